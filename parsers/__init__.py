@@ -1,0 +1,1 @@
+"""Bytes in, typed events out. One module a format; nothing here imports the rest of Pitboard."""

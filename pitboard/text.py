@@ -1,0 +1,67 @@
+"""Words and figures for people: every view formats through here."""
+
+import re
+import time
+
+# Control characters and bidirectional overrides, which could drive or reorder the terminal.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LEVELS = "▁▂▃▄▅▆▇█"
+UNKNOWN = "?"
+
+
+def plain(text: str) -> str:
+    """Someone else's text, made safe to print. Line breaks and tabs stay."""
+    return _UNSAFE.sub("�", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = plain(" ".join(text[: limit * 4].split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def tokens(count: float | None) -> str:
+    """184k, 1.2M, 1M."""
+    if count is None:
+        return UNKNOWN
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(count) >= size * 0.9995:
+            scaled = count / size
+            return (f"{scaled:.1f}".removesuffix(".0") if abs(scaled) < 9.95 else f"{scaled:.0f}") + unit
+    return f"{count:.0f}"
+
+
+def dollars(amount: float | None, estimated: bool = False) -> str:
+    if amount is None:
+        return "unpriced"
+    figure = "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    return "~" + figure if estimated else figure
+
+
+def percent(value: float) -> str:
+    return f"{value:.1f}%" if 0 < value < 0.95 else f"{value:.0f}%"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """Coarse on purpose: text that seldom changes is seldom redrawn."""
+    minutes = int(seconds // 60)
+    if minutes < 1:
+        return "<1 min"
+    if minutes < 90:
+        return f"{minutes} min"
+    return f"{round(minutes / 60)} h" if minutes < 48 * 60 else f"{round(minutes / 1440)} days"
+
+
+def clock(moment: float, now: float) -> str:
+    """Local time, with the day when that is not obvious."""
+    distance = abs(moment - now)
+    pattern = "%H:%M" if distance < 12 * 3600 else "%a %H:%M" if distance < 6 * 86_400 else "%d %b %H:%M"
+    return time.strftime(pattern, time.localtime(moment))
+
+
+def sparkline(values: list[float] | tuple[int, ...]) -> str:
+    top = max(values, default=0) or 1
+    return "".join(_LEVELS[min(7, int(value / top * 7.999))] for value in values)
