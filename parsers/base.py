@@ -1,0 +1,118 @@
+"""The contract between a log format and the rest of Pitboard, and helpers for reading untrusted JSON."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+from pitboard.parsers.events import Events, Step
+
+Json = dict[str, Any]
+# What a record of the wrong shape raises. It costs that line and nothing else.
+MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
+_MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
+_LAST_MOMENT = 4e9
+
+
+class Parser(ABC):
+    """Reads one file's lines in order. `state` is JSON, and lets a later parser carry on where this one stopped."""
+
+    def __init__(self, path: str, state: Json) -> None:
+        self.path = path
+        self.state = state
+        self.events = Events()
+
+    @abstractmethod
+    def feed(self, line: bytes, position: int) -> None:
+        """Add the line's events to `self.events`, or raise one of MALFORMED."""
+
+    @abstractmethod
+    def finish(self) -> Events:
+        """Sum up the lines fed, and bring `state` up to date."""
+
+
+class Format(NamedTuple):
+    name: str
+    agent: str  # the tool that writes it, as `--agent` names it
+    parser: Callable[[str, Json], Parser]
+    recognises: Callable[[Json], bool]  # given a record of a file that the user named
+    accepts: Callable[[str], bool]  # given the name of a file in one of its folders
+    steps: Callable[[Iterable[Json]], Iterator[Step]]
+    describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
+
+
+class Agent(NamedTuple):
+    """A coding tool."""
+
+    name: str
+    label: str
+    log: Format
+    home_variable: str
+    homes: tuple[str, ...]
+    folders: tuple[str, ...]  # under a home
+    launch: Callable[[str], list[str]]  # the command that starts it with a first prompt
+    registry: str = ""  # the folder under a home in which running sessions register
+    has_hooks: bool = False  # and so can be rotated while it runs
+    cache_ttl: int | None = None  # where the log does not say
+
+
+def load(line: bytes) -> Json:
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        # JavaScript writes half an emoji as a lone surrogate when it cuts a string, and strict JSON refuses that.
+        record = orjson.loads(re.sub(r"\\u[dD][89a-fA-F]..", r"\\ufffd", line.decode("utf-8-sig", "replace")))
+    if type(record) is not dict:
+        raise TypeError("not a JSON object")
+    return record
+
+
+def string(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def mapping(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def objects(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def number(value: Any) -> float | None:
+    return value if type(value) in (int, float) and 0 <= value < _MOST_TOKENS else None
+
+
+def amount(value: Any) -> int:
+    """A token count. Absent is 0; anything else that is no count spoils the record."""
+    if type(value) is int and 0 <= value < _MOST_TOKENS:
+        return value
+    if value is None:
+        return 0
+    if type(value) is float and value.is_integer():
+        return amount(int(value))
+    raise TypeError("not a token count")
+
+
+def moment(value: Any, default: float) -> float:
+    try:
+        parsed = datetime.fromisoformat(value)
+        seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    except (TypeError, ValueError):
+        return default
+    return seconds if 0 < seconds < _LAST_MOMENT else default
+
+
+def epoch_seconds(value: Any) -> float | None:
+    seconds = number(value)
+    return seconds if seconds and seconds < _LAST_MOMENT else None
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of blocks."""
+    if type(content) is str:
+        return content
+    return "\n".join(block["text"] for block in objects(content) if type(block.get("text")) is str)

@@ -1,0 +1,110 @@
+"""Claude's messages: their usage, their tool calls, and which user records are prompts."""
+
+import re
+from datetime import datetime, timedelta
+
+import orjson
+
+from pitboard.parsers.base import Json, amount, epoch_seconds, mapping, objects, string, text_of
+from pitboard.parsers.tools import command_kind, digest, edit_digest
+
+SYNTHETIC = "<synthetic>"
+INTERRUPTED = "[Request interrupted by user"
+IMAGE_CHARACTERS = 5000  # about what a screenshot costs, as text
+_TOOL_KINDS = {
+    "Read": "read",
+    "Bash": "shell",
+    "PowerShell": "shell",
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "edit"),
+    **dict.fromkeys(("Agent", "Task"), "agent"),
+    **dict.fromkeys(("AskUserQuestion", "ExitPlanMode"), "ask"),
+    "Skill": "skill",
+}
+_NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", "Caveat: ")
+
+
+def usage_counts(usage: Json) -> tuple[int, int, int, int, int, int]:
+    """Input, output, cache read, cache write, the 1-hour part of that, and context."""
+    get = usage.get
+    fresh, read = amount(get("input_tokens")), amount(get("cache_read_input_tokens"))
+    written, lifetimes = amount(get("cache_creation_input_tokens")), get("cache_creation")
+    hour = amount(lifetimes.get("ephemeral_1h_input_tokens")) if type(lifetimes) is dict else 0
+    context = fresh + read + written
+    if get("iterations"):
+        # The top level sums the iterations; the conversation is only as long as the last.
+        passes = [item for item in objects(usage["iterations"]) if item.get("type") == "message"]
+        if len(passes) > 1:
+            context = usage_counts(passes[-1])[5]
+    return fresh, amount(get("output_tokens")), read, written, hour if hour < written else written, context
+
+
+def tool_facts(name: str, arguments: Json) -> tuple[str, str, int]:
+    """A tool call's kind, target and digest."""
+    kind, target = _TOOL_KINDS.get(name, "other"), ""
+    if kind == "shell":
+        command = string(arguments.get("command"))
+        return command_kind(command), "", digest(command.encode())
+    if kind == "read" or kind == "edit":
+        target = string(arguments.get("file_path") or arguments.get("notebook_path"))
+        if name == "Edit":
+            return kind, target, edit_digest(string(arguments.get("old_string")), string(arguments.get("new_string")))
+    elif kind == "agent":
+        target = string(arguments.get("subagent_type")) or "general-purpose"
+    elif kind == "skill":
+        target = string(arguments.get("skill") or arguments.get("command"))
+    try:
+        return kind, target, digest(orjson.dumps(arguments))
+    except orjson.JSONEncodeError:  # nested too deeply
+        return kind, target, 0
+
+
+def result_size(content: object) -> int:
+    if type(content) is str:
+        return len(content)
+    return len(text_of(content)) + IMAGE_CHARACTERS * sum(block.get("type") == "image" for block in objects(content))
+
+
+def prompt_text(record: Json, text: str) -> str:
+    """What the user typed, or "" if Claude Code wrote this user record itself."""
+    if record.get("isMeta") or record.get("isCompactSummary") or text.startswith(INTERRUPTED):
+        return ""
+    if mapping(record.get("origin")).get("kind", "human") != "human":
+        return ""
+    if "<" in text:
+        if text.startswith("<command-message>"):  # a skill; built-in commands start with their name
+            return " ".join(re.findall(r"<command-(?:name|args)>([^<]*)", text)).strip()
+        text = re.sub(r"(?s)^(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)+", "", text)
+    text = text.strip()
+    return "" if text.startswith(_NOT_PROMPTS) else text
+
+
+def limit_reached(record: Json, at: float) -> tuple[str, int] | None:
+    """The window and reset time (0 if unknown) of a plan limit that this synthetic message reports."""
+    prose = text_of(mapping(record.get("message")).get("content"))[:400]
+    quota = mapping(record.get("quotaLimits"))
+    old_style = re.search(r"limit reached\|(\d{10})\b", prose)
+    if old_style:
+        return "", int(old_style[1])
+    # A plain 429 has the same `error`, and says "API Error".
+    if record.get("error") != "rate_limit" or (prose.startswith("API Error") and not quota):
+        return None
+    return string(quota.get("rateLimitType")), int(epoch_seconds(quota.get("resetsAt")) or _reset_in_prose(prose, at))
+
+
+def _reset_in_prose(prose: str, at: float) -> float:
+    """Reads "resets 5:37pm (UTC)" and "resets Jul 23 at 6pm (America/Los_Angeles)"."""
+    from zoneinfo import ZoneInfo
+
+    found = re.search(r"resets (?:(\w{3}) (\d+),? (?:at )?)?(\d+)(?::(\d\d))? ?([ap])m \(([\w/+-]+)\)", prose)
+    if not found:
+        return 0
+    month, day, hour, minute, half, zone = found.groups()
+    try:
+        now = datetime.fromtimestamp(at, ZoneInfo(zone))
+        reset = now.replace(hour=int(hour) % 12 + 12 * (half == "p"), minute=int(minute or 0), second=0, microsecond=0)
+        if month:
+            number = "JanFebMarAprMayJunJulAugSepOctNovDec".index(month) // 3 + 1
+            return reset.replace(year=now.year + (number < now.month), month=number, day=int(day)).timestamp()
+    except (ValueError, KeyError, OSError):
+        return 0
+    return (reset if reset > now else reset + timedelta(days=1)).timestamp()

@@ -1,0 +1,272 @@
+"""Claude Code's transcripts, as numbers."""
+
+import os
+
+import orjson
+
+from pitboard.parsers.base import Json, Parser, load, mapping, moment, number, objects, string, text_of
+from pitboard.parsers.claude.messages import (
+    INTERRUPTED,
+    SYNTHETIC,
+    limit_reached,
+    prompt_text,
+    result_size,
+    tool_facts,
+    usage_counts,
+)
+from pitboard.parsers.events import SIDE, Call, Events, Mark, Session, Subagent, Tool
+from pitboard.parsers.tools import prompt_detail
+
+_DUPLICATE_RESULT = b',"toolUseResult":'
+_TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title": ("customTitle", 3)}
+_new = tuple.__new__  # builds a named tuple in a third of the time, which matters on the first scan
+
+
+def open_parser(path: str, state: Json) -> Parser:
+    return (SubagentMetaParser if path.endswith(".meta.json") else TranscriptParser)(path, state)
+
+
+def _owner_by_path(path: str) -> tuple[str, str]:
+    """The session and the subagent that a file's place suggests."""
+    folder, name = os.path.split(path)
+    stem = name.removesuffix(".jsonl").removesuffix(".meta.json")
+    above, nested, _ = (folder + os.sep).rpartition(f"{os.sep}subagents{os.sep}")
+    if nested:
+        return os.path.basename(above), stem.removeprefix("agent-")
+    return stem, stem.removeprefix("agent-") if stem.startswith("agent-") else ""
+
+
+class TranscriptParser(Parser):
+    def __init__(self, path: str, state: Json) -> None:
+        super().__init__(path, state)
+        named, self.agent = _owner_by_path(path)
+        self.session: str = state.get("session", named)
+        self.at: float = state.get("at", 0.0)
+        self.epoch: int = state.get("epoch", 0)
+        self.activity: str | None = None
+        self.cwd = ""
+        self.first_at = self.last_at = 0.0
+        self.title: tuple[int, str | None] = (0, None)
+
+    def feed(self, line: bytes, position: int) -> None:
+        if len(line) > 3000 and self._feed_result_only(line):
+            return
+        record = load(line)
+        get = record.get
+        kind = get("type")
+        if type(session := get("sessionId")) is str and session:
+            self.session = session
+        if not self.cwd:
+            self.cwd = string(get("cwd"))
+        if kind == "assistant":
+            self._assistant(record, self._thread(record), position)
+        elif kind == "user":
+            self._user(record, self._thread(record))
+        elif kind == "attachment":
+            self._attachment(record)
+        elif kind == "system":
+            self._system(record)
+        elif kind == "progress":
+            self._progress(mapping(get("data")))
+        elif type(kind) is str and kind in _TITLES:
+            key, rank = _TITLES[kind]
+            if rank >= self.title[0] and (title := string(get(key))):
+                self.title = rank, title
+
+    def _feed_result_only(self, line: bytes) -> bool:
+        """Most bytes of a history are `toolUseResult`, a second copy of a result that we have no use for.
+
+        If the line up to that key is a whole object with all we need, the rest goes unparsed. Any other layout fails
+        that test and is parsed in full.
+        """
+        cut = line.find(_DUPLICATE_RESULT)
+        if cut < 0 or not line.endswith(b"}\n"):
+            return False
+        try:
+            head = orjson.loads(line[:cut] + b"}")
+            usable = head["type"] == "user" and "timestamp" in head and "isSidechain" in head
+            usable = usable and all(block["type"] == "tool_result" for block in head["message"]["content"])
+        except (ValueError, KeyError, TypeError):
+            return False
+        if usable:
+            self._user(head, self._thread(head))
+        return bool(usable)
+
+    def _thread(self, record: Json) -> str:
+        if self.agent or record.get("isSidechain") is True:
+            return string(record.get("agentId")) or self.agent or "sidechain"
+        return ""
+
+    def _time(self, record: Json) -> float:
+        self.at = at = moment(record.get("timestamp"), self.at)
+        if at > self.last_at:
+            self.last_at = at
+            self.first_at = self.first_at or at
+        return at
+
+    def _doing(self, thread: str, activity: str) -> None:
+        if self.agent or not thread:
+            self.activity = activity
+
+    def _mark(self, record: Json, thread: str, kind: str, detail: str = "", size: int = 0) -> None:
+        at = self._time(record)
+        key = string(record.get("uuid")) or f"{self.session}:{thread}:{at}:{kind}"
+        rank = 2 if "forkedFrom" in record else bool(thread)
+        self.events.marks.append(Mark(key, self.session, thread, at, rank, kind, detail[:200], size))
+
+    def _assistant(self, record: Json, thread: str, position: int, echo: bool = False) -> None:
+        get, message = record.get, record["message"]
+        at, model, stop = self._time(record), string(message.get("model")), string(message.get("stop_reason"))
+        if model == SYNTHETIC:
+            if limit := limit_reached(record, at):
+                self._mark(record, thread, "limit", *limit)
+            self._doing(thread, "idle")
+            return
+        usage, call_id = message.get("usage"), message.get("id")
+        if not usage:
+            return
+        if type(call_id) is not str or not call_id:
+            raise TypeError("a response without an id")
+        session, rank = self.session, 2 if echo else 1 if thread else 0
+        if (payer := get("requestSessionId")) and type(payer) is str and payer != session:
+            session, rank = payer, 2
+        counts = usage_counts(usage)
+        miss = mapping(mapping(found).get("cache_miss_reason")) if (found := message.get("diagnostics")) else None
+        facts = (
+            self.epoch,
+            stop,
+            string(get("perTurnEffort") or get("effort")),
+            usage.get("speed") == "fast",
+            usage.get("inference_geo") == "us",
+            string(get("requestId")),
+            string(miss.get("type")) if miss else "",
+            string(get("version")),
+            1,
+        )
+        events = self.events
+        events.add_call(_new(Call, (call_id, session, thread, at, rank, model, *counts, *facts)))
+        if usage.get("iterations"):
+            self._advisors(usage, call_id, session, at, rank)
+        activity = "idle" if stop == "end_turn" or stop == "stop_sequence" else "working"
+        content = message.get("content")
+        for block in content if type(content) is list else ():
+            if type(block) is dict and block.get("type") == "tool_use" and (tool_id := string(block.get("id"))):
+                name = string(block.get("name"))
+                kind, target, digest = tool_facts(name, mapping(block.get("input")))
+                if tool_id not in events.tools:
+                    row = (tool_id, session, thread, at, rank, model, call_id, name, kind, target, digest, position)
+                    events.tools[tool_id] = _new(Tool, (*row, None, False))
+                activity = "asking" if kind == "ask" else "working"
+        if not thread:
+            self.state.setdefault("start_context", counts[5] or None)
+        if not echo and (self.agent or not thread):
+            self.activity = activity
+
+    def _advisors(self, usage: Json, call_id: str, session: str, at: float, rank: int) -> None:
+        """An advisor model's tokens are in no top-level figure."""
+        for index, item in enumerate(objects(usage["iterations"])):
+            if item.get("type") == "advisor_message":
+                owner = (f"{call_id}:advisor:{index}", session, SIDE + "advisor", at, rank)
+                self.events.add_call(Call(*owner, string(item.get("model")), *usage_counts(item), stop="end_turn"))
+
+    def _user(self, record: Json, thread: str) -> None:
+        content, had_results = record["message"].get("content"), False
+        for block in content if type(content) is list else ():
+            if type(block) is dict and block.get("type") == "tool_result":
+                had_results = True
+                size = result_size(block.get("content"))
+                self.events.add_result(string(block.get("tool_use_id")), size, block.get("is_error") is True)
+        if had_results:
+            self._time(record)
+            self._doing(thread, "working")
+            return
+        text = text_of(content)
+        if text.startswith(INTERRUPTED):
+            self._mark(record, thread, "interrupt")
+            self._doing(thread, "idle")
+        elif record.get("isCompactSummary"):
+            self.state.setdefault("start_context", None)
+        elif text.startswith("Base directory for this skill:"):
+            self._mark(record, thread, "skill_context", os.path.basename(text.partition("\n")[0]), len(text))
+        elif prompt := prompt_text(record, text):
+            self._prompt(record, thread, prompt)
+
+    def _prompt(self, record: Json, thread: str, prompt: str) -> None:
+        self._doing(thread, "working")
+        if not thread:
+            self._mark(record, thread, "prompt", prompt_detail(prompt), len(prompt))
+            if not self.state.get("titled") and not self.title[0]:
+                self.title, self.state["titled"] = (1, prompt), True
+        elif prompt == "Warmup" and self.agent:
+            self.events.subagents.append(Subagent(self.session, thread, type="Warmup"))
+
+    def _attachment(self, record: Json) -> None:
+        attachment = mapping(record.get("attachment"))
+        kind = attachment.get("type")
+        if kind == "hook_additional_context":
+            content = attachment.get("content")
+            size = sum(len(string(part)) for part in (content if type(content) is list else [content]))
+        elif kind == "hook_success" and attachment.get("hookEvent") in ("SessionStart", "UserPromptSubmit"):
+            size = len(string(attachment.get("content")))  # plain output of these two reaches the model
+        else:
+            return
+        if size:
+            self._mark(record, self._thread(record), "hook_context", string(attachment.get("hookName")), size)
+
+    def _system(self, record: Json) -> None:
+        subtype, thread = record.get("subtype"), self._thread(record)
+        if subtype == "compact_boundary":
+            facts = mapping(record.get("compactMetadata"))
+            before = int(number(facts.get("preTokens")) or 0)
+            self._mark(record, thread, "compaction", string(facts.get("trigger")), before)
+            if self.agent or not thread:
+                self.epoch += 1
+            if facts.get("trigger") == "manual":
+                self._doing(thread, "idle")
+        elif subtype == "turn_duration":
+            self._doing(thread, "idle")
+
+    def _progress(self, data: Json) -> None:
+        """Some versions echo a subagent's messages in the parent's file, which may be their only trace."""
+        echoed = mapping(data.get("message"))
+        if data.get("type") == "agent_progress":
+            thread = string(data.get("agentId")) or "sidechain"
+            if echoed.get("type") == "assistant":
+                self._assistant(echoed, thread, -1, echo=True)
+            elif echoed.get("type") == "user" and type(mapping(echoed.get("message")).get("content")) is list:
+                for block in objects(echoed["message"]["content"]):
+                    if block.get("type") == "tool_result":
+                        size, failed = result_size(block.get("content")), block.get("is_error") is True
+                        self.events.add_result(string(block.get("tool_use_id")), size, failed)
+
+    def finish(self) -> Events:
+        self.state.update(session=self.session, at=self.at, epoch=self.epoch)
+        times = self.first_at or None, self.last_at or None
+        if not self.at:  # no conversation yet: a title or a setting alone is not a session
+            self.state["title"] = max(self.title, tuple(self.state.get("title", (0, None))), key=lambda t: t[0])
+        elif self.agent:
+            finished = None if self.activity is None else self.activity == "idle"
+            self.events.subagents.append(
+                Subagent(self.session, self.agent, self.path, last_at=times[1], finished=finished)
+            )
+            self.events.sessions.append(Session(self.session, None, self.cwd or None, None, 0, *times))
+        else:
+            rank, title = max(self.title, tuple(self.state.pop("title", (0, None))), key=lambda t: t[0])
+            news = Session(self.session, self.path, self.cwd or None, title, rank, *times, self.activity, self.epoch)
+            self.events.sessions.append(news._replace(start_context=self.state.get("start_context")))
+        return self.events
+
+
+class SubagentMetaParser(Parser):
+    """`agent-<id>.meta.json`: one line, rewritten when the subagent ends."""
+
+    def feed(self, line: bytes, position: int) -> None:
+        meta = load(line)
+        kind, description, tool = (string(meta.get(key)) or None for key in ("agentType", "description", "toolUseId"))
+        finished = True if meta.get("finished") is True else None
+        self.events.subagents.append(
+            Subagent(*_owner_by_path(self.path), None, kind, description, tool, None, finished)
+        )
+
+    def finish(self) -> Events:
+        return self.events

@@ -1,0 +1,168 @@
+"""What every parser produces, whatever the tool that wrote the log.
+
+Times are epoch seconds. `thread` is "" for a session's main thread, a subagent's id, or "side:<purpose>" for a call
+that belongs to no conversation. Fields are in the order of the ledger's columns.
+"""
+
+from typing import NamedTuple
+
+SIDE = "side:"
+
+
+class Call(NamedTuple):
+    """One model response."""
+
+    id: str
+    session: str
+    thread: str
+    at: float
+    rank: int  # 0 where the call was made; higher for a copy or an echo, which gives way to the original
+    model: str
+    input: int  # without cached tokens
+    output: int
+    cache_read: int
+    cache_write: int
+    write_1h: int  # the part of cache_write that lives for an hour
+    context: int
+    epoch: int = 0  # compactions before it in its thread
+    stop: str = ""  # "" if the response never got its final usage
+    effort: str = ""
+    fast: bool = False
+    us_only: bool = False
+    request_id: str = ""
+    miss_reason: str = ""
+    version: str = ""
+    counts: int = 1  # 0 for usage that is known only as a total, and so is no call
+
+
+class Tool(NamedTuple):
+    id: str
+    session: str
+    thread: str
+    at: float
+    rank: int
+    model: str
+    call: str
+    name: str
+    kind: str  # read, edit, shell, check, revert, agent, skill, ask or other
+    target: str  # a path, a skill's name or an agent type
+    digest: int  # equal for equal payloads; see tools.edit_digest for edits
+    position: int  # of its line in the transcript
+    result_size: int | None = None  # characters; None while it runs
+    failed: bool = False
+
+
+class Result(NamedTuple):
+    """The outcome of a tool call that an earlier read found."""
+
+    size: int
+    failed: bool
+    tool: str
+
+
+class Mark(NamedTuple):
+    """A moment in a conversation.
+
+    | kind | detail | size |
+    | prompt | "correction" if it reads like one | characters |
+    | interrupt | | |
+    | compaction | the trigger | tokens before it |
+    | limit | the window's name | the reset time, or 0 |
+    | hook_context, skill_context | the hook or skill | characters added to the context |
+    | guard | what a guard did, in words | tokens kept out |
+    """
+
+    id: str
+    session: str
+    thread: str
+    at: float
+    rank: int
+    kind: str
+    detail: str = ""
+    size: int = 0
+
+
+class Reading(NamedTuple):
+    """An official plan figure. `at` is when it was first seen."""
+
+    minutes: int  # the window's length
+    resets_at: float
+    percent: float
+    at: float
+
+
+class Session(NamedTuple):
+    """News of a session. None leaves what is known."""
+
+    id: str
+    path: str | None = None
+    cwd: str | None = None
+    title: str | None = None
+    title_rank: int = 0  # 1 first prompt, 2 generated, 3 chosen by the user
+    started: float | None = None
+    last_at: float | None = None
+    activity: str | None = None  # working, idle or asking, as far as the log shows
+    epoch: int | None = None
+    start_context: int | None = None  # of the conversation's first call, if it began fresh
+    window: int | None = None
+    effort: str | None = None
+    cache_ttl: int | None = None
+
+
+class Subagent(NamedTuple):
+    session: str
+    id: str
+    path: str | None = None
+    type: str | None = None
+    description: str | None = None
+    launched_by: str | None = None  # a tool call's id
+    last_at: float | None = None
+    finished: bool | None = None
+
+
+class Step(NamedTuple):
+    """A piece of a conversation's text. Steps are shown or handed off, never stored.
+
+    Kinds: prompt, reply, summary, handoff, edit (a path), command, error, tasks (one a line, as "[x] text").
+    """
+
+    kind: str
+    text: str
+    failed: bool | None = None  # for a command: None if it has no result
+    output: str = ""
+
+
+class Events:
+    """Everything that one read of one file found."""
+
+    def __init__(self) -> None:
+        self.calls: dict[str, Call] = {}
+        self.tools: dict[str, Tool] = {}
+        self.results: list[Result] = []
+        self.marks: list[Mark] = []
+        self.readings: list[Reading] = []
+        self.sessions: list[Session] = []
+        self.subagents: list[Subagent] = []
+
+    def add_call(self, call: Call) -> None:
+        """A repeat of a call may raise its usage; the earliest sighting says whose it is."""
+        known = self.calls.get(call.id)
+        if known is not None:
+            larger = call if call.output > known.output or _weight(call) > _weight(known) else known
+            owner = call if _claim(call) < _claim(known) else known
+            call = tuple.__new__(Call, owner[:5] + larger[5:12] + owner[12:13] + larger[13:])
+        self.calls[call.id] = call
+
+    def add_result(self, tool_id: str, size: int, failed: bool) -> None:
+        if (tool := self.tools.get(tool_id)) is None:
+            self.results.append(Result(size, failed, tool_id))
+        else:
+            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:12], size, failed))
+
+
+def _weight(call: Call) -> tuple[int, int, bool]:
+    return call.output, call.input + call.cache_read + call.cache_write, bool(call.stop)
+
+
+def _claim(call: Call) -> tuple[int, float]:
+    return call.rank, call.at
