@@ -1,0 +1,3 @@
+from pitboard.cli.main import run
+
+run()

@@ -1,0 +1,34 @@
+"""Where Pitboard keeps things. Hooks import this on every run, so it uses nothing but `os`."""
+
+import os
+import sys
+
+
+class Home:
+    def __init__(self, state: str, config: str | None = None) -> None:
+        self.state = state
+        self.config_file = os.path.join(config or state, "config.toml")
+        self.ledger = self.path("ledger.sqlite")
+        self.spool = self.path("spool")
+        self.handoffs = self.path("handoffs")
+        self.log = self.path("pitboard.log")
+
+    @classmethod
+    def find(cls) -> "Home":
+        """Not platformdirs: importing it would add half to a hook's time."""
+        if chosen := os.environ.get("PITBOARD_HOME"):
+            return cls(os.path.abspath(os.path.expanduser(chosen)))
+        if sys.platform == "darwin":
+            return cls(os.path.expanduser("~/Library/Application Support/pitboard"))
+        data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+        config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        return cls(os.path.join(data, "pitboard"), os.path.join(config, "pitboard"))
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.state, *parts)
+
+    def make(self, *parts: str) -> str:
+        """Create a folder of ours, private at every level."""
+        for depth in range(len(parts) + 1):
+            os.makedirs(self.path(*parts[:depth]), 0o700, exist_ok=True)
+        return self.path(*parts)

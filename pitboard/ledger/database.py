@@ -1,0 +1,103 @@
+"""Opening the ledger, without ever harming one that we do not understand."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pitboard.errors import PitboardError
+from pitboard.ledger.schema import APPLICATION_ID, MIGRATIONS, VERSION
+
+Ledger = sqlite3.Connection
+IN_MEMORY = ":memory:"
+_PATIENCE = 30.0
+
+
+def open_ledger(path: str) -> Ledger:
+    """For reading and writing. Creates or migrates it as needed."""
+    with explained(path):
+        ledger = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
+        try:
+            if _version(ledger, path) < VERSION:
+                _migrate(ledger, path)
+            ledger.execute("PRAGMA synchronous = NORMAL")
+        except BaseException:
+            ledger.close()
+            raise
+    return ledger
+
+
+def peek(path: str) -> Ledger | None:
+    """For hooks: read-only, never waits, and gives None rather than an error."""
+    if not os.path.exists(path):
+        return None
+    quoted = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    try:
+        ledger = sqlite3.connect(f"file:{quoted}?mode=ro", 0.05, isolation_level=None, uri=True)
+        return ledger if _version(ledger, path) == VERSION else None
+    except (sqlite3.Error, PitboardError):
+        return None
+
+
+@contextmanager
+def transaction(ledger: Ledger) -> Iterator[None]:
+    ledger.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        ledger.execute("COMMIT")
+    finally:
+        if ledger.in_transaction:
+            ledger.execute("ROLLBACK")
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turn SQLite's errors into ones that say what to do."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            advice = "is damaged, and was left as it is. Move it aside; a new one is built from the transcripts on disk"
+        elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            advice = "cannot be written: the disk is full or failing. Free some space; nothing is lost meanwhile"
+        elif name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            advice = "is read-only or cannot be opened. Make it and its folder writable, or set PITBOARD_HOME"
+        elif name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            advice = "is locked by another program. Close that program and try again"
+        else:
+            raise
+        raise PitboardError(f"The ledger {path} {advice}. (SQLite: {error})") from None
+
+
+def _version(ledger: Ledger, path: str) -> int:
+    version, application, tables = ledger.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if version > VERSION:
+        raise PitboardError(
+            f"The ledger {path} is from a newer Pitboard (format {version}; this one reads up to {VERSION}), "
+            "and was left as it is. Upgrade Pitboard."
+        )
+    if tables and application != APPLICATION_ID:
+        raise PitboardError(f"{path} is not a Pitboard ledger, and was left as it is. Move it aside.")
+    return int(version)
+
+
+def _migrate(ledger: Ledger, path: str) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while True:  # SQLite does not wait for this lock itself
+        try:
+            ledger.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    with transaction(ledger):
+        for script in MIGRATIONS[_version(ledger, path) :]:  # asked again: another process may have been first
+            for statement in script.split(";\n"):
+                ledger.execute(statement)
+        ledger.execute(f"PRAGMA user_version = {VERSION}")
+        ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")

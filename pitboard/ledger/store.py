@@ -1,0 +1,140 @@
+"""Writing events. Every statement is idempotent, and gives the same rows in any order."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pitboard.ledger.database import Ledger
+from pitboard.parsers.events import Call, Events, Mark, Session, Subagent, Tool
+from pitboard.secrets import mask
+from pitboard.text import one_line
+
+Row = Sequence[Any]
+
+
+class Rows(NamedTuple):
+    """Events as plain tuples, which pass between processes ten times faster than named ones."""
+
+    calls: list[Row]
+    tools: list[Row]
+    results: list[Row]
+    marks: list[Row]
+    readings: list[Row]
+    sessions: list[Row]
+    subagents: list[Row]
+
+
+def _upsert(table: str, columns: Sequence[str], key: str, updates: Iterable[str], when: str = "true") -> str:
+    values = ", ".join("?" * len(columns))
+    insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({values})"
+    return f"{insert} ON CONFLICT ({key}) DO UPDATE SET {', '.join(updates)} WHERE {when}"
+
+
+def _taken_if(condition: str, *columns: str) -> list[str]:
+    return [f"{column} = CASE WHEN {condition} THEN excluded.{column} ELSE {column} END" for column in columns]
+
+
+def _taken_if_given(*columns: str) -> list[str]:
+    return [f"{column} = coalesce(excluded.{column}, {column})" for column in columns]
+
+
+_PAID = "(excluded.rank, excluded.at, excluded.horizon) < (rank, at, horizon)"
+_OWNER = ("session", "thread", "at", "rank", "horizon")
+_LARGER = (
+    "(excluded.output, excluded.input + excluded.cache_read + excluded.cache_write, excluded.stop != '')"
+    " > (output, input + cache_read + cache_write, stop != '')"
+)
+_USAGE = ("model", "input", "output", "cache_read", "cache_write", "write_1h", "context", "stop", "fast", "us_only")
+_NOTES = ("effort", "request_id", "miss_reason", "version")
+_NEWER = "coalesce(excluded.last_at >= last_at, true)"
+_LATEST = "last_at = max(coalesce(excluded.last_at, last_at), coalesce(last_at, excluded.last_at))"
+
+_CALL = _upsert(
+    "calls",
+    (*Call._fields, "horizon"),
+    "id",
+    _taken_if(_PAID, *_OWNER, "epoch")
+    + _taken_if(_LARGER, *_USAGE)
+    + [update for note in _NOTES for update in _taken_if(f"{note} = ''", note)],
+    f"{_PAID} OR {_LARGER}",
+)
+_TOOL = _upsert(
+    "tools",
+    (*Tool._fields, "horizon"),
+    "id",
+    _taken_if(_PAID, *_OWNER, "position") + _taken_if("result_size IS NULL", "result_size", "failed"),
+    f"{_PAID} OR result_size IS NULL",
+)
+_MARK = _upsert("marks", (*Mark._fields, "horizon"), "id", _taken_if("true", *_OWNER), _PAID)
+_READING = _upsert(
+    "readings",
+    ("minutes", "resets_at", "percent", "at", "agent", "root"),
+    "resets_at, minutes, percent, agent, root",
+    ["at = min(at, excluded.at)"],
+)
+_SESSION = _upsert(
+    "sessions",
+    (*Session._fields, "agent", "root", "format"),
+    "id",
+    [
+        *_taken_if("excluded.title_rank >= title_rank AND excluded.title NOT NULL", "title", "title_rank"),
+        *_taken_if("excluded.path NOT NULL", "path", "format"),
+        *_taken_if("excluded.path NOT NULL OR root IS NULL", "agent", "root"),
+        *_taken_if(f"excluded.activity NOT NULL AND (excluded.path NOT NULL OR {_NEWER})", "activity"),
+        # The folder in which it began names the project, wherever the agent goes later.
+        *_taken_if("cwd IS NULL OR excluded.cwd NOT NULL AND excluded.started < started", "cwd"),
+        *_taken_if_given("epoch", "start_context", "window", "effort", "cache_ttl"),
+        "started = min(coalesce(excluded.started, started), coalesce(started, excluded.started))",
+        _LATEST,
+        "revision = revision + 1",
+    ],
+)
+_SUBAGENT = _upsert(
+    "subagents",
+    Subagent._fields,
+    "session, id",
+    [
+        *_taken_if_given("path", "type", "description", "launched_by"),
+        # A log that ends mid-turn does not undo a note that the subagent is over, unless the log has grown since.
+        *_taken_if("excluded.finished OR NOT coalesce(finished, false) OR excluded.last_at > last_at", "finished"),
+        _LATEST,
+    ],
+)
+
+
+def _title(text: str | None) -> str | None:
+    return text and one_line(mask(text[:2000]), 100)
+
+
+def as_rows(events: Events, agent: str, root: str, format: str | None = None, horizon: float = 0) -> Rows:
+    # Queries find calls through their session, so a session's times must cover them.
+    spans: dict[str, tuple[float, float]] = {}
+    owned: list[Call | Tool | Mark] = [*events.calls.values(), *events.tools.values(), *events.marks]
+    for event in owned:
+        session, at = event[1], event[3]
+        span = spans.get(session)
+        if span is None or not span[0] <= at <= span[1]:
+            spans[session] = (min(at, span[0]), max(at, span[1])) if span else (at, at)
+    sessions = [session._replace(title=_title(session.title)) for session in events.sessions]
+    sessions += [Session(session, started=first, last_at=last) for session, (first, last) in spans.items()]
+    sessions += [Session(child.session) for child in events.subagents if child.session not in spans]
+    tail = (horizon,)
+    return Rows(
+        calls=[call + tail for call in events.calls.values()],
+        tools=[tool + tail for tool in events.tools.values()],
+        results=[tuple(result) for result in events.results],
+        marks=[mark + tail for mark in events.marks],
+        readings=[(*reading, agent, root) for reading in events.readings],
+        sessions=[(*session, agent, root, format) for session in sessions if session.id],
+        subagents=[tuple(child._replace(description=_title(child.description))) for child in events.subagents],
+    )
+
+
+def write(ledger: Ledger, rows: Rows) -> None:
+    """The caller holds the transaction."""
+    ledger.executemany(_CALL, rows.calls)
+    ledger.executemany(_TOOL, rows.tools)
+    ledger.executemany("UPDATE tools SET result_size = ?, failed = ? WHERE id = ?", rows.results)
+    ledger.executemany(_MARK, rows.marks)
+    ledger.executemany(_READING, rows.readings)
+    ledger.executemany(_SESSION, rows.sessions)
+    ledger.executemany(_SUBAGENT, rows.subagents)

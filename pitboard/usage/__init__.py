@@ -1,0 +1,1 @@
+"""What usage costs and where it is heading: prices, budgets and plan meters. Pure functions."""

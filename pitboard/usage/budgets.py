@@ -1,0 +1,127 @@
+"""How a conversation stands against its budgets. The board, `status` and the hooks all decide through here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pitboard import text
+from pitboard.config import Config
+from pitboard.parsers.events import Call
+from pitboard.usage.payback import Payback, payback
+from pitboard.usage.prices import Prices
+
+_FEWEST_CALLS = 3  # a conversation younger than this is never rotated automatically, so that rotations cannot loop
+
+
+class Stint(NamedTuple):
+    """A session's main thread since it began or was last compacted."""
+
+    restart: int
+    calls: int = 0
+    tool_calls: int = 0
+    output: int = 0
+    cache_read: int = 0
+    carried: int = 0  # cached tokens read above the restart size
+    context: int | None = None
+    model: str = ""
+    effort: str = ""
+    last_call_at: float | None = None
+    cache_ttl: int | None = None
+
+    def after(self, calls: Iterable[Call], tool_calls: int) -> "Stint":
+        stint = self._replace(tool_calls=self.tool_calls + tool_calls)
+        for call in calls:
+            stint = stint._replace(
+                calls=stint.calls + 1,
+                output=stint.output + call.output,
+                cache_read=stint.cache_read + call.cache_read,
+                carried=stint.carried + max(0, call.cache_read - stint.restart),
+                context=call.context or stint.context,
+                model=call.model,
+                effort=call.effort,
+                last_call_at=call.at,
+                cache_ttl=(3600 if call.write_1h else 300) if call.cache_write else stint.cache_ttl,
+            )
+        return stint
+
+    @property
+    def cold_at(self) -> float | None:
+        return self.last_call_at + self.cache_ttl if self.last_call_at and self.cache_ttl else None
+
+
+class Gauge(NamedTuple):
+    budget: str  # its key in the config
+    used: float
+    limit: float
+
+    @property
+    def fraction(self) -> float:
+        return self.used / self.limit
+
+    @property
+    def words(self) -> str:
+        name = _NAMES[self.budget]
+        if self.budget == "payback":
+            amount = f"history has cost {self.used:.1f} rotations"
+        elif self.budget.endswith("calls"):
+            amount = f"{self.used:,.0f} of {self.limit:,.0f}"
+        else:
+            amount = f"{text.tokens(self.used)} of {text.tokens(self.limit)}"
+        return f"{name} budget spent: {amount}" if self.fraction >= 1 else f"near {name} budget: {amount}"
+
+
+_NAMES = {
+    "model_calls": "model calls",
+    "cached_input_tokens": "cached input",
+    "context_tokens": "context",
+    "tool_calls": "tool calls",
+    "output_tokens": "output",
+    "payback": "payback",
+}
+
+
+class Standing(NamedTuple):
+    warnings: tuple[Gauge, ...]  # the budgets that are near or spent, fullest first
+    payback: Payback | None  # None while the context or the price is unknown
+    pays: bool  # a handoff would pay for itself within one more budget of calls
+
+    @property
+    def spent(self) -> bool:
+        return bool(self.warnings) and self.warnings[0].fraction >= 1
+
+    @property
+    def advice(self) -> str:
+        if not self.payback:
+            return ""
+        if self.payback.calls is None or self.payback.calls > 999:
+            return "a handoff would not pay yet"
+        return f"a handoff pays back in {text.count(self.payback.calls, 'call')}"
+
+
+def assess(stint: Stint, config: Config, prices: Prices) -> Standing:
+    budget, price = config.budget, prices.of(stint.model)
+    outlook, carried = None, 0.0
+    if price and stint.context:
+        outlook = payback(price, stint.context, stint.restart, stint.cache_ttl == 3600, config.rotation)
+        carried = price.cache_read * stint.carried / 1e6 / outlook.cost if outlook.cost > 0 else 0
+    used = {
+        "model_calls": stint.calls,
+        "cached_input_tokens": stint.cache_read,
+        "context_tokens": stint.context or 0,
+        "tool_calls": stint.tool_calls,
+        "output_tokens": stint.output,
+        "payback": carried,
+    }
+    gauges = (Gauge(name, amount, getattr(budget, name)) for name, amount in used.items() if getattr(budget, name))
+    near = sorted((gauge for gauge in gauges if gauge.fraction >= budget.warn_at), key=lambda gauge: -gauge.fraction)
+    horizon = budget.model_calls or max(stint.calls, 50)
+    pays = outlook is not None and outlook.calls is not None and outlook.calls <= horizon
+    return Standing(tuple(near), outlook, pays)
+
+
+def automatic_cause(stint: Stint, standing: Standing, task_ended: bool) -> str | None:
+    """Why to rotate now without being asked, if at all."""
+    if not standing.pays or stint.calls < _FEWEST_CALLS:
+        return None
+    if standing.spent:
+        return standing.warnings[0].budget
+    return "task_end" if task_ended and standing.warnings else None

@@ -1,0 +1,61 @@
+"""Tokens and dollars, added up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pitboard.text import dollars
+from pitboard.usage.prices import Cost
+
+
+@dataclass(slots=True)
+class Spend:
+    model_calls: int = 0
+    tool_calls: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: Cost = Cost()  # noqa: RUF009
+    estimated_calls: int = 0  # priced as their family
+    unpriced_calls: int = 0
+    unfinished_calls: int = 0  # never got their final usage, so output is a lower bound
+
+    def add(self, other: "Spend") -> None:
+        self.model_calls += other.model_calls
+        self.tool_calls += other.tool_calls
+        self.input += other.input
+        self.output += other.output
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.cost = Cost(*(ours + theirs for ours, theirs in zip(self.cost, other.cost, strict=True)))
+        self.estimated_calls += other.estimated_calls
+        self.unpriced_calls += other.unpriced_calls
+        self.unfinished_calls += other.unfinished_calls
+
+    @classmethod
+    def sum(cls, parts: Iterable["Spend"]) -> "Spend":
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced_calls and not self.cost.total else self.cost.total
+
+    @property
+    def cost_text(self) -> str:
+        """With ~ if part is estimated, and + if part is unpriced."""
+        more = "+" if self.unpriced_calls and self.cost.total else ""
+        return dollars(self.cost_usd, bool(self.estimated_calls)) + more
+
+    def as_json(self) -> dict[str, Any]:
+        counts = ("model_calls", "tool_calls", "input", "output", "cache_read", "cache_write")
+        caveats = ("estimated_calls", "unpriced_calls", "unfinished_calls")
+        cost = None if self.cost_usd is None else round(self.cost_usd, 8)
+        return {k: getattr(self, k) for k in counts} | {"cost_usd": cost} | {k: getattr(self, k) for k in caveats}

@@ -1,0 +1,62 @@
+"""What a command or the monitor works with: the config, the prices, the logs and an open ledger."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pitboard import config as settings
+from pitboard.config import Config
+from pitboard.errors import PitboardError
+from pitboard.files import locked
+from pitboard.home import Home
+from pitboard.ledger import ingest
+from pitboard.ledger.database import IN_MEMORY, Ledger, open_ledger
+from pitboard.ledger.sources import Source, named_sources, usual_sources
+from pitboard.usage.prices import Prices
+
+
+@dataclass
+class Workspace:
+    home: Home
+    config: Config
+    prices: Prices
+    sources: list[Source]
+    ledger: Ledger
+    detached: bool = False  # reads only the paths given, into a ledger that is not kept
+    clock: Callable[[], float] = time.time
+
+    @classmethod
+    def open(cls, only: list[str] | None = None, home: Home | None = None) -> Self:
+        home = home or Home.find()
+        config = settings.load(home.config_file)
+        prices = Prices(config.prices)
+        if only:
+            return cls(home, config, prices, named_sources(only), open_ledger(IN_MEMORY), detached=True)
+        try:
+            home.make()
+            with suppress(OSError):
+                if os.stat(home.state).st_mode & 0o077 and not os.path.exists(home.ledger):
+                    os.chmod(home.state, 0o700)
+        except OSError as error:
+            raise PitboardError(f"Cannot create {home.state}: {error.strerror}. Set PITBOARD_HOME.") from None
+        return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
+
+    def for_another_thread(self) -> Self:
+        """The same, with a connection of its own, which the caller closes."""
+        return self if self.detached else replace(self, ledger=open_ledger(self.home.ledger))
+
+    def refresh(self, progress: ingest.Progress | None = None, parallel: bool = False) -> Self:
+        """Read everything that is new."""
+        jobs = ingest.sweep(self.ledger, self.sources)
+        with ExitStack() as stack:
+            if not self.detached and sum(job.unread for job in jobs) >= ingest.PARALLEL_FROM:
+                with suppress(OSError):  # the lock only saves two processes from doing the same long scan
+                    stack.enter_context(locked(self.home.path("scan.lock"), patience=600))
+                jobs = ingest.changed(self.ledger, (job.log for job in jobs))
+            ingest.run(self.ledger, jobs, progress, parallel)
+        if not self.detached:
+            ingest.take_up_spool(self.ledger, self.home)
+        return self
