@@ -1,0 +1,71 @@
+"""Options and output that commands share."""
+
+import argparse
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from pitboard.errors import UsageError
+from pitboard.ledger.queries import Scope
+from pitboard.parsers.registry import AGENTS
+from pitboard.periods import parse_moment
+from pitboard.workspace import Workspace
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--from",
+        dest="paths",
+        action="append",
+        metavar="PATH",
+        help="read only this file or folder, and leave the ledger alone (repeatable)",
+    )
+
+
+def add_scope_options(parser: argparse.ArgumentParser, since: str | None = None) -> None:
+    default = f" (default {since})" if since else ""
+    parser.add_argument("--since", metavar="WHEN", default=since, help=f"8h, 7d, today or 2026-12-01{default}")
+    parser.add_argument("--until", metavar="WHEN", help="the same forms; a date includes that day")
+    parser.add_argument("--agent", choices=list(AGENTS), help="only this tool's sessions")
+
+
+def scope_of(args: argparse.Namespace) -> Scope:
+    now = time.time()
+    since = None if args.since is None else parse_moment(args.since, now)
+    until = None if args.until is None else parse_moment(args.until, now, end_of_day=True)
+    if since is not None and until is not None and since >= until:
+        raise UsageError(f"--since {args.since} is not before --until {args.until}.")
+    return Scope(since, until, args.agent)
+
+
+def fresh_workspace(args: argparse.Namespace) -> Workspace:
+    """With everything read. A long scan shows its progress on a terminal."""
+    began = time.monotonic()
+    shown = False
+
+    def progress(read: int, total: int) -> None:
+        nonlocal shown
+        if time.monotonic() - began > 1 and sys.stderr.isatty():
+            shown = True
+            print(f"\rReading transcripts: {read / max(total, 1):.0%}", end="", file=sys.stderr, flush=True)
+
+    workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress, parallel=True)
+    if shown:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    return workspace
+
+
+def print_json(value: Any) -> None:
+    print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
+
+
+def show(page: "RenderableType") -> None:
+    from rich.console import Console  # slow to import, and JSON output does without it
+
+    Console(markup=False, highlight=False, emoji=False).print(page)

@@ -1,0 +1,77 @@
+"""The entry point. It imports only the command that was asked for."""
+
+import os
+import sys
+
+COMMANDS = {
+    "monitor": "watch running agents (the default)",
+    "demo": "the monitor on simulated agents",
+    "status": "print the board once",
+    "report": "usage by day, week, month, session, model or project",
+    "why": "explain where the usage went",
+    "replay": "work out what rotating would have saved, and recommend budgets",
+    "compare": "set two periods or projects side by side",
+    "audit": "review what agent definitions and rules cost",
+    "handoff": "rotate a running session, or print a handoff for any session",
+    "resume": "start a fresh session from a saved handoff",
+    "run": "run Claude Code so that it can be rotated outside tmux",
+    "setup": "install or remove the hooks and the status line",
+    "doctor": "check the set-up and say how to mend it",
+    "ingest": "bring the ledger up to date, and print nothing",
+    "hook": "called by Claude Code",
+    "statusline": "called by Claude Code",
+}
+
+
+def run() -> None:
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(arguments: list[str]) -> int:
+    # These two come before argparse: it is slow to import, and its exit status 2 would block the user's prompts.
+    if arguments[:1] == ["hook"]:
+        from pitboard.hooks.entry import hook
+
+        return hook(arguments[1:])
+    if arguments[:1] == ["statusline"]:
+        from pitboard.hooks.entry import statusline
+
+        return statusline(arguments[1:])
+    return _command(arguments)
+
+
+def _command(arguments: list[str]) -> int:
+    import argparse
+    from importlib import import_module
+
+    from pitboard import __version__
+    from pitboard.errors import PitboardError, UsageError
+    from pitboard.home import Home
+    from pitboard.ledger.database import explained
+    from pitboard.text import plain
+
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+        arguments = ["monitor", *arguments]
+    parser = argparse.ArgumentParser(
+        prog="pitboard", description="See which coding agent is eating your plan, and rotate it at a key press."
+    )
+    parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name == arguments[0]:
+            import_module(f"pitboard.cli.{name}").add_arguments(command)
+    args = parser.parse_args(arguments)
+    try:
+        with explained(Home.find().ledger):
+            status: int = import_module(f"pitboard.cli.{args.command}").run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return 0
+    except (PitboardError, OSError) as error:
+        print(f"pitboard: {plain(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,47 @@
+import argparse
+import csv
+import sys
+
+from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
+from pitboard.errors import UsageError
+from pitboard.reports.history import GROUPINGS, History, history
+from pitboard.text import one_line
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--by", choices=GROUPINGS, default="day", help="what a row is (default day)")
+    parser.add_argument("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
+    add_scope_options(parser)
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.csv and args.json:
+        raise UsageError("Choose one of --csv and --json.")
+    scope = scope_of(args)
+    found = history(fresh_workspace(args), args.by, scope)
+    if args.json:
+        print_json(found.as_json())
+    elif args.csv:
+        _print_csv(found)
+    else:
+        from pitboard.reports.history_page import report_page
+
+        show(report_page(found))
+    return 0
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = one_line(text, 500)
+    return "'" + text if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text
+
+
+def _print_csv(found: History) -> None:
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    # Text is always quoted, so that a spreadsheet that splits on semicolons cannot start a cell inside it.
+    print(",".join(["key", *found.totals.as_json(), "label"]))
+    for row in found.rows:
+        writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label)])
+    for problem in found.health.notes():
+        print(f"pitboard: {one_line(problem)}", file=sys.stderr)

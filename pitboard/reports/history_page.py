@@ -1,0 +1,65 @@
+"""History as tables and charts."""
+
+import time
+
+from rich.console import Group, RenderableType
+
+from pitboard.ledger.queries import Scope
+from pitboard.reports.history import History, history
+from pitboard.reports.layout import Column, FittedTable, heading, note
+from pitboard.text import count, tokens
+from pitboard.usage.spend import Spend
+from pitboard.workspace import Workspace
+
+_COLUMNS = (
+    Column("calls", 5),
+    Column("tools", 1),
+    Column("input", 0),
+    Column("output", 3),
+    Column("cache read", 4),
+    Column("cache write", 2),
+    Column("cost", 6),
+)
+
+
+def _cells(spend: Spend) -> list[str]:
+    amounts = map(tokens, (spend.input, spend.output, spend.cache_read, spend.cache_write))
+    return [f"{spend.model_calls:,}", f"{spend.tool_calls:,}", *amounts, spend.cost_text]
+
+
+def _table(found: History, chart: bool) -> FittedTable:
+    rows = [[f"{r.key[:8]} {r.label}" if r.label != r.key else r.key, *_cells(r.spend)] for r in found.rows]
+    shares = [row.spend.cost.total for row in found.rows] if chart else None
+    return FittedTable((Column(found.by), *_COLUMNS), rows, ["total", *_cells(found.totals)], shares)
+
+
+def _notes(found: History) -> list[RenderableType]:
+    totals, notes = found.totals, ["Costs are at API prices, from the logs on this machine."]
+    if found.first and found.last:
+        first, last = (time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) for at in (found.first, found.last))
+        notes.insert(0, f"Covers {first} to {last}, local time.")
+    if totals.estimated_calls:
+        notes.append(f"~ {count(totals.estimated_calls, 'call')} to an unknown model, priced as its family.")
+    if totals.unpriced_calls:
+        notes.append(f"{count(totals.unpriced_calls, 'call')} unpriced: add the model under [prices] in config.toml.")
+    if totals.unfinished_calls:
+        notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
+    return [note("\n" + "\n".join(notes + found.health.notes()))]
+
+
+def report_page(found: History) -> RenderableType:
+    if not found.rows:
+        return Group(
+            *map(note, ["No model calls found. `pitboard doctor` shows where it looks.", *found.health.notes()])
+        )
+    return Group(_table(found, chart=False), *_notes(found))
+
+
+def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
+    parts: list[RenderableType] = []
+    for by in ("day", "model", "project"):
+        found = history(workspace, by, scope)
+        if not found.rows:
+            return note("No model calls in this period.")
+        parts += [heading(f"Cost by {by}"), _table(found, chart=True)]
+    return Group(*parts, *_notes(found))

@@ -1,0 +1,85 @@
+"""Every test gets a throw-away HOME, so that none can see or change the user's own folders."""
+
+import json
+import os
+import time
+
+import pytest
+
+from pitboard.cli.main import main
+from pitboard.workspace import Workspace
+from tests.logs import Transcript
+
+_AMBIENT = ("CLAUDE", "ANTHROPIC", "CODEX", "PITBOARD", "XDG_", "TMUX", "OTEL_", "NO_COLOR", "FORCE_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(_AMBIENT)]:
+        monkeypatch.delenv(name)
+    folders = {"HOME": "", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PITBOARD_HOME": "pitboard"}
+    for name, folder in folders.items():
+        monkeypatch.setenv(name, str(tmp_path / folder))
+    monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture(autouse=True)
+def zone(monkeypatch):
+    """UTC, until a test calls this with another zone."""
+
+    def choose(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    choose("UTC")
+    return choose
+
+
+@pytest.fixture
+def claude(tmp_path):
+    """Claude Code's config folder."""
+    (tmp_path / "claude").mkdir(exist_ok=True)
+    return tmp_path / "claude"
+
+
+@pytest.fixture
+def transcript(claude):
+    return lambda *arguments, **options: Transcript(claude, *arguments, **options)
+
+
+@pytest.fixture
+def configure(tmp_path):
+    def write(toml):
+        (tmp_path / "pitboard").mkdir(exist_ok=True)
+        (tmp_path / "pitboard" / "config.toml").write_text(toml)
+
+    return write
+
+
+@pytest.fixture
+def workspace():
+    """Call it for a workspace that has read everything so far."""
+    opened = []
+
+    def fresh():
+        opened.append(Workspace.open())
+        return opened[-1].refresh()
+
+    yield fresh
+    for each in opened:
+        each.ledger.close()
+
+
+@pytest.fixture
+def pitboard(capsys):
+    """Runs a command in this process. Gives parsed JSON, the text printed, or the error if `status` is not 0."""
+
+    def run(*arguments, status=0):
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert code == status, printed.out + printed.err
+        if "--json" in arguments and printed.out:
+            return json.loads(printed.out)
+        return printed.out + printed.err if status else printed.out
+
+    return run
