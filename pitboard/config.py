@@ -44,6 +44,12 @@ class Audit(NamedTuple):
     ignore: tuple[str, ...] = ()
 
 
+class Otel(NamedTuple):
+    enabled: bool = False
+    port: int = 4318
+    grpc_port: int = 0
+
+
 class Sources(NamedTuple):
     folders: tuple[str, ...] = ()
     streams: tuple[str, ...] = ()
@@ -72,6 +78,7 @@ class Config(NamedTuple):
     alerts: Alerts = Alerts()
     display: Display = Display()
     audit: Audit = Audit()
+    otel: Otel = Otel()
     sources: Sources = Sources()
     accounts: dict[str, Account] = {}  # noqa: RUF012
     prices: dict[str, PriceOverride] = {}  # noqa: RUF012
