@@ -123,7 +123,7 @@ class Subagent(NamedTuple):
 class Step(NamedTuple):
     """A piece of a conversation's text. Steps are shown or handed off, never stored.
 
-    Kinds: prompt, reply, summary, handoff, edit (a path), command, error, tasks (one a line, as "[x] text").
+    Kinds: prompt, reply, summary, context (from a hook), edit (a path), command, error, tasks ("[x] text" a line).
     """
 
     kind: str

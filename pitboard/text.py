@@ -55,6 +55,11 @@ def duration(seconds: float) -> str:
     return f"{round(minutes / 60)} h" if minutes < 48 * 60 else f"{round(minutes / 1440)} days"
 
 
+def window(minutes: int) -> str:
+    """A plan window's name: 5h, 7d."""
+    return f"{minutes // 1440}d" if minutes % 1440 == 0 else f"{minutes // 60}h" if minutes % 60 == 0 else f"{minutes}m"
+
+
 def clock(moment: float, now: float) -> str:
     """Local time, with the day when that is not obvious."""
     distance = abs(moment - now)

@@ -2,7 +2,8 @@
 
 from pitboard.parsers.base import Agent, Format
 from pitboard.parsers.claude.conversation import describe_tool, steps
-from pitboard.parsers.claude.transcript import open_parser
+from pitboard.parsers.claude.running import presence
+from pitboard.parsers.claude.transcript import open_parser, subagent_logs
 
 TRANSCRIPT = Format(
     name="claude",
@@ -12,6 +13,7 @@ TRANSCRIPT = Format(
     accepts=lambda name: name.endswith(".jsonl") or (name.startswith("agent-") and name.endswith(".meta.json")),
     steps=steps,
     describe_tool=describe_tool,
+    companions=subagent_logs,
 )
 CLAUDE = Agent(
     name="claude",
@@ -22,6 +24,7 @@ CLAUDE = Agent(
     folders=("projects",),
     launch=lambda prompt: ["claude", prompt],
     registry="sessions",
+    presence=presence,
     has_hooks=True,
     cache_ttl=300,
 )

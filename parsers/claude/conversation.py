@@ -53,7 +53,7 @@ def _attached(attachment: Json) -> Iterator[Step]:
         if prompt := prompt_text({}, text_of(attachment.get("prompt"))):  # typed while the agent worked
             yield Step("prompt", prompt)
     elif attachment.get("type") == "hook_additional_context" and type(attachment.get("content")) is list:
-        yield from (Step("handoff", part) for part in attachment["content"] if "## Next action" in string(part))
+        yield from (Step("context", string(part)) for part in attachment["content"])
 
 
 def _outcome(tool: Json, result: Json, tasks: dict[str, Json]) -> Iterator[Step]:

@@ -26,6 +26,13 @@ def open_parser(path: str, state: Json) -> Parser:
     return (SubagentMetaParser if path.endswith(".meta.json") else TranscriptParser)(path, state)
 
 
+def subagent_logs(path: str) -> list[str]:
+    folders = os.walk(os.path.join(path.removesuffix(".jsonl"), "subagents"))
+    return sorted(
+        os.path.join(folder, name) for folder, _, names in folders for name in names if name.endswith(".jsonl")
+    )
+
+
 def _owner_by_path(path: str) -> tuple[str, str]:
     """The session and the subagent that a file's place suggests."""
     folder, name = os.path.split(path)

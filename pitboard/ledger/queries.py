@@ -77,6 +77,17 @@ def session(ledger: Ledger, session_id: str) -> SessionRow | None:
     return next(iter(sessions(ledger, "id = ?", session_id)), None)
 
 
+def chain_name(ledger: Ledger, session_id: str) -> str:
+    """An agent keeps its title through rotations, until the user gives it another."""
+    (name,) = ledger.execute(
+        """SELECT coalesce((SELECT title FROM sessions WHERE id = :id AND title_rank = 3),
+                           (SELECT nullif(name, '') FROM rotations WHERE new = :id),
+                           (SELECT title FROM sessions WHERE id = :id), '')""",
+        {"id": session_id},
+    ).fetchone()
+    return str(name)
+
+
 def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = ()) -> SessionRow:
     """By id, unique prefix, title or project. Where a name fits several, a single live one wins."""
     everything, folded = sessions(ledger, "last_at NOT NULL"), wanted.casefold()
@@ -110,7 +121,8 @@ def spend_by(ledger: Ledger, prices: Prices, key: str, scope: Scope, tools: bool
     )
     totals: dict[Any, Spend] = defaultdict(Spend)
     for group, model, calls, entries, unfinished, *usage in rows:
-        part = Spend(calls, 0, *usage[:4], unfinished_calls=unfinished)
+        part = Spend(calls, 0, *usage[:4])
+        part.unfinished_calls = unfinished
         if price := prices.of(model):
             part.cost, part.estimated_calls = price.cost(*usage), entries * price.estimated
         else:

@@ -1,11 +1,13 @@
 """A session's current stint, from the ledger and, for hooks, from the part of its log that the ledger has not read."""
 
+import sqlite3
+from contextlib import closing, suppress
 from typing import Any
 
 import orjson
 
 from pitboard.config import Rotation
-from pitboard.ledger.database import Ledger
+from pitboard.ledger.database import Ledger, peek
 from pitboard.parsers.base import MALFORMED, Format
 from pitboard.parsers.lines import lines
 from pitboard.usage.budgets import Stint
@@ -46,10 +48,17 @@ def stint(ledger: Ledger, session: str, assume: Rotation) -> Stint:
     return Stint(restart, calls, tools, *sums, current, model, effort, at, written[0] if written else reported_ttl)
 
 
-def live_stint(
+def live_stint(ledger_path: str, session: str, path: str, log: Format, assume: Rotation) -> tuple[Stint | None, int]:
+    """The stint as of the log's last line, and how many bytes the ledger is behind. None if that is too many."""
+    if ledger := peek(ledger_path):
+        with closing(ledger), suppress(sqlite3.Error):
+            return _with_tail(ledger, session, path, log, assume)
+    return _with_tail(None, session, path, log, assume)
+
+
+def _with_tail(
     ledger: Ledger | None, session: str, path: str, log: Format, assume: Rotation
 ) -> tuple[Stint | None, int]:
-    """The stint as of the log's last line, and how many bytes the ledger is behind. None if that is too many."""
     position, state, known = 0, {}, Stint(restart_size(None, assume))
     if ledger:
         ledger.execute("BEGIN")  # one view of rows and position, whatever an ingest commits meanwhile

@@ -1,0 +1,1 @@
+"""The note that lets a fresh session carry on: its format, its sources and its size."""

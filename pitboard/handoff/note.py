@@ -1,0 +1,77 @@
+"""A handoff as Markdown: a line of metadata in a comment, a title, and parts under fixed headings."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import orjson
+
+OBJECTIVE = "Objective"
+DECISIONS = "Decisions and constraints"
+FILES = "Files changed"
+VERIFICATION = "Verification"
+FAILURES = "Failures and open questions"
+NEXT = "Next action"
+REQUIRED = (OBJECTIVE, DECISIONS, FILES, VERIFICATION, FAILURES, NEXT)
+GOAL = "Goal from the user"
+RECORDED = "Recorded by Pitboard"
+LAST_REPLY = "Last reply to the user"
+ORDER = (GOAL, *REQUIRED, RECORDED, LAST_REPLY)
+
+MARKER = "<!-- pitboard handoff 1 "
+_BY_NAME = {name.lower(): name for name in ORDER}
+# Models also write "### 1. Objective", "## Decisions & Constraints:" and "**Next action**".
+_HEADING = re.compile(r" {0,3}(?:#{1,4} +\**|\*\*)(?:\d[.)] *)?([A-Za-z &]+?)[:*# ]*")
+
+
+@dataclass
+class Note:
+    parts: dict[str, str] = field(default_factory=dict)
+    title: str = ""
+    about: dict[str, str] = field(default_factory=dict)  # session, agent, cwd, path
+    preface: str = ""
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in REQUIRED if not self.parts.get(name)]
+
+    def render(self) -> str:
+        about = orjson.dumps(self.about).decode().replace(">", "\\u003e")
+        blocks = [f"{MARKER}{about} -->\n# Handoff: {self.title}".rstrip(": "), self.preface]
+        blocks += [f"## {name}\n\n{self.parts[name]}" for name in ORDER if self.parts.get(name)]
+        return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def parse(text: str) -> Note:
+    """Keeps every line: what is under no known heading stays with the part above, or in the preface."""
+    note, current, fenced = Note(), "", False
+    lines: dict[str, list[str]] = {"": []}
+    text = text.replace("\r\n", "\n").strip()
+    if wrapped := re.fullmatch(r"(?s)(?:[^#]*?\n)?(`{3,})(?:markdown|md)?\n(#.*)\n\1", text):
+        text = wrapped[2]
+    for line in text.split("\n"):
+        fenced ^= line.lstrip().startswith("```") and line.count("```") == 1
+        heading = None if fenced or len(line) > 60 else _HEADING.fullmatch(line.rstrip())
+        if heading and (name := _BY_NAME.get(heading[1].lower().replace("&", "and").strip())):
+            current = name
+            lines.setdefault(name, [])
+        elif not current and line.startswith(MARKER):
+            with suppress(ValueError, AttributeError):
+                about = orjson.loads(line.strip().removeprefix(MARKER).removesuffix("-->"))
+                note.about = {key: value for key, value in about.items() if isinstance(value, str)}
+        elif not current and line.startswith("# Handoff"):
+            note.title = line.removeprefix("# Handoff").strip(": ")
+        else:
+            lines[current].append(line)
+    note.parts = {name: body for name, part in lines.items() if (body := "\n".join(part).strip("\n").rstrip())}
+    note.preface = note.parts.pop("", "")
+    return note
+
+
+def quoted(text: str) -> str:
+    """Someone's words inside a part, where their own headings must not pass for ours."""
+    return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())
+
+
+def bullets(items: list[str], otherwise: str = "") -> str:
+    return "\n".join(f"- {item}" for item in items) or otherwise

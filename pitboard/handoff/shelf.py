@@ -1,0 +1,57 @@
+"""Saved handoffs. Pitboard never deletes one."""
+
+import os
+import time
+
+from pitboard.errors import PitboardError
+from pitboard.files import names_in, safe_name, write_atomically
+from pitboard.handoff import note
+from pitboard.handoff.note import Note
+from pitboard.home import Home
+
+LARGEST = 1 << 20
+
+
+def save(home: Home, handoff: Note) -> str:
+    """Under a new name, which is given back and noted in the handoff itself."""
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{safe_name(handoff.about.get('session', 'note'))[:8]}"
+    path, copies = os.path.join(home.make("handoffs"), f"{stem}.md"), 1
+    while os.path.exists(path):
+        copies += 1
+        path = os.path.join(home.handoffs, f"{stem}-{copies}.md")
+    handoff.about["path"] = path
+    overwrite(path, handoff.render())
+    return path
+
+
+def overwrite(path: str, text: str) -> None:
+    write_atomically(path, text.encode(errors="replace"), durable=True)
+
+
+def read(path: str) -> Note:
+    try:
+        if os.path.getsize(path) > LARGEST:
+            raise PitboardError(f"{path} is over 1 MiB, which no handoff is. Check that it is the right file.")
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+    except OSError as error:
+        raise PitboardError(f"The handoff {path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise PitboardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    handoff = note.parse(text)
+    if "\0" in text or not (handoff.parts or handoff.preface):
+        raise PitboardError(f"The handoff {path} is empty, or is not UTF-8 text.")
+    handoff.about["path"] = os.path.abspath(path)
+    return handoff
+
+
+def find(home: Home, wanted: str | None) -> str:
+    """A path, the newest saved handoff whose name holds `wanted` (a session's id, say), or the newest of all."""
+    if wanted and os.path.isfile(wanted):
+        return wanted
+    names = names_in(home.handoffs, ".md")
+    matches = [name for name in names if (wanted or "") in name or f"-{(wanted or '')[:8]}." in name]
+    if not matches:
+        what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
+        raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
+    return max((os.path.join(home.handoffs, name) for name in matches), key=os.path.getmtime)
