@@ -1,0 +1,100 @@
+import argparse
+import sys
+import time
+
+from pitboard.board.model import ENDED
+from pitboard.board.snapshot import Snapshots
+from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
+from pitboard.errors import PitboardError
+from pitboard.handoff import shelf
+from pitboard.handoff.extract import extract
+from pitboard.handoff.fit import fit
+from pitboard.home import Home
+from pitboard.ledger.queries import find_session
+from pitboard.rotation import request, state
+from pitboard.rotation.preview import how_it_clears, preview
+from pitboard.text import plain
+from pitboard.workspace import Workspace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help="an id, a unique prefix, a title or a project")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--extract", action="store_true", help="print a handoff built from the transcript alone")
+    action.add_argument("--save", action="store_true", help="save that handoff for `pitboard resume`; print its path")
+    action.add_argument("--use", choices=("agent", "extracted"), help="whose handoff the rotation uses")
+    action.add_argument("--approve", action="store_true", help="go ahead with a handoff that waits for review")
+    action.add_argument("--cancel", action="store_true", help="call off the rotation")
+    parser.add_argument("--goal", default="", help="what the fresh session should aim at")
+    parser.add_argument("--review", action="store_true", help="hold the handoff until --approve")
+    parser.add_argument("--wait", action="store_true", help="print each stage; exit 1 if it ends without rotating")
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    workspace = fresh_workspace(args)
+    board = Snapshots(workspace).board()
+    live = {agent.id: agent for agent in board.agents if agent.state != ENDED}
+    named = [
+        key
+        for key, agent in live.items()
+        if args.session.casefold() in (key, agent.title.casefold(), agent.name.casefold())
+    ]
+    session = named[0] if len(named) == 1 else find_session(workspace.ledger, args.session, tuple(live)).id
+    if args.extract or args.save:
+        return _extract(workspace, session, args)
+    # An agent answers to the id of any session that it has had.
+    agent = live.get(session) or next((a for a in live.values() if session in (link.old for link in a.links)), None)
+    if args.cancel or args.approve:
+        (request.cancel if args.cancel else request.approve)(workspace.home, agent.id if agent else session)
+    elif not agent:
+        raise PitboardError(f"That session is not running. `pitboard handoff {session[:8]} --extract` works on any.")
+    else:
+        extracted = args.use == "extracted" or (not args.use and bool(agent.prefers_extracted))
+        request.rotate(workspace.home, workspace.config, agent, extracted, args.goal, args.review)
+        if not args.json:
+            why = [f"Using the extracted handoff: {agent.prefers_extracted}."] if extracted and not args.use else []
+            print(
+                plain(
+                    "\n".join(
+                        [
+                            agent.name,
+                            *why,
+                            *preview(agent, workspace.prices, extracted, board.now),
+                            how_it_clears(agent),
+                        ]
+                    )
+                )
+            )
+    return _report(workspace.home, agent.id if agent else session, args)
+
+
+def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> int:
+    handoff = extract(workspace.ledger, session, args.goal)
+    path = shelf.save(workspace.home, handoff) if args.save else None
+    if args.json:
+        print_json({"id": session, "handoff": fit(handoff), "path": path})
+    else:
+        sys.stdout.write(f"{path}\n" if path else fit(handoff))
+    return 0
+
+
+def _report(home: Home, session: str, args: argparse.Namespace) -> int:
+    said = ""
+    while rotation := state.load(home, session):
+        rotation = state.tend(home, rotation)
+        if not args.json and rotation.words != said:
+            print(plain(said := rotation.words), flush=True)
+        if not args.wait or not rotation.active or rotation.stage == state.REVIEW:
+            break
+        time.sleep(0.1)
+    if not rotation:
+        raise PitboardError("The rotation's record has gone.")
+    if args.json:
+        paths = {"handoff": rotation.handoff or None, "new_id": rotation.new_session or None}
+        print_json({"id": session, "stage": rotation.stage, "message": rotation.words} | paths)
+    elif rotation.stage == state.REVIEW:
+        print(f"Edit {rotation.handoff}, then run: pitboard handoff {session[:8]} --approve")
+    elif rotation.offers_extracted:
+        print(f"To rotate with the extracted handoff: pitboard handoff {session[:8]} --use extracted")
+    return int(not rotation.active and rotation.stage != state.DONE and not args.cancel)

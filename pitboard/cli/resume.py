@@ -1,0 +1,31 @@
+import argparse
+import os
+import sys
+
+from pitboard.cli.run import launch
+from pitboard.handoff import shelf
+from pitboard.handoff.fit import fit
+from pitboard.home import Home
+from pitboard.parsers.registry import AGENTS
+from pitboard.text import one_line
+
+_LONGEST_PROMPT = 30_000  # characters; as UTF-8 this stays under Linux's limit on one argument
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("handoff", nargs="?", metavar="HANDOFF", help="a file, or a session's id (default: the newest)")
+    parser.add_argument("--agent", choices=list(AGENTS), help="the tool to start (default: the one that it came from)")
+    parser.add_argument("--here", action="store_true", help="start in this folder, not the handoff's")
+
+
+def run(args: argparse.Namespace) -> int:
+    handoff = shelf.read(shelf.find(Home.find(), args.handoff))
+    agent = AGENTS.get(args.agent or handoff.about.get("agent", "")) or next(iter(AGENTS.values()))
+    folder = handoff.about.get("cwd", "")
+    if folder and not args.here:
+        if os.path.isdir(folder):
+            os.chdir(folder)
+        else:
+            print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
+    prompt = f"Continue {handoff.title or 'the work'} from this handoff.\n\n{fit(handoff, _LONGEST_PROMPT)}"
+    return launch(agent.launch(prompt), wrapped=agent.has_hooks and "TMUX" not in os.environ)

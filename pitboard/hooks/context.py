@@ -1,0 +1,76 @@
+"""One hook call: its payload, and the process that it came from."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pitboard.home import Home
+from pitboard.parsers.base import Json, string
+from pitboard.rotation import seats
+from pitboard.rotation.seats import Seat
+
+if TYPE_CHECKING:
+    from pitboard.config import Config
+
+HOSTED_VARIABLE = "PITBOARD_HOSTED"  # set by the bounded client, whose in-process hooks replace the installed ones
+
+
+def locate(transcript: str) -> tuple[str, str]:
+    """Claude Code's config folder, and the transcript's path as the ledger spells it."""
+    above, found, below = transcript.rpartition("/projects/")
+    if not found:
+        return os.path.realpath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")), transcript
+    root = os.path.realpath(above)
+    return root, os.path.join(root, "projects", below)
+
+
+class Context:
+    def __init__(self, home: Home, payload: Json, environment: Mapping[str, str], hosted: bool = False) -> None:
+        self.home, self.payload, self.environment, self.hosted = home, payload, environment, hosted
+        self.event = string(payload.get("hook_event_name"))
+        self.session = string(payload.get("session_id"))
+        self.in_subagent = bool(payload.get("agent_id"))
+        pid = environment.get("CLAUDE_PID", "")
+        self.pid = int(pid) if pid.isdecimal() else 0
+
+    @property
+    def left_to_host(self) -> bool:
+        return HOSTED_VARIABLE in self.environment and not self.hosted
+
+    @cached_property
+    def config(self) -> "Config":
+        from pitboard import config
+
+        return config.load(self.home.config_file)
+
+    @cached_property
+    def previous_seat(self) -> Seat | None:
+        """As the last hook of this process left it."""
+        return seats.load(self.home, self.pid)
+
+    @cached_property
+    def seat(self) -> Seat:
+        before = self.previous_seat
+        if before and before.session == self.session and self.event != "SessionStart":
+            return before
+        root, transcript = locate(string(self.payload.get("transcript_path")))
+        variable = self.environment.get
+        same_process = before is not None and self.payload.get("source") != "startup"
+        return Seat(
+            pid=self.pid,
+            session=self.session,
+            transcript=transcript,
+            root=root,
+            cwd=string(self.payload.get("cwd")),
+            interactive=not self.hosted and not variable("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk"),
+            tmux_socket=variable("TMUX", "").rsplit(",", 2)[0],
+            tmux_pane=variable("TMUX_PANE", ""),
+            run_socket=variable("PITBOARD_RUN_SOCKET", ""),
+            hosted=self.hosted,
+            wakeable=self.event == "SessionStart",
+            background=before.background if before and same_process else (),
+        )
+
+    def say(self, **fields: object) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": self.event, **fields}}

@@ -1,0 +1,79 @@
+"""The process boundary. Any fault inside is logged, with exit status 0: 2 would block the user's prompts."""
+
+import os
+import sys
+
+import orjson
+
+from pitboard import background
+from pitboard.home import Home
+
+WAKE, PASS = "--wake", "--pass"
+_LARGEST_INPUT = 64 << 20
+
+
+def _read_input() -> bytes:
+    return b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(_LARGEST_INPUT)
+
+
+def _log_fault(command: str, error: BaseException) -> None:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    background.log(Home.find(), f"{command}: {type(error).__name__}: {error!s:.400} ({where})")
+
+
+def hook(arguments: list[str]) -> int:
+    try:
+        if arguments in (["-h"], ["--help"]):
+            print("Called by Claude Code, with a hook's JSON on standard input. `pitboard setup` installs it.")
+            return 0
+        data = _read_input()
+        if arguments not in ([], [WAKE]):
+            raise ValueError(f"unknown arguments {arguments}")
+        from pitboard.hooks import dispatch
+        from pitboard.hooks.context import Context
+        from pitboard.parsers.base import load
+
+        context = Context(Home.find(), load(data), os.environ)
+        if not arguments:
+            if answer := dispatch.answer(context):
+                os.write(1, orjson.dumps(answer))
+        elif message := dispatch.wake_message(context):
+            # Installed with asyncRewake, where status 2 starts a turn and blocks nothing.
+            os.write(2, message.encode())
+            return 2
+    except BaseException as error:
+        _log_fault("hook", error)
+    return 0
+
+
+def statusline(arguments: list[str]) -> int:
+    line = "pitboard: see `pitboard doctor`"
+    passing = arguments == [PASS]
+    try:
+        if arguments in (["-h"], ["--help"]):
+            print("Called by Claude Code, with the status line's JSON on standard input. `pitboard setup` installs it.")
+            return 0
+        data = _read_input()
+        if passing:  # the user's own status line reads from us, and need not wait for the rest
+            with open(1, "wb") as output:
+                output.write(data)
+        elif arguments:
+            background.log(Home.find(), f"statusline: unknown arguments {arguments}")
+        from pitboard.hooks import statusline
+        from pitboard.parsers.base import load
+
+        home, payload = Home.find(), load(data)
+        try:
+            statusline.record(home, payload)
+        except OSError as error:
+            _log_fault("statusline", error)
+        if not passing:
+            line = statusline.line(home, payload)
+    except BaseException as error:
+        _log_fault("statusline", error)
+    if not passing:
+        sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")
+    return 0

@@ -1,0 +1,1 @@
+"""Putting Pitboard into Claude Code's settings, taking it out, and checking it."""

@@ -1,0 +1,113 @@
+"""Pitboard's entries in Claude Code's settings, as changes to plain data."""
+
+import copy
+import os
+import re
+import shlex
+from typing import Any
+
+from pitboard import background
+from pitboard.parsers.base import Json
+
+# Event: matcher. Installed commands stay in users' settings, so their form is a promise.
+EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
+WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
+_OURS = r"(?:PITBOARD_HOME=(?:'[^\n]*?'|\S+) )?(?:(?:'[^\n]*?'|\S+) (?:-P )?-m |'?[^\s']*/)?pitboard'?"
+_HOOK = re.compile(_OURS + r" hook(?: --wake)?")
+_STATUS_LINE = re.compile(_OURS + r" statusline")
+_CHAINED = re.compile(r"\{ " + _OURS + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
+
+
+def command(*arguments: str) -> str:
+    """`python -m` exits 1 once Pitboard is uninstalled; a missing script would exit 2 and block every prompt."""
+    home = os.environ.get("PITBOARD_HOME")
+    prefix = f"PITBOARD_HOME={shlex.quote(os.path.abspath(os.path.expanduser(home)))} " if home else ""
+    return prefix + shlex.join(background.command("pitboard", *arguments))
+
+
+def _is_ours(hook: Any) -> bool:
+    return isinstance(hook, dict) and bool(_HOOK.fullmatch(str(hook.get("command"))))
+
+
+def _groups() -> dict[str, list[Json]]:
+    plain = {"type": "command", "command": command("hook"), "timeout": 15}
+    waking = {"type": "command", "command": command("hook", "--wake"), "asyncRewake": True}
+    waking |= {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
+    groups: dict[str, list[Json]] = {}
+    for events, hook in ((EVENTS, plain), (WAKE_EVENTS, waking)):
+        for event, matcher in events.items():
+            groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook]})
+    return groups
+
+
+def installed_hooks(settings: Json) -> dict[str, list[str]]:
+    """Our commands, by event."""
+    found = {
+        event: [hook["command"] for group in groups for hook in group.get("hooks", ()) if _is_ours(hook)]
+        for event, groups in settings.get("hooks", {}).items()
+    }
+    return {event: commands for event, commands in found.items() if commands}
+
+
+def has_status_line(settings: Json) -> bool:
+    line = str(settings.get("statusLine", {}).get("command"))
+    return bool(_STATUS_LINE.fullmatch(line) or _CHAINED.fullmatch(line))
+
+
+def shape_fault(settings: Any) -> str:
+    """What keeps us from editing these settings safely, or ""."""
+    if not isinstance(settings, dict):
+        return "it does not hold a JSON object"
+    if wrong := next(
+        (key for key in ("hooks", "statusLine", "env") if not isinstance(settings.get(key, {}), dict)), ""
+    ):
+        return f'"{wrong}" is not an object'
+    for event, groups in settings.get("hooks", {}).items():
+        if not isinstance(groups, list) or not all(
+            isinstance(g, dict) and isinstance(g.get("hooks", []), list) for g in groups
+        ):
+            return f'"hooks.{event}" is not a list of objects with "hooks" lists'
+    return ""
+
+
+def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
+    settings = copy.deepcopy(settings)
+    for event in installed_hooks(settings):
+        groups = settings["hooks"][event]
+        for group in [group for group in groups if any(map(_is_ours, group.get("hooks", ())))]:
+            group["hooks"] = [hook for hook in group["hooks"] if not _is_ours(hook)]
+            if not group["hooks"]:
+                groups[:] = [other for other in groups if other is not group]
+        _drop_if_empty(settings["hooks"], event)
+        _drop_if_empty(settings, "hooks")
+    line = str(settings.get("statusLine", {}).get("command"))
+    if chained := _CHAINED.fullmatch(line):
+        settings["statusLine"]["command"] = chained[1]
+    elif _STATUS_LINE.fullmatch(line):
+        del settings["statusLine"]
+    for name, value in added_env.items():
+        if settings.get("env", {}).get(name) == value:  # one that the user has changed since is theirs
+            del settings["env"][name]
+            _drop_if_empty(settings, "env")
+    return settings
+
+
+def _drop_if_empty(parent: Json, key: str) -> None:
+    if not parent[key]:
+        del parent[key]
+
+
+def with_ours(settings: Json, env: dict[str, str]) -> Json:
+    """`settings` must hold nothing of ours."""
+    settings = copy.deepcopy(settings)
+    for event, groups in _groups().items():
+        settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
+    line = settings.setdefault("statusLine", {})
+    if theirs := line.get("command"):
+        # Theirs gets the same input from the same shell, and keeps working if Pitboard is uninstalled.
+        line["command"] = f"{{ {command('statusline', '--pass')} || cat; }} | (\n{theirs}\n)"
+    else:
+        line.update(type="command", command=command("statusline"))
+    if env:
+        settings["env"] = settings.get("env", {}) | env
+    return settings

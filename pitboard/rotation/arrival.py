@@ -1,0 +1,77 @@
+"""The fresh conversation's side of a rotation."""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.errors import PitboardError
+from pitboard.handoff import note, shelf
+from pitboard.handoff.fit import CAP, fit, length
+from pitboard.home import Home
+from pitboard.ledger import spool
+from pitboard.rotation import safety, seats, state, turns, wording
+from pitboard.rotation.seats import Seat
+from pitboard.rotation.state import CLEARING, DONE, READY, REVIEW, UNDELIVERED, WRITTEN
+
+_SHOWN_REPLY = 6000
+
+
+class Arrival(NamedTuple):
+    context: str  # for the agent
+    notice: str  # for the user
+
+
+def arrive(home: Home, old: Seat, new_session: str, late: bool = False) -> Arrival | None:
+    """The handoff for the session that replaced `old` in the same process. Only one caller ever gets it.
+
+    `late` is for a session whose start we missed, which is only taken for a rotation if we cleared it ourselves.
+    """
+    _let_the_worker_save(home, old.session)
+    with state.changing(home, old.session) as rotation:
+        if not rotation or rotation.pid != old.pid:
+            return None
+        if rotation.stage not in ((CLEARING, UNDELIVERED) if late else (REVIEW, READY, CLEARING)):
+            if rotation.active:
+                rotation.end("the session was cleared before it had a handoff", nudge=False)
+            return None
+        if safety.moved_on(old.transcript, rotation.written_at):
+            turns.go_stale(rotation)
+            return None
+        try:
+            handoff = shelf.read(rotation.handoff)
+        except PitboardError as error:
+            rotation.end(str(error), nudge=False)
+            return Arrival("", f"Pitboard: {error} /resume brings back the old conversation.")
+        rotation.new_session, rotation.owes_nudge = new_session, rotation.resumes and not late
+        rotation.move(DONE)
+    with suppress(OSError):  # the handoff matters more than the record of it
+        link = (old.session, new_session, time.time(), rotation.cause, rotation.handoff, rotation.title)
+        spool.leave(home, old.root, "claude", rotations=[link])
+        if (toggle := seats.automatic(home, old.session)) is not None:
+            seats.set_automatic(home, new_session, toggle)
+    introduction = wording.introduction(rotation.resumes)
+    notice = f"Pitboard rotated this session ({rotation.cause.replace('_', ' ')}). Handoff: {rotation.handoff}"
+    if reply := handoff.parts.get(note.LAST_REPLY):
+        unquoted = "\n".join(line.removeprefix(">").removeprefix(" ") for line in reply.splitlines())
+        more = "\n[… the rest is in the handoff]" if len(unquoted) > _SHOWN_REPLY else ""
+        notice += f"\nThe last reply was:\n{unquoted[:_SHOWN_REPLY]}{more}"
+    return Arrival(introduction + fit(handoff, CAP - length(introduction)), notice)
+
+
+def _let_the_worker_save(home: Home, session: str) -> None:
+    """A quick user can type /clear in the moment between the agent's last word and the file."""
+    deadline = time.monotonic() + 6
+    while (rotation := state.load(home, session)) and rotation.stage == WRITTEN and time.monotonic() < deadline:
+        state.tend(home, rotation)
+        time.sleep(0.05)
+
+
+def claim_resume(home: Home, new_session: str) -> str:
+    """The words that start the fresh session's first turn, if it is owed one. Only one caller gets them."""
+    for found in state.every(home):
+        if found.new_session == new_session and found.owes_nudge:
+            with state.changing(home, found.session) as rotation:
+                if rotation and rotation.owes_nudge:
+                    rotation.owes_nudge = False
+                    return wording.RESUME
+    return ""

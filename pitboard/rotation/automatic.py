@@ -1,0 +1,41 @@
+"""Starting a rotation from a hook, when the budgets call for one."""
+
+import time
+
+from pitboard import background
+from pitboard.config import Config
+from pitboard.home import Home
+from pitboard.ledger.stints import LONGEST_TAIL, live_stint
+from pitboard.parsers.base import Json, string
+from pitboard.parsers.claude import TRANSCRIPT
+from pitboard.rotation import safety, state
+from pitboard.rotation.seats import Seat
+from pitboard.rotation.state import Rotation
+from pitboard.usage.budgets import assess, automatic_cause
+from pitboard.usage.prices import Prices
+
+_CALLS_BEFORE_RETRY = 10
+
+
+def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: bool) -> bool:
+    """Whether a rotation was requested."""
+    # Stopping mid-task is only safe where we can also clear; `claude -p` would simply exit.
+    if not seat.can_be_cleared and not (seat.interactive and task_ended):
+        return False
+    stint, behind = live_stint(home.ledger, seat.session, seat.transcript, TRANSCRIPT, config.rotation)
+    if behind > LONGEST_TAIL / 4:
+        background.ingest_unless_recent(home, 5)
+    if stint is None:
+        return False
+    failed = state.load(home, seat.session)
+    if failed and 0 <= stint.calls - failed.calls < max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2):
+        return False
+    cause = automatic_cause(stint, assess(stint, config, Prices(config.prices)), task_ended)
+    if not cause:
+        return False
+    if task_ended:
+        unsafe = safety.at_stop(payload) or safety.question(string(payload.get("last_assistant_message")))
+    else:
+        unsafe = safety.between_tools(payload, seat.transcript)
+    deadline = time.time() + config.rotation.expire_minutes * 60
+    return not unsafe and state.begin(home, Rotation(seat.session, seat.pid, cause, deadline, calls=stint.calls))

@@ -1,0 +1,92 @@
+"""What makes a moment unsafe for a rotation. Each check gives what to wait for, or ""."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pitboard.files import names_in
+from pitboard.parsers.base import MALFORMED, Json, load, mapping, objects, string
+from pitboard.parsers.claude import TRANSCRIPT
+from pitboard.parsers.events import Events
+from pitboard.parsers.lines import lines
+from pitboard.parsers.tools import command_kind
+
+ANSWER = "your answer to the agent's question"
+SUBAGENTS = "background subagents to finish"
+BACKGROUND_CHECK = "a background test or build to finish"
+_TAIL = 1 << 19
+_SILENT_SUBAGENT_SECONDS = 900  # one that has written nothing for this long died with its process
+
+
+def question(reply: str) -> str:
+    """Whether a reply leaves the user with a question, alone or above a list of options."""
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`|https?://\S+", "", reply[-6000:])
+    paragraphs = [block for block in re.split(r"\n\s*\n", prose.strip()) if block.strip()]
+    ending = ""
+    for block in reversed(paragraphs):
+        ending = f"{block}\n{ending}"
+        is_options = re.match(r"\s*(?:[-*•]|\**\w[.)])\** ", block)
+        if not is_options and len(ending) > 60:
+            break
+    asks = r"\?[*_\"')\]]*(?:\s|$)|[？؟]"
+    asks += r"|\b(?:please (?:confirm|choose|pick|tell me)|let me know (?:which|whether|how|what))\b"
+    return ANSWER if re.search(asks, ending, re.IGNORECASE) else ""
+
+
+def background_commands(commands: Iterable[str]) -> str:
+    """A test or build will end and report; a server or watcher will not, and so holds nothing up."""
+    finite = (c for c in commands if command_kind(c) == "check" and not re.search(r"watch|(?:^| )-w\b", c))
+    return BACKGROUND_CHECK if any(finite) else ""
+
+
+def running_commands(stop: Json) -> tuple[str, ...]:
+    tasks = (task for task in objects(stop.get("background_tasks")) if task.get("type") == "shell")
+    return tuple(
+        string(t.get("command") or t.get("description")) for t in tasks if t.get("status", "running") == "running"
+    )
+
+
+def at_stop(stop: Json) -> str:
+    tasks = (task for task in objects(stop.get("background_tasks")) if task.get("status", "running") == "running")
+    if any(task.get("type") in ("subagent", "workflow", "teammate") for task in tasks):
+        return SUBAGENTS
+    return background_commands(running_commands(stop))
+
+
+def between_tools(batch: Json, transcript: str) -> str:
+    """This hook's payload lists no background tasks, so the subagents' own files are asked."""
+    arguments = (mapping(call.get("tool_input")) for call in objects(batch.get("tool_calls")))
+    if waiting := background_commands(string(a.get("command")) for a in arguments if a.get("run_in_background")):
+        return waiting
+    folder = os.path.join(transcript.removesuffix(".jsonl"), "subagents")
+    for name in names_in(folder, ".meta.json"):
+        path = os.path.join(folder, name)
+        with suppress(OSError, *MALFORMED), open(path, "rb") as file:
+            meta, log = load(file.read()), path.removesuffix(".meta.json") + ".jsonl"
+            silence = time.time() - os.path.getmtime(log if os.path.exists(log) else path)
+            if (
+                meta.get("requestShape") == "background"
+                and not meta.get("finished")
+                and silence < _SILENT_SUBAGENT_SECONDS
+            ):
+                return SUBAGENTS
+    return ""
+
+
+def recent_events(transcript: str) -> Events:
+    parser = TRANSCRIPT.parser(transcript, {})
+    with suppress(OSError), open(transcript, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+        for line, _, _ in lines(file):
+            with suppress(*MALFORMED):
+                parser.feed(line or b"", 0)
+    return parser.finish()
+
+
+def moved_on(transcript: str, since: float) -> bool:
+    """Whether the conversation has had a turn since then. Hooks notice first; this holds even if they failed."""
+    events = recent_events(transcript)
+    prompts = [mark.at for mark in events.marks if mark.kind == "prompt"]
+    return any(at > since for at in prompts + [call.at for call in events.calls.values() if not call.thread])

@@ -1,0 +1,40 @@
+"""What Pitboard says to the agent."""
+
+from pitboard.handoff import note
+
+TAG = "[Pitboard]"
+_WHAT_GOES_THERE = {
+    note.OBJECTIVE: "what the user wants, in their terms, and what done looks like",
+    note.DECISIONS: "one bullet each: rules the user gave, choices made and why, approaches ruled out",
+    note.FILES: "each path, and what changed in it",
+    note.VERIFICATION: "commands run and their results; say what is unverified",
+    note.FAILURES: "what is broken or undecided, with exact error text",
+    note.NEXT: "the exact next step; if the task is finished, say so",
+}
+REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff now, and end your turn."
+RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
+CARRY_ON = f"{TAG} The rotation was called off. Do not write a handoff; carry on with the task in this conversation."
+
+
+def _outline(names: tuple[str, ...] | list[str]) -> str:
+    return "\n".join(f"## {name}\n({_WHAT_GOES_THERE[name]})" for name in names)
+
+
+def ask(goal: str) -> str:
+    aim = f"\nThe user's goal for the fresh session, which the handoff should serve: {goal}" if goal else ""
+    return (
+        f"{TAG} The user's session monitor is about to move this work to a fresh conversation, which will see none of "
+        "this one. Start no new work and call no tools. Reply now with a handoff for your successor, in under 1,000 "
+        f"words and with no secrets, under exactly these headings, and then end your turn.\n{_outline(note.REQUIRED)}\n"
+        "Constraints from an earlier handoff are carried over for you. To drop one that no longer holds, add the "
+        f'bullet "Retired: " followed by its words.{aim}'
+    )
+
+
+def ask_again(missing: list[str]) -> str:
+    return f"{TAG} The handoff is incomplete. Call no tools. Reply with these missing parts:\n{_outline(missing)}"
+
+
+def introduction(resumes: bool) -> str:
+    then = "Carry on from its next action." if resumes else "Wait for the user's next message before acting on it."
+    return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then}\n\n"

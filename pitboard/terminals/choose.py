@@ -1,0 +1,25 @@
+"""Which terminal, if any, Pitboard can reach an agent in."""
+
+from pitboard.errors import PitboardError
+from pitboard.rotation.seats import Seat
+from pitboard.terminals.base import Terminal
+from pitboard.terminals.tmux import TmuxPane
+from pitboard.terminals.wrapped import WrappedTerminal
+
+
+def terminal_of(seat: Seat) -> Terminal | None:
+    if not seat.interactive:
+        return None
+    if seat.run_socket and (wrapped := WrappedTerminal(seat.run_socket, seat.pid)).holds_agent():
+        return wrapped
+    if seat.tmux_pane and (pane := TmuxPane(seat.tmux_socket, seat.tmux_pane, seat.pid)).holds_agent():
+        return pane
+    return None
+
+
+def go_to(seat: Seat | None) -> None:
+    if not seat:
+        raise PitboardError("Pitboard does not know where this agent runs. It learns that from its hooks.")
+    if not seat.tmux_pane:
+        raise PitboardError("This agent is not in tmux.")
+    TmuxPane(seat.tmux_socket, seat.tmux_pane, seat.pid).show()

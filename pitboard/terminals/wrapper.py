@@ -1,0 +1,110 @@
+"""`pitboard run`: passes a program's terminal through unchanged, and lets a rotation's worker see it and type."""
+
+import os
+import select
+import shutil
+import signal
+import socket
+import tempfile
+import termios
+import tty
+from contextlib import ExitStack, suppress
+
+import orjson
+import psutil
+from ptyprocess import PtyProcess
+
+from pitboard.terminals.mirror import Mirror
+from pitboard.terminals.wrapped import SOCKET_VARIABLE
+
+_KEYBOARD, _DISPLAY = 0, 1
+
+
+def _size() -> tuple[int, int]:
+    columns, rows = os.get_terminal_size(_KEYBOARD)
+    return rows or 24, columns or 80
+
+
+class _Relay:
+    def __init__(self, child: PtyProcess, server: socket.socket) -> None:
+        self.child, self.server = child, server
+        self.mirror = Mirror(*_size())
+        self.input = b""  # queued, so that a large paste cannot block the child's output
+
+    def resize(self) -> None:
+        self.mirror.resize(*_size())
+        self.child.setwinsize(*_size())
+
+    def run(self, signals: socket.socket) -> None:
+        pty = self.child.fd
+        os.set_blocking(pty, False)
+        while True:
+            readable, writable, _ = select.select(
+                [_KEYBOARD, pty, self.server, signals], [pty] if self.input else [], []
+            )
+            try:
+                if signals in readable:
+                    self._on_signals(signals.recv(64))
+                if pty in readable and not self._show(os.read(pty, 1 << 16)):
+                    return
+                if _KEYBOARD in readable:
+                    if not (typed := os.read(_KEYBOARD, 1 << 16)):
+                        return
+                    self.input += typed
+                if writable:
+                    self.input = self.input[os.write(pty, self.input) :]
+            except BlockingIOError:
+                continue
+            except OSError:  # how Linux reports that either terminal has closed
+                return
+            if self.server in readable:
+                with suppress(OSError, ValueError, psutil.Error):
+                    self._answer()
+
+    def _on_signals(self, numbers: bytes) -> None:
+        for number in numbers:
+            if number == signal.SIGWINCH:
+                self.resize()
+            else:
+                self.child.kill(number)
+
+    def _show(self, data: bytes) -> bool:
+        rest = data
+        while rest:
+            rest = rest[os.write(_DISPLAY, rest) :]
+        self.mirror.feed(data)
+        return bool(data)
+
+    def _answer(self) -> None:
+        with self.server.accept()[0] as connection:
+            connection.settimeout(1)
+            request = orjson.loads(connection.makefile("rb").readline(1 << 16))
+            self.input += request.get("send", "").encode()
+            terminal = psutil.Process(self.child.pid).terminal()
+            connection.sendall(orjson.dumps({"tty": terminal, "capture": self.mirror.capture()}))
+
+
+def run(command: list[str]) -> int:
+    """The program's exit status."""
+    with ExitStack() as stack:
+        folder = tempfile.mkdtemp(prefix="pitboard-")  # private to this user
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        server = stack.enter_context(socket.socket(socket.AF_UNIX))
+        server.bind(path := os.path.join(folder, "run"))
+        server.listen()
+        child = PtyProcess.spawn(command, env=os.environ | {SOCKET_VARIABLE: path}, dimensions=_size())
+        signals, signalled = map(stack.enter_context, socket.socketpair())
+        signalled.setblocking(False)
+        signal.set_wakeup_fd(signalled.fileno())
+        stack.callback(signal.set_wakeup_fd, -1)
+        for number in (signal.SIGWINCH, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, lambda *_: None)
+        modes = termios.tcgetattr(_KEYBOARD)
+        tty.setraw(_KEYBOARD, termios.TCSANOW)
+        try:
+            _Relay(child, server).run(signals)
+        finally:
+            with suppress(termios.error):
+                termios.tcsetattr(_KEYBOARD, termios.TCSADRAIN, modes)
+        child.close(force=False)
+    return int(child.exitstatus if child.exitstatus is not None else 128 + child.signalstatus)

@@ -1,0 +1,236 @@
+"""Rotations that should happen, with the real CLI."""
+
+import re
+import time
+
+import pytest
+
+from tests.e2e.rotating import (
+    ASK,
+    HANDOFF,
+    NO_TMUX,
+    WRAPPED,
+    assert_fresh,
+    first_turn,
+    next_request,
+    sessions,
+    set_up,
+    status,
+    stays,
+    until,
+    until_idle,
+)
+from tests.rig.driver import PITBOARD, wait
+from tests.rig.mock_api import bash, say
+
+pytestmark = pytest.mark.usefixtures("tmux")
+
+
+def fresh_requests(rig, old):
+    return [request for request in rig.mock.served() if request.session != old]
+
+
+@pytest.mark.parametrize("prefix", [(), WRAPPED], ids=["tmux", "pitboard run"])
+def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
+    set_up(rig)
+    pane, old = first_turn(rig, say(bash("sleep 5; echo OLD-OUTPUT")), say("Finished."), prefix=prefix)
+    pane.type("half-typed draft")
+    rig.pitboard("handoff", old, "--goal", "GOAL-MARKER ship it")
+    until(rig, old, "done")
+    assert_fresh(fresh := wait(lambda: fresh_requests(rig, old))[0], old)
+    asked = rig.mock.served()[1]
+    assert "OLD-OUTPUT" in asked.news and ASK in asked.news  # the command ran to its end first
+    assert "GOAL-MARKER" in asked.news and "GOAL-MARKER" in fresh.text
+    assert f"{old}.jsonl" in fresh.text
+    pane.wait_for("❯\xa0half-typed draft")
+    assert not any("half-typed" in request.text for request in rig.mock.requests)
+    (agent,) = sessions(rig)
+    assert (agent["id"], agent["title"]) == (fresh.session, "Mock title")
+    assert [(link["old"], link["cause"]) for link in agent["rotations"]] == [(old, "key")]
+
+
+def test_an_idle_agent_is_woken_and_the_fresh_session_waits(rig):
+    set_up(rig)
+    rig.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "1"  # dim text in the box is no draft
+    rig.mock.script(*[say("run the tests now")] * 4, lane="side")
+    pane, old = first_turn(rig)
+    until_idle(rig)
+    assert rig.pitboard("handoff", old[:8], "--wait").endswith("rotated\n")
+    pane.wait_for("OLD-ANSWER all done.")
+    time.sleep(2)
+    assert not fresh_requests(rig, old)
+    assert_fresh(next_request(rig, pane), old)
+
+
+def test_automatic_rotation_three_times_with_the_monitor_closed(rig):
+    rig.configure('[budget]\nmodel_calls = 6\naction = "rotate"\n')
+    set_up(rig)
+    later = HANDOFF.replace("- Never touch the lexer.", "- Use tabs.")
+
+    def respond(request):
+        order = list(dict.fromkeys(r.session for r in [*rig.mock.served(), request]))
+        calls = sum(r.session == request.session for r in rig.mock.served())
+        if ASK in request.news:
+            return say(HANDOFF if len(order) == 1 else later)
+        if len(order) == 4:
+            return say("ALL-FINISHED")
+        return say(bash(f"echo OLD-OUTPUT-{len(order)}"), cache_read=20_000 + 80_000 * calls)
+
+    rig.mock.respond = respond
+    pane = rig.claude()
+    pane.submit("OLD-PROMPT do the long task")
+    pane.wait_for("ALL-FINISHED", 120)
+    order = list(dict.fromkeys(request.session for request in rig.mock.served()))
+    assert len(order) == 4
+    for previous, session in zip(order, order[1:], strict=False):
+        assert_fresh(next(r for r in rig.mock.served() if r.session == session), previous)
+    assert "Never touch the lexer" in rig.mock.served()[-1].text  # carried through two handoffs that omit it
+    (agent,) = sessions(rig)
+    assert [link["old"] for link in agent["rotations"]] == order[:3]
+    assert {link["cause"] for link in agent["rotations"]} <= {"model_calls", "context_tokens"}
+
+
+def test_a_finished_task_near_a_budget_rotates_and_shows_the_answer(rig):
+    rig.configure('[budget]\nmodel_calls = 10\nwarn_at = 0.3\ncontext_tokens = 0\naction = "rotate"\n')
+    set_up(rig)
+    steps = [say(bash("echo OLD-OUTPUT"), cache_read=size) for size in (20_000, 300_000, 400_000, 500_000)]
+    pane, old = first_turn(rig, *steps, say("THE-ANSWER is 42.", cache_read=500_000))
+    assert until(rig, old, "done")["cause"] == "task_end"
+    pane.wait_for("The last reply was:")
+    assert "THE-ANSWER is 42." in pane.screen()
+    fresh = next_request(rig, pane)
+    assert_fresh(fresh, old)
+    assert "THE-ANSWER" in fresh.text
+
+
+def test_two_agents_in_one_folder_keep_their_own_conversations(rig):
+    set_up(rig)
+    rotated_pane, rotated = first_turn(rig)
+    other_pane, other = first_turn(rig, prompt="OTHER-PROMPT")
+    rig.pitboard("handoff", rotated, "--review", "--wait")
+    other_pane.submit("/clear")  # while the first one's handoff waits
+    wait(lambda: other not in [entry["sessionId"] for entry in rig.registry()])
+    assert "NEW-MARKER" not in next_request(rig, other_pane).text
+    rig.pitboard("handoff", rotated, "--approve", "--wait")
+    assert_fresh(next_request(rig, rotated_pane), rotated)
+
+
+def test_elsewhere_the_user_types_clear_and_gets_the_handoff_once(rig):
+    set_up(rig)
+    pane, old = first_turn(rig, prefix=NO_TMUX)
+    rig.pitboard("handoff", old)
+    until(rig, old, "ready", "you to type /clear")
+    assert "type /clear" in sessions(rig)[0]["rotation"]["message"]
+    pane.submit("/clear")
+    until(rig, old, "done")
+    assert_fresh(next_request(rig, pane), old)
+    until_idle(rig)
+    pane.submit("/clear")
+    time.sleep(1.5)
+    assert "NEW-MARKER" not in next_request(rig, pane).text
+
+
+def test_tools_are_refused_until_a_whole_handoff_is_written(rig):
+    rig.pitboard("setup", "--yes")
+    start, _, end = HANDOFF.partition("## Next action")
+    defiant = say(bash("echo RAN > ran.txt"))
+    _, old = first_turn(rig, say(bash("sleep 5")), defiant, say(start), say("## Next action" + end))
+    rig.pitboard("handoff", old)
+    until(rig, old, "done")
+    served = rig.mock.served()
+    assert "No tools until the handoff is written" in served[2].news
+    assert "missing parts" in served[3].news and "## Objective" not in served[3].news
+    fresh = wait(lambda: fresh_requests(rig, old))[0]
+    assert_fresh(fresh, old)
+    assert "Run the tests." in fresh.text
+    assert not (rig.project / "ran.txt").exists()
+
+
+def test_an_agent_that_writes_none_gets_the_extracted_handoff_with_no_call(rig):
+    rig.pitboard("setup", "--yes")
+    pane, old = first_turn(rig)
+    failed = rig.run(*PITBOARD, "handoff", old, "--wait")
+    assert failed.returncode == 1
+    assert "old conversation is intact" in failed.stdout and "--use extracted" in failed.stdout
+    until_idle(rig)
+    served = len(rig.mock.served())
+    assert "Using the extracted handoff" in rig.pitboard("handoff", old, "--wait")
+    assert len(rig.mock.served()) == served
+    fresh = next_request(rig, pane)
+    assert fresh.session != old
+    assert "> OLD-PROMPT fix the parser" in fresh.text
+
+
+def test_a_dev_server_is_listed_and_holds_nothing_up(rig):
+    set_up(rig)
+    pane, old = first_turn(rig, say(bash("sleep 600", run_in_background=True)), say("It is up."))
+    wait(lambda: status(rig) == "shell")
+    rig.pitboard("handoff", old, "--wait")
+    assert "Still running in the background: `sleep 600`" in next_request(rig, pane).text
+
+
+def test_a_reviewed_handoff_is_edited_and_a_long_one_is_trimmed(rig):
+    set_up(rig)
+    pane, old = first_turn(rig)
+    rig.pitboard("handoff", old, "--review", "--wait")
+    stays(rig, old, "review", 1)
+    (path,) = (rig.home / "handoffs").iterdir()
+    files = "".join(f"- src/😀_{n}.py\n" for n in range(2000))
+    path.write_text(path.read_text().replace("Run the tests.", "EDITED-STEP").replace("- parser.py\n", files))
+    rig.pitboard("handoff", old, "--approve", "--wait")
+    fresh = next_request(rig, pane).text
+    assert "EDITED-STEP" in fresh and str(path) in fresh
+    assert re.search(r"Shortened to fit[^\\]*Files changed", fresh)
+    assert "_1999.py" not in fresh and "_1999.py" in path.read_text()
+
+
+def test_cancelling_after_the_handoff_lets_the_agent_carry_on(rig):
+    set_up(rig)
+    _, old = first_turn(rig, say(bash("sleep 5")), say("Carrying on."))
+    rig.pitboard("handoff", old, "--review", "--wait")
+    until_idle(rig)
+    assert "you cancelled it" in rig.pitboard("handoff", old, "--cancel")
+    last = wait(lambda: rig.mock.served()[2:])[0]
+    assert last.session == old and "called off" in last.news
+
+
+def test_a_session_from_before_set_up_says_what_it_needs(rig):
+    pane, old = first_turn(rig)
+    assert "pitboard setup" in rig.run(*PITBOARD, "handoff", old).stderr
+    set_up(rig)
+    assert "began before set-up" in rig.run(*PITBOARD, "handoff", old).stderr
+    time.sleep(3)  # for the CLI to load its new settings
+    next_request(rig, pane, "one prompt")
+    until_idle(rig)
+    assert "cannot be woken" in rig.pitboard("handoff", old, "--wait")
+    assert "Next action" in next_request(rig, pane).text
+
+
+def test_resume_starts_a_fresh_session_from_a_saved_handoff(rig):
+    rig.headless("SAVED-PROMPT build the importer for the ledger")
+    old = rig.mock.served()[0].session
+    rig.pitboard("handoff", old, "--save")
+    pane = rig.open(*PITBOARD, "resume")
+    fresh = wait(lambda: fresh_requests(rig, old), explain=pane.screen)[0]
+    assert "> SAVED-PROMPT" in fresh.text and "## Next action" in fresh.text
+
+
+def test_an_existing_status_line_still_shows_and_plan_readings_arrive(rig):
+    rig.subscribe()
+    rig.edit_settings(statusLine={"type": "command", "command": "grep -o 'display_name' | sed 's/.*/MY LINE/' # mine"})
+    set_up(rig)
+    pane, _ = first_turn(rig)
+    pane.wait_for("MY LINE")
+    plan = wait(lambda: rig.pitboard("status", "--json")["plan"])
+    assert [(meter["window"], meter["source"]) for meter in plan] == [("5h", "reported"), ("7d", "reported")]
+    assert plan[0]["resets_at"] == rig.mock.started + 3600
+    assert sessions(rig)[0]["context_window_is_guess"] is False
+
+
+def test_history_is_kept_without_the_monitor(rig):
+    set_up(rig)
+    rig.headless("hello")
+    wait(lambda: (rig.home / "ledger.sqlite").exists() and not rig.processes())
+    for path in rig.config.glob("projects/*/*.jsonl"):
+        path.unlink()
+    assert rig.pitboard("report", "--json")["totals"].items() >= rig.mock.totals("main").items()
