@@ -1,0 +1,1 @@
+"""What the monitor and `status` show, as plain values, and how those stay current."""

@@ -1,0 +1,173 @@
+"""A snapshot of the board. It holds values only, so any thread may keep or draw it."""
+
+from typing import Any, NamedTuple
+
+from pitboard import text
+from pitboard.config import Config
+from pitboard.rotation.seats import Seat
+from pitboard.rotation.state import Rotation
+from pitboard.usage.budgets import Standing, Stint
+from pitboard.usage.plan import Meter
+
+WORKING, NEEDS_YOU, IDLE, ENDED = "working", "needs you", "idle", "ended"
+
+
+class Link(NamedTuple):
+    """A finished rotation."""
+
+    old: str
+    new: str
+    at: float
+    cause: str
+    handoff: str
+
+
+class Burn(NamedTuple):
+    """Per hour, lately, with subagents."""
+
+    dollars: float = 0
+    tokens: float = 0
+    estimated: bool = False
+    unpriced: bool = False
+
+    @property
+    def dollars_text(self) -> str:
+        return "unpriced" if self.unpriced and not self.dollars else text.dollars(self.dollars, self.estimated) + "/h"
+
+
+class AgentView(NamedTuple):
+    id: str  # of its current session
+    key: str  # of its first, which stays through rotations
+    agent: str
+    account: str
+    project: str
+    title: str
+    cwd: str
+    state: str
+    state_is_guess: bool
+    waiting_for: str
+    started: float
+    last_at: float
+    stint: Stint
+    standing: Standing
+    model: str
+    effort: str
+    window: int | None
+    window_is_guess: bool
+    trend: tuple[int, ...]
+    compacted: bool
+    burn: Burn
+    plan_per_hour: float | None
+    tool: str
+    subagents: int
+    links: tuple[Link, ...]
+    revision: int
+    rotation: Rotation | None = None
+    seat: Seat | None = None
+    automatic: bool = False
+    cannot_rotate: str = ""  # why not, and the cure
+    prefers_extracted: str = ""  # why
+    notes: tuple[str, ...] = ()  # what guards did or advise
+
+    @property
+    def name(self) -> str:
+        return f"{self.project} · {self.title}"
+
+    @property
+    def warnings(self) -> list[str]:
+        return [gauge.words for gauge in self.standing.warnings]
+
+    def cache_words(self, now: float) -> str:
+        cold_at = self.stint.cold_at
+        if cold_at is None:
+            return ""
+        return f"cache warm {text.duration(cold_at - now)}" if cold_at > now else "cache cold"
+
+    def as_json(self) -> dict[str, Any]:
+        rotation, payback = self.rotation, self.standing.payback
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            "account": self.account or "default",
+            "project": self.project,
+            "title": self.title,
+            "cwd": self.cwd,
+            "state": self.state,
+            "state_is_guess": self.state_is_guess,
+            "last_active_at": self.last_at,
+            "model": self.stint.model or None,
+            "effort": self.effort or None,
+            "context_tokens": self.stint.context,
+            "context_window": self.window,
+            "context_window_is_guess": self.window_is_guess,
+            "calls_since_rotation": self.stint.calls,
+            "cache_cold_at": self.stint.cold_at,
+            "cost_usd_per_hour": None if self.burn.unpriced and not self.burn.dollars else self.burn.dollars,
+            "plan_percent_per_hour": self.plan_per_hour,
+            "tool": self.tool or None,
+            "running_subagents": self.subagents,
+            "warnings": self.warnings,
+            "budgets_near": [gauge.budget for gauge in self.standing.warnings],
+            "payback_calls": payback.calls if payback else None,
+            "notes": list(self.notes),
+            "automatic": self.automatic,
+            "rotation": rotation
+            and {"stage": rotation.stage, "message": rotation.words, "handoff": rotation.handoff or None},
+            "rotations": [link._asdict() for link in self.links],
+        }
+
+
+class Limit(NamedTuple):
+    """A refusal because the plan is spent."""
+
+    agent: str
+    account: str
+    window: str
+    resets_at: float | None
+
+    def words(self, now: float) -> str:
+        name = {"five_hour": "5-hour ", "seven_day": "weekly "}.get(self.window, "")
+        return f"{name}limit reached, " + (
+            f"resets {text.clock(self.resets_at, now)}" if self.resets_at else "reset time unknown"
+        )
+
+
+class Board(NamedTuple):
+    now: float
+    config: Config
+    agents: tuple[AgentView, ...] = ()
+    meters: tuple[Meter, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    burn: Burn = Burn()
+    notices: tuple[str, ...] = ()
+    skipped_lines: int = 0
+    looked_in: tuple[str, ...] = ()
+    has_history: bool = False
+    needs_setup: bool = False
+    scan: float | None = None  # how far a long scan has got, from 0 to 1
+
+    def as_json(self) -> dict[str, Any]:
+        plan = [
+            {
+                "window": meter.window,
+                "window_minutes": meter.minutes,
+                "agent": meter.agent,
+                "account": meter.account or "default",
+                "used_percent": round(meter.percent, 2),
+                "source": "estimated" if meter.estimated else "reported",
+                "resets_at": meter.resets_at,
+                "percent_per_hour": meter.per_hour,
+                "full_at": meter.full_at,
+                "used_elsewhere_percent": round(meter.elsewhere, 2),
+                "warning": meter.warns(self.config.plan.warn_at),
+            }
+            for meter in self.meters
+        ]
+        return {
+            "sessions": [agent.as_json() for agent in self.agents],
+            "plan": plan,
+            "limits_reached": [limit._asdict() for limit in self.limits],
+            "burn": {"cost_usd_per_hour": self.burn.dollars, "tokens_per_hour": self.burn.tokens},
+            "skipped_lines": self.skipped_lines,
+            "notices": list(self.notices),
+        }

@@ -1,0 +1,136 @@
+"""Plan meters: official readings, extended between readings by what this user's own calls have been worth."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from pitboard import text
+from pitboard.parsers.events import Reading
+
+# Dollars at API prices, of local calls after one moment and up to another.
+CostBetween = Callable[[float, float], float]
+_SAME_RESET = 300  # reset times wobble by seconds between responses
+_SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
+_FEWEST_SPANS = 3
+_SHORTEST_SLOPE = 120
+_LAG = 2  # a call's line can be dated just after the reading that it caused
+
+
+class Meter(NamedTuple):
+    minutes: int
+    percent: float
+    estimated: bool  # calls have been made since the last official reading
+    resets_at: float
+    per_hour: float | None
+    local_per_hour: float | None  # the part of that which calls on this machine explain
+    elsewhere: float  # points of this window that no local call explains
+    full_at: float | None  # only if before the reset
+    agent: str = ""
+    account: str = ""
+
+    @property
+    def window(self) -> str:
+        return text.window(self.minutes)
+
+    def warns(self, warn_at: float) -> bool:
+        return self.percent >= warn_at * 100 or self.full_at is not None
+
+    def forecast(self, now: float) -> str:
+        resets = f"resets {text.clock(self.resets_at, now)}"
+        if self.percent >= 100:
+            return f"full, {resets}"
+        if self.full_at is not None:
+            return (
+                f"full at ~{text.clock(self.full_at, now)}, {text.duration(self.resets_at - self.full_at)} before reset"
+            )
+        return f"on pace, {resets}" if self.per_hour else resets
+
+
+def periods(readings: Iterable[Reading]) -> list[list[Reading]]:
+    """One window's readings by reset, each rising. Idle sessions repeat old figures, so their order means little."""
+    groups: list[list[Reading]] = []
+    for reading in sorted(readings, key=lambda r: r.resets_at):
+        if not groups or reading.resets_at - groups[-1][-1].resets_at > _SAME_RESET:
+            groups.append([])
+        groups[-1].append(reading)
+    rising = []
+    for group in groups:
+        kept: list[Reading] = []
+        for reading in sorted(group, key=lambda r: (-r.percent, r.at)):
+            if not kept or (reading.percent < kept[-1].percent and reading.at < kept[-1].at):
+                kept.append(reading)
+        rising.append(kept[::-1])
+    return rising
+
+
+def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
+    start = period[0]
+    for reading in period[1:]:
+        if reading.percent - start.percent >= _SPAN_POINTS:
+            yield start, reading
+            start = reading
+
+
+def fit_scale(history: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
+    """Points per dollar. The median, so that a stretch of use elsewhere does not bend it."""
+    spans = [span for period in history for span in _spans(period)][-40:]
+    rises = ((end.percent - start.percent, cost(start.at + _LAG, end.at + _LAG)) for start, end in spans)
+    ratios = [rise / dollars for rise, dollars in rises if dollars > 0]
+    return median(ratios) if len(ratios) >= _FEWEST_SPANS else None
+
+
+def unexplained(period: Sequence[Reading], scale: float | None, cost: CostBetween) -> list[tuple[float, float, float]]:
+    """Rises that local calls cannot account for, as (from, to, points)."""
+    found = []
+    for start, end in pairwise(period):
+        rise, dollars = end.percent - start.percent, cost(start.at - _LAG, end.at + _LAG)
+        if not dollars:
+            found.append((start.at, end.at, rise))
+        elif scale and rise > 2 * scale * dollars + 1:  # the scale is rough, and readings are rounded
+            found.append((start.at, end.at, rise - scale * dollars))
+    return found
+
+
+def lookback(minutes: int) -> float:
+    """The stretch that a rate is taken over. A week's meter must not take one busy half hour for the whole week."""
+    return 1800 if minutes <= 1440 else 86_400
+
+
+def meter(
+    period: Sequence[Reading],
+    scale: float | None,
+    foreign: Sequence[tuple[float, float, float]],
+    spent_since_reading: float,
+    dollars_per_hour: float,
+    now: float,
+) -> Meter | None:
+    """None once the window has reset: the new one's figure is unknown until it is reported."""
+    latest = period[-1]
+    if now >= latest.resets_at:
+        return None
+    # Only a report may say that the plan is full.
+    percent = max(latest.percent, min(99.0, latest.percent + (scale or 0) * spent_since_reading))
+    stretch = lookback(latest.minutes)
+    since = now - stretch
+    recent = [reading for reading in period if reading.at >= since]
+    outside = sum(points * (end - max(start, since)) / (end - start) for start, end, points in foreign if end > since)
+    local = per_hour = None
+    if scale:
+        local = scale * dollars_per_hour
+        per_hour = local + outside * 3600 / stretch
+    elif len(recent) > 1 and now - recent[0].at >= _SHORTEST_SLOPE * stretch / 1800:
+        hours = max(now - recent[0].at, stretch if stretch > 1800 else 0) / 3600
+        per_hour = (latest.percent - recent[0].percent) / hours
+        local = max(0.0, per_hour - outside / hours)
+    full_at = now + (100 - percent) / per_hour * 3600 if per_hour and percent < 100 else None
+    return Meter(
+        minutes=latest.minutes,
+        percent=percent,
+        estimated=percent - latest.percent >= 0.05,
+        resets_at=latest.resets_at,
+        per_hour=per_hour,
+        local_per_hour=local,
+        elsewhere=sum(points for _, _, points in foreign),
+        full_at=full_at if full_at and full_at < latest.resets_at else None,
+    )
