@@ -144,6 +144,7 @@ class Board(NamedTuple):
     looked_in: tuple[str, ...] = ()
     has_history: bool = False
     needs_setup: bool = False
+    opus: str = ""  # Opus agents at work, against the cap
     scan: float | None = None  # how far a long scan has got, from 0 to 1
 
     def as_json(self) -> dict[str, Any]:

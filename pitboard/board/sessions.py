@@ -63,8 +63,12 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     current = current._replace(cache_ttl=current.cache_ttl if AGENTS[row.agent].cache_ttl else None)
     trend: list[int] = []
     for session in (row.id, *(link.old for link in reversed(links[-3:]))):
-        recent = "SELECT context FROM calls WHERE session = ? AND thread = '' AND context AND counts ORDER BY at DESC LIMIT ?"
-        trend += (context for (context,) in ledger.execute(recent, (session, TREND_POINTS - len(trend))))
+        recent = ledger.execute(
+            """SELECT context FROM calls WHERE session = ? AND thread = '' AND context AND counts
+               ORDER BY at DESC LIMIT ?""",
+            (session, TREND_POINTS - len(trend)),
+        )
+        trend += (context for (context,) in recent)
     pending = ledger.execute(
         """SELECT id, name, target, position FROM tools WHERE session = ? AND thread = '' AND at >= ?
            AND result_size IS NULL ORDER BY at DESC, rowid DESC LIMIT 1""",
