@@ -7,6 +7,9 @@ that belongs to no conversation. Fields are in the order of the ledger's columns
 from typing import NamedTuple
 
 SIDE = "side:"
+REQUEST = "request:"  # starts the id of a call that only telemetry has seen
+STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
+REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for, but whose stop reason is unknown
 
 
 class Call(NamedTuple):
@@ -120,6 +123,34 @@ class Subagent(NamedTuple):
     finished: bool | None = None
 
 
+class Total(NamedTuple):
+    """What one model used in one turn, by Claude Code's own count. It includes the turn's calls, seen or not."""
+
+    id: str  # of the result that reported it
+    model: str
+    session: str
+    at: float
+    since: float | None  # the stretch of time that it covers, as far as the stream says
+    until: float | None
+    follows: bool  # it covers everything since the session's previous total
+    calls: str  # the ids of the calls that the stream showed, with spaces between
+    main_output: int  # the part of `output` that the main thread wrote
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    write_1h: int
+
+
+class Tag(NamedTuple):
+    """A resource attribute of a session's telemetry. The latest value holds."""
+
+    session: str
+    name: str
+    value: str
+    at: float
+
+
 class Step(NamedTuple):
     """A piece of a conversation's text. Steps are shown or handed off, never stored.
 
@@ -143,6 +174,8 @@ class Events:
         self.readings: list[Reading] = []
         self.sessions: list[Session] = []
         self.subagents: list[Subagent] = []
+        self.totals: list[Total] = []
+        self.tags: list[Tag] = []
 
     def add_call(self, call: Call) -> None:
         """A repeat of a call may raise its usage; the earliest sighting says whose it is."""

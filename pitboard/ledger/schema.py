@@ -1,4 +1,4 @@
-"""The ledger's tables. The columns of calls, tools and marks are explained in parsers/events.py.
+"""The ledger's tables. The columns of calls, tools, marks, totals and tags are explained in parsers/events.py.
 
 A change to a released schema is a new entry in MIGRATIONS, never an edit of an old one.
 """
@@ -28,6 +28,15 @@ CREATE TABLE calls (
     version TEXT, counts INTEGER, horizon REAL
 );
 CREATE INDEX calls_by_session ON calls (session, at);
+
+-- What SDK results reported. The part that no call explains is a row of calls with counts = 0: see remainders.py.
+CREATE TABLE totals (
+    id TEXT, model TEXT, session TEXT, at REAL, since REAL, until REAL, follows INTEGER, calls TEXT,
+    main_output INTEGER, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, write_1h INTEGER,
+    PRIMARY KEY (session, id, model)
+);
+
+CREATE TABLE tags (session TEXT, name TEXT, value TEXT, at REAL, PRIMARY KEY (name, session)) WITHOUT ROWID;
 
 CREATE TABLE tools (
     id TEXT PRIMARY KEY, session TEXT, thread TEXT, at REAL, rank INTEGER, model TEXT, call TEXT, name TEXT,

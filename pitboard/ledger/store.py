@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from pitboard.ledger import remainders, telemetry
 from pitboard.ledger.database import Ledger
-from pitboard.parsers.events import Call, Events, Mark, Session, Subagent, Tool
+from pitboard.parsers.events import REPORTED, Call, Events, Mark, Session, Subagent, Tag, Tool, Total
 from pitboard.secrets import mask
 from pitboard.text import one_line
 
@@ -21,6 +22,8 @@ class Rows(NamedTuple):
     readings: list[Row]
     sessions: list[Row]
     subagents: list[Row]
+    totals: list[Row]
+    tags: list[Row]
 
 
 def _upsert(table: str, columns: Sequence[str], key: str, updates: Iterable[str], when: str = "true") -> str:
@@ -40,8 +43,9 @@ def _taken_if_given(*columns: str) -> list[str]:
 _PAID = "(excluded.rank, excluded.at, excluded.horizon) < (rank, at, horizon)"
 _OWNER = ("session", "thread", "at", "rank", "horizon")
 _LARGER = (
-    "(excluded.output, excluded.input + excluded.cache_read + excluded.cache_write, excluded.stop != '')"
-    " > (output, input + cache_read + cache_write, stop != '')"
+    "(excluded.output, excluded.input + excluded.cache_read + excluded.cache_write,"
+    f" excluded.stop != '', excluded.stop != '{REPORTED}')"
+    f" > (output, input + cache_read + cache_write, stop != '', stop != '{REPORTED}')"
 )
 _USAGE = ("model", "input", "output", "cache_read", "cache_write", "write_1h", "context", "stop", "fast", "us_only")
 _NOTES = ("effort", "request_id", "miss_reason", "version")
@@ -55,7 +59,7 @@ _CALL = _upsert(
     _taken_if(_PAID, *_OWNER, "epoch")
     + _taken_if(_LARGER, *_USAGE)
     + [update for note in _NOTES for update in _taken_if(f"{note} = ''", note)],
-    f"{_PAID} OR {_LARGER}",
+    " OR ".join([_PAID, _LARGER, *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES)]),
 )
 _TOOL = _upsert(
     "tools",
@@ -82,7 +86,9 @@ _SESSION = _upsert(
         *_taken_if(f"excluded.activity NOT NULL AND (excluded.path NOT NULL OR {_NEWER})", "activity"),
         # The folder in which it began names the project, wherever the agent goes later.
         *_taken_if("cwd IS NULL OR excluded.cwd NOT NULL AND excluded.started < started", "cwd"),
-        *_taken_if_given("epoch", "start_context", "window", "effort", "cache_ttl"),
+        # A capture may hold only part of a session, so its count of compactions gives way to the transcript's.
+        *_taken_if("excluded.epoch NOT NULL AND (excluded.path NOT NULL OR path IS NULL)", "epoch"),
+        *_taken_if_given("start_context", "window", "effort", "cache_ttl"),
         "started = min(coalesce(excluded.started, started), coalesce(started, excluded.started))",
         _LATEST,
         "revision = revision + 1",
@@ -99,16 +105,36 @@ _SUBAGENT = _upsert(
         _LATEST,
     ],
 )
+_TOTAL = _upsert(
+    "totals",
+    Total._fields,
+    "session, id, model",
+    _taken_if("true", *Total._fields[3:]),
+    # Of two captures of one result, the one that saw more of what came before it knows better.
+    "(excluded.follows, length(excluded.calls), excluded.output) > (follows, length(calls), output)",
+)
+_TAG = _upsert(
+    "tags",
+    Tag._fields,
+    "name, session",
+    _taken_if("true", "value", "at"),
+    "(excluded.at, excluded.value) > (at, value)",
+)
 
 
 def _title(text: str | None) -> str | None:
     return text and one_line(mask(text[:2000]), 100)
 
 
+def _latest(tags: list[Tag]) -> Iterable[Tag]:
+    return {tag[:2]: tag for tag in sorted(tags, key=lambda tag: (tag.at, tag.value))}.values()
+
+
 def as_rows(events: Events, agent: str, root: str, format: str | None = None, horizon: float = 0) -> Rows:
     # Queries find calls through their session, so a session's times must cover them.
     spans: dict[str, tuple[float, float]] = {}
-    owned: list[Call | Tool | Mark] = [*events.calls.values(), *events.tools.values(), *events.marks]
+    owned: list[Row] = [*events.calls.values(), *events.tools.values(), *events.marks]
+    owned += [(total.id, total.session, "", total.at) for total in events.totals]
     for event in owned:
         session, at = event[1], event[3]
         span = spans.get(session)
@@ -126,6 +152,8 @@ def as_rows(events: Events, agent: str, root: str, format: str | None = None, ho
         readings=[(*reading, agent, root) for reading in events.readings],
         sessions=[(*session, agent, root, format) for session in sessions if session.id],
         subagents=[tuple(child._replace(description=_title(child.description))) for child in events.subagents],
+        totals=[tuple(total) for total in events.totals],
+        tags=[tuple(tag._replace(value=mask(tag.value))) for tag in _latest(events.tags)],
     )
 
 
@@ -138,3 +166,10 @@ def write(ledger: Ledger, rows: Rows) -> None:
     ledger.executemany(_READING, rows.readings)
     ledger.executemany(_SESSION, rows.sessions)
     ledger.executemany(_SUBAGENT, rows.subagents)
+    if rows.totals or rows.tags:
+        ledger.executemany(_TOTAL, rows.totals)
+        ledger.executemany(_TAG, rows.tags)
+    if rows.calls or rows.totals:
+        sessions = {row[0] for row in rows.sessions}
+        ledger.executemany(_CALL, telemetry.take_matches(ledger, rows.calls, sessions))
+        remainders.settle(ledger, sessions)

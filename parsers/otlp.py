@@ -1,0 +1,104 @@
+"""Claude Code's `api_request` events, from OTLP log exports in their JSON form."""
+
+from typing import Any
+
+from pitboard.parsers.base import MALFORMED, Format, Json, Parser, amount, load, mapping, moment, objects, string
+from pitboard.parsers.events import REPORTED, REQUEST, SIDE, TELEMETRY_RANK, Call, Events, Session, Tag
+
+_EVENT = "claude_code.api_request"
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "cache_creation_1h_tokens")
+_MOST_TAGS = 64
+_LONGEST_TEXT = 200
+
+
+def _attributes(owner: Json) -> dict[str, str]:
+    """All as text: exporters write a number as 12, as "12" or as 12.0, under one of three keys."""
+    found = {}
+    for attribute in objects(owner.get("attributes")):
+        value: Any = next(iter(mapping(attribute.get("value")).values()), None)
+        if type(value) in (str, int, float, bool):
+            text = str(value).lower() if type(value) is bool else str(value)
+            found[string(attribute.get("key"))[:_LONGEST_TEXT]] = text[:_LONGEST_TEXT]
+    return found
+
+
+def _count(text: str | None) -> int:
+    return amount(float(text)) if text else 0
+
+
+def _thread(facts: dict[str, str]) -> str:
+    source = facts.get("query_source", "")
+    if source.startswith("agent:") or (not source and "agent_id" in facts):
+        return facts.get("agent_id") or "sidechain"
+    return "" if source in ("", "sdk") or source.startswith("repl_main_thread") else SIDE + source
+
+
+def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
+    facts = _attributes(record)
+    session, request = facts.get("session.id") or resource["session.id"], facts.get("request_id", "")
+    at = moment(facts.get("event.timestamp"), 0) or amount(int(record["timeUnixNano"]) // 10**9)
+    if not 0 < at < 4e9 or "input_tokens" not in facts:
+        raise ValueError("an event without a time or without usage")
+    fresh, output, read, written, hour = (_count(facts.get(name)) for name in _COUNTS)
+    window, thread = _count(facts.get("context_window_size")), _thread(facts)
+    events.add_call(
+        Call(
+            REQUEST + (request or f"{session}:{at}:{fresh}:{output}:{read}"),
+            session,
+            thread,
+            at,
+            TELEMETRY_RANK,
+            facts.get("model", "").removesuffix("[1m]"),
+            fresh,
+            output,
+            read,
+            written,
+            min(hour, written),
+            fresh + read + written,
+            stop=REPORTED,
+            effort=facts.get("effort", ""),
+            fast=facts.get("speed") == "fast",
+            request_id=request,
+            version=resource.get("service.version", ""),
+        )
+    )
+    events.tags += [Tag(session, name, value, at) for name, value in list(resource.items())[:_MOST_TAGS]]
+    if window and not thread:
+        events.sessions.append(Session(session, window=window))
+
+
+def read(export: Json, events: Events) -> int:
+    """Add an export's calls to `events`. Gives the number of malformed events, which cost only themselves."""
+    skipped = 0
+    for group in objects(export.get("resourceLogs")):
+        resource = _attributes(mapping(group.get("resource")))
+        for scope in objects(group.get("scopeLogs")):
+            for record in objects(scope.get("logRecords")):
+                if mapping(record.get("body")).get("stringValue") == _EVENT:
+                    try:
+                        _add(events, record, resource)
+                    except MALFORMED:
+                        skipped += 1
+    return skipped
+
+
+class ExportParser(Parser):
+    """One export a line, as the OpenTelemetry Collector's file exporter writes them."""
+
+    def feed(self, line: bytes, position: int) -> None:
+        if read(load(line), self.events):
+            raise ValueError("a malformed event")  # the line counts as skipped; its sound events are kept
+
+    def finish(self) -> Events:
+        return self.events
+
+
+OTLP = Format(
+    name="otlp",
+    agent="claude",
+    parser=ExportParser,
+    recognises=lambda record: "resourceLogs" in record or "resourceMetrics" in record,
+    accepts=lambda name: name.endswith((".json", ".jsonl")),
+    steps=lambda records: iter(()),
+    describe_tool=lambda record, tool_id: "",
+)
