@@ -71,10 +71,49 @@ class PriceOverride(NamedTuple):
     window: int = -1
 
 
+class Route(NamedTuple):
+    """How to run one kind of work. "" leaves that choice alone."""
+
+    model: str = ""
+    effort: str = ""
+    words: tuple[str, ...] = ()  # more phrases that mark this kind
+
+
+class Routing(NamedTuple):
+    enabled: bool = False
+    kinds: dict[str, Route] = {  # noqa: RUF012
+        "architecture": Route("opus", "high"),
+        "planning": Route("opus", "high"),
+        "debugging": Route("opus", "high"),
+        "implementation": Route("sonnet", "high"),
+        "inspection": Route("sonnet", "medium"),
+        "test_repair": Route("sonnet", "medium"),
+    }
+
+
+class Output(NamedTuple):
+    enabled: bool = False
+    limit_chars: int = 8000
+    keep_days: float = 7
+
+
+class Opus(NamedTuple):
+    cap: int = 0
+    over: str = "sonnet"
+    wait_minutes: float = 30
+
+
+class Guards(NamedTuple):
+    routing: Routing = Routing()
+    output: Output = Output()
+    opus: Opus = Opus()
+
+
 class Config(NamedTuple):
     budget: Budget = Budget()
     plan: Plan = Plan()
     rotation: Rotation = Rotation()
+    guards: Guards = Guards()
     alerts: Alerts = Alerts()
     display: Display = Display()
     audit: Audit = Audit()
@@ -84,7 +123,15 @@ class Config(NamedTuple):
     prices: dict[str, PriceOverride] = {}  # noqa: RUF012
 
 
-_CHOICES = {"budget.action": ("warn", "rotate"), "display.theme": ("dark", "light")}
+# By the ending of a key's full name.
+_CHOICES = {
+    "budget.action": ("warn", "rotate"),
+    "display.theme": ("dark", "light"),
+    "guards.opus.over": ("sonnet", "wait"),
+    ".model": ("opus", "sonnet", "haiku", "fable", ""),  # all that Claude Code takes at a subagent's launch
+    ".effort": ("low", "medium", "high", "xhigh", "max", ""),
+}
+SMALLEST_OUTPUT_LIMIT = 2000
 _Section = TypeVar("_Section", bound=NamedTuple)
 
 
@@ -101,7 +148,7 @@ def load(path: str) -> Config:
         if os.path.getsize(path) > LARGEST_FILE:
             raise _Wrong("the file is over 1 MiB, which no config needs. Check that it is the right file.")
         with open(path, encoding="utf-8-sig") as file:
-            return _section(Config, tomllib.loads(file.read()), "")
+            return _section(Config(), tomllib.loads(file.read()), "")
     except _Wrong as error:
         raise PitboardError(f"{path}: {error}") from None
     except UnicodeDecodeError:
@@ -112,7 +159,16 @@ def load(path: str) -> Config:
         raise PitboardError(f"{path}: cannot be read: {error.strerror}.") from None
 
 
-def _section(kind: type[_Section], table: Any, name: str) -> _Section:
+def budget_with(budget: Budget, changes: dict[str, Any]) -> Budget:
+    """For a budget given in code, with the file's checks."""
+    try:
+        return _section(budget, changes, "budget")
+    except _Wrong as error:
+        raise PitboardError(str(error)) from None
+
+
+def _section(defaults: _Section, table: Any, name: str) -> _Section:
+    kind = type(defaults)
     if not isinstance(table, dict):
         raise _Wrong(f"{name} must be a table. Write [{name}] on a line of its own, with its keys below.")
     values = {}
@@ -124,19 +180,23 @@ def _section(kind: type[_Section], table: Any, name: str) -> _Section:
             close = get_close_matches(key, kind._fields, 1)
             cure = f"Did you mean {close[0]}?" if close else f"Remove it, or use one of: {', '.join(kind._fields)}."
             raise _Wrong(f"unknown key {full}. {cure}")
-        values[key] = _value(kind.__annotations__[key], kind._field_defaults[key], value, full)
-    return kind(**values)  # type: ignore[call-overload,no-any-return]
+        values[key] = _value(kind.__annotations__[key], getattr(defaults, key), value, full)
+    return defaults._replace(**values)
 
 
 def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
     if hasattr(kind, "_fields"):
-        return _section(kind, value, name)
+        return _section(default, value, name)
     if isinstance(default, dict):
         if not isinstance(value, dict):
             raise _Wrong(f"{name} must hold tables. Write [{name}.NAME] for each.")
-        return default | {key: _section(kind.__args__[1], item, f"{name}.{key}") for key, item in value.items()}
-    if name in _CHOICES:
-        fits, wanted = value in _CHOICES[name], " or ".join(f'"{choice}"' for choice in _CHOICES[name])
+        blank = kind.__args__[1]()
+        return default | {key: _section(default.get(key, blank), item, f"{name}.{key}") for key, item in value.items()}
+    if choices := next((choices for ending, choices in _CHOICES.items() if name.endswith(ending)), None):
+        fits, wanted = value in choices, " or ".join(f'"{choice}"' for choice in choices)
+    elif name == "guards.output.limit_chars":
+        fits = type(value) is int and SMALLEST_OUTPUT_LIMIT <= value <= 30_000
+        wanted = f"a whole number from {SMALLEST_OUTPUT_LIMIT} to 30000, which is Claude Code's own limit"
     elif isinstance(default, tuple):
         fits, wanted = isinstance(value, list) and all(isinstance(v, str) for v in value), 'a list, such as ["a", "b"]'
     elif name.endswith("warn_at"):

@@ -1,0 +1,69 @@
+"""What the ledger says of one agent: what the guards did, and what those that are off would do."""
+
+from typing import NamedTuple
+
+from pitboard import text
+from pitboard.board.model import AgentView
+from pitboard.config import Guards, Routing
+from pitboard.guards import kinds
+from pitboard.guards.marks import tokens_in
+from pitboard.ledger.database import Ledger
+
+_WORTH_SAYING = 2000  # tokens
+_CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth
+
+
+class Findings(NamedTuple):
+    """Changes only with the session's revision."""
+
+    acts: tuple[tuple[float, str], ...]  # the latest first
+    kept_out: str
+    advice: tuple[str, ...]
+
+
+def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> Findings:
+    sessions = (agent.id, *(link.old for link in agent.links[-100:]))
+    ours = f"FROM marks WHERE session IN ({', '.join('?' * len(sessions))}) AND kind = 'guard'"
+    acts = ledger.execute(
+        f"SELECT max(at), detail {ours} AND NOT size GROUP BY detail ORDER BY 1 DESC LIMIT 2", sessions
+    ).fetchall()
+    outputs, tokens = ledger.execute(f"SELECT count(*), total(size) {ours} AND size", sessions).fetchone()
+    advice = (
+        _after_rotation(guards.routing, agent),
+        "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
+        "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
+    )
+    return Findings(
+        tuple((at, text.one_line(words)) for at, words in acts),
+        f"~{text.tokens(tokens)} tokens kept out of {text.count(outputs, 'long output')}" if outputs else "",
+        tuple(filter(None, advice)),
+    )
+
+
+def _after_rotation(routing: Routing, agent: AgentView) -> str:
+    if not agent.links or agent.stint.calls > _CALLS_WHILE_FRESH:
+        return ""
+    choice = kinds.for_handoff(routing, agent.links[-1].handoff)
+    if not choice or (agent.stint.model and kinds.is_a(choice.model, agent.stint.model)):
+        return ""
+    return f"next is {choice.work}, which suits {choice.words}"
+
+
+def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
+    on_opus = ledger.execute(
+        """SELECT type, description FROM subagents WHERE session = :id
+           AND id IN (SELECT thread FROM calls WHERE session = :id AND model LIKE '%opus%') LIMIT 200""",
+        {"id": agent.id},
+    )
+    choices = (kinds.choose(routing, task or "", agent_type=name or "") for name, task in on_opus)
+    routine = sum(choice is not None and choice.model in ("sonnet", "haiku") for choice in choices)
+    return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
+
+
+def _long_output(ledger: Ledger, limit: int, agent: AgentView) -> str:
+    (excess,) = ledger.execute(
+        "SELECT total(result_size - :limit) FROM tools WHERE session = :id AND name = 'Bash' AND result_size > :limit",
+        {"id": agent.id, "limit": limit},
+    ).fetchone()
+    tokens = tokens_in(excess)
+    return f"~{text.tokens(tokens)} tokens of long output: see guards.output" if tokens >= _WORTH_SAYING else ""

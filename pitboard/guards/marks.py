@@ -1,0 +1,21 @@
+"""The record of what a guard did, which the board shows."""
+
+import os
+import time
+from contextlib import suppress
+
+from pitboard.home import Home
+from pitboard.ledger import spool
+
+_CHARACTERS_PER_TOKEN = 2.7  # technical text, for Claude 4.7 and later
+
+
+def tokens_in(characters: float) -> int:
+    return round(characters / _CHARACTERS_PER_TOKEN)
+
+
+def record(home: Home, root: str, session: str, words: str, kept_out: int = 0, thread: str = "") -> None:
+    """`kept_out` is in characters. A row is a `Mark`, whose module a hook can do without."""
+    mark = (f"guard-{os.urandom(8).hex()}", session, thread, time.time(), 0, "guard", words, tokens_in(kept_out))
+    with suppress(OSError):  # the act matters more than the record of it
+        spool.leave(home, root, "claude", marks=[mark])

@@ -1,0 +1,121 @@
+"""The guards' lines on the board. This runs at every refresh, so it keeps whatever has not changed."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from pitboard import presence
+from pitboard.board.model import ENDED, WORKING, AgentView, Board
+from pitboard.config import Opus
+from pitboard.errors import PitboardError
+from pitboard.guards import advice, places
+from pitboard.guards.kinds import is_a
+from pitboard.install import entries, settings
+from pitboard.parsers.claude import CLAUDE
+from pitboard.workspace import Workspace
+
+_ACT_SECONDS = 1800
+_CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
+_TOP_EFFORTS = ("xhigh", "max")
+_Value = TypeVar("_Value")
+_kept: dict[Hashable, tuple[object, Any]] = {}
+
+
+class Crowding(NamedTuple):
+    summary: str
+    notes: dict[str, str]  # by session
+
+
+def annotate(workspace: Workspace, board: Board) -> Board:
+    if len(_kept) > 1000 + 3 * len(board.agents):
+        _kept.clear()
+    cap = board.config.guards.opus
+    if cap.cap and not workspace.detached:
+        version = cap, int(board.now), _changed_at(workspace.home.path("places"))
+        crowding = _keep(("places", workspace.home.state), version, lambda: _against_cap(workspace, cap))
+    else:
+        crowding = _without_cap(board)
+    agents = tuple(
+        agent._replace(notes=_notes(workspace, board, agent, crowding)) if agent.agent == CLAUDE.name else agent
+        for agent in board.agents
+    )
+    return board._replace(agents=agents, opus=crowding.summary)
+
+
+def _keep(key: Hashable, version: object, make: Callable[[], _Value]) -> _Value:
+    known = _kept.get(key)
+    if known is None or known[0] != version:
+        known = _kept[key] = version, make()
+    value: _Value = known[1]
+    return value
+
+
+def _changed_at(path: str) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_mtime_ns
+    return 0
+
+
+def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowding) -> tuple[str, ...]:
+    """The most pressing first: a small pane shows only that."""
+    guards, ledger = board.config.guards, workspace.ledger
+    version = agent.revision, len(agent.links), guards, ledger
+    found = _keep(("agent", agent.id), version, lambda: advice.findings(ledger, guards, agent))
+    if agent.state == ENDED:
+        return (found.kept_out,) if found.kept_out else ()
+    notes = (
+        crowding.notes.get(agent.id, ""),
+        *(words for at, words in found.acts if board.now - at < _ACT_SECONDS),
+        f"{agent.effort} effort on every call: high is enough for most work" if agent.effort in _TOP_EFFORTS else "",
+        "guards.output is on, but needs `pitboard setup` again" if _output_lacks_hook(board, agent) else "",
+        found.kept_out,
+        *found.advice,
+    )
+    return tuple(filter(None, notes))
+
+
+def _output_lacks_hook(board: Board, agent: AgentView) -> bool:
+    if not board.config.guards.output.enabled or not agent.seat or agent.seat.hosted:
+        return False
+    path = os.path.join(agent.seat.root, "settings.json")
+
+    def lacks() -> bool:
+        with suppress(PitboardError):
+            return "PostToolUse" not in entries.installed_hooks(settings.read(path))
+        return False
+
+    return _keep(("settings", path), _changed_at(path), lacks)
+
+
+def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
+    everyone, notes = places.census(workspace.home), {}
+    folders = {place.workspace for place in (*everyone.working, *everyone.waiting)}
+    groups = [everyone.within(folder) for folder in sorted(folders)]
+    for working, waiting in groups:
+        count = f"{len(working)} of {opus.cap}"
+        lines = [(place, f"over the Opus cap: {count} at work here") for place in working if len(working) > opus.cap]
+        lines += [
+            (place, f"waiting for an Opus place: {count} at work, number {number} in line")
+            for number, place in enumerate(waiting, 1)
+        ]
+        for place, line in lines:
+            if entry := presence.entry(CLAUDE, place.root, f"{place.pid}.json"):
+                notes[entry.session] = line
+    queue = f", {len(everyone.waiting)} waiting" if everyone.waiting else ""
+    return Crowding(f"Opus {max((len(group.working) for group in groups), default=0)} of {opus.cap}{queue}", notes)
+
+
+def _without_cap(board: Board) -> Crowding:
+    def folder(agent: AgentView) -> str:
+        return _keep(("workspace", agent.cwd), None, lambda: places.workspace_of(agent.cwd))
+
+    busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.stint.model)}
+    counts = Counter(busy.values())
+    notes = {
+        session: f"{counts[where]} Opus agents at work here: see guards.opus"
+        for session, where in busy.items()
+        if counts[where] >= _CROWD
+    }
+    return Crowding(f"Opus {max(counts.values())}, no cap" if notes else "", notes)
