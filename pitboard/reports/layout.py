@@ -76,3 +76,29 @@ class FittedTable:
                 cells.append(Text(bar(self.shares[number] / (max(self.shares) or 1), bar_width)))
             table.add_row(*cells, style="bold" if is_total else None)
         yield table
+
+
+def labelled(rows: Sequence[tuple[Cell, Cell]]) -> Table:
+    """Short labels, each beside text that wraps."""
+    table = Table.grid(padding=(0, 1))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(plain(cell)) for cell in row))
+    return table
+
+
+class Figures:
+    """Short phrases in a row, which wraps between them and not inside one."""
+
+    def __init__(self, phrases: Sequence[str]) -> None:
+        self.phrases = phrases
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        lines: list[str] = []
+        for phrase in map(one_line, self.phrases):
+            if lines and cell_len(longer := f"{lines[-1]} · {phrase}") <= options.max_width:
+                lines[-1] = longer
+            else:
+                lines.append(phrase)
+        yield Text("\n".join(lines))

@@ -38,10 +38,10 @@ class Rebuild(NamedTuple):
 def rebuilds(calls: Sequence[Call], prices: Prices) -> list[Rebuild]:
     found, before, lifetime = [], None, None
     for index, call in enumerate(calls):
-        if not _converses(call):
+        if not call.counts or not call.context or call.thread.startswith(SIDE):
             continue
-        if before and (tokens := lost_tokens(before, call)):
-            found.append(Rebuild(index, cause(before, call, lifetime), tokens, extra_cost(call, tokens, prices)))
+        if before and (tokens := _lost_tokens(before, call)):
+            found.append(Rebuild(index, _cause(before, call, lifetime), tokens, _extra_cost(call, tokens, prices)))
         if call.cache_write:
             lifetime = 3600 if call.write_1h else 300
         before = call
@@ -56,17 +56,13 @@ def hit_rate(calls: Sequence[Call]) -> float | None:
 
 def under_minimum(calls: Sequence[Call], prices: Prices) -> int:
     """How many prompts were too short for their model to cache. A model whose minimum is unknown has none."""
-    uncached = (call for call in calls if call.counts and call.context and not call.cache_read + call.cache_write)
-    return sum(call.context < ((price := prices.of(call.model)) and price.min_cacheable or 0) for call in uncached)
+    uncached = (call for call in calls if not call.cache_read and not call.cache_write and call.counts)
+    return sum(0 < call.context < (price.min_cacheable or 0) for call in uncached if (price := prices.of(call.model)))
 
 
-def _converses(call: Call) -> bool:
-    return bool(call.counts and call.context) and not call.thread.startswith(SIDE)
-
-
-def lost_tokens(before: Call, call: Call) -> int:
+def _lost_tokens(before: Call, call: Call) -> int:
     """What `before` left in the cache and `call` had to send again; 0 if that is too little to be a rebuild."""
-    if not before.cache_read and not before.cache_write:
+    if before.context - call.cache_read < FEWEST_TOKENS or not (before.cache_read or before.cache_write):
         return 0
     # A provider that reports no writes caches the whole prompt.
     held = min(
@@ -76,7 +72,7 @@ def lost_tokens(before: Call, call: Call) -> int:
     return lost if lost >= max(FEWEST_TOKENS, held * _SMALLEST_SHARE) else 0
 
 
-def cause(before: Call, call: Call, lifetime: int | None) -> str:
+def _cause(before: Call, call: Call, lifetime: int | None) -> str:
     """Where several apply, the one that would have lost the cache whatever else had happened."""
     if call.epoch > before.epoch:
         return COMPACTION
@@ -93,7 +89,7 @@ def cause(before: Call, call: Call, lifetime: int | None) -> str:
     return EFFORT_CHANGE if call.effort and before.effort and call.effort != before.effort else UNKNOWN
 
 
-def extra_cost(call: Call, tokens: int, prices: Prices) -> float | None:
+def _extra_cost(call: Call, tokens: int, prices: Prices) -> float | None:
     if not (price := prices.of(call.model)):
         return None
     paid = price.cost(call.input, 0, tokens, call.cache_write, call.write_1h, call.context, call.fast, call.us_only)

@@ -1,0 +1,39 @@
+import argparse
+
+from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
+from pitboard.ledger.queries import Scope, find_session
+from pitboard.reports.why.document import as_json
+from pitboard.reports.why.findings import investigate
+from pitboard.workspace import Workspace
+
+_RECENT = 8 * 3600
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no period, session or path it covers the last 8 hours, or all history if those had no calls."
+    parser.add_argument("--session", help="only this session: an id, a unique prefix or a name")
+    parser.add_argument("--all", action="store_true", help="list every session, rebuild and subagent type")
+    add_scope_options(parser)
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    scope, workspace = scope_of(args), fresh_workspace(args)
+    if args.session is not None:
+        scope = scope._replace(sessions=(find_session(workspace.ledger, args.session).id,))
+    elif args.since is None and args.until is None and not args.paths:
+        scope = _recent_if_any(workspace, scope)
+    found = investigate(workspace, scope)
+    if args.json:
+        print_json(as_json(found))
+    else:
+        from pitboard.reports.why.page import findings_page
+
+        show(findings_page(found, args.all))
+    return 0
+
+
+def _recent_if_any(workspace: Workspace, scope: Scope) -> Scope:
+    recent = scope._replace(since=workspace.clock() - _RECENT)
+    where, parameters = recent.where()
+    return recent if workspace.ledger.execute(f"SELECT 1 FROM calls WHERE {where}", parameters).fetchone() else scope

@@ -1,0 +1,65 @@
+"""The findings as JSON."""
+
+from typing import Any
+
+from pitboard.reports.why.findings import Findings
+from pitboard.reports.why.verdict import ranked_causes, suspects, verdict
+
+
+def as_json(found: Findings) -> dict[str, Any]:
+    judged, covered = verdict(found), found.covered
+    counts = {
+        "sessions": len(covered.sessions),
+        "shell_calls": found.shell_calls,
+        "subagent_launches": found.subagent_launches,
+        "skill_calls": found.suspects.skills.times,
+        "distinct_tool_calls": found.suspects.loops.distinct,
+        "compactions": found.suspects.compactions,
+    }
+    return {
+        "verdict": {
+            "cause": judged.cause,
+            "text": f"{judged.headline} {judged.detail}".strip(),
+            "advice": judged.advice,
+        },
+        "totals": covered.totals.as_json() | counts,
+        "sessions": [
+            {"id": session.id, "name": session.name, "share": found.share(spend.cost.total), **spend.as_json()}
+            for session, spend in covered.sessions
+        ],
+        "causes": [
+            {"cause": cause.key, "cost_usd": cause.cost, "share": cause.share, "advice": cause.advice}
+            for cause in ranked_causes(found)
+        ],
+        "suspects": [
+            {"suspect": s.key, "confirmed": s.confirmed, "cost_usd": s.cost, "share": s.share}
+            | {"evidence": s.evidence, "advice": s.advice}
+            for s in suspects(found)
+        ],
+        "multipliers": _multipliers(found),
+        "cache": _cache(found),
+        "subagents": [kind.as_json() for kind in found.subagents.dearest()],
+        "plan": [use.as_json() for use in found.plan],
+        **covered.as_json(),
+    }
+
+
+def _multipliers(found: Findings) -> dict[str, Any]:
+    multipliers = found.multipliers
+    return {
+        "opus_share": found.share(multipliers.opus_cost()),
+        "fast_share": found.share(multipliers.fast_cost()),
+        "models": {model: found.share(cost) for model, cost in multipliers.by_model().items()},
+        "efforts": {effort: found.share(cost) for effort, cost in multipliers.by_effort().items()},
+        "sessions_at_once": multipliers.peak(with_subagents=False).agents,
+        "agents_at_once": multipliers.peak(with_subagents=True).agents,
+    }
+
+
+def _cache(found: Findings) -> dict[str, Any]:
+    rebuilds = [
+        {"at": e.at, "session": e.session.id, "subagent": e.thread or None}
+        | {"cause": e.cause, "tokens": e.tokens, "cost_usd": e.cost}
+        for e in found.caching.dearest()
+    ]
+    return {"hit_rate": found.hit_rate, "under_minimum": found.caching.under_minimum, "rebuilds": rebuilds}

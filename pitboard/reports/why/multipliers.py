@@ -1,0 +1,71 @@
+"""What makes the same work dearer or quicker to drain a plan: the model, the effort, and agents side by side."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+from pitboard.parsers.events import SIDE
+from pitboard.reports.plan_use import PAUSE
+from pitboard.reports.why.threads import Thread
+from pitboard.usage.prices import family, label
+
+NO_EFFORT = "not logged"
+
+
+class Setting(NamedTuple):
+    model: str
+    effort: str
+    fast: bool
+
+
+class Peak(NamedTuple):
+    agents: int
+    at: float | None
+
+
+class Multipliers:
+    def __init__(self) -> None:
+        self._costs: dict[tuple[str, str, bool], float] = defaultdict(float)
+        self._spells: list[tuple[float, float, bool]] = []  # of unbroken work, and whether a subagent's
+
+    def add(self, thread: Thread) -> None:
+        first, costs = thread.first, self._costs
+        for call, cost in zip(thread.calls[first:], thread.costs[first:], strict=True):
+            costs[call.model, call.effort, call.fast] += cost
+        if thread.name != SIDE:
+            times = thread.times[first:]
+            began = times[0]
+            for before, after in pairwise([*times, float("inf")]):
+                if after - before > PAUSE:
+                    self._spells.append((began, before, thread.is_subagent))
+                    began = after
+
+    def _by(self, key: Callable[[Setting], str]) -> dict[str, float]:
+        costs: dict[str, float] = defaultdict(float)
+        for setting, cost in self._costs.items():
+            costs[key(Setting(*setting))] += cost
+        return dict(sorted(costs.items(), key=lambda item: -item[1]))
+
+    def by_model(self) -> dict[str, float]:
+        return self._by(lambda setting: label(setting.model))
+
+    def by_effort(self) -> dict[str, float]:
+        return self._by(lambda setting: setting.effort or NO_EFFORT)
+
+    def opus_cost(self) -> float:
+        return self._by(lambda setting: family(setting.model)).get("opus", 0)
+
+    def fast_cost(self) -> float:
+        return sum(cost for setting, cost in self._costs.items() if Setting(*setting).fast)
+
+    def peak(self, with_subagents: bool) -> Peak:
+        spells = [
+            (start, end) for start, end, is_subagent in self._spells if start and (with_subagents or not is_subagent)
+        ]
+        working, peak = 0, Peak(0, None)
+        for at, ends in sorted(edge for start, end in spells for edge in ((start, False), (end, True))):
+            working += -1 if ends else 1
+            if working > peak.agents:
+                peak = Peak(working, at)
+        return peak

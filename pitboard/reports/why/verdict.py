@@ -1,0 +1,157 @@
+"""The evidence, weighed and put into words."""
+
+from statistics import median_low
+from typing import NamedTuple
+
+from pitboard import text
+from pitboard.reports.coverage import NOTHING
+from pitboard.reports.why.advice import ADVICE, for_rebuilds
+from pitboard.reports.why.causes import LABELS
+from pitboard.reports.why.findings import Findings
+from pitboard.reports.why.suspects import LARGE_RESULT, Added
+from pitboard.text import count, one_line, tokens
+from pitboard.usage import cache
+
+CONFIRMED_FROM = 0.15  # of the period's cost
+
+
+class Cause(NamedTuple):
+    key: str
+    label: str
+    cost: float
+    share: float
+    advice: str
+
+
+class Suspect(NamedTuple):
+    key: str
+    label: str
+    cost: float
+    share: float
+    evidence: str
+
+    @property
+    def confirmed(self) -> bool:
+        return self.share >= CONFIRMED_FROM
+
+    @property
+    def advice(self) -> str:
+        return ADVICE[self.key]
+
+
+class Verdict(NamedTuple):
+    cause: str | None  # age, cache_expiry, or the key of a cause or a suspect
+    headline: str
+    detail: str = ""
+    advice: str = ""
+
+
+def share(fraction: float) -> str:
+    return "<0.1%" if 0 < fraction < 0.0005 else text.percent(fraction * 100)
+
+
+def ranked_causes(found: Findings) -> list[Cause]:
+    rebuilt = found.caching.by_cause()
+    advice = ADVICE | {"cache_rebuilds": for_rebuilds(rebuilt[0].cause if rebuilt else cache.UNKNOWN)}
+    costs = sorted(found.causes.costs.items(), key=lambda item: -item[1])
+    return [Cause(key, LABELS[key], cost, found.share(cost), advice[key]) for key, cost in costs]
+
+
+def suspects(found: Findings) -> list[Suspect]:
+    seen = found.suspects
+    large = f"over {LARGE_RESULT:,} characters"
+    rows = (
+        ("loop", "a loop", seen.loops.cost, _loop_evidence(found)),
+        ("skill", "a skill", seen.skills.cost, _added(seen.skills, "skill call", "", "no skill calls")),
+        ("hooks", "context from hooks", seen.hooks.cost, _added(seen.hooks, "hook run", "", "hooks added nothing")),
+        (
+            "large_results",
+            "large tool results",
+            seen.large_results.cost,
+            _added(seen.large_results, "result", f" {large}", f"none {large}"),
+        ),
+        ("no_compaction", "no compaction", found.causes.old_history, _age_evidence(found)),
+    )
+    return [Suspect(key, label, cost, found.share(cost), evidence) for key, label, cost, evidence in rows]
+
+
+def _added(added: Added, noun: str, kind: str, nothing: str) -> str:
+    source = f", most of the cost from {one_line(added.dearest, 60)}" if added.dearest else ""
+    if not added.times:
+        return f"none in this period, but earlier ones are still carried{source}" if added.cost else nothing
+    source = source.replace("most of the cost", "all" if len(added.costs) == 1 else "the dearest")
+    return f"{count(added.times, noun)}{kind} added ~{tokens(added.tokens)} tokens{source}"
+
+
+def _loop_evidence(found: Findings) -> str:
+    loops = found.suspects.loops
+    if not loops.tool_calls:
+        return "no tool calls"
+    evidence = f"{count(loops.tool_calls, 'tool call')}, {loops.distinct:,} distinct"
+    evidence += f", {loops.looping:,} repeated with no progress"
+    times, tool, session = loops.worst
+    return evidence + (
+        f", {times:,} of them one {one_line(tool, 60)} call in “{one_line(session, 50)}”" if times > 4 else ""
+    )
+
+
+def _age_evidence(found: Findings) -> str:
+    causes = found.causes
+    evidence = f"{count(found.suspects.compactions, 'compaction')}; {count(causes.old_calls, 'call')} came after"
+    return f"{evidence} {causes.young:,} in a row with no compaction or rotation"
+
+
+def verdict(found: Findings) -> Verdict:
+    if not found.covered.sessions:
+        return Verdict(None, NOTHING)
+    if not found.cost:
+        return Verdict(None, "These calls have no price, so their causes cannot be ranked.")
+    top = ranked_causes(found)[0]
+    *others, _ = suspects(found)  # no compaction is the age of a conversation by another name
+    culprit = max(others, key=lambda suspect: suspect.cost)
+    # What a suspect costs lies inside the causes, except in rebuilds. It leads if it explains half of the largest.
+    if culprit.confirmed and culprit.cost >= top.cost * (1 if top.key == "cache_rebuilds" else 0.5):
+        headline = f"{culprit.label.capitalize()} took {share(culprit.share)} of the cost."
+        chosen = Verdict(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
+    else:
+        chosen = _blame(found, top)
+    also = [f"{s.label} ({share(s.share)})" for s in others if s.confirmed and s.key != chosen.cause]
+    if also:
+        return chosen._replace(detail=f"{chosen.detail} Also at fault: {', '.join(also)}.")
+    innocent = "" if chosen.cause == culprit.key else " No loop, skill, hook or large tool result is at fault."
+    return chosen._replace(detail=chosen.detail + innocent)
+
+
+def _blame(found: Findings, top: Cause) -> Verdict:
+    totals, took, key = found.covered.totals, f"{share(top.share)} of the cost", top.key
+    if key == "history":
+        calls, context = found.causes.longest
+        key = "age" if found.causes.old_calls else key
+        lead = "Plain age: carrying" if found.causes.old_calls else "Carrying"
+        headline = f"{lead} the history of conversations took {took}."
+        detail = f"Every call re-reads all that came before it, and the longest ran to {count(calls, 'call')}"
+        detail += f" and {tokens(context)} tokens."
+    elif key == "cache_rebuilds":
+        causes = found.caching.by_cause()
+        expired = sum(total.cost for total in causes if total.cause in (cache.IDLE, cache.IDLE_5M, cache.IDLE_1H))
+        key = "cache_expiry" if expired >= top.cost / 2 else key
+        headline = f"{'Cache expiry: r' if key == 'cache_expiry' else 'R'}ebuilding the cache took {took}."
+        detail = f"{count(len(found.caching.events), 'rebuild')} sent {tokens(sum(t.tokens for t in causes))} tokens"
+        detail += f" again. The dearest cause, in {causes[0].rebuilds:,} of them: {causes[0].cause}."
+    elif key == "subagents":
+        headline = f"Subagents took {took}."
+        detail = f"The dearest type is {one_line(found.subagents.dearest()[0].name, 60)}."
+    elif key == "fixed_start":
+        headline = f"The fixed start of each conversation took {took}."
+        detail = f"System prompt, tools and instructions come to about {tokens(median_low(found.causes.starts))} tokens"
+        detail += ", which every call reads."
+    elif key == "output":
+        headline, detail = (
+            f"Output took {took}.",
+            f"The models wrote {tokens(totals.output)} tokens, thinking included.",
+        )
+    elif key == "tool_results":
+        headline, detail = f"Sending tool results took {took}.", f"There were {count(totals.tool_calls, 'tool call')}."
+    else:
+        headline, detail = f"Side calls took {took}.", "They belong to no conversation."
+    return Verdict(key, headline, detail, top.advice)
