@@ -4,12 +4,14 @@ import sys
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
 from pitboard.errors import UsageError
-from pitboard.reports.history import GROUPINGS, History, history
+from pitboard.reports.history import GROUPINGS, TAG, History, history
 from pitboard.text import one_line
+
+_ROWS = f"{', '.join(GROUPINGS)}, or {TAG}NAME for a resource attribute of the telemetry"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--by", choices=GROUPINGS, default="day", help="what a row is (default day)")
+    parser.add_argument("--by", default="day", metavar="ROW", help=f"{_ROWS} (default day)")
     parser.add_argument("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
     add_scope_options(parser)
     add_reading_options(parser)
@@ -18,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.csv and args.json:
         raise UsageError("Choose one of --csv and --json.")
+    if args.by not in GROUPINGS and not (args.by.startswith(TAG) and args.by != TAG and args.by.isprintable()):
+        raise UsageError(f"--by {args.by!r} is no grouping. Use {_ROWS}.")
     scope = scope_of(args)
     found = history(fresh_workspace(args), args.by, scope)
     if args.json:

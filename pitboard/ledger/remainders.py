@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from pitboard.ledger.database import Ledger
 from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, Call, Total
@@ -98,10 +98,10 @@ def _remainders(turns: list[Turn], covered: list[list[Call]]) -> Iterator[Call]:
 
 
 def _unexplained(differences: list[int]) -> list[int]:
-    """Never below 0. A background call can be dated in one turn and reported in the next, so turns offset each other."""
+    """Never below 0. Turns offset each other: a background call can be dated in one and reported in the next."""
     running = list(accumulate(differences))
     kept = [0, *(max(0, least) for least in reversed(list(accumulate(reversed(running), min))))]
-    return [after - before for before, after in zip(kept, kept[1:], strict=False)]
+    return [after - before for before, after in pairwise(kept)]
 
 
 def _rows(total: Total, calls: list[Call], figures: Sequence[int]) -> Iterator[Call]:

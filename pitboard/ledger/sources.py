@@ -62,8 +62,9 @@ def usual_sources(config: Config) -> list[Source]:
 
 def missing_folders(config: Config) -> list[str]:
     """Folders that the config names but that hold no logs now, such as an unmounted drive."""
-    streams = [path for path in map(normal, config.sources.streams) if not os.path.exists(path)]
-    return [path for path in _configured(config) if not _agent_of(path)] + streams
+    streams = [normal(path) for path in config.sources.streams]  # an account may list these too
+    homeless = [path for path in _configured(config) if path not in streams and not _agent_of(path)]
+    return homeless + [path for path in streams if not os.path.exists(path)]
 
 
 def named_sources(paths: list[str]) -> list[Source]:
@@ -80,7 +81,7 @@ def named_sources(paths: list[str]) -> list[Source]:
         if os.path.isfile(path) and os.path.getsize(path) and not sniff(path):
             raise PitboardError(
                 f"--from {given}: this is no log that Pitboard reads. It takes UTF-8 with one JSON record a line: "
-                f"{', '.join(agent.label for agent in AGENTS.values())} or stream-json."
+                f"{', '.join(agent.label for agent in AGENTS.values())}, stream-json or OTLP JSON."
             )
         agent = _agent_of(path)
         sources += _in_home(agent, path) if agent else [Source(path, path, None)]

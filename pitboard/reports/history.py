@@ -1,11 +1,13 @@
-"""Usage by period, session, model or project."""
+"""Usage by period, session, model, project or tag."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pitboard.errors import PitboardError
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Health, Scope
+from pitboard.ledger.remainders import UNSEEN
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.periods import SLICE_SECONDS, period_of
 from pitboard.usage.spend import Spend
@@ -13,6 +15,7 @@ from pitboard.workspace import Workspace
 
 PERIODS = ("day", "week", "month")
 GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account")
+TAG = "tag:"  # followed by the name of a resource attribute
 
 
 class Row(NamedTuple):
@@ -28,6 +31,7 @@ class History(NamedTuple):
     first: float | None
     last: float | None
     health: Health
+    unseen_tokens: int  # known only from SDK totals, so their calls are not counted
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -36,6 +40,7 @@ class History(NamedTuple):
             "rows": [{"key": row.key, "label": row.label, **row.spend.as_json()} for row in self.rows],
             "first_call_at": self.first,
             "last_call_at": self.last,
+            "unseen_tokens": self.unseen_tokens,
             "skipped_lines": self.health.skipped_lines,
             "unreadable_files": [path for path, _ in self.health.unreadable],
         }
@@ -51,8 +56,22 @@ def history(workspace: Workspace, by: str, scope: Scope) -> History:
     if by not in PERIODS:
         rows.sort(key=lambda row: (-row.spend.cost.total, -row.spend.tokens))
     where, parameters = scope.where()
-    covered = ledger.execute(f"SELECT min(nullif(at, 0)), max(at) FROM calls WHERE {where}", parameters).fetchone()
-    return History(by, rows, Spend.sum(grouped.values()), covered[0], covered[1], queries.health(ledger))
+    first, last, unseen = ledger.execute(
+        f"""SELECT min(nullif(at, 0)), max(at),
+                   total(input + output + cache_read + cache_write) FILTER (WHERE thread = ?)
+            FROM calls WHERE {where}""",
+        [UNSEEN, *parameters],
+    ).fetchone()
+    return History(by, rows, Spend.sum(grouped.values()), first, last, queries.health(ledger), int(unseen))
+
+
+def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:
+    ledger = workspace.ledger
+    if values := dict(ledger.execute("SELECT session, value FROM tags WHERE name = ?", (name,))):
+        return values
+    names = ", ".join(name for (name,) in ledger.execute("SELECT DISTINCT name FROM tags ORDER BY name LIMIT 30"))
+    cure = f"Received so far: {names}." if names else "Tags come with telemetry: run `pitboard setup --otel`."
+    raise PitboardError(f"No session has the resource attribute {name!r}. {cure}")
 
 
 def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str], dict[str, str]]:
@@ -65,6 +84,9 @@ def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str],
         )
     if by == "model":
         return "model", lambda model: model or "unknown", {}
+    if by.startswith(TAG):
+        values = _tag_values(workspace, by.removeprefix(TAG))
+        return "session", lambda session: values.get(session) or "untagged", {}
     sessions = queries.sessions(workspace.ledger)
     if by == "session":
         return "session", str, {row.id: row.name for row in sessions}

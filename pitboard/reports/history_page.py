@@ -5,9 +5,9 @@ import time
 from rich.console import Group, RenderableType
 
 from pitboard.ledger.queries import Scope
-from pitboard.reports.history import History, history
+from pitboard.reports.history import TAG, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
-from pitboard.text import count, tokens
+from pitboard.text import count, one_line, tokens
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
 
@@ -30,7 +30,9 @@ def _cells(spend: Spend) -> list[str]:
 def _table(found: History, chart: bool) -> FittedTable:
     rows = [[f"{r.key[:8]} {r.label}" if r.label != r.key else r.key, *_cells(r.spend)] for r in found.rows]
     shares = [row.spend.cost.total for row in found.rows] if chart else None
-    return FittedTable((Column(found.by), *_COLUMNS), rows, ["total", *_cells(found.totals)], shares)
+    return FittedTable(
+        (Column(one_line(found.by.removeprefix(TAG), 40)), *_COLUMNS), rows, ["total", *_cells(found.totals)], shares
+    )
 
 
 def _notes(found: History) -> list[RenderableType]:
@@ -44,6 +46,8 @@ def _notes(found: History) -> list[RenderableType]:
         notes.append(f"{count(totals.unpriced_calls, 'call')} unpriced: add the model under [prices] in config.toml.")
     if totals.unfinished_calls:
         notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
+    if found.unseen_tokens:
+        notes.append(f"Calls are a lower bound: {tokens(found.unseen_tokens)} tokens are known only from SDK totals.")
     return [note("\n" + "\n".join(notes + found.health.notes()))]
 
 

@@ -1,0 +1,1 @@
+"""For programs that run agents through the Claude Agent SDK."""

@@ -1,0 +1,73 @@
+"""What each turn of an SDK conversation used. Results report running totals, which must not be added up."""
+
+from typing import NamedTuple
+
+from pitboard.errors import PitboardError
+from pitboard.parsers.base import MALFORMED
+from pitboard.parsers.claude.sdk_objects import as_record
+from pitboard.parsers.claude.stream import plan_readings
+from pitboard.parsers.claude.tally import Tally, Turn, Used
+from pitboard.text import window
+from pitboard.usage.prices import Prices
+
+
+class Usage(NamedTuple):
+    input: int = 0  # without cached tokens
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost_usd: float = 0.0
+    exact: bool = True  # False: a lower bound, without the calls that the stream does not show
+
+
+class PlanWindow(NamedTuple):
+    used_percent: float
+    resets_at: float  # epoch seconds
+
+
+def _plus(first: Usage, second: Usage) -> Usage:
+    return Usage._make([*(a + b for a, b in zip(first[:5], second[:5], strict=True)), first.exact and second.exact])
+
+
+class Meter:
+    """Feed it every message, of one session or many. It writes nothing and needs no SDK.
+
+    `resumed` says whether the first session carries on or forks one that this meter has not seen. Left as None,
+    the meter works that out from the messages.
+    """
+
+    def __init__(self, *, resumed: bool | None = None) -> None:
+        self.total = Usage()
+        self.by_model: dict[str, Usage] = {}
+        self.plan: dict[str, PlanWindow] = {}  # the latest reading of "5h" and of "7d"
+        self._tally = Tally({})
+        if resumed is not None:
+            self._tally.expect("resumed" if resumed else "fresh")
+
+    def feed(self, message: object) -> Usage | None:
+        """Takes a stream-json dict or an SDK message. Gives the turn's usage for a result, and None otherwise."""
+        if isinstance(message, str | bytes):
+            raise PitboardError("Meter.feed takes a dict or an SDK message, not text. Pass json.loads(line).")
+        record = as_record(message)
+        try:
+            turn = self._tally.feed(record)
+        except MALFORMED:
+            self.total = self.total._replace(exact=False)  # the host's agent matters more than its meter
+            return None
+        if record.get("type") == "rate_limit_event":
+            self.plan |= {window(r.minutes): PlanWindow(r.percent, r.resets_at) for r in plan_readings(record, 0)}
+        return self._count(turn) if turn else None
+
+    def _count(self, turn: Turn) -> Usage:
+        whole = Usage(exact=turn.exact)
+        for model, used in turn.used.items():
+            part = Usage(*used[:4], used.cost or _estimate(model, used), turn.exact)
+            self.by_model[model] = _plus(self.by_model.get(model, Usage()), part)
+            whole = _plus(whole, part)
+        self.total = _plus(self.total, whole)
+        return whole
+
+
+def _estimate(model: str, used: Used) -> float:
+    price = Prices().of(model)
+    return price.cost(*used[:5]).total if price else 0.0
