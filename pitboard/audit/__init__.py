@@ -1,0 +1,1 @@
+"""What agent definitions and rules cost, and what to do about it."""

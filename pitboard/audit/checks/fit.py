@@ -1,0 +1,80 @@
+"""Whether an agent's description, limits, model and effort suit its job."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pitboard.audit.agents import Agent
+from pitboard.audit.blocks import estimate
+from pitboard.audit.evidence import Evidence
+from pitboard.audit.findings import Charge, Finding
+from pitboard.audit.history import MAIN
+from pitboard.audit.loads import Load
+from pitboard.text import count
+from pitboard.usage.prices import family, label
+
+_HEAVY_FAMILIES = ("opus", "fable", "mythos")
+_SAYS_WHEN = re.compile(
+    r"\b(?:when(?:ever)?|after|before|once|if|during|proactively|invoked?|delegate|trigger(?:s|ed)?|activates?|"
+    r"(?:spawned|called|launched|dispatched|run) (?:by|from)|"
+    r"(?:used?|call)(?: (?:this|it|me|only|the)\b[\w -]{0,30}?)? (?:for|to|on|in|at|as|with)|(?:best|ideal) for)\b|"
+    r"<example>",
+    re.IGNORECASE,
+)
+# The wording is judged in English only.
+_ANOTHER_LANGUAGE = re.compile(
+    r"[^\W\d_a-z]|\b(?:und|der|wenn|nach|pour|les|des|para|cuando|quando|que|del|voor|een|untuk|yang)\b", re.IGNORECASE
+)
+_LIGHT_JOB = re.compile(
+    r"\b(?:format(?:s|ter|ting)|lint(?:s|er|ing)?|typos?|spell\w*|renames?|grep|locat(?:es?|or)|look(?:s )?ups?|"
+    r"(?:find|list|count|search)(?:s|es)? (?:for |the )?(?:files?|code\w*|symbols?|usages?|lines)|"
+    r"file (?:finder|search\w*)|"
+    r"commit messages?|changelogs?|summari[sz]\w+|runs? (?:the )?tests?|test runner|boilerplate|sorts? imports)\b",
+    re.IGNORECASE,
+)
+_HARD_JOB = re.compile(
+    r"\b(?:architect|design|secur|debug|review|plan|research|audit|analy|diagnos|root cause|refactor|implement|"
+    r"reason|complex|strateg|orchestrat|investigat|fix(?:es)? (?:the )?(?:bug|fail)|verif|optimi|migrat|proof|prove)",
+    re.IGNORECASE,
+)
+
+
+def check(evidence: Evidence) -> Iterator[Finding]:
+    for agent in evidence.project.agents:
+        load = evidence.loads[agent.name]
+        yield from (*_description(agent), *_turns(agent, load), *_weight(agent, load))
+
+
+def _description(agent: Agent) -> Iterator[Finding]:
+    description = agent.front.text("description")
+    if not _SAYS_WHEN.search(description) and not _ANOTHER_LANGUAGE.search(description):
+        message = f"{agent.name}'s description does not say when to delegate, and the main session has no other guide."
+        cure = 'Add the occasion, as in "Use after changing a migration."'
+        charge = Charge(MAIN, estimate(description))
+        yield agent.finding("vague-description", agent.front.line("description"), message, cure, charge)
+
+
+def _turns(agent: Agent, load: Load) -> Iterator[Finding]:
+    if "maxTurns" not in agent.front.values:
+        message = f"{agent.name} has no `maxTurns`, so nothing stops a launch that is going nowhere."
+        cure = "Add `maxTurns:` with about twice the calls that a good run takes."
+        if load.usage:
+            cure += f" Its longest launch made {count(load.usage.longest, 'call')}."
+        yield agent.finding("no-max-turns", agent.front.line("name"), message, cure)
+
+
+def _weight(agent: Agent, load: Load) -> Iterator[Finding]:
+    front = agent.front
+    job = f"{agent.name.replace('-', ' ')}. {front.text('description')}"
+    if not (light := _LIGHT_JOB.search(job)) or _HARD_JOB.search(job):
+        return
+    looks = f'its job looks routine ("{light[0]}")'
+    is_chosen = front.text("model").lower() not in ("", "inherit")
+    # What an agent inherits is known only from its history.
+    if family(load.model) in _HEAVY_FAMILIES and (is_chosen or load.usage):
+        message = f"{agent.name} {'runs on' if is_chosen else 'inherits'} {label(load.model)}, but {looks}."
+        cure = "Try `model: sonnet` or `haiku`. The cost shown is the difference from Sonnet for the same tokens."
+        yield replace(agent.finding("heavy-model", front.line("model"), message, cure), lighter_model="sonnet")
+    if front.text("effort") in ("high", "xhigh", "max"):
+        message = f"{agent.name} thinks at {front.text('effort')} effort, which is paid as output, but {looks}."
+        yield agent.finding("heavy-effort", front.line("effort"), message, "Try `effort: low` or `medium`.")
