@@ -8,6 +8,8 @@ from pitboard.parsers.claude.messages import SYNTHETIC, prompt_text, tool_facts
 from pitboard.parsers.events import Step
 
 _TELLING_ARGUMENTS = ("command", "file_path", "notebook_path", "pattern", "description", "skill", "url", "query")
+_LOOKUPS = ("Read", "Grep", "Glob", "LS", "KillShell", "BashOutput", "TaskOutput", "TaskStop", "ToolSearch")
+_REMARKS = r"(?m)^(?:Shell cwd was reset to .*|\(Bash completed with no output\)|Exit code \d+\n(?=\s*\S))"
 _BOXES = {"completed": "[x]", "in_progress": "[>]"}
 
 
@@ -34,18 +36,41 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
             results = [block for block in blocks if block.get("type") == "tool_result"]
             for result in results:
                 if tool := running.pop(string(result.get("tool_use_id")), None):
+                    yield from _choices(tool, result, mapping(record.get("toolUseResult")))
                     yield from _outcome(tool, result, tasks)
             if main and not results:
                 text = text_of(message.get("content"))
                 if record.get("isCompactSummary"):
-                    yield Step("summary", text)
+                    yield Step("summary", _intent(text))
                 elif prompt := prompt_text(record, text):
                     yield Step("prompt", prompt)
         elif main:
             yield from _attached(mapping(record.get("attachment")))
     for tool in running.values():
-        if command := string(mapping(tool.get("input")).get("command")):
-            yield Step("command", command)
+        command = string(mapping(tool.get("input")).get("command"))
+        yield Step("command", command) if command else Step("tool", string(tool.get("name")))
+
+
+def _intent(summary: str) -> str:
+    """The part of a compaction's summary that says what the user wants."""
+    found = re.search(r"(?s)Primary Request and Intent\W*?\n(.*?)\n[#* ]*2\.[* ]*Key Technical", summary)
+    return re.sub(r"(?m)^ {1,3}", "", found[1]).strip() if found else ""
+
+
+def _choices(tool: Json, result: Json, details: Json) -> Iterator[Step]:
+    """What the user said through a dialog, which leaves no prompt."""
+    name, arguments, output = tool.get("name"), mapping(tool.get("input")), text_of(result.get("content"))
+    if result.get("is_error") is True:
+        said = re.match(r"(?s)The user doesn't want.*?(?:for the rejection|the user said):\s*(.+)", output)
+        if said and name != "AskUserQuestion":
+            yield Step("prompt", said[1].strip())
+    elif name == "AskUserQuestion":
+        for question, answer in mapping(details.get("answers")).items():
+            yield Step("decision", f'The user chose "{string(answer)}" when asked: {question}')
+    elif name == "ExitPlanMode" and output.startswith("User has approved"):
+        title = string(arguments.get("plan") or details.get("plan")).lstrip("# \n").partition("\n")[0]
+        saved = re.search(r"has been saved to: (.+)", output)
+        yield Step("plan", f'The user approved the plan "{title}"' + (f", kept in `{saved[1]}`" if saved else ""))
 
 
 def _attached(attachment: Json) -> Iterator[Step]:
@@ -60,11 +85,14 @@ def _outcome(tool: Json, result: Json, tasks: dict[str, Json]) -> Iterator[Step]
     name, arguments = string(tool.get("name")), mapping(tool.get("input"))
     kind, target, _ = tool_facts(name, arguments)
     failed, output = result.get("is_error") is True, text_of(result.get("content"))
-    if failed and output.startswith(("The user doesn't want", "Permission ", "PreToolUse:")):
+    if failed and output.startswith(("The user doesn't want", "Permission ", "PreToolUse:", "<tool_use_error>Blocked")):
         return  # refused, so it never ran
+    yield Step("tool", name)
     if kind in ("shell", "check", "revert"):
         outcome = None if arguments.get("run_in_background") else failed
-        yield Step("command", string(arguments.get("command")), outcome, output)
+        yield Step("command", string(arguments.get("command")), outcome, re.sub(_REMARKS, "", output))
+    elif name in _LOOKUPS:
+        return  # a failed one leaves nothing broken
     elif failed:
         yield Step("error", target or name, True, output)
     elif kind == "edit":

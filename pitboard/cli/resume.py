@@ -1,8 +1,10 @@
 import argparse
 import os
+import shutil
 import sys
 
 from pitboard.cli.run import launch
+from pitboard.errors import PitboardError
 from pitboard.handoff import shelf
 from pitboard.handoff.fit import fit
 from pitboard.home import Home
@@ -21,11 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     handoff = shelf.read(shelf.find(Home.find(), args.handoff))
     agent = AGENTS.get(args.agent or handoff.about.get("agent", "")) or next(iter(AGENTS.values()))
+    if not shutil.which(program := agent.launch("")[0]):
+        others = "".join(f", or add --agent {a.name}" for a in AGENTS.values() if shutil.which(a.launch("")[0]))
+        raise PitboardError(f"{program} was not found. Put it on PATH{others}.")
     folder = handoff.about.get("cwd", "")
     if folder and not args.here:
         if os.path.isdir(folder):
             os.chdir(folder)
         else:
             print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
-    prompt = f"Continue {handoff.title or 'the work'} from this handoff.\n\n{fit(handoff, _LONGEST_PROMPT)}"
+    prompt = f"Continue {one_line(handoff.title) or 'the work'} from this handoff.\n\n{fit(handoff, _LONGEST_PROMPT)}"
     return launch(agent.launch(prompt), wrapped=agent.has_hooks and "TMUX" not in os.environ)

@@ -1,10 +1,27 @@
-"""Constraints pass from each handoff to the next until one retires them."""
+"""Constraints: found in prompts, and passed from each handoff to the next until one retires them."""
 
 import re
+
+from pitboard.text import one_line
 
 NONE_FOUND = "None stated."
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _RETIRED = re.compile(r"(?i)\W*retired?\W*:\W*")
+_RULE = re.compile(
+    r"(?i)\b(?:never(?! mind)|always|must|(?:don['’]t|do not)(?! (?:see|know|think|understand|get|have)\b)|avoid|"
+    r"make sure|be sure|instead of|prefer|only use|use only|keep|no new|should(?:n['’]t| not)|stick to|"
+    r"without (?:add|break|chang|modify|us)ing|^use|let['’]s (?:use|go with))(?![\w-])"
+)
+# Questions, and lines of pasted code, data or logs.
+_NO_RULE = re.compile(
+    r"(?i)^(?:would|could|should|how|what|why|is|are|does)\b|^[+\"{<]|^//|\?$|[{};]$|^Please make sure you have the"
+)
+
+
+def stated_in(prompt: str) -> list[str]:
+    sentences = re.split(r"(?<=[.!?])\s+|\n", re.sub(r"(?s)```.*?```", "", prompt))
+    short = (one_line(sentence.lstrip("-*#> "), 400) for sentence in sentences if 6 < len(sentence) < 400)
+    return [sentence for sentence in short if _RULE.search(sentence) and not _NO_RULE.search(sentence)]
 
 
 def _items(part: str) -> list[str]:

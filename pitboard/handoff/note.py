@@ -49,8 +49,11 @@ def parse(text: str) -> Note:
     text = text.replace("\r\n", "\n").strip()
     if wrapped := re.fullmatch(r"(?s)(?:[^#]*?\n)?(`{3,})(?:markdown|md)?\n(#.*)\n\1", text):
         text = wrapped[2]
-    for line in text.split("\n"):
-        fenced ^= line.lstrip().startswith("```") and line.count("```") == 1
+    rows = text.split("\n")
+    fences = [n for n, line in enumerate(rows) if line.lstrip().startswith("```") and line.count("```") == 1]
+    paired = set(fences[: len(fences) // 2 * 2])  # one left open must not swallow the parts after it
+    for number, line in enumerate(rows):
+        fenced ^= number in paired
         heading = None if fenced or len(line) > 60 else _HEADING.fullmatch(line.rstrip())
         if heading and (name := _BY_NAME.get(heading[1].lower().replace("&", "and").strip())):
             current = name

@@ -46,12 +46,18 @@ def read(path: str) -> Note:
 
 
 def find(home: Home, wanted: str | None) -> str:
-    """A path, the newest saved handoff whose name holds `wanted` (a session's id, say), or the newest of all."""
-    if wanted and os.path.isfile(wanted):
-        return wanted
-    names = names_in(home.handoffs, ".md")
-    matches = [name for name in names if (wanted or "") in name or f"-{(wanted or '')[:8]}." in name]
-    if not matches:
-        what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
-        raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
-    return max((os.path.join(home.handoffs, name) for name in matches), key=os.path.getmtime)
+    """A path, a saved handoff's name, the newest of a session (by its id or a prefix), or the newest of all."""
+    for path in (wanted, os.path.join(home.handoffs, wanted)) if wanted else ():
+        if found := next(filter(os.path.isfile, (path, path + ".md")), None):
+            return found
+    paths = [os.path.join(home.handoffs, name) for name in names_in(home.handoffs, ".md")]
+    for path in sorted(paths, key=os.path.getmtime, reverse=True):
+        if not wanted or (f"-{safe_name(wanted)[:8]}" in os.path.basename(path) and _is_of(path, wanted)):
+            return path
+    what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
+    raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
+
+
+def _is_of(path: str, session: str) -> bool:
+    """A file's name holds only the start of the id, which Codex sessions of the same minute share."""
+    return read(path).about.get("session", session).startswith(session)
