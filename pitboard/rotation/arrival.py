@@ -11,9 +11,10 @@ from pitboard.home import Home
 from pitboard.ledger import spool
 from pitboard.rotation import safety, seats, state, turns, wording
 from pitboard.rotation.seats import Seat
-from pitboard.rotation.state import CLEARING, DONE, READY, REVIEW, UNDELIVERED, WRITTEN
+from pitboard.rotation.state import CLEARING, DONE, READY, REVIEW, UNDELIVERED, WRITTEN, Rotation
 
 _SHOWN_REPLY = 6000
+_START_OF_TRANSCRIPT = 1 << 20
 
 
 class Arrival(NamedTuple):
@@ -30,9 +31,12 @@ def arrive(home: Home, old: Seat, new_session: str, late: bool = False) -> Arriv
     with state.changing(home, old.session) as rotation:
         if not rotation or rotation.pid != old.pid:
             return None
-        if rotation.stage not in ((CLEARING, UNDELIVERED) if late else (REVIEW, READY, CLEARING)):
+        if late and _died_delivering(rotation, old, new_session):
+            rotation.redelivered = True
+        elif rotation.stage not in ((CLEARING, UNDELIVERED) if late else (REVIEW, READY, CLEARING)):
             if rotation.active:
-                rotation.end("the session was cleared before it had a handoff", nudge=False)
+                kept = f" (its handoff is in {rotation.handoff})" if rotation.handoff else ""
+                rotation.end("the session was cleared before a handoff could be passed on" + kept, nudge=False)
             return None
         if safety.moved_on(old.transcript, rotation.written_at):
             turns.go_stale(rotation)
@@ -47,15 +51,23 @@ def arrive(home: Home, old: Seat, new_session: str, late: bool = False) -> Arriv
     with suppress(OSError):  # the handoff matters more than the record of it
         link = (old.session, new_session, time.time(), rotation.cause, rotation.handoff, rotation.title)
         spool.leave(home, old.root, "claude", rotations=[link])
-        if (toggle := seats.automatic(home, old.session)) is not None:
-            seats.set_automatic(home, new_session, toggle)
-    introduction = wording.introduction(rotation.resumes)
+        seats.pass_on_automatic(home, old.session, new_session)
+    introduction = wording.introduction(rotation.resumes, late)
     notice = f"Pitboard rotated this session ({rotation.cause.replace('_', ' ')}). Handoff: {rotation.handoff}"
     if reply := handoff.parts.get(note.LAST_REPLY):
         unquoted = "\n".join(line.removeprefix(">").removeprefix(" ") for line in reply.splitlines())
         more = "\n[… the rest is in the handoff]" if len(unquoted) > _SHOWN_REPLY else ""
         notice += f"\nThe last reply was:\n{unquoted[:_SHOWN_REPLY]}{more}"
     return Arrival(introduction + fit(handoff, CAP - length(introduction)), notice)
+
+
+def _died_delivering(rotation: Rotation, old: Seat, new_session: str) -> bool:
+    """A hook saves the new seat before it answers, so the old seat at a prompt means that it never did."""
+    if rotation.stage != DONE or rotation.new_session != new_session or rotation.redelivered:
+        return False
+    with suppress(OSError), open(old.transcript.replace(old.session, new_session), "rb") as file:
+        return note.MARKER.encode() not in file.read(_START_OF_TRANSCRIPT)  # unless only the saving failed
+    return True
 
 
 def _let_the_worker_save(home: Home, session: str) -> None:
@@ -73,5 +85,5 @@ def claim_resume(home: Home, new_session: str) -> str:
             with state.changing(home, found.session) as rotation:
                 if rotation and rotation.owes_nudge:
                     rotation.owes_nudge = False
-                    return wording.RESUME
+                    return wording.resume(rotation.handoff)
     return ""

@@ -30,7 +30,13 @@ def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: 
     failed = state.load(home, seat.session)
     if failed and 0 <= stint.calls - failed.calls < max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2):
         return False
-    cause = automatic_cause(stint, assess(stint, config, Prices(config.prices)), task_ended)
+    prices = Prices(config.prices)
+    cause = automatic_cause(stint, assess(stint, config, prices), task_ended)
+    if cause and any(earlier.new_session == seat.session for earlier in state.every(home)):
+        # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
+        born = next((call.context for call in safety.first_calls(seat.transcript) if call.context), 0)
+        stint = stint._replace(restart=max(stint.restart, born + config.rotation.reread_tokens))
+        cause = automatic_cause(stint, assess(stint, config, prices), task_ended)
     if not cause:
         return False
     if task_ended:

@@ -9,7 +9,7 @@ from pitboard.terminals.screen import PromptBox, prompt_box
 COMMAND = "/clear"
 STASH, PASTE = "stash", "paste"
 _CONTROL_S, _CONTROL_U, _ENTER = "\x13", "\x15", "\r"
-_REDRAW_SECONDS = 3
+_REDRAW_SECONDS = 5
 
 
 class GaveUp(Exception):
@@ -79,16 +79,19 @@ def tidy_up(terminal: Terminal, typed: list[str], no_dialog: Callable[[], bool])
         view = terminal.view()
         return None if view.obstacle or not no_dialog() else prompt_box(view.capture)
 
-    def press(key: str) -> PromptBox | None:
-        terminal.press(key)
-        time.sleep(0.4)
-        return box()
+    def settled(condition: Callable[[PromptBox], bool]) -> PromptBox | None:
+        deadline = time.monotonic() + _REDRAW_SECONDS
+        while not ((now := box()) and condition(now)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return now
 
-    now = box()
+    now = settled(lambda box: PASTE not in typed or bool(box.text))
     if PASTE in typed and now and now.text == COMMAND:
-        now = press(_CONTROL_U)
+        terminal.press(_CONTROL_U)
+        now = settled(lambda box: not box.text and (box.stashed or STASH not in typed))
     if STASH in typed and now and now.stashed and not now.text:
-        now = press(_CONTROL_S)
+        terminal.press(_CONTROL_S)
+        now = settled(lambda box: not box.stashed)
     chores = ["delete any /clear left in the prompt box"] if PASTE in typed and (not now or COMMAND in now.text) else []
-    chores += ["Ctrl+S brings your draft back"] if STASH in typed and (not now or now.stashed) else []
+    chores += ["Ctrl+S brings your draft back"] if STASH in typed and (chores or not now or now.stashed) else []
     return "; ".join(chores)

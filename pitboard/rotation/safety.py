@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from pitboard.files import names_in
+from pitboard.handoff.questions import closing_question
 from pitboard.parsers.base import MALFORMED, Json, load, mapping, objects, string
 from pitboard.parsers.claude import TRANSCRIPT
-from pitboard.parsers.events import Events
+from pitboard.parsers.events import Call, Events
 from pitboard.parsers.lines import lines
 from pitboard.parsers.tools import command_kind
 
@@ -21,18 +22,7 @@ _SILENT_SUBAGENT_SECONDS = 900  # one that has written nothing for this long die
 
 
 def question(reply: str) -> str:
-    """Whether a reply leaves the user with a question, alone or above a list of options."""
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`|https?://\S+", "", reply[-6000:])
-    paragraphs = [block for block in re.split(r"\n\s*\n", prose.strip()) if block.strip()]
-    ending = ""
-    for block in reversed(paragraphs):
-        ending = f"{block}\n{ending}"
-        is_options = re.match(r"\s*(?:[-*•]|\**\w[.)])\** ", block)
-        if not is_options and len(ending) > 60:
-            break
-    asks = r"\?[*_\"')\]]*(?:\s|$)|[？؟]"
-    asks += r"|\b(?:please (?:confirm|choose|pick|tell me)|let me know (?:which|whether|how|what))\b"
-    return ANSWER if re.search(asks, ending, re.IGNORECASE) else ""
+    return ANSWER if closing_question(reply) else ""
 
 
 def background_commands(commands: Iterable[str]) -> str:
@@ -75,14 +65,24 @@ def between_tools(batch: Json, transcript: str) -> str:
     return ""
 
 
-def recent_events(transcript: str) -> Events:
+def _events(transcript: str, from_end: bool) -> Events:
     parser = TRANSCRIPT.parser(transcript, {})
     with suppress(OSError), open(transcript, "rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL) if from_end else 0)
         for line, _, _ in lines(file):
             with suppress(*MALFORMED):
                 parser.feed(line or b"", 0)
+            if not from_end and (parser.events.calls or file.tell() - start > 8 * _TAIL):
+                break
     return parser.finish()
+
+
+def recent_events(transcript: str) -> Events:
+    return _events(transcript, from_end=True)
+
+
+def first_calls(transcript: str) -> list[Call]:
+    return list(_events(transcript, from_end=False).calls.values())
 
 
 def moved_on(transcript: str, since: float) -> bool:

@@ -1,13 +1,16 @@
 """What hooks know of the process that they serve. A seat is named by the pid, which /clear keeps."""
 
 import os
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
 
-from pitboard.files import remove, safe_name, write_atomically
+from pitboard.files import names_in, remove, safe_name, write_atomically
 from pitboard.home import Home
+
+_TOGGLE_SECONDS = 7 * 86_400  # a toggle outlives its process for a while, for `claude --continue`
 
 
 class Seat(NamedTuple):
@@ -38,12 +41,45 @@ def load(home: Home, pid: int) -> Seat | None:
 
 
 def save(home: Home, seat: Seat) -> None:
-    write_atomically(os.path.join(home.make("seats"), f"{seat.pid}.json"), orjson.dumps(seat._asdict()))
+    path = os.path.join(home.make("seats"), f"{seat.pid}.json")
+    is_new = not os.path.exists(path)
+    write_atomically(path, orjson.dumps(seat._asdict()))
+    if is_new:  # once a process is often enough
+        prune(home, spare=seat.pid)
 
 
 def vacate(home: Home, pid: int) -> None:
     remove(home.path("seats", f"{pid}.json"))
     remove(wake_file(home, pid))
+
+
+def prune(home: Home, spare: int = 0) -> None:
+    """Forget processes that were killed, and so ran no SessionEnd hook."""
+    seated = set()
+    for name in names_in(home.path("seats"), ".json"):
+        with suppress(OSError, ValueError):
+            seat = load(home, pid := int(name.removesuffix(".json")))
+            if seat and (pid == spare or _may_be_alive(seat)):
+                seated.add(safe_name(seat.session))
+            else:
+                vacate(home, pid)
+    for name in set(names_in(home.path("automatic"))) - seated:
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(path := home.path("automatic", name)) > _TOGGLE_SECONDS:
+                remove(path)
+
+
+def _may_be_alive(seat: Seat) -> bool:
+    from pitboard import presence
+    from pitboard.parsers.claude import CLAUDE
+
+    if found := presence.entry(CLAUDE, seat.root, f"{seat.pid}.json"):
+        return presence.is_remote(found) or presence.is_running(found)
+    try:
+        os.kill(seat.pid, 0)
+    except (OSError, OverflowError):
+        return False
+    return True
 
 
 def wake_file(home: Home, pid: int) -> str:
@@ -66,3 +102,8 @@ def automatic(home: Home, session: str) -> bool | None:
 
 def set_automatic(home: Home, session: str, on: bool) -> None:
     write_atomically(os.path.join(home.make("automatic"), safe_name(session)), b"on" if on else b"off")
+
+
+def pass_on_automatic(home: Home, old: str, new: str) -> None:
+    with suppress(FileNotFoundError):
+        os.replace(home.path("automatic", safe_name(old)), home.path("automatic", safe_name(new)))

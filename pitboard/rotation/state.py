@@ -26,6 +26,7 @@ ENDED = "ended"  # called off; the old conversation is intact
 ACTIVE = (REQUESTED, ASKED, WRITTEN, REVIEW, READY, CLEARING)
 HAS_HANDOFF = (WRITTEN, REVIEW, READY, CLEARING)
 _MOST_REVIVALS = 5
+_WORKER_START_SECONDS = 3
 _KEPT_SECONDS = 86_400
 
 
@@ -55,7 +56,9 @@ class Rotation:
     new_session: str = ""
     owes_nudge: bool = False  # the agent has yet to be told to carry on
     offers_extracted: bool = False
+    redelivered: bool = False
     revivals: int = 0
+    worker_started_at: float = 0
     typed: list[str] = field(default_factory=list)  # stash and paste, as far as the worker got
 
     @property
@@ -93,7 +96,8 @@ def lease_file(home: Home, session: str) -> str:
 
 def load(home: Home, session: str) -> Rotation | None:
     with suppress(OSError, ValueError, TypeError), open(_path(home, session), "rb") as file:
-        return Rotation(**orjson.loads(file.read()))
+        rotation = Rotation(**orjson.loads(file.read()))
+        return rotation if rotation.stage in (*ACTIVE, DONE, UNDELIVERED, ENDED) else None
     return None
 
 
@@ -114,7 +118,7 @@ def begin(home: Home, rotation: Rotation) -> bool:
     with _lock(home):
         if (current := load(home, rotation.session)) and current.active and time.time() < current.deadline:
             return False
-        rotation.changed_at = time.time()
+        rotation.changed_at = rotation.worker_started_at = time.time()
         write_atomically(_path(home, rotation.session), orjson.dumps(rotation))
     start_worker(home, rotation.session)
     return True
@@ -142,20 +146,22 @@ def start_worker(home: Home, session: str) -> None:
 
 def tend(home: Home, rotation: Rotation) -> Rotation:
     """Whoever looks at a rotation replaces its worker if that has died."""
-    if (
-        not rotation.active
-        or abs(time.time() - rotation.changed_at) < 3
-        or is_locked(lease_file(home, rotation.session))
-    ):
+    if not _lacks_worker(home, rotation):
         return rotation
     with changing(home, rotation.session) as current:
-        if current and current.active:
-            current.revivals, current.changed_at = current.revivals + 1, time.time()
-            if current.revivals > _MOST_REVIVALS:
-                current.end(f"its worker keeps dying (see {home.log})")
-    if current and current.active:
+        if not current or not _lacks_worker(home, current):
+            return current or rotation
+        current.revivals, current.worker_started_at = current.revivals + 1, time.time()
+        if current.revivals > _MOST_REVIVALS:
+            current.end(f"its worker keeps dying (see {home.log})")
+    if current.active:
         start_worker(home, rotation.session)
-    return current or rotation
+    return current
+
+
+def _lacks_worker(home: Home, rotation: Rotation) -> bool:
+    starting = abs(time.time() - rotation.worker_started_at) < _WORKER_START_SECONDS
+    return rotation.active and not starting and not is_locked(lease_file(home, rotation.session))
 
 
 def prune(home: Home) -> None:

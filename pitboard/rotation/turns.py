@@ -70,7 +70,7 @@ def on_stop(rotation: Rotation, payload: Json) -> str:
     elif rotation.stage == ASKED:
         return _take_handoff(rotation, reply, safety.at_stop(payload)) or nudge(rotation)
     elif rotation.stage == REQUESTED:
-        rotation.resumes, rotation.reply = False, reply
+        rotation.reply = reply
         if waiting := safety.at_stop(payload) or safety.question(reply):
             rotation.waiting_for = waiting
         elif not rotation.extracted:
@@ -83,6 +83,8 @@ def _take_handoff(rotation: Rotation, reply: str, waiting: str) -> str:
     if waiting := waiting or (safety.question(reply) if not parts else ""):
         rotation.move(REQUESTED, waiting)  # a handoff written now would be stale by the time it could be used
         return ""
+    if not parts and not rotation.reply and rotation.asks == 1:
+        rotation.reply = reply  # it finished its answer first, which the user must not miss
     draft = note.Note(note.parse(rotation.written).parts | parts)
     rotation.written = draft.render()
     if draft.missing and rotation.asks < 2:

@@ -35,6 +35,11 @@ def ask_again(missing: list[str]) -> str:
     return f"{TAG} The handoff is incomplete. Call no tools. Reply with these missing parts:\n{_outline(missing)}"
 
 
-def introduction(resumes: bool) -> str:
+def resume(path: str) -> str:
+    return f"{RESUME} If you see no handoff, read {path}."
+
+
+def introduction(resumes: bool, with_prompt: bool = False) -> str:
     then = "Carry on from its next action." if resumes else "Wait for the user's next message before acting on it."
+    then = "The user's message comes first." if with_prompt else then
     return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then}\n\n"

@@ -108,8 +108,7 @@ class Worker:
     def _last_reply(self, rotation: Rotation) -> str:
         idle_since = self.since["agent"][1]
         if self.reply[0] != idle_since:
-            facts = read_facts(self._origin(rotation))
-            self.reply = idle_since, facts.reply if facts.answered else ""
+            self.reply = idle_since, read_facts(self._origin(rotation)).final_reply
         return self.reply[1]
 
     def _wait_for_safe_point(self, rotation: Rotation, agent: str, held: float) -> None:
@@ -224,6 +223,9 @@ def main(session: str) -> None:
     home = Home.find()
     try:
         with locked(state.lease_file(home, session), patience=2):
+            with state.changing(home, session) as rotation:
+                if rotation:
+                    rotation.worker_started_at = 0  # from here on the lease alone says whether it lives
             try:
                 rotation = state.load(home, session)
                 seat = seats.load(home, rotation.pid) if rotation else None

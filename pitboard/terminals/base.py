@@ -1,4 +1,9 @@
+import os
+import sys
+from contextlib import suppress
 from typing import NamedTuple, Protocol
+
+FOREGROUND = "you to bring the agent back to the foreground"
 
 
 class View(NamedTuple):
@@ -16,12 +21,16 @@ class Terminal(Protocol):
 
 def foreground_obstacle(pid: int, tty: str) -> str | None:
     """None if the process is not on this terminal at all."""
+    if sys.platform == "linux":  # psutil lists the terminals only once, and does not say who has the keyboard
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            status, _, group, _, device, group_in_front = file.read().rpartition(b")")[2].split()[:6]
+            if int(device) == os.stat(tty).st_rdev:
+                return FOREGROUND if status == b"T" or group != group_in_front else ""
+        return None
     import psutil
 
-    try:
+    with suppress(psutil.Error):
         process = psutil.Process(pid)
-        if process.terminal() != tty:
-            return None
-        return "you to bring the agent back to the foreground" if process.status() == psutil.STATUS_STOPPED else ""
-    except psutil.Error:
-        return None
+        if process.terminal() == tty:
+            return FOREGROUND if process.status() == psutil.STATUS_STOPPED else ""
+    return None

@@ -58,4 +58,4 @@ def prompt_box(capture: str) -> PromptBox | None:
         text = ""
     elif text.startswith("/clear "):
         text = text.replace(_FAINT, "").rstrip()  # the command's argument hint
-    return PromptBox(text, "stashed" in around)
+    return PromptBox(text, "draft stashed" in around)

@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import termios
+import time
 import tty
 from contextlib import ExitStack, suppress
 
@@ -14,6 +15,7 @@ import orjson
 import psutil
 from ptyprocess import PtyProcess
 
+from pitboard import background
 from pitboard.terminals.mirror import Mirror
 from pitboard.terminals.wrapped import SOCKET_VARIABLE
 
@@ -30,6 +32,11 @@ class _Relay:
         self.child, self.server = child, server
         self.mirror = Mirror(*_size())
         self.input = b""  # queued, so that a large paste cannot block the child's output
+        self.modes = termios.tcgetattr(_KEYBOARD)
+
+    def give_back_the_terminal(self) -> None:
+        with suppress(termios.error):
+            termios.tcsetattr(_KEYBOARD, termios.TCSADRAIN, self.modes)
 
     def resize(self) -> None:
         self.mirror.resize(*_size())
@@ -38,15 +45,17 @@ class _Relay:
     def run(self, signals: socket.socket) -> None:
         pty = self.child.fd
         os.set_blocking(pty, False)
+        tty.setraw(_KEYBOARD, termios.TCSANOW)
         while True:
             readable, writable, _ = select.select(
                 [_KEYBOARD, pty, self.server, signals], [pty] if self.input else [], []
             )
             try:
-                if signals in readable:
-                    self._on_signals(signals.recv(64))
                 if pty in readable and not self._show(os.read(pty, 1 << 16)):
                     return
+                if signals in readable:
+                    self._on_signals(signals.recv(64))
+                    continue  # what was ready may not be after a suspension
                 if _KEYBOARD in readable:
                     if not (typed := os.read(_KEYBOARD, 1 << 16)):
                         return
@@ -65,8 +74,20 @@ class _Relay:
         for number in numbers:
             if number == signal.SIGWINCH:
                 self.resize()
-            else:
+            elif number != signal.SIGCHLD:
                 self.child.kill(number)
+            elif self.child.isalive() and psutil.Process(self.child.pid).status() == psutil.STATUS_STOPPED:
+                self._suspend()
+
+    def _suspend(self) -> None:
+        with suppress(BlockingIOError):
+            while self._show(os.read(self.child.fd, 1 << 16)):
+                pass
+        self.give_back_the_terminal()
+        os.killpg(0, signal.SIGTSTP)  # until `fg`
+        tty.setraw(_KEYBOARD, termios.TCSANOW)
+        self.resize()
+        self.child.kill(signal.SIGCONT)
 
     def _show(self, data: bytes) -> bool:
         rest = data
@@ -79,9 +100,16 @@ class _Relay:
         with self.server.accept()[0] as connection:
             connection.settimeout(1)
             request = orjson.loads(connection.makefile("rb").readline(1 << 16))
-            self.input += request.get("send", "").encode()
-            terminal = psutil.Process(self.child.pid).terminal()
+            terminal = psutil.Process(self.child.pid).terminal() or ""
             connection.sendall(orjson.dumps({"tty": terminal, "capture": self.mirror.capture()}))
+            self.input += request.get("send", "").encode()  # not reached if the worker has given up waiting
+
+
+def _let_it_exit(child: PtyProcess) -> None:
+    """Its terminal closes a moment before it ends, and a hang-up then would replace its exit status."""
+    deadline = time.monotonic() + 1
+    while child.isalive() and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def run(command: list[str]) -> int:
@@ -92,19 +120,19 @@ def run(command: list[str]) -> int:
         server = stack.enter_context(socket.socket(socket.AF_UNIX))
         server.bind(path := os.path.join(folder, "run"))
         server.listen()
-        child = PtyProcess.spawn(command, env=os.environ | {SOCKET_VARIABLE: path}, dimensions=_size())
+        job = background.command("pitboard.terminals.job", *command)
+        child = PtyProcess.spawn(job, env=os.environ | {SOCKET_VARIABLE: path}, dimensions=_size())
         signals, signalled = map(stack.enter_context, socket.socketpair())
         signalled.setblocking(False)
         signal.set_wakeup_fd(signalled.fileno())
         stack.callback(signal.set_wakeup_fd, -1)
-        for number in (signal.SIGWINCH, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        for number in (signal.SIGWINCH, signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, lambda *_: None)
-        modes = termios.tcgetattr(_KEYBOARD)
-        tty.setraw(_KEYBOARD, termios.TCSANOW)
-        try:
-            _Relay(child, server).run(signals)
-        finally:
-            with suppress(termios.error):
-                termios.tcsetattr(_KEYBOARD, termios.TCSADRAIN, modes)
-        child.close(force=False)
+        relay = _Relay(child, server)
+        stack.callback(relay.give_back_the_terminal)
+        relay.run(signals)
+        child.delayafterclose = 0
+        child.delayafterterminate = 0.5  # time to leave in good order, if our own terminal closed first
+        _let_it_exit(child)
+        child.close()
     return int(child.exitstatus if child.exitstatus is not None else 128 + child.signalstatus)
