@@ -14,6 +14,10 @@ def command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
+def environment(home: Home) -> dict[str, str]:
+    return os.environ | ({"PITBOARD_HOME": home.state} if home.state != Home.find().state else {})
+
+
 def spawn(home: Home, module: str, *arguments: str) -> None:
     """Detached from the caller's pipes, which Claude Code would otherwise wait on."""
     import subprocess
@@ -28,7 +32,7 @@ def spawn(home: Home, module: str, *arguments: str) -> None:
             stderr=errors,
             cwd="/",
             start_new_session=True,
-            env=os.environ | ({"PITBOARD_HOME": home.state} if home.state != Home.find().state else {}),
+            env=environment(home),
         )
     threading.Thread(target=child.wait, daemon=True).start()  # or a long-lived caller would collect zombies
 

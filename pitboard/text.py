@@ -5,8 +5,9 @@ import time
 
 # Control characters and bidirectional overrides, which could drive or reorder the terminal.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆▇"
 UNKNOWN = "?"
+CHARACTERS_PER_TOKEN = 3.3  # between the 2.7 of Claude's newer tokeniser and the 3.85 of its older one
 
 
 def plain(text: str) -> str:
@@ -52,6 +53,8 @@ def duration(seconds: float) -> str:
         return "<1 min"
     if minutes < 90:
         return f"{minutes} min"
+    if minutes < 600:
+        return f"{minutes / 60:.1f}".removesuffix(".0") + " h"
     return f"{round(minutes / 60)} h" if minutes < 48 * 60 else f"{round(minutes / 1440)} days"
 
 
@@ -67,6 +70,8 @@ def clock(moment: float, now: float) -> str:
     return time.strftime(pattern, time.localtime(moment))
 
 
-def sparkline(values: list[float] | tuple[int, ...]) -> str:
-    top = max(values, default=0) or 1
-    return "".join(_LEVELS[min(7, int(value / top * 7.999))] for value in values)
+def sparkline(values: tuple[int, ...], width: int) -> str:
+    """Thinned to fit, keeping the latest."""
+    top, columns = max(values, default=0) or 1, min(width, len(values))
+    picked = (values[(column + 1) * len(values) // columns - 1] for column in range(columns))
+    return "".join(_LEVELS[round(value / top * (len(_LEVELS) - 1))] for value in picked)

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +13,7 @@ from pitboard.errors import PitboardError
 from pitboard.files import locked
 from pitboard.home import Home
 from pitboard.ledger import ingest
-from pitboard.ledger.database import IN_MEMORY, Ledger, open_ledger
+from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.usage.prices import Prices
 
@@ -44,9 +44,20 @@ class Workspace:
             raise PitboardError(f"Cannot create {home.state}: {error.strerror}. Set PITBOARD_HOME.") from None
         return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
 
-    def for_another_thread(self) -> Self:
-        """The same, with a connection of its own, which the caller closes."""
-        return self if self.detached else replace(self, ledger=open_ledger(self.home.ledger))
+    def reconfigured(self) -> Self:
+        config = settings.load(self.home.config_file)
+        sources = self.sources if self.detached else usual_sources(config)
+        return replace(self, config=config, prices=Prices(config.prices), sources=sources)
+
+    @contextmanager
+    def in_another_thread(self) -> Iterator[Self]:
+        """The same, with a connection of its own."""
+        with explained(self.home.ledger):
+            if self.detached:  # a ledger in memory has only one
+                yield self
+            else:
+                with closing(open_ledger(self.home.ledger)) as ledger:
+                    yield replace(self, ledger=ledger)
 
     def refresh(self, progress: ingest.Progress | None = None, parallel: bool = False) -> Self:
         """Read everything that is new."""

@@ -74,6 +74,10 @@ class AgentView(NamedTuple):
         return f"{self.project} · {self.title}"
 
     @property
+    def short_id(self) -> str:
+        return text.one_line(self.id[:8])
+
+    @property
     def warnings(self) -> list[str]:
         return [gauge.words for gauge in self.standing.warnings]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pitboard import presence
@@ -9,6 +10,7 @@ from pitboard.board import sessions
 from pitboard.board.meters import Meters, Owner
 from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
 from pitboard.board.sessions import SessionFacts
+from pitboard.guards.notes import annotate
 from pitboard.install.settings import is_set_up
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
@@ -48,6 +50,13 @@ class Snapshots:
             root: is_set_up(root) for agent, root in self.homes if AGENTS[agent].has_hooks and os.path.isdir(root)
         }
 
+    def count_faults(self, paths: Iterable[str]) -> None:
+        """After those logs were read. Counting reads every file's row, so it is left out while all goes well."""
+        troubled = "SELECT 1 FROM files WHERE path = ? AND (skipped OR error NOT NULL)"
+        ledger = self.workspace.ledger
+        if self._health.unreadable or any(ledger.execute(troubled, (path,)).fetchone() for path in paths):
+            self._health = queries.health(ledger)
+
     def board(self, ended: int = 0) -> Board:
         """With up to `ended` sessions that are over (all, if negative), the latest first."""
         workspace, now = self.workspace, self.workspace.clock()
@@ -71,7 +80,7 @@ class Snapshots:
         self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started))
         flags = (any(getattr(burn, flag) for burn in burns.values()) for flag in ("estimated", "unpriced"))
-        return Board(
+        board = Board(
             now=now,
             config=workspace.config,
             agents=tuple(agents),
@@ -84,6 +93,7 @@ class Snapshots:
             has_history=bool(workspace.ledger.execute("SELECT 1 FROM sessions WHERE last_at NOT NULL").fetchone()),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
+        return annotate(workspace, board)
 
     def _tended(self, rotation: Rotation) -> Rotation:
         with suppress(OSError):

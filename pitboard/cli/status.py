@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(board.as_json())
     else:
-        from pitboard.tui.drawing.status import status_page
+        from pitboard.tui.drawing.status import StatusPage
 
-        show(status_page(board))
+        show(StatusPage(board))
     return 0

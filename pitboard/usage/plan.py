@@ -17,6 +17,11 @@ _SHORTEST_SLOPE = 120
 _LAG = 2  # a call's line can be dated just after the reading that it caused
 
 
+def owner_name(agent: str, account: str) -> str:
+    """Whose plan it is: "Claude", or "Claude work"."""
+    return text.one_line(f"{agent.title()} {account}", 24)
+
+
 class Meter(NamedTuple):
     minutes: int
     percent: float
@@ -32,6 +37,10 @@ class Meter(NamedTuple):
     @property
     def window(self) -> str:
         return text.window(self.minutes)
+
+    @property
+    def owner(self) -> str:
+        return owner_name(self.agent, self.account)
 
     def warns(self, warn_at: float) -> bool:
         return self.percent >= warn_at * 100 or self.full_at is not None

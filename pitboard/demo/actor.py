@@ -1,0 +1,93 @@
+"""A simulated Claude Code: it registers, works, calls Pitboard's hooks and obeys them."""
+
+import subprocess
+from typing import Any
+
+import orjson
+
+from pitboard.demo.log import Transcript
+from pitboard.demo.script import HANDOFF
+from pitboard.files import write_atomically
+from pitboard.home import Home
+from pitboard.hooks import dispatch
+from pitboard.hooks.context import Context
+from pitboard.ledger import spool
+from pitboard.parsers.events import Session
+from pitboard.rotation import state
+
+_CALLS_A_TASK = 70
+_PAUSES = {"busy": (3, 8), "waiting": (25, 30), "idle": (90, 150)}  # seconds
+
+
+class Actor:
+    def __init__(self, home: Home, log: Transcript, status: str, now: float) -> None:
+        self.home, self.log = home, log
+        # A session is live only while its process is. This one ends when its pipe closes, however the demo ends.
+        self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True)
+        self._begin("startup", status, now)
+
+    def _begin(self, source: str, status: str, now: float) -> str:
+        root = str(self.log.folder / "claude")
+        spool.leave(self.home, root, "claude", sessions=[Session(self.log.session, window=1_000_000)])
+        self._become(status, now)
+        return self._hook("SessionStart", source=source)
+
+    def _become(self, status: str, now: float) -> None:
+        self.status, self.next_move = status, now + self.log.dice.uniform(*_PAUSES[status])
+        entry = {"pid": self.process.pid, "sessionId": self.log.session, "cwd": str(self.log.cwd), "status": status}
+        entry |= {"waitingFor": "permission prompt"} if status == "waiting" else {}
+        registry = self.log.folder / "claude" / "sessions"
+        registry.mkdir(exist_ok=True)
+        write_atomically(str(registry / f"{self.process.pid}.json"), orjson.dumps(entry))
+
+    def _context(self, event: str, **fields: Any) -> Context:
+        payload = {"session_id": self.log.session, "transcript_path": str(self.log.path), "cwd": str(self.log.cwd)}
+        environment = {"CLAUDE_PID": str(self.process.pid)}
+        return Context(self.home, payload | fields | {"hook_event_name": event}, environment, hosted=True)
+
+    def _hook(self, event: str, **fields: Any) -> str:
+        answer = dispatch.answer(self._context(event, **fields)) or {}
+        return str(answer.get("hookSpecificOutput", {}).get("additionalContext", ""))
+
+    def _end_turn(self, reply: str, now: float) -> None:
+        self.log.reply(now, reply)
+        self._become("idle", now)
+        self._obey(self._hook("Stop", last_assistant_message=reply), now)
+
+    def _obey(self, message: str, now: float) -> None:
+        rotation, role = state.load(self.home, self.log.session), self.log.role
+        if rotation and rotation.stage == state.ASKED:
+            self._end_turn(HANDOFF.format(prompt=role.prompt, file=role.files[0], check=role.check), now)
+        elif message:
+            self._become("busy", now)
+
+    def step(self, now: float) -> None:
+        rotation = state.load(self.home, self.log.session)
+        if rotation and rotation.stage == state.READY:
+            self._clear(now, "busy" if rotation.resumes else "idle")
+        elif rotation and self.status == "idle" and (rotation.active or rotation.owes_nudge):
+            self._obey(dispatch.wake_message(self._context("FileChanged")), now)
+        elif now < self.next_move:
+            return
+        elif self.status == "idle":
+            self.log.prompt(now)
+            self._become("busy", now)
+        elif self.log.calls % _CALLS_A_TASK == _CALLS_A_TASK - 1 or (
+            rotation and rotation.active and rotation.extracted
+        ):
+            self._end_turn(f"Done, and `{self.log.role.check}` passes.", now)
+        else:
+            self.log.finish_tool(now)
+            self._become("busy", now)
+            self._obey(self._hook("PostToolBatch"), now)
+            if self.status == "busy":
+                self.log.use_tool(now)
+
+    def _clear(self, now: float, status: str) -> None:
+        usage, self.log = self.log.usage, Transcript(self.log.folder, self.log.role, self.log.dice)
+        self.log.usage = usage
+        handoff = self._begin("clear", status, now)
+        self.log.add(now, "attachment", attachment={"type": "hook_additional_context", "content": [handoff]})
+
+    def close(self) -> None:
+        self.process.communicate()

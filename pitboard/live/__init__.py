@@ -1,0 +1,1 @@
+"""Keeping the ledger and the board current while the monitor is open."""

@@ -1,0 +1,102 @@
+"""The monitor: it hands each new board to the screen on top, and tells the user of new warnings."""
+
+from typing import ClassVar
+
+from rich.traceback import Traceback
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from pitboard.board.alerts import Alerts
+from pitboard.board.model import Board
+from pitboard.live.feed import Feed
+from pitboard.tui import theme
+from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
+from pitboard.workspace import Workspace
+
+
+class NewBoard(Message):
+    """Carries nothing, so that a busy screen skips straight to the latest board."""
+
+
+class Monitor(App[str]):
+    CSS_PATH = "pitboard.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    WANTS_DEMO = "demo"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("t", "switch_theme", show=False, tooltip="Light or dark"),
+        Binding("q,ctrl+c", "quit", "quit", show=False, key_display="q", tooltip="Quit; rotations go on"),
+        Binding("question_mark", "help", "help", tooltip="This help"),
+    ]
+
+    def __init__(self, workspace: Workspace, title: str = "Pitboard") -> None:
+        super().__init__()
+        self.title = title
+        self.animation_level = "none"
+        self.feed = Feed(workspace, self._receive, ENDED_COUNTS[0])
+        self.board = self._latest = Board(workspace.clock(), workspace.config)
+        self.alerts = Alerts(since=self.board.now)
+        self.ansi_theme_dark, self.ansi_theme_light = theme.ANSI_DARK, theme.ANSI_LIGHT
+        for each in theme.THEMES:
+            self.register_theme(each)
+        self.theme = workspace.config.display.theme
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.feed.workspace
+
+    def get_default_screen(self) -> BoardScreen:
+        return BoardScreen()
+
+    def on_load(self) -> None:
+        self.feed.start()
+
+    def on_unmount(self) -> None:
+        self.feed.stop()
+
+    def _receive(self, board: Board) -> None:
+        self._latest = board
+        self.post_message(NewBoard())
+
+    def on_new_board(self) -> None:
+        if self.board is self._latest:
+            return
+        self.board = self._latest
+        if isinstance(self.screen, MonitorScreen):
+            self.screen.board_changed()
+        news, wanted = self.alerts.news(self.board), self.board.config.alerts
+        for alert in news if wanted.notify else ():
+            self.notify(f"{alert.title}\n{alert.message}", severity="warning", markup=False)
+        if wanted.bell and any(alert.rings for alert in news):
+            self.bell()
+
+    def get_key_display(self, binding: Binding) -> str:
+        return binding.key_display or ("enter" if binding.key == "enter" else super().get_key_display(binding))
+
+    def action_switch_theme(self) -> None:
+        self.theme = "light" if self.theme == "dark" else "dark"
+
+    def action_help(self) -> None:
+        from pitboard.tui.screens.help import HelpScreen
+
+        classes = [*type(self.screen).__mro__, Monitor]
+        bindings = [each for kind in classes for each in vars(kind).get("BINDINGS", ()) if isinstance(each, Binding)]
+        keys: dict[str, str] = {}
+        for binding in bindings:
+            if binding.tooltip:
+                keys.setdefault(self.get_key_display(binding), binding.tooltip)
+        self.push_screen(HelpScreen(keys))
+
+    async def action_quit(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, MonitorScreen):
+                with screen.acting():
+                    screen.before_quitting()
+        self.exit()
+
+    def _fatal_error(self) -> None:
+        """Without local variables, which Textual would print and which hold transcript text."""
+        self._exit_renderables.append(Traceback(show_locals=False))
+        self._close_messages_no_wait()

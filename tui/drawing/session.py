@@ -1,0 +1,105 @@
+"""The overview of one session."""
+
+from pitboard import text
+from pitboard.board.detail import Detail
+from pitboard.reports.layout import Column, FittedTable
+from pitboard.tui.drawing.chart import chart
+from pitboard.tui.drawing.lines import Line, heading, rendered, span, spread, wrap
+from pitboard.usage.spend import Spend
+
+_LISTED_REBUILDS = 8
+_LISTED_CHILDREN = 200
+
+
+def overview(detail: Detail, width: int, now: float) -> list[Line]:
+    sections = (
+        _context(detail, width),
+        _spend(detail.spend, width),
+        _rotations(detail, width, now),
+        _cache(detail, width),
+        _subagents(detail, width),
+        _largest(detail, width),
+    )
+    return [line for section in sections if section for line in (*section, [])]
+
+
+def _context(detail: Detail, width: int) -> list[Line]:
+    if not detail.calls:
+        return [[span("No model call yet.", "dim")]]
+    misses = {rebuild.index for rebuild in detail.rebuilds} - detail.compactions
+    contexts = [call.context for call in detail.calls]
+    return [heading("Context by call", width), *chart(contexts, detail.compactions, misses, width, 6)]
+
+
+def _spend(spend: Spend, width: int) -> list[Line]:
+    if not spend.tokens:
+        return []
+    kinds = {"cached input": "cache_read", "cache writes": "cache_write", "output": "output", "input": "input"}
+    costs = [getattr(spend.cost, field) for field in kinds.values()]
+    rows = [
+        [
+            kind,
+            text.tokens(getattr(spend, field)),
+            text.dollars(cost, bool(spend.estimated_calls)) if spend.cost_usd else "",
+        ]
+        for (kind, field), cost in zip(kinds.items(), costs, strict=True)
+    ]
+    columns = Column(""), Column("tokens"), Column("cost")
+    table = FittedTable(columns, rows, ["total", text.tokens(spend.tokens), spend.cost_text], costs)
+    lines = [heading("Spend", width, [span("at API prices", "dim")]), *rendered(table, width)]
+    if spend.unfinished_calls:
+        unfinished = text.count(spend.unfinished_calls, "call")
+        lines += wrap(f"Output is a lower bound: {unfinished} never got final usage.", width, "dim")
+    return lines
+
+
+def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
+    lines = [heading("Rotations", width, [span("o opens a handoff", "dim")])] if detail.legs else []
+    for number, (link, calls, before, after) in enumerate(detail.legs, 1):
+        cause = {"key": "key press", "task_end": "task finished"}.get(link.cause, link.cause.replace("_", " "))
+        what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.one_line(cause), "bold")]
+        lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))
+        old, new = (text.one_line(session[:8]) for session in (link.old, link.new))
+        lines += wrap(f"{old}, {text.count(calls, 'call')} → {new}", width, "dim", "  ")
+    return lines
+
+
+def _cache(detail: Detail, width: int) -> list[Line]:
+    if detail.hit_rate is None:
+        return []
+    lines = [heading("Cache", width, [span(f"{detail.hit_rate:.0%} hit rate")])]
+    dearest = sorted(detail.rebuilds, key=lambda rebuild: -(rebuild.cost or 0))[:_LISTED_REBUILDS]
+    rows = [
+        [f"#{rebuild.index + 1} {rebuild.cause}", text.tokens(rebuild.tokens), text.dollars(rebuild.cost)]
+        for rebuild in sorted(dearest)
+    ]
+    columns = Column("rebuilt at call"), Column("tokens"), Column("extra", 1)
+    lines += rendered(FittedTable(columns, rows), width) if rows else [[span("Never rebuilt.", "dim")]]
+    if others := len(detail.rebuilds) - len(dearest):
+        lines += wrap(f"and {others:,} cheaper, which the list of calls shows", width, "dim")
+    if detail.under_minimum:
+        lines += wrap(f"{text.count(detail.under_minimum, 'prompt')} too short for the model to cache.", width, "dim")
+    return lines
+
+
+def _subagents(detail: Detail, width: int) -> list[Line]:
+    if not detail.children:
+        return []
+    total = Spend.sum(child.spend for child in detail.children)
+    lines = [heading("Subagents", width, [span(total.cost_text)])]
+    for child in detail.children[:_LISTED_CHILDREN]:
+        branch = span("  " * child.depth + ("└ " if child.depth else "") + ("○ " if child.finished else "● "), "cyan")
+        what = [branch, span(text.one_line(child.type, 30)), span(" " + text.one_line(child.description), "dim")]
+        calls = span(text.count(child.spend.model_calls, "call"), "dim")
+        lines.append(spread(what, [calls, span(child.spend.cost_text.rjust(8))], width))
+    if others := detail.children[_LISTED_CHILDREN:]:
+        lines.append([span(f"and {len(others):,} more", "dim")])
+    return lines
+
+
+def _largest(detail: Detail, width: int) -> list[Line]:
+    lines = [heading("Largest tool results", width, [span("tokens", "dim")])] if detail.largest else []
+    for tool in detail.largest:
+        size = span(f"~{text.tokens((tool.result_size or 0) / text.CHARACTERS_PER_TOKEN)}")
+        lines.append(spread([span(tool.words())], [size], width))
+    return lines

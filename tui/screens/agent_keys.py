@@ -1,0 +1,74 @@
+"""The keys that act on one agent, on the board and in its own view."""
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from pitboard import text
+from pitboard.board.model import AgentView
+from pitboard.errors import PitboardError
+from pitboard.rotation import request, seats
+from pitboard.rotation.state import REVIEW
+from pitboard.tui.screens.base import MonitorScreen
+
+HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
+GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent's tmux pane")
+CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
+
+
+class AgentKeys(MonitorScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
+        Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
+    ]
+
+    @property
+    def agent(self) -> AgentView | None:
+        raise NotImplementedError
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        agent = self.agent
+        if action == "cancel_rotation":
+            return bool(agent and agent.rotation and agent.rotation.active)
+        return bool(agent) or action not in ("open", "hand_off", "go_to", "automatic", "snooze")
+
+    def action_hand_off(self) -> None:
+        from pitboard.tui.screens.handoff import ExtractedHandoff, HandoffUnderReview
+        from pitboard.tui.screens.rotate import RotateDialog
+
+        if not (agent := self.agent):
+            return
+        if agent.rotation and agent.rotation.stage == REVIEW:
+            self.app.push_screen(HandoffUnderReview(agent))
+        elif agent.rotation and agent.rotation.active:
+            self.say(f"Already {agent.rotation.words}. x calls it off.")
+        else:
+            self.app.push_screen(ExtractedHandoff(agent) if agent.cannot_rotate else RotateDialog(agent))
+
+    def action_cancel_rotation(self) -> None:
+        with self.acting():
+            if self.agent:
+                request.cancel(self.monitor.workspace.home, self.agent.id)
+
+    def action_go_to(self) -> None:
+        from pitboard.terminals.choose import go_to
+
+        with self.acting():
+            go_to(self.agent and self.agent.seat)
+
+    def action_automatic(self) -> None:
+        if not (agent := self.agent):
+            return
+        with self.acting():
+            if agent.cannot_rotate and not agent.seat and not agent.automatic:
+                raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
+            seats.set_automatic(self.monitor.workspace.home, agent.id, not agent.automatic)
+            self.say(f"{agent.name} " + ("only warns." if agent.automatic else "rotates by itself, when that pays."))
+
+    def action_snooze(self) -> None:
+        if agent := self.agent:
+            alerts, board = self.monitor.alerts, self.monitor.board
+            alerts.toggle_snooze(agent.key, board)
+            until = alerts.snoozed_until(agent.key, board.now)
+            self.say(f"{agent.name}: " + (f"quiet until {text.clock(until, board.now)}." if until else "snooze ended."))
+            self.board_changed()

@@ -1,0 +1,78 @@
+"""What screens share: the latest board, work off the main thread, and faults shown as words."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from textual.screen import Screen
+
+from pitboard.board.model import AgentView
+from pitboard.errors import PitboardError
+from pitboard.text import plain
+from pitboard.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pitboard.tui.app import Monitor
+
+_Result = TypeVar("_Result")
+
+
+class MonitorScreen(Screen[None]):
+    @property
+    def monitor(self) -> "Monitor":
+        return cast("Monitor", self.app)
+
+    def board_changed(self) -> None:
+        """Called while this screen is on top."""
+
+    def before_quitting(self) -> None:
+        """The last chance to save."""
+
+    def on_screen_resume(self) -> None:
+        self.board_changed()
+
+    def find(self, key: str) -> AgentView | None:
+        return next((agent for agent in self.monitor.board.agents if agent.key == key), None)
+
+    def say(self, words: str) -> None:
+        self.notify(plain(words), markup=False)
+
+    def complain(self, error: Exception) -> None:
+        self.app.notify(plain(str(error)), severity="error", timeout=10, markup=False)
+
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """Around something that the user asked for, which may be refused and may change the board."""
+        try:
+            yield
+        except (PitboardError, OSError) as error:
+            self.complain(error)
+        self.monitor.feed.refresh()
+
+    def load(
+        self,
+        work: Callable[[Workspace], _Result],
+        then: Callable[[_Result], object],
+        otherwise: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """A later load supersedes an earlier one."""
+        source = self.monitor.workspace
+
+        def in_thread() -> _Result:
+            with source.in_another_thread() as workspace:
+                return work(workspace)
+
+        async def follow() -> None:
+            try:
+                result = await asyncio.to_thread(in_thread)
+            except (PitboardError, OSError) as error:
+                (otherwise or self.complain)(error)
+            else:
+                then(result)
+
+        self.run_worker(follow, exclusive=True)  # type: ignore[arg-type]
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self.app.pop_screen()

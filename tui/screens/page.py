@@ -1,0 +1,43 @@
+"""A screen that is a title, a scrolling text and its keys."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from pitboard.tui.drawing.lines import Line
+from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.widgets.key_bar import KeyBar
+from pitboard.tui.widgets.lines_view import LinesView
+
+BACK = Binding("escape,q", "back", "back", key_display="esc", tooltip="Back")
+
+
+class Page(MonitorScreen):
+    AUTO_FOCUS = "#page"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll(1)", show=False),
+        Binding("k", "scroll(-1)", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.top = LinesView(self.draw_top, "top")
+        self.page = LinesView(self.draw_page, "page", focusable=True)
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.page, KeyBar())
+
+    def draw_top(self, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def draw_page(self, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self.top.redraw()
+        self.page.redraw()
+        self.refresh_bindings()
+
+    def action_scroll(self, lines: int) -> None:
+        self.page.scroll_relative(y=lines, animate=False)

@@ -1,0 +1,83 @@
+"""Why, History and Audit: the commands' own pages, worked out off the main thread."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from pitboard.board.model import AgentView
+from pitboard.ledger.queries import Scope
+from pitboard.periods import parse_moment
+from pitboard.text import one_line, plain
+from pitboard.tui.drawing.lines import Line, joined, rendered, span
+from pitboard.tui.screens.page import BACK, Page
+from pitboard.workspace import Workspace
+
+Build = Callable[[Workspace, Scope], RenderableType]
+_LONGEST_LINE = 120
+
+
+class ReportScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "next_period", "period", tooltip="Look at another stretch of time"),
+        Binding("r", "reload", "refresh", tooltip="Work it out again"),
+        BACK,
+    ]
+
+    def __init__(self, heading: str, build: Build, periods: tuple[str, ...] = (), first: int = 0) -> None:
+        super().__init__()
+        self._heading, self._build, self._periods, self._period = heading, build, periods, first
+        self._result: RenderableType = ""
+
+    def on_mount(self) -> None:
+        self.action_reload()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self._periods) or action != "next_period"
+
+    def draw_top(self, width: int) -> list[Line]:
+        choices = [
+            span(f"[{period}]", "bold cyan") if n == self._period else span(period, "dim")
+            for n, period in enumerate(self._periods)
+        ]
+        return [joined([span(self._heading, "bold"), *choices], width, " " if width < 60 else "  ")]
+
+    def draw_page(self, width: int) -> list[Line]:
+        return rendered(self._result, min(width, _LONGEST_LINE))
+
+    def action_next_period(self) -> None:
+        self._period = (self._period + 1) % len(self._periods)
+        self.action_reload()
+
+    def action_reload(self) -> None:
+        now = self.monitor.workspace.clock()
+        scope = Scope(parse_moment(self._periods[self._period], now) or None) if self._periods else Scope()
+        self._show(Text("Working it out…", "dim"))
+        self.load(
+            lambda workspace: self._build(workspace, scope),
+            self._show,
+            lambda error: self._show(Text(plain(str(error)), "red")),
+        )
+
+    def _show(self, result: RenderableType) -> None:
+        self._result = result
+        self.redraw()
+
+
+def report_screen(name: str, agent: AgentView | None) -> ReportScreen:
+    """Each page's module is imported only when it is first asked for."""
+    if name == "why":
+        from pitboard.reports.why.page import why_page
+
+        return ReportScreen("Why", why_page, ("5h", "8h", "24h", "7d", "30d", "all"), first=1)
+    if name == "history":
+        from pitboard.reports.history_page import charts_page
+
+        return ReportScreen("History", charts_page, ("7d", "30d", "90d", "all"), first=1)
+    from pitboard.audit.view import audit_page
+
+    folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
+    return ReportScreen(f"Audit of {one_line(folder.name)}", lambda workspace, _: audit_page(workspace, folder))
