@@ -33,6 +33,7 @@ class Context:
         self.in_subagent = bool(payload.get("agent_id"))
         pid = environment.get("CLAUDE_PID", "")
         self.pid = int(pid) if pid.isdecimal() else 0
+        self.defined_agents: Mapping[str, tuple[str, str]] = {}  # in a host's code: each one's model and effort
 
     @property
     def left_to_host(self) -> bool:
@@ -43,6 +44,15 @@ class Context:
         from pitboard import config
 
         return config.load(self.home.config_file)
+
+    @property
+    def may_be_guarded(self) -> bool:
+        """A glance at the config, which spares most hooks the import of its parser."""
+        try:
+            with open(self.home.config_file, "rb") as file:
+                return self.hosted or b"guards" in file.read(1 << 20)
+        except OSError:
+            return self.hosted
 
     @cached_property
     def previous_seat(self) -> Seat | None:

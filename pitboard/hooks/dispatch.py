@@ -86,6 +86,8 @@ def _advance(context: Context) -> str:
     with state.changing(context.home, context.session) as rotation:
         if not rotation or rotation.pid != context.pid:
             return ""
+        if context.hosted and context.event == "Stop" and rotation.stage == state.REQUESTED:
+            return ""  # the host gets its result untouched, and asks for the handoff in a turn of its own
         message = steps[context.event](rotation, context.payload)
     state.tend(context.home, rotation)
     return message

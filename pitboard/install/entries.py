@@ -11,6 +11,8 @@ from pitboard.parsers.base import Json
 
 # Event: matcher. Installed commands stay in users' settings, so their form is a promise.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
+# Only while the output guard is on: they would add a process to every command. Read is never among the tools.
+OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
 WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
 _OURS = r"(?:PITBOARD_HOME=(?:'[^\n]*?'|\S+) )?(?:(?:'[^\n]*?'|\S+) (?:-P )?-m |'?[^\s']*/)?pitboard'?"
 _HOOK = re.compile(_OURS + r" hook(?: --wake)?")
@@ -29,12 +31,12 @@ def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and bool(_HOOK.fullmatch(str(hook.get("command"))))
 
 
-def _groups() -> dict[str, list[Json]]:
+def _groups(bound_output: bool) -> dict[str, list[Json]]:
     plain = {"type": "command", "command": command("hook"), "timeout": 15}
     waking = {"type": "command", "command": command("hook", "--wake"), "asyncRewake": True}
     waking |= {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
     groups: dict[str, list[Json]] = {}
-    for events, hook in ((EVENTS, plain), (WAKE_EVENTS, waking)):
+    for events, hook in ((EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain), (WAKE_EVENTS, waking)):
         for event, matcher in events.items():
             groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook]})
     return groups
@@ -97,10 +99,10 @@ def _drop_if_empty(parent: Json, key: str) -> None:
         del parent[key]
 
 
-def with_ours(settings: Json, env: dict[str, str]) -> Json:
+def with_ours(settings: Json, env: dict[str, str], bound_output: bool = False) -> Json:
     """`settings` must hold nothing of ours."""
     settings = copy.deepcopy(settings)
-    for event, groups in _groups().items():
+    for event, groups in _groups(bound_output).items():
         settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
     line = settings.setdefault("statusLine", {})
     if theirs := line.get("command"):

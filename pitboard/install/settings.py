@@ -82,7 +82,7 @@ def plan(home: Home, config: Config, remove: bool = False, otel: bool = False) -
         notes: list[str] = []
         if not remove:
             env, notes = _environment(config, after.get("env", {}), otel or any(n.startswith("OTEL") for n in added))
-            after = entries.with_ours(after, env)
+            after = entries.with_ours(after, env, config.guards.output.enabled)
             after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
             if _same_but_for_order(before, after):
                 after = before
@@ -99,9 +99,15 @@ def _same_but_for_order(before: Json, after: Json) -> bool:
     return ordered(before) == ordered(after)
 
 
+def output_environment(config: Config) -> dict[str, str]:
+    """No hook can replace a failing command's output, so Claude Code has to bound that itself."""
+    output = config.guards.output
+    return {"BASH_MAX_OUTPUT_LENGTH": str(output.limit_chars)} if output.enabled else {}
+
+
 def _environment(config: Config, theirs: Json, otel: bool) -> tuple[dict[str, str], list[str]]:
-    env: dict[str, str] = {}
-    notes = []
+    env = output_environment(config)
+    notes = [f"{name} was left at your own value, {theirs[name]}." for name in env if name in theirs]
     if otel:
         from pitboard.otel.settings import environment, existing_exporter
 

@@ -1,1 +1,28 @@
-"""For programs that run agents through the Claude Agent SDK."""
+"""For Agent SDK hosts. These names are the whole public Python API; docs/sdk.md describes them.
+
+`BoundedClient` and `Rotated` need the `sdk` extra, so each name is imported on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pitboard.errors import PitboardError
+
+if TYPE_CHECKING:
+    from pitboard.sdk.client import BoundedClient
+    from pitboard.sdk.meter import Meter
+    from pitboard.sdk.relay import Rotated
+
+__all__ = ["BoundedClient", "Meter", "PitboardError", "Rotated"]
+_MODULES = {"BoundedClient": "client", "Rotated": "relay", "Meter": "meter"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name != "claude_agent_sdk":
+            raise
+        raise ImportError(f"{name} needs the Claude Agent SDK. Install pitboard[sdk].") from None

@@ -1,0 +1,170 @@
+"""The bounded client."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionError, Message
+
+from pitboard import config
+from pitboard.errors import PitboardError
+from pitboard.home import Home
+from pitboard.hooks.context import HOSTED_VARIABLE
+from pitboard.install.settings import output_environment
+from pitboard.ledger.sources import normal
+from pitboard.parsers.base import Json
+from pitboard.rotation import seats
+from pitboard.sdk.hooks import Hooks
+from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.models import Models, has_parent
+from pitboard.sdk.relay import End, Relay, Rotated
+from pitboard.sdk.totals import Totals
+from pitboard.usage.prices import Prices
+
+Prompt = str | AsyncIterable[Json]
+
+
+class BoundedClient:
+    """A `ClaudeSDKClient` that moves to a fresh conversation whenever a budget is spent. It needs asyncio.
+
+    `name` shows on the board. `budget` holds keys of config.toml's [budget], and overrides them. `on_rotation` is
+    called, or awaited, with a `Rotated`. Any method that is not defined here is `ClaudeSDKClient`'s own.
+    """
+
+    def __init__(
+        self,
+        options: ClaudeAgentOptions | None = None,
+        *,
+        name: str = "",
+        budget: Mapping[str, float | str] | None = None,
+        on_rotation: Callable[[Rotated], object] | None = None,
+    ) -> None:
+        self.options = options = options or ClaudeAgentOptions()
+        if "no-session-persistence" in options.extra_args:
+            raise PitboardError("Budgets are counted from the transcript. Remove no-session-persistence.")
+        chosen = options.env.get("PITBOARD_HOME")
+        home = Home(os.path.abspath(os.path.expanduser(chosen))) if chosen else Home.find()
+        settings = config.load(home.config_file)
+        settings = settings._replace(budget=config.budget_with(settings.budget, {"action": "rotate", **(budget or {})}))
+        name = name or options.extra_args.get("name") or ""
+        self._agent = Hosted(home, settings, {**os.environ, **options.env}, normal(str(options.cwd or ".")), name)
+        self._prices, self._on_rotation = Prices(settings.prices), on_rotation
+        self._client = ClaudeSDKClient(options)
+        self._models = Models(self._agent, self._client)
+        self._relay: Relay | None = None
+        self._feeding: asyncio.Task[None] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._client, name)
+
+    async def __aenter__(self) -> Self:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.disconnect()
+
+    async def connect(self, prompt: Prompt | None = None) -> None:
+        agent, options = self._agent, self.options
+        relay = Relay(agent, self._client, self._models, Totals(options, self._prices), self._on_rotation)
+        bounds = {key: value for key, value in output_environment(agent.config).items() if key not in agent.environment}
+        self._client.options = replace(
+            options,
+            hooks=Hooks(agent, options, relay.review).with_the_hosts(),
+            env=bounds | options.env | {HOSTED_VARIABLE: "1"},
+            extra_args=options.extra_args | ({"name": agent.name} if agent.name else {}),
+            verbatim_prompts=False,  # it would turn /clear into text, so `query` marks the host's prompts instead
+        )
+        token = has_parent.set(True)  # the SDK's tasks begin here, and take it with them
+        try:
+            await self._client.connect()
+        finally:
+            has_parent.reset(token)
+        agent.pid, agent.session = (await self._client.get_server_info() or {}).get("pid", 0), ""
+        if not agent.pid:
+            await self._client.disconnect()
+            raise PitboardError("This Claude Code is too old to be rotated. Use the one that the SDK bundles.")
+        with agent.failing_open("seat"):
+            seats.vacate(agent.home, agent.pid)  # of a dead process with the same pid
+        self._relay = relay
+        relay.start()
+        if isinstance(prompt, str):
+            await self.query(prompt)
+        elif prompt is not None:
+            self._feeding = asyncio.create_task(self._feed(relay, prompt))
+
+    async def _feed(self, relay: Relay, prompts: AsyncIterable[Json]) -> None:
+        """As with the SDK's client, the stream ends when these prompts have been answered."""
+        try:
+            await self.query(prompts)
+        except Exception as error:
+            relay.outbox.put_nowait(error)
+        await relay.until_at_rest()
+        await relay.stop()
+
+    async def disconnect(self) -> None:
+        relay, self._relay = self._relay, None
+        try:
+            if self._feeding:
+                self._feeding.cancel()
+            if relay:
+                await relay.stop()
+        finally:
+            await self._client.disconnect()
+            with self._agent.failing_open("seat"):
+                seats.vacate(self._agent.home, self._agent.pid)
+
+    def _connected(self) -> Relay:
+        if not self._relay:
+            raise CLIConnectionError("Not connected. Call connect() first.")
+        return self._relay
+
+    async def query(self, prompt: Prompt, session_id: str = "default") -> None:
+        """Waits first for a rotation that is under way, and for a place under the Opus cap."""
+        relay = self._connected()
+        stamp = {"client_composed": True} if self.options.verbatim_prompts else {}
+
+        async def in_turn() -> AsyncIterator[Json]:
+            async for message in _messages(prompt):
+                await relay.before_prompt()
+                yield message | stamp
+
+        await self._client.query(in_turn(), session_id)
+
+    async def interrupt(self) -> None:
+        if self._connected().interrupt():
+            await self._client.interrupt()
+
+    async def set_model(self, model: str | None = None) -> None:
+        await self._models.choose(model)
+
+    def receive_response(self) -> AsyncIterator[Message]:
+        """One task's messages and its result, through any number of rotations."""
+        return self._receive(until=End.RESPONSE)
+
+    def receive_messages(self) -> AsyncIterator[Message]:
+        return self._receive(until=End.STREAM)
+
+    async def _receive(self, until: End) -> AsyncIterator[Message]:
+        outbox, begun = self._connected().outbox, False
+        while (item := await outbox.get()) is not End.STREAM:
+            if isinstance(item, Exception):
+                raise item
+            if not isinstance(item, End):
+                begun = True
+                yield item
+            elif item is until and begun:  # otherwise it was left by a reader that broke off at the result
+                return
+        outbox.put_nowait(End.STREAM)
+
+
+async def _messages(prompt: Prompt) -> AsyncIterator[Json]:
+    if isinstance(prompt, str):
+        yield {"type": "user", "message": {"role": "user", "content": prompt}, "parent_tool_use_id": None}
+    else:
+        async for message in prompt:
+            yield message

@@ -1,0 +1,98 @@
+"""Pitboard's hooks, run inside the host beside the host's own."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
+
+from pitboard.hooks import dispatch
+from pitboard.hooks.context import Context
+from pitboard.install.entries import EVENTS, OUTPUT_EVENTS
+from pitboard.ledger import ingest
+from pitboard.ledger.database import open_ledger
+from pitboard.ledger.sources import Source
+from pitboard.ledger.stints import LONGEST_TAIL
+from pitboard.parsers.base import Json, mapping, objects, string
+from pitboard.parsers.claude import TRANSCRIPT
+from pitboard.rotation.seats import Seat
+from pitboard.sdk.hosted import Hosted
+
+_REWRITES = {"PreToolUse": "updatedInput", "PostToolUse": "updatedToolOutput"}
+
+
+class Hooks:
+    """`review` has the last word on each answer of the main thread."""
+
+    def __init__(self, agent: Hosted, options: ClaudeAgentOptions, review: Callable[[Json, Json], Json]) -> None:
+        self._agent, self._options, self._review = agent, options, review
+        self._rewritten: deque[tuple[str | None, str]] = deque(maxlen=200)  # by the host, lately
+        self._ingested: tuple[str, int] = ("", 0)
+        self._ingesting: asyncio.Future[None] | None = None
+
+    def with_the_hosts(self) -> dict[Any, list[HookMatcher]]:
+        hooks: dict[Any, list[HookMatcher]] = {}
+        events = EVENTS | (OUTPUT_EVENTS if self._agent.config.guards.output.enabled else {})
+        for event, matcher in events.items():
+            hooks[event] = [HookMatcher(matcher or None, [self._answer])]
+        for event, theirs in (self._options.hooks or {}).items():
+            if event in _REWRITES:
+                theirs = [
+                    replace(group, hooks=[self._watched(h, _REWRITES[event]) for h in group.hooks]) for group in theirs
+                ]
+            hooks.setdefault(event, []).extend(theirs)
+        return hooks
+
+    def _watched(self, hook: HookCallback, rewrite: str) -> HookCallback:
+        """Of two rewrites, Claude Code takes the one that comes last. The host's must win even if it comes first."""
+
+        async def watched(payload: Any, tool_call: str | None, context: Any) -> Any:
+            reply = await hook(payload, tool_call, context)
+            if rewrite in mapping(mapping(reply).get("hookSpecificOutput")):
+                self._rewritten.append((tool_call, rewrite))
+            return reply
+
+        return watched
+
+    async def _answer(self, payload: Any, tool_call: str | None, _: Any) -> Any:
+        agent = self._agent
+        reply: Json = {}
+        with agent.failing_open("hook"):
+            context = Context(agent.home, payload, {**agent.environment, "CLAUDE_PID": str(agent.pid)}, hosted=True)
+            context.config, context.defined_agents = agent.config, self._defined_agents()
+            if not _delivers_output(payload):
+                answer = await asyncio.to_thread(dispatch.answer, context)
+                reply = answer or {}
+            if (tool_call, rewrite := _REWRITES.get(context.event, "")) in self._rewritten:
+                mapping(reply.get("hookSpecificOutput")).pop(rewrite, None)
+            if not context.in_subagent:
+                agent.session = context.session
+                reply = self._review(payload, reply)
+                if context.event == "PostToolBatch":
+                    self._keep_ledger_close(context.seat)
+        return reply
+
+    def _defined_agents(self) -> dict[str, tuple[str, str]]:
+        agents = self._options.agents or {}
+        return {name: (string(agent.model), str(agent.effort or "")) for name, agent in agents.items()}
+
+    def _keep_ledger_close(self, seat: Seat) -> None:
+        """Budgets are blind once the ledger is far behind, and `pitboard ingest` may not know this config folder."""
+        size = os.path.getsize(seat.transcript) if os.path.exists(seat.transcript) else 0
+        done = self._ingested[1] if self._ingested[0] == seat.transcript else 0
+        if size - done > LONGEST_TAIL / 8 and (not self._ingesting or self._ingesting.done()):
+            self._ingested = seat.transcript, size
+            self._ingesting = asyncio.ensure_future(asyncio.to_thread(self._ingest, seat))
+
+    def _ingest(self, seat: Seat) -> None:
+        with self._agent.failing_open("ingest"), closing(open_ledger(self._agent.home.ledger)) as ledger:
+            ingest.run(ledger, ingest.sweep(ledger, [Source(seat.transcript, seat.root, TRANSCRIPT.name)]))
+
+
+def _delivers_output(payload: Json) -> bool:
+    """With `output_format`, the answer comes as a tool call. That is the task's end, not a step of it."""
+    return any(call.get("tool_name") == "StructuredOutput" for call in objects(payload.get("tool_calls")))
