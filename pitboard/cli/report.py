@@ -1,5 +1,6 @@
 import argparse
 import csv
+import re
 import sys
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
@@ -31,19 +32,20 @@ def run(args: argparse.Namespace) -> int:
     else:
         from pitboard.reports.history_page import report_page
 
-        show(report_page(found))
+        show(report_page(found, scope))
     return 0
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    text = one_line(text, 500)
-    return "'" + text if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+
+    Where semicolons are the separator, a cell can also start in the middle of ours, whatever the quotes say.
+    """
+    return re.sub(r'(^|;)(?=[ "]*[=+\-@＝＋－＠])', r"\1'", one_line(text, 500))
 
 
 def _print_csv(found: History) -> None:
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    # Text is always quoted, so that a spreadsheet that splits on semicolons cannot start a cell inside it.
     print(",".join(["key", *found.totals.as_json(), "label"]))
     for row in found.rows:
         writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label)])

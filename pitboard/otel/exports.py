@@ -1,11 +1,13 @@
 """The body of an OTLP export, in either encoding, as the JSON that the parser reads."""
 
+import gzip
+import io
 import zlib
 from http import HTTPStatus
 
 from pitboard.parsers.base import MALFORMED, Json, load
 
-LARGEST_BODY = 8 << 20  # before and after decompression; Claude Code's largest batch is about 1 MiB
+LARGEST_BODY = 8 << 20  # before and after decompression; one event is about 2 kB
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 NEEDS_EXTRA = "needs an extra: pip install 'pitboard[otel]'"
 
@@ -27,9 +29,9 @@ def decompress(body: bytes, encoding: str) -> bytes:
     if encoding != "gzip":
         raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "The only compression taken is gzip.")
     try:
-        whole = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, LARGEST_BODY + 1)
-    except zlib.error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not gzip.") from None
+        whole = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_BODY + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not gzip, or is cut short.") from None
     check_size(len(whole))
     return whole
 

@@ -3,6 +3,7 @@
 import re
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
@@ -67,8 +68,18 @@ class _Handler(BaseHTTPRequestHandler):
         except Refusal as refusal:
             self.server.complain(f"refused an export: {refusal}")
             self._answer(refusal.status, JSON, orjson.dumps({"message": str(refusal)}))
+            self._let_sender_finish()
         else:
             self._answer(HTTPStatus.OK, kind, b"{}" if kind == JSON else b"")
+
+    def _let_sender_finish(self) -> None:
+        """Closing on a sender in mid-body would hide the refusal from it, and it would send the same again."""
+        deadline = time.monotonic() + 2
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
+            self.connection.settimeout(2)
+            while time.monotonic() < deadline and self.connection.recv(1 << 16):
+                pass
 
     def _check_sender(self) -> None:
         """A browser names the page's origin; a page that has pointed its own name at loopback shows in Host."""

@@ -51,11 +51,11 @@ def _notes(found: History) -> list[RenderableType]:
     return [note("\n" + "\n".join(notes + found.health.notes()))]
 
 
-def report_page(found: History) -> RenderableType:
+def report_page(found: History, scope: Scope) -> RenderableType:
     if not found.rows:
-        return Group(
-            *map(note, ["No model calls found. `pitboard doctor` shows where it looks.", *found.health.notes()])
-        )
+        limited = scope.since or scope.until
+        why = "in this period." if limited else "found. `pitboard doctor` shows where it looks."
+        return Group(*map(note, [f"No model calls {why}", *found.health.notes()]))
     return Group(_table(found, chart=False), *_notes(found))
 
 

@@ -1,0 +1,36 @@
+import http.client
+import threading
+
+import pytest
+
+from pitboard.config import Config, Otel
+from pitboard.home import Home
+from pitboard.otel.receiver import Receiver
+from tests.otel.exports import free_port
+
+
+class Listening:
+    """A receiver on ports of its own, and a client for it."""
+
+    def __init__(self):
+        self.changed = threading.Event()
+        self.receiver = Receiver(Home.find(), Config(otel=Otel(True, 0, free_port())), self.changed.set)
+        self.receiver.start()
+        self.port, self.grpc_port = self.receiver.ports
+
+    def post(self, body, headers=None, path="/v1/logs", method="POST"):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)
+        try:
+            connection.request(method, path, body, {"Content-Type": "application/json"} | (headers or {}))
+            response = connection.getresponse()
+            self.answer, self.headers = response.read().decode(), response.headers
+            return response.status
+        finally:
+            connection.close()
+
+
+@pytest.fixture
+def listening():
+    made = Listening()
+    yield made
+    made.receiver.stop()
