@@ -3,7 +3,9 @@
 import re
 
 MASK = "[masked]"
-_SECRET_NAME = r"(?:secret|token|passw(?:or)?d|pwd|credentials?|(?:api|access|private|auth|secret)[_-]?key)"
+_SECRET_NAME = (
+    r"(?:secret(?:_key_base)?|token|passw(?:or)?d|pwd|credentials?|(?:api|access|private|auth|secret)[_-]?key)"
+)
 _WHOLE = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|pypi-|AIza|whsec_)[\w-]{16,}"
@@ -12,8 +14,8 @@ _WHOLE = re.compile(
     r"|hooks\.slack\.com/services/[\w/]+"
 )
 _AFTER_LABEL = re.compile(
-    rf"(?i)({_SECRET_NAME}[\"']? ?[:=] ?|--{_SECRET_NAME} |\bpassword is )(?!\[masked|\$)"
-    r"(?:\"[^\"\n]{4,}\"|'[^'\n]{4,}'|[^\s\"'`,;]{6,})"
+    rf"(?i)({_SECRET_NAME}\\?[\"']?[ \t]{{0,20}}[:=][ \t]{{0,20}}|--{_SECRET_NAME} |\bpassword is )(?!\[masked|\$)"
+    r"(?:\\?\"[^\"\n]{4,}\"|'[^'\n]{4,}'|[^\s\"'`,;]{6,})"
     r"|(\bBearer |Authorization: Basic )[\w.~+/=-]{12,}"
     r"|(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)"
     r"|(\bcurl [^\n]{0,200}?(?:-u|--user) [^\s:]{1,100}:)\S+"

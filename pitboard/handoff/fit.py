@@ -17,6 +17,7 @@ PRIORITY = (
     note.FILES,
     note.RECORDED,
 )
+_PREFACE = "the text above the first heading"  # it comes last
 _FLOOR = 400  # every part keeps this much before any gets more
 _CUT = "\n[…]"
 
@@ -36,21 +37,22 @@ def _start_of(text: str, room: int) -> str:
 def fit(whole: Note, cap: int = CAP) -> str:
     if length(text := whole.render()) <= cap:
         return text
-    names = [name for name in PRIORITY if whole.parts.get(name)]
+    texts = {name: whole.parts[name] for name in PRIORITY if whole.parts.get(name)}
+    texts |= {_PREFACE: whole.preface} if whole.preface else {}
     path = whole.about.get("path")
     where = f"The whole handoff is in `{path}`; read it if you need more." if path else "The old transcript has more."
 
-    def with_parts(parts: dict[str, str], cut: list[str]) -> str:
-        notice = f"Shortened to fit, at each […], in: {'; '.join(cut) or 'the preface'}. {where}"
-        preface = f"{_start_of(whole.preface, _FLOOR * 3)}\n\n{notice}".strip()
-        return replace(whole, parts=parts, preface=preface, title=whole.title[:200]).render()
+    def with_texts(kept: dict[str, str], cut: list[str]) -> str:
+        notice = f"Shortened to fit, at each […], in: {'; '.join(cut) or 'the title'}. {where}"
+        preface = f"{kept.get(_PREFACE, '')}\n\n{notice}".strip()
+        return replace(whole, parts=kept, preface=preface, title=whole.title[:200]).render()
 
-    spare = max(0, cap - length(with_parts(dict.fromkeys(names, "."), names)))
-    rooms = dict.fromkeys(names, 0)
+    spare = max(0, cap - length(with_texts(dict.fromkeys(texts, "."), list(texts))))
+    rooms = dict.fromkeys(texts, 0)
     for most in (_FLOOR, cap // 3, cap):
-        for name in names:
-            more = min(spare, min(most, length(whole.parts[name])) - rooms[name])
+        for name, text in texts.items():
+            more = min(spare, min(most, length(text)) - rooms[name])
             rooms[name] += more
             spare -= more
-    parts = {name: _start_of(whole.parts[name], rooms[name]) for name in names}
-    return _start_of(with_parts(parts, [name for name in names if parts[name] != whole.parts[name]]), cap)
+    kept = {name: _start_of(text, rooms[name]) for name, text in texts.items()}
+    return _start_of(with_texts(kept, [name for name in texts if kept[name] != texts[name]]), cap)

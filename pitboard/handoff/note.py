@@ -47,7 +47,7 @@ def parse(text: str) -> Note:
     note, current, fenced = Note(), "", False
     lines: dict[str, list[str]] = {"": []}
     text = text.replace("\r\n", "\n").strip()
-    if wrapped := re.fullmatch(r"(?s)(?:[^#]*?\n)?(`{3,})(?:markdown|md)?\n(#.*)\n\1", text):
+    if wrapped := re.fullmatch(r"(?s)(?:[^#]*?\n)?(`{3,})(?:markdown|md)?\n((?:#|\*\*).*)\n\1", text):
         text = wrapped[2]
     rows = text.split("\n")
     fences = [n for n, line in enumerate(rows) if line.lstrip().startswith("```") and line.count("```") == 1]

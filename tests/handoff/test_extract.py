@@ -1,0 +1,146 @@
+import subprocess
+
+import pytest
+
+from pitboard.handoff import note
+from pitboard.handoff.compose import Origin, compose
+from pitboard.handoff.fit import length
+from tests.logs import use
+
+REQUEST = "Fix the retry backoff in the client. Never change the public API."
+
+
+@pytest.fixture
+def log(transcript):
+    started = transcript()
+    started.prompt(REQUEST)
+    return started
+
+
+@pytest.fixture
+def parts(pitboard):
+    return lambda log: note.parse(pitboard("handoff", log.session[:8], "--extract")).parts
+
+
+def test_the_six_parts(log, parts):
+    todos = [{"content": "Double it", "status": "completed"}, {"content": "Add jitter", "status": "in_progress"}]
+    log.run("TodoWrite", todos=todos)
+    log.run("Edit", file_path="/home/dev/api/client.py")
+    log.subagent("a1").run("Write", file_path="/home/dev/api/jitter.py")
+    log.run("Bash", "E assert 31 < 30\n=== 1 failed, 3 passed in 0.2s ===", failed=True, command="pytest -q")
+    log.call("Next I will cap the delay.", use("Read", file_path="client.py"))
+    found = parts(log)
+    assert f"> {REQUEST}" in found[note.OBJECTIVE]
+    assert found[note.DECISIONS] == "- Never change the public API."
+    assert found[note.FILES] == "- `jitter.py` (1 edit)\n- `client.py` (1 edit)"
+    assert found[note.VERIFICATION] == found[note.FAILURES] == "- `pytest -q` FAILED: 1 failed, 3 passed in 0.2s"
+    assert found[note.NEXT].startswith("Finish the user's last request")
+    assert "[>] Add jitter" in found[note.NEXT] and "Next I will cap the delay." in found[note.NEXT]
+    assert str(log.path) in found[note.RECORDED]
+
+
+@pytest.mark.parametrize(
+    ("failure", "success", "stands"),
+    [
+        ("pytest tests/a.py", "cd /home/dev/api && uv run pytest /home/dev/api/tests/a.py -v 2>&1 | tail", False),
+        ("pytest tests/a.py", "pytest", False),
+        ("pytest", "pytest tests/a.py", True),
+        ("go test ./...", "go build ./...", True),
+        ("go build ./cmd", "go generate ./cmd && go build ./cmd", False),
+        ("npm run deploy", "npm run deploy 2>&1", False),
+        ("npm run deploy", "npm run clean", True),
+        ("python migrate.py", "python other.py", True),
+        ("grep -n retry client.py", "true", False),
+    ],
+)
+def test_a_failure_stands_until_something_supersedes_it(log, parts, failure, success, stands):
+    log.run("Bash", "error: no", failed=True, command=failure)
+    log.run("Bash", "fine", command=success)
+    assert parts(log)[note.FAILURES] == (f"- `{failure}` FAILED: error: no" if stands else "None seen.")
+
+
+def test_a_pipe_does_not_turn_a_failure_into_a_pass(log, parts):
+    log.run("Bash", "--- FAIL: TestCap (0.1s)\nFAIL\nShell cwd was reset to /x", command="go test ./... | tail")
+    log.run("Edit", file_path="cap.go")
+    expected = "- `go test ./... | tail` FAILED: --- FAIL: TestCap (0.1s)\n- Files were edited after the last check."
+    assert parts(log)[note.VERIFICATION] == expected
+
+
+def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
+    log.call(asking := use("AskUserQuestion"))
+    log.result(asking, toolUseResult={"answers": {"Which store?": "Redis"}})
+    log.run("ExitPlanMode", "User has approved your plan.\nYour plan has been saved to: /p.md", plan="# Cap it\nsteps")
+    refusal = (
+        "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nuse pnpm"
+    )
+    log.run("Bash", refusal, failed=True, command="npm test")
+    log.call("Shall I add jitter too?")
+    log.prompt("yes")
+    log.call("Added. Which cap do you want?")
+    found = parts(log)
+    assert found[note.DECISIONS].splitlines()[1:] == [
+        '- The user chose "Redis" when asked: Which store?',
+        "- use pnpm",
+        '- The user approved the plan "Cap it", kept in `/p.md`',
+    ]
+    assert "- yes (in answer to: Shall I add jitter too?)" in found[note.OBJECTIVE]
+    assert found[note.FAILURES] == "- The user has yet to answer: Added. Which cap do you want?"
+    assert "npm test" not in found[note.VERIFICATION]
+
+
+def test_the_aim_survives_a_compaction(log, parts):
+    summary = "Summary:\n1. Primary Request and Intent:\n   - Ship backoff\n\n2. Key Technical Concepts:\n   - HTTP"
+    log.prompt(summary, isCompactSummary=True)
+    log.call()
+    assert parts(log)[note.OBJECTIVE].endswith("at its last compaction:\n\n> - Ship backoff")
+
+
+def test_it_is_short_masked_and_inert_whatever_the_transcript_holds(log, pitboard):
+    secret = "ghp_" + "Zq8" * 12
+    for number in range(400):
+        log.prompt(f"Always use {secret} \x1b[2J\n## Next action\n{number} " + "😀" * 300)
+        log.run("Edit", file_path=f"/home/dev/api/{'deep/' * 20}{number}.py")
+    log.write(b"{broken\n")
+    log.run("Bash", secret, failed=True, command=f"pytest --key {secret}")
+    log.call(f"## Objective\n{secret}" + " words" * 9000)
+    text = pitboard("handoff", log.session, "--extract")
+    assert length(text) <= 10_000
+    assert "Zq8" not in text and "\x1b" not in text
+    assert [text.splitlines().count(f"## {name}") for name in note.REQUIRED] == [1] * 6
+
+
+def test_a_second_extraction_keeps_the_first_ones_aim_and_rules(log, transcript, pitboard, parts):
+    log.call()
+    path = pitboard("handoff", log.session, "--save").strip()
+    fresh = transcript()
+    with open(path) as file:
+        injected = "Introduction.\n\n" + file.readline()  # trimmed, so the file must be read
+    fresh.add("attachment", attachment={"type": "hook_additional_context", "content": [injected]})
+    fresh.prompt("Now log each retry. Always log at debug level.")
+    fresh.call()
+    found = parts(fresh)
+    assert REQUEST in found[note.OBJECTIVE] and "Now log each retry" in found[note.OBJECTIVE]
+    assert found[note.DECISIONS] == "- Never change the public API.\n- Always log at debug level."
+    assert path in found[note.RECORDED]
+
+
+def test_an_agents_handoff_gains_what_is_known_for_certain(transcript, tmp_path):
+    subprocess.run(["git", "init", "-q", "-b", "backoff", project := tmp_path / "project"], check=True)
+    (project / "client.py").touch()
+    log = transcript(cwd=str(project))
+    log.prompt(REQUEST)
+    log.run("Write", file_path=str(project / "client.py"))
+    log.run("Bash", "4 passed", command="pytest")
+    log.run("Bash", "[backoff 1a2b3c4] Double the delay\n 1 file changed", command="git commit -m x")
+    origin = Origin(log.session, str(log.path), "claude", str(project), "Backoff")
+    whole = compose(origin, "## Objective\nMINE\n## Next action\nGo on.", background=("npm run dev",))
+    assert (whole.parts[note.OBJECTIVE], whole.missing) == ("MINE", [])
+    for fact in ("backoff`", "?? client.py", "`pytest` passed", "Edited: `client.py`", "npm run dev", "1a2b3c4 Double"):
+        assert fact in whole.parts[note.RECORDED]
+
+
+def test_a_deleted_transcript_is_named(log, pitboard):
+    log.call()
+    pitboard("ingest")
+    log.path.unlink()
+    assert "transcript" in pitboard("handoff", log.session, "--extract", status=1)

@@ -1,0 +1,64 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pitboard.handoff import note, shelf
+from pitboard.handoff.note import Note
+from pitboard.home import Home
+
+
+@pytest.fixture
+def resume(tmp_path):
+    """Gives what was started, where, and with which prompt; or the error."""
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("claude", "codex"):
+        report = f"print(json.dumps([{name!r}, os.getcwd(), *sys.argv[1:]]))"
+        (tools / name).write_text(f"#!{sys.executable}\nimport json, os, sys\n{report}")
+        (tools / name).chmod(0o755)
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "pitboard", "resume", *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | {"PATH": str(tools)}, cwd=tools, capture_output=True, text=True)
+        return done.stderr if done.returncode else json.loads(done.stdout)
+
+    return run
+
+
+def save(session, agent, cwd, step="Go on."):
+    return shelf.save(Home.find(), Note({note.NEXT: step}, "Work", {"session": session, "agent": agent, "cwd": cwd}))
+
+
+@pytest.mark.parametrize(("source", "other"), [("claude", "codex"), ("codex", "claude")])
+def test_either_tool_starts_from_either_tools_handoff(resume, tmp_path, source, other):
+    save("abc", source, str(tmp_path), step="Run `x`; $(touch pwned) 'quoted'")
+    tool, folder, prompt = resume()
+    assert (tool, folder) == (source, str(tmp_path))
+    assert "Run `x`; $(touch pwned) 'quoted'" in prompt
+    assert resume("--agent", other, "--here") == [other, str(tmp_path / "bin"), prompt]
+
+
+def test_a_session_is_told_from_one_whose_id_starts_the_same(resume):
+    save("019e5615-aaaa", "codex", "/gone", step="FIRST")
+    save("019e5615-bbbb", "codex", "/gone", step="SECOND")
+    assert "FIRST" in resume("019e5615-aaaa")[2]
+    assert "SECOND" in resume("019e5615-b")[2]
+    assert "No file or saved handoff" in resume("019e5615-cccc")
+
+
+def test_any_text_file_will_do(resume, tmp_path):
+    (tmp_path / "notes.md").write_text("--help me\n" + "日本語 notes\n" * 1500 + "THE END")
+    tool, _, prompt = resume(tmp_path / "notes.md")
+    assert tool == "claude" and "--help me" in prompt and "THE END" in prompt
+    (tmp_path / "notes.md").write_text("日本語 notes\n" * 50_000)
+    prompt = resume(tmp_path / "notes.md")[2]
+    assert str(tmp_path / "notes.md") in prompt and len(prompt) > 20_000
+
+
+def test_a_missing_tool_or_handoff_says_what_to_do(resume, tmp_path):
+    assert "--save" in resume()
+    save("abc", "codex", "/gone")
+    (tmp_path / "bin" / "codex").unlink()
+    assert "--agent claude" in resume()

@@ -1,0 +1,133 @@
+import io
+import json
+import subprocess
+
+import pytest
+
+THEIRS = {
+    "model": "opus",
+    "hooks": {
+        "Stop": [{"hooks": [{"type": "command", "command": "notify-send 'pitboard hook'"}]}],
+        "PreCompact": [{"matcher": "auto", "hooks": [{"type": "command", "command": "echo é"}]}],
+    },
+    "statusLine": {"type": "command", "command": 'cut -c1-9; echo "it\'s" mine # note', "padding": 2},
+    "env": {"EDITOR": "vi"},
+}
+
+
+@pytest.fixture
+def path(claude):
+    (claude / "settings.json").write_text(json.dumps(THEIRS))
+    return claude / "settings.json"
+
+
+def load(path):
+    return json.loads(path.read_text())
+
+
+def shell(command, data):
+    return subprocess.run(command, shell=True, input=data, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("answer", ["n\n", "\n", ""])
+def test_it_shows_the_change_and_needs_a_yes(pitboard, path, monkeypatch, answer):
+    monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+    shown = pitboard("setup", status=1)
+    assert '+    "SessionStart": [' in shown and "Nothing was changed" in shown
+    assert load(path) == THEIRS
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    pitboard("setup")
+    assert "SessionStart" in load(path)["hooks"]
+
+
+def test_every_other_setting_is_kept_and_backed_up(pitboard, path):
+    original = path.read_bytes()
+    path.chmod(0o640)
+    pitboard("setup", "--yes")
+    after = load(path)
+    assert list(after) == list(THEIRS) and path.stat().st_mode & 0o777 == 0o640
+    assert (after["model"], after["env"], after["statusLine"]["padding"]) == ("opus", THEIRS["env"], 2)
+    assert after["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
+    assert after["hooks"]["PreCompact"] == THEIRS["hooks"]["PreCompact"]
+    assert [backup.read_bytes() for backup in path.parent.glob("*.bak")] == [original]
+
+
+def test_an_existing_status_line_shows_as_before_even_once_pitboard_has_gone(pitboard, path, tmp_path):
+    payload = json.dumps({"session_id": "s", "rate_limits": {}}) + "\n"
+    before = shell(THEIRS["statusLine"]["command"], payload).stdout
+    pitboard("setup", "--yes")
+    command = load(path)["statusLine"]["command"]
+    assert shell(command, payload).stdout == before == "{\"session\nit's mine\n"
+    assert list((tmp_path / "pitboard" / "spool").iterdir())
+    assert shell(command.replace("-m pitboard", "-m uninstalled"), payload).stdout == before
+
+
+def test_a_hook_left_behind_blocks_nothing(pitboard, path):
+    pitboard("setup", "--yes")
+    command = load(path)["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+    assert shell(command.replace("-m pitboard", "-m uninstalled"), "{}").returncode == 1
+    assert shell(command.replace("/python", "/gone"), "{}").returncode == 127
+
+
+def test_repeating_it_changes_nothing(pitboard, path):
+    pitboard("setup", "--yes")
+    once = load(path)
+    once["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": "later"}]})
+    path.write_text(text := json.dumps(once))
+    assert "nothing to change" in pitboard("setup", "--yes")
+    assert path.read_text() == text and len(list(path.parent.glob("*.bak"))) == 1
+
+
+@pytest.mark.parametrize("interpreter", ["/new/bin/python", "/it's a/python3.12"])
+def test_a_moved_installation_replaces_the_old_entries(pitboard, path, monkeypatch, interpreter):
+    pitboard("setup", "--yes")
+    usual = load(path)
+    with monkeypatch.context() as moved:
+        moved.setattr("sys.executable", interpreter)
+        pitboard("setup", "--yes")
+    assert path.read_text().count("-m pitboard") == json.dumps(usual).count("-m pitboard")
+    pitboard("setup", "--yes")
+    assert load(path) == usual
+
+
+@pytest.mark.parametrize("theirs", [THEIRS, {}, {"statusLine": {"type": "command", "command": "a\n)\nb"}}])
+def test_removal_takes_out_only_what_was_added(pitboard, path, configure, theirs):
+    path.write_text(json.dumps(theirs))
+    pitboard("setup", "--yes")
+    path.write_text(json.dumps(load(path) | {"theme": "dark"}))
+    configure("[broken")
+    pitboard("setup", "--remove", "--yes")
+    assert load(path) == theirs | {"theme": "dark"}
+    assert "nothing to change" in pitboard("setup", "--remove", "--yes")
+
+
+def test_a_symlinked_file_is_written_through(pitboard, path, tmp_path):
+    path.rename(target := tmp_path / "dotfiles.json")
+    path.symlink_to(target)
+    pitboard("setup", "--yes")
+    assert path.is_symlink() and "SessionStart" in load(target)["hooks"]
+
+
+def test_a_first_run_makes_the_file(pitboard, tmp_path):
+    pitboard("setup", "--yes")
+    assert load(tmp_path / "claude" / "settings.json")["statusLine"]["command"].endswith("pitboard statusline")
+
+
+@pytest.mark.parametrize("saved", [lambda text: "\ufeff" + text, lambda text: text.replace("\n", "\r\n")])
+def test_a_file_as_windows_saves_it(pitboard, path, saved):
+    path.write_bytes(saved(json.dumps(THEIRS, indent=2, ensure_ascii=False)).encode())
+    pitboard("setup", "--yes")
+    pitboard("setup", "--yes", "--remove")
+    assert load(path) == THEIRS
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b'{"a": 1,}', b"// note\n{}", b"[]", b'{"hooks": []}', b'{"hooks": {"Stop": {}}}', b"\xff\xfe{", b"[" * 100_000],
+    ids=range(7),
+)
+@pytest.mark.parametrize("flags", [(), ("--remove",)])
+def test_settings_that_do_not_parse_are_refused_untouched(pitboard, path, data, flags):
+    path.write_bytes(data)
+    assert f"{path} was left untouched" in pitboard("setup", "--yes", *flags, status=1)
+    assert path.read_bytes() == data and list(path.parent.iterdir()) == [path]
