@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from pitboard.ledger import queries
-from pitboard.ledger.queries import Health, Scope, SessionRow
+from pitboard.ledger.queries import SessionRow
+from pitboard.reports.threads import Thread
 from pitboard.text import count
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
@@ -14,12 +15,23 @@ from pitboard.workspace import Workspace
 NOTHING = "No model calls in this period. `pitboard doctor` shows where it looks."
 
 
-class Coverage(NamedTuple):
-    sessions: list[tuple[SessionRow, Spend]]  # dearest first
-    totals: Spend
-    first: float | None
-    last: float | None
-    health: Health
+class Coverage:
+    def __init__(self, workspace: Workspace) -> None:
+        self.sessions: list[tuple[SessionRow, Spend]] = []
+        self.totals = Spend()
+        self.first: float | None = None
+        self.last: float | None = None
+        self.health = queries.health(workspace.ledger)
+
+    def add(self, session: SessionRow, threads: list[Thread]) -> None:
+        self.sessions.append((session, Spend.sum(thread.spend() for thread in threads)))
+        self.totals.add(self.sessions[-1][1])
+        ends = [thread.calls.at[index] for thread in threads for index in (thread.first, -1)]
+        if dated := [at for at in (self.first, self.last, *ends) if at]:
+            self.first, self.last = min(dated), max(dated)
+
+    def dearest(self) -> list[tuple[SessionRow, Spend]]:
+        return sorted(self.sessions, key=lambda pair: (-pair[1].cost.total, -pair[1].tokens))
 
     @property
     def period(self) -> str:
@@ -42,16 +54,6 @@ class Coverage(NamedTuple):
 
 def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
-
-
-def coverage(workspace: Workspace, scope: Scope) -> Coverage:
-    ledger, (where, parameters) = workspace.ledger, scope.where()
-    spent = queries.spend_by(ledger, workspace.prices, "session", scope, tools=True)
-    sessions = [(row, spent[row.id]) for row in queries.sessions(ledger) if row.id in spent]
-    sessions = [(row, spend) for row, spend in sessions if spend.model_calls or spend.tokens]
-    sessions.sort(key=lambda pair: (-pair[1].cost.total, -pair[1].tokens, pair[0].id))
-    first, last = ledger.execute(f"SELECT min(nullif(at, 0)), max(at) FROM calls WHERE {where}", parameters).fetchone()
-    return Coverage(sessions, Spend.sum(spent.values()), first, last, queries.health(ledger))
 
 
 @contextmanager

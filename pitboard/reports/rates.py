@@ -1,5 +1,7 @@
 """Prices per token, for analyses that go through every call."""
 
+from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from pitboard.usage.prices import Prices
@@ -31,6 +33,14 @@ class RateCard(dict[tuple[str, bool, bool, int], Rates]):
         if context > self._lowest_tier and (price := self.prices.of(model)) and price.long and context > price.long[0]:
             tier = price.long[0] + 1
         return self[model, fast, us_only, tier]
+
+    def each(
+        self, models: Sequence[str], fast: Sequence[bool], us_only: Sequence[bool], contexts: Sequence[int]
+    ) -> list[Rates]:
+        prices = filter(None, map(self.prices.of, set(models)))
+        if any(price.long and max(contexts) > price.long[0] for price in prices):
+            return list(map(self.of, models, fast, us_only, contexts))
+        return list(map(self.__getitem__, zip(models, fast, us_only, repeat(0))))
 
     def __missing__(self, key: tuple[str, bool, bool, int]) -> Rates:
         model, fast, us_only, context = key

@@ -1,4 +1,4 @@
-"""How well the prompt cache served one thread. Every function takes that thread's calls, in order."""
+"""How well the prompt cache served one thread. `calls` are that thread's, in order."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,12 +40,18 @@ def rebuilds(calls: Sequence[Call], prices: Prices) -> list[Rebuild]:
     for index, call in enumerate(calls):
         if not call.counts or not call.context or call.thread.startswith(SIDE):
             continue
-        if before and (tokens := _lost_tokens(before, call)):
-            found.append(Rebuild(index, _cause(before, call, lifetime), tokens, _extra_cost(call, tokens, prices)))
+        if before and (rebuild := rebuild_at(index, before, call, lifetime, prices)):
+            found.append(rebuild)
         if call.cache_write:
             lifetime = 3600 if call.write_1h else 300
         before = call
     return found
+
+
+def rebuild_at(index: int, before: Call, call: Call, lifetime: int | None, prices: Prices) -> Rebuild | None:
+    """For two neighbouring calls. `lifetime` is that of the thread's latest write, in seconds."""
+    tokens = _lost_tokens(before, call)
+    return Rebuild(index, _cause(before, call, lifetime), tokens, _extra_cost(call, tokens, prices)) if tokens else None
 
 
 def hit_rate(calls: Sequence[Call]) -> float | None:
@@ -62,7 +68,7 @@ def under_minimum(calls: Sequence[Call], prices: Prices) -> int:
 
 def _lost_tokens(before: Call, call: Call) -> int:
     """What `before` left in the cache and `call` had to send again; 0 if that is too little to be a rebuild."""
-    if before.context - call.cache_read < FEWEST_TOKENS or not (before.cache_read or before.cache_write):
+    if not before.cache_read and not before.cache_write:
         return 0
     # A provider that reports no writes caches the whole prompt.
     held = min(

@@ -1,12 +1,15 @@
 """Cache diagnostics over many threads."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from operator import sub
 from typing import NamedTuple
 
 from pitboard.ledger.queries import SessionRow
-from pitboard.reports.why.threads import Thread
-from pitboard.usage.cache import under_minimum
-from pitboard.usage.prices import Prices
+from pitboard.reports.threads import Thread
+from pitboard.usage.cache import FEWEST_TOKENS, Rebuild, rebuild_at, under_minimum
+
+_LARGEST_MINIMUM = 4096
 
 
 class Event(NamedTuple):
@@ -28,16 +31,18 @@ class CauseTotal(NamedTuple):
 
 
 class Caching:
-    def __init__(self, prices: Prices) -> None:
-        self.prices = prices
+    def __init__(self) -> None:
         self.events: list[Event] = []
         self.under_minimum = 0
 
-    def add(self, thread: Thread, session: SessionRow) -> None:
-        self.under_minimum += under_minimum(thread.calls[thread.first :], self.prices)
-        self.events += [
-            Event(thread.times[r.index], session, thread.name, r.cause, r.tokens, r.cost) for r in thread.rebuilds
-        ]
+    def add(self, thread: Thread, session: SessionRow) -> list[Rebuild]:
+        calls, first = thread.calls, thread.first
+        if 0 in calls.cache_read and 0 in calls.cache_write:
+            short = [n for n in range(first, len(thread)) if calls.context[n] < _LARGEST_MINIMUM]
+            self.under_minimum += under_minimum([thread.call(n) for n in short], thread.prices)
+        rebuilds = [] if thread.is_side else list(_rebuilds(thread))
+        self.events += [Event(calls.at[r.index], session, thread.name, r.cause, r.tokens, r.cost) for r in rebuilds]
+        return rebuilds
 
     def dearest(self) -> list[Event]:
         return sorted(self.events, key=lambda event: (-(event.cost or 0), -event.tokens))
@@ -51,3 +56,14 @@ class Caching:
             for cause, events in groups.items()
         )
         return sorted(totals, key=lambda total: (-total.cost, -total.tokens))
+
+
+def _rebuilds(thread: Thread) -> Iterator[Rebuild]:
+    """Only the few calls that read much less than the last one held are looked at in full."""
+    calls, writes = thread.calls, any(thread.calls.cache_write)
+    unread = map(sub, calls.context, calls.cache_read[1:])
+    for index in [index for index, tokens in enumerate(unread, 1) if tokens >= FEWEST_TOKENS and index >= thread.first]:
+        wrote = next((n for n in reversed(range(index)) if calls.cache_write[n]), None) if writes else None
+        lifetime = None if wrote is None else 3600 if calls.write_1h[wrote] else 300
+        if rebuild := rebuild_at(index, thread.call(index - 1), thread.call(index), lifetime, thread.prices):
+            yield rebuild

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from pitboard.parsers.events import SIDE
-from pitboard.reports.why.threads import CHARACTERS_PER_TOKEN, Thread
+from pitboard.reports.threads import CHARACTERS_PER_TOKEN, Thread
+from pitboard.usage.cache import Rebuild
 
 LABELS = {
     "history": "history carried",
@@ -21,53 +21,61 @@ class Causes:
         self.costs = dict.fromkeys(LABELS, 0.0)
         self.young = young  # calls after this many in one stint are old
         self.old_calls = 0
-        self.old_history = 0.0  # the part of history that old calls carried
+        self.old_history = 0.0  # what old calls paid to re-read history
         self.longest = 0, 0  # the calls and the last context of the longest stint
         self.starts: list[int] = []
 
-    def add(self, thread: Thread, start: int) -> None:
+    def add(self, thread: Thread, start: int, rebuilds: list[Rebuild]) -> None:
         """`start` is what the session's first call held: system prompt, tools and project instructions."""
-        rebuilt = sum(rebuild.cost or 0 for rebuild in thread.rebuilds)
-        self.costs["cache_rebuilds"] += rebuilt
-        if thread.name:
-            self.costs["side_calls" if thread.name == SIDE else "subagents"] += sum(thread.costs) - rebuilt
-        else:
-            self.starts.append(start)
-            self._add_main(thread, start)
-
-    def _add_main(self, thread: Thread, start: int) -> None:
-        rebuilds = {rebuild.index: rebuild for rebuild in thread.rebuilds}
-        arriving: dict[int, int] = defaultdict(int)
-        for use in thread.uses:
-            arriving[use.call + 1] += use.size
-        output = fixed = results = history = 0.0
-        age = epoch = 0
-        for index, call in enumerate(thread.calls):
-            age, epoch = (age + 1 if call.epoch == epoch else 1), call.epoch
-            if index < thread.first:
-                continue
-            rates, sent, read = thread.rates[index], call.input + call.cache_write, call.cache_read
-            sending_rate = thread.sending[index] / sent if sent else 0
-            if rebuild := rebuilds.get(index):  # its extra cost is counted already, which leaves that of a read
-                sent, read = sent - rebuild.tokens, read + rebuild.tokens
-            # A prompt is the start, then the history, then what is new; the cache serves it from the front.
-            start_read = start if start < read else read
-            start_sent = min(start - start_read, sent)
-            result = min(arriving.get(index, 0) / CHARACTERS_PER_TOKEN, sent - start_sent)
-            carried = (read - start_read) * rates.read + (sent - start_sent - result) * sending_rate
-            output += call.output * rates.output
-            fixed += start_read * rates.read + start_sent * sending_rate
-            results += result * sending_rate
-            history += carried
-            if age > self.young:
-                self.old_calls += 1
-                self.old_history += carried
-            if age > self.longest[0]:
-                self.longest = age, call.context
-        for cause, cost in (
-            ("output", output),
-            ("fixed_start", fixed),
-            ("tool_results", results),
-            ("history", history),
-        ):
+        parts = {"cache_rebuilds": sum(rebuild.cost or 0.0 for rebuild in rebuilds)}
+        if not thread.name:
+            # A rebuild's extra cost is counted above. What remains of those tokens is the cost of reading them.
+            lost = {rebuild.index: rebuild.tokens for rebuild in rebuilds}
+            parts["output"] = sum(thread.answering)
+            parts["fixed_start"], taken = _fixed_start(thread, start, lost)
+            parts["tool_results"] = _tool_results(thread, lost | taken)
+            self._add_age(thread, start)
+        rest = "side_calls" if thread.is_side else "subagents" if thread.name else "history"
+        parts[rest] = max(0, round(sum(thread.costs) - sum(parts.values()), 12))
+        for cause, cost in parts.items():
             self.costs[cause] += cost
+
+    def _add_age(self, thread: Thread, start: int) -> None:
+        self.starts.append(start)
+        for stint in thread.stints:
+            if stint.stop > thread.first:
+                self.longest = max(self.longest, (len(stint), thread.calls.context[stint[-1]]))
+                old = slice(max(stint.start + self.young, thread.first), stint.stop)
+                reads = zip(thread.calls.cache_read[old], thread.read_rates[old], strict=True)
+                self.old_history += sum([(read - start) * rate for read, rate in reads if read > start])
+                self.old_calls += len(thread.read_rates[old])
+
+
+def _fixed_start(thread: Thread, start: int, lost: dict[int, int]) -> tuple[float, dict[int, int]]:
+    """Its cost; and for calls that did not read all of it, how many of the tokens that they sent are now explained.
+
+    A prompt is the start, then the history, then what is new, and the cache serves it from the front.
+    """
+    cost, taken = start * sum(thread.read_rates), {}
+    for index, read in enumerate(thread.calls.cache_read):
+        if read < start:
+            rebuilt = lost.get(index, 0)
+            unread = max(0, start - read - rebuilt)
+            sent = min(unread, thread.sent(index) - rebuilt)
+            cost += sent * thread.sending_rate(index) - unread * thread.read_rates[index]
+            taken[index] = rebuilt + sent
+    return cost, taken
+
+
+def _tool_results(thread: Thread, taken: dict[int, int]) -> float:
+    """Sending each for the first time. After that it is history."""
+    arriving: dict[int, int] = defaultdict(int)
+    for caller, size in zip(thread.tools.call, thread.tools.size, strict=True):
+        arriving[caller + 1] += size
+    arriving.pop(len(thread), None)
+    cost, input, written, sending = 0.0, thread.calls.input, thread.calls.cache_write, thread.sending
+    for index, characters in arriving.items():
+        if sent := input[index] + written[index]:
+            tokens, room = characters / CHARACTERS_PER_TOKEN, sent - taken.get(index, 0)
+            cost += (tokens if tokens < room else room) * sending[index] / sent
+    return cost

@@ -25,7 +25,7 @@ def as_json(found: Findings) -> dict[str, Any]:
         "totals": covered.totals.as_json() | counts,
         "sessions": [
             {"id": session.id, "name": session.name, "share": found.share(spend.cost.total), **spend.as_json()}
-            for session, spend in covered.sessions
+            for session, spend in covered.dearest()
         ],
         "causes": [
             {"cause": cause.key, "cost_usd": cause.cost, "share": cause.share, "advice": cause.advice}

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from pitboard.config import Budget
 from pitboard.ledger.queries import Scope
-from pitboard.reports.coverage import Coverage, coverage, steady
+from pitboard.reports.coverage import Coverage, steady
 from pitboard.reports.plan_use import PlanUse, plan_use
-from pitboard.reports.rates import RateCard
+from pitboard.reports.threads import sessions_in
 from pitboard.reports.why.caching import Caching
 from pitboard.reports.why.causes import Causes
 from pitboard.reports.why.multipliers import Multipliers
 from pitboard.reports.why.subagents import Subagents
 from pitboard.reports.why.suspects import Suspects
-from pitboard.reports.why.threads import threads_of
 from pitboard.usage.payback import LARGEST_FRESH_START, TYPICAL_START
 from pitboard.workspace import Workspace
 
@@ -44,22 +43,22 @@ class Findings(NamedTuple):
 
 def investigate(workspace: Workspace, scope: Scope) -> Findings:
     with steady(workspace):
-        covered, card = coverage(workspace, scope), RateCard(workspace.prices)
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
-        suspects, caching = Suspects(scope.since or 0), Caching(workspace.prices)
+        covered, suspects, caching = Coverage(workspace), Suspects(scope.since or 0), Caching()
         subagents, multipliers = Subagents(workspace.ledger), Multipliers()
         shell_calls = launches = 0
-        for session, _ in covered.sessions:
-            threads = list(threads_of(workspace.ledger, session.id, scope, card))
+        for session, threads in sessions_in(workspace, scope):
+            covered.add(session, threads)
             start = session.start_context or TYPICAL_START
+            kinds: Counter[str] = Counter()
             for thread in threads:
-                causes.add(thread, start if start <= LARGEST_FRESH_START else TYPICAL_START)
+                rebuilds = caching.add(thread, session)
+                causes.add(thread, start if start <= LARGEST_FRESH_START else TYPICAL_START, rebuilds)
                 suspects.add(thread, session.name)
-                caching.add(thread, session)
                 multipliers.add(thread)
+                kinds.update(thread.tools.kind[thread.first_tool :])
             children = [thread for thread in threads if thread.is_subagent]
             subagents.add(session.id, children)
-            kinds = Counter(use.kind for thread in threads for use in thread.uses if use.call >= thread.first)
             shell_calls += kinds["shell"] + kinds["check"] + kinds["revert"]
             # A subagent's log may be gone, and some subagents start with no tool call.
             launches += max(kinds["agent"], sum(not child.first for child in children))

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import sub
 from typing import NamedTuple
 
-from pitboard.parsers.events import SIDE
 from pitboard.reports.plan_use import PAUSE
-from pitboard.reports.why.threads import Thread
+from pitboard.reports.threads import Thread
 from pitboard.usage.prices import family, label
 
 NO_EFFORT = "not logged"
@@ -30,16 +30,17 @@ class Multipliers:
         self._spells: list[tuple[float, float, bool]] = []  # of unbroken work, and whether a subagent's
 
     def add(self, thread: Thread) -> None:
-        first, costs = thread.first, self._costs
-        for call, cost in zip(thread.calls[first:], thread.costs[first:], strict=True):
-            costs[call.model, call.effort, call.fast] += cost
-        if thread.name != SIDE:
-            times = thread.times[first:]
-            began = times[0]
-            for before, after in pairwise([*times, float("inf")]):
-                if after - before > PAUSE:
-                    self._spells.append((began, before, thread.is_subagent))
-                    began = after
+        calls = thread.calls
+        settings = list(zip(calls.model, calls.effort, calls.fast, strict=True))
+        done = thread.first
+        for setting, run in groupby(settings[done:]):
+            began, done = done, done + len(list(run))
+            self._costs[setting] += sum(thread.costs[began:done])
+        if not thread.is_side:
+            times = calls.at[thread.first :]
+            pauses = [index for index, wait in enumerate(map(sub, times[1:], times), 1) if wait > PAUSE]
+            for began, ended in pairwise([0, *pauses, len(times)]):
+                self._spells.append((times[began], times[ended - 1], thread.is_subagent))
 
     def _by(self, key: Callable[[Setting], str]) -> dict[str, float]:
         costs: dict[str, float] = defaultdict(float)

@@ -58,7 +58,7 @@ def _overview(found: Findings) -> _Parts:
 
 
 def _sessions(found: Findings, limit: int | None) -> _Parts:
-    sessions = found.covered.sessions
+    sessions = found.covered.dearest()
     shown = sessions[:limit]
     yield heading("Heaviest sessions")
     columns = Column("session"), Column("id", 0), Column("calls", 2), Column("cached input", 1), Column("cost", 3)
@@ -142,18 +142,18 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     if not events:
         return
     by_cause = [[t.cause, f"{t.rebuilds:,}", tokens(t.tokens), dollars(t.cost or None)] for t in caching.by_cause()]
-    columns = Column("rebuilds by cause"), Column("times", 1), Column("tokens"), Column("extra cost", 2)
-    yield Text()
+    columns = Column("rebuilds by cause"), Column("times", 1), Column("tokens"), Column("extra", 2)
+    yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
     yield FittedTable(columns, by_cause)
     rows = [
         [
-            *(event.cause, moment(event.at), event.session.id[:8] + (" subagent" if event.thread else "")),
+            *(event.cause, moment(event.at)[5:], event.session.id[:8] + (" subagent" if event.thread else "")),
             *(tokens(event.tokens), dollars(event.cost)),
         ]
         for event in events[:limit]
     ]
     yield Text()
-    yield FittedTable((Column("dearest rebuilds"), Column("when", 1), Column("session", 0, True), *columns[2:]), rows)
+    yield FittedTable((Column("dearest rebuilds"), Column("when", 3), Column("session", 0, True), *columns[2:]), rows)
     yield from _more(len(events) - len(rows))
 
 

@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import Any
 
 from pitboard.ledger.database import Ledger
-from pitboard.reports.why.threads import Thread
+from pitboard.reports.threads import Thread
 
 UNKNOWN_TYPE = "unknown type"
 
@@ -58,13 +58,13 @@ class Subagents:
 
     def add(self, session: str, threads: list[Thread]) -> None:
         launched = defaultdict(list)
-        for thread in threads:
+        for thread in sorted(threads, key=lambda thread: thread.calls.at[0]):
             name = self._names.get((session, thread.name)) or UNKNOWN_TYPE
             kind = self._types.setdefault(name, SubagentType(name))
-            kind.calls += len(thread.calls) - thread.first
+            kind.calls += len(thread) - thread.first
             kind.cost += sum(thread.costs)
             if not thread.first:
-                kind.first_reads.append(thread.calls[0].cache_read)
+                kind.first_reads.append(thread.calls.cache_read[0])
                 launched[name].append(thread)
         for name, launches in launched.items():
             if len(launches) > 1 and name != UNKNOWN_TYPE:
@@ -79,13 +79,12 @@ def _teammate_extra(launches: list[Thread]) -> float:
     """A teammate does the same jobs in turn. It skips later starts while warm, but carries every earlier job."""
     extra, carried, previous = 0.0, 0, launches[0]
     for thread in launches[1:]:
-        carried += max(0, previous.calls[-1].context - previous.calls[0].context)
-        call, rates = thread.calls[0], thread.rates[0]
-        hour = any(earlier.write_1h for earlier in previous.calls)
-        if call.at - previous.calls[-1].at <= (3600 if hour else 300):
-            extra += (call.input + call.cache_write + carried) * rates.read - thread.sending[0]
+        carried += max(0, previous.calls.context[-1] - previous.calls.context[0])
+        rates, hour = thread.rates[0], any(previous.calls.write_1h)
+        if thread.calls.at[0] - previous.calls.at[-1] <= (3600 if hour else 300):
+            extra += (thread.sent(0) + carried) * rates.read - thread.sending[0]
         else:
             extra += carried * (rates.write_1h if hour else rates.write_5m)
-        extra += carried * sum(later.read for later in thread.rates[1:])
+        extra += carried * sum(thread.read_rates[1:])
         previous = thread
     return extra

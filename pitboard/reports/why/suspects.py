@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
-from pitboard.reports.why.threads import CHARACTERS_PER_TOKEN, Thread, Use
+from pitboard.reports.threads import CHARACTERS_PER_TOKEN, Thread
 
 LARGE_RESULT = 20_000  # characters
 _PROGRESS = ("edit", "shell", "revert", "agent")  # a new one of these may change what a repeated call finds
@@ -19,27 +19,25 @@ class Loops:
         self.worst = 0, "", ""  # the most looping repeats of one payload, its tool and its session
 
     def add(self, thread: Thread, session: str) -> None:
-        last: dict[tuple[str, int], tuple[int, Use]] = {}
-        seen: set[tuple[str, int]] = set()
+        tools, first = thread.tools, thread.first_tool
+        payloads = list(zip(tools.name, tools.digest, strict=True))
+        latest = dict(zip(reversed(payloads), reversed(range(len(payloads))), strict=True))  # first sightings, so far
+        self.tool_calls += len(payloads) - first
+        self.distinct += len(set(payloads[first:]) if first else latest)
+        if len(latest) == len(payloads):
+            return
+        progress = sorted([n for n in latest.values() if tools.kind[n] in _PROGRESS])
         looping: Counter[tuple[str, int]] = Counter()
-        calls, progress = set(), 0
-        for use in thread.uses:
-            payload = use.name, use.digest
-            earlier = last.get(payload)
-            progress += earlier is None and use.kind in _PROGRESS
-            last[payload] = progress, use
-            if use.call < thread.first:
-                continue
-            self.tool_calls += 1
-            seen.add(payload)
-            if earlier and use.kind != "skill":
-                then, before = earlier
-                if then == progress or (use.failed and before.failed and use.size == before.size):
-                    looping[payload] += 1
-                    calls.add(use.call)
-        self.distinct += len(seen)
+        callers = set()
+        for n in sorted(set(range(len(payloads))).difference(latest.values())):
+            before, latest[payloads[n]] = latest[payloads[n]], n
+            idle = bisect_left(progress, n) == bisect_left(progress, before + 1)
+            stuck = tools.failed[n] and tools.failed[before] and tools.size[n] == tools.size[before]
+            if (idle or stuck) and n >= first and tools.kind[n] != "skill":
+                looping[payloads[n]] += 1
+                callers.add(tools.call[n])
         self.looping += looping.total()
-        self.cost += sum(thread.costs[index] for index in calls)
+        self.cost += sum(thread.costs[index] for index in callers)
         for (name, _), times in looping.most_common(1):
             self.worst = max(self.worst, (times, name, session))
 
@@ -62,7 +60,7 @@ class Added:
 
     def add(self, thread: Thread, source: str, tokens: float, index: int, in_period: bool) -> None:
         """Call `index` is the first to see it."""
-        self.costs[source] += thread.cost_of_holding(tokens, index)
+        self.costs[source] += _cost_of_holding(thread, tokens, index)
         if in_period:
             self.times += 1
             self.tokens += tokens
@@ -76,10 +74,12 @@ class Suspects:
 
     def add(self, thread: Thread, session: str) -> None:
         self.loops.add(thread, session)
-        invoked = {use.call + 1: use for use in thread.uses if use.kind == "skill"}
+        tools = thread.tools
+        skills = [n for n, kind in enumerate(tools.kind) if kind == "skill"] if "skill" in tools.kind else []
+        invoked = {tools.call[n] + 1: n for n in skills}
         loaded: Counter[int] = Counter()
         for mark in thread.marks:
-            index, tokens = bisect_left(thread.times, mark.at), mark.size / CHARACTERS_PER_TOKEN
+            index, tokens = bisect_left(thread.calls.at, mark.at), mark.size / CHARACTERS_PER_TOKEN
             if mark.kind == "compaction":
                 self.compactions += mark.at >= self.since and not thread.name
             elif mark.kind == "hook_context":
@@ -88,13 +88,21 @@ class Suspects:
                 loaded[index] += mark.size
             elif mark.kind == "skill_context":  # the user invoked it
                 self.skills.add(thread, mark.detail, tokens, index, mark.at >= self.since)
-        for use in thread.uses:
-            if use.kind == "skill":
-                self._add_skill_call(thread, use, use.size + loaded.pop(use.call + 1, 0), invoked[use.call + 1] is use)
-            elif use.size >= LARGE_RESULT:
-                tokens = use.size / CHARACTERS_PER_TOKEN
-                self.large_results.add(thread, use.name, tokens, use.call + 1, use.call >= thread.first)
+        for n in skills:
+            index, tokens = tools.call[n] + 1, (tools.size[n] + loaded.pop(tools.call[n] + 1, 0)) / CHARACTERS_PER_TOKEN
+            self.skills.add(thread, tools.target[n], tokens, index, tools.at[n] >= self.since)
+            if invoked[index] == n:  # the model call that asked for it, once
+                self.skills.costs[tools.target[n]] += thread.costs[index - 1]
+        for n, size in enumerate(tools.size):
+            if size >= LARGE_RESULT and tools.kind[n] != "skill":
+                tokens = size / CHARACTERS_PER_TOKEN
+                self.large_results.add(thread, tools.name[n], tokens, tools.call[n] + 1, tools.at[n] >= self.since)
 
-    def _add_skill_call(self, thread: Thread, use: Use, characters: int, pays_for_call: bool) -> None:
-        self.skills.add(thread, use.target, characters / CHARACTERS_PER_TOKEN, use.call + 1, use.call >= thread.first)
-        self.skills.costs[use.target] += thread.costs[use.call] * pays_for_call
+
+def _cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
+    """Of text that call `index` is the first to see: sent once, then read by each call until a compaction."""
+    stint = next((stint for stint in thread.stints if index in stint), None)
+    if stint is None:
+        return 0
+    rereading = sum(thread.read_rates[index + 1 : stint.stop])
+    return min(tokens, thread.sent(index)) * (thread.sending_rate(index) + rereading)
