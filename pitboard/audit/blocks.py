@@ -12,7 +12,7 @@ Kind = Literal["heading", "paragraph", "item", "step", "table", "code"]
 BYTES_PER_TOKEN = 2.7  # English technical prose under the tokeniser of Claude 4.7 and later
 # With HTML off, text inside the <tags> that many prompts use is still read as Markdown.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "code", "lheading"])
-_TAG_LINE = re.compile(r"^<(/?)([A-Za-z][\w-]*)(?: name=\"([^\"\n]*)\")?[^<>\n]*> *$", re.MULTILINE)
+_TAG_LINE = re.compile(r"^ {0,12}<(/?)([A-Za-z][\w-]*)(?: name=\"([^\"\n]*)\")?[^<>\n]*> *$", re.MULTILINE)
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+")  # Chinese and Japanese put no spaces between words
 
 
@@ -85,7 +85,7 @@ def split_blocks(body: str, first_line: int) -> list[Block]:
         block = Block(kind, first_line + start, first_line + end - 1, text, estimate(source + "\n"))
         blocks.append(block)
         if kind == "heading":
-            block.level = 0 if source.startswith("<") else int(token.tag[1])
+            block.level = 0 if source.lstrip().startswith("<") else int(token.tag[1])
             heading, lead_in = block, None
             continue
         if kind == "paragraph" and not items:

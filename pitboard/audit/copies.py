@@ -48,7 +48,7 @@ class Originals:
     def add(self, document: Document, blocks: list[Block]) -> None:
         for block in filter(_is_worth_matching, blocks):
             self._sources[block] = document
-            self._exact[block.wording] = block  # the last wins: the project's files come after the user's
+            self._exact[block.wording] = block  # of equal blocks, the last wins
             for run in _runs(block):
                 if len(self._by_run[run]) < _MOST_CANDIDATES:
                     self._by_run[run].append(block)

@@ -24,7 +24,8 @@ class Evidence:
 
     @cached_property
     def rules(self) -> Originals:
-        return Originals((instruction.document, instruction.blocks) for instruction in self.project.at_launch)
+        projects_last = sorted(self.project.at_launch, key=lambda instruction: instruction.origin == "project")
+        return Originals((instruction.document, instruction.blocks) for instruction in projects_last)
 
     @cached_property
     def copies(self) -> dict[Agent, list[Copy]]:

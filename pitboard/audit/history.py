@@ -15,7 +15,6 @@ MAIN = "main session"
 WEEK = 7 * 86_400
 USUAL_WEEKS = 4
 START_UP_CALLS = 3
-_WORKTREES = "/.claude/worktrees/"
 
 # A subagent keeps its id when it outlives a /clear, so its launch is not told by the session.
 _LAUNCH = "iif(thread = '', session, thread)"
@@ -96,16 +95,17 @@ class History(NamedTuple):
         return max(1, ((self.last or 0) - (self.first or 0)) / WEEK)
 
 
-def _resolved(path: str) -> Path:
-    """A worktree's copy of a file counts as the file."""
-    project, is_in_worktree, rest = path.replace("\0", "").partition(_WORKTREES)
-    return real(Path(project, rest.partition("/")[2]) if is_in_worktree else Path(project))
+def _resolved(path: str, directory: Path) -> Path:
+    """The copy of a file in one of the directory's worktrees counts as the file."""
+    found, worktrees = real(Path(path.replace("\0", ""))), directory / ".claude/worktrees"
+    return directory.joinpath(*found.relative_to(worktrees).parts[1:]) if found.is_relative_to(worktrees) else found
 
 
 def read_history(ledger: Ledger, directory: Path, since: float | None = None, until: float | None = None) -> History:
     """Of sessions in or below the directory. Without `since`, the four weeks up to their latest call."""
     rows = ledger.execute("SELECT cwd, json_group_array(id) FROM sessions WHERE agent = 'claude' GROUP BY cwd")
-    lists = [ids[1:-1] for cwd, ids in rows if cwd and cwd[0] == "/" and _resolved(cwd).is_relative_to(directory)]
+    places = ((_resolved(cwd, directory), ids) for cwd, ids in rows if cwd and cwd.startswith("/"))
+    lists = [ids[1:-1] for place, ids in places if place.is_relative_to(directory)]
     values = {"sessions": f"[{','.join(lists)}]", "main": MAIN, "since": since, "until": until or float("inf")}
     if since is None:
         (latest,) = ledger.execute(f"SELECT max(at) FROM calls WHERE {_OURS} AND at < :until", values).fetchone()
@@ -118,17 +118,17 @@ def read_history(ledger: Ledger, directory: Path, since: float | None = None, un
             if kind and kind != "Warmup":
                 by_type[kind].append(launches[key])
         launches[key].calls.append(Call(*call))
-    _add_reads(launches, ledger.execute(_FILES, values).fetchall())
+    _add_reads(launches, ledger.execute(_FILES, values).fetchall(), directory)
     if not by_type:
         return History({})
     times = [launch.calls[end].at for launch in launches.values() for end in (0, -1)]
     return History({kind: Usage(each) for kind, each in by_type.items()}, min(times), max(times))
 
 
-def _add_reads(launches: dict[str, Launch], tools: list[tuple[str, str, str, str]]) -> None:
+def _add_reads(launches: dict[str, Launch], tools: list[tuple[str, str, str, str]], directory: Path) -> None:
     edited = {(thread, target) for thread, _, kind, target in tools if kind == "edit"}  # an edit needs its read
     for thread, call, _, target in tools:
         launch = launches.get(thread)
         is_early = launch and any(early.id == call for early in launch.calls[:START_UP_CALLS])
         if launch and is_early and target.startswith("/") and (thread, target) not in edited:
-            launch.start_up_reads.add(_resolved(target))
+            launch.start_up_reads.add(_resolved(target, directory))

@@ -17,7 +17,7 @@ Kind = Literal["tools", "harness", "body", "memory", "rules", "auto-memory", "ta
 
 DEFAULT_MODEL = "opus"
 _HARNESS, _MEMORY_HARNESS, _ENVIRONMENT, _BUILT_IN_SKILLS = 1700, 13_000, 1800, 6400
-_MAIN_TOOLS, _MAIN_HARNESS = 32_200, 7200
+_MAIN_TOOLS, _MAIN_HARNESS, _BUILT_IN_AGENTS, _FILE_HEADER = 32_200, 7200, 2400, 110
 _LOOKING = ("Bash", "Read", "Skill", "ToolSearch")
 # The tools, the size of the system prompt, and whether CLAUDE.md and the rules are sent.
 _BUILT_IN = {
@@ -88,7 +88,8 @@ def _messages(project: Project, has_rules: bool, tools: list[str], agent: Agent 
     yield Part("task", "the task", None, "turns")
     for skill in agent.skills if agent else ():
         yield Part("skill", project.places.label(skill.path), skill.tokens, "turns", skill.path)
-    yield Part("harness", "environment and git status", _tokens(_ENVIRONMENT), "turns")
+    framing = _FILE_HEADER * len(project.at_launch) if has_rules else 0
+    yield Part("harness", "environment, git status and framing", _tokens(_ENVIRONMENT + framing), "turns")
     if "Skill" in tools:
         yield Part("listing", "the list of skills", skill_listing_tokens(project), "turns")
     yield from (_instruction(project, instruction) for instruction in project.instructions if instruction.scope)
@@ -106,12 +107,16 @@ def _defined(project: Project, agent: Agent) -> Iterator[Part]:
     yield from _messages(project, agent.loads_rules, agent.tools, agent)
 
 
+def _listed(agent: Agent) -> str:
+    return f"- {agent.name}: {agent.front.text('description')} (Tools: {', '.join(agent.front.names('tools'))})"
+
+
 def _main(project: Project) -> Iterator[Part]:
     yield Part("tools", "tools", _tokens(_MAIN_TOOLS), "launches")
     yield Part("harness", "Claude Code's system prompt", _tokens(_MAIN_HARNESS), "launches")
     for part in _messages(project, True, ["Skill"]):
-        if part.kind == "listing" and project.agents:
-            described = sum(estimate(agent.front.text("description")) for agent in project.agents)
+        if part.kind == "listing":
+            described = _tokens(_BUILT_IN_AGENTS) + sum(estimate(_listed(agent)) for agent in project.agents)
             yield Part("listing", "every agent's description", described, "turns")
         yield part
 

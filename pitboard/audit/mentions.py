@@ -46,8 +46,20 @@ _FILLER = frozenset(
         working task tasks on startup up launch when invoked step the a an this these those following all and in of to
         for if it they exists exist present file files fully full carefully completely order root repo repository
         project s specific wide level our directory understand learn get know context conventions convention rules
-        standards guidelines instructions overview architecture structure coding code style testing test workflow"""
+        standards guidelines instructions overview architecture structure coding code style testing test workflow
+        complete steps checklist session mandatory"""
     )
+)
+# What the file is good for, as in "for our error-handling conventions" or "— API design principles".
+_GLOSS = re.compile(
+    r"(?:\bfor |\bto (?:understand|learn) |[—–(:]|- )[\w ,/&-]{0,50}?\b(?:rules|conventions|standards|guidelines|"
+    r"principles|patterns|overview|style|context|architecture|commands|polic(?:y|ies)|structure)[.)*\s]*$",
+    re.IGNORECASE,
+)
+_ASKS_FOR_MORE = re.compile(
+    r"\b(?:then|must|should|never|not|no|always|follow|apply|obey|use|run|list|report|find|check|review|verify|"
+    r"ignore|fix|summari[sz]e|quote|note|outdated|stale|missing|wrong|broken|conflicting)\b",
+    re.IGNORECASE,
 )
 
 
@@ -61,6 +73,15 @@ class ReadOrder(NamedTuple):
 
 def is_bare(text: str) -> bool:
     return _FILLER.issuperset(words(text))
+
+
+def _is_only_a_read(rest: str) -> bool:
+    """Of a block's text with its paths taken out."""
+    gloss = _GLOSS.search(rest) if len(rest) < 300 else None
+    if gloss and not _ASKS_FOR_MORE.search(rest) and not _READ.search(gloss[0]):
+        rest = rest[: gloss.start()]
+    # Any other path, or a second sentence, is an order of its own.
+    return is_bare(rest) and not re.search(r"/|\.\s*\w", rest)
 
 
 def _paths(text: str) -> list[str]:
@@ -131,6 +152,6 @@ def read_orders(project: Project, agent: Agent) -> list[ReadOrder]:
         line = block.line + block.text[: max(0, block.text.find(next(iter(found))))].count("\n")
         is_early = block in first_steps or _CHECKLIST.search(f"{block.context} {ordered}")
         at_start_up = bool(is_early) and not _ONLY_SOMETIMES.search(f"{block.context} {ordered}")
-        is_alone = is_bare(rest) and "/" not in rest and changed.isdisjoint(f for fs in found.values() for f in fs)
+        is_alone = _is_only_a_read(rest) and changed.isdisjoint(f for fs in found.values() for f in fs)
         orders.append(ReadOrder(block, line, tuple(dict.fromkeys(files)), at_start_up, is_alone))
     return orders

@@ -16,7 +16,7 @@ from pitboard.usage.prices import family, label
 _HEAVY_FAMILIES = ("opus", "fable", "mythos")
 _SAYS_WHEN = re.compile(
     r"\b(?:when(?:ever)?|after|before|once|if|during|proactively|invoked?|delegate|trigger(?:s|ed)?|activates?|"
-    r"(?:spawned|called|launched|dispatched|run) (?:by|from)|"
+    r"(?:spawned|called|launched|dispatched|run) (?:by|from|with)|"
     r"(?:used?|call)(?: (?:this|it|me|only|the)\b[\w -]{0,30}?)? (?:for|to|on|in|at|as|with)|(?:best|ideal) for)\b|"
     r"<example>",
     re.IGNORECASE,

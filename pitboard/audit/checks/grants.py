@@ -26,6 +26,7 @@ _NO_TOOL = re.compile(
     rf"(?i:{_NEVER}(?:use|call) (?:the )?)([A-Z]\w+(?:(?:,? or |, |/)[A-Z]\w+){{0,5}})(?: tools?)?{_END}"
 )
 _EXCEPTION = re.compile(r"\b(?:unless|except|until|if|when|while|during|before|without|phase|step|mode)\b", re.I)
+_USES = re.compile(r"\buse\b", re.IGNORECASE)
 _WRITES_A_FILE = re.compile(r"\b(?:write|save|create|produce)s?\b[^.\n]{0,60}(?:\.md|\.json|\bto `|\bfile\b)", re.I)
 
 
@@ -59,22 +60,25 @@ def _statements(agent: Agent) -> Iterator[tuple[str, int]]:
                 yield sentence, line
 
 
-def _forbidden(sentence: str, agent: Agent) -> list[str]:
+def _forbidden(sentence: str, has_report: bool, asked_for: set[str]) -> list[str]:
     if named := _NO_TOOL.search(sentence):
         return re.findall(r"[A-Z]\w+", named[1])
     if _NO_CHANGES.search(sentence):
         # An agent that must leave the code alone may still have a report to write.
-        orders = (each for each, _ in _statements(agent) if not re.search(_NEVER, each, re.IGNORECASE))
-        has_report = any(map(_WRITES_A_FILE.search, orders))
-        return [tool for tool in EDITING if not (tool == "Write" and has_report)]
-    return ["Bash"] if _NO_COMMANDS.search(sentence) else []
+        return [tool for tool in EDITING if tool not in asked_for and not (tool == "Write" and has_report)]
+    return ["Bash"] if _NO_COMMANDS.search(sentence) and "Bash" not in asked_for else []
 
 
 def _contradictions(agent: Agent) -> Iterator[Finding]:
     # What `memory:` grants has a finding of its own.
     allowed = [tool for tool in agent.tools if not (agent.memory_file and tool in ("Write", "Edit"))]
-    for sentence, line in dict(_statements(agent)).items():
-        if tools := [tool for tool in _forbidden(sentence, agent) if tool in allowed]:
+    statements = dict(_statements(agent))
+    # A ban in one procedure is no contradiction if another part of the body asks for the tool.
+    orders = [each for each in statements if not re.search(_NEVER, each, re.IGNORECASE)]
+    asked_for = {tool for each in orders if _USES.search(each) for tool in re.findall(r"(?<=[ (])[A-Z]\w+", each)}
+    has_report = any(map(_WRITES_A_FILE.search, orders))
+    for sentence, line in statements.items():
+        if tools := [tool for tool in _forbidden(sentence, has_report, asked_for) if tool in allowed]:
             allowed = [tool for tool in allowed if tool not in tools]
             message = f'{agent.name} is told "{one_line(sentence, 80)}", but it has {listing(tools)}.'
             cure = f"Leave {listing(tools)} out of `tools`. The list is enforced, and prose is not."

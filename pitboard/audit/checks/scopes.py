@@ -18,7 +18,7 @@ _TOPICS = {
     "python django flask fastapi": "py",
     "typescript": "ts tsx",
     "javascript": "js jsx",
-    "react frontend": "tsx jsx vue svelte css",
+    "react frontend web": "tsx jsx vue svelte css",
     "vue": "vue",
     "svelte": "svelte",
     "css scss tailwind": "css scss",
