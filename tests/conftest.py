@@ -9,6 +9,7 @@ import pytest
 from pitboard.cli.main import main
 from pitboard.workspace import Workspace
 from tests.logs import Transcript
+from tests.rollouts import Rollout
 
 _AMBIENT = ("CLAUDE", "ANTHROPIC", "CODEX", "PITBOARD", "XDG_", "TMUX", "OTEL_", "NO_COLOR", "FORCE_COLOR")
 
@@ -83,3 +84,23 @@ def pitboard(capsys):
         return printed.out + printed.err if status else printed.out
 
     return run
+
+
+@pytest.fixture
+def rollout(tmp_path):
+    return lambda **options: Rollout(tmp_path / "codex", **options)
+
+
+@pytest.fixture
+def totals(pitboard):
+    return lambda *arguments: pitboard("report", "--json", *arguments)["totals"]
+
+
+@pytest.fixture
+def rows(pitboard):
+    return lambda by: {row["key"]: row for row in pitboard("report", "--json", "--by", by)["rows"]}
+
+
+@pytest.fixture
+def agents(pitboard):
+    return lambda *arguments: pitboard("status", "--json", *arguments)["sessions"]

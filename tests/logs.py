@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import time
 from datetime import UTC, datetime
 
@@ -94,3 +95,11 @@ class Transcript:
 
     def title(self, title):
         self.write({"type": "ai-title", "aiTitle": title, "sessionId": self.session})
+
+    def register(self, status="busy", pid=None, **fields):
+        """As a running session does. The process is this one, unless `pid` says otherwise."""
+        entry = {"pid": pid or os.getpid(), "sessionId": self.session, "cwd": self.cwd, "status": status} | fields
+        path = self.config / "sessions" / f"{self.session}.json"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(entry))
+        return path

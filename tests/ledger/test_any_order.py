@@ -1,0 +1,78 @@
+"""However the same logs are split, ordered or repeated as they are written, the totals are the same."""
+
+import random
+
+import pytest
+
+from pitboard.ledger import ingest, reader
+from pitboard.ledger.queries import Scope, spend_by
+from pitboard.workspace import Workspace
+from tests.logs import use
+
+
+def write_history(dice, transcript, rollout):
+    """Gives each session's true calls, tool calls and output."""
+    truth = {}
+    for _ in range(3):
+        log, records, own = transcript(), [], [0, 0, 0]
+        child = log.subagent("a1")
+        for number in range(dice.randint(1, 8)):
+            writer, output = dice.choice((log, log, child)), dice.randint(10, 999)
+            tools = [use("Read", file_path="é.py") for _ in range(dice.randint(0, 2))]
+            key = {"id": f"{log.session}-{number}"}
+            written = [writer.call("…", output=1, stop=None, **key)]
+            written += [writer.call(tool, output=output, **key) for tool in tools] or [
+                writer.call(output=output, **key)
+            ]
+            written += [writer.result(tool, "x" * 4000, toolUseResult={"a": "b"}) for tool in tools]
+            records += written if writer is log else []
+            own = [own[0] + 1, own[1] + len(tools), own[2] + output]
+        truth[log.session] = tuple(own)
+        fork = transcript(at=log.at + 99)
+        for record in records:
+            fork.write(record | {"sessionId": fork.session, "requestSessionId": log.session})
+        fork.call(output=7)
+        truth[fork.session] = 1, 0, 7
+    codex = rollout()
+    codex.prompt("index it")
+    for _ in range(calls := dice.randint(1, 5)):
+        codex.run("ls")
+        codex.call(output=0)
+        codex.repeat()
+    branch = codex.fork()
+    branch.prompt("and now this")
+    branch.call(output=3)
+    return truth | {codex.session: (2 * calls, calls, 100 * calls), branch.session: (1, 0, 3)}
+
+
+def by_session(workspace):
+    spends = spend_by(workspace.ledger, workspace.prices, "session", Scope(), tools=True)
+    return {session: (spend.model_calls, spend.tool_calls, spend.output) for session, spend in spends.items()}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_split_order_or_repetition_of_writes(seed, transcript, rollout, tmp_path):
+    dice = random.Random(seed)
+    truth = write_history(dice, transcript, rollout)
+    whole = {path: path.read_bytes() for path in sorted(tmp_path.rglob("*.jsonl"))}
+    for path in whole:
+        path.unlink()
+    readers, written = [Workspace.open(), Workspace.open()], dict.fromkeys(whole, 0)
+    while unfinished := [path for path in whole if written[path] < len(whole[path])]:
+        path = dice.choice(unfinished)
+        if dice.random() < 0.05:  # starts over, as a sync tool does
+            path.unlink(missing_ok=True)
+            written[path] = 0
+        piece = whole[path][written[path] :][: dice.choice((1, 70, 900, 6000, 20_000))]
+        with path.open("ab") as file:
+            written[path] += file.write(piece)
+        if dice.random() < 0.5:
+            dice.choice(readers).refresh()
+    assert by_session(readers[0].refresh()) == truth
+
+
+def test_in_parallel_and_in_chunks(transcript, rollout, monkeypatch):
+    truth = write_history(random.Random(1), transcript, rollout)
+    monkeypatch.setattr(ingest, "PARALLEL_FROM", 1)
+    monkeypatch.setattr(reader, "CHUNK", 1500)
+    assert by_session(Workspace.open().refresh(parallel=True)) == truth

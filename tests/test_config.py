@@ -1,0 +1,30 @@
+import pytest
+
+from pitboard import config
+
+
+@pytest.mark.parametrize(
+    ("toml", "said"),
+    [
+        ("[budget]\nmodel_call = 5", "unknown key budget.model_call. Did you mean model_calls?"),
+        ('[budget]\nmodel_calls = "50"', "budget.model_calls is '50'. Make it a whole number"),
+        ("[budget]\nmodel_calls = -1", "from 0 up"),
+        ("[budget]\nwarn_at = 80", "budget.warn_at is 80. Make it a fraction"),
+        ('[budget]\naction = "stop"', '"warn" or "rotate"'),
+        ("budget = 5", "budget must be a table"),
+        ("[budget", "not valid TOML"),
+        ('[accounts.work]\nfolders = "~/x"', "accounts.work.folders is '~/x'. Make it a list"),
+        ('[prices."new"]\ninput = 1', "both input and output"),
+        ("#" * (2 << 20), "over 1 MiB"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_an_error_names_the_file_the_key_and_the_cure(configure, pitboard, toml, said):
+    configure(toml)
+    error = pitboard("status", status=1)
+    assert "config.toml" in error and said in error
+
+
+def test_saved_on_windows(tmp_path):
+    (path := tmp_path / "config.toml").write_bytes(b"\xef\xbb\xbf[budget]\r\nmodel_calls = 7\r\n")
+    assert config.load(str(path)).budget == config.Budget(model_calls=7)
