@@ -102,3 +102,11 @@ class Figures:
             else:
                 lines.append(phrase)
         yield Text("\n".join(lines))
+
+
+def change(before: float, after: float) -> str:
+    """−47%, +3%."""
+    if not before:
+        return "new" if after else "0%"
+    percent = round((after / before - 1) * 100)
+    return f"{percent:+,}%".replace("-", "−") if percent else "0%"

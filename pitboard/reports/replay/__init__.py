@@ -1,0 +1,1 @@
+"""What rotating would have saved: `outcomes.replay` runs each policy through `simulation`, and `page` draws it."""
