@@ -38,9 +38,11 @@ def read(path: str) -> Note:
         raise PitboardError(f"The handoff {path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise PitboardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise PitboardError(f"{path} holds NUL bytes, which no handoff does. Save it as UTF-8 text.")
     handoff = note.parse(text)
-    if "\0" in text or not (handoff.parts or handoff.preface):
-        raise PitboardError(f"The handoff {path} is empty, or is not UTF-8 text.")
+    if not (handoff.parts or handoff.preface):
+        raise PitboardError(f"The handoff {path} is empty.")
     handoff.about["path"] = os.path.abspath(path)
     return handoff
 
