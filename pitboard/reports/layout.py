@@ -34,7 +34,10 @@ def bar(fraction: float, width: int) -> str:
 
 
 class FittedTable:
-    """Drops columns, then shortens the first, until it fits. `shares` adds a bar for each row where there is room."""
+    """Drops columns, then shortens the first, until it fits. `shares` adds a bar for each row where there is room.
+
+    With `wrap`, the first column runs on to further lines instead of being cut short.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,9 @@ class FittedTable:
         rows: Sequence[Sequence[Cell]],
         total: Sequence[Cell] | None = None,
         shares: Sequence[float] | None = None,
+        wrap: bool = False,
     ) -> None:
+        self.wrap = wrap
         self.columns, self.shares, self.has_total = columns, shares, total is not None
         every_row = [*rows, total] if total else rows
         self.rows = [[cell if isinstance(cell, Text) else Text(one_line(cell)) for cell in row] for row in every_row]
@@ -66,7 +71,12 @@ class FittedTable:
         for index, width in widths.items():
             column = self.columns[index]
             left = column.left or index == 0
-            table.add_column(Text(column.title), justify="left" if left else "right", width=width, no_wrap=True)
+            table.add_column(
+                Text(column.title),
+                justify="left" if left else "right",
+                width=width,
+                no_wrap=not (self.wrap and index == 0),
+            )
         if bar_width:
             table.add_column(width=bar_width, no_wrap=True, style="cyan")
         for number, row in enumerate(self.rows):

@@ -13,7 +13,8 @@ from pitboard.reports.rates import RateCard
 from pitboard.usage.plan import owner_name, periods
 from pitboard.workspace import Workspace
 
-PAUSE = 300  # a longer wait between calls is not working time
+_SPELL = 300  # working time is counted in slices this long that hold a call
+_FEWEST_HOURS = 0.25
 _LAG = 2  # a call's line can be dated just after the reading that it caused
 _Owner = tuple[str, str]  # a tool and an account
 
@@ -32,7 +33,7 @@ class PlanUse(NamedTuple):
 
     @property
     def per_hour(self) -> float | None:
-        return self.points / self.hours if self.hours >= PAUSE / 3600 else None
+        return self.points / self.hours if self.hours >= _FEWEST_HOURS else None
 
     def as_json(self) -> dict[str, Any]:
         names = {"agent": self.agent, "account": self.account, "window": text.window(self.minutes)}
@@ -81,7 +82,7 @@ class _Work:
                 self.times.append(at)
                 costs.append(cost)
                 own_costs.append(cost * own)
-                seconds.append(at - previous if own and at - previous <= PAUSE else 0)
+                seconds.append(_SPELL if own and at // _SPELL != previous // _SPELL else 0)
                 previous = at if own else previous
         self.sums = [list(accumulate(values)) for values in (costs, own_costs, seconds)]
 

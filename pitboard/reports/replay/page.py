@@ -29,7 +29,7 @@ def replay_page(found: Replay) -> RenderableType:
     parts = [
         *_verdict(found),
         heading(f"{count(len(covered.sessions), 'session')}, {covered.period}"),
-        FittedTable(_COLUMNS, [actual, *(_row(found, outcome) for outcome in found.outcomes)]),
+        FittedTable(_COLUMNS, [actual, *(_row(found, outcome) for outcome in found.outcomes)], wrap=True),
         note("Each kind of budget is at its cheapest setting. Dearer counts the sessions that would have cost more."),
         *_recommendation(found),
         heading("Assumptions"),

@@ -6,11 +6,11 @@ from itertools import groupby, pairwise
 from operator import sub
 from typing import NamedTuple
 
-from pitboard.reports.plan_use import PAUSE
 from pitboard.reports.threads import Thread
 from pitboard.usage.prices import family, label
 
 NO_EFFORT = "not logged"
+_PAUSE = 300  # an agent that makes no call for longer has stopped working
 
 
 class Setting(NamedTuple):
@@ -38,7 +38,7 @@ class Multipliers:
             self._costs[setting] += sum(thread.costs[began:done])
         if not thread.is_side:
             times = calls.at[thread.first :]
-            pauses = [index for index, wait in enumerate(map(sub, times[1:], times), 1) if wait > PAUSE]
+            pauses = [index for index, wait in enumerate(map(sub, times[1:], times), 1) if wait > _PAUSE]
             for began, ended in pairwise([0, *pauses, len(times)]):
                 self._spells.append((times[began], times[ended - 1], thread.is_subagent))
 

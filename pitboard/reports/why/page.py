@@ -83,7 +83,9 @@ def _causes(found: Findings) -> _Parts:
     yield heading("Where the cost went")
     rows = [[c.label, dollars(c.cost, c.key in ("history", "tool_results")), share(c.share)] for c in causes]
     columns = Column("cause"), Column("cost"), Column("share", 1)
-    yield FittedTable(columns, rows, ["total", dollars(found.cost), "100%"], [cause.cost for cause in causes])
+    yield FittedTable(
+        columns, rows, ["total", dollars(found.cost), "100%"], [cause.cost for cause in causes], wrap=True
+    )
     yield Text()
     yield labelled([("→", Text.assemble((f"{c.label.capitalize()}. ", "bold"), c.advice)) for c in causes])
 
@@ -144,7 +146,7 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     by_cause = [[t.cause, f"{t.rebuilds:,}", tokens(t.tokens), dollars(t.cost or None)] for t in caching.by_cause()]
     columns = Column("rebuilds by cause"), Column("times", 1), Column("tokens"), Column("extra", 2)
     yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
-    yield FittedTable(columns, by_cause)
+    yield FittedTable(columns, by_cause, wrap=True)
     rows = [
         [
             *(event.cause, moment(event.at)[5:], event.session.id[:8] + (" subagent" if event.thread else "")),
@@ -153,7 +155,9 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
         for event in events[:limit]
     ]
     yield Text()
-    yield FittedTable((Column("dearest rebuilds"), Column("when", 3), Column("session", 0, True), *columns[2:]), rows)
+    yield FittedTable(
+        (Column("dearest rebuilds"), Column("when", 3), Column("session", 0, True), *columns[2:]), rows, wrap=True
+    )
     yield from _more(len(events) - len(rows))
 
 

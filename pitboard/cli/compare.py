@@ -1,0 +1,67 @@
+import argparse
+import time
+
+from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
+from pitboard.errors import PitboardError, UsageError
+from pitboard.ledger import queries
+from pitboard.ledger.queries import Scope
+from pitboard.periods import parse_moment
+from pitboard.reports.compare.comparison import before_and_after, compare
+from pitboard.reports.compare.sides import Choice
+from pitboard.text import one_line
+from pitboard.workspace import Workspace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "By default it compares before and after the first rotation."
+    sides = parser.add_mutually_exclusive_group()
+    sides.add_argument("--split", metavar="WHEN", help="before and after this moment")
+    sides.add_argument("--periods", nargs=2, metavar="FROM..TO", help="two periods, such as 14d..7d 7d..now")
+    sides.add_argument("--projects", nargs=2, metavar="NAME", help="two projects, as `report --by project` names them")
+    add_scope_options(parser)
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    scope, now = scope_of(args), time.time()
+    if args.periods:
+        if args.since or args.until:
+            raise UsageError("--periods gives its own times. Leave out --since and --until.")
+        first, second = (_period(words, scope, now) for words in args.periods)
+        title = f"First {args.periods[0]}, second {args.periods[1]}"
+        found = compare(fresh_workspace(args), title, Choice("first", first), Choice("second", second))
+    elif args.projects:
+        workspace = fresh_workspace(args)
+        choices = [_project(workspace, name, scope) for name in args.projects]
+        found = compare(workspace, f"{choices[0].name} and {choices[1].name}", *choices)
+    else:
+        split = None if args.split is None else parse_moment(args.split, now)
+        if split is not None and not (scope.since or -1) < split < (scope.until or float("inf")):
+            raise UsageError(f"--split {args.split} is not between --since and --until.")
+        found = before_and_after(fresh_workspace(args), scope, split)
+    if args.json:
+        print_json(found.as_json())
+    else:
+        from pitboard.reports.compare.page import comparison_page
+
+        show(comparison_page(found))
+    return 0
+
+
+def _period(words: str, scope: Scope, now: float) -> Scope:
+    start, dots, end = words.partition("..")
+    since = parse_moment(start, now) if start else None
+    last = end if dots else start  # a day alone is that day
+    until = parse_moment(last, now, end_of_day=True) if last else None
+    if not words or (since is not None and until is not None and since >= until):
+        raise UsageError(f"{words!r} is not a period. Put the earlier time first: 14d..7d, or 2026-12-01..2026-12-07.")
+    return scope._replace(since=since, until=until)
+
+
+def _project(workspace: Workspace, name: str, scope: Scope) -> Choice:
+    everything = queries.sessions(workspace.ledger)
+    rows = [row for row in everything if name in (row.project, row.cwd)]
+    rows = rows or [row for row in everything if row.project.casefold() == name.casefold()]
+    if not rows:
+        raise PitboardError(f"No project is named {name!r}. `pitboard report --by project` lists them.")
+    return Choice(one_line(rows[0].project), scope._replace(sessions=tuple(row.id for row in rows)))

@@ -1,0 +1,1 @@
+"""Two periods or projects side by side: `sides` measures each, `verdict` judges and `page` draws."""

@@ -1,0 +1,94 @@
+"""The two things compared, measured."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from pitboard.ledger import queries
+from pitboard.ledger.queries import Scope
+from pitboard.reports.compare.tasks import Agent, Task
+from pitboard.reports.coverage import steady
+from pitboard.reports.plan_use import PlanUse, plan_use
+from pitboard.reports.threads import sessions_in
+from pitboard.workspace import Workspace
+
+
+class Choice(NamedTuple):
+    name: str
+    scope: Scope
+
+
+class Side(NamedTuple):
+    name: str
+    scope: Scope
+    sessions: int
+    tasks: list[Task]  # those that ended in the period, each with all its work
+    totals: Counter[str]
+    rotations: Counter[str]  # by cause
+    plan: list[PlanUse]
+
+    @property
+    def completed(self) -> int:
+        return sum(task.completed for task in self.tasks)
+
+    def per_task(self, count: str) -> float | None:
+        """Abandoned work is charged to the tasks that were completed."""
+        return self.totals[count] / self.completed if self.completed else None
+
+    def per(self, count: str, unit: str) -> float | None:
+        return self.totals[count] / self.totals[unit] if self.totals[unit] else None
+
+
+def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
+    return min((at for _, at, _ in _rotations(workspace, scope)), default=None)
+
+
+def _rotations(workspace: Workspace, scope: Scope) -> list[tuple[str, float, str]]:
+    where, parameters = scope._replace(since=None).where()
+    query = f"SELECT * FROM (SELECT old AS session, at, cause FROM rotations) WHERE {where} AND at >= ?"
+    return workspace.ledger.execute(query, (*parameters, scope.since or 0)).fetchall()
+
+
+def measure(workspace: Workspace, choices: tuple[Choice, Choice]) -> tuple[Side, Side]:
+    with steady(workspace):
+        agents = _agents(workspace, [choice.scope for choice in choices])
+        first, second = (_side(workspace, choice, agents) for choice in choices)
+    return first, second
+
+
+def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, Agent]:
+    """By the id of each of its sessions. They are read whole, because a task can begin before a period does."""
+    older = dict(workspace.ledger.execute("SELECT new, old FROM rotations"))
+    newer = {old: new for new, old in older.items()}
+    wanted = {
+        row.id
+        for row in queries.sessions(workspace.ledger)
+        for scope in scopes
+        if scope.agent in (None, row.agent)
+        and (row.last_at or 0) >= (scope.since or 0)
+        and (scope.until is None or (row.started or 0) < scope.until)
+        and (scope.sessions is None or row.id in scope.sessions)
+    }
+    reached = wanted
+    while reached := {links[id] for id in reached for links in (older, newer) if id in links} - wanted:
+        wanted = wanted | reached
+    agents: dict[str, Agent] = {}
+    for row, threads in sessions_in(workspace, Scope(sessions=tuple(wanted))):
+        agents[row.id] = agents.get(older.get(row.id, "")) or Agent()
+        agents[row.id].add(row, threads)
+    return agents
+
+
+def _side(workspace: Workspace, choice: Choice, agents: dict[str, Agent]) -> Side:
+    scope = choice.scope
+    where, parameters = scope.where()
+    active = [
+        row[0] for row in workspace.ledger.execute(f"SELECT DISTINCT session FROM calls WHERE {where}", parameters)
+    ]
+    since, until = scope.since or 0, float("inf") if scope.until is None else scope.until
+    own = dict.fromkeys(agents[session] for session in active if session in agents)
+    tasks = [task for agent in own for task in agent.tasks if task.counts["calls"] and since <= task.ended < until]
+    totals: Counter[str] = Counter()
+    for task in tasks:
+        totals.update(task.counts)
+    rotations = Counter(cause for _, _, cause in _rotations(workspace, scope))
+    return Side(choice.name, scope, len(active), tasks, totals, rotations, plan_use(workspace, scope))
