@@ -42,6 +42,11 @@ class Document:
     def body_line(self) -> int:
         return self.front.source.count("\n") + 1
 
+    @property
+    def first_line(self) -> int:
+        """Of the body's text."""
+        return self.blocks[0].line if self.blocks else self.body_line
+
     @cached_property
     def blocks(self) -> list[Block]:
         return split_blocks(self.body, self.body_line)

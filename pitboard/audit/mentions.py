@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _READ = re.compile(
 )
 _NO_ORDER = re.compile(
     r"\b(?:not|never|no need|don[’']t|needn[’']t|without|avoid|skip|automatically|auto-loaded|(?:have|has) read|"
-    r"nicht|no|не|pas)\b|不要|无需|ないで|不要",
+    r"nicht|no|не|pas)\b|不要|无需|ないで",
     re.IGNORECASE,
 )
 _CHANGES = re.compile(
@@ -38,22 +38,30 @@ _CHECKLIST = re.compile(
 _ONLY_SOMETIMES = re.compile(
     r"\b(?:only|as needed|on demand|if you|if the task|if needed|when(?! invoked)|unless)\b", re.I
 )
-# A line made of these words and paths says "read this" and nothing else.
+_LINK = re.compile(r"\[[^\[\]\n]{0,200}\]\(([^()\s]{1,200})\)")
+# A lead-in made of these words only announces a checklist.
 _FILLER = frozenset(
     words(
-        """read re reread load review consult study open check skim look at reading required always first then next also
-        you your must please start starting starts by begin beginning before doing do anything else any every each work
-        working task tasks on startup up launch when invoked step the a an this these those following all and in of to
-        for if it they exists exist present file files fully full carefully completely order root repo repository
-        project s specific wide level our directory understand learn get know context conventions convention rules
-        standards guidelines instructions overview architecture structure coding code style testing test workflow
-        complete steps checklist session mandatory"""
+        """read load reading required always first you must please start starting by begin before doing do anything else
+        any every each work task on startup up launch when invoked the a these following all in of order this files
+        project context complete steps checklist session mandatory at"""
     )
+)
+# A line of this form, with a space after each word and `path` for each file, says "read this" and nothing else.
+_WHEN = (
+    r"(?:(?:always|first|then|next|also|please|now|you must|(?:start|begin) by|step \d+|when invoked|carefully|fully|"
+    r"in full|(?:on|at) start ?up|at the start(?: of (?:each|every|a) (?:task|session))?|if (?:it exists|present)|"
+    r"before (?:you )?(?:start(?:ing)?|begin(?:ning)?|(?:doing |do )?anything(?: else)?)(?: work)?|"
+    r"(?:before |on )?(?:any|each|every|a) (?:work|task)|(?:in|at) the (?:(?:project|repo) root|working directory)) )*"
+)
+_ONLY_A_READ = re.compile(
+    rf"{_WHEN}(?:(?:(?:re ?)?read|reading|load|review|consult|study|open|check) )?"
+    rf"(?:(?:the|our|root|project(?: s)?|all|(?:everything|files|rules) in) )*path (?:(?:and )?path )*(?:file )?{_WHEN}"
 )
 # What the file is good for, as in "for our error-handling conventions" or "— API design principles".
 _GLOSS = re.compile(
-    r"(?:\bfor |\bto (?:understand|learn) |[—–(:]|- )[\w ,/&-]{0,50}?\b(?:rules|conventions|standards|guidelines|"
-    r"principles|patterns|overview|style|context|architecture|commands|polic(?:y|ies)|structure)[.)*\s]*$",
+    r"(?:\bfor |\bto (?:understand|learn) |[—–(:]|- )[\w ,&'-]{0,50}\b(?:rules|conventions|standards|guidelines|"
+    r"principles|patterns|overview|style|context|architecture|commands|polic(?:y|ies)|structure|instructions)\b",
     re.IGNORECASE,
 )
 _ASKS_FOR_MORE = re.compile(
@@ -75,13 +83,20 @@ def is_bare(text: str) -> bool:
     return _FILLER.issuperset(words(text))
 
 
-def _is_only_a_read(rest: str) -> bool:
-    """Of a block's text with its paths taken out."""
-    gloss = _GLOSS.search(rest) if len(rest) < 300 else None
-    if gloss and not _ASKS_FOR_MORE.search(rest) and not _READ.search(gloss[0]):
-        rest = rest[: gloss.start()]
-    # Any other path, or a second sentence, is an order of its own.
-    return is_bare(rest) and not re.search(r"/|\.\s*\w", rest)
+def _is_only_a_read(text: str, mentions: Iterable[str]) -> bool:
+    if len(text) > 300:
+        return False
+    for mention in sorted(mentions, key=len, reverse=True):
+        text = text.replace(mention, " path ")
+    before, path, after = text.rpartition(" path ")
+    if (gloss := _GLOSS.search(after)) and not _ASKS_FOR_MORE.search(text) and not _READ.search(gloss[0]):
+        after = after.replace(gloss[0], " ")
+    return bool(_ONLY_A_READ.fullmatch("".join(f"{word} " for word in words(before + path + after))))
+
+
+def _unlinked(block: Block) -> str:
+    """With each Markdown link replaced by its target."""
+    return _LINK.sub(r"\1", block.text)
 
 
 def _paths(text: str) -> list[str]:
@@ -111,7 +126,7 @@ def _orders_a_read(text: str) -> bool:
 def _is_listed_for_reading(block: Block) -> bool:
     """A bare path under "Read these first:" or "Required reading"."""
     above = block.parent or block.heading
-    starts_with_path = _PATH.match(block.text.lstrip("`*[@ "))
+    starts_with_path = _PATH.match(_unlinked(block).lstrip("`*[@ "))
     is_reading = above and re.search(r"\b(?:read|reading|load)\b|阅读|読|прочит", above.text, re.IGNORECASE)
     return bool(starts_with_path and above and is_reading and _orders_a_read(above.text))
 
@@ -120,9 +135,9 @@ def _sentences(block: Block) -> Iterator[str]:
     if block.kind == "code":
         yield from re.findall(r"^ *(?:cat |Read[ (]).*", block.text, re.MULTILINE)
     elif block.kind in ("item", "step") and _is_listed_for_reading(block):
-        yield block.text
+        yield _unlinked(block)
     elif block.kind != "table":
-        for sentence in SENTENCE_END.split(block.text):
+        for sentence in SENTENCE_END.split(_unlinked(block)):
             verb, path = _READ.search(sentence), sentence.rfind(".md")
             # Japanese and Korean put the verb last.
             if verb and _orders_a_read(sentence) and (path < 0 or verb.start() < path or not verb[0].isascii()):
@@ -146,12 +161,9 @@ def read_orders(project: Project, agent: Agent) -> list[ReadOrder]:
         found = {mention: files for mention in _paths(ordered) if (files := _files(project, mention))}
         if not (files := [file for each in found.values() for file in each if file not in changed]):
             continue
-        rest = block.text
-        for mention in sorted(found, key=len, reverse=True):
-            rest = rest.replace(mention, " ")
         line = block.line + block.text[: max(0, block.text.find(next(iter(found))))].count("\n")
         is_early = block in first_steps or _CHECKLIST.search(f"{block.context} {ordered}")
         at_start_up = bool(is_early) and not _ONLY_SOMETIMES.search(f"{block.context} {ordered}")
-        is_alone = _is_only_a_read(rest) and changed.isdisjoint(f for fs in found.values() for f in fs)
+        is_alone = all(map(changed.isdisjoint, found.values())) and _is_only_a_read(_unlinked(block), found)
         orders.append(ReadOrder(block, line, tuple(dict.fromkeys(files)), at_start_up, is_alone))
     return orders

@@ -48,12 +48,12 @@ def _with_emptied(blocks: list[Block], going: set[Block]) -> set[Block]:
 def _deleted_lines(document: Document, going: set[Block], lines: list[str]) -> set[int]:
     blocks = _with_emptied(document.blocks, going)
     deleted = {index for block in blocks for index in range(block.line - 1, block.last_line)}
-    # Where a deletion brings two blank lines together, or leaves one at the end, one goes too.
+    # Where a deletion brings two blank lines together, or leaves one at either end, one goes too.
     last_kept, follows_deletion = 0, False
     for index, line in enumerate(lines):
         if index in deleted:
             follows_deletion = True
-        elif follows_deletion and not line.strip() and not lines[last_kept].strip():
+        elif follows_deletion and not line.strip() and (not lines[last_kept].strip() or last_kept < document.body_line):
             deleted.add(index)
         else:
             last_kept, follows_deletion = index, False

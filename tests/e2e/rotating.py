@@ -2,9 +2,12 @@
 
 import json
 import time
+from contextlib import suppress
+
+import psutil
 
 from tests.rig.driver import PITBOARD, wait
-from tests.rig.mock_api import say
+from tests.rig.mock_api import bash, say
 
 ASK = "Reply now with a handoff"
 HANDOFF = """## Objective
@@ -21,6 +24,25 @@ NEW-MARKER finish the parser.
 Run the tests."""
 
 
+def gated(rig, **options):
+    """A command that runs until `release`, and then prints OLD-OUTPUT."""
+    script = rig.project / "gate"
+    script.write_text("#!/bin/sh\ntouch entered\nuntil [ -e released ]; do sleep 0.1; done\necho OLD-OUTPUT\n")
+    script.chmod(0o755)
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Bash(./gate)", "Bash(echo *)"]})
+    return bash("./gate", **options)
+
+
+def release(rig):
+    (rig.project / "released").touch()
+
+
+def rotate_while_busy(rig, session, *arguments):
+    wait((rig.project / "entered").exists)
+    rig.pitboard("handoff", session, *arguments)
+    release(rig)
+
+
 def set_up(rig, handoff=HANDOFF):
     rig.pitboard("setup", "--yes")
     rig.mock.respond = lambda request: say(handoff) if ASK in request.news else None
@@ -34,7 +56,9 @@ def first_turn(rig, *replies, prompt="OLD-PROMPT fix the parser", arguments=(), 
     pane.submit(prompt)
     wait(lambda: len(rig.mock.served()) > served, explain=pane.screen)
     session = rig.mock.served()[served].session
-    wait(lambda: any(s["id"] == session and s["calls_since_rotation"] for s in sessions(rig)) or status(rig) == "waiting")
+    wait(lambda: any(s["id"] == session and s["calls_since_rotation"] for s in sessions(rig)))
+    if not any(block["type"] == "tool_use" for reply in replies for block in reply.blocks):
+        wait(lambda: any(e["sessionId"] == session and e.get("status") == "idle" for e in rig.registry()))
     return pane, session
 
 
@@ -48,6 +72,15 @@ def status(rig):
 
 def until_idle(rig):
     wait(lambda: status(rig) in ("idle", "shell"))
+
+
+def clear_by_hand(rig, pane, session):
+    pane.submit("/clear")
+    wait(lambda: session not in [json.loads(path.read_text())["session"] for path in rig.home.glob("seats/*.json")])
+
+
+def fresh_requests(rig, old):
+    return [request for request in rig.mock.served() if request.session != old]
 
 
 def rotation(rig, session):
@@ -64,7 +97,7 @@ def until(rig, session, stage=None, waiting=""):
         log = rig.home / "pitboard.log"
         return f"{rotation(rig, session)}\n{log.read_text() if log.exists() else ''}\n{rig.tmux('capture-pane', '-p')}"
 
-    return wait(reached, 45, explain)
+    return wait(reached, 90, explain)
 
 
 def stays(rig, session, stage, seconds=2.5):
@@ -86,8 +119,10 @@ def assert_fresh(request, old_session):
     assert "OLD-OUTPUT" not in request.text
 
 
-def workers(rig):
-    return [process for process in rig.processes() if "pitboard.rotation.worker" in process.cmdline()]
+def command_line(process):
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
 
 
 WRAPPED = ("env", "-u", "TMUX", "-u", "TMUX_PANE", *PITBOARD, "run", "--")

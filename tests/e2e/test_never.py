@@ -2,19 +2,26 @@
 
 import json
 import os
-import signal
+import random
 import time
 
 import pytest
 
+from pitboard.home import Home
+from pitboard.rotation import state
 from tests.e2e.rotating import (
     ASK,
     HANDOFF,
     NO_TMUX,
     WRAPPED,
     assert_fresh,
+    clear_by_hand,
     first_turn,
+    fresh_requests,
+    gated,
     next_request,
+    release,
+    rotate_while_busy,
     rotation,
     sessions,
     set_up,
@@ -22,7 +29,6 @@ from tests.e2e.rotating import (
     stays,
     until,
     until_idle,
-    workers,
 )
 from tests.rig.driver import CLI, PITBOARD, wait
 from tests.rig.mock_api import bash, say, tool
@@ -52,6 +58,56 @@ def test_approve_a_permission_dialog(rig, prefix):
     assert not (rig.project / "approved").exists()
 
 
+@pytest.mark.parametrize("prefix", [(), WRAPPED], ids=["tmux", "pitboard run"])
+def test_approve_a_dialog_that_opens_between_the_paste_and_enter(rig, prefix):
+    pasted = rig.inject("worker", pause_after="paste")
+    set_up(rig)
+    replies = say(gated(rig, run_in_background=True)), say("It is up."), say(bash("touch approved"))
+    pane, old = first_turn(rig, *replies, prefix=prefix)
+    wait(lambda: status(rig) == "shell")
+    rig.pitboard("handoff", old)
+    wait(pasted.exists, explain=pane.screen)
+    release(rig)  # the command's end starts a turn, which asks for permission
+    wait(lambda: status(rig) == "waiting", explain=pane.screen)
+    rig.resume_after_fault()
+    until(rig, old, "ended", "delete any /clear")
+    stays(rig, old, "ended")
+    assert status(rig) == "waiting"
+    assert not (rig.project / "approved").exists()
+
+
+def test_submit_what_the_user_types_between_the_paste_and_enter(rig):
+    pasted = rig.inject("worker", pause_after="paste")
+    set_up(rig)
+    pane, old = first_turn(rig)
+    rig.pitboard("handoff", old)
+    wait(pasted.exists, explain=pane.screen)
+    pane.type("TYPED")
+    pane.wait_for("/clearTYPED")
+    rig.resume_after_fault()
+    until(rig, old, "ended", "delete any /clear")
+    stays(rig, old, "ended", 1)
+    assert "/clearTYPED" in pane.screen()
+
+
+@pytest.mark.parametrize("editor", ["normal", "vim"])
+def test_leave_its_own_text_in_place_of_a_draft_when_cancelled(rig, editor):
+    pasted = rig.inject("worker", pause_after="paste")
+    rig.edit_settings(editorMode=editor)
+    set_up(rig)
+    pane, old = first_turn(rig)
+    pane.type("MY-DRAFT")
+    if editor == "vim":
+        pane.press("Escape")
+    rig.pitboard("handoff", old)
+    wait(pasted.exists, explain=pane.screen)
+    rig.pitboard("handoff", old, "--cancel")
+    rig.resume_after_fault()
+    pane.wait_for("❯\xa0MY-DRAFT\n")
+    stays(rig, old, "ended", 1)
+    assert rotation(rig, old)["waiting_for"] == "you cancelled it"
+
+
 def test_trust_the_registry_over_a_dialog_on_screen(rig):
     pane, old = held_for_review(rig)
     pane.submit("/model")
@@ -68,9 +124,9 @@ def test_trust_the_registry_over_a_dialog_on_screen(rig):
 def test_lose_a_draft_in_vim_mode_or_copy_mode(rig):
     rig.edit_settings(editorMode="vim")
     pane, old = held_for_review(rig)
-    pane.type("first line")
+    pane.type("DRAFT-ONE")
     pane.press("C-j")
-    pane.type("second line")
+    pane.type("DRAFT-TWO")
     pane.press("Escape")
     rig.tmux("copy-mode", "-t", pane.id)
     rig.pitboard("handoff", old, "--approve")
@@ -78,8 +134,8 @@ def test_lose_a_draft_in_vim_mode_or_copy_mode(rig):
     stays(rig, old, "ready")
     rig.tmux("send-keys", "-t", pane.id, "-X", "cancel")
     until(rig, old, "done")
-    pane.wait_for("❯\xa0first line\n  second line")
-    assert not any("first line" in request.text for request in rig.mock.requests)
+    pane.wait_for("❯\xa0DRAFT-ONE\n  DRAFT-TWO")
+    assert not any("DRAFT-ONE" in request.text for request in rig.mock.requests)
 
 
 def test_overwrite_a_stashed_draft(rig):
@@ -110,8 +166,7 @@ def test_type_into_the_shell_of_a_suspended_agent(rig):
     pane = rig.open("bash", "--norc")
     pane.submit(CLI)
     pane.wait_for("❯")
-    wait(rig.registry)
-    time.sleep(0.5)
+    wait(lambda: status(rig) == "idle")
     old = next_request(rig, pane).session
     wait(lambda: sessions(rig)[0]["calls_since_rotation"])
     rig.pitboard("handoff", old, "--review", "--wait")
@@ -128,20 +183,20 @@ def test_inject_a_stale_handoff(rig):
     next_request(rig, pane, "one more thing")
     assert "went on after the handoff" in until(rig, old, "ended")["waiting_for"]
     until_idle(rig)
-    pane.submit("/clear")
-    wait(lambda: rig.registry()[0]["sessionId"] != old)
+    clear_by_hand(rig, pane, old)
     assert "NEW-MARKER" not in next_request(rig, pane).text
     assert "NEW-MARKER" in next((rig.home / "handoffs").iterdir()).read_text()
 
 
 def test_inject_after_the_request_has_expired(rig):
-    rig.configure("[rotation]\nexpire_minutes = 0.15\n")
     set_up(rig)
     pane, old = first_turn(rig, prefix=NO_TMUX)
     rig.pitboard("handoff", old)
+    until(rig, old, "ready", "you to type /clear")
+    with state.changing(Home(str(rig.home)), old) as waiting:
+        waiting.deadline = time.time()
     until(rig, old, "ended", "expired")
-    pane.submit("/clear")
-    wait(lambda: rig.registry()[0]["sessionId"] != old)
+    clear_by_hand(rig, pane, old)
     assert "NEW-MARKER" not in next_request(rig, pane).text
 
 
@@ -168,38 +223,92 @@ def test_rotate_over_a_question_in_plain_text(rig):
 def test_rotate_while_a_background_subagent_runs(rig):
     set_up(rig)
     launch = tool("Agent", description="dig", prompt="dig", subagent_type="general-purpose", run_in_background=True)
-    rig.mock.script(say(bash("sleep 10")), say("SUBAGENT-DONE"), lane="sub")
-    _, old = first_turn(rig, say(launch), say(bash("sleep 4")), say("Waiting for it."), say("It is back."))
+    rig.mock.script(say(gated(rig)), say("SUBAGENT-DONE"), lane="sub")
+    step = bash("./step")
+    (rig.project / "step").write_text("#!/bin/sh\nuntil [ -e stepped ]; do sleep 0.1; done\n")
+    (rig.project / "step").chmod(0o755)
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Bash(./gate)", "Bash(./step)"]})
+    pane, old = first_turn(rig, say(launch), say(step), say("Waiting for it."), say("It is back."))
+    wait((rig.project / "entered").exists)
     rig.pitboard("handoff", old)
+    (rig.project / "stepped").touch()
+    pane.wait_for("Waiting for it.")
     until(rig, old, "requested", "subagents")
+    stays(rig, old, "requested")
+    release(rig)
     until(rig, old, "done")
     assert "SUBAGENT-DONE" in next(request for request in rig.mock.served() if ASK in request.news).text
 
 
-@pytest.mark.parametrize("stage", ["requested", "asked", "ready", "clearing"])
-def test_be_lost_when_its_worker_is_killed(rig, stage):
+def kill_points():
+    """A process, a function of its work, and a seeded line from there on."""
+    reach = {
+        ("worker", "_save"): 45,
+        ("worker", "_clear_when_safe"): 60,
+        ("worker", "_type"): 30,
+        ("worker", "paste"): 14,
+        ("hook", "after_tools"): 25,
+        ("hook", "on_stop"): 25,
+        ("hook", "arrive"): 60,
+    }
+    seeded = random.Random(int(os.environ.get("KILL_SEED", 3)))
+    return [(*where, seeded.randint(1, lines)) for where, lines in reach.items()]
+
+
+@pytest.mark.parametrize(("process", "beneath", "line"), kill_points())
+def test_be_lost_when_killed(rig, process, beneath, line):
+    fired = rig.inject(process, beneath=beneath, line=line)
     set_up(rig)
-    rig.mock.respond = lambda request: say(HANDOFF, delay=1) if ASK in request.news else None
-    pane, old = first_turn(rig, say(bash("sleep 5; echo OLD-OUTPUT")))
-    pane.type("my draft")
-    rig.pitboard("handoff", old)
-    (worker,) = wait(lambda: workers(rig))
-    deadline = time.monotonic() + 40
-    while (now := rotation(rig, old))["stage"] != stage or (stage == "clearing" and "paste" not in now["typed"]):
-        assert time.monotonic() < deadline, now
-        time.sleep(0.005)
-    os.kill(worker.pid, signal.SIGKILL)
-    wait(lambda: sessions(rig) and rotation(rig, old)["stage"] == "done", 45, lambda: rotation(rig, old))
-    assert_fresh(wait(lambda: [r for r in rig.mock.served() if r.session != old])[0], old)
-    pane.wait_for("❯\xa0my draft")
+    rig.mock.respond = lambda request: say(HANDOFF) if ASK in request.news or "missing parts" in request.news else None
+    pane, old = first_turn(rig, say(gated(rig)))
+    pane.type("MY-DRAFT")
+    rotate_while_busy(rig, old)
+    wait(fired.exists, explain=lambda: rotation(rig, old))
+    # Looking at a rotation is what replaces a dead worker.
+    wait(lambda: sessions(rig) and rotation(rig, old)["stage"] in ("done", "undelivered", "ended"), 120, pane.screen)
+    stage = rotation(rig, old)["stage"]
+    if process == "worker":
+        assert stage == "done"
+        assert_fresh(wait(lambda: fresh_requests(rig, old))[0], old)
+    elif stage != "done":
+        said = sessions(rig)[0]["rotation"]["message"]
+        assert ("old conversation is intact" if stage == "ended" else "the next prompt brings it") in said
+    pane.wait_for("❯\xa0MY-DRAFT")
+    assert not any("MY-DRAFT" in request.text for request in rig.mock.requests)
+    until_idle(rig)
+    pane.submit(" SENT")
+    sent = wait(lambda: [request for request in rig.mock.served() if "MY-DRAFT SENT" in request.text], 60, pane.screen)
+    if stage == "ended":
+        assert sent[0].session == old and "OLD-PROMPT" in sent[0].text
+    else:
+        assert_fresh(sent[0], old)
+
+
+def test_loop_when_a_fresh_session_is_born_over_budget(rig):
+    rig.configure('[budget]\ncontext_tokens = 100_000\naction = "rotate"\n')
+    set_up(rig)
+    (rig.home / "ledger.sqlite").write_bytes(b"damaged, so it cannot tell us of the first rotation" * 100)
+
+    def respond(request):
+        if ASK in request.news:
+            return say(HANDOFF)
+        return say("ALL-FINISHED" if len(rig.mock.served()) > 12 else bash("echo step"), cache_read=200_000)
+
+    rig.mock.respond = respond
+    pane = rig.claude()
+    pane.submit("go")
+    pane.wait_for("ALL-FINISHED", 240)
+    until_idle(rig)
+    assert sum(ASK in request.news for request in rig.mock.served()) == 1
 
 
 def test_block_the_agent_through_a_fault_of_ours(rig):
     set_up(rig)
     rig.configure("[budget\nnot toml")
     (rig.home / "ledger.sqlite").write_bytes(b"not a database" * 100)
-    settings = rig.config / "settings.json"
-    settings.write_text(settings.read_text().replace("hook --wake", "hook --from-the-future"))
+    hooks = json.loads((rig.config / "settings.json").read_text())["hooks"]
+    hooks["UserPromptSubmit"][0]["hooks"][0]["command"] += " --from-the-future"
+    rig.edit_settings(hooks=hooks)
     rig.mock.script(say(bash("echo STILL-WORKS")), say("THE-END"))
     pane = rig.claude()
     pane.submit("go")

@@ -1,7 +1,10 @@
 """Rotations that should happen, with the real CLI."""
 
 import re
+import shlex
 import time
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -11,8 +14,13 @@ from tests.e2e.rotating import (
     NO_TMUX,
     WRAPPED,
     assert_fresh,
+    clear_by_hand,
+    command_line,
     first_turn,
+    fresh_requests,
+    gated,
     next_request,
+    rotate_while_busy,
     sessions,
     set_up,
     status,
@@ -20,22 +28,19 @@ from tests.e2e.rotating import (
     until,
     until_idle,
 )
-from tests.rig.driver import PITBOARD, wait
-from tests.rig.mock_api import bash, say
+from tests.logs import iso
+from tests.rig.driver import CLI, PITBOARD, wait
+from tests.rig.mock_api import bash, plan_spent, say
 
 pytestmark = pytest.mark.usefixtures("tmux")
-
-
-def fresh_requests(rig, old):
-    return [request for request in rig.mock.served() if request.session != old]
 
 
 @pytest.mark.parametrize("prefix", [(), WRAPPED], ids=["tmux", "pitboard run"])
 def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
     set_up(rig)
-    pane, old = first_turn(rig, say(bash("sleep 5; echo OLD-OUTPUT")), say("Finished."), prefix=prefix)
+    pane, old = first_turn(rig, say(gated(rig)), say("Finished."), prefix=prefix)
     pane.type("half-typed draft")
-    rig.pitboard("handoff", old, "--goal", "GOAL-MARKER ship it")
+    rotate_while_busy(rig, old, "--goal", "GOAL-MARKER ship it")
     until(rig, old, "done")
     assert_fresh(fresh := wait(lambda: fresh_requests(rig, old))[0], old)
     asked = rig.mock.served()[1]
@@ -52,11 +57,14 @@ def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
 def test_an_idle_agent_is_woken_and_the_fresh_session_waits(rig):
     set_up(rig)
     rig.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "1"  # dim text in the box is no draft
-    rig.mock.script(*[say("run the tests now")] * 4, lane="side")
-    pane, old = first_turn(rig)
-    until_idle(rig)
+    usual, suggestion = rig.mock.reply_to, say("run the tests")
+    rig.mock.reply_to = lambda request: suggestion if "SUGGESTION MODE" in request.news else usual(request)
+    pane, old = first_turn(rig, say("One moment."), say("OLD-ANSWER all done."))
+    next_request(rig, pane, "and then")
+    pane.wait_for("❯\xa0run the tests")
     assert rig.pitboard("handoff", old[:8], "--wait").endswith("rotated\n")
-    pane.wait_for("OLD-ANSWER all done.")
+    pane.wait_for("The last reply was:")
+    assert "OLD-ANSWER all done." in pane.screen()
     time.sleep(2)
     assert not fresh_requests(rig, old)
     assert_fresh(next_request(rig, pane), old)
@@ -79,10 +87,10 @@ def test_automatic_rotation_three_times_with_the_monitor_closed(rig):
     rig.mock.respond = respond
     pane = rig.claude()
     pane.submit("OLD-PROMPT do the long task")
-    pane.wait_for("ALL-FINISHED", 120)
+    pane.wait_for("ALL-FINISHED", 240)
     order = list(dict.fromkeys(request.session for request in rig.mock.served()))
     assert len(order) == 4
-    for previous, session in zip(order, order[1:], strict=False):
+    for previous, session in pairwise(order):
         assert_fresh(next(r for r in rig.mock.served() if r.session == session), previous)
     assert "Never touch the lexer" in rig.mock.served()[-1].text  # carried through two handoffs that omit it
     (agent,) = sessions(rig)
@@ -93,8 +101,8 @@ def test_automatic_rotation_three_times_with_the_monitor_closed(rig):
 def test_a_finished_task_near_a_budget_rotates_and_shows_the_answer(rig):
     rig.configure('[budget]\nmodel_calls = 10\nwarn_at = 0.3\ncontext_tokens = 0\naction = "rotate"\n')
     set_up(rig)
-    steps = [say(bash("echo OLD-OUTPUT"), cache_read=size) for size in (20_000, 300_000, 400_000, 500_000)]
-    pane, old = first_turn(rig, *steps, say("THE-ANSWER is 42.", cache_read=500_000))
+    steps = [say(bash("echo OLD-OUTPUT"), cache_read=size) for size in (20_000, 200_000, 250_000, 300_000)]
+    pane, old = first_turn(rig, *steps, say("THE-ANSWER is 42.", cache_read=300_000))
     assert until(rig, old, "done")["cause"] == "task_end"
     pane.wait_for("The last reply was:")
     assert "THE-ANSWER is 42." in pane.screen()
@@ -108,8 +116,7 @@ def test_two_agents_in_one_folder_keep_their_own_conversations(rig):
     rotated_pane, rotated = first_turn(rig)
     other_pane, other = first_turn(rig, prompt="OTHER-PROMPT")
     rig.pitboard("handoff", rotated, "--review", "--wait")
-    other_pane.submit("/clear")  # while the first one's handoff waits
-    wait(lambda: other not in [entry["sessionId"] for entry in rig.registry()])
+    clear_by_hand(rig, other_pane, other)  # while the first one's handoff waits
     assert "NEW-MARKER" not in next_request(rig, other_pane).text
     rig.pitboard("handoff", rotated, "--approve", "--wait")
     assert_fresh(next_request(rig, rotated_pane), rotated)
@@ -123,10 +130,10 @@ def test_elsewhere_the_user_types_clear_and_gets_the_handoff_once(rig):
     assert "type /clear" in sessions(rig)[0]["rotation"]["message"]
     pane.submit("/clear")
     until(rig, old, "done")
-    assert_fresh(next_request(rig, pane), old)
+    assert_fresh(fresh := next_request(rig, pane), old)
+    pane.wait_for("● ok")
     until_idle(rig)
-    pane.submit("/clear")
-    time.sleep(1.5)
+    clear_by_hand(rig, pane, fresh.session)
     assert "NEW-MARKER" not in next_request(rig, pane).text
 
 
@@ -134,8 +141,8 @@ def test_tools_are_refused_until_a_whole_handoff_is_written(rig):
     rig.pitboard("setup", "--yes")
     start, _, end = HANDOFF.partition("## Next action")
     defiant = say(bash("echo RAN > ran.txt"))
-    _, old = first_turn(rig, say(bash("sleep 5")), defiant, say(start), say("## Next action" + end))
-    rig.pitboard("handoff", old)
+    _, old = first_turn(rig, say(gated(rig)), defiant, say(start), say("## Next action" + end))
+    rotate_while_busy(rig, old)
     until(rig, old, "done")
     served = rig.mock.served()
     assert "No tools until the handoff is written" in served[2].news
@@ -159,6 +166,45 @@ def test_an_agent_that_writes_none_gets_the_extracted_handoff_with_no_call(rig):
     fresh = next_request(rig, pane)
     assert fresh.session != old
     assert "> OLD-PROMPT fix the parser" in fresh.text
+
+
+def age(rig, session, seconds):
+    """Make the session's calls that much older."""
+    wait(lambda: not [process for process in rig.processes() if "ingest" in " ".join(command_line(process))])
+    (path,) = rig.config.glob(f"projects/*/{session}.jsonl")
+    path.write_text(re.sub(r'(?<="timestamp":")[^"]+', iso(time.time() - seconds), path.read_text()))
+    for ledger in rig.home.glob("ledger.sqlite*"):
+        ledger.unlink()
+
+
+def test_a_cold_agent_is_not_woken_unless_the_user_insists(rig):
+    set_up(rig)
+    pane, old = first_turn(rig)
+    age(rig, old, 2 * 3600)
+    rig.pitboard("handoff", old, "--use", "agent", "--review", "--wait")
+    assert ASK in rig.mock.served()[-1].news
+    rig.pitboard("handoff", old, "--cancel")
+    until_idle(rig)
+    age(rig, old, 2 * 3600)
+    served = len(rig.mock.served())
+    assert "its cache is cold" in rig.pitboard("handoff", old, "--wait")
+    assert len(rig.mock.served()) == served
+    assert "> OLD-PROMPT fix the parser" in next_request(rig, pane).text
+
+
+def test_a_spent_plan_gets_the_extracted_handoff(rig):
+    rig.subscribe()
+    set_up(rig)
+    pane, old = first_turn(rig)
+    rig.mock.respond = lambda request: plan_spent()
+    next_request(rig, pane, "UNANSWERED now add the lexer")
+    pane.wait_for("limit")
+    wait(lambda: rig.pitboard("status", "--json")["limits_reached"], explain=pane.screen)
+    served = len(rig.mock.served())
+    assert "the plan is spent" in rig.pitboard("handoff", old)
+    handoff = until(rig, old, "done")["handoff"]
+    assert len(rig.mock.served()) == served
+    assert "Finish the user's last request:\n\n> UNANSWERED" in Path(handoff).read_text()
 
 
 def test_a_dev_server_is_listed_and_holds_nothing_up(rig):
@@ -186,8 +232,9 @@ def test_a_reviewed_handoff_is_edited_and_a_long_one_is_trimmed(rig):
 
 def test_cancelling_after_the_handoff_lets_the_agent_carry_on(rig):
     set_up(rig)
-    _, old = first_turn(rig, say(bash("sleep 5")), say("Carrying on."))
-    rig.pitboard("handoff", old, "--review", "--wait")
+    _, old = first_turn(rig, say(gated(rig)), say("Carrying on."))
+    rotate_while_busy(rig, old, "--review")
+    until(rig, old, "review")
     until_idle(rig)
     assert "you cancelled it" in rig.pitboard("handoff", old, "--cancel")
     last = wait(lambda: rig.mock.served()[2:])[0]
@@ -199,8 +246,9 @@ def test_a_session_from_before_set_up_says_what_it_needs(rig):
     assert "pitboard setup" in rig.run(*PITBOARD, "handoff", old).stderr
     set_up(rig)
     assert "began before set-up" in rig.run(*PITBOARD, "handoff", old).stderr
-    time.sleep(3)  # for the CLI to load its new settings
+    pane.wait_for("1 of 50 calls")  # the status line shows that the CLI has loaded its new settings
     next_request(rig, pane, "one prompt")
+    pane.wait_for("2 of 50 calls")
     until_idle(rig)
     assert "cannot be woken" in rig.pitboard("handoff", old, "--wait")
     assert "Next action" in next_request(rig, pane).text
@@ -234,3 +282,29 @@ def test_history_is_kept_without_the_monitor(rig):
     for path in rig.config.glob("projects/*/*.jsonl"):
         path.unlink()
     assert rig.pitboard("report", "--json")["totals"].items() >= rig.mock.totals("main").items()
+
+
+def test_pitboard_run_can_be_suspended_and_passes_on_the_exit_status(rig):
+    pane = rig.open("bash", "--norc")
+    pane.submit(shlex.join([*WRAPPED, CLI]))
+    pane.wait_for("❯")
+    wait(lambda: status(rig) == "idle")
+    pane.press("C-z")
+    pane.wait_for("Stopped")
+    pane.submit("fg")
+    pane.wait_for("❯")
+    assert "AWAKE" in next_request(rig, pane, "AWAKE").news
+    until_idle(rig)
+    pane.submit("/exit")
+    wait(lambda: all(process.name() != "claude" for process in rig.processes()))
+    pane.submit(shlex.join([*WRAPPED, "sh", "-c", "exit 7"]) + "; echo status $?")
+    pane.wait_for("status 7")
+
+
+def test_doctor_passes_a_real_set_up(rig):
+    set_up(rig)
+    first_turn(rig)
+    checks = {check["check"]: check for check in rig.pitboard("doctor", "--json")["checks"]}
+    assert [check for check in checks.values() if check["status"] != "ok"] == []
+    assert "the tested version" in checks["Claude Code"]["message"]
+    assert checks["sessions"]["message"] == "1 running."

@@ -20,7 +20,7 @@ PITBOARD = [sys.executable, "-m", "pitboard"]
 MADE_UP_KEY = "sk-ant-made-up-for-the-mock-0000000000"
 
 
-def wait(condition, timeout=30, explain=lambda: ""):
+def wait(condition, timeout=60, explain=lambda: ""):
     """The first true value of `condition()`; fails the test if none comes."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -97,6 +97,15 @@ class Rig:
         self.env["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up-token"
         del self.env["ANTHROPIC_API_KEY"]
 
+    def inject(self, process, **fault):
+        """Call before starting the agent: see faults/sitecustomize.py. Gives the file that shows it has happened."""
+        self.env["PYTHONPATH"] = str(Path(__file__).parent / "faults")
+        (self.root / "fault.json").write_text(json.dumps({"process": process} | fault))
+        return self.root / "fault.json.fired"
+
+    def resume_after_fault(self):
+        (self.root / "fault.json.resume").touch()
+
     def configure(self, toml):
         self.home.mkdir(exist_ok=True)
         (self.home / "config.toml").write_text(toml)
@@ -147,7 +156,7 @@ class Pane:
     def screen(self, *flags):
         return self.rig.tmux("capture-pane", "-p", "-t", self.id, *flags)
 
-    def wait_for(self, text, timeout=30):
+    def wait_for(self, text, timeout=60):
         wait(lambda: text in self.screen(), timeout, lambda: f"no {text!r} in:\n{self.screen()}")
 
     def press(self, *keys):
@@ -158,5 +167,8 @@ class Pane:
         self.press("-l", text)
 
     def submit(self, text):
+        before, deadline = self.screen(), time.monotonic() + 10
         self.type(text)
+        while self.screen() == before and time.monotonic() < deadline:  # read together, Enter would count as pasted
+            time.sleep(0.1)
         self.press("Enter")

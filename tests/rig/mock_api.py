@@ -23,10 +23,16 @@ class Reply:
     blocks: list
     delay: float = 0.0
     cache_read: int | None = None  # pretends that the context is this large
+    refusal: dict | None = None  # plan headers, sent with status 429 in place of the blocks
 
 
 def say(*blocks, **options):
     return Reply([{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks], **options)
+
+
+def plan_spent():
+    """What a subscriber gets once the 5-hour window is full."""
+    return Reply([], refusal={"status": "rejected", "5h-status": "rejected", "5h-utilization": 1.0})
 
 
 @dataclass
@@ -103,7 +109,7 @@ class Mock:
 
     def totals(self, *lanes):
         """What was served, under the names that `pitboard report` uses."""
-        usages = [r.usage for r in self.requests if not lanes or r.lane in lanes]
+        usages = [r.usage for r in self.requests if r.usage and (not lanes or r.lane in lanes)]
         names = {
             "input": "input_tokens",
             "output": "output_tokens",
@@ -167,11 +173,16 @@ class Handler(BaseHTTPRequestHandler):
             return
         request = Request(next(mock.numbers), {k.lower(): v for k, v in self.headers.items()}, json.loads(raw))
         reply = mock.reply_to(request)
-        request.usage = mock.bill(request, reply)
+        request.usage = {} if reply.refusal else mock.bill(request, reply)
         mock.requests.append(request)
         time.sleep(reply.delay)
         tag = uuid.uuid4().hex[:16]
         headers = {"request-id": f"req_{tag}", **mock.plan_headers(request.number)}
+        if reply.refusal:
+            headers |= {f"anthropic-ratelimit-unified-{key}": str(value) for key, value in reply.refusal.items()}
+            self.start(429, headers=headers)
+            self.wfile.write(b'{"type": "error", "error": {"type": "rate_limit_error", "message": "spent"}}')
+            return
         stop = "tool_use" if any(block["type"] == "tool_use" for block in reply.blocks) else "end_turn"
         message = {"id": f"msg_{tag}", "type": "message", "role": "assistant", "model": request.model}
         if request.body.get("stream"):

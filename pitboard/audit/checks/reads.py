@@ -60,7 +60,7 @@ def _redundant(evidence: Evidence, load: Load) -> Iterator[Finding]:
     for file in unordered:
         message = f"{load.name} reads {label(file)}, which it has before its first call.{_observed(load, file)}"
         cure = "Take the read out of the prompts that launch it, or tell it that the file is already loaded."
-        path, line = (agent.path, agent.document.body_line) if agent else (file, 1)
+        path, line = (agent.path, agent.document.first_line) if agent else (file, 1)
         yield Finding("redundant-read", path, line, message, cure, load.name, (unpaid[file],))
 
 

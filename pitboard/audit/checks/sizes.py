@@ -39,7 +39,7 @@ def _bodies(evidence: Evidence) -> Iterator[Finding]:
                 f"Move what only some tasks need to a file or skill that loads on demand. Start with {listing(names)}."
             )
         charge = Charge(agent.name, tokens - TARGET_TOKENS, in_prefix=True)
-        yield agent.finding("long-body", agent.document.body_line, message, cure, charge)
+        yield agent.finding("long-body", agent.document.first_line, message, cure, charge)
 
 
 def _preloads(evidence: Evidence) -> Iterator[Finding]:

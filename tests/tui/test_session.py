@@ -1,0 +1,90 @@
+import os
+
+import pytest
+
+from pitboard.board import detail
+from pitboard.handoff.note import REQUIRED
+from pitboard.home import Home
+from pitboard.rotation import seats, state
+from pitboard.rotation.seats import Seat
+from pitboard.tui.drawing.chart import chart
+from tests.logs import use
+
+
+async def test_the_session_view_shows_its_parts_and_stays_live(monitor, live):
+    log = live("Work")
+    log.run("Read", "x" * 33_000, file_path="/home/dev/api/big.py")
+    launch = log.run("Agent", subagent_type="Explore")
+    outer = log.subagent("a1", "Explore", "outer job", launch["id"])
+    log.subagent("a2", "Plan", "inner job", outer.run("Agent")["id"]).call()
+    log.call(at=log.at + 4000, read=0, write=22_000)
+    log.compact()
+    log.call(read=0, write=9000)
+    async with monitor(160, 60) as user:
+        await user.press("enter")
+        await user.sees("▼ 1 compaction", "× 1 cache miss", "idle past the 1-hour", "cached input", "5, latest first")
+        await user.sees("Explore outer job", "└ ○ Plan inner job", "Read big.py", "~10k")
+        log.call(use("Bash", command="make lint"))
+        await user.sees("6, latest first", "Bash make lint")
+
+
+async def test_only_the_calls_on_screen_are_read_from_the_transcript(monitor, live, monkeypatch):
+    log = live("Long")
+    for number in range(2000):
+        log.call(use("Bash", command=f"step {number}."))
+    described, describe = set(), detail.describe_tool
+    monkeypatch.setattr(detail, "describe_tool", lambda *facts: described.add(facts) or describe(*facts))
+    async with monitor(60, 20) as user:
+        await user.press("enter", "tab")
+        await user.sees("step 1999.")
+        await user.press("end")
+        await user.sees("step 0.")
+    assert len(described) < 100
+
+
+@pytest.mark.parametrize("calls", [1, 7, 34, 35, 10_000])
+def test_the_chart_keeps_its_spike_and_its_marks(calls):
+    contexts = [1000] * (calls - 1) + [900_000]
+    rows = ["".join(part.text for part in line) for line in chart(contexts, {calls - 1}, set(), 40, 4)]
+    assert rows[0].startswith("900k") and rows[0].index("█") == rows[4].index("▼")
+    assert max(map(len, rows)) <= 40
+
+
+async def test_h_gives_a_handoff_to_read_edit_copy_and_save(monitor, live, tmp_path):
+    live("Build the importer with token=hunter2hunter2")
+    async with monitor(100, 60) as user:
+        await user.press("h")
+        await user.sees(*REQUIRED, "No live rotation", "pitboard setup")
+        await user.press("e", *"note", "enter", "escape", "c")
+        assert user.app.clipboard.startswith("note\n") and "hunter2" not in user.app.clipboard
+        await user.press("s", "s")
+        (saved,) = (tmp_path / "pitboard" / "handoffs").iterdir()
+        assert saved.read_text() == user.app.clipboard
+
+
+@pytest.mark.parametrize("leave", [("escape", "escape"), ("ctrl+q",)], ids=["back", "quit"])
+async def test_leaving_keeps_edits(monitor, live, tmp_path, leave):
+    live("Build the importer")
+    async with monitor() as user:
+        await user.press("h")
+        await user.sees("Objective")
+        await user.press("e", *"mine", *leave)
+    assert next((tmp_path / "pitboard" / "handoffs").iterdir()).read_text().startswith("mine")
+
+
+async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, monkeypatch):
+    monkeypatch.setattr(state, "start_worker", lambda *_: None)
+    log, home = live("Work", read=200_000), Home.find()
+    seats.save(home, Seat(os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True))
+    async with monitor() as user:
+        await user.press("h")
+        await user.sees("Context 201k → ~39k", "pays back in", "type /clear")
+        await user.press("escape")
+        assert state.load(home, log.session) is None
+        await user.press("h", "r", "g", *"why?", "enter")
+        await user.sees("rotating 1/4", "x cancel")
+        asked = state.load(home, log.session)
+        assert (asked.goal, asked.review, asked.extracted, asked.cause) == ("why?", True, False, "key")
+        await user.press("x", "a")
+        await user.sees("you cancelled it", "rotates by itself")
+    assert seats.automatic(home, log.session) is True
