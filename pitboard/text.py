@@ -7,7 +7,7 @@ import time
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVELS = "▁▂▃▄▅▆▇"
 UNKNOWN = "?"
-CHARACTERS_PER_TOKEN = 3.3  # between the 2.7 of Claude's newer tokeniser and the 3.85 of its older one
+CHARACTERS_PER_TOKEN = 2.7  # technical text and tool output, for Claude 4.7 and later
 
 
 def plain(text: str) -> str:

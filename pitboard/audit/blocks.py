@@ -7,9 +7,10 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
+from pitboard.text import CHARACTERS_PER_TOKEN
+
 Kind = Literal["heading", "paragraph", "item", "step", "table", "code"]
 
-BYTES_PER_TOKEN = 2.7  # English technical prose under the tokeniser of Claude 4.7 and later
 # With HTML off, text inside the <tags> that many prompts use is still read as Markdown.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "code", "lheading"])
 _TAG_LINE = re.compile(r"^ {0,12}<(/?)([A-Za-z][\w-]*)(?: name=\"([^\"\n]*)\")?[^<>\n]*> *$", re.MULTILINE)
@@ -17,7 +18,8 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+")  # Chinese and Japanese 
 
 
 def estimate(text: str) -> int:
-    return round(len(text.encode()) / BYTES_PER_TOKEN)
+    """Bytes stand for characters, because other scripts take more tokens a character than English does."""
+    return round(len(text.encode()) / CHARACTERS_PER_TOKEN)
 
 
 def words(text: str) -> tuple[str, ...]:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pitboard.audit.agents import Agent
-from pitboard.audit.blocks import BYTES_PER_TOKEN, estimate
+from pitboard.audit.blocks import estimate
 from pitboard.audit.history import MAIN, History, Usage
 from pitboard.audit.instructions import Instruction
 from pitboard.audit.project import Project, memory_tokens
 from pitboard.audit.tools import INHERITED, schema_tokens, sent_tools
+from pitboard.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.prices import Prices
 
 Cached = Literal["launches", "turns", "on demand"]
@@ -18,7 +19,7 @@ Kind = Literal["tools", "harness", "body", "memory", "rules", "auto-memory", "ta
 DEFAULT_MODEL = "opus"
 _HARNESS, _MEMORY_HARNESS, _ENVIRONMENT, _BUILT_IN_SKILLS = 1700, 13_000, 1800, 6400
 _MAIN_TOOLS, _MAIN_HARNESS, _BUILT_IN_AGENTS, _FILE_HEADER = 32_200, 7200, 2400, 110
-_LOOKING = ("Bash", "Read", "Skill", "ToolSearch")
+_LOOKING = ("Bash", "ListAgents", "Read", "ReportFindings", "Skill", "ToolSearch")
 # The tools, the size of the system prompt, and whether CLAUDE.md and the rules are sent.
 _BUILT_IN = {
     "general-purpose": (INHERITED, 3100, True),
@@ -60,7 +61,7 @@ class Load(NamedTuple):
 
 
 def _tokens(size: int) -> int:
-    return round(size / BYTES_PER_TOKEN)
+    return round(size / CHARACTERS_PER_TOKEN)
 
 
 def skill_listing_tokens(project: Project) -> int:

@@ -1,7 +1,7 @@
 """Which tool definitions a subagent is sent, and their sizes in bytes, as measured on Claude Code 2.1.358."""
 
-from pitboard.audit.blocks import BYTES_PER_TOKEN
 from pitboard.audit.frontmatter import Frontmatter
+from pitboard.text import CHARACTERS_PER_TOKEN
 
 SCHEMA_BYTES = {
     "Agent": 5494,
@@ -41,7 +41,7 @@ def listed_tools(front: Frontmatter, has_memory: bool = False) -> list[str]:
 
 
 def schema_tokens(tools: list[str]) -> int:
-    return round(sum(SCHEMA_BYTES[name] for name in sent_tools(tools)) / BYTES_PER_TOKEN)
+    return round(sum(SCHEMA_BYTES[name] for name in sent_tools(tools)) / CHARACTERS_PER_TOKEN)
 
 
 def sent_tools(tools: list[str]) -> list[str]:

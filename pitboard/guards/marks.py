@@ -6,12 +6,11 @@ from contextlib import suppress
 
 from pitboard.home import Home
 from pitboard.ledger import spool
-
-_CHARACTERS_PER_TOKEN = 2.7  # technical text, for Claude 4.7 and later
+from pitboard.text import CHARACTERS_PER_TOKEN
 
 
 def tokens_in(characters: float) -> int:
-    return round(characters / _CHARACTERS_PER_TOKEN)
+    return round(characters / CHARACTERS_PER_TOKEN)
 
 
 def record(home: Home, root: str, session: str, words: str, kept_out: int = 0, thread: str = "") -> None:

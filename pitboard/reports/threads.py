@@ -19,7 +19,6 @@ from pitboard.usage.prices import Cost
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
 
-CHARACTERS_PER_TOKEN = 3.3  # between the 2.7 of Claude's newer tokeniser and the 3.85 of its older one
 _TOTALS = SIDE + "totals"
 _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
 _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{_TOTALS}' WHEN context THEN thread ELSE '{SIDE}empty' END,

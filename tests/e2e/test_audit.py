@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.audit.blocks import BYTES_PER_TOKEN
+from pitboard.text import CHARACTERS_PER_TOKEN
 from tests.audit.projects import Project, prose
 from tests.rig.driver import PITBOARD
 from tests.rig.mock_api import say, tool
@@ -88,7 +88,7 @@ def test_the_load_order_matches_the_request(rig, project):
     for name, request in requests.items():
         assert reported(rig, types[name]) == MARK.findall(sent(request)), name
         size = len(json.dumps(request.body["tools"])) + len(sent(request).encode())
-        assert types[name]["launch_tokens"] * BYTES_PER_TOKEN == pytest.approx(size, rel=0.1), name
+        assert types[name]["launch_tokens"] * CHARACTERS_PER_TOKEN == pytest.approx(size, rel=0.1), name
     for name in names:
         offered = sorted({each["name"] for each in requests[name].body["tools"]} - {"DeferredToolPlaceholder"})
         assert types[name]["loads"][0]["label"] == f"tools: {', '.join(offered)}"

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pitboard.audit.blocks import BYTES_PER_TOKEN
 from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import Charge, Finding, listing
 from pitboard.audit.history import MAIN
 from pitboard.audit.loads import Load
 from pitboard.audit.mentions import ReadOrder, is_bare
+from pitboard.text import CHARACTERS_PER_TOKEN
 
 MANY_AGENTS = 3
 _PROSE = (".md", ".mdx", ".txt", ".rst")
@@ -76,7 +76,7 @@ def _shared(evidence: Evidence) -> Iterator[Finding]:
     for file, places in readers.items():
         names = [name for name in places if file not in evidence.loads[name].files]
         if len(names) >= MANY_AGENTS and file.suffix in _PROSE and os.path.isfile(file):
-            tokens = min(_LARGEST_READ, round(os.path.getsize(file) / BYTES_PER_TOKEN))
+            tokens = min(_LARGEST_READ, round(os.path.getsize(file) / CHARACTERS_PER_TOKEN))
             message = f"{listing(names)} each read {evidence.project.places.label(file)} (~{tokens:,} tokens) to start."
             cure = (
                 "Cut it to what they need, and preload that with `skills:`, which saves the call. "

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from pitboard.ledger.queries import SessionRow
 from pitboard.parsers.tools import undoing
-from pitboard.reports.threads import CHARACTERS_PER_TOKEN, Thread
+from pitboard.reports.threads import Thread
+from pitboard.text import CHARACTERS_PER_TOKEN
 
 
 class Task:

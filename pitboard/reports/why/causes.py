@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from pitboard.reports.threads import CHARACTERS_PER_TOKEN, Thread
+from pitboard.reports.threads import Thread
+from pitboard.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.cache import Rebuild
 
 LABELS = {

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
-from pitboard.reports.threads import CHARACTERS_PER_TOKEN, Thread
+from pitboard.reports.threads import Thread
+from pitboard.text import CHARACTERS_PER_TOKEN
 
 LARGE_RESULT = 20_000  # characters
 _PROGRESS = ("edit", "shell", "revert", "agent")  # a new one of these may change what a repeated call finds
