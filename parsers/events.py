@@ -67,7 +67,7 @@ class Mark(NamedTuple):
     """A moment in a conversation.
 
     | kind | detail | size |
-    | prompt | "correction" if it reads like one | characters |
+    | prompt | "correction" if it reads like one; "pitboard" if a rotation sent it | characters |
     | interrupt | | |
     | compaction | the trigger | tokens before it |
     | limit | the window's name | the reset time, or 0 |

@@ -39,6 +39,8 @@ def command_kind(command: str) -> str:
 
 
 def prompt_detail(prompt: str) -> str:
+    if prompt.startswith("[Pitboard]"):
+        return "pitboard"
     return "correction" if _patterns()[2].match(prompt[:80]) else ""
 
 

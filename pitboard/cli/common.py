@@ -1,6 +1,7 @@
 """Options and output that commands share."""
 
 import argparse
+import re
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -68,4 +69,8 @@ def print_json(value: Any) -> None:
 def show(page: "RenderableType") -> None:
     from rich.console import Console  # slow to import, and JSON output does without it
 
-    Console(markup=False, highlight=False, emoji=False).print(page)
+    console = Console(markup=False, highlight=False, emoji=False)
+    with console.capture() as captured:
+        console.print(page)
+    # Rich pads lines to the full width, and they would wrap as soon as the window narrows.
+    print(re.sub(r"(?m) +((?:\x1b\[0m)?)$", r"\1", captured.get()), end="")

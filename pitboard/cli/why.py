@@ -19,10 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     scope, workspace = scope_of(args), fresh_workspace(args)
+    is_widened = False
     if args.session is not None:
         scope = scope._replace(sessions=(find_session(workspace.ledger, args.session).id,))
     elif args.since is None and args.until is None and not args.paths:
         scope = _recent_if_any(workspace, scope)
+        is_widened = scope.since is None
     found = investigate(workspace, scope)
     if args.json:
         print_json(as_json(found))
@@ -30,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
         from pitboard.reports.why.page import findings_page
 
         show(findings_page(found, args.all))
+        if is_widened and found.covered.sessions:
+            show("There were no calls in the last 8 hours, so this covers all history.")
     return 0
 
 

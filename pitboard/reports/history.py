@@ -10,11 +10,13 @@ from pitboard.ledger.queries import Health, Scope
 from pitboard.ledger.remainders import UNSEEN
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.periods import SLICE_SECONDS, period_of
+from pitboard.reports.threads import named_sessions
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
 
 PERIODS = ("day", "week", "month")
 GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account")
+UNDATED = "undated"
 TAG = "tag:"  # followed by the name of a resource attribute
 
 
@@ -79,7 +81,7 @@ def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str],
     if by in PERIODS:
         return (
             f"CAST(at / {SLICE_SECONDS} AS INTEGER)",
-            lambda n: period_of(n * SLICE_SECONDS, by) if n else "undated",
+            lambda n: period_of(n * SLICE_SECONDS, by) if n else UNDATED,
             {},
         )
     if by == "model":
@@ -87,7 +89,7 @@ def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str],
     if by.startswith(TAG):
         values = _tag_values(workspace, by.removeprefix(TAG))
         return "session", lambda session: values.get(session) or "untagged", {}
-    sessions = queries.sessions(workspace.ledger)
+    sessions = named_sessions(workspace.ledger)
     if by == "session":
         return "session", str, {row.id: row.name for row in sessions}
     accounts = accounts_by_root(workspace.config)

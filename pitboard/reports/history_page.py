@@ -1,11 +1,13 @@
 """History as tables and charts."""
 
-import time
+from datetime import date
 
 from rich.console import Group, RenderableType
 
 from pitboard.ledger.queries import Scope
-from pitboard.reports.history import TAG, History, history
+from pitboard.reports.coverage import moment, steady
+from pitboard.reports.day_chart import DayChart
+from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
 from pitboard.text import count, one_line, tokens
 from pitboard.usage.spend import Spend
@@ -38,8 +40,7 @@ def _table(found: History, chart: bool) -> FittedTable:
 def _notes(found: History) -> list[RenderableType]:
     totals, notes = found.totals, ["Costs are at API prices, from the logs on this machine."]
     if found.first and found.last:
-        first, last = (time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) for at in (found.first, found.last))
-        notes.insert(0, f"Covers {first} to {last}, local time.")
+        notes.insert(0, f"Covers {moment(found.first)} to {moment(found.last)}, local time.")
     if totals.estimated_calls:
         notes.append(f"~ {count(totals.estimated_calls, 'call')} to an unknown model, priced as its family.")
     if totals.unpriced_calls:
@@ -60,10 +61,15 @@ def report_page(found: History, scope: Scope) -> RenderableType:
 
 
 def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
+    with steady(workspace):
+        days, models, projects = (history(workspace, by, scope) for by in ("day", "model", "project"))
+    if not days.rows:
+        return note("No model calls in this period.")
     parts: list[RenderableType] = []
-    for by in ("day", "model", "project"):
-        found = history(workspace, by, scope)
-        if not found.rows:
-            return note("No model calls in this period.")
-        parts += [heading(f"Cost by {by}"), _table(found, chart=True)]
-    return Group(*parts, *_notes(found))
+    if costs := {date.fromisoformat(row.key): row.spend.cost.total for row in days.rows if row.key != UNDATED}:
+        first, last = (date.fromtimestamp(at) for at in (scope.since or days.first or 0, workspace.clock()))
+        parts += [heading("Cost by day"), DayChart(costs, min(first, *costs), max(last, *costs))]
+    newest_first = days._replace(rows=days.rows[::-1])
+    for title, found in (("Cost by model", models), ("Cost by project", projects), ("Each day", newest_first)):
+        parts += [heading(title), _table(found, chart=True)]
+    return Group(*parts, *_notes(days))

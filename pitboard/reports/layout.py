@@ -11,7 +11,6 @@ from rich.text import Text
 from pitboard.text import one_line, plain
 
 Cell = str | Text
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 class Column(NamedTuple):
@@ -28,9 +27,8 @@ def note(text: str) -> Text:
     return Text(plain(text), "dim")
 
 
-def bar(fraction: float, width: int) -> str:
-    eighths = round(max(0.0, min(1.0, fraction)) * width * 8)
-    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8].strip()).ljust(width)
+def _bar(fraction: float, width: int) -> str:
+    return "■" * max(fraction > 0, round(fraction * width))
 
 
 class FittedTable:
@@ -83,7 +81,7 @@ class FittedTable:
             is_total = self.has_total and number == len(self.rows) - 1
             cells = [row[index] for index in widths]
             if self.shares and bar_width and not is_total:
-                cells.append(Text(bar(self.shares[number] / (max(self.shares) or 1), bar_width)))
+                cells.append(Text(_bar(self.shares[number] / (max(self.shares) or 1), bar_width)))
             table.add_row(*cells, style="bold" if is_total else None)
         yield table
 

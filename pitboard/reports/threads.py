@@ -89,6 +89,16 @@ class Thread:
         return bool(self.name) and not self.is_side
 
     @property
+    def is_mixed(self) -> bool:
+        """Old versions log all of a session's subagents under one name."""
+        return self.name == "sidechain"
+
+    @property
+    def prompts(self) -> list[Mark]:
+        """The user's own. Each begins a task."""
+        return [mark for mark in self.marks if mark.kind == "prompt" and mark.detail != "pitboard"]
+
+    @property
     def counts(self) -> bool:
         """False for usage that is known only as a total."""
         return self.name != _TOTALS
@@ -141,11 +151,18 @@ class Thread:
         self.tools = Tools(indexes, times, *columns)
 
 
+def named_sessions(ledger: Ledger, where: str = "true", *parameters: Any) -> list[SessionRow]:
+    """A session that a rotation began goes by its agent's name, as on the board."""
+    rotated = {new for (new,) in ledger.execute("SELECT new FROM rotations")}
+    rows = queries.sessions(ledger, where, *parameters)
+    return [row._replace(title=queries.chain_name(ledger, row.id)) if row.id in rotated else row for row in rows]
+
+
 def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Iterator[tuple[SessionRow, list[Thread]]]:
     """The sessions and threads that made a call in the period, one session at a time."""
     ledger, card, since = workspace.ledger, RateCard(workspace.prices), scope.since or 0
     chosen = None if scope.sessions is None else set(scope.sessions)
-    for session in queries.sessions(ledger, "ifnull(last_at, 0) >= ? ORDER BY started", since):
+    for session in named_sessions(ledger, "ifnull(last_at, 0) >= ? ORDER BY started", since):
         if scope.agent not in (None, session.agent) or (chosen is not None and session.id not in chosen):
             continue
         keys = session.id, float("inf") if scope.until is None else scope.until

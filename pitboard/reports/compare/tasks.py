@@ -28,8 +28,9 @@ class Agent:
 
     def add(self, session: SessionRow, threads: list[Thread]) -> None:
         main = next((thread for thread in threads if not thread.name), None)
-        marks = main.marks if main else []
-        prompts = [mark for mark in marks if mark.kind == "prompt"]
+        marks, prompts = (main.marks, main.prompts) if main else ([], [])
+        # The rest of a task whose beginning is counted in a session that the ledger cannot link to this one.
+        is_remnant = not self.tasks and next((m.detail for m in marks if m.kind == "prompt"), "") == "pitboard"
         # Work before the first prompt carries on the last session's task, or else one whose prompt is not in the log.
         tasks = [
             self.tasks.pop() if self.tasks else Task(self, session.started or 0),
@@ -46,7 +47,7 @@ class Agent:
             task.counts["corrections"] += prompt.detail == "correction"
         for task in tasks:
             over = task is not tasks[-1] or session.activity == "idle" or _ends_with_a_reply(main, task)
-            task.completed = over and not task.counts["interruptions"]
+            task.completed = over and not task.counts["interruptions"] and not (is_remnant and task is tasks[0])
         self.tasks += [task for task in tasks if task.counts["calls"] or task is tasks[-1]]
 
     def _add_tools(self, tasks: list[Task], starts: list[float], thread: Thread, session: str) -> None:

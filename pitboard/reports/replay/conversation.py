@@ -20,8 +20,8 @@ class Conversation:
         self.tiered = any(price.long and max(calls.context) > price.long[0] for price in self.prices)
         self.lifetimes = {bool(hour) for hour, write in zip(calls.write_1h, calls.cache_write, strict=True) if write}
         self.ends_task = [False] * (len(thread) - 1) + [True]
-        for mark in thread.marks:
-            if mark.kind == "prompt" and (after := bisect_right(calls.at, mark.at)):
+        for prompt in thread.prompts:
+            if after := bisect_right(calls.at, prompt.at):
                 self.ends_task[after - 1] = True
 
     @cached_property

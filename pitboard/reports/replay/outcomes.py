@@ -21,6 +21,7 @@ from pitboard.workspace import Workspace
 LONG = 60  # main-thread calls
 WORTH_IT = 0.02  # a smaller saving is within the error of the assumptions
 HEAVY_REREADING = 30_000  # tokens more than assumed
+OWN_BUDGETS = "your budgets"
 _BASELINE_CALLS = 50
 _TUNING_CALLS = 5000  # settings are chosen on a sample of a longer history; the best is a broad one
 
@@ -117,7 +118,7 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
         rotations, dearer = sum(change.rotations for change in changes), sum(change.cost > 0 for change in changes)
         return Outcome(policy, actual.after(changes), actual_long.after(of_long), rotations, dearer)
 
-    tried = [*map(policies.every, sorted({_BASELINE_CALLS, *fixed_calls})), Policy("your budgets", config.budget)]
+    tried = [*map(policies.every, sorted({_BASELINE_CALLS, *fixed_calls})), Policy(OWN_BUDGETS, config.budget)]
     outcomes = [outcome(policy) for policy in (*tried, *_best_settings(conversations, config))]
     best = min((each for each in outcomes if each.policy.budget), key=lambda each: each.total.cost)
     recommended = best if best.total.cost < actual.cost * (1 - WORTH_IT) else None

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from pitboard.reports.coverage import NOTHING
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
-from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, Outcome, Replay
+from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, OWN_BUDGETS, WORTH_IT, Outcome, Replay
 from pitboard.text import count, dollars, tokens
 
 _COLUMNS = (
@@ -68,6 +68,9 @@ def _verdict(found: Replay) -> Iterator[Text]:
             long = found.actual_long
             detail += f" In the {count(found.long_sessions, 'conversation')} of {LONG} calls or more: "
             detail += f"{change(long.cache_read, best.long.cache_read)} and {change(long.cost, best.long.cost)}."
+        own = next(each for each in found.outcomes if each.policy.name == OWN_BUDGETS)
+        if own is not best and own.total.cost - best.total.cost < WORTH_IT * actual.cost:
+            detail += " Your own budgets do nearly as well."
     elif actual.cost:
         headline, detail = (
             "Rotating would not have paid.",

@@ -40,7 +40,7 @@ class Caching:
         if 0 in calls.cache_read and 0 in calls.cache_write:
             short = [n for n in range(first, len(thread)) if calls.context[n] < _LARGEST_MINIMUM]
             self.under_minimum += under_minimum([thread.call(n) for n in short], thread.prices)
-        rebuilds = [] if thread.is_side else list(_rebuilds(thread))
+        rebuilds = [] if thread.is_side or thread.is_mixed else list(_rebuilds(thread))
         self.events += [Event(calls.at[r.index], session, thread.name, r.cause, r.tokens, r.cost) for r in rebuilds]
         return rebuilds
 

@@ -11,7 +11,7 @@ def as_json(found: Findings) -> dict[str, Any]:
     counts = {
         "sessions": len(covered.sessions),
         "shell_calls": found.shell_calls,
-        "subagent_launches": found.subagent_launches,
+        "subagent_launches": found.subagents.launches,
         "skill_calls": found.suspects.skills.times,
         "distinct_tool_calls": found.suspects.loops.distinct,
         "compactions": found.suspects.compactions,
@@ -41,6 +41,7 @@ def as_json(found: Findings) -> dict[str, Any]:
         "subagents": [kind.as_json() for kind in found.subagents.dearest()],
         "plan": [use.as_json() for use in found.plan],
         **covered.as_json(),
+        "notes": found.notes(),
     }
 
 

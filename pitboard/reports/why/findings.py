@@ -20,7 +20,6 @@ from pitboard.workspace import Workspace
 class Findings(NamedTuple):
     covered: Coverage
     shell_calls: int
-    subagent_launches: int
     causes: Causes
     suspects: Suspects
     caching: Caching
@@ -35,6 +34,11 @@ class Findings(NamedTuple):
     def share(self, cost: float) -> float:
         return cost / self.cost if self.cost else 0
 
+    def notes(self) -> list[str]:
+        unlogged = self.subagents.unlogged
+        missing = f"Costs leave out {unlogged:,} of the subagent launches, whose calls are in no log."
+        return [missing] * bool(unlogged) + self.covered.notes()
+
     @property
     def hit_rate(self) -> float | None:
         totals = self.covered.totals
@@ -46,7 +50,7 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
         covered, suspects, caching = Coverage(workspace), Suspects(scope.since or 0), Caching()
         subagents, multipliers = Subagents(workspace.ledger), Multipliers()
-        shell_calls = launches = 0
+        shell_calls = 0
         for session, threads in sessions_in(workspace, scope):
             covered.add(session, threads)
             start = session.start_context or TYPICAL_START
@@ -57,10 +61,7 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
                 suspects.add(thread, session.name)
                 multipliers.add(thread)
                 kinds.update(thread.tools.kind[thread.first_tool :])
-            children = [thread for thread in threads if thread.is_subagent]
-            subagents.add(session.id, children)
+            subagents.add(session.id, threads)
             shell_calls += kinds["shell"] + kinds["check"] + kinds["revert"]
-            # A subagent's log may be gone, and some subagents start with no tool call.
-            launches += max(kinds["agent"], sum(not child.first for child in children))
         plan = plan_use(workspace, scope)
-    return Findings(covered, shell_calls, launches, causes, suspects, caching, subagents, multipliers, plan)
+    return Findings(covered, shell_calls, causes, suspects, caching, subagents, multipliers, plan)

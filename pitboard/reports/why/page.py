@@ -35,11 +35,11 @@ def findings_page(found: Findings, everything: bool = False) -> RenderableType:
         parts += [*_causes(found), *_suspects(found), *_multipliers(found)]
     parts += [*_cache(found, rows), *_subagents(found, rows)]
     basis = "Costs and shares are at API prices; a plan weighs tokens in ways that are not published. ~ is an estimate."
-    return Group(*parts, note("\n" + "\n".join([basis, *found.covered.notes()])))
+    return Group(*parts, note("\n" + "\n".join([basis, *found.notes()])))
 
 
 def _overview(found: Findings) -> _Parts:
-    totals, launches = found.covered.totals, found.subagent_launches
+    totals, launches = found.covered.totals, found.subagents.launches
     yield heading(found.covered.period)
     figures = (
         totals.cost_text,
@@ -117,14 +117,15 @@ def _multipliers(found: Findings) -> _Parts:
     efforts = multipliers.by_effort()
     highest = found.share(efforts.get("xhigh", 0) + efforts.get("max", 0))
     sessions, agents = multipliers.peak(with_subagents=False), multipliers.peak(with_subagents=True)
+    models = f"Opus is {share(opus)} of the cost" if opus else "No Opus"
     rows = [
-        row("Models", f"Opus is {share(opus)} of the cost. {listing(multipliers.by_model())}", "model", opus > 0.5),
+        row("Models", f"{models} ({listing(multipliers.by_model())})", "model", opus > 0.5),
         row("Effort", "Not logged" if list(efforts) == [NO_EFFORT] else listing(efforts), "effort", highest > 0.25),
     ]
     if fast:
         rows.append(row("Fast", f"{share(fast)} of the cost was in fast mode", "fast", True))
     if agents.at:
-        most = f"Up to {count(sessions.agents, 'session')}"
+        most = f"Up to {sessions.agents:,} sessions" if sessions.agents > 1 else "One session"
         most += f"; {agents.agents} agents with subagents" if agents.agents > sessions.agents else ""
         rows.append(
             row(
@@ -169,8 +170,10 @@ def _subagents(found: Findings, limit: int | None) -> _Parts:
     columns = Column("launches", 4), Column("cold", 2), Column("first read", 1), Column("calls"), Column("cost", 5)
     rows = [
         [
-            *(kind.name, f"{kind.launches:,}", f"{kind.cold_starts:,}", tokens(kind.first_read), f"{kind.calls:,}"),
-            *(dollars(kind.cost or None), dollars(kind.teammate_cost, True) if kind.teammate_cost else "–"),
+            *(kind.name, f"{kind.launches:,}", UNKNOWN if kind.cold_starts is None else f"{kind.cold_starts:,}"),
+            tokens(kind.first_read),
+            *((f"{kind.calls:,}", dollars(kind.cost or None)) if kind.calls else (UNKNOWN, UNKNOWN)),
+            dollars(kind.teammate_cost, True) if kind.teammate_cost else "–",
         ]
         for kind in kinds[:limit]
     ]

@@ -21,14 +21,14 @@ class Loops:
 
     def add(self, thread: Thread, session: str) -> None:
         tools, first = thread.tools, thread.first_tool
-        payloads = list(zip(tools.name, tools.digest, strict=True))
+        payloads = list(zip(tools.name, tools.target, tools.digest, strict=True))
         latest = dict(zip(reversed(payloads), reversed(range(len(payloads))), strict=True))  # first sightings, so far
         self.tool_calls += len(payloads) - first
         self.distinct += len(set(payloads[first:]) if first else latest)
         if len(latest) == len(payloads):
             return
         progress = sorted([n for n in latest.values() if tools.kind[n] in _PROGRESS])
-        looping: Counter[tuple[str, int]] = Counter()
+        looping: Counter[tuple[str, str, int]] = Counter()
         callers = set()
         for n in sorted(set(range(len(payloads))).difference(latest.values())):
             before, latest[payloads[n]] = latest[payloads[n]], n
@@ -39,7 +39,7 @@ class Loops:
                 callers.add(tools.call[n])
         self.looping += looping.total()
         self.cost += sum(thread.costs[index] for index in callers)
-        for (name, _), times in looping.most_common(1):
+        for (name, _, _), times in looping.most_common(1):
             self.worst = max(self.worst, (times, name, session))
 
 

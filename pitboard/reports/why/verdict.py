@@ -106,7 +106,7 @@ def verdict(found: Findings) -> Verdict:
         return Verdict(None, NOTHING)
     if not found.cost:
         return Verdict(None, "These calls have no price, so their causes cannot be ranked.")
-    top = ranked_causes(found)[0]
+    top, second, *_ = ranked_causes(found)
     *others, _ = suspects(found)  # no compaction is the age of a conversation by another name
     culprit = max(others, key=lambda suspect: suspect.cost)
     # What a suspect costs lies inside the causes, except in rebuilds. It leads if it explains half of the largest.
@@ -115,6 +115,8 @@ def verdict(found: Findings) -> Verdict:
         chosen = Verdict(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
     else:
         chosen = _blame(found, top)
+        if second.share >= CONFIRMED_FROM:
+            chosen = chosen._replace(detail=f"{chosen.detail} Next: {second.label}, {share(second.share)}.")
     also = [f"{s.label} ({share(s.share)})" for s in others if s.confirmed and s.key != chosen.cause]
     if also:
         return chosen._replace(detail=f"{chosen.detail} Also at fault: {', '.join(also)}.")
@@ -126,8 +128,7 @@ def _blame(found: Findings, top: Cause) -> Verdict:
     totals, took, key = found.covered.totals, f"{share(top.share)} of the cost", top.key
     if key == "history":
         calls, context = found.causes.longest
-        key = "age" if found.causes.old_calls else key
-        lead = "Plain age: carrying" if found.causes.old_calls else "Carrying"
+        key, lead = ("age", "Plain age: carrying") if suspects(found)[-1].confirmed else (key, "Carrying")
         headline = f"{lead} the history of conversations took {took}."
         detail = f"Every call re-reads all that came before it, and the longest ran to {count(calls, 'call')}"
         detail += f" and {tokens(context)} tokens."
