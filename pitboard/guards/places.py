@@ -105,7 +105,9 @@ def census(home: Home, tidy: bool = False) -> Census:
         # The registry file is briefly unreadable while it is rewritten.
         alive = presence.is_running(entry) if entry else _exists(place.pid)
         busy = young or place.hosted or not entry or entry.state in ("working", "waiting")
-        over = not alive or (place.launch and not young and not (busy and _subagent_runs(place, entry and entry.state)))
+        # Until a subagent has its records, it may be waiting for the user to allow the launch.
+        pending = young or bool(entry and entry.state == "waiting")
+        over = not alive or (place.launch and not (busy and _subagent_runs(place, pending)))
         if over and tidy:
             remove(home.path("places", name))
         elif not over and place.wants_opus and busy:
@@ -122,7 +124,7 @@ def _exists(pid: int) -> bool:
     return True
 
 
-def _subagent_runs(place: Place, parent_state: str | None) -> bool:
+def _subagent_runs(place: Place, pending: bool) -> bool:
     folder = os.path.join(place.transcript.removesuffix(".jsonl"), "subagents")
     for name in names_in(folder, ".meta.json"):
         path = os.path.join(folder, name)
@@ -132,4 +134,4 @@ def _subagent_runs(place: Place, parent_state: str | None) -> bool:
                 log = path.removesuffix(".meta.json") + ".jsonl"
                 silence = time.time() - os.path.getmtime(log if os.path.exists(log) else path)
                 return not meta.get("finished") and silence < _SILENT_SUBAGENT_SECONDS
-    return parent_state == "waiting"  # for the user to allow the launch; otherwise it was refused
+    return pending

@@ -80,6 +80,7 @@ class Context:
             hosted=self.hosted,
             wakeable=self.event == "SessionStart",
             background=before.background if before and same_process else (),
+            model_named=before.model_named if before and same_process else bool(variable("ANTHROPIC_MODEL")),
         )
 
     def say(self, **fields: object) -> Json:

@@ -6,7 +6,7 @@ import time
 from pitboard import background
 from pitboard.files import safe_name
 from pitboard.hooks.context import Context
-from pitboard.parsers.base import Json
+from pitboard.parsers.base import Json, string
 from pitboard.rotation import seats
 
 _INGEST_SECONDS = 600
@@ -18,11 +18,35 @@ def answer(context: Context) -> Json | None:
         raise ValueError("the payload has no session_id or no hook_event_name")
     if context.left_to_host:
         return None
-    if context.in_subagent:
-        return None
-    if context.event in ("Stop", "SessionEnd"):
-        background.ingest_unless_recent(context.home, _INGEST_SECONDS if context.event == "Stop" else 0)
-    return _rotation_answer(context) if context.pid else None
+    reply = None
+    if context.event == "PostModelSwitch":
+        _note_switch(context)
+    elif not context.in_subagent:
+        if context.event in ("Stop", "SessionEnd"):
+            background.ingest_unless_recent(context.home, _INGEST_SECONDS if context.event == "Stop" else 0)
+        reply = _rotation_answer(context) if context.pid else None
+    if context.event == "PostToolBatch" or (reply and context.event == "PreToolUse") or not context.may_be_guarded:
+        return reply
+    return _guards_answer(context) | (reply or {}) or None
+
+
+def _guards_answer(context: Context) -> Json:
+    try:
+        from pitboard.guards import hooks
+
+        return hooks.answer(context)
+    except Exception as error:  # a handoff in the rotation's answer must still go out
+        background.log(context.home, f"guards: {type(error).__name__}: {error!s:.400}")
+        return {}
+
+
+def _note_switch(context: Context) -> None:
+    """A model that the user picked is never routed away, until they pick Default."""
+    seat, payload = context.previous_seat, context.payload
+    if seat and payload.get("source") in ("command", "picker"):
+        ours = bool(seat.routed_to) and seat.routed_to in string(payload.get("to_model"))
+        named = not ours and payload.get("requested_model") not in (None, "default")
+        seats.save(context.home, seat._replace(model_named=named, routed_to=""))
 
 
 def _rotation_answer(context: Context) -> Json | None:

@@ -11,6 +11,7 @@ from pitboard.parsers.base import Json
 
 # Event: matcher. Installed commands stay in users' settings, so their form is a promise.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
+SWITCH_EVENTS = {"PostModelSwitch": ""}  # rare, and tells the guards of a model that the user picked
 # Only while the output guard is on: they would add a process to every command. Read is never among the tools.
 OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
 WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
@@ -36,7 +37,10 @@ def _groups(bound_output: bool) -> dict[str, list[Json]]:
     waking = {"type": "command", "command": command("hook", "--wake"), "asyncRewake": True}
     waking |= {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
     groups: dict[str, list[Json]] = {}
-    for events, hook in ((EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain), (WAKE_EVENTS, waking)):
+    for events, hook in (
+        (EVENTS | SWITCH_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
+        (WAKE_EVENTS, waking),
+    ):
         for event, matcher in events.items():
             groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook]})
     return groups

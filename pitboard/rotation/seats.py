@@ -26,6 +26,8 @@ class Seat(NamedTuple):
     hosted: bool = False  # by the SDK's bounded client, which clears it
     wakeable: bool = False  # it began after set-up, and so watches its wake file
     background: tuple[str, ...] = ()  # commands that were running when its last turn ended
+    model_named: bool = False  # by the user, so that routing leaves it alone
+    routed_to: str = ""  # the switch of model that is about to happen is ours
 
     @property
     def can_be_cleared(self) -> bool:
