@@ -29,7 +29,7 @@ def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> Findings:
     ).fetchall()
     outputs, tokens = ledger.execute(f"SELECT count(*), total(size) {ours} AND size", sessions).fetchone()
     advice = (
-        _after_rotation(guards.routing, agent),
+        "" if _was_routed(acts, agent) else _after_rotation(guards.routing, agent),
         "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
         "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
     )
@@ -38,6 +38,11 @@ def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> Findings:
         f"~{text.tokens(tokens)} tokens kept out of {text.count(outputs, 'long output')}" if outputs else "",
         tuple(filter(None, advice)),
     )
+
+
+def _was_routed(acts: list[tuple[float, str]], agent: AgentView) -> bool:
+    since = agent.links[-1].at if agent.links else 0
+    return any(at >= since and words.startswith("routed to") for at, words in acts)
 
 
 def _after_rotation(routing: Routing, agent: AgentView) -> str:

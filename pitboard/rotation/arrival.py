@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.errors import PitboardError
+from pitboard.files import is_locked
 from pitboard.handoff import note, shelf
 from pitboard.handoff.fit import CAP, fit, length
 from pitboard.home import Home
@@ -13,6 +14,7 @@ from pitboard.rotation import safety, seats, state, turns, wording
 from pitboard.rotation.seats import Seat
 from pitboard.rotation.state import CLEARING, DONE, READY, REVIEW, UNDELIVERED, WRITTEN, Rotation
 
+_ROUTING_SECONDS = 20
 _SHOWN_REPLY = 6000
 _START_OF_TRANSCRIPT = 1 << 20
 
@@ -82,6 +84,10 @@ def claim_resume(home: Home, new_session: str) -> str:
     """The words that start the fresh session's first turn, if it is owed one. Only one caller gets them."""
     for found in state.every(home):
         if found.new_session == new_session and found.owes_nudge:
+            deadline = time.monotonic() + _ROUTING_SECONDS
+            # The worker may be switching the model, which must come before the first call.
+            while is_locked(state.lease_file(home, found.session)) and time.monotonic() < deadline:
+                time.sleep(0.03)
             with state.changing(home, found.session) as rotation:
                 if rotation and rotation.owes_nudge:
                     rotation.owes_nudge = False

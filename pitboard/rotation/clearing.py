@@ -1,4 +1,4 @@
-"""Typing /clear without approving a dialog or touching a draft."""
+"""Typing /clear, or another command, without approving a dialog or touching a draft."""
 
 import time
 from collections.abc import Callable
@@ -34,8 +34,11 @@ class Typist:
         self.terminal, self.is_safe, self.record = terminal, is_safe, record
 
     def clear(self, typed: list[str]) -> None:
+        self.enter(COMMAND, typed)
+
+    def enter(self, command: str, typed: list[str]) -> None:
         box = self._box()
-        if not (PASTE in typed and box.text == COMMAND):
+        if not (PASTE in typed and box.text == command):
             if box.text:
                 if box.stashed:  # a second stash would overwrite the first
                     raise GaveUp("you began typing")
@@ -45,10 +48,10 @@ class Typist:
             self.record(PASTE)
             if self._box().text:
                 raise GaveUp("you began typing")
-            self.terminal.paste(COMMAND)  # pasted, because vim's NORMAL mode would run typed letters
-            self._expect(lambda box: box.text == COMMAND, "the prompt box did not show exactly /clear")
+            self.terminal.paste(command)  # pasted, because vim's NORMAL mode would run typed letters
+            self._expect(lambda box: box.text == command, f"the prompt box did not show exactly {command}")
         time.sleep(0.15)  # Enter straight after a paste counts as part of it
-        if self._box().text != COMMAND:
+        if self._box().text != command:
             raise GaveUp("you began typing")
         self.terminal.press(_ENTER)
 
@@ -72,7 +75,7 @@ class Typist:
         raise GaveUp(otherwise)
 
 
-def tidy_up(terminal: Terminal, typed: list[str], no_dialog: Callable[[], bool]) -> str:
+def tidy_up(terminal: Terminal, typed: list[str], no_dialog: Callable[[], bool], command: str = COMMAND) -> str:
     """After giving up: take our text back and return the draft. Gives what is left for the user to do."""
 
     def box() -> PromptBox | None:
@@ -86,12 +89,14 @@ def tidy_up(terminal: Terminal, typed: list[str], no_dialog: Callable[[], bool])
         return now
 
     now = settled(lambda box: PASTE not in typed or bool(box.text))
-    if PASTE in typed and now and now.text == COMMAND:
+    if PASTE in typed and now and now.text == command:
         terminal.press(_CONTROL_U)
         now = settled(lambda box: not box.text and (box.stashed or STASH not in typed))
     if STASH in typed and now and now.stashed and not now.text:
         terminal.press(_CONTROL_S)
         now = settled(lambda box: not box.stashed)
-    chores = ["delete any /clear left in the prompt box"] if PASTE in typed and (not now or COMMAND in now.text) else []
+    chores = (
+        [f"delete any {command} left in the prompt box"] if PASTE in typed and (not now or command in now.text) else []
+    )
     chores += ["Ctrl+S brings your draft back"] if STASH in typed and (chores or not now or now.stashed) else []
     return "; ".join(chores)

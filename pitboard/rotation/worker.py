@@ -14,9 +14,9 @@ from pitboard.home import Home
 from pitboard.ledger import queries
 from pitboard.ledger.database import peek
 from pitboard.parsers.claude import CLAUDE, TRANSCRIPT
-from pitboard.rotation import clearing, safety, seats, state, turns
+from pitboard.rotation import clearing, rerouting, safety, seats, state, turns
 from pitboard.rotation.seats import Seat
-from pitboard.rotation.state import ASKED, CLEARING, READY, REQUESTED, REVIEW, UNDELIVERED, WRITTEN, Rotation
+from pitboard.rotation.state import ASKED, CLEARING, DONE, READY, REQUESTED, REVIEW, UNDELIVERED, WRITTEN, Rotation
 from pitboard.terminals.base import Terminal
 from pitboard.terminals.choose import terminal_of
 from pitboard.usage.budgets import Stint
@@ -34,6 +34,7 @@ class Worker:
         self.home, self.seat = home, seat
         self.since: dict[str, tuple[object, float]] = {}
         self.wakes = 0
+        self.cleared_in: Terminal | None = None
         self.reply: tuple[float, str] = (-1, "")
 
     def run(self) -> None:
@@ -54,6 +55,8 @@ class Worker:
             elif step := steps.get(rotation.stage):
                 step(rotation, agent, held)
             time.sleep(_POLL_SECONDS)
+        if rotation and rotation.stage == DONE and self.cleared_in:
+            rerouting.route(self.home, self.seat, self.cleared_in, rotation.handoff, rotation.new_session)
 
     def _change(self, change: Callable[[Rotation], None], expected: Rotation | None = None) -> Rotation | None:
         """Applies `change`, unless someone has moved the rotation on since `expected` was read."""
@@ -217,6 +220,8 @@ class Worker:
                 current.waiting_for += f" ({chores})" if chores else ""
 
             self._change(end)
+            return
+        self.cleared_in = terminal
 
 
 def main(session: str) -> None:

@@ -27,7 +27,7 @@ def sgr_codes(parameters: list[int]) -> list[int]:
     return codes
 
 
-def _versions(capture: str) -> tuple[list[str], list[str]]:
+def versions(capture: str) -> tuple[list[str], list[str]]:
     """The lines as plain text, and again with dim characters blotted out."""
     plain, solid, dim = "", "", False
     for index, piece in enumerate(_SGR.split(_OTHER_ESCAPES.sub("", capture))):
@@ -42,7 +42,7 @@ def _versions(capture: str) -> tuple[list[str], list[str]]:
 
 def prompt_box(capture: str) -> PromptBox | None:
     """None unless the last two rules on screen frame an ordinary prompt: not a dialog, a menu or shell mode."""
-    plain, solid = _versions(capture)
+    plain, solid = versions(capture)
     rules = [n for n, line in enumerate(plain) if line.startswith("──") and line.rstrip().endswith("─")]
     if len(rules) < 2:
         return None
