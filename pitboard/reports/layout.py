@@ -55,7 +55,7 @@ class FittedTable:
             index: max([cell_len(column.title), *(row[index].cell_len for row in self.rows)])
             for index, column in enumerate(self.columns)
         }
-        bar_room = 10 if self.shares else 0
+        bar_room = 10 if self.shares and not self.wrap else 0
         first = widths.pop(0)
 
         def spare() -> int:

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from pitboard.board.model import AgentView
 from pitboard.ledger.queries import Scope
 from pitboard.periods import parse_moment
-from pitboard.text import one_line, plain
+from pitboard.text import plain
 from pitboard.tui.drawing.lines import Line, joined, rendered, span
 from pitboard.tui.screens.page import BACK, Page
 from pitboard.workspace import Workspace
@@ -80,4 +80,4 @@ def report_screen(name: str, agent: AgentView | None) -> ReportScreen:
     from pitboard.audit.view import audit_page
 
     folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
-    return ReportScreen(f"Audit of {one_line(folder.name)}", lambda workspace, _: audit_page(workspace, folder))
+    return ReportScreen("Audit", lambda workspace, _: audit_page(workspace, folder))

@@ -108,24 +108,25 @@ def _multipliers(found: Findings) -> _Parts:
 
     def listing(costs: dict[str, float]) -> str:
         shares = [(one_line(name, 40), found.share(cost)) for name, cost in costs.items()]
-        return ", ".join(f"{name} {share(part)}" for name, part in shares[:_ROWS] if part >= 0.005)
+        return ", ".join(f"{share(part)} {name}" for name, part in shares[:_ROWS] if part >= 0.005)
 
     def row(label: str, figures: str, advice: str, applies: bool) -> tuple[Cell, Cell]:
-        return Text(label, "bold"), f"{figures}." + (f" → {ADVICE[advice]}" if applies else "")
+        cure = f" → {ADVICE[advice]}" if applies else ""
+        return "·", Text.assemble((f"{label}: ", "bold"), f"{figures}.{cure}")
 
     opus, fast = found.share(multipliers.opus_cost()), found.share(multipliers.fast_cost())
     efforts = multipliers.by_effort()
     highest = found.share(efforts.get("xhigh", 0) + efforts.get("max", 0))
     sessions, agents = multipliers.peak(with_subagents=False), multipliers.peak(with_subagents=True)
-    models = f"Opus is {share(opus)} of the cost" if opus else "No Opus"
+    models = f"Opus is {share(opus)} of the cost" if opus else "no Opus"
     rows = [
         row("Models", f"{models} ({listing(multipliers.by_model())})", "model", opus > 0.5),
-        row("Effort", "Not logged" if list(efforts) == [NO_EFFORT] else listing(efforts), "effort", highest > 0.25),
+        row("Effort", NO_EFFORT if list(efforts) == [NO_EFFORT] else listing(efforts), "effort", highest > 0.25),
     ]
     if fast:
-        rows.append(row("Fast", f"{share(fast)} of the cost was in fast mode", "fast", True))
+        rows.append(row("Fast mode", f"{share(fast)} of the cost", "fast", True))
     if agents.at:
-        most = f"Up to {sessions.agents:,} sessions" if sessions.agents > 1 else "One session"
+        most = f"up to {sessions.agents:,} sessions" if sessions.agents > 1 else "one session"
         most += f"; {agents.agents} agents with subagents" if agents.agents > sessions.agents else ""
         rows.append(
             row(

@@ -1,0 +1,144 @@
+import random
+import tomllib
+
+import pytest
+from pytest import approx
+
+from pitboard.config import Budget, Config
+from pitboard.usage.budgets import Stint, assess, automatic_cause
+from pitboard.usage.prices import Prices
+from tests.reports.histories import OUTPUT, READ, START, WRITE_1H, Talk
+
+HANDOFF, REREAD = 2000, 10_000
+RESTART = START + HANDOFF + REREAD
+
+
+@pytest.fixture
+def replay(pitboard):
+    def run(*arguments):
+        found = pitboard("replay", "--json", *arguments)
+        return found | {"by_name": {policy["name"]: policy for policy in found["policies"]}}
+
+    return run
+
+
+def lived(growths, is_due):
+    """Cached input, cost and rotations, call by call with no short cut. Each call writes 100 tokens."""
+    cached = cost = rotations = held = 0
+    new, stint = START, Stint(RESTART, model="claude-opus-5-6", cache_ttl=3600)
+    for number, growth in enumerate(growths, 1):
+        cached, cost = cached + held, cost + held * READ + new * WRITE_1H + 100 * OUTPUT
+        stint = stint._replace(
+            calls=stint.calls + 1,
+            tool_calls=stint.tool_calls + 1,
+            output=stint.output + 100,
+            cache_read=stint.cache_read + held,
+            carried=stint.carried + max(0, held - RESTART),
+            context=held + new,
+        )
+        is_last = number == len(growths)
+        held, new = held + new, 0 if is_last else growth
+        if is_due(stint, is_last):
+            cached, cost = cached + held, cost + held * READ + new * WRITE_1H + HANDOFF * OUTPUT
+            rotations, held, new = rotations + 1, 0, RESTART
+            stint = Stint(RESTART, model=stint.model, cache_ttl=3600)
+    return {"cache_read": cached, "cost_usd": approx(cost), "rotations": rotations}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {},
+        {"model_calls": 0, "payback": 1.0},
+        {"model_calls": 0, "context_tokens": 120_000},
+        {"cached_input_tokens": 2_000_000},
+        {"model_calls": 0, "tool_calls": 70},
+        {"model_calls": 0, "output_tokens": 6000},
+    ],
+)
+def test_it_equals_living_through_each_call(talk, replay, configure, seed, limits):
+    dice = random.Random(seed)
+    growths, agent = [dice.randrange(100, 4000) for _ in range(dice.randrange(120, 220))], talk()
+    for growth in growths:
+        agent.work(1, result=growth - 100)
+    configure("[budget]\n" + "".join(f"{key} = {value}\n" for key, value in limits.items()))
+    config, prices = Config(budget=Budget(**limits)), Prices()
+    expected = {
+        "your budgets": lived(growths, lambda stint, ends: automatic_cause(stint, assess(stint, config, prices), ends)),
+        "every 50 calls": lived(growths, lambda stint, ends: stint.calls == 50 and not ends),
+        "every 7 calls": lived(growths, lambda stint, ends: stint.calls == 7 and not ends),
+    }
+    found = replay("--calls", 7)
+    assert found["actual"]["cost_usd"] == lived(growths, lambda *_: False)["cost_usd"]
+    for name, outcome in expected.items():
+        assert outcome["rotations"] and {key: found["by_name"][name][key] for key in outcome} == outcome, name
+
+
+def test_the_recommended_lines_give_the_promised_result(talk, replay, configure, prose):
+    talk().work(300, result=1700)
+    found = replay()
+    best = found["by_name"][found["recommended"]["name"]]
+    assert best["cache_read"] < found["actual"]["cache_read"] / 2
+    assert best["cost_usd"] < found["by_name"]["every 50 calls"]["cost_usd"]
+    assert best["cost_usd"] < found["recommended"]["cost_usd_if_heavy_rereading"]
+    assert "Dollar savings are not plan savings" in prose("replay")
+    assert tomllib.loads(found["recommended"]["config"])["budget"]["action"] == "rotate"
+    configure(found["recommended"]["config"])
+    assert replay()["by_name"]["your budgets"]["cost_usd"] == best["cost_usd"]
+
+
+def test_it_says_when_rotating_would_cost_more(talk, replay, prose):
+    talk().work(55, result=50)
+    found = replay()
+    assert found["recommended"] is None
+    assert (found["by_name"]["every 50 calls"]["dearer_sessions"], found["by_name"]["your budgets"]["rotations"]) == (
+        1,
+        0,
+    )
+    page = prose("replay")
+    assert page.startswith("Rotating would not have paid.")
+    assert "Rotating every 50 calls would have cost more" in page
+
+
+def test_the_restart_size_comes_from_fresh_sessions(talk, replay):
+    for _ in range(3):
+        talk().work(1)
+    for start in (90_000, 400_000):
+        resumed = talk(start=start).work(2)
+        assert replay("--session", resumed.log.session)["assumptions"]["median_restart_tokens"] == RESTART
+
+
+def test_the_assumptions_come_from_the_config(talk, replay, configure, prose):
+    talk().work(60)
+    before = replay()["by_name"]["every 50 calls"]["cost_usd"]
+    configure("[rotation]\nreread_tokens = 30_000")
+    assert replay()["by_name"]["every 50 calls"]["cost_usd"] - before == approx(20_000 * (WRITE_1H + 9 * READ))
+    assert "reads 30k tokens again" in prose("replay")
+
+
+def test_compactions_restart_the_count_and_subagents_are_left_alone(talk, replay):
+    agent = talk().work(40)
+    agent.compact()
+    Talk(agent.work(40).log.subagent("a1")).work(80)
+    found = replay()
+    fixed = found["by_name"]["every 50 calls"]
+    assert (fixed["rotations"], fixed["cost_usd"]) == (0, found["actual"]["cost_usd"])
+
+
+def test_an_expired_cache_is_cheaper_to_rebuild_after_a_rotation(talk, replay):
+    agent = talk().work(55).call()
+
+    def saving():
+        found = replay()
+        return found["actual"]["cost_usd"] - found["by_name"]["every 50 calls"]["cost_usd"]
+
+    before = saving()
+    agent.call(wait=4000)
+    assert saving() - before == approx((START + 50_000 - RESTART) * WRITE_1H)
+
+
+def test_mistakes_and_an_empty_history(pitboard, replay):
+    assert "--calls takes a number" in pitboard("replay", "--calls", 0, status=2)
+    assert pitboard("replay").startswith("No model calls")
+    assert replay()["actual"]["cache_read"] == 0
