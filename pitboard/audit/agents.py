@@ -86,7 +86,8 @@ def load_agents(places: Places, skills: dict[str, Document]) -> list[Agent]:
 def _is_accepted(document: Document, places: Places) -> bool:
     if refusal := _refusal(document):
         is_meant_as_agent = document.front.source or not _NOT_AN_AGENT.match(document.path.name)
-        if is_meant_as_agent and "\0" not in document.raw:  # the reader has named the cause for UTF-16
+        is_explained = "\0" in document.raw or document.has_bare_line_ends  # by the reader
+        if is_meant_as_agent and not is_explained:
             line, cause, cure = refusal
             message = f"Claude Code drops this agent without a word: {cause}."
             places.reader.report("invalid-agent", document.path, line, message, cure)
@@ -96,8 +97,6 @@ def _is_accepted(document: Document, places: Places) -> bool:
 def _refusal(document: Document) -> tuple[int, str, str] | None:
     front = document.front
     if not front.source:
-        if "\r" in document.raw and "\n" not in document.raw:
-            return 1, "its lines end in a bare CR", "Save it with LF or CRLF line ends."
         if document.text.startswith("---"):
             return 1, "its frontmatter is not closed", "Put a line of --- above and below the frontmatter."
         if re.search(r"^\s{0,8}---\s{1,8}(name|description):", document.text[:1000], re.MULTILINE):

@@ -59,6 +59,10 @@ class Document:
     def is_utf8(self) -> bool:
         return "\ufffd" not in self.raw and "\0" not in self.raw
 
+    @property
+    def has_bare_line_ends(self) -> bool:
+        return "\r" in self.raw.strip() and "\n" not in self.raw
+
     def silencers(self) -> Iterator[tuple[str, str, int]]:
         """The scope, rule and line of each rule that a comment switches off."""
         for comment in _SILENCER.finditer(self.text):
@@ -103,6 +107,9 @@ class Reader:
             line = re.split("[\ufffd\0]", document.raw, maxsplit=1)[0].count("\n") + 1
             message = "It is not UTF-8 text, so Claude Code garbles it or, in UTF-16, cannot use it at all."
             self.report("unreadable-file", target, line, message, "Save it as UTF-8.")
+        elif document.has_bare_line_ends:
+            message = "Its lines end in a bare CR, so Claude Code sees no frontmatter, and this audit one long line."
+            self.report("unreadable-file", target, 1, message, "Save it with LF or CRLF line ends.")
         return document
 
     def markdown_under(self, folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:

@@ -35,7 +35,7 @@ def test_line_ends_and_a_bom_change_nothing(project, audit, save):
         (b"", "invalid-agent", "no frontmatter"),
         (b"---\nname: a\ndescription: Use when\n", "invalid-agent", "not closed"),
         (b"\n---\nname: a\ndescription: Use when\n---\n", "invalid-agent", "comes before"),
-        (b"---\rname: a\rdescription: Use when\r---\r", "invalid-agent", "bare CR"),
+        (b"---\rname: a\rdescription: Use when\r---\r", "unreadable-file", "bare CR"),
         (b"---\n- a\n---\n", "invalid-agent", "key: value"),
         ("---\nname: a\n---\n".encode("utf-16"), "unreadable-file", "not UTF-8"),
         (b"x" * 500_001, "unreadable-file", "over 500 kB"),
@@ -47,6 +47,11 @@ def test_an_unusable_agent_gets_its_cause(project, audit, content, rule, cause):
     (finding,) = audit()["findings"]
     assert (finding["rule"], finding["path"]) == (rule, ".claude/agents/a.md")
     assert cause in finding["message"]
+
+
+def test_a_rule_with_bare_cr_line_ends_gets_its_cause(project, found):
+    project.write(".claude/rules/old.md", "---\rpaths: src/**\r---\rRebase.\r")
+    assert found() == [("unreadable-file", "old.md", 1)]
 
 
 def test_cycles_dead_links_and_depth(project, found, agent_type):

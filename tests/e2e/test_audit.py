@@ -110,6 +110,7 @@ def test_the_agents_called_invalid_are_those_that_the_cli_drops(rig, project):
 
     files = {
         "crlf": "\ufeff" + agent("crlf").replace("\n", "\r\n"),
+        "cr": agent("cr").replace("\n", "\r"),
         "colon": agent("colon", description="Use when: it fits"),
         "twice": agent("twice", "tools: Read\ntools: Grep\n"),
         "odd": agent("odd", "maxTurns: many\neffort: huge\nnovel: 1\n"),
