@@ -78,7 +78,7 @@ class Snapshots:
                 view = view._replace(plan_per_hour=_share(view, meters, by_owner))
                 agents.append(self._with_rotation(view, row, running.get(row.id), rotations, meters, limits, now))
         self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
-        agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started))
+        agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         flags = (any(getattr(burn, flag) for burn in burns.values()) for flag in ("estimated", "unpriced"))
         board = Board(
             now=now,

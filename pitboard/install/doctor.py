@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
+import humanize
+
 from pitboard import config as settings
 from pitboard import presence, text
 from pitboard.config import Config
@@ -90,7 +92,8 @@ def _ledger(home: Home) -> Verdict:
     except (PitboardError, sqlite3.Error) as error:
         fault, _, cure = str(error).partition(". ")
         return Verdict("ledger", FAILED, fault + ".", cure or "Move it aside; a new one is built from the transcripts.")
-    message = "; ".join([f"{home.ledger} holds {text.count(calls, 'call')}", *health.notes()]) + "."
+    size = humanize.naturalsize(os.path.getsize(home.ledger))
+    message = "; ".join([f"{home.ledger} holds {text.count(calls, 'call')} in {size}", *health.notes()]) + "."
     if health.unreadable:
         return Verdict("ledger", WARNING, message, "Give this user read access.")
     return Verdict("ledger", OK, message)

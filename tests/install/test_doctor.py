@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -120,6 +121,7 @@ def test_hooks_that_write_to_another_home(healthy, findings, monkeypatch, tmp_pa
 def test_every_broken_file_is_named_in_one_run_and_left_alone(healthy, findings, configure, tmp_path):
     configure("[budget]\nmodel_call = 5")
     healthy.write_text("{")
+    gc.collect()  # closes the ledger, as the end of an earlier command's process would
     (ledger := tmp_path / "pitboard/ledger.sqlite").write_bytes(b"rubbish" * 100)
     for extra in ledger.parent.glob("ledger.sqlite-*"):
         extra.unlink()

@@ -36,6 +36,7 @@ class User:
 
     async def click(self, phrase, times=1):
         await self.sees(phrase)
+        await self.pilot.pause()  # until the layout has settled
         y, line = next((y, line) for y, line in enumerate(self.screen.split("\n")) if phrase in line)
         await self.pilot.click(offset=(line.index(phrase), y), times=times)
 

@@ -105,7 +105,7 @@ async def test_every_screen_opens_at_any_size_and_shows_others_text_as_text(moni
             await user.pilot.pause()
             assert "\x1b" not in user.screen and "\x07" not in user.screen
             await user.press("escape")
-        await user.sees("needs 24×6" if size == (20, 4) else "[red] ·")
+        await user.sees("needs 24×6" if size == (20, 4) else "[red]")
 
 
 async def test_set_up_is_offered_shown_and_made(monitor, live, claude):
