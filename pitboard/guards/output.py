@@ -84,6 +84,6 @@ def explain_cut(context: Context) -> Json:
     marks.record(context.home, context.seat.root, context.session, "a failing command's output was cut at the limit")
     return context.say(
         additionalContext=f"{TAG} That output reached the limit of {int(limit):,} characters, so its end may be "
-        'missing. If you need the end and the command is safe to repeat, add `; echo "exit $?"` to it. You will then '
+        "missing. If you need the end and the command is safe to repeat, add `|| echo FAILED` to it. You will then "
         "get its failure lines, its summary and a file with the whole output."
     )

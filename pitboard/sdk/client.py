@@ -49,7 +49,8 @@ class BoundedClient:
         settings = config.load(home.config_file)
         settings = settings._replace(budget=config.budget_with(settings.budget, {"action": "rotate", **(budget or {})}))
         name = name or options.extra_args.get("name") or ""
-        self._agent = Hosted(home, settings, {**os.environ, **options.env}, normal(str(options.cwd or ".")), name)
+        environment = {**output_environment(settings), **os.environ, **options.env}
+        self._agent = Hosted(home, settings, environment, normal(str(options.cwd or ".")), name)
         self._prices, self._on_rotation = Prices(settings.prices), on_rotation
         self._client = ClaudeSDKClient(options)
         self._models = Models(self._agent, self._client)
@@ -71,7 +72,7 @@ class BoundedClient:
     async def connect(self, prompt: Prompt | None = None) -> None:
         agent, options = self._agent, self.options
         relay = Relay(agent, self._client, self._models, Totals(options, self._prices), self._on_rotation)
-        bounds = {key: value for key, value in output_environment(agent.config).items() if key not in agent.environment}
+        bounds = {key: agent.environment[key] for key in output_environment(agent.config)}
         self._client.options = replace(
             options,
             hooks=Hooks(agent, options, relay.review).with_the_hosts(),

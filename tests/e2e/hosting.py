@@ -2,12 +2,13 @@
 
 import asyncio
 import functools
+import re
 
 from claude_agent_sdk import ClaudeAgentOptions, ResultMessage
 
 from pitboard.sdk import BoundedClient
 from tests.e2e.rotating import ASK, HANDOFF
-from tests.rig.mock_api import bash, say
+from tests.rig.mock_api import bash, say, tool
 
 LARGE = 300_000  # a context at which a rotation pays at once
 
@@ -69,3 +70,17 @@ def notes(rig):
 def log(rig):
     path = rig.home / "pitboard.log"
     return path.read_text() if path.exists() else ""
+
+
+def engine(request):
+    """The model's family and the effort."""
+    return request.model.split("-")[1], request.body.get("output_config", {}).get("effort")
+
+
+def launch(task, **arguments):
+    return tool("Agent", description=task, prompt=f"TASK {task}.", **{"run_in_background": False} | arguments)
+
+
+def subagent_engines(rig):
+    """By each one's task."""
+    return {re.search(r"TASK (.*?)\.", request.text)[1]: engine(request) for request in rig.mock.served("sub")}

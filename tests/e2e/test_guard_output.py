@@ -1,0 +1,117 @@
+"""Bounded tool output, with the real CLI and SDK, checked in the requests that the mock received."""
+
+import asyncio
+import re
+from pathlib import Path
+
+import pytest
+from claude_agent_sdk import create_sdk_mcp_server
+from claude_agent_sdk import tool as mcp_tool
+
+from pitboard import text
+from tests.e2e.hosting import ask, client, in_a_loop, launch, log, notes
+from tests.rig.mock_api import bash, say, tool
+
+ON = "[guards.output]\nenabled = true\nlimit_chars = 4000\n"
+PASSES = [f"tests/test_{n}.py::test_it PASSED\n" for n in range(700)]
+SUITE = "".join(
+    [*PASSES[:300], "FAILED tests/test_x.py::test_y - boom\n", *PASSES[300:], "== 1 failed, 700 passed ==\n"]
+)
+SOURCE = "".join(f"value_{n} = {n}\n" for n in range(900))
+
+
+@pytest.fixture(autouse=True)
+def project(rig):
+    (rig.project / "source.py").write_text(SOURCE)
+    (rig.project / "suite").write_text(f"#!/bin/sh\ncat <<END\n{SUITE}END\nexit $1\n")
+    (rig.project / "suite").chmod(0o755)
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Bash(./suite *)", "Bash(seq *)"]})
+
+
+def results(rig, lane="main"):
+    """The text of each tool result, as the model got it."""
+    messages = rig.mock.served(lane)[-1].body["messages"]
+    blocks = [block for message in messages if isinstance(message["content"], list) for block in message["content"]]
+    contents = [block["content"] for block in blocks if block["type"] == "tool_result"]
+    return [c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents]
+
+
+def log_path(digest):
+    return re.search(r"/\S+\.log", digest)[0]
+
+
+def run_headless(rig, *calls):
+    rig.configure(ON)
+    rig.pitboard("setup", "--yes")
+    rig.mock.script(*map(say, calls))
+    rig.headless("go")
+    assert log(rig) == ""
+    return results(rig)
+
+
+def test_a_long_output_becomes_a_digest_whose_file_the_agent_may_read(rig):
+    def read_it(request):
+        if "This is a digest" in request.news:
+            return say(tool("Read", file_path=log_path(request.news), offset=300, limit=1))
+        return None
+
+    rig.mock.respond = read_it
+    digest, read, short = run_headless(rig, bash("./suite 0"), bash("seq 3"))
+    assert len(digest) < 4000 and "Exit status 0" in digest and "test_299.py" not in digest
+    assert "301: FAILED tests/test_x.py::test_y - boom" in digest and "702: == 1 failed, 700 passed ==" in digest
+    assert "test_699.py" in digest and "test_299.py" in read and short.startswith("1\n2\n3")
+    path = Path(log_path(digest))
+    assert path.read_text() == SUITE and path.stat().st_mode & 0o777 == 0o600
+    (session,) = rig.pitboard("status", "--json", "--all")["sessions"]
+    kept_out = (len(SUITE) - len(digest)) / text.CHARACTERS_PER_TOKEN
+    assert session["notes"][-1] == f"~{text.tokens(kept_out)} tokens kept out of 1 long output"
+
+
+def test_a_failing_command_is_cut_by_claude_code_and_the_agent_is_told(rig):
+    cut, again = run_headless(rig, bash("./suite 3"), bash("./suite 3 || echo FAILED"))
+    assert cut.startswith("Exit code 3") and "test_200.py" not in cut and "700 passed" not in cut
+    assert "its end may be missing" in rig.mock.served()[1].news
+    assert "1 failed, 700 passed" in again and again.rstrip().endswith("\nFAILED")
+
+
+def test_a_file_is_never_shortened(rig):
+    calls = tool("Read", file_path=str(rig.project / "source.py")), bash("cat source.py")
+    for result in run_headless(rig, *calls, bash("sed -n 1,900p source.py")):
+        assert all(line in result for line in SOURCE.splitlines())
+
+
+def test_a_huge_output_and_a_subagents_output(rig):
+    rig.mock.script(say(bash("./suite 0")), lane="sub")
+    huge, _ = run_headless(rig, bash("seq 400000"), launch("Hello"))
+    assert len(huge) < 4000 and "\n400000" in huge and len(Path(log_path(huge)).read_text().split()) == 400_000
+    (theirs,) = results(rig, "sub")
+    assert len(theirs) < 4000 and "1 failed, 700 passed" in theirs
+
+
+@in_a_loop
+async def test_a_bounded_client_needs_no_set_up_and_bounds_searches_and_mcp_tools(rig):
+    rig.configure(ON)
+
+    async def answer(_):
+        return {"content": [{"type": "text", "text": SUITE}]}
+
+    server = create_sdk_mcp_server("ci", tools=[mcp_tool(name, "", {})(answer) for name in ("build", "read_file")])
+    grep = tool("Grep", pattern="value", output_mode="content", head_limit=400)
+    calls = bash("./suite 0"), grep, tool("mcp__ci__build"), tool("mcp__ci__read_file"), bash("./suite 3")
+    rig.mock.script(*map(say, calls))
+    async with client(rig, mcp_servers={"ci": server}, allowed_tools=["Grep", "mcp__ci"]) as agent:
+        await ask(agent, "go")
+        shown = await asyncio.to_thread(notes, rig)
+    *digests, file, failed = results(rig)
+    assert [len(digest) < 4000 and "This is a digest" in digest for digest in digests] == [True] * 3
+    assert SUITE.strip() in file and "test_200.py" not in failed
+    assert "tokens kept out of 3 long outputs" in shown and "cut at the limit" in shown and log(rig) == ""
+
+
+@in_a_loop
+async def test_while_off_the_output_is_whole_and_the_advice_shows(rig):
+    rig.mock.script(say(bash("./suite 0")))
+    async with client(rig) as agent:
+        await ask(agent, "go")
+        shown = await asyncio.to_thread(notes, rig)
+    assert SUITE.strip() in results(rig)[0] and "tokens of long output: see guards.output" in shown
