@@ -13,7 +13,7 @@ from tests.logs import use
 
 async def test_the_session_view_shows_its_parts_and_stays_live(monitor, live):
     log = live("Work")
-    log.run("Read", "x" * 33_000, file_path="/home/dev/api/big.py")
+    log.run("Read", "x" * 27_000, file_path="/home/dev/api/big.py")
     launch = log.run("Agent", subagent_type="Explore")
     outer = log.subagent("a1", "Explore", "outer job", launch["id"])
     log.subagent("a2", "Plan", "inner job", outer.run("Agent")["id"]).call()
