@@ -10,11 +10,11 @@ from pitboard.errors import PitboardError
 
 if TYPE_CHECKING:
     from pitboard.sdk.client import BoundedClient
+    from pitboard.sdk.conductor import Rotated
     from pitboard.sdk.meter import Meter
-    from pitboard.sdk.relay import Rotated
 
 __all__ = ["BoundedClient", "Meter", "PitboardError", "Rotated"]
-_MODULES = {"BoundedClient": "client", "Rotated": "relay", "Meter": "meter"}
+_MODULES = {"BoundedClient": "client", "Rotated": "conductor", "Meter": "meter"}
 
 
 def __getattr__(name: str) -> object:

@@ -16,10 +16,12 @@ from pitboard.install.settings import output_environment
 from pitboard.ledger.sources import normal
 from pitboard.parsers.base import Json
 from pitboard.rotation import seats
+from pitboard.sdk.conductor import Rotated
+from pitboard.sdk.floor import End
 from pitboard.sdk.hooks import Hooks
 from pitboard.sdk.hosted import Hosted
 from pitboard.sdk.models import Models, has_parent
-from pitboard.sdk.relay import End, Relay, Rotated
+from pitboard.sdk.relay import Relay
 from pitboard.sdk.totals import Totals
 from pitboard.usage.prices import Prices
 
@@ -103,7 +105,7 @@ class BoundedClient:
         try:
             await self.query(prompts)
         except Exception as error:
-            relay.outbox.put_nowait(error)
+            relay.floor.outbox.put_nowait(error)
         await relay.until_at_rest()
         await relay.stop()
 
@@ -151,7 +153,7 @@ class BoundedClient:
         return self._receive(until=End.STREAM)
 
     async def _receive(self, until: End) -> AsyncIterator[Message]:
-        outbox, begun = self._connected().outbox, False
+        outbox, begun = self._connected().floor.outbox, False
         while (item := await outbox.get()) is not End.STREAM:
             if isinstance(item, Exception):
                 raise item

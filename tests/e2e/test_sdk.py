@@ -168,7 +168,7 @@ async def test_a_rotation_waits_for_a_background_subagent(rig):
             return say("SUB-REPORT", delay=4)
         if not launched:
             launched.append(True)
-            return say(tool("Agent", description="look", prompt="look", run_in_background=True))
+            return say(tool("Agent", description="look", prompt="look", run_in_background=True), cache_read=1000)
         return answer(request)
 
     rig.mock.respond = respond

@@ -1,0 +1,60 @@
+"""Whose turn it is in a hosted conversation, the host's or a rotation's, and what the host is still owed."""
+
+import asyncio
+from dataclasses import replace
+from enum import Enum
+
+from claude_agent_sdk import Message, ResultMessage
+
+from pitboard.parsers.base import Json
+from pitboard.rotation import state
+from pitboard.rotation.state import Rotation
+from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.models import Models
+from pitboard.sdk.totals import Totals
+
+POLL_SECONDS = 0.05
+ABORTED: Json = {"subtype": "error_during_execution", "is_error": True, "result": None}
+
+
+class End(Enum):
+    RESPONSE = "response"
+    STREAM = "stream"
+
+
+class Floor:
+    def __init__(self, agent: Hosted, models: Models, totals: Totals) -> None:
+        self._agent, self._models, self._totals = agent, models, totals
+        self.outbox: asyncio.Queue[Message | End | Exception] = asyncio.Queue()
+        self.busy = False  # the agent has a turn
+        self.ours = False  # and it is the rotation's, not the host's
+        self.writing = False  # the agent has been asked for its handoff
+        self.clearing = ""  # the old session, until the fresh one is ready
+        self.held: ResultMessage | None = None  # ended a turn, but not the host's task
+        self.answered = False  # the host has had a result since its last response ended
+        self.over = False
+
+    def rotation(self) -> Rotation | None:
+        session = self.clearing or self._agent.session
+        rotation = state.load(self._agent.home, session) if session else None
+        return rotation if rotation and rotation.pid == self._agent.pid else None
+
+    def call_off(self, reason: str) -> None:
+        with self._agent.failing_open("rotation"):
+            if (found := self.rotation()) and found.active:
+                with state.changing(self._agent.home, found.session) as rotation:
+                    if rotation and rotation.active:
+                        rotation.end(reason, nudge=False)
+        self.writing = False
+
+    def end_response(self) -> None:
+        if self.answered and not self.held:
+            self.answered = False
+            self.outbox.put_nowait(End.RESPONSE)
+            if not self.busy:
+                self._models.release()
+
+    def end_task(self, result: ResultMessage, fields: Json) -> None:
+        self.held, self.answered = None, True
+        self.outbox.put_nowait(replace(self._totals.report(result), **fields))
+        self.end_response()
