@@ -4,7 +4,7 @@ import re
 
 from pitboard.parsers.base import Json, string
 
-_VIEWER = re.compile(r"(?:\S*/)?(?:cat|bat|nl|head|tail|sed|awk|less|more)\s+(?:\S+\s+)*?[^\s\d-]|git show \S*:")
+_VIEWER = re.compile(r"(?:\S*/)?(?:cat|bat|nl|head|tail|sed|awk|less|more)\s|git show \S*:")
 _BEFORE_THE_PROGRAM = re.compile(r"^(?:[\s({]|(?:do|then|else|sudo|command)\s|\w+=\S*\s)+")
 _READING_TOOL = re.compile(r"(?i)read|file|view|open|(?:^|_)cat(?:_|$)")
 

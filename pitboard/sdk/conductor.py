@@ -10,9 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from claude_agent_sdk import (
-    ClaudeSDKClient,
-)
+from claude_agent_sdk import ClaudeSDKClient
 
 from pitboard.errors import PitboardError
 from pitboard.handoff import shelf
