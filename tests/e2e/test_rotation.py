@@ -57,7 +57,8 @@ def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
 def test_an_idle_agent_is_woken_and_the_fresh_session_waits(rig):
     set_up(rig)
     rig.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "1"  # dim text in the box is no draft
-    usual, suggestion = rig.mock.reply_to, say("run the tests")
+    # The CLI drops a suggestion that arrives before the Stop hooks have finished, as only a mock's can.
+    usual, suggestion = rig.mock.reply_to, say("run the tests", delay=3)
     rig.mock.reply_to = lambda request: suggestion if "SUGGESTION MODE" in request.news else usual(request)
     pane, old = first_turn(rig, say("One moment."), say("OLD-ANSWER all done."))
     next_request(rig, pane, "and then")
