@@ -13,7 +13,7 @@ from pitboard.parsers.events import Events, Step
 Json = dict[str, Any]
 # What a record of the wrong shape raises. It costs that line and nothing else.
 MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
-_MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
+MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
 _LAST_MOMENT = 4e9
 
 
@@ -102,12 +102,12 @@ def objects(value: Any) -> list[Json]:
 
 
 def number(value: Any) -> float | None:
-    return value if type(value) in (int, float) and 0 <= value < _MOST_TOKENS else None
+    return value if type(value) in (int, float) and 0 <= value < MOST_TOKENS else None
 
 
 def amount(value: Any) -> int:
     """A token count. Absent is 0; anything else that is no count spoils the record."""
-    if type(value) is int and 0 <= value < _MOST_TOKENS:
+    if type(value) is int and 0 <= value < MOST_TOKENS:
         return value
     if value is None:
         return 0

@@ -190,7 +190,7 @@ class Events:
         if (tool := self.tools.get(tool_id)) is None:
             self.results.append(Result(size, failed, tool_id))
         else:
-            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:12], size, failed))
+            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:12], size, 1 if failed else 0))
 
 
 def _weight(call: Call) -> tuple[int, int, bool]:

@@ -1,11 +1,13 @@
 """Claude's messages: their usage, their tool calls, and which user records are prompts."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Any
 
 import orjson
 
-from pitboard.parsers.base import Json, amount, epoch_seconds, mapping, objects, string, text_of
+from pitboard.parsers.base import MOST_TOKENS, Json, amount, epoch_seconds, mapping, objects, string, text_of
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
 SYNTHETIC = "<synthetic>"
@@ -25,17 +27,21 @@ _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notificati
 
 def usage_counts(usage: Json) -> tuple[int, int, int, int, int, int]:
     """Input, output, cache read, cache write, the 1-hour part of that, and context."""
-    get = usage.get
-    fresh, read = amount(get("input_tokens")), amount(get("cache_read_input_tokens"))
-    written, lifetimes = amount(get("cache_creation_input_tokens")), get("cache_creation")
-    hour = amount(lifetimes.get("ephemeral_1h_input_tokens")) if type(lifetimes) is dict else 0
+    get: Callable[[str], Any] = usage.get
+    fresh, output, read = get("input_tokens"), get("output_tokens"), get("cache_read_input_tokens")
+    written, lifetimes = get("cache_creation_input_tokens"), get("cache_creation")
+    hour: Any = lifetimes.get("ephemeral_1h_input_tokens") if type(lifetimes) is dict else 0
+    # One test for the usual case: the bits of counts that are all in range are in range too.
+    whole = type(fresh) is type(output) is type(read) is type(written) is type(hour) is int
+    if not whole or not 0 <= fresh | output | read | written | hour < MOST_TOKENS:
+        fresh, output, read, written, hour = map(amount, (fresh, output, read, written, hour))
     context = fresh + read + written
     if get("iterations"):
         # The top level sums the iterations; the conversation is only as long as the last.
         passes = [item for item in objects(usage["iterations"]) if item.get("type") == "message"]
         if len(passes) > 1:
             context = usage_counts(passes[-1])[5]
-    return fresh, amount(get("output_tokens")), read, written, hour if hour < written else written, context
+    return fresh, output, read, written, hour if hour < written else written, context
 
 
 def tool_facts(name: str, arguments: Json) -> tuple[str, str, int]:

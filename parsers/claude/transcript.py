@@ -4,7 +4,7 @@ import os
 
 import orjson
 
-from pitboard.parsers.base import Json, Parser, load, mapping, moment, number, objects, string, text_of
+from pitboard.parsers.base import MALFORMED, Json, Parser, load, mapping, moment, number, objects, string, text_of
 from pitboard.parsers.claude.messages import (
     INTERRUPTED,
     SYNTHETIC,
@@ -14,12 +14,14 @@ from pitboard.parsers.claude.messages import (
     tool_facts,
     usage_counts,
 )
+from pitboard.parsers.claude.responses import Responses
 from pitboard.parsers.events import SIDE, Call, Events, Mark, Session, Subagent, Tool
 from pitboard.parsers.tools import prompt_detail
 
 _DUPLICATE_RESULT = b',"toolUseResult":'
 _TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title": ("customTitle", 3)}
-_new = tuple.__new__  # builds a named tuple in a third of the time, which matters on the first scan
+_WORTH_CUTTING = 1500
+_RUNNING = None, 0  # a tool's result_size and failed
 
 
 def open_parser(path: str, state: Json) -> Parser:
@@ -43,6 +45,23 @@ def _owner_by_path(path: str) -> tuple[str, str]:
     return stem, stem.removeprefix("agent-") if stem.startswith("agent-") else ""
 
 
+def _without_duplicate_result(line: bytes) -> Json | None:
+    """Most bytes of a history are `toolUseResult`, a second copy of a result that we have no use for.
+
+    If the line up to that key is a whole object with all we need, the rest goes unparsed. Any other layout fails
+    that test and is parsed in full.
+    """
+    cut = line.find(_DUPLICATE_RESULT)
+    if cut < 0 or not line.endswith(b"}\n"):
+        return None
+    try:
+        head: Json = orjson.loads(line[:cut] + b"}")
+        usable = head["type"] == "user" and "timestamp" in head and "isSidechain" in head
+        return head if usable and head["message"]["content"][0]["type"] == "tool_result" else None
+    except MALFORMED:
+        return None
+
+
 class TranscriptParser(Parser):
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
@@ -54,11 +73,10 @@ class TranscriptParser(Parser):
         self.cwd = ""
         self.first_at = self.last_at = 0.0
         self.title: tuple[int, str | None] = (0, None)
+        self._responses = Responses(self.events)
 
     def feed(self, line: bytes, position: int) -> None:
-        if len(line) > 3000 and self._feed_result_only(line):
-            return
-        record = load(line)
+        record = (len(line) > _WORTH_CUTTING and _without_duplicate_result(line)) or load(line)
         get = record.get
         kind = get("type")
         if type(session := get("sessionId")) is str and session:
@@ -79,25 +97,6 @@ class TranscriptParser(Parser):
             key, rank = _TITLES[kind]
             if rank >= self.title[0] and (title := string(get(key))):
                 self.title = rank, title
-
-    def _feed_result_only(self, line: bytes) -> bool:
-        """Most bytes of a history are `toolUseResult`, a second copy of a result that we have no use for.
-
-        If the line up to that key is a whole object with all we need, the rest goes unparsed. Any other layout fails
-        that test and is parsed in full.
-        """
-        cut = line.find(_DUPLICATE_RESULT)
-        if cut < 0 or not line.endswith(b"}\n"):
-            return False
-        try:
-            head = orjson.loads(line[:cut] + b"}")
-            usable = head["type"] == "user" and "timestamp" in head and "isSidechain" in head
-            usable = usable and all(block["type"] == "tool_result" for block in head["message"]["content"])
-        except (ValueError, KeyError, TypeError):
-            return False
-        if usable:
-            self._user(head, self._thread(head))
-        return bool(usable)
 
     def _thread(self, record: Json) -> str:
         if self.agent or record.get("isSidechain") is True:
@@ -122,50 +121,40 @@ class TranscriptParser(Parser):
         self.events.marks.append(Mark(key, self.session, thread, at, rank, kind, detail[:200], size))
 
     def _assistant(self, record: Json, thread: str, position: int, echo: bool = False) -> None:
-        get, message = record.get, record["message"]
-        at, model, stop = self._time(record), string(message.get("model")), string(message.get("stop_reason"))
-        if model == SYNTHETIC:
+        message = record["message"]
+        get, at = message.get, self._time(record)
+        if (model := get("model")) == SYNTHETIC:
             if limit := limit_reached(record, at):
                 self._mark(record, thread, "limit", *limit)
             self._doing(thread, "idle")
             return
-        usage, call_id = message.get("usage"), message.get("id")
+        usage, call_id, stop = get("usage"), get("id"), get("stop_reason")
         if not usage:
             return
         if type(call_id) is not str or not call_id:
             raise TypeError("a response without an id")
         session, rank = self.session, 2 if echo else 1 if thread else 0
-        if (payer := get("requestSessionId")) and type(payer) is str and payer != session:
+        if (payer := record.get("requestSessionId")) and type(payer) is str and payer != session:
             session, rank = payer, 2
         counts = usage_counts(usage)
-        miss = mapping(mapping(found).get("cache_miss_reason")) if (found := message.get("diagnostics")) else None
-        facts = (
-            self.epoch,
-            stop,
-            string(get("perTurnEffort") or get("effort")),
-            usage.get("speed") == "fast",
-            usage.get("inference_geo") == "us",
-            string(get("requestId")),
-            string(miss.get("type")) if miss else "",
-            string(get("version")),
-            1,
+        self._responses.add(
+            (call_id, session, thread, rank, self.epoch), at, counts, record, type(stop) is str and stop
         )
-        events = self.events
-        events.add_call(_new(Call, (call_id, session, thread, at, rank, model, *counts, *facts)))
         if usage.get("iterations"):
             self._advisors(usage, call_id, session, at, rank)
         activity = "idle" if stop == "end_turn" or stop == "stop_sequence" else "working"
-        content = message.get("content")
+        content, tools = get("content"), self.events.tools
         for block in content if type(content) is list else ():
             if type(block) is dict and block.get("type") == "tool_use" and (tool_id := string(block.get("id"))):
                 name = string(block.get("name"))
                 kind, target, digest = tool_facts(name, mapping(block.get("input")))
-                if tool_id not in events.tools:
-                    row = (tool_id, session, thread, at, rank, model, call_id, name, kind, target, digest, position)
-                    events.tools[tool_id] = _new(Tool, (*row, None, False))
+                if tool_id not in tools:
+                    model = string(model)
+                    row = tool_id, session, thread, at, rank, model, call_id, name, kind, target, digest, position
+                    tools[tool_id] = tuple.__new__(Tool, row + _RUNNING)
                 activity = "asking" if kind == "ask" else "working"
-        if not thread:
-            self.state.setdefault("start_context", counts[5] or None)
+        if not thread and "start_context" not in self.state:
+            self.state["start_context"] = counts[5] or None
         if not echo and (self.agent or not thread):
             self.activity = activity
 
@@ -247,6 +236,7 @@ class TranscriptParser(Parser):
                         self.events.add_result(string(block.get("tool_use_id")), size, failed)
 
     def finish(self) -> Events:
+        self._responses.close()
         self.state.update(session=self.session, at=self.at, epoch=self.epoch)
         times = self.first_at or None, self.last_at or None
         if not self.at:  # no conversation yet: a title or a setting alone is not a session

@@ -1,6 +1,8 @@
 """Writing events. Every statement is idempotent, and gives the same rows in any order."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pitboard.ledger import remainders, telemetry
@@ -135,11 +137,9 @@ def as_rows(events: Events, agent: str, root: str, format: str | None = None, ho
     spans: dict[str, tuple[float, float]] = {}
     owned: list[Row] = [*events.calls.values(), *events.tools.values(), *events.marks]
     owned += [(total.id, total.session, "", total.at) for total in events.totals]
-    for event in owned:
-        session, at = event[1], event[3]
-        span = spans.get(session)
-        if span is None or not span[0] <= at <= span[1]:
-            spans[session] = (min(at, span[0]), max(at, span[1])) if span else (at, at)
+    for owner, run in groupby(owned, itemgetter(1)):
+        times = [*map(itemgetter(3), run), *spans.get(owner, ())]
+        spans[owner] = min(times), max(times)
     sessions = [session._replace(title=_title(session.title)) for session in events.sessions]
     sessions += [Session(session, started=first, last_at=last) for session, (first, last) in spans.items()]
     sessions += [Session(child.session) for child in events.subagents if child.session not in spans]
