@@ -1,0 +1,62 @@
+"""The same history many times over, to see what grows with it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import hooks, monitor
+from benchmarks.bench import Bench, Figure, medians
+
+_COPIES = 11  # of 1,917 files, and one more as a single file
+
+
+def _renamed(data: bytes, copy: int) -> bytes:
+    """With ids of its own, of the same length."""
+    for prefix in (b'"msg_', b'"toolu_', b'"req_'):
+        data = data.replace(prefix + b"01", prefix + b"%02d" % (copy + 2))
+    return re.sub(rb'("(?:uuid|sessionId)":")..', rb"\g<1>%02d" % copy, data)
+
+
+def multiply(source: Path, target: Path) -> None:
+    logs = sorted(path.relative_to(source) for path in source.rglob("*.jsonl"))
+    for copy in range(_COPIES):
+        for log in logs:
+            projects, project, session, *rest = log.parts
+            path = target.joinpath(projects, f"{project}-{copy}", f"{copy:02}{session[2:]}", *rest)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(_renamed((source / log).read_bytes(), copy))
+            _date_like(path, source / log)
+    (target / "projects" / "huge").mkdir()
+    with (target / "projects" / "huge" / "huge.jsonl").open("wb") as huge:
+        for log in logs:
+            data = _renamed((source / log).read_bytes(), _COPIES)
+            huge.write(re.sub(rb'"sessionId":"[^"]*"', b'"sessionId":"huge"', data))
+    truth = json.loads((source / "truth.json").read_text())
+    counts = {key: value * (_COPIES + 1) for key, value in truth.items() if key.endswith(("calls", "tokens", "bytes"))}
+    (target / "truth.json").write_text(json.dumps(counts))
+
+
+def _date_like(path: Path, original: Path) -> None:
+    os.utime(path, (original.stat().st_atime, original.stat().st_mtime))
+
+
+def measure(small: Bench, large: Bench) -> Iterator[Figure]:
+    if not (large.history / "truth.json").exists():
+        multiply(small.history, large.history)
+    peaks = {}
+
+    def first_scan(bench: Bench) -> float:
+        bench.forget()
+        run = bench.report()
+        peaks[bench] = run.megabytes
+        return float(run.seconds / bench.truth["bytes"] * 1e9)
+
+    times = medians(3, small=lambda: first_scan(small), large=lambda: first_scan(large))
+    detail = f"{times['large']:.2f} s a GB against {times['small']:.2f}"
+    yield Figure("First scan, time a byte", times["large"] / times["small"], "× 1 GB", 1.15, 1, detail)
+    detail = f"{peaks[large]:.0f} MB against {peaks[small]:.0f}"
+    yield Figure("First scan, peak memory", peaks[large] / peaks[small], "× 1 GB", detail=detail)
+    yield from hooks.measure(large)
+    yield from monitor.measure(large, day=False)
