@@ -34,7 +34,7 @@ Bare().run()
 class Terminal:
     def __init__(self, bench: Bench, command: Sequence[str]) -> None:
         env = bench.env | {"CLAUDE_CONFIG_DIR": f"{bench.history},{bench.live}"}
-        self._child = PtyProcess.spawn(command, cwd=bench.folder, env=env, dimensions=(50, 160))
+        self._child = PtyProcess.spawn(list(command), cwd=bench.folder, env=env, dimensions=(50, 160))
         self.process = psutil.Process(self._child.pid)
 
     def read(self, seconds: float, until: str | None = None) -> None:

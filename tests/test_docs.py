@@ -1,0 +1,53 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import json
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from pitboard import config
+from pitboard.parsers.registry import AGENTS, FORMATS
+from tests.logs import iso
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_defaults_shown_are_the_defaults_and_the_examples_load(tmp_path):
+    loaded = []
+    for block in blocks("configuration.md", "toml"):
+        (tmp_path / "config.toml").write_text(block)
+        loaded.append(config.load(str(tmp_path / "config.toml")))
+    assert [each == config.Config() for each in loaded] == [True, True, False, False]
+
+
+def test_a_third_tool_is_one_module_and_one_entry(monkeypatch, tmp_path, totals, agents, pitboard):
+    module = {}
+    exec(blocks("adding-a-tool.md", "python")[0], module)
+    monkeypatch.setitem(AGENTS, "kite", module["KITE"])
+    monkeypatch.setitem(FORMATS, "kite", module["LOG"])  # which the registry derives from AGENTS as it is imported
+    (chats := tmp_path / ".kite" / "chats").mkdir(parents=True)
+    line = {"chat": "c1", "time": iso(time.time()), "folder": "/home/dev/api", "model": "gpt-5.5", "asked": "Fly it"}
+    usage = {"sent": 9000, "cached": 8000, "received": 70}
+    (chats / "c1.jsonl").write_text("".join(json.dumps(line | usage | {"id": id}) + "\n" for id in "abb"))
+    assert totals("--agent", "kite").items() >= {"model_calls": 2, "input": 2000, "cache_read": 16_000}.items()
+    (agent,) = agents()
+    assert (agent["agent"], agent["context_tokens"], agent["calls_since_rotation"]) == ("kite", 9000, 2)
+    assert "Fly it" in pitboard("handoff", "c1", "--extract")
+    assert "api" in pitboard("status") and "api" in pitboard("why")
