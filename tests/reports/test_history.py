@@ -1,6 +1,6 @@
 import csv
 import io
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 from rich.console import Console
@@ -21,6 +21,16 @@ def test_periods_are_cut_in_the_local_zone(talk, rows, totals, zone):
     zone("Asia/Kathmandu")
     assert list(rows("day")) == ["2026-05-29", "2026-06-02"]
     assert (totals("--until", "2026-05-28")["model_calls"], totals("--since", "2026-05-30")["model_calls"]) == (0, 2)
+
+
+def test_days_of_23_and_25_hours(transcript, rows, totals, zone):
+    zone("Europe/Berlin")
+    log = transcript()
+    for day, hours in (("2026-03-29", 23), ("2026-10-25", 25)):
+        midnight = datetime.fromisoformat(day).timestamp()
+        for hour in range(-1, hours + 1):
+            log.call(at=midnight + hour * 3600 + 1800)
+        assert rows("day")[day]["model_calls"] == totals("--since", day, "--until", day)["model_calls"] == hours
 
 
 @pytest.mark.parametrize(
