@@ -59,15 +59,23 @@ class Workspace:
                 with closing(open_ledger(self.home.ledger)) as ledger:
                     yield replace(self, ledger=ledger)
 
-    def refresh(self, progress: ingest.Progress | None = None, parallel: bool = False) -> Self:
+    def refresh(self, progress: ingest.Progress | None = None) -> Self:
         """Read everything that is new."""
         jobs = ingest.sweep(self.ledger, self.sources)
-        with ExitStack() as stack:
-            if not self.detached and sum(job.unread for job in jobs) >= ingest.PARALLEL_FROM:
-                with suppress(OSError):  # the lock only saves two processes from doing the same long scan
-                    stack.enter_context(locked(self.home.path("scan.lock"), patience=600))
-                jobs = ingest.changed(self.ledger, (job.log for job in jobs))
-            ingest.run(self.ledger, jobs, progress, parallel)
+        if ingest.is_long(jobs):
+            self._scan(jobs, progress)
+        else:
+            ingest.run(self.ledger, jobs, progress)
         if not self.detached:
             ingest.take_up_spool(self.ledger, self.home)
         return self
+
+    def _scan(self, jobs: list[ingest.Job], progress: ingest.Progress | None) -> None:
+        from pitboard.ledger import crew
+
+        with ExitStack() as stack:
+            if not self.detached:
+                with suppress(OSError):  # the lock only saves two processes from doing the same long scan
+                    stack.enter_context(locked(self.home.path("scan.lock"), patience=600))
+                jobs = ingest.changed(self.ledger, (job.log for job in jobs))
+            crew.scan(self.ledger, jobs, progress)

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from rich.traceback import Traceback
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -98,5 +97,7 @@ class Monitor(App[str]):
 
     def _fatal_error(self) -> None:
         """Without local variables, which Textual would print and which hold transcript text."""
+        from rich.traceback import Traceback
+
         self._exit_renderables.append(Traceback(show_locals=False))
         self._close_messages_no_wait()

@@ -9,5 +9,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     progress = (lambda read, total: print(read, total, flush=True)) if args.progress else None
-    Workspace.open().refresh(progress, parallel=True)
+    Workspace.open().refresh(progress)
     return 0

@@ -1,11 +1,10 @@
 """Bringing the ledger up to date with the logs and the spool."""
 
-import gc
 import os
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,9 +20,8 @@ from pitboard.parsers.base import MALFORMED
 from pitboard.parsers.events import Events, Mark, Reading, Session
 from pitboard.parsers.registry import FORMATS
 
-PARALLEL_FROM = 32 << 20  # below this, starting processes costs more than it saves
-_BATCH_BYTES = 8 << 20
-_COMMIT_SECONDS = 0.25  # other writers, and the screen, wait no longer than this
+LONG_SCAN = 32 << 20  # bytes; below this, starting processes costs more than it saves
+_COMMIT_SECONDS = 0.4  # of reading between commits; the write lock is then held for about half as long
 Progress = Callable[[int, int], None]
 
 
@@ -63,93 +61,46 @@ def sweep(ledger: Ledger, sources: Iterable[Source]) -> list[Job]:
     return changed(ledger, (log for source in sources for log in walk(source)))
 
 
-def _work(jobs: list[Job]) -> list[Done]:
-    done = []
-    for job in jobs:
-        chunk = reader.read(*job)
-        agent = FORMATS[chunk.format].agent if chunk.format else ""
-        rows = store.as_rows(chunk.events, agent, job.log.source.root, chunk.format, chunk.horizon)
-        done.append(Done(job, chunk.after, rows))
-    return done
+def is_long(jobs: list[Job]) -> bool:
+    return sum(job.unread for job in jobs) >= LONG_SCAN
 
 
-def _batch(queue: deque[Job]) -> list[Job]:
-    jobs: list[Job] = []
-    size = 0
-    while queue and size < _BATCH_BYTES and len(jobs) < 200:
-        jobs.append(queue.popleft())
-        size += jobs[-1].unread
-    return jobs
+def _read(job: Job) -> Done:
+    chunk = reader.read(*job)
+    agent = FORMATS[chunk.format].agent if chunk.format else ""
+    return Done(job, chunk.after, store.as_rows(chunk.events, agent, job.log.source.root, chunk.format, chunk.horizon))
 
 
-def _in_this_process(queue: deque[Job]) -> Iterator[list[Done]]:
-    while queue:
-        yield _work(_batch(queue))
+def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
+    """Rows and position go in together. Gives the logs that were left out because another process got there first."""
+    overtaken = []
+    with transaction(ledger):
+        for done in waiting:
+            if _cursor(ledger, done.after.path) == done.job.cursor:
+                store.write(ledger, done.rows)
+                ledger.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", done.after)
+            else:
+                overtaken.append(done.job.log)
+    return overtaken
 
 
-def _start_worker(parent: int) -> None:
-    import signal
-    import threading
-
-    def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    gc.disable()  # parsing makes millions of objects and no cycles
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-
-def _in_parallel(queue: deque[Job]) -> Iterator[list[Done]]:
-    import multiprocessing
-    from concurrent.futures import Future, ProcessPoolExecutor
-
-    workers = min(os.cpu_count() or 1, 4)
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),)) as pool:
-        running: deque[Future[list[Done]]] = deque()
-        while queue or running:
-            while queue and len(running) < workers * 3:
-                running.append(pool.submit(_work, _batch(queue)))
-            yield running.popleft().result()
-
-
-def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None, parallel: bool = False) -> None:
-    """`parallel` forks, so it is for processes that have no other threads."""
+def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> None:
     queue, total, read = deque(jobs), sum(job.unread for job in jobs), 0
-    big = parallel and total >= PARALLEL_FROM
-    if big:
-        ledger.execute("PRAGMA cache_size = -48000")
-        ledger.execute("PRAGMA wal_autocheckpoint = 16000")
     waiting: list[Done] = []
-    committed = 0.0
-
-    def commit() -> None:
-        with transaction(ledger):
-            for done in waiting:
-                # Rows and position go in together, and only if no other process got there first.
-                if _cursor(ledger, done.after.path) == done.job.cursor:
-                    store.write(ledger, done.rows)
-                    ledger.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", done.after)
-                else:
-                    overtaken.append(done.job.log)
-        waiting.clear()
-
     overtaken: list[LogFile] = []
-    for batch in (_in_parallel if big else _in_this_process)(queue):
-        waiting += batch
-        for done in batch:
-            rest = Job(done.job.log, done.after)
-            read += done.job.unread - (rest.unread if done.after.size < 0 else 0)
-            if done.after.size < 0:
-                queue.appendleft(rest)
-        if time.monotonic() - committed > _COMMIT_SECONDS:
-            commit()
-            committed = time.monotonic()
+    commit_at = time.monotonic() + _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
+    while queue:
+        waiting.append(done := _read(queue.popleft()))
+        read += done.job.unread
+        if done.after.size < 0:
+            queue.appendleft(Job(done.job.log, done.after))
+            read -= queue[0].unread
+        if not queue or time.monotonic() >= commit_at:
+            overtaken += _commit(ledger, waiting)
+            waiting.clear()
             if progress:
                 progress(read, total)
-    if waiting:
-        commit()
+            commit_at = time.monotonic() + _COMMIT_SECONDS
     # The other process may have seen less of the file than we did.
     if behind := [job for job in changed(ledger, overtaken) if not job.cursor or job.cursor.position < job.log.size]:
         run(ledger, behind)

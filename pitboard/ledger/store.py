@@ -15,7 +15,7 @@ Row = Sequence[Any]
 
 
 class Rows(NamedTuple):
-    """Events as plain tuples, which pass between processes ten times faster than named ones."""
+    """Events as the parameters of the statements below."""
 
     calls: list[Row]
     tools: list[Row]

@@ -133,7 +133,7 @@ class Feed(threading.Thread):
         jobs = ingest.changed(ledger, logs)
         if swept := self._patrol.sweep_is_due and not self._scan:
             jobs = ingest.changed(ledger, self._patrol.everything())
-        if not workspace.detached and sum(job.unread for job in jobs) >= ingest.PARALLEL_FROM:
+        if not workspace.detached and ingest.is_long(jobs):
             self._scan = self._scan or Scan(workspace.home, self._wake.set)
         elif jobs:
             ingest.run(ledger, jobs, self._show_progress)

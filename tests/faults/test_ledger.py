@@ -13,7 +13,7 @@ import pytest
 
 from pitboard.ledger.schema import VERSION
 
-SMALL_STEPS = "from pitboard.ledger import ingest\ningest._COMMIT_SECONDS = 0\ningest._BATCH_BYTES = 1"
+SMALL_STEPS = "from pitboard.ledger import ingest\ningest._COMMIT_SECONDS = 0"
 
 
 @pytest.fixture

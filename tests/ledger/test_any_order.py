@@ -1,6 +1,7 @@
 """However the same logs are split, ordered or repeated as they are written, the totals are the same."""
 
 import random
+import shutil
 
 import pytest
 
@@ -71,8 +72,14 @@ def test_any_split_order_or_repetition_of_writes(seed, transcript, rollout, tmp_
     assert by_session(readers[0].refresh()) == truth
 
 
-def test_in_parallel_and_in_chunks(transcript, rollout, monkeypatch):
+@pytest.mark.parametrize("helpers", ["work", "fail", "cannot start"])
+@pytest.mark.parametrize("detached", [False, True])
+def test_in_parallel_and_in_chunks(transcript, rollout, monkeypatch, tmp_path, helpers, detached):
     truth = write_history(random.Random(1), transcript, rollout)
-    monkeypatch.setattr(ingest, "PARALLEL_FROM", 1)
+    monkeypatch.setattr(ingest, "LONG_SCAN", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    if helpers != "work":
+        monkeypatch.setattr("sys.executable", shutil.which("false") if helpers == "fail" else "/missing")
     monkeypatch.setattr(reader, "CHUNK", 1500)
-    assert by_session(Workspace.open().refresh(parallel=True)) == truth
+    only = [str(tmp_path / "claude"), str(tmp_path / "codex")] if detached else None
+    assert by_session(Workspace.open(only).refresh()) == truth
