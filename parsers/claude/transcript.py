@@ -83,25 +83,23 @@ class TranscriptParser(Parser):
             self.session = session
         if not self.cwd:
             self.cwd = string(get("cwd"))
+        thread = ""
+        if self.agent or get("isSidechain") is True:
+            thread = string(get("agentId")) or self.agent or "sidechain"
         if kind == "assistant":
-            self._assistant(record, self._thread(record), position)
+            self._assistant(record, thread, position)
         elif kind == "user":
-            self._user(record, self._thread(record))
+            self._user(record, thread)
         elif kind == "attachment":
-            self._attachment(record)
+            self._attachment(record, thread)
         elif kind == "system":
-            self._system(record)
+            self._system(record, thread)
         elif kind == "progress":
             self._progress(mapping(get("data")))
         elif type(kind) is str and kind in _TITLES:
             key, rank = _TITLES[kind]
             if rank >= self.title[0] and (title := string(get(key))):
                 self.title = rank, title
-
-    def _thread(self, record: Json) -> str:
-        if self.agent or record.get("isSidechain") is True:
-            return string(record.get("agentId")) or self.agent or "sidechain"
-        return ""
 
     def _time(self, record: Json) -> float:
         self.at = at = moment(record.get("timestamp"), self.at)
@@ -196,7 +194,7 @@ class TranscriptParser(Parser):
         elif prompt == "Warmup" and self.agent:
             self.events.subagents.append(Subagent(self.session, thread, type="Warmup"))
 
-    def _attachment(self, record: Json) -> None:
+    def _attachment(self, record: Json, thread: str) -> None:
         attachment = mapping(record.get("attachment"))
         kind = attachment.get("type")
         if kind == "hook_additional_context":
@@ -207,10 +205,10 @@ class TranscriptParser(Parser):
         else:
             return
         if size:
-            self._mark(record, self._thread(record), "hook_context", string(attachment.get("hookName")), size)
+            self._mark(record, thread, "hook_context", string(attachment.get("hookName")), size)
 
-    def _system(self, record: Json) -> None:
-        subtype, thread = record.get("subtype"), self._thread(record)
+    def _system(self, record: Json, thread: str) -> None:
+        subtype = record.get("subtype")
         if subtype == "compact_boundary":
             facts = mapping(record.get("compactMetadata"))
             before = int(number(facts.get("preTokens")) or 0)

@@ -6,11 +6,14 @@ Nothing passes between them, which would cost a tenth of the scan: while one hol
 import gc
 import os
 import pickle
+import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Thread
 
+from pitboard.errors import PitboardError
 from pitboard.ledger import ingest
 from pitboard.ledger.database import Ledger, open_ledger
 from pitboard.ledger.ingest import Job, Progress
@@ -21,12 +24,19 @@ _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
     if path := ledger.execute("PRAGMA database_list").fetchone()[2]:
         _share_out(ledger, path, jobs, progress)
+        Thread(target=_checkpoint, args=(path,)).start()
         return
     with TemporaryDirectory() as folder, closing(open_ledger(path := os.path.join(folder, "ledger"))) as on_disk:
         on_disk.execute("PRAGMA synchronous = OFF")
         ledger.backup(on_disk)
         _share_out(on_disk, path, jobs, progress)
         on_disk.backup(ledger)
+
+
+def _checkpoint(path: str) -> None:
+    """Waits for the disk while the command does its own work, and not after it, as closing the ledger would."""
+    with suppress(PitboardError, sqlite3.Error), closing(open_ledger(path)) as ledger:
+        ledger.execute("PRAGMA wal_checkpoint")
 
 
 def _shares(jobs: list[Job], count: int) -> list[list[Job]]:

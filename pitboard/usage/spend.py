@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 from pitboard.text import dollars
@@ -28,7 +29,7 @@ class Spend:
         self.output += other.output
         self.cache_read += other.cache_read
         self.cache_write += other.cache_write
-        self.cost = Cost(*(ours + theirs for ours, theirs in zip(self.cost, other.cost, strict=True)))
+        self.cost = Cost._make(map(add, self.cost, other.cost))
         self.estimated_calls += other.estimated_calls
         self.unpriced_calls += other.unpriced_calls
         self.unfinished_calls += other.unfinished_calls
