@@ -50,7 +50,10 @@ class Monitor(App[str]):
         return BoardScreen()
 
     def on_load(self) -> None:
-        self.feed.start()
+        self.board = self.feed.known()
+
+    def on_ready(self) -> None:
+        self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame
 
     def on_unmount(self) -> None:
         self.feed.stop()

@@ -1,4 +1,5 @@
 import argparse
+import gc
 import sys
 
 from pitboard.errors import PitboardError
@@ -12,9 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require_terminal()
     workspace = Workspace.open(args.paths)
+    gc.disable()  # what the imports make lives as long as the process, and searching it takes a sixth of the start
     from pitboard.tui.app import Monitor
 
     monitor = Monitor(workspace)
+    gc.freeze()
+    gc.enable()
     if monitor.run() == Monitor.WANTS_DEMO:
         from pitboard.cli.demo import run as run_demo
 

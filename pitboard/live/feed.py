@@ -38,6 +38,11 @@ class Feed(threading.Thread):
         self._config_stamp = self._stamp()
         self._data_version = 0
 
+    def known(self) -> Board:
+        """The board as the ledger has it, before `start` and anything slow."""
+        self._attempt("feed", self._begin)
+        return self._board
+
     def refresh(self, ended: int | None = None) -> None:
         """Ask for a new board, from any thread. `ended` changes how many ended sessions it lists."""
         self._ended = self._ended if ended is None else ended
@@ -64,12 +69,15 @@ class Feed(threading.Thread):
                 self._publish(self._with_faults(self._board))
                 self._stopping.wait(_RETRY)
 
-    def _follow(self) -> None:
-        """Until the monitor closes or the config changes."""
+    def _begin(self) -> None:
         self._snapshots, self._patrol = Snapshots(self.workspace), Patrol(self.workspace.sources)
         self._faults["feed"] = ""
         if self.workspace.ledger.execute("SELECT 1 FROM files").fetchone():
-            self._show()  # what is already known goes on screen before anything slow
+            self._show()
+
+    def _follow(self) -> None:
+        """Until the monitor closes or the config changes."""
+        self._begin()
         self._attempt("ingest", lambda: self._take_in(set()))
         self._show()
         from pitboard.live.hints import LOST, Hints

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
+from textual.geometry import Region, Size
 
 from pitboard import text
 from pitboard.board.arrangement import Arrangement
@@ -52,6 +52,7 @@ class BoardScreen(AgentKeys):
         self._places: list[Place] = []
         self._ended = ENDED_COUNTS[0]
         self._keys: object = None
+        self._drawn_for = Size()
         self._header, self._agents, self._peek = (LinesView(id=name) for name in ("header", "agents", "peek"))
 
     def compose(self) -> ComposeResult:
@@ -68,10 +69,12 @@ class BoardScreen(AgentKeys):
         return super().check_action(action, parameters)
 
     def on_resize(self) -> None:
-        self.board_changed()
+        if self._drawn_for != self.app.size:  # Textual sends several as it starts
+            self.board_changed()
 
     def board_changed(self) -> None:
         board, (width, height) = self.monitor.board, self.app.size
+        self._drawn_for = self.app.size
         if width < _NARROWEST or height < _SHORTEST:
             self._show(wrap(f"Pitboard needs {_NARROWEST}×{_SHORTEST}.", width), [], [])
             return
