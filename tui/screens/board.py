@@ -120,8 +120,9 @@ class BoardScreen(AgentKeys):
     on_mouse_move = on_key
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self._agents and (at := event.get_content_offset(self._agents)):
-            point = at + self._agents.scroll_offset
+        area = self._agents.scrollable_content_region
+        if area.contains_point(event.screen_offset):
+            point = event.screen_offset - area.offset + self._agents.scroll_offset
             if place := next((place for place in self._places if Region(*place[1:]).contains_point(point)), None):
                 self._select(place)
                 if event.chain == 2:

@@ -22,8 +22,9 @@ class KeyBar(LinesView):
         active = self.screen.active_bindings.values()
         by_action: dict[str, Binding] = {}
         for each in active:
-            by_action.setdefault(each.binding.action, each.binding)
-        shown = [binding for binding in by_action.values() if binding.show]
+            if each.binding.show:
+                by_action.setdefault(each.binding.action, each.binding)
+        shown = list(by_action.values())
         while len(shown) > 1 and len(self._flow(shown, width)) > self._rows:
             del shown[-1 if shown[-2].key == "escape" else -2]
         return self._flow(shown, width)
