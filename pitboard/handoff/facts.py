@@ -13,6 +13,7 @@ from pitboard.handoff.questions import closing_question
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import Step
 from pitboard.parsers.lines import records
+from pitboard.parsers.tools import prompt_detail
 from pitboard.secrets import mask
 from pitboard.text import one_line
 
@@ -46,7 +47,8 @@ class Facts:
         if step.kind in ("context", "prompt") and note.MARKER in text:
             self.earlier = _whole(note.parse(text[text.index(note.MARKER) :][: shelf.LARGEST]))
         elif step.kind == "prompt":
-            self._prompt(mask(text[:_LONGEST_TEXT]).replace("\\\n", "\n"))
+            if text and prompt_detail(text) != "pitboard":
+                self._prompt(mask(text[:_LONGEST_TEXT]).replace("\\\n", "\n"))
         elif step.kind == "reply":
             text = (
                 text if len(text) < _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} […] {text[-_LONGEST_TEXT // 2 :]}"
@@ -115,7 +117,8 @@ def git_state(cwd: str) -> list[str]:
 
     if not os.path.isdir(cwd):
         return []
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--short", "--branch"]
+    overrides = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "color.status=false")
+    command = ["git", "--no-optional-locks", *overrides, "status", "--short", "--branch"]
     try:
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=5)
     except (OSError, subprocess.TimeoutExpired):

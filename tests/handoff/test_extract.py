@@ -4,7 +4,9 @@ import pytest
 
 from pitboard.handoff import note
 from pitboard.handoff.compose import Origin, compose
+from pitboard.handoff.facts import git_state
 from pitboard.handoff.fit import length
+from pitboard.rotation import wording
 from tests.logs import use
 
 REQUEST = "Fix the retry backoff in the client. Never change the public API."
@@ -144,3 +146,24 @@ def test_a_deleted_transcript_is_named(log, pitboard):
     pitboard("ingest")
     log.path.unlink()
     assert "transcript" in pitboard("handoff", log.session, "--extract", status=1)
+
+
+def test_pitboards_own_prompts_are_not_the_users(log, parts):
+    for words in (wording.ask(""), wording.CARRY_ON):  # as a bounded client sends them
+        log.prompt(words)
+        log.run("Read", file_path="client.py")
+    found = parts(log)
+    assert found[note.DECISIONS] == "- Never change the public API."
+    assert REQUEST in found[note.NEXT] and wording.TAG not in str(found)
+
+
+def test_a_refusal_with_a_blank_reason(log, parts):
+    log.run("Bash", "The user doesn't want to proceed, and the user said:\n ", failed=True, command="ls")
+    assert REQUEST in parts(log)[note.NEXT]
+
+
+def test_git_status_is_readable_whatever_the_users_git_config(tmp_path):
+    subprocess.run(["git", "init", "-q", "-b", "main", project := tmp_path / "project"], check=True)
+    subprocess.run(["git", "-C", project, "config", "color.ui", "always"], check=True)
+    (project / "日本.py").touch()
+    assert git_state(str(project)) == ["## No commits yet on main", "?? 日本.py"]
