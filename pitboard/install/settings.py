@@ -83,6 +83,7 @@ def plan(home: Home, config: Config, remove: bool = False, otel: bool = False) -
         if not remove:
             env, notes = _environment(config, after.get("env", {}), otel or any(n.startswith("OTEL") for n in added))
             after = entries.with_ours(after, env, config.guards.output.enabled)
+            after["statusLine"] = before.get("statusLine", {}) | after["statusLine"]  # with its padding and the like
             after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
             if _same_but_for_order(before, after):
                 after = before
@@ -106,8 +107,7 @@ def output_environment(config: Config) -> dict[str, str]:
 
 
 def _environment(config: Config, theirs: Json, otel: bool) -> tuple[dict[str, str], list[str]]:
-    env = output_environment(config)
-    notes = [f"{name} was left at your own value, {theirs[name]}." for name in env if name in theirs]
+    env, notes = output_environment(config), []
     if otel:
         from pitboard.otel.settings import environment, existing_exporter
 
@@ -116,6 +116,8 @@ def _environment(config: Config, theirs: Json, otel: bool) -> tuple[dict[str, st
             notes.append(f"Telemetry was left alone, because an exporter is already set up ({exporter}).")
         else:
             env |= environment(config)
+    differing = (name for name, value in env.items() if theirs.get(name, value) != value)
+    notes += [f"{name} was left at your own value, {theirs[name]}." for name in differing]
     return {name: value for name, value in env.items() if name not in theirs}, notes
 
 

@@ -78,6 +78,16 @@ def test_repeating_it_changes_nothing(pitboard, path):
     assert path.read_text() == text and len(list(path.parent.glob("*.bak"))) == 1
 
 
+def test_options_that_the_user_gave_our_status_line_are_kept(pitboard, path):
+    path.write_text("{}")
+    pitboard("setup", "--yes")
+    (once := load(path))["statusLine"]["padding"] = 2
+    path.write_text(json.dumps(once))
+    assert "nothing to change" in pitboard("setup", "--yes")
+    pitboard("setup", "--remove", "--yes")
+    assert load(path) == {}
+
+
 @pytest.mark.parametrize("interpreter", ["/new/bin/python", "/it's a/python3.12"])
 def test_a_moved_installation_replaces_the_old_entries(pitboard, path, monkeypatch, interpreter):
     pitboard("setup", "--yes")

@@ -68,3 +68,9 @@ def test_an_existing_exporter_is_left_alone(claude, env, pitboard, monkeypatch, 
         monkeypatch.setenv(*theirs.popitem())
     assert "an exporter is already set up" in pitboard("setup", "--otel", "--yes")
     assert env() == theirs
+
+
+def test_telemetry_that_the_user_switched_off_is_pointed_out(claude, env, pitboard):
+    (claude / "settings.json").write_text(json.dumps({"env": {"CLAUDE_CODE_ENABLE_TELEMETRY": "0"}}))
+    assert "CLAUDE_CODE_ENABLE_TELEMETRY was left at your own value, 0" in pitboard("setup", "--otel", "--yes")
+    assert env()["CLAUDE_CODE_ENABLE_TELEMETRY"] == "0"
