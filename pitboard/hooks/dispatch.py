@@ -111,6 +111,7 @@ def _advance(context: Context) -> str:
         if not rotation or rotation.pid != context.pid:
             return ""
         if context.hosted and context.event == "Stop" and rotation.stage == state.REQUESTED:
+            turns.note_question(rotation, string(context.payload.get("last_assistant_message")))
             return ""  # the host gets its result untouched, and asks for the handoff in a turn of its own
         message = steps[context.event](rotation, context.payload)
     state.tend(context.home, rotation)

@@ -43,5 +43,10 @@ def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: 
         unsafe = safety.at_stop(payload) or safety.question(string(payload.get("last_assistant_message")))
     else:
         unsafe = safety.between_tools(payload, seat.transcript)
+        if not unsafe and not seat.hosted:
+            from pitboard.terminals.choose import terminal_of
+
+            if not terminal_of(seat):  # it runs in an editor that passed on the name of its own pane
+                return False
     deadline = time.time() + config.rotation.expire_minutes * 60
     return not unsafe and state.begin(home, Rotation(seat.session, seat.pid, cause, deadline, calls=stint.calls))

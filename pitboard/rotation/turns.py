@@ -63,6 +63,13 @@ def after_tools(rotation: Rotation, payload: Json) -> str:
     return nudge(rotation)
 
 
+def note_question(rotation: Rotation, reply: str) -> str:
+    """An agent that asks has stopped by itself, and only the user's answer may start it again."""
+    if waiting := safety.question(reply):
+        rotation.resumes = False
+    return waiting
+
+
 def on_stop(rotation: Rotation, payload: Json) -> str:
     reply = string(payload.get("last_assistant_message"))
     if rotation.stage in HAS_HANDOFF:
@@ -71,7 +78,7 @@ def on_stop(rotation: Rotation, payload: Json) -> str:
         return _take_handoff(rotation, reply, safety.at_stop(payload)) or nudge(rotation)
     elif rotation.stage == REQUESTED:
         rotation.reply = reply
-        if waiting := safety.at_stop(payload) or safety.question(reply):
+        if waiting := note_question(rotation, reply) or safety.at_stop(payload):
             rotation.waiting_for = waiting
         elif not rotation.extracted:
             return ask(rotation)
@@ -80,7 +87,7 @@ def on_stop(rotation: Rotation, payload: Json) -> str:
 
 def _take_handoff(rotation: Rotation, reply: str, waiting: str) -> str:
     parts = note.parse(reply).parts
-    if waiting := waiting or (safety.question(reply) if not parts else ""):
+    if waiting := ("" if parts else note_question(rotation, reply)) or waiting:
         rotation.move(REQUESTED, waiting)  # a handoff written now would be stale by the time it could be used
         return ""
     if not parts and not rotation.reply and rotation.asks == 1:

@@ -1,9 +1,10 @@
 """The detached process that sees one rotation through: it wakes an idle agent, saves the handoff and clears."""
 
+import sqlite3
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 from pitboard import background, presence
 from pitboard.errors import PitboardError
@@ -102,7 +103,7 @@ class Worker:
     def _origin(self, rotation: Rotation) -> Origin:
         title = rotation.title
         if not title and (ledger := peek(self.home.ledger)):
-            with closing(ledger):
+            with closing(ledger), suppress(sqlite3.Error):
                 title = queries.chain_name(ledger, rotation.session)
         if not title and (found := presence.entry(CLAUDE, self.seat.root, f"{self.seat.pid}.json")):
             title = found.name

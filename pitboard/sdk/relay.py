@@ -186,5 +186,5 @@ class Relay:
 
 def _will_resume(rotation: Rotation, result: ResultMessage) -> bool:
     if rotation.stage == REQUESTED:
-        return not result.is_error and rotation.waiting_for != safety.ANSWER
+        return not result.is_error
     return rotation.stage in HAS_HANDOFF or (rotation.owes_nudge and not result.is_error)

@@ -9,7 +9,7 @@ import pytest
 from claude_agent_sdk import ClaudeSDKError, HookMatcher, ResultMessage
 
 from tests.e2e.hosting import LARGE, ask, client, in_a_loop, log, long_task, on_the_board, response, until
-from tests.e2e.rotating import ASK, HANDOFF, rotation
+from tests.e2e.rotating import ASK, HANDOFF, release, rotation
 from tests.rig.mock_api import bash, say, tool
 
 FIVE = {"model_calls": 5, "context_tokens": 0}
@@ -178,6 +178,27 @@ async def test_a_rotation_waits_for_a_background_subagent(rig):
         await ask(agent, "SECOND-PROMPT")
     (asked,) = [request for request in rig.mock.served() if ASK in request.news]
     assert "SUB-REPORT" in asked.text and len(first_requests(rig)) == 2
+
+
+@in_a_loop
+async def test_a_question_reaches_the_host_while_a_rotation_waits_for_a_background_check(rig):
+    long_task(rig, 40)
+    answer, check = rig.mock.respond, rig.project / "pytest"
+    check.write_text("#!/bin/sh\nuntil [ -e released ]; do sleep 0.1; done\n")
+    check.chmod(0o755)
+
+    def respond(request):
+        if len(rig.mock.served()) == 1:
+            return say(bash("./pytest", run_in_background=True), cache_read=1000)
+        return say("Which fix do you want?") if (rig.project / "released").exists() else answer(request)
+
+    rig.mock.respond = respond
+    async with client(rig, budget=FIVE) as agent:
+        await agent.query("OLD-PROMPT")
+        await until(lambda: any(ASK in request.news for request in rig.mock.served()))
+        await until(lambda: rotation(rig, rig.mock.served()[0].session)["stage"] == "requested")
+        release(rig)
+        assert (await asyncio.wait_for(response(agent), 30))[-1].result == "Which fix do you want?"
 
 
 @in_a_loop

@@ -77,5 +77,6 @@ def workers(monkeypatch):
 
 
 @pytest.fixture
-def agent(transcript, workers):
+def agent(transcript, workers, monkeypatch):
+    monkeypatch.setattr("pitboard.terminals.tmux.TmuxPane.holds_agent", lambda _: True)
     return Agent(transcript)

@@ -1,8 +1,10 @@
 import itertools
 import os
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -99,6 +101,25 @@ def test_an_agent_stopped_in_vain_still_resumes_in_the_end(agent):
     agent.stop(HANDOFF)
     agent.work()
     assert "Carry on" in agent.begin("clear")
+
+
+@pytest.mark.parametrize("after_a_subagent", [False, True])
+def test_an_agent_that_asked_the_user_is_not_told_to_carry_on(agent, after_a_subagent):
+    agent.request()
+    agent.hook("PostToolBatch")
+    if after_a_subagent:
+        agent.stop(HANDOFF, background_tasks=SUBAGENT)
+    agent.stop("Shall I drop the table first?")
+    agent.change(deadline=time.time() - 1)
+    assert agent.woken() == "" and "expired waiting for your answer" in agent.rotation.words
+
+
+def test_a_ledger_that_cannot_be_queried_costs_only_the_title(agent, pitboard):
+    pitboard("ingest")
+    with closing(sqlite3.connect(agent.home.ledger)) as ledger:
+        ledger.execute("DROP TABLE rotations")
+    ready(agent)
+    assert "MARK-5" in agent.begin("clear")
 
 
 @pytest.mark.parametrize("event", ["UserPromptSubmit", "PreToolUse", "Stop", None])
@@ -237,6 +258,14 @@ def test_when_rotation_is_automatic(agent, configure, sizes, mid_task, at_end, e
     cause = at_end if event == "Stop" else mid_task
     assert (ASK in agent.hook(event)) == bool(cause)
     assert (agent.rotation and agent.rotation.cause) == cause
+
+
+def test_an_agent_that_only_inherited_a_panes_name_is_not_stopped_mid_task(agent, configure, monkeypatch):
+    monkeypatch.setattr("pitboard.terminals.tmux.TmuxPane.holds_agent", lambda _: False)
+    configure('[budget]\naction = "rotate"')
+    grow(agent, *[300_000] * 5)
+    assert agent.hook("PostToolBatch") == ""
+    assert ASK in agent.stop("Done.")
 
 
 def test_the_toggle_overrides_the_config_and_follows_the_agent(agent):
