@@ -13,10 +13,11 @@ import orjson
 
 from pitboard.files import locked, names_in, remove, safe_name, write_atomically
 from pitboard.home import Home
+from pitboard.rotation.seats import process_exists
+from pitboard.rotation.subagents import launches
 
 WORKING, RESTING, WAITING = "working", "resting", "waiting"
 _START_SECONDS = 5  # Claude Code's records trail a hook by less than this
-_SILENT_SUBAGENT_SECONDS = 900
 
 
 class Place(NamedTuple):
@@ -103,7 +104,7 @@ def census(home: Home, tidy: bool = False) -> Census:
         young = abs(time.time() - place.since) < _START_SECONDS
         entry = presence.entry(CLAUDE, place.root, f"{place.pid}.json")
         # The registry file is briefly unreadable while it is rewritten.
-        alive = presence.is_running(entry) if entry else _exists(place.pid)
+        alive = presence.is_running(entry) if entry else process_exists(place.pid)
         busy = young or place.hosted or not entry or entry.state in ("working", "waiting")
         # Until a subagent has its records, it may be waiting for the user to allow the launch.
         pending = young or bool(entry and entry.state == "waiting")
@@ -116,22 +117,5 @@ def census(home: Home, tidy: bool = False) -> Census:
     return found
 
 
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
-
-
 def _subagent_runs(place: Place, pending: bool) -> bool:
-    folder = os.path.join(place.transcript.removesuffix(".jsonl"), "subagents")
-    for name in names_in(folder, ".meta.json"):
-        path = os.path.join(folder, name)
-        with suppress(OSError, ValueError, AttributeError), open(path, "rb") as file:
-            meta = orjson.loads(file.read())
-            if meta.get("toolUseId") == place.launch:
-                log = path.removesuffix(".meta.json") + ".jsonl"
-                silence = time.time() - os.path.getmtime(log if os.path.exists(log) else path)
-                return not meta.get("finished") and silence < _SILENT_SUBAGENT_SECONDS
-    return pending
+    return next((runs for meta, runs in launches(place.transcript) if meta.get("toolUseId") == place.launch), pending)

@@ -2,23 +2,21 @@
 
 import os
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pitboard.files import names_in
 from pitboard.handoff.questions import closing_question
-from pitboard.parsers.base import MALFORMED, Json, load, mapping, objects, string
+from pitboard.parsers.base import MALFORMED, Json, mapping, objects, string
 from pitboard.parsers.claude import TRANSCRIPT
 from pitboard.parsers.events import Call, Events
 from pitboard.parsers.lines import lines
 from pitboard.parsers.tools import command_kind
+from pitboard.rotation.subagents import launches
 
 ANSWER = "your answer to the agent's question"
 SUBAGENTS = "background subagents to finish"
 BACKGROUND_CHECK = "a background test or build to finish"
 _TAIL = 1 << 19
-_SILENT_SUBAGENT_SECONDS = 900  # one that has written nothing for this long died with its process
 
 
 def question(reply: str) -> str:
@@ -50,19 +48,8 @@ def between_tools(batch: Json, transcript: str) -> str:
     arguments = (mapping(call.get("tool_input")) for call in objects(batch.get("tool_calls")))
     if waiting := background_commands(string(a.get("command")) for a in arguments if a.get("run_in_background")):
         return waiting
-    folder = os.path.join(transcript.removesuffix(".jsonl"), "subagents")
-    for name in names_in(folder, ".meta.json"):
-        path = os.path.join(folder, name)
-        with suppress(OSError, *MALFORMED), open(path, "rb") as file:
-            meta, log = load(file.read()), path.removesuffix(".meta.json") + ".jsonl"
-            silence = time.time() - os.path.getmtime(log if os.path.exists(log) else path)
-            if (
-                meta.get("requestShape") == "background"
-                and not meta.get("finished")
-                and silence < _SILENT_SUBAGENT_SECONDS
-            ):
-                return SUBAGENTS
-    return ""
+    running = (meta for meta, runs in launches(transcript) if runs)
+    return SUBAGENTS if any(meta.get("requestShape") == "background" for meta in running) else ""
 
 
 def _events(transcript: str, from_end: bool) -> Events:

@@ -77,8 +77,12 @@ def _may_be_alive(seat: Seat) -> bool:
 
     if found := presence.entry(CLAUDE, seat.root, f"{seat.pid}.json"):
         return presence.is_remote(found) or presence.is_running(found)
+    return process_exists(seat.pid)
+
+
+def process_exists(pid: int) -> bool:
     try:
-        os.kill(seat.pid, 0)
+        os.kill(pid, 0)
     except (OSError, OverflowError):
         return False
     return True
