@@ -34,7 +34,6 @@ class Instruction:
     is_rule: bool = False
     scope: tuple[str, ...] = ()  # when not empty, it loads only once a matching file is read
     importer: "Instruction | None" = None
-    import_line: int = 0
 
     @property
     def chain(self) -> list["Instruction"]:
@@ -124,7 +123,7 @@ class _Loader:
             self._report_external(source, line, target)
         elif document := reader.read(target):
             # The importer's scope is not passed on: what a scoped rule imports loads at every launch.
-            self._take(Instruction(document, importer.origin, importer.folder, importer=importer, import_line=line))
+            self._take(Instruction(document, importer.origin, importer.folder, importer=importer))
 
     def _report_external(self, source: Path, line: int, target: Path) -> None:
         message = (

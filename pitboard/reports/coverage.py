@@ -38,18 +38,22 @@ class Coverage:
         return f"{moment(self.first)} to {moment(self.last)}" if self.first and self.last else "undated calls"
 
     def notes(self) -> list[str]:
-        totals, notes = self.totals, []
-        if totals.estimated_calls:
-            notes.append(f"An unknown model is priced as its family in {count(totals.estimated_calls, 'call')}.")
-        if totals.unpriced_calls:
-            left_out = count(totals.unpriced_calls, "unpriced call")
-            notes.append(f"Costs leave out {left_out}: add the model under [prices] in config.toml.")
-        if totals.unfinished_calls:
-            notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
-        return notes + self.health.notes()
+        return caveats(self.totals) + self.health.notes()
 
     def as_json(self) -> dict[str, Any]:
         return {"first_call_at": self.first, "last_call_at": self.last, "notes": self.notes()}
+
+
+def caveats(totals: Spend) -> list[str]:
+    notes = []
+    if totals.estimated_calls:
+        notes.append(f"An unknown model is priced as its family (~) in {count(totals.estimated_calls, 'call')}.")
+    if totals.unpriced_calls:
+        left_out = count(totals.unpriced_calls, "unpriced call")
+        notes.append(f"Costs leave out {left_out}: add the model under [prices] in config.toml.")
+    if totals.unfinished_calls:
+        notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
+    return notes
 
 
 def moment(at: float) -> str:

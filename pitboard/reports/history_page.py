@@ -5,11 +5,11 @@ from datetime import date
 from rich.console import Group, RenderableType
 
 from pitboard.ledger.queries import Scope
-from pitboard.reports.coverage import moment, steady
+from pitboard.reports.coverage import caveats, moment, steady
 from pitboard.reports.day_chart import DayChart
 from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
-from pitboard.text import count, one_line, tokens
+from pitboard.text import one_line, tokens
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
 
@@ -38,15 +38,9 @@ def _table(found: History, chart: bool) -> FittedTable:
 
 
 def _notes(found: History) -> list[RenderableType]:
-    totals, notes = found.totals, ["Costs are at API prices, from the logs on this machine."]
+    notes = ["Costs are at API prices, from the logs on this machine.", *caveats(found.totals)]
     if found.first and found.last:
         notes.insert(0, f"Covers {moment(found.first)} to {moment(found.last)}, local time.")
-    if totals.estimated_calls:
-        notes.append(f"~ {count(totals.estimated_calls, 'call')} to an unknown model, priced as its family.")
-    if totals.unpriced_calls:
-        notes.append(f"{count(totals.unpriced_calls, 'call')} unpriced: add the model under [prices] in config.toml.")
-    if totals.unfinished_calls:
-        notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
     if found.unseen_tokens:
         notes.append(f"Calls are a lower bound: {tokens(found.unseen_tokens)} tokens are known only from SDK totals.")
     return [note("\n" + "\n".join(notes + found.health.notes()))]
