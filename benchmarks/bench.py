@@ -42,7 +42,6 @@ class Figure(NamedTuple):
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float  # at the peak of its largest process
     output: bytes
 
 
@@ -69,16 +68,10 @@ class Bench:
 
     def run(self, command: Sequence[str], input: bytes = b"", **env: str) -> Run:
         began = time.perf_counter()
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=self.env | env, cwd=self.folder) as child:
-            assert child.stdin and child.stdout
-            child.stdin.write(input)
-            child.stdin.close()
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise SystemExit(f"{' '.join(command)} failed.")
-        return Run(time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output)
+        done = subprocess.run(
+            command, input=input, stdout=subprocess.PIPE, env=self.env | env, cwd=self.folder, check=True
+        )
+        return Run(time.perf_counter() - began, done.stdout)
 
     def report(self) -> Run:
         """Fails unless the totals are the generator's, to the token."""

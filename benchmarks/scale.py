@@ -3,13 +3,20 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import hooks, monitor
-from benchmarks.bench import Bench, Figure, medians
+from benchmarks.bench import PITBOARD, Bench, Figure, medians
 
 _COPIES = 11  # of 1,917 files, and one more as a single file
+# In a small process of its own, since a child's peak starts at its parent's size.
+_WEIGH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+"""
 
 
 def _renamed(data: bytes, copy: int) -> bytes:
@@ -20,7 +27,7 @@ def _renamed(data: bytes, copy: int) -> bytes:
 
 
 def multiply(source: Path, target: Path) -> None:
-    logs = sorted(path.relative_to(source) for path in source.rglob("*.jsonl"))
+    logs = [path.relative_to(source) for path in sorted(source.rglob("*.jsonl"), key=os.path.getmtime)]
     for copy in range(_COPIES):
         for log in logs:
             projects, project, session, *rest = log.parts
@@ -45,18 +52,19 @@ def _date_like(path: Path, original: Path) -> None:
 def measure(small: Bench, large: Bench) -> Iterator[Figure]:
     if not (large.history / "truth.json").exists():
         multiply(small.history, large.history)
-    peaks = {}
 
     def first_scan(bench: Bench) -> float:
         bench.forget()
-        run = bench.report()
-        peaks[bench] = run.megabytes
-        return float(run.seconds / bench.truth["bytes"] * 1e9)
+        return float(bench.report().seconds / bench.truth["bytes"] * 1e9)
+
+    def peak(bench: Bench) -> float:
+        bench.forget()
+        return float(bench.run([sys.executable, "-c", _WEIGH, *PITBOARD, "ingest"]).output)
 
     times = medians(3, small=lambda: first_scan(small), large=lambda: first_scan(large))
     detail = f"{times['large']:.2f} s a GB against {times['small']:.2f}"
     yield Figure("First scan, time a byte", times["large"] / times["small"], "× 1 GB", 1.15, 1, detail)
-    detail = f"{peaks[large]:.0f} MB against {peaks[small]:.0f}"
-    yield Figure("First scan, peak memory", peaks[large] / peaks[small], "× 1 GB", detail=detail)
+    before, after = peak(small), peak(large)
+    yield Figure("First scan, peak memory of a process", after, "MB", detail=f"{before:.0f} MB on 1 GB")
     yield from hooks.measure(large)
     yield from monitor.measure(large, day=False)

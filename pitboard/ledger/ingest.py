@@ -22,6 +22,7 @@ from pitboard.parsers.registry import FORMATS
 
 LONG_SCAN = 32 << 20  # bytes; below this, starting processes costs more than it saves
 _COMMIT_SECONDS = 0.4  # of reading between commits; the write lock is then held for about half as long
+_PAGES_UNSTRETCHED, _MOST_STRETCH = 10_000, 8.0
 Progress = Callable[[int, int], None]
 
 
@@ -84,6 +85,12 @@ def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
     return overtaken
 
 
+def _stretch(ledger: Ledger) -> float:
+    """Ids are random, so a commit rewrites most pages of their indexes. A larger ledger must commit more rarely."""
+    (pages,) = ledger.execute("PRAGMA page_count").fetchone()
+    return min(_MOST_STRETCH, max(1.0, float(pages) / _PAGES_UNSTRETCHED))
+
+
 def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> None:
     queue, total, read = deque(jobs), sum(job.unread for job in jobs), 0
     waiting: list[Done] = []
@@ -100,7 +107,7 @@ def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> No
             waiting.clear()
             if progress:
                 progress(read, total)
-            commit_at = time.monotonic() + _COMMIT_SECONDS
+            commit_at = time.monotonic() + _COMMIT_SECONDS * _stretch(ledger)
     # The other process may have seen less of the file than we did.
     if behind := [job for job in changed(ledger, overtaken) if not job.cursor or job.cursor.position < job.log.size]:
         run(ledger, behind)
