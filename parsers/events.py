@@ -154,7 +154,8 @@ class Tag(NamedTuple):
 class Step(NamedTuple):
     """A piece of a conversation's text. Steps are shown or handed off, never stored.
 
-    Kinds: prompt, reply, summary, context (from a hook), edit (a path), command, error, tasks ("[x] text" a line).
+    Kinds: prompt, reply, summary, context (from a hook), decision (an answer in a dialog), plan, edit (a path),
+    command, tool, error, and tasks ("[x] text" a line).
     """
 
     kind: str

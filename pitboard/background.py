@@ -15,7 +15,16 @@ def command(module: str, *arguments: str) -> list[str]:
 
 
 def environment(home: Home) -> dict[str, str]:
-    return os.environ | ({"PITBOARD_HOME": home.state} if home.state != Home.find().state else {})
+    """With whole paths, since a child may start in another folder."""
+    from pitboard.parsers.registry import AGENTS
+
+    variables = dict(os.environ)
+    for name in {agent.home_variable for agent in AGENTS.values()} & variables.keys():
+        folders = filter(None, map(str.strip, variables[name].split(",")))
+        variables[name] = ",".join(os.path.abspath(os.path.expanduser(folder)) for folder in folders)
+    if variables.get("PITBOARD_HOME") or home.state != Home.find().state:
+        variables["PITBOARD_HOME"] = home.state
+    return variables
 
 
 def spawn(home: Home, module: str, *arguments: str) -> None:

@@ -201,6 +201,8 @@ def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
         fits, wanted = isinstance(value, list) and all(isinstance(v, str) for v in value), 'a list, such as ["a", "b"]'
     elif name.endswith("warn_at"):
         fits, wanted = type(value) in (int, float) and 0 < value <= 1, "a fraction above 0 and up to 1, such as 0.8"
+    elif name == "rotation.expire_minutes":
+        fits, wanted = type(value) in (int, float) and 0 < value < 1e9, "a number above 0, such as 30"
     elif kind in (int, float):
         fits = type(value) in (int, float) and 0 <= value < 1e15 and (kind is float or value == int(value))
         wanted = f"a {'whole ' if kind is int else ''}number from 0 up, without quotes"

@@ -12,17 +12,21 @@ from pitboard.parsers.base import MALFORMED, Agent, Presence, load
 _LARGEST_ENTRY = 1 << 16
 
 
-def entry(agent: Agent, root: str, name: str) -> Presence | None:
+def _entry(agent: Agent, root: str, name: str) -> Presence | None:
     if agent.presence:
         with suppress(OSError, *MALFORMED), open(os.path.join(root, agent.registry, name), "rb") as file:
             return agent.presence(load(file.read(_LARGEST_ENTRY)))
     return None
 
 
+def of_process(agent: Agent, root: str, pid: int) -> Presence | None:
+    return _entry(agent, root, f"{pid}.json")
+
+
 def entries(agent: Agent, root: str) -> Iterator[Presence]:
     """Dead and remote ones too: an entry survives a kill, and travels with a synced folder."""
     for name in names_in(os.path.join(root, agent.registry), ".json") if agent.presence else ():
-        if (found := entry(agent, root, name)) and found.session:
+        if (found := _entry(agent, root, name)) and found.session:
             yield found
 
 

@@ -11,6 +11,7 @@ from pitboard import config
         ("[budget]\nmodel_calls = -1", "from 0 up"),
         ("[budget]\nwarn_at = 80", "budget.warn_at is 80. Make it a fraction"),
         ('[budget]\naction = "stop"', '"warn" or "rotate"'),
+        ("[rotation]\nexpire_minutes = 0", "a number above 0"),
         ("budget = 5", "budget must be a table"),
         ("[budget", "not valid TOML"),
         ('[accounts.work]\nfolders = "~/x"', "accounts.work.folders is '~/x'. Make it a list"),

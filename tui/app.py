@@ -8,6 +8,7 @@ from textual.message import Message
 
 from pitboard.board.alerts import Alerts
 from pitboard.board.model import Board
+from pitboard.errors import PitboardError
 from pitboard.live.feed import Feed
 from pitboard.tui import theme
 from pitboard.tui.screens.base import MonitorScreen
@@ -36,6 +37,7 @@ class Monitor(App[str]):
         self.animation_level = "none"
         self.feed = Feed(workspace, self._receive, ENDED_COUNTS[0])
         self.board = self._latest = Board(workspace.clock(), workspace.config)
+        self._warned_of_loss = False
         self.alerts = Alerts(since=self.board.now)
         self.ansi_theme_dark, self.ansi_theme_light = theme.ANSI_DARK, theme.ANSI_LIGHT
         for each in theme.THEMES:
@@ -94,8 +96,13 @@ class Monitor(App[str]):
     async def action_quit(self) -> None:
         for screen in self.screen_stack:
             if isinstance(screen, MonitorScreen):
-                with screen.acting():
+                try:
                     screen.before_quitting()
+                except (PitboardError, OSError) as error:
+                    if not self._warned_of_loss:
+                        self._warned_of_loss = True
+                        screen.complain(PitboardError(f"Your edits are not saved: {error}\nQuit again to drop them."))
+                        return
         self.exit()
 
     def _fatal_error(self) -> None:

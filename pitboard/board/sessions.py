@@ -27,6 +27,7 @@ class SessionFacts(NamedTuple):
     """Changes only with the session's revision."""
 
     title: str
+    started: float  # when the agent's first session did
     stint: Stint
     trend: tuple[int, ...]
     tool: str
@@ -84,7 +85,9 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
         (row.id,),
     )
     title = queries.chain_name(ledger, row.id)
-    return SessionFacts(title, current, tuple(reversed(trend)), tool, tuple(at for (at,) in running), links)
+    first = queries.session(ledger, links[0].old) if links else row
+    started = (first and first.started) or row.started or 0
+    return SessionFacts(title, started, current, tuple(reversed(trend)), tool, tuple(at for (at,) in running), links)
 
 
 def state_of(row: SessionRow, presence: Presence | None, known_gone: bool, now: float) -> tuple[str, bool]:

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from pitboard import presence
 from pitboard.board import sessions
+from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters, Owner
 from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
 from pitboard.board.sessions import SessionFacts
-from pitboard.guards.notes import annotate
 from pitboard.install.settings import is_set_up
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
-from pitboard.ledger.sources import missing_folders
+from pitboard.ledger.sources import homes, missing_folders
 from pitboard.parsers.base import Presence
 from pitboard.parsers.registry import AGENTS, FORMATS
 from pitboard.rotation import seats, state
@@ -173,7 +173,7 @@ class Snapshots:
             state=condition[0],
             state_is_guess=condition[1],
             waiting_for=one_line(here.waiting_for) if here else "",
-            started=facts.links[0].at if facts.links else row.started or 0,
+            started=facts.started,
             last_at=row.last_at or 0,
             stint=facts.stint,
             standing=assess(facts.stint, workspace.config, workspace.prices),
@@ -213,12 +213,14 @@ class Snapshots:
             rotation = None
         seat = seats.load(home, here.pid) if here and not presence.is_remote(here) else None
         seat = seat if seat and seat.session == row.id else None
+        elsewhere = tool.has_hooks and not seat and row.root not in homes(tool)
+        setup = f"{tool.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
         obstacles = (
             (self.workspace.detached, "it was read with --from."),
             (view.state == ENDED, "it has ended."),
             (not tool.has_hooks, f"{tool.label} has no hooks for live rotation."),
             (here and presence.is_remote(here), "it runs on another machine."),
-            (not seat and not self._set_up.get(row.root), "Pitboard's hooks are not installed. Run `pitboard setup`."),
+            (not seat and not self._set_up.get(row.root), f"Pitboard's hooks are not installed. Run `{setup}`."),
             (not here, f"{tool.label} does not list it as running."),
             (not seat, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
             (seat and not seat.interactive and not seat.hosted, "it is headless. Use pitboard.sdk's bounded client."),

@@ -39,7 +39,7 @@ def add_scope_options(parser: argparse.ArgumentParser, since: str | None = None)
 def scope_of(args: argparse.Namespace) -> Scope:
     now = time.time()
     since = None if args.since is None else parse_moment(args.since, now)
-    until = None if args.until is None else parse_moment(args.until, now, end_of_day=True)
+    until = None if args.until in (None, "all") else parse_moment(args.until, now, end_of_day=True)
     if since is not None and until is not None and since >= until:
         raise UsageError(f"--since {args.since} is not before --until {args.until}.")
     return Scope(since, until, args.agent)

@@ -2,7 +2,9 @@ import argparse
 import sys
 import time
 
+from pitboard.board import request
 from pitboard.board.model import ENDED
+from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
 from pitboard.errors import PitboardError
@@ -11,8 +13,7 @@ from pitboard.handoff.extract import extract
 from pitboard.handoff.fit import fit
 from pitboard.home import Home
 from pitboard.ledger.queries import find_session
-from pitboard.rotation import request, state
-from pitboard.rotation.preview import how_it_clears, preview
+from pitboard.rotation import state
 from pitboard.text import plain
 from pitboard.workspace import Workspace
 

@@ -9,8 +9,8 @@ from pitboard.demo.log import Transcript
 from pitboard.demo.script import HANDOFF
 from pitboard.files import write_atomically
 from pitboard.home import Home
+from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.hooks.context import Context
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
 from pitboard.rotation import state

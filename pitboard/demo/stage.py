@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from pitboard import background
+from pitboard.board import request
 from pitboard.config import Config
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
@@ -19,7 +20,7 @@ from pitboard.home import Home
 from pitboard.install import settings
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
-from pitboard.rotation import request, state
+from pitboard.rotation import state
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 _WEIGHT_A_POINT = 2_300_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.hooks.context import Context
+from pitboard.hook_context import Context
 from pitboard.parsers.base import string
 
 _INHERITING_BUILT_INS = ("general-purpose", "Explore", "Plan", "claude")

@@ -1,6 +1,6 @@
 """Which guard answers which hook. Each is imported only when it is on and the event is its own."""
 
-from pitboard.hooks.context import Context
+from pitboard.hook_context import Context
 from pitboard.parsers.base import Json
 
 _SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostModelSwitch", "Stop", "SessionEnd")

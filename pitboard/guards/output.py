@@ -3,10 +3,11 @@
 from typing import Any
 
 from pitboard import text
-from pitboard.guards import logs, marks
+from pitboard.guards import logs
 from pitboard.guards.digest import digest
 from pitboard.guards.reading import shows_a_file
-from pitboard.hooks.context import Context
+from pitboard.hook_context import Context
+from pitboard.ledger import marks
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.rotation.wording import TAG
 

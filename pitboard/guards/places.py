@@ -102,7 +102,7 @@ def census(home: Home, tidy: bool = False) -> Census:
         if not place or not (tidy or place.wants_opus):
             continue
         young = abs(time.time() - place.since) < _START_SECONDS
-        entry = presence.entry(CLAUDE, place.root, f"{place.pid}.json")
+        entry = presence.of_process(CLAUDE, place.root, place.pid)
         # The registry file is briefly unreadable while it is rewritten.
         alive = presence.is_running(entry) if entry else process_exists(place.pid)
         busy = young or place.hosted or not entry or entry.state in ("working", "waiting")

@@ -4,7 +4,7 @@ import time
 
 from pitboard.guards import places
 from pitboard.guards.places import RESTING, WORKING, Place
-from pitboard.hooks.context import Context
+from pitboard.hook_context import Context
 from pitboard.parsers.base import string
 
 

@@ -2,10 +2,12 @@
 
 import time
 
-from pitboard.guards import definitions, kinds, marks, places
+from pitboard.guards import definitions, places
 from pitboard.guards.definitions import Definition
 from pitboard.guards.places import WORKING, Place
-from pitboard.hooks.context import Context
+from pitboard.handoff import kinds
+from pitboard.hook_context import Context
+from pitboard.ledger import marks
 from pitboard.parsers.base import Json, mapping, string
 
 

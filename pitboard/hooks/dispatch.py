@@ -5,7 +5,7 @@ import time
 
 from pitboard import background
 from pitboard.files import safe_name
-from pitboard.hooks.context import Context
+from pitboard.hook_context import Context
 from pitboard.parsers.base import Json, string
 from pitboard.rotation import seats
 
@@ -143,7 +143,7 @@ def wake_message(context: Context) -> str:
     from pitboard.parsers.claude import CLAUDE
     from pitboard.rotation import state, turns
 
-    found = presence.entry(CLAUDE, context.seat.root, f"{context.pid}.json")
+    found = presence.of_process(CLAUDE, context.seat.root, context.pid)
     if not found or found.state not in ("idle", "background"):
         return ""  # its next hook will pass the message on
     with state.changing(context.home, context.session) as rotation:

@@ -32,8 +32,8 @@ def hook(arguments: list[str]) -> int:
         data = _read_input()
         if arguments not in ([], [WAKE]):
             raise ValueError(f"unknown arguments {arguments}")
+        from pitboard.hook_context import Context
         from pitboard.hooks import dispatch
-        from pitboard.hooks.context import Context
         from pitboard.parsers.base import load
 
         context = Context(Home.find(), load(data), os.environ)

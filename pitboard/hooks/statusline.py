@@ -4,7 +4,7 @@ import time
 
 from pitboard import background, config, text
 from pitboard.home import Home
-from pitboard.hooks.context import locate
+from pitboard.hook_context import locate
 from pitboard.ledger import spool
 from pitboard.parsers.base import Json, mapping, number, string
 from pitboard.parsers.claude import TRANSCRIPT, statusline

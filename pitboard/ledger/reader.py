@@ -31,7 +31,6 @@ class Cursor(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    before: Cursor | None
     after: Cursor
     format: str
     events: Events
@@ -45,9 +44,7 @@ def read(log: LogFile, known: Cursor | None) -> Chunk:
     except OSError as error:
         # The time is left out, so that the next sweep tries again.
         failed = (known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error.strerror)
-        return Chunk(
-            known, failed._replace(error=None) if isinstance(error, FileNotFoundError) else failed, "", Events(), 0
-        )
+        return Chunk(failed._replace(error=None) if isinstance(error, FileNotFoundError) else failed, "", Events(), 0)
 
 
 def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
@@ -55,7 +52,7 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
     saved = orjson.loads(start.state)
     name = log.source.format or saved.get("format") or getattr(sniff(log.path), "name", "")
     if not name:
-        return Chunk(known, Cursor(log.path, log.size, log.mtime_ns, log.inode), "", Events(), 0)
+        return Chunk(Cursor(log.path, log.size, log.mtime_ns, log.inode), "", Events(), 0)
     parser = FORMATS[name].parser(log.path, saved.get("parser", {}))
     file.seek(start.position)
     position, skipped, overlong, more = _feed(file, parser, saved.get("overlong", False))
@@ -64,7 +61,7 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
     facts = position, _checksum(file, position), state, start.skipped + skipped
     after = Cursor(log.path, -1 if more else log.size, log.mtime_ns, log.inode, *facts)
     last = max((session.last_at or 0 for session in events.sessions), default=0)
-    return Chunk(known, after, name, events, last if last and not more else log.mtime_ns / 1e9)
+    return Chunk(after, name, events, last if last and not more else log.mtime_ns / 1e9)
 
 
 def _feed(file: BinaryIO, parser: Parser, overlong: bool) -> tuple[int, int, bool, bool]:

@@ -44,7 +44,7 @@ def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: 
     else:
         unsafe = safety.between_tools(payload, seat.transcript)
         if not unsafe and not seat.hosted:
-            from pitboard.terminals.choose import terminal_of
+            from pitboard.rotation.reach import terminal_of
 
             if not terminal_of(seat):  # it runs in an editor that passed on the name of its own pane
                 return False

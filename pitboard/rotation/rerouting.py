@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable
 
 from pitboard import background, config, presence
-from pitboard.guards import kinds, marks
-from pitboard.guards.kinds import Choice
+from pitboard.handoff import kinds
+from pitboard.handoff.kinds import Choice
 from pitboard.home import Home
+from pitboard.ledger import marks
 from pitboard.parsers.claude import CLAUDE
 from pitboard.rotation import clearing, safety, seats
 from pitboard.rotation.clearing import GaveUp
@@ -119,7 +120,7 @@ class _Switch:
         return found
 
     def _state(self) -> str:
-        found = presence.entry(CLAUDE, self.seat.root, f"{self.seat.pid}.json")
+        found = presence.of_process(CLAUDE, self.seat.root, self.seat.pid)
         return found.state if found and found.session == self.session else ""
 
     def _is_idle(self) -> bool:

@@ -75,7 +75,7 @@ def _may_be_alive(seat: Seat) -> bool:
     from pitboard import presence
     from pitboard.parsers.claude import CLAUDE
 
-    if found := presence.entry(CLAUDE, seat.root, f"{seat.pid}.json"):
+    if found := presence.of_process(CLAUDE, seat.root, seat.pid):
         return presence.is_remote(found) or presence.is_running(found)
     return process_exists(seat.pid)
 

@@ -16,10 +16,10 @@ from pitboard.ledger import queries
 from pitboard.ledger.database import peek
 from pitboard.parsers.claude import CLAUDE, TRANSCRIPT
 from pitboard.rotation import clearing, rerouting, safety, seats, state, turns
+from pitboard.rotation.reach import terminal_of
 from pitboard.rotation.seats import Seat
 from pitboard.rotation.state import ASKED, CLEARING, DONE, READY, REQUESTED, REVIEW, UNDELIVERED, WRITTEN, Rotation
 from pitboard.terminals.base import Terminal
-from pitboard.terminals.choose import terminal_of
 from pitboard.usage.budgets import Stint
 
 _POLL_SECONDS = 0.1
@@ -80,7 +80,7 @@ class Worker:
         return time.monotonic() - self.since[what][1]
 
     def _agent_state(self) -> str:
-        found = presence.entry(CLAUDE, self.seat.root, f"{self.seat.pid}.json")
+        found = presence.of_process(CLAUDE, self.seat.root, self.seat.pid)
         if not found or not presence.is_running(found):
             return "gone"
         if found.session != self.seat.session:
@@ -105,7 +105,7 @@ class Worker:
         if not title and (ledger := peek(self.home.ledger)):
             with closing(ledger), suppress(sqlite3.Error):
                 title = queries.chain_name(ledger, rotation.session)
-        if not title and (found := presence.entry(CLAUDE, self.seat.root, f"{self.seat.pid}.json")):
+        if not title and (found := presence.of_process(CLAUDE, self.seat.root, self.seat.pid)):
             title = found.name
         return Origin(rotation.session, self.seat.transcript, TRANSCRIPT.name, self.seat.cwd, title)
 

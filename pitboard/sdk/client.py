@@ -11,7 +11,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionE
 from pitboard import config
 from pitboard.errors import PitboardError
 from pitboard.home import Home
-from pitboard.hooks.context import HOSTED_VARIABLE
+from pitboard.hook_context import HOSTED_VARIABLE
 from pitboard.install.settings import output_environment
 from pitboard.ledger.sources import normal
 from pitboard.parsers.base import Json

@@ -10,8 +10,8 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 
+from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.hooks.context import Context
 from pitboard.install.entries import EVENTS, OUTPUT_EVENTS
 from pitboard.ledger import ingest
 from pitboard.ledger.database import open_ledger

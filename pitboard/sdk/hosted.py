@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from pitboard import background, presence
 from pitboard.config import Config
-from pitboard.guards import marks
 from pitboard.home import Home
+from pitboard.ledger import marks
 from pitboard.ledger.sources import normal
 from pitboard.parsers.claude import CLAUDE
 
@@ -38,6 +38,6 @@ class Hosted:
 
     def say(self, words: str) -> None:
         """On the board. Before the first hook, only the registry knows the session."""
-        entry = None if self.session else presence.entry(CLAUDE, self.root, f"{self.pid}.json")
+        entry = None if self.session else presence.of_process(CLAUDE, self.root, self.pid)
         if session := entry.session if entry else self.session:
             marks.record(self.home, self.root, session, words)

@@ -8,8 +8,9 @@ from typing import Any
 import psutil
 from claude_agent_sdk import ClaudeSDKClient
 
-from pitboard.guards import kinds, places
+from pitboard.guards import places
 from pitboard.guards.places import RESTING, WAITING, WORKING, Place
+from pitboard.handoff import kinds
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.sdk.hosted import Hosted
 

@@ -8,7 +8,7 @@ import pytest
 from pitboard.home import Home
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
-from tests.logs import use
+from tests.logs import Transcript, use
 
 
 def dead_pid():
@@ -124,3 +124,18 @@ def test_status_prints_others_text_as_text(transcript, pitboard):
     log.call()
     printed = pitboard("status")
     assert "[bold]x[/]" in printed and ":smile:" in printed and "\x1b" not in printed and "\x07" not in printed
+
+
+def test_a_pane_keeps_its_place_through_a_rotation(transcript, agents, claude):
+    old, other, new = (transcript(at=time.time() - age) for age in (300, 200, 100))
+    for log in (old, other, new):
+        log.call()
+    spool.leave(Home.find(), str(claude), "claude", rotations=[(old.session, new.session, new.at, "key", "", "")])
+    assert [agent["id"] for agent in agents()] == [new.session, other.session]
+
+
+def test_a_second_account_is_told_which_folder_to_set_up(tmp_path, configure, pitboard):
+    configure(f'accounts.work.folders = ["{tmp_path}/work"]')
+    (log := Transcript(tmp_path / "work")).call()
+    log.register()
+    assert f"CLAUDE_CONFIG_DIR={tmp_path}/work pitboard setup" in pitboard("handoff", log.session, status=1)

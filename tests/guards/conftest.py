@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from pitboard.home import Home
+from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.hooks.context import Context
 
 
 class Session:

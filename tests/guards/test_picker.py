@@ -2,7 +2,7 @@
 
 import pytest
 
-from pitboard.guards.kinds import Choice
+from pitboard.handoff.kinds import Choice
 from pitboard.home import Home
 from pitboard.rotation import rerouting
 from pitboard.terminals.base import View

@@ -1,7 +1,7 @@
 import pytest
 
 from pitboard.config import Routing
-from pitboard.guards.kinds import kind_of
+from pitboard.handoff.kinds import kind_of
 from pitboard.home import Home
 from pitboard.rotation import seats
 

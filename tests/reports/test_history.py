@@ -99,3 +99,8 @@ def test_the_chart_keeps_empty_days_and_adds_up_those_that_share_a_column():
     assert [column.count("█") for column in columns] == [7, 1, 0, 3]
     lines = drawn(DayChart(costs, min(costs), date(2026, 6, 30)), 40)
     assert "$8.00" in lines[0] and "A column is 2 days" in lines[-1]
+
+
+def test_until_all_is_no_bound(transcript, totals):
+    transcript().call()
+    assert totals("--since", "all", "--until", "all")["model_calls"] == 1

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from pitboard.home import Home
+from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.hooks.context import Context
 from pitboard.rotation import seats, state
 from pitboard.rotation.state import Rotation
 from pitboard.rotation.worker import Worker

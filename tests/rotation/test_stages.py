@@ -8,10 +8,11 @@ from contextlib import closing
 
 import pytest
 
+from pitboard.board import request
 from pitboard.errors import PitboardError
 from pitboard.files import locked
 from pitboard.handoff import note
-from pitboard.rotation import request, safety, seats, state, wording
+from pitboard.rotation import safety, seats, state, wording
 
 HANDOFF = "\n".join(f"## {name}\nMARK-{number}" for number, name in enumerate(note.REQUIRED))
 ASK = "Reply now with a handoff"

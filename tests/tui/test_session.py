@@ -88,3 +88,31 @@ async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, 
         await user.press("x", "a")
         await user.sees("you cancelled it", "rotates by itself")
     assert seats.automatic(home, log.session) is True
+
+
+async def test_a_long_handoff_is_copied_trimmed_and_saved_whole(monitor, live, tmp_path):
+    log = live("Work")
+    for number in range(10):
+        log.prompt(f"Request {number} " + f"Never break part {number}. " + "word " * 600)
+        for part in range(40):
+            log.run("Edit", file_path=f"/home/dev/api/some/deep/folder/module_{number}_{part}.py")
+    async with monitor() as user:
+        await user.sees("Work")
+        await user.press("h")
+        await user.sees("Objective")
+        await user.press("c", "s")
+        (saved,) = (tmp_path / "pitboard" / "handoffs").iterdir()
+        assert len(user.app.clipboard) <= 10_000 < len(saved.read_text())
+
+
+async def test_quitting_warns_once_of_edits_that_cannot_be_saved(monitor, live, tmp_path):
+    live("Work")
+    async with monitor() as user:
+        (tmp_path / "pitboard" / "handoffs").touch()
+        await user.press("h")
+        await user.sees("Objective")
+        await user.press("e", *"mine", "ctrl+q")
+        await user.sees("Your edits are not saved")
+        assert user.app.return_code is None
+        await user.press("ctrl+q")
+        assert user.app.return_code == 0

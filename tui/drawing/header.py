@@ -23,10 +23,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     if board.needs_setup:
         lines += wrap(f"For the official plan meter and one-key rotation, {setup_hint}.", width, "dim")
     elif board.has_history and not board.meters:
-        words = "No plan reading yet. Claude Code's status line reports one after a call on a subscription."
-        lines += wrap(
-            words if width >= len(words) else "No plan reading: it comes with a subscription's next call.", width, "dim"
-        )
+        lines += wrap("No plan reading: it comes with a subscription's next call.", width, "dim")
     if board.scan is not None:
         words = f"Reading history {board.scan:4.0%} "
         lines.append([span(words, "cyan"), *bar(board.scan, min(40, width - len(words)), "cyan")])

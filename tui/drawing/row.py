@@ -33,7 +33,9 @@ def _lay_out(cells: dict[str, Line], width: int) -> Line:
 
 def titles(width: int, ended: bool = False) -> Line:
     words = {"context": "context" if width >= 56 else "ctx", "calls": "calls  ", "model": " model"}
-    words |= {"name": "recently ended", "burn": "ago", "now": " last active"} if ended else {"name": "agent", "burn": "burn"}
+    words |= (
+        {"name": "recently ended", "burn": "ago", "now": " last active"} if ended else {"name": "agent", "burn": "burn"}
+    )
     return [span(" "), *_lay_out({name: [span(word, "dim")] for name, word in words.items()}, width)]
 
 

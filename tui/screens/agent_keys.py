@@ -5,9 +5,10 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from pitboard import text
+from pitboard.board import request
 from pitboard.board.model import AgentView
 from pitboard.errors import PitboardError
-from pitboard.rotation import request, seats
+from pitboard.rotation import seats
 from pitboard.rotation.state import REVIEW
 from pitboard.tui.screens.base import MonitorScreen
 
@@ -51,7 +52,7 @@ class AgentKeys(MonitorScreen):
                 request.cancel(self.monitor.workspace.home, self.agent.id)
 
     def action_go_to(self) -> None:
-        from pitboard.terminals.choose import go_to
+        from pitboard.rotation.reach import go_to
 
         with self.acting():
             go_to(self.agent and self.agent.seat)

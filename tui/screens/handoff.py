@@ -5,11 +5,11 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
+from pitboard.board import request
 from pitboard.board.model import AgentView
 from pitboard.handoff import note, shelf
 from pitboard.handoff.extract import extract
 from pitboard.handoff.fit import fit
-from pitboard.rotation import request
 from pitboard.text import plain
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, clip, span, wrap
@@ -35,6 +35,10 @@ class HandoffScreen(Page):
     @property
     def text(self) -> str:
         return self._editor.text if self._editor else self._text
+
+    @property
+    def text_to_save(self) -> str:
+        return self.text
 
     @property
     def remark(self) -> str:
@@ -82,8 +86,8 @@ class HandoffScreen(Page):
 
     def save(self) -> None:
         home = self.monitor.workspace.home
-        self.path = self.path or shelf.save(home, note.parse(self.text))
-        shelf.overwrite(self.path, self.text)
+        self.path = self.path or shelf.save(home, note.parse(self.text_to_save))
+        shelf.overwrite(self.path, self.text_to_save)
         self._saved = self.text
         self.app.notify(plain(f"Saved as {self.path}\n`pitboard resume` starts from it."), timeout=10, markup=False)
 
@@ -113,10 +117,20 @@ class ExtractedHandoff(HandoffScreen):
     def __init__(self, agent: AgentView, goal: str = "") -> None:
         super().__init__(agent)
         self._goal = goal
+        self._whole = self._fitted = ""
 
     def on_mount(self) -> None:
         session = self.agent.id
-        self.load(lambda workspace: fit(extract(workspace.ledger, session, self._goal)), self.open_text, self.failed)
+        self.load(lambda workspace: extract(workspace.ledger, session, self._goal), self._extracted, self.failed)
+
+    def _extracted(self, handoff: note.Note) -> None:
+        self.open_text(fit(handoff))
+        self._whole, self._fitted = handoff.render(), self.text
+
+    @property
+    def text_to_save(self) -> str:
+        """What shows is trimmed to fit; unless it was edited, the disk gets the whole."""
+        return self._whole if self.text == self._fitted else self.text
 
     @property
     def remark(self) -> str:

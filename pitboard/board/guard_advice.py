@@ -5,9 +5,9 @@ from typing import NamedTuple
 from pitboard import text
 from pitboard.board.model import AgentView
 from pitboard.config import Guards, Routing
-from pitboard.guards import kinds
-from pitboard.guards.marks import tokens_in
+from pitboard.handoff import kinds
 from pitboard.ledger.database import Ledger
+from pitboard.ledger.marks import tokens_in
 
 _WORTH_SAYING = 2000  # tokens
 _CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth

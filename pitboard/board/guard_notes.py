@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from pitboard import presence
+from pitboard.board import guard_advice
 from pitboard.board.model import ENDED, WORKING, AgentView, Board
 from pitboard.config import Opus
 from pitboard.errors import PitboardError
-from pitboard.guards import advice, places
-from pitboard.guards.kinds import is_a
+from pitboard.guards import places
+from pitboard.handoff.kinds import is_a
 from pitboard.install import entries, settings
 from pitboard.parsers.claude import CLAUDE
 from pitboard.workspace import Workspace
@@ -62,7 +63,7 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
     """The most pressing first: a small pane shows only that."""
     guards, ledger = board.config.guards, workspace.ledger
     version = agent.revision, len(agent.links), guards, ledger
-    found = _keep(("agent", agent.id), version, lambda: advice.findings(ledger, guards, agent))
+    found = _keep(("agent", agent.id), version, lambda: guard_advice.findings(ledger, guards, agent))
     if agent.state == ENDED:
         return (found.kept_out,) if found.kept_out else ()
     notes = (
@@ -101,7 +102,7 @@ def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
             for number, place in enumerate(waiting, 1)
         ]
         for place, line in lines:
-            if entry := presence.entry(CLAUDE, place.root, f"{place.pid}.json"):
+            if entry := presence.of_process(CLAUDE, place.root, place.pid):
                 notes[entry.session] = line
     queue = f", {len(everyone.waiting)} waiting" if everyone.waiting else ""
     return Crowding(f"Opus {max((len(group.working) for group in groups), default=0)} of {opus.cap}{queue}", notes)
