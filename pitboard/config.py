@@ -179,6 +179,8 @@ def _section(defaults: _Section, table: Any, name: str) -> _Section:
 
             close = get_close_matches(key, kind._fields, 1)
             cure = f"Did you mean {close[0]}?" if close else f"Remove it, or use one of: {', '.join(kind._fields)}."
+            if name.startswith("prices.") and isinstance(value, dict):
+                cure = f'A name with a dot needs quotes: [prices."{full.removeprefix("prices.")}"].'
             raise _Wrong(f"unknown key {full}. {cure}")
         values[key] = _value(kind.__annotations__[key], getattr(defaults, key), value, full)
     return defaults._replace(**values)

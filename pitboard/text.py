@@ -20,6 +20,15 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def short_id(session: str) -> str:
+    """Enough to name a session. A version 7 UUID starts with the time, of which neighbours share eight digits."""
+    return one_line(session[: 13 if session[13:15] == "-7" else 8])
+
+
+def cause(rotated_for: str) -> str:
+    return {"key": "on request", "task_end": "task finished"}.get(rotated_for, one_line(rotated_for).replace("_", " "))
+
+
 def tokens(count: float | None) -> str:
     """184k, 1.2M, 1M."""
     if count is None:

@@ -10,8 +10,8 @@ _ids = itertools.count(1)
 
 
 class Rollout:
-    def __init__(self, home, folder="sessions/2026/12/25", at=None, model="gpt-5.5", **meta):
-        self.home, self.session = home, f"{next(_ids):08x}-c0de-7000-8000-000000000000"
+    def __init__(self, home, folder="sessions/2026/12/25", at=None, model="gpt-5.5", id=None, **meta):
+        self.home, self.session = home, id or f"{next(_ids):08x}-c0de-7000-8000-000000000000"
         self.at = time.time() - 300 if at is None else at
         self.path = home / folder / f"rollout-2026-12-25T10-00-00-{self.session}.jsonl"
         self.path.parent.mkdir(parents=True, exist_ok=True)

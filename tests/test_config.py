@@ -12,6 +12,7 @@ from pitboard import config
         ("[budget]\nwarn_at = 80", "budget.warn_at is 80. Make it a fraction"),
         ('[budget]\naction = "stop"', '"warn" or "rotate"'),
         ("[rotation]\nexpire_minutes = 0", "a number above 0"),
+        ("[prices.claude-opus-4.6]\ninput = 1", '[prices."claude-opus-4.6"]'),
         ("budget = 5", "budget must be a table"),
         ("[budget", "not valid TOML"),
         ('[accounts.work]\nfolders = "~/x"', "accounts.work.folders is '~/x'. Make it a list"),

@@ -88,9 +88,11 @@ class Monitor(App[str]):
         classes = [*type(self.screen).__mro__, Monitor]
         bindings = [each for kind in classes for each in vars(kind).get("BINDINGS", ()) if isinstance(each, Binding)]
         keys: dict[str, str] = {}
+        taken: set[str] = set()
         for binding in bindings:
-            if binding.tooltip:
-                keys.setdefault(self.get_key_display(binding), binding.tooltip)
+            if binding.tooltip and binding.key.split(",")[0] not in taken:
+                keys[self.get_key_display(binding)] = binding.tooltip
+            taken.update(binding.key.split(","))
         self.push_screen(HelpScreen(keys))
 
     async def action_quit(self) -> None:

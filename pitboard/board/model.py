@@ -75,7 +75,7 @@ class AgentView(NamedTuple):
 
     @property
     def short_id(self) -> str:
-        return text.one_line(self.id[:8])
+        return text.short_id(self.id)
 
     @property
     def warnings(self) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 from pitboard import presence
 from pitboard.board import sessions
@@ -26,6 +27,7 @@ from pitboard.usage.budgets import assess
 from pitboard.usage.plan import Meter
 from pitboard.workspace import Workspace
 
+_LAST_OF_AGENT = "last_at NOT NULL AND id NOT IN (SELECT old FROM rotations WHERE at + 60 > last_at)"
 _OUTCOME_SECONDS = 600  # how long a pane says why a rotation did not happen
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
 
@@ -57,13 +59,15 @@ class Snapshots:
         if self._health.unreadable or any(ledger.execute(troubled, (path,)).fetchone() for path in paths):
             self._health = queries.health(ledger)
 
-    def board(self, ended: int = 0) -> Board:
-        """With up to `ended` sessions that are over (all, if negative), the latest first."""
+    def board(self, ended: int = 0, sought: str = "") -> Board:
+        """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
         workspace, now = self.workspace, self.workspace.clock()
         running, gone, unborn = self._registered(now)
         rotations = {} if workspace.detached else {r.session: self._tended(r) for r in state.every(workspace.home)}
         burns = self.meters.burns(now)
         rows = self._rows(running, unborn, ended, now)
+        named = {row.id: row for row in self._named(sought, ended)}
+        rows = list(({row.id: row for row in rows} | named).values())
         by_owner: dict[Owner, float] = defaultdict(float)
         for row in queries.sessions(workspace.ledger, "last_at >= ?", now - sessions.GONE_SECONDS):
             by_owner[self.meters.owner(row.agent, row.root)] += burns.get(row.id, Burn()).dollars
@@ -73,7 +77,7 @@ class Snapshots:
             known_gone = row.id in gone or self._left_registry(row, now)
             condition = sessions.state_of(row, running.get(row.id), known_gone, now)
             over += condition[0] == ENDED
-            if condition[0] != ENDED or ended < 0 or over <= ended:
+            if condition[0] != ENDED or ended < 0 or over <= ended or row.id in named:
                 view = self._view(row, running.get(row.id), condition, burns, now)
                 view = view._replace(plan_per_hour=_share(view, meters, by_owner))
                 agents.append(self._with_rotation(view, row, running.get(row.id), rotations, meters, limits, now))
@@ -131,11 +135,10 @@ class Snapshots:
     ) -> list[SessionRow]:
         """The last session of each agent that may show, latest first."""
         ledger = self.workspace.ledger
-        latest = "last_at NOT NULL AND id NOT IN (SELECT old FROM rotations WHERE at + 60 > last_at)"
-        found = queries.sessions(ledger, f"{latest} AND last_at >= ?", now - sessions.GONE_SECONDS)
+        found = queries.sessions(ledger, f"{_LAST_OF_AGENT} AND last_at >= ?", now - sessions.GONE_SECONDS)
         if ended:
             found += queries.sessions(
-                ledger, f"{latest} ORDER BY last_at DESC LIMIT ?", ended + len(found) if ended > 0 else -1
+                ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC LIMIT ?", ended + len(found) if ended > 0 else -1
             )
         rows = {row.id: row for row in found if row.agent in AGENTS}
         for session in running.keys() - rows.keys():
@@ -145,6 +148,13 @@ class Snapshots:
             elif stand_in:
                 rows[session] = stand_in._replace(window=row.window, effort=row.effort) if row else stand_in
         return sorted(rows.values(), key=lambda row: -(row.last_at or 0))
+
+    def _named(self, sought: str, most: int) -> Iterable[SessionRow]:
+        if not (words := sought.casefold().split()):
+            return ()
+        rows = queries.sessions(self.workspace.ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC")
+        texts = ((row, f"{row.id} {row.name} {row.cwd} {row.agent}".casefold()) for row in rows if row.agent in AGENTS)
+        return islice((row for row, text in texts if all(word in text for word in words)), most)
 
     def _session_facts(self, row: SessionRow) -> SessionFacts:
         known = self._facts.get(row.id)

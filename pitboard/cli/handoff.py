@@ -14,7 +14,7 @@ from pitboard.handoff.fit import fit
 from pitboard.home import Home
 from pitboard.ledger.queries import find_session
 from pitboard.rotation import state
-from pitboard.text import plain
+from pitboard.text import plain, short_id
 from pitboard.workspace import Workspace
 
 
@@ -49,7 +49,9 @@ def run(args: argparse.Namespace) -> int:
     if args.cancel or args.approve:
         (request.cancel if args.cancel else request.approve)(workspace.home, agent.id if agent else session)
     elif not agent:
-        raise PitboardError(f"That session is not running. `pitboard handoff {session[:8]} --extract` works on any.")
+        raise PitboardError(
+            f"That session is not running. `pitboard handoff {short_id(session)} --extract` works on any."
+        )
     else:
         extracted = args.use == "extracted" or (not args.use and bool(agent.prefers_extracted))
         request.rotate(workspace.home, workspace.config, agent, extracted, args.goal, args.review)
@@ -95,7 +97,7 @@ def _report(home: Home, session: str, args: argparse.Namespace) -> int:
         paths = {"handoff": rotation.handoff or None, "new_id": rotation.new_session or None}
         print_json({"id": session, "stage": rotation.stage, "message": rotation.words} | paths)
     elif rotation.stage == state.REVIEW:
-        print(f"Edit {rotation.handoff}, then run: pitboard handoff {session[:8]} --approve")
+        print(f"Edit {rotation.handoff}, then run: pitboard handoff {short_id(session)} --approve")
     elif rotation.offers_extracted:
-        print(f"To rotate with the extracted handoff: pitboard handoff {session[:8]} --use extracted")
+        print(f"To rotate with the extracted handoff: pitboard handoff {short_id(session)} --use extracted")
     return int(not rotation.active and rotation.stage != state.DONE and not args.cancel)

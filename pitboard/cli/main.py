@@ -1,5 +1,6 @@
 """The entry point. It imports only the command that was asked for."""
 
+import io
 import os
 import sys
 
@@ -50,6 +51,11 @@ def _command(arguments: list[str]) -> int:
     from pitboard.ledger.database import explained
     from pitboard.text import plain
 
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the locale says: JSON and handoffs must come out whole
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:2], "--help"]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments = ["monitor", *arguments]
     parser = argparse.ArgumentParser(
@@ -61,6 +67,11 @@ def _command(arguments: list[str]) -> int:
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name == arguments[0]:
             import_module(f"pitboard.cli.{name}").add_arguments(command)
+    if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
+        from difflib import get_close_matches
+
+        if close := get_close_matches(arguments[0], COMMANDS, 1):
+            parser.error(f"unknown command {arguments[0]!r}. Did you mean {close[0]}?")
     args = parser.parse_args(arguments)
     try:
         with explained(Home.find().ledger):

@@ -1,9 +1,11 @@
 import argparse
+import os
 
 from pitboard import config
 from pitboard.errors import PitboardError
 from pitboard.home import Home
 from pitboard.install import settings
+from pitboard.rotation import seats
 from pitboard.text import plain
 
 
@@ -27,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
         raise PitboardError("Nothing was changed. To go ahead, answer y or add --yes.")
     for change in changes:
         backup = settings.apply(home, change)
+        if args.remove:
+            seats.vacate_folder(home, os.path.dirname(change.path))
         print(f"Wrote {change.path}." + (f" Backup: {backup}" if backup else ""))
     if not args.remove:
         print("Running sessions pick this up by themselves, but only new ones can be woken while idle.")

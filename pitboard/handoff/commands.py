@@ -9,7 +9,7 @@ from pitboard.parsers.tools import command_kind
 from pitboard.secrets import mask
 from pitboard.text import one_line
 
-PASSED, FAILED, NO_RESULT = "passed", "FAILED", "no result"
+PASSED, FAILED, NO_RESULT, NO_FAILURE_SEEN = "passed", "FAILED", "no result", "showed no failure"
 _MOST_KEPT = 30
 _PLUMBING = re.compile(r"^cd \S+ && | 2>&1| 2>/dev/null| \| (?:head|tail|grep|tee)\b.*")
 _LAUNCHER = re.compile(r"^(?:\w+=\S* |timeout \S+ |npx |(?:uv|poetry) run |\S*python[\d.]* -m )+")
@@ -36,12 +36,12 @@ class Run(NamedTuple):
         return f"`{self.what}` {self.outcome}" + (f": {self.said}" if self.said else "")
 
 
-def telling_line(output: str, failed: bool = True) -> str:
+def telling_line(output: str, failed: bool = True, or_last: bool = True) -> str:
     text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output[-8000:])[-4000:])
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
     patterns = _TELLING if failed else (_TELLING[0], _TELLING[-1])
     telling = (line for pattern in patterns for line in reversed(lines) if pattern.search(line))
-    return one_line(next(telling, lines[-1] if lines else "").strip("= "), 200)
+    return one_line(next(telling, lines[-1] if lines and or_last else "").strip("= "), 200)
 
 
 def _gist(command: str, cwd: str) -> tuple[str, ...]:
@@ -51,6 +51,11 @@ def _gist(command: str, cwd: str) -> tuple[str, ...]:
     bare = _LAUNCHER.sub("", _PLUMBING.sub("", checks or command))
     bare = bare.replace(cwd.rstrip("/") + "/", "") if len(cwd) > 1 else bare
     return tuple(word for word in bare.split() if word not in ("-v", "-q", "-x"))
+
+
+def _is_lookup(gist: tuple[str, ...]) -> bool:
+    """Finding nothing is no failure. Of commands in a row, the last gives the status."""
+    return bool(_LOOKUP.match(" ".join(gist).rpartition("; ")[2]))
 
 
 def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
@@ -72,10 +77,13 @@ class Commands:
         """Whether the command was a check."""
         command, is_check = one_line(mask(step.text[:20_000]), 600), command_kind(step.text) == "check"
         gist, failed = _gist(command, self.cwd), step.failed
-        if failed is False and is_check and re.search(r"[|;]", command):
+        if status_hidden := failed is False and is_check and bool(re.search(r"[|;]", command)):
             failed = bool(_FAILURE.search(step.output[-4000:]))
         outcome = {None: NO_RESULT, True: FAILED, False: PASSED}[failed]
-        said = telling_line(step.output, failed) if failed or (is_check and failed is False) else ""
+        said = ""
+        if failed or (is_check and failed is False):
+            said = telling_line(step.output, failed, or_last=not status_hidden)
+            outcome = NO_FAILURE_SEEN if status_hidden and not said else outcome
         run = Run(one_line(command, 160), outcome, said, request)
         if failed is False:
             for standing in (self.failing, self.errors):
@@ -83,7 +91,7 @@ class Commands:
                     del standing[key]
         if is_check:
             _put_last(self.checks, gist, run)
-        if failed and (is_check or not _LOOKUP.match(" ".join(gist))):
+        if failed and (is_check or not _is_lookup(gist)):
             _put_last(self.failing if is_check else self.errors, gist, run)
         if "git commit" in step.text:
             made = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", step.output[:20_000])

@@ -8,7 +8,8 @@ NONE_FOUND = "None stated."
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _RETIRED = re.compile(r"(?i)\W*retired?\W*:\W*")
 _RULE = re.compile(
-    r"(?i)\b(?:never(?! mind)|always|must|(?:don['’]t|do not)(?! (?:see|know|think|understand|get|have)\b)|avoid|"
+    r"(?i)\b(?:never(?! mind)|always|must|(?:don['’]t|do not)"
+    r"(?! (?:see|know|think|understand|get|have|like|care|remember)\b)|avoid|"
     r"make sure|be sure|instead of|prefer|only use|use only|keep|no new|should(?:n['’]t| not)|stick to|"
     r"without (?:add|break|chang|modify|us)ing|^use|let['’]s (?:use|go with))(?![\w-])"
 )

@@ -57,6 +57,7 @@ class Facts:
                 self.reply, self.answered, self.mid_task = text, True, False
         elif step.kind == "summary":
             self.intent = text[:_LONGEST_TEXT] or self.intent
+            self.rules |= dict.fromkeys(constraints.stated_in(mask(self.intent)))
         elif step.kind == "decision":
             self.rules[one_line(mask(text[:_LONGEST_TEXT]), 400)] = None
         elif step.kind == "plan":

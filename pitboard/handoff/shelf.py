@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 
 from pitboard.errors import PitboardError
 from pitboard.files import names_in, safe_name, write_atomically
@@ -58,6 +59,13 @@ def find(home: Home, wanted: str | None) -> str:
             return path
     what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
     raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
+
+
+def saved_since(home: Home, session: str, moment: float) -> str | None:
+    with suppress(PitboardError, OSError):
+        if os.path.getmtime(path := find(home, session)) > moment:
+            return path
+    return None
 
 
 def _is_of(path: str, session: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 import orjson
 
@@ -58,7 +59,7 @@ def statusline(arguments: list[str]) -> int:
             return 0
         data = _read_input()
         if passing:  # the user's own status line reads from us, and need not wait for the rest
-            with open(1, "wb") as output:
+            with suppress(BrokenPipeError), open(1, "wb") as output:  # it may not read at all
                 output.write(data)
         elif arguments:
             background.log(Home.find(), f"statusline: unknown arguments {arguments}")

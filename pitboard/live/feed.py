@@ -33,7 +33,7 @@ class Feed(threading.Thread):
         self._board = Board(workspace.clock(), workspace.config)
         self._faults: dict[str, str] = {}
         self._scan: Scan | None = None
-        self._asked = False
+        self._asked, self._sought = False, ""
         self._published = self._patrolled = self._noted_ingest = self._failed = float("-inf")
         self._config_stamp = self._stamp()
         self._data_version = 0
@@ -48,6 +48,11 @@ class Feed(threading.Thread):
         self._ended = self._ended if ended is None else ended
         self._asked = True
         self._wake.set()
+
+    def seek(self, words: str, ended: int) -> None:
+        """Also list the sessions, however old, whose names hold these words."""
+        self._sought = words
+        self.refresh(ended)
 
     def recheck(self) -> None:
         """Look again at everything, settings included."""
@@ -162,7 +167,7 @@ class Feed(threading.Thread):
     def _show(self, scanned: float | None = None) -> None:
         self._asked, self._published = False, time.monotonic()
         scanned = self._scan.fraction if self._scan else scanned
-        self._board = self._snapshots.board(self._ended)._replace(scan=scanned)
+        self._board = self._snapshots.board(self._ended, self._sought)._replace(scan=scanned)
         self._publish(self._with_faults(self._board))
 
     def _with_faults(self, board: Board) -> Board:

@@ -9,7 +9,7 @@ from pitboard.reports.coverage import caveats, moment, steady
 from pitboard.reports.day_chart import DayChart
 from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
-from pitboard.text import one_line, tokens
+from pitboard.text import one_line, short_id, tokens
 from pitboard.usage.spend import Spend
 from pitboard.workspace import Workspace
 
@@ -30,7 +30,7 @@ def _cells(spend: Spend) -> list[str]:
 
 
 def _table(found: History, chart: bool) -> FittedTable:
-    rows = [[f"{r.key[:8]} {r.label}" if r.label != r.key else r.key, *_cells(r.spend)] for r in found.rows]
+    rows = [[f"{short_id(r.key)} {r.label}" if r.label != r.key else r.key, *_cells(r.spend)] for r in found.rows]
     shares = [row.spend.cost.total for row in found.rows] if chart else None
     return FittedTable(
         (Column(one_line(found.by.removeprefix(TAG), 40)), *_COLUMNS), rows, ["total", *_cells(found.totals)], shares

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from pitboard import text
 from pitboard.errors import PitboardError
 from pitboard.files import is_locked
 from pitboard.handoff import note, shelf
@@ -55,7 +56,7 @@ def arrive(home: Home, old: Seat, new_session: str, late: bool = False) -> Arriv
         spool.leave(home, old.root, "claude", rotations=[link])
         seats.pass_on_automatic(home, old.session, new_session)
     introduction = wording.introduction(rotation.resumes, late)
-    notice = f"Pitboard rotated this session ({rotation.cause.replace('_', ' ')}). Handoff: {rotation.handoff}"
+    notice = f"Pitboard rotated this session ({text.cause(rotation.cause)}). Handoff: {rotation.handoff}"
     if reply := handoff.parts.get(note.LAST_REPLY):
         unquoted = "\n".join(line.removeprefix(">").removeprefix(" ") for line in reply.splitlines())
         more = "\n[… the rest is in the handoff]" if len(unquoted) > _SHOWN_REPLY else ""

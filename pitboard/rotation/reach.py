@@ -19,7 +19,7 @@ def terminal_of(seat: Seat) -> Terminal | None:
 
 def go_to(seat: Seat | None) -> None:
     if not seat:
-        raise PitboardError("Pitboard does not know where this agent runs. It learns that from its hooks.")
+        raise PitboardError("This agent's pane is unknown: only Claude Code reports it, after set-up.")
     if not seat.tmux_pane:
         raise PitboardError("This agent is not in tmux.")
     TmuxPane(seat.tmux_socket, seat.tmux_pane, seat.pid).show()

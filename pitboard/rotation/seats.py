@@ -55,6 +55,14 @@ def vacate(home: Home, pid: int) -> None:
     remove(wake_file(home, pid))
 
 
+def vacate_folder(home: Home, root: str) -> None:
+    """Its hooks have been removed, so its sessions can no longer be rotated."""
+    for name in names_in(home.path("seats"), ".json"):
+        with suppress(ValueError):
+            if (seat := load(home, int(name.removesuffix(".json")))) and seat.root == root and not seat.hosted:
+                vacate(home, seat.pid)
+
+
 def prune(home: Home, spare: int = 0) -> None:
     """Forget processes that were killed, and so ran no SessionEnd hook."""
     seated = set()

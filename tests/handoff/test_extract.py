@@ -167,3 +167,20 @@ def test_git_status_is_readable_whatever_the_users_git_config(tmp_path):
     subprocess.run(["git", "-C", project, "config", "color.ui", "always"], check=True)
     (project / "日本.py").touch()
     assert git_state(str(project)) == ["## No commits yet on main", "?? 日本.py"]
+
+
+def test_a_pipe_hides_the_status_and_a_lookup_is_no_failure(log, parts):
+    log.run("Bash", "ef25b3c Merge pull request", command="git log -1 && go build ./... | head -20")
+    log.run("Bash", "main", failed=True, command="git remote -v; git branch; git config --get branch.main.remote")
+    found = parts(log)
+    assert found[note.VERIFICATION].endswith("| head -20` showed no failure")
+    assert found[note.FAILURES] == "None seen."
+
+
+def test_a_rule_in_a_compactions_summary_counts_and_a_dislike_does_not(log, parts):
+    summary = (
+        "Summary:\n1. Primary Request and Intent:\n- `resume` should ALWAYS overwrite logs\n2. Key Technical Concepts:"
+    )
+    log.prompt(summary, isCompactSummary=True)
+    log.prompt("I tested it out and don't like it.")
+    assert parts(log)[note.DECISIONS].splitlines()[1:] == ["- `resume` should ALWAYS overwrite logs"]

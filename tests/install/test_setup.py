@@ -1,8 +1,13 @@
 import io
 import json
+import os
 import subprocess
+import time
 
 import pytest
+
+from pitboard.home import Home
+from pitboard.rotation import seats
 
 THEIRS = {
     "model": "opus",
@@ -60,6 +65,25 @@ def test_an_existing_status_line_shows_as_before_even_once_pitboard_has_gone(pit
     assert shell(command, payload).stdout == before == "{\"session\nit's mine\n"
     assert list((tmp_path / "pitboard" / "spool").iterdir())
     assert shell(command.replace("-m pitboard", "-m uninstalled"), payload).stdout == before
+
+
+def test_readings_are_kept_though_the_users_status_line_reads_nothing(pitboard, path, tmp_path):
+    path.write_text(json.dumps({"statusLine": {"type": "command", "command": "echo mine"}}))
+    pitboard("setup", "--yes")
+    limits = {"five_hour": {"used_percentage": 40, "resets_at": time.time() + 600}}
+    payload = json.dumps({"session_id": "s", "rate_limits": limits, "more than a pipe holds": " " * 100_000})
+    assert shell(load(path)["statusLine"]["command"], payload).stdout == "mine\n"
+    assert pitboard("status", "--json")["plan"][0]["used_percent"] == 40
+    assert not (tmp_path / "pitboard" / "pitboard.log").exists()
+
+
+def test_after_removal_a_running_agent_is_not_offered_a_rotation(pitboard, path, transcript, claude):
+    pitboard("setup", "--yes")
+    (log := transcript()).call()
+    log.register()
+    seats.save(Home.find(), seats.Seat(os.getpid(), log.session, str(log.path), str(claude), log.cwd))
+    pitboard("setup", "--remove", "--yes")
+    assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
 
 
 def test_a_hook_left_behind_blocks_nothing(pitboard, path):

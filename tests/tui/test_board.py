@@ -147,3 +147,22 @@ async def test_skipped_lines_show_and_a_deleted_transcript_stops_nothing(monitor
         await user.sees("cannot be read")
         await user.press("e", "s", "escape")
         await user.sees("1 of 50")
+
+
+async def test_the_filter_finds_a_session_older_than_those_listed(monitor, transcript):
+    for number in range(105):
+        log = transcript(at=1_767_225_600 + number * 60)
+        log.prompt("Routine" if number else "Ancient ÉTUDE")
+        log.call()
+    async with monitor() as user:
+        await user.sees("Routine")
+        await user.press("slash", *"étude")
+        await user.sees("Ancient")
+
+
+async def test_help_lists_a_key_only_for_what_it_does_on_that_screen(monitor, live):
+    live("Work")
+    async with monitor() as user:
+        await user.press("w", "question_mark")
+        await user.sees("Back; so does q")
+        assert "Quit" not in user.screen

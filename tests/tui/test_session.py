@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -56,7 +57,7 @@ async def test_h_gives_a_handoff_to_read_edit_copy_and_save(monitor, live, tmp_p
         await user.press("h")
         await user.sees(*REQUIRED, "No live rotation", "pitboard setup")
         await user.press("e", *"note", "enter", "escape", "c")
-        assert user.app.clipboard.startswith("note\n") and "hunter2" not in user.app.clipboard
+        assert "\nnote\n" in user.app.clipboard and "hunter2" not in user.app.clipboard
         await user.press("s", "s")
         (saved,) = (tmp_path / "pitboard" / "handoffs").iterdir()
         assert saved.read_text() == user.app.clipboard
@@ -69,7 +70,7 @@ async def test_leaving_keeps_edits(monitor, live, tmp_path, leave):
         await user.press("h")
         await user.sees("Objective")
         await user.press("e", *"mine", *leave)
-    assert next((tmp_path / "pitboard" / "handoffs").iterdir()).read_text().startswith("mine")
+    assert "\nmine\n" in next((tmp_path / "pitboard" / "handoffs").iterdir()).read_text()
 
 
 async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, monkeypatch):
@@ -116,3 +117,19 @@ async def test_quitting_warns_once_of_edits_that_cannot_be_saved(monitor, live, 
         assert user.app.return_code is None
         await user.press("ctrl+q")
         assert user.app.return_code == 0
+
+
+async def test_an_edited_handoff_comes_back_until_the_session_moves_on(monitor, live):
+    log = live("Work")
+    async with monitor() as user:
+        await user.until(lambda: time.time() > log.at)
+        await user.press("h")
+        await user.sees("Objective")
+        await user.press("e", *"mine", "escape", "escape", "h")
+        await user.sees("mine", "Saved.")
+        await user.press("escape")
+        log.call(at=time.time() + 1)
+        await user.sees("2 of 50")
+        await user.press("h")
+        await user.sees("Objective", "Save this")
+        assert "mine" not in user.screen

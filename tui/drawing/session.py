@@ -56,10 +56,9 @@ def _spend(spend: Spend, width: int) -> list[Line]:
 def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
     lines = [heading("Rotations", width, [span("o opens a handoff", "dim")])] if detail.legs else []
     for number, (link, calls, before, after) in enumerate(detail.legs, 1):
-        cause = {"key": "key press", "task_end": "task finished"}.get(link.cause, link.cause.replace("_", " "))
-        what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.one_line(cause), "bold")]
+        what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.cause(link.cause), "bold")]
         lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))
-        old, new = (text.one_line(session[:8]) for session in (link.old, link.new))
+        old, new = text.short_id(link.old), text.short_id(link.new)
         lines += wrap(f"{old}, {text.count(calls, 'call')} → {new}", width, "dim", "  ")
     return lines
 

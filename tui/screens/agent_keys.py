@@ -6,7 +6,7 @@ from textual.binding import Binding, BindingType
 
 from pitboard import text
 from pitboard.board import request
-from pitboard.board.model import AgentView
+from pitboard.board.model import ENDED, AgentView
 from pitboard.errors import PitboardError
 from pitboard.rotation import seats
 from pitboard.rotation.state import REVIEW
@@ -54,6 +54,9 @@ class AgentKeys(MonitorScreen):
     def action_go_to(self) -> None:
         from pitboard.rotation.reach import go_to
 
+        if self.agent and self.agent.state == ENDED:
+            self.say("It has ended, so there is no pane to go to.")
+            return
         with self.acting():
             go_to(self.agent and self.agent.seat)
 

@@ -35,10 +35,13 @@ class MonitorScreen(Screen[None]):
     def find(self, key: str) -> AgentView | None:
         return next((agent for agent in self.monitor.board.agents if agent.key == key), None)
 
-    def say(self, words: str) -> None:
-        self.notify(plain(words), markup=False)
+    def say(self, words: str, seconds: float = 4) -> None:
+        """An answer to a key replaces the last one, so that they never pile up over the board."""
+        self.app.clear_notifications()
+        self.app.notify(plain(words), timeout=seconds, markup=False)
 
     def complain(self, error: Exception) -> None:
+        self.app.clear_notifications()
         self.app.notify(plain(str(error)), severity="error", timeout=10, markup=False)
 
     @contextmanager

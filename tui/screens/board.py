@@ -163,14 +163,12 @@ class BoardScreen(AgentKeys):
 
     def action_sort(self) -> None:
         self.arrangement.next_order()
-        self.app.clear_notifications()
         self.say(f"Sorted by {self.arrangement.order}.")
         self.board_changed()
 
     def action_ended(self) -> None:
         self._ended = ENDED_COUNTS[(ENDED_COUNTS.index(self._ended) + 1) % len(ENDED_COUNTS)]
         self.monitor.feed.refresh(self._ended)
-        self.app.clear_notifications()
         self.say(f"Listing up to {self._ended} ended sessions." if self._ended else "Ended sessions are hidden.")
 
     async def action_filter(self) -> None:
@@ -184,7 +182,6 @@ class BoardScreen(AgentKeys):
         self._filter("")
 
     def _filter(self, words: str) -> None:
-        if bool(words) != bool(self.arrangement.filter):
-            self.monitor.feed.refresh(max(ENDED_COUNTS) if words else self._ended)
+        self.monitor.feed.seek(words, max(ENDED_COUNTS) if words else self._ended)
         self.arrangement.filter = words
         self.board_changed()

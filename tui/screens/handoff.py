@@ -18,7 +18,7 @@ from pitboard.tui.screens.page import Page
 
 _EDIT = Binding("e", "edit", "edit", tooltip="Edit the handoff")
 _COPY = Binding("c", "copy", "copy", tooltip="Copy it through the terminal (OSC 52)")
-_SAVE = Binding("s,ctrl+s", "save", "save", key_display="s", tooltip="Save it, for `pitboard resume`")
+_SAVE = Binding("s,ctrl+s", "save", "save", tooltip="Save it, for `pitboard resume`")
 _LEAVE = Binding("escape", "leave", "back", tooltip="Leave the editor, then the screen; edits are saved")
 
 
@@ -58,6 +58,8 @@ class HandoffScreen(Page):
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self._editor and action in ("edit", "copy", "approve", "cancel_rotation"):
+            return False  # their keys type
         return bool(self._text) or action not in ("edit", "copy", "save", "approve")
 
     def draw_top(self, width: int) -> list[Line]:
@@ -73,6 +75,7 @@ class HandoffScreen(Page):
         self._editor = TextArea(self._text, compact=True)
         await self.mount(self._editor, after=self.page)
         self.page.display = False
+        self._editor.move_cursor((2 if self._text.startswith(note.MARKER) else 0, 0))  # below the title
         self.set_focus(self._editor)
         self.redraw()
 
@@ -89,7 +92,8 @@ class HandoffScreen(Page):
         self.path = self.path or shelf.save(home, note.parse(self.text_to_save))
         shelf.overwrite(self.path, self.text_to_save)
         self._saved = self.text
-        self.app.notify(plain(f"Saved as {self.path}\n`pitboard resume` starts from it."), timeout=10, markup=False)
+        self.top.redraw()
+        self.say(f"Saved as {self.path}", seconds=10)
 
     def save_edits(self) -> None:
         if self.text != self._saved:
@@ -121,6 +125,9 @@ class ExtractedHandoff(HandoffScreen):
 
     def on_mount(self) -> None:
         session = self.agent.id
+        if not self._goal and (saved := shelf.saved_since(self.monitor.workspace.home, session, self.agent.last_at)):
+            self.open_file(saved)  # with the user's edits, and nothing has happened since
+            return
         self.load(lambda workspace: extract(workspace.ledger, session, self._goal), self._extracted, self.failed)
 
     def _extracted(self, handoff: note.Note) -> None:
@@ -135,7 +142,7 @@ class ExtractedHandoff(HandoffScreen):
     @property
     def remark(self) -> str:
         why = f"No live rotation: {self.agent.cannot_rotate} " if self.agent.cannot_rotate else ""
-        return f"{why}Save this, and `pitboard resume` goes on from it."
+        return why + ("Saved. " if self.path else "Save this, and ") + "`pitboard resume` goes on from it."
 
 
 class HandoffUnderReview(HandoffScreen):

@@ -10,7 +10,7 @@ from pitboard.tui.screens.base import MonitorScreen
 from pitboard.tui.widgets.key_bar import KeyBar
 from pitboard.tui.widgets.lines_view import LinesView
 
-BACK = Binding("escape,q", "back", "back", key_display="esc", tooltip="Back")
+BACK = Binding("escape,q", "back", "back", key_display="esc", tooltip="Back; so does q")
 
 
 class Page(MonitorScreen):

@@ -80,4 +80,8 @@ def report_screen(name: str, agent: AgentView | None) -> ReportScreen:
     from pitboard.audit.view import audit_page
 
     folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
+    if not folder.is_dir():
+        return ReportScreen(
+            "Audit", lambda *_: Text(plain(f"This session's folder, {folder}, is not on this machine."))
+        )
     return ReportScreen("Audit", lambda workspace, _: audit_page(workspace, folder))

@@ -12,7 +12,7 @@ from pitboard.reports.why.advice import ADVICE
 from pitboard.reports.why.findings import Findings, investigate
 from pitboard.reports.why.multipliers import NO_EFFORT
 from pitboard.reports.why.verdict import CONFIRMED_FROM, ranked_causes, share, suspects, verdict
-from pitboard.text import UNKNOWN, count, dollars, one_line, percent, plain, tokens
+from pitboard.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
 from pitboard.workspace import Workspace
 
 _ROWS = 5
@@ -64,7 +64,7 @@ def _sessions(found: Findings, limit: int | None) -> _Parts:
     columns = Column("session"), Column("id", 0), Column("calls", 2), Column("cached input", 1), Column("cost", 3)
     rows = [
         [
-            *(row.name, row.id[:8], f"{spend.model_calls:,}", tokens(spend.cache_read), spend.cost_text),
+            *(row.name, short_id(row.id), f"{spend.model_calls:,}", tokens(spend.cache_read), spend.cost_text),
             share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN,
         ]
         for row, spend in shown
@@ -151,7 +151,7 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     yield FittedTable(columns, by_cause, wrap=True)
     rows = [
         [
-            *(event.cause, moment(event.at)[5:], event.session.id[:8] + (" subagent" if event.thread else "")),
+            *(event.cause, moment(event.at)[5:], short_id(event.session.id) + (" subagent" if event.thread else "")),
             *(tokens(event.tokens), dollars(event.cost)),
         ]
         for event in events[:limit]

@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pitboard.cli.main import main
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"), [(["stauts"], 2, "Did you mean status?"), (["help", "why"], 0, "pitboard why")]
+)
+def test_slips(capsys, arguments, status, said):
+    with pytest.raises(SystemExit) as stopped:
+        main(arguments)
+    assert stopped.value.code == status and said in "".join(capsys.readouterr())
+
+
+def test_output_is_utf_8_in_any_locale(transcript):
+    (log := transcript()).prompt("Translate 日本語 for the menu")
+    log.call()
+    command = [sys.executable, "-m", "pitboard", "status", "--all"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert "日本語" in printed.decode()
+
+
+def test_the_ids_that_status_prints_name_sessions_begun_in_one_minute(rollout, pitboard):
+    for start in ("019e5b82-0001", "019e5b82-0002"):
+        log = rollout(id=f"{start}-7000-8000-000000000000")
+        log.prompt(f"Job {start[-1]}")
+        log.call()
+    shown = [word for word in pitboard("status").split() if word.startswith("019e5b82")]
+    assert sorted("Job 1" in pitboard("handoff", each, "--extract") for each in shown) == [False, True]
