@@ -49,12 +49,20 @@ def _date_like(path: Path, original: Path) -> None:
     os.utime(path, (original.stat().st_atime, original.stat().st_mtime))
 
 
+def _leave_page_cache(bench: Bench) -> None:
+    """Or the small history would be read from memory, and the large one from the disk. macOS has no such call."""
+    for path in bench.history.rglob("*.jsonl") if sys.platform == "linux" else ():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def measure(small: Bench, large: Bench) -> Iterator[Figure]:
     if not (large.history / "truth.json").exists():
         multiply(small.history, large.history)
 
     def first_scan(bench: Bench) -> float:
         bench.forget()
+        _leave_page_cache(bench)
         return float(bench.report().seconds / bench.truth["bytes"] * 1e9)
 
     def peak(bench: Bench) -> float:

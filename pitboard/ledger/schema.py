@@ -28,7 +28,7 @@ CREATE TABLE calls (
     version TEXT, counts INTEGER, horizon REAL
 );
 CREATE INDEX calls_by_session ON calls (session, at);
-CREATE INDEX calls_after_compaction ON calls (session, epoch) WHERE epoch > 0;
+CREATE INDEX calls_after_compaction ON calls (session, epoch) WHERE epoch != 0;
 
 -- What SDK results reported. The part that no call explains is a row of calls with counts = 0: see remainders.py.
 CREATE TABLE totals (

@@ -32,7 +32,7 @@ def stint(ledger: Ledger, session: str, assume: Rotation) -> Stint:
     def one(query: str) -> Any:
         return ledger.execute(query, keys).fetchone()
 
-    since_compaction = "epoch > 0 AND epoch >= :epoch" if epoch else "true"  # as its index spells it
+    since_compaction = "epoch != 0 AND epoch >= :epoch" if epoch else "true"  # as its index spells it
     calls, output, cache_read, carried, keys["first"] = one(
         f"""SELECT count(*), total(output), total(cache_read), total(max(0, cache_read - :restart)), min(at)
             FROM calls WHERE {_MAIN} AND {since_compaction} AND counts"""

@@ -8,9 +8,7 @@ from pitboard.home import Home
 from pitboard.ledger.stints import LONGEST_TAIL, live_stint
 from pitboard.parsers.base import Json, string
 from pitboard.parsers.claude import TRANSCRIPT
-from pitboard.rotation import safety, state
 from pitboard.rotation.seats import Seat
-from pitboard.rotation.state import Rotation
 from pitboard.usage.budgets import assess, automatic_cause
 from pitboard.usage.prices import Prices
 
@@ -27,12 +25,15 @@ def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: 
         background.ingest_unless_recent(home, 5)
     if stint is None:
         return False
+    prices = Prices(config.prices)
+    if not (cause := automatic_cause(stint, assess(stint, config, prices), task_ended)):
+        return False
+    from pitboard.rotation import safety, state  # most hooks end above
+
     failed = state.load(home, seat.session)
     if failed and 0 <= stint.calls - failed.calls < max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2):
         return False
-    prices = Prices(config.prices)
-    cause = automatic_cause(stint, assess(stint, config, prices), task_ended)
-    if cause and any(earlier.new_session == seat.session for earlier in state.every(home)):
+    if any(earlier.new_session == seat.session for earlier in state.every(home)):
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
         born = next((call.context for call in safety.first_calls(seat.transcript) if call.context), 0)
         stint = stint._replace(restart=max(stint.restart, born + config.rotation.reread_tokens))
@@ -49,4 +50,4 @@ def consider(home: Home, config: Config, seat: Seat, payload: Json, task_ended: 
             if not terminal_of(seat):  # it runs in an editor that passed on the name of its own pane
                 return False
     deadline = time.time() + config.rotation.expire_minutes * 60
-    return not unsafe and state.begin(home, Rotation(seat.session, seat.pid, cause, deadline, calls=stint.calls))
+    return not unsafe and state.begin(home, state.Rotation(seat.session, seat.pid, cause, deadline, calls=stint.calls))

@@ -14,6 +14,7 @@ import pytest
 from pitboard.cli.main import main
 from pitboard.home import Home
 from pitboard.install.entries import EVENTS
+from pitboard.ledger.stints import stint
 
 ROTATING = '[budget]\nmodel_calls = 3\naction = "rotate"\n'
 
@@ -110,3 +111,19 @@ def test_nothing_slow_is_imported(payload, configure, command):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pitboard.ledger.stints" in imported
     assert not imported & {"textual", "rich", "argparse", "watchdog", "psutil", "pyte", "yaml"}
+
+
+def test_a_stint_after_a_compaction_does_not_read_the_calls_before_it(transcript, workspace):
+    def steps(calls_before):
+        log = transcript()
+        for _ in range(2):
+            for _ in range(calls_before):
+                log.call()
+            log.compact()
+        log.call()
+        opened, taken = workspace(), []
+        opened.ledger.set_progress_handler(lambda: taken.append(1), 1)
+        assert stint(opened.ledger, log.session, opened.config.rotation).calls == 1
+        return len(taken)
+
+    assert steps(200) < 1.2 * steps(2)
