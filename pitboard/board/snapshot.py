@@ -46,18 +46,10 @@ class Snapshots:
     def recheck(self) -> None:
         """Look again at what seldom changes."""
         self._facts.clear()  # a call can pass from one session to another without a new revision of the first
-        self._health = queries.health(self.workspace.ledger)
         self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
         self._set_up = {
             root: is_set_up(root) for agent, root in self.homes if AGENTS[agent].has_hooks and os.path.isdir(root)
         }
-
-    def count_faults(self, paths: Iterable[str]) -> None:
-        """After those logs were read. Counting reads every file's row, so it is left out while all goes well."""
-        troubled = "SELECT 1 FROM files WHERE path = ? AND (skipped OR error NOT NULL)"
-        ledger = self.workspace.ledger
-        if self._health.unreadable or any(ledger.execute(troubled, (path,)).fetchone() for path in paths):
-            self._health = queries.health(ledger)
 
     def board(self, ended: int = 0, sought: str = "") -> Board:
         """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
@@ -84,6 +76,7 @@ class Snapshots:
         self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         flags = (any(getattr(burn, flag) for burn in burns.values()) for flag in ("estimated", "unpriced"))
+        health = queries.health(workspace.ledger)
         board = Board(
             now=now,
             config=workspace.config,
@@ -91,8 +84,8 @@ class Snapshots:
             meters=tuple(meters),
             limits=limits,
             burn=Burn(sum(b.dollars for b in burns.values()), sum(b.tokens for b in burns.values()), *flags),
-            notices=(*self._health.notes(), *(f"no logs in {path}" for path in self._missing)),
-            skipped_lines=self._health.skipped_lines,
+            notices=(*health.notes(), *(f"no logs in {path}" for path in self._missing)),
+            skipped_lines=health.skipped_lines,
             looked_in=tuple(source.path for source in workspace.sources),
             has_history=bool(workspace.ledger.execute("SELECT 1 FROM sessions WHERE last_at NOT NULL").fetchone()),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),

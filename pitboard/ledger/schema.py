@@ -11,6 +11,7 @@ CREATE TABLE files (
     path TEXT PRIMARY KEY, size INTEGER, mtime_ns INTEGER, inode INTEGER, position INTEGER,
     checksum INTEGER, state BLOB, skipped INTEGER, error TEXT
 ) WITHOUT ROWID;
+CREATE INDEX files_with_faults ON files (skipped, error) WHERE skipped OR error NOT NULL;
 
 -- `agent` is the tool; `root` is its home folder, which the config maps to an account.
 CREATE TABLE sessions (

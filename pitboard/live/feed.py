@@ -153,8 +153,6 @@ class Feed(threading.Thread):
         spooled = not workspace.detached and ingest.take_up_spool(ledger, workspace.home)
         if swept:
             self._snapshots.recheck()
-        elif jobs:
-            self._snapshots.count_faults(job.log.path for job in jobs)
         self._asked |= bool(jobs) or spooled or swept
         if not workspace.detached and time.monotonic() - self._noted_ingest > 60:
             self._noted_ingest = time.monotonic()
