@@ -49,12 +49,13 @@ def _cursor(ledger: Ledger, path: str) -> Cursor | None:
 
 def changed(ledger: Ledger, logs: Iterable[LogFile]) -> list[Job]:
     """The logs that differ from what was read, newest first."""
-    same = "SELECT 1 FROM files WHERE path = ? AND size = ? AND mtime_ns = ? AND inode = ?"
-    jobs = {
-        log.path: Job(log, _cursor(ledger, log.path))
-        for log in logs
-        if not ledger.execute(same, (log.path, log.size, log.mtime_ns, log.inode)).fetchone()
-    }
+    jobs, unchecked = {}, iter(logs)
+    while group := {log.path: log for log in islice(unchecked, 200)}:
+        query = f"SELECT path, size, mtime_ns, inode FROM files WHERE path IN ({', '.join('?' * len(group))})"
+        known = set(ledger.execute(query, list(group)))
+        for path, log in group.items():
+            if (path, log.size, log.mtime_ns, log.inode) not in known:
+                jobs[path] = Job(log, _cursor(ledger, path))
     return sorted(jobs.values(), key=lambda job: -job.log.mtime_ns)
 
 

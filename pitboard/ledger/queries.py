@@ -134,6 +134,18 @@ def spend_by(ledger: Ledger, prices: Prices, key: str, scope: Scope, tools: bool
     return dict(totals)
 
 
+def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | None]:
+    """The times of the dated calls. Asked of each session, it takes two index lookups and no pass over the calls."""
+    where, parameters = scope._replace(since=max(scope.since or 0, 1)).where()
+    own = f"FROM calls WHERE session = owner.id AND {where}"
+    first, last = ledger.execute(
+        f"""SELECT min((SELECT min(at) {own})), max((SELECT max(at) {own}))
+            FROM sessions owner WHERE coalesce(agent = ?, true)""",
+        [*parameters, *parameters, scope.agent],
+    ).fetchone()
+    return first, last
+
+
 class Health(NamedTuple):
     skipped_lines: int
     unreadable: list[tuple[str, str]]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from pitboard.ledger.database import Ledger
+from pitboard.ledger.queries import Scope
 from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, Call, Total
 from pitboard.usage.prices import canonical
 
@@ -26,6 +27,16 @@ def settle(ledger: Ledger, sessions: Iterable[str]) -> None:
         rows = ledger.execute("SELECT * FROM totals WHERE session = ? ORDER BY at, rowid", (session,)).fetchall()
         if rows:
             _settle(ledger, session, [Total(*row) for row in rows])
+
+
+def unseen_tokens(ledger: Ledger, scope: Scope) -> int:
+    where, parameters = scope.where()
+    (tokens,) = ledger.execute(
+        f"""SELECT total(input + output + cache_read + cache_write) FROM calls
+            WHERE id GLOB '{_PREFIX}*' AND thread = ? AND {where}""",  # the prefix lets SQLite use the key
+        [UNSEEN, *parameters],
+    ).fetchone()
+    return int(tokens)
 
 
 def _settle(ledger: Ledger, session: str, totals: list[Total]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pitboard.errors import PitboardError
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Health, Scope
-from pitboard.ledger.remainders import UNSEEN
+from pitboard.ledger.remainders import unseen_tokens
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.periods import SLICE_SECONDS, period_of
 from pitboard.reports.threads import named_sessions
@@ -57,14 +57,8 @@ def history(workspace: Workspace, by: str, scope: Scope) -> History:
     rows = [Row(key, labels.get(key, key), spend) for key, spend in sorted(grouped.items())]
     if by not in PERIODS:
         rows.sort(key=lambda row: (-row.spend.cost.total, -row.spend.tokens))
-    where, parameters = scope.where()
-    first, last, unseen = ledger.execute(
-        f"""SELECT min(nullif(at, 0)), max(at),
-                   total(input + output + cache_read + cache_write) FILTER (WHERE thread = ?)
-            FROM calls WHERE {where}""",
-        [UNSEEN, *parameters],
-    ).fetchone()
-    return History(by, rows, Spend.sum(grouped.values()), first, last, queries.health(ledger), int(unseen))
+    totals, unseen = Spend.sum(grouped.values()), unseen_tokens(ledger, scope)
+    return History(by, rows, totals, *queries.first_and_last(ledger, scope), queries.health(ledger), unseen)
 
 
 def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:

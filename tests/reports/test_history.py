@@ -23,6 +23,21 @@ def test_periods_are_cut_in_the_local_zone(talk, rows, totals, zone):
     assert (totals("--until", "2026-05-28")["model_calls"], totals("--since", "2026-05-30")["model_calls"]) == (0, 2)
 
 
+def test_the_first_and_last_call_are_those_in_scope(transcript, pitboard):
+    logs = transcript(), transcript()
+    noon = datetime.fromisoformat("2026-06-01T12:00").timestamp()
+    for day in range(4):
+        logs[day % 2].call(at=noon + day * 86_400)
+
+    def days(*scope):
+        report = pitboard("report", "--json", *scope)
+        return [at and (at - noon) // 86_400 for at in (report["first_call_at"], report["last_call_at"])]
+
+    assert days() == [0, 3]
+    assert days("--since", "2026-06-02", "--until", "2026-06-03") == [1, 2]
+    assert days("--agent", "codex") == [None, None]
+
+
 def test_days_of_23_and_25_hours(transcript, rows, totals, zone):
     zone("Europe/Berlin")
     log = transcript()

@@ -99,6 +99,14 @@ def test_the_page_says_that_some_calls_are_unseen(pitboard, tmp_path):
     assert "never got final usage" not in page
 
 
+def test_unseen_tokens_keep_to_the_scope(pitboard, tmp_path):
+    path = save(tmp_path / "run.jsonl", Run().call().subagent().result().records)
+    os.utime(path, (1_780_000_000, 1_780_000_000))
+    scopes = [], ["--until", "2026-05-28"], ["--since", "2026-05-29"]
+    everything, before, after = (pitboard("report", "--json", "--from", path, *s)["unseen_tokens"] for s in scopes)
+    assert (round(everything, -3), before, after) == (21_000, everything, 0)
+
+
 def test_a_limit_and_a_warning_in_the_older_form(workspace, tmp_path):
     Arrivals(tmp_path)
     run, window = Run(), {"rateLimitType": "five_hour", "resetsAt": 1_800_000_000}
