@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from benchmarks.billing import BYTES_PER_TOKEN
-from pitboard.config import Rotation
+from pitboard.support.config import Rotation
 from tests.rig.mock_api import Reply, Request, bash, say
 
 PROMPT = "Work through the files in steps/, in order. Start with step 1."

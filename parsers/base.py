@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pitboard.parsers.events import Events, Step
+from pitboard.parsers.events import Events
+from pitboard.parsers.steps import Step
 
 Json = dict[str, Any]
 # What a record of the wrong shape raises. It costs that line and nothing else.
@@ -36,46 +37,13 @@ class Parser(ABC):
 
 class Format(NamedTuple):
     name: str
-    agent: str  # the tool that writes it, as `--agent` names it
+    provider: str  # the tool that writes it, as `--agent` names it
     parser: Callable[[str, Json], Parser]
     recognises: Callable[[Json], bool]  # given a record of a file that the user named
     accepts: Callable[[str], bool]  # given the name of a file in one of its folders
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
-
-
-class Presence(NamedTuple):
-    """What a running session says of itself."""
-
-    session: str
-    pid: int
-    state: str  # working, waiting, idle, or background: idle but for a background command
-    waiting_for: str = ""
-    cwd: str = ""
-    name: str = ""
-    name_is_chosen: bool = False
-    interactive: bool = True
-    started: float = 0
-    updated: float = 0
-    process_start: str = ""  # field 22 of /proc/PID/stat
-    pid_domain: str = ""
-
-
-class Agent(NamedTuple):
-    """A coding tool."""
-
-    name: str
-    label: str
-    log: Format
-    home_variable: str
-    homes: tuple[str, ...]
-    folders: tuple[str, ...]  # under a home
-    launch: Callable[[str], list[str]]  # the command that starts it with a first prompt
-    registry: str = ""  # the folder under a home in which running sessions register
-    presence: Callable[[Json], Presence] | None = None  # reads one of its files
-    has_hooks: bool = False  # and so can be rotated while it runs
-    cache_ttl: int | None = None  # where the log does not say
 
 
 def load(line: bytes) -> Json:

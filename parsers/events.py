@@ -63,7 +63,7 @@ class Result(NamedTuple):
     tool: str
 
 
-class Mark(NamedTuple):
+class TimelineEvent(NamedTuple):
     """A moment in a conversation.
 
     | kind | detail | size |
@@ -151,19 +151,6 @@ class Tag(NamedTuple):
     at: float
 
 
-class Step(NamedTuple):
-    """A piece of a conversation's text. Steps are shown or handed off, never stored.
-
-    Kinds: prompt, reply, summary, context (from a hook), decision (an answer in a dialog), plan, edit (a path),
-    command, tool, error, and tasks ("[x] text" a line).
-    """
-
-    kind: str
-    text: str
-    failed: bool | None = None  # for a command: None if it has no result
-    output: str = ""
-
-
 class Events:
     """Everything that one read of one file found."""
 
@@ -171,7 +158,7 @@ class Events:
         self.calls: dict[str, Call] = {}
         self.tools: dict[str, Tool] = {}
         self.results: list[Result] = []
-        self.marks: list[Mark] = []
+        self.timeline: list[TimelineEvent] = []
         self.readings: list[Reading] = []
         self.sessions: list[Session] = []
         self.subagents: list[Subagent] = []

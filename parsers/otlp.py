@@ -95,7 +95,7 @@ class ExportParser(Parser):
 
 OTLP = Format(
     name="otlp",
-    agent="claude",
+    provider="claude",
     parser=ExportParser,
     recognises=lambda record: "resourceLogs" in record or "resourceMetrics" in record,
     accepts=lambda name: name.endswith((".json", ".jsonl")),

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pitboard.home import Home
+from pitboard.control.rotation import seats
+from pitboard.control.rotation.seats import AgentProcess
 from pitboard.parsers.base import Json, string
-from pitboard.rotation import seats
-from pitboard.rotation.seats import Seat
+from pitboard.support.home import Home
 
 if TYPE_CHECKING:
-    from pitboard.config import Config
+    from pitboard.support.config import Config
 
 HOSTED_VARIABLE = "PITBOARD_HOSTED"  # set by the bounded client, whose in-process hooks replace the installed ones
 
@@ -41,7 +41,7 @@ class Context:
 
     @cached_property
     def config(self) -> "Config":
-        from pitboard import config
+        from pitboard.support import config
 
         return config.load(self.home.config_file)
 
@@ -55,19 +55,19 @@ class Context:
             return self.hosted
 
     @cached_property
-    def previous_seat(self) -> Seat | None:
+    def previous_seat(self) -> AgentProcess | None:
         """As the last hook of this process left it."""
         return seats.load(self.home, self.pid)
 
     @cached_property
-    def seat(self) -> Seat:
+    def seat(self) -> AgentProcess:
         before = self.previous_seat
         if before and before.session == self.session and self.event != "SessionStart":
             return before
         root, transcript = locate(string(self.payload.get("transcript_path")))
         variable = self.environment.get
         same_process = before is not None and self.payload.get("source") != "startup"
-        return Seat(
+        return AgentProcess(
             pid=self.pid,
             session=self.session,
             transcript=transcript,

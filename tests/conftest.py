@@ -7,7 +7,7 @@ import time
 import pytest
 
 from pitboard.cli.main import main
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
 from tests.logs import Transcript
 from tests.rollouts import Rollout
 

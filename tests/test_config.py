@@ -1,6 +1,6 @@
 import pytest
 
-from pitboard import config
+from pitboard.support import config
 
 
 @pytest.mark.parametrize(

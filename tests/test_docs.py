@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pitboard import config
-from pitboard.parsers.registry import AGENTS, FORMATS
+from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.support import config
 from tests.logs import iso
 
 ROOT = Path(__file__).parent.parent
@@ -40,8 +40,8 @@ def test_the_defaults_shown_are_the_defaults_and_the_examples_load(tmp_path):
 def test_a_third_tool_is_one_module_and_one_entry(monkeypatch, tmp_path, totals, agents, pitboard):
     module = {}
     exec(blocks("adding-a-tool.md", "python")[0], module)
-    monkeypatch.setitem(AGENTS, "kite", module["KITE"])
-    monkeypatch.setitem(FORMATS, "kite", module["LOG"])  # which the registry derives from AGENTS as it is imported
+    monkeypatch.setitem(PROVIDERS, "kite", module["Kite"]())
+    monkeypatch.setitem(formats(), "kite", module["LOG"])  # which the registry derives from PROVIDERS, once
     (chats := tmp_path / ".kite" / "chats").mkdir(parents=True)
     line = {"chat": "c1", "time": iso(time.time()), "folder": "/home/dev/api", "model": "gpt-5.5", "asked": "Fly it"}
     usage = {"sent": 9000, "cached": 8000, "received": 70}

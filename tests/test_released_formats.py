@@ -4,7 +4,7 @@ import shutil
 import tomllib
 from pathlib import Path
 
-from pitboard import config
+from pitboard.support import config
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -7,13 +7,13 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from pitboard.board.alerts import Alerts
+from pitboard.board.feed import Feed
 from pitboard.board.model import Board
-from pitboard.errors import PitboardError
-from pitboard.live.feed import Feed
+from pitboard.ledger.workspace import Workspace
+from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
 from pitboard.tui.screens.base import MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
-from pitboard.workspace import Workspace
 
 
 class NewBoard(Message):
@@ -65,7 +65,7 @@ class Monitor(App[str]):
         self.post_message(NewBoard())
 
     def on_new_board(self) -> None:
-        if self.board is self._latest:
+        if self.board is self._latest or not self.screen_stack:  # one may arrive as the app closes
             return
         self.board = self._latest
         if isinstance(self.screen, MonitorScreen):

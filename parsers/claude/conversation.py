@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pitboard.parsers.base import Json, mapping, objects, string, text_of
 from pitboard.parsers.claude.messages import SYNTHETIC, prompt_text, tool_facts
-from pitboard.parsers.events import Step
+from pitboard.parsers.steps import Step
 
 _TELLING_ARGUMENTS = ("command", "file_path", "notebook_path", "pattern", "description", "skill", "url", "query")
 _LOOKUPS = ("Read", "Grep", "Glob", "LS", "KillShell", "BashOutput", "TaskOutput", "TaskStop", "ToolSearch")

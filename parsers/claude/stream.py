@@ -8,7 +8,7 @@ from pitboard.parsers.claude.messages import SYNTHETIC, result_size, tool_facts,
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
 from pitboard.parsers.claude.tally import Tally, Turn, model_name
-from pitboard.parsers.events import STREAM_RANK, Call, Events, Mark, Reading, Session, Subagent, Tool, Total
+from pitboard.parsers.events import STREAM_RANK, Call, Events, Reading, Session, Subagent, TimelineEvent, Tool, Total
 
 _TYPES = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")
 
@@ -82,8 +82,10 @@ class StreamParser(Parser):
 
     def _mark(self, record: Json, kind: str, detail: str, size: float | None) -> None:
         if key := string(record.get("uuid")):
-            mark = Mark(key, self.session, self._thread(record), 0, STREAM_RANK, kind, detail[:200], int(size or 0))
-            self._when_dated(lambda at: self.events.marks.append(mark._replace(at=at)))
+            mark = TimelineEvent(
+                key, self.session, self._thread(record), 0, STREAM_RANK, kind, detail[:200], int(size or 0)
+            )
+            self._when_dated(lambda at: self.events.timeline.append(mark._replace(at=at)))
 
     def _thread(self, record: Json) -> str:
         launch = string(record.get("parent_tool_use_id"))
@@ -204,7 +206,7 @@ def _recognises(saved: Json) -> bool:
 
 STREAM = Format(
     name="stream",
-    agent="claude",
+    provider="claude",
     parser=StreamParser,
     recognises=_recognises,
     accepts=lambda name: name.endswith((".jsonl", ".ndjson", ".json")),

@@ -15,7 +15,7 @@ from pitboard.parsers.claude.messages import (
     usage_counts,
 )
 from pitboard.parsers.claude.responses import Responses
-from pitboard.parsers.events import SIDE, Call, Events, Mark, Session, Subagent, Tool
+from pitboard.parsers.events import SIDE, Call, Events, Session, Subagent, TimelineEvent, Tool
 from pitboard.parsers.tools import prompt_detail
 
 _DUPLICATE_RESULT = b',"toolUseResult":'
@@ -116,7 +116,7 @@ class TranscriptParser(Parser):
         at = self._time(record)
         key = string(record.get("uuid")) or f"{self.session}:{thread}:{at}:{kind}"
         rank = 2 if "forkedFrom" in record else bool(thread)
-        self.events.marks.append(Mark(key, self.session, thread, at, rank, kind, detail[:200], size))
+        self.events.timeline.append(TimelineEvent(key, self.session, thread, at, rank, kind, detail[:200], size))
 
     def _assistant(self, record: Json, thread: str, position: int, echo: bool = False) -> None:
         message = record["message"]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 Kind = Literal["heading", "paragraph", "item", "step", "table", "code"]
 

@@ -10,7 +10,7 @@ from pitboard.audit.loads import Load
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Review
 from pitboard.audit.sections import Split
-from pitboard.text import plain
+from pitboard.support.text import plain
 
 Json = dict[str, Any]
 

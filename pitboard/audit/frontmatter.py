@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from pitboard.text import plain
+from pitboard.support.text import plain
 
 # Claude Code ends the block at the first three dashes, even in the middle of a line.
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)---", re.DOTALL)

@@ -10,7 +10,7 @@ from pitboard.audit.history import MAIN, History, Usage
 from pitboard.audit.instructions import Instruction
 from pitboard.audit.project import Project, memory_tokens
 from pitboard.audit.tools import INHERITED, schema_tokens, sent_tools
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.prices import Prices
 
 Cached = Literal["launches", "turns", "on demand"]

@@ -12,11 +12,10 @@ from pitboard.audit.findings import FAULTS, RULES, WARNINGS, Finding, unknown_ru
 from pitboard.audit.history import History, read_history
 from pitboard.audit.loads import Load, all_loads
 from pitboard.audit.project import Project, load_project
-from pitboard.errors import PitboardError
 from pitboard.ledger.queries import Scope
-from pitboard.ledger.sources import homes
-from pitboard.parsers.registry import AGENTS
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.errors import PitboardError
 
 _CHECKS = (keys, reads, repeats, sizes, scopes, grants, fit, memory)
 
@@ -58,7 +57,7 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
         if rule not in RULES:
             raise PitboardError(f"{workspace.home.config_file}: audit.ignore: {unknown_rule(rule)}.")
     directory, period = directory.absolute(), period or Scope()
-    configs = homes(AGENTS["claude"])
+    configs = PROVIDERS["claude"].homes()
     config = Path(next(filter(os.path.isdir, configs), configs[0]))
     project = load_project(directory.parent if directory.name == ".claude" else directory, config)
     history = read_history(workspace.ledger, project.places.directory, period.since, period.until)

@@ -1,7 +1,7 @@
 """Which tool definitions a subagent is sent, and their sizes in bytes, as measured on Claude Code 2.1.358."""
 
 from pitboard.audit.frontmatter import Frontmatter
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 SCHEMA_BYTES = {
     "Agent": 5494,

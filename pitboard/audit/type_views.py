@@ -8,9 +8,9 @@ from rich.text import Text
 from pitboard.audit.loads import Kind, Load
 from pitboard.audit.review import Review
 from pitboard.audit.sections import FLAG_TOKENS, TARGET_TOKENS, Section
+from pitboard.providers.registry import model_label
 from pitboard.reports.layout import Cell, Column, FittedTable, heading, note
-from pitboard.text import UNKNOWN, count, dollars, one_line, percent, tokens
-from pitboard.usage.prices import label
+from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, tokens
 
 _MOST_ROWS = 12
 _CACHED = {"launches": "launches", "turns": "turns only", "on demand": "on demand"}
@@ -88,7 +88,7 @@ def type_page(found: Review, load: Load) -> RenderableType:
     rows = [[_short(part.label), _estimate(part.tokens), _CACHED[part.cached]] for part in load.parts]
     columns = (Column("loads, in order"), Column("tokens", 2), Column("cached for", 1, left=True))
     parts: list[RenderableType] = [
-        heading(one_line(f"{load.name} · {label(load.model)}")),
+        heading(one_line(f"{load.name} · {model_label(load.model)}")),
         FittedTable(columns, rows, ["at launch", _estimate(load.tokens() if load.is_complete else None), ""]),
     ]
     if usage := load.usage:

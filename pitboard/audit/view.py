@@ -14,10 +14,10 @@ from pitboard.audit.findings import FAULTS
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Priced, Review, review
 from pitboard.audit.type_views import overview, type_page
-from pitboard.errors import PitboardError
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.layout import Column, FittedTable, heading, note
-from pitboard.text import count, dollars, one_line, plain, tokens
-from pitboard.workspace import Workspace
+from pitboard.support.errors import PitboardError
+from pitboard.support.text import count, dollars, one_line, plain, tokens
 
 _LEADING, _LEADING_FAULTS, _OF_ONE_RULE = 6, 3, 2
 _TYPES_IN_MONITOR = 12

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pitboard import text
 from pitboard.board.model import ENDED, Board
+from pitboard.support import text
 
 
 class Alert(NamedTuple):
@@ -44,17 +44,17 @@ class Alerts:
     def _of_agents(self, board: Board) -> dict[tuple[object, ...], Alert]:
         return {
             (agent.id, gauge.budget): Alert(
-                agent.name, "; ".join(filter(None, (gauge.words, agent.standing.advice))), agent.standing.pays
+                agent.name, "; ".join(filter(None, (gauge.words, agent.budget_status.advice))), agent.budget_status.pays
             )
             for agent in board.agents
-            if agent.state != ENDED and (agent.stint.last_call_at or 0) >= self._since
+            if agent.state != ENDED and (agent.usage.last_call_at or 0) >= self._since
             if not self.snoozed_until(agent.key, board.now)
-            for gauge in agent.standing.warnings
+            for gauge in agent.budget_status.warnings
         }
 
     def _of_plans(self, board: Board) -> dict[tuple[object, ...], Alert]:
         return {
-            ("plan", meter.agent, meter.account, meter.minutes, round(meter.resets_at / 3600)): Alert(
+            ("plan", meter.provider, meter.account, meter.minutes, round(meter.resets_at / 3600)): Alert(
                 f"{meter.owner} {meter.window} plan",
                 f"{text.percent(meter.percent)}, {meter.forecast(board.now)}",
                 True,

@@ -9,8 +9,8 @@ _SETTLE_SECONDS = 8
 ORDERS: dict[str, Callable[[AgentView], Any]] = {
     "start time": lambda agent: agent.started,
     "burn": lambda agent: (-agent.burn.dollars, -agent.burn.tokens),
-    "context": lambda agent: -(agent.stint.context or 0),
-    "calls": lambda agent: -agent.stint.calls,
+    "context": lambda agent: -(agent.usage.context or 0),
+    "calls": lambda agent: -agent.usage.calls,
     "attention": lambda agent: (
         agent.state != NEEDS_YOU,
         not agent.warnings,
@@ -46,5 +46,5 @@ class Arrangement:
         return [agent for agent in everyone if self._matches(agent)]
 
     def _matches(self, agent: AgentView) -> bool:
-        facts = " ".join((agent.name, agent.cwd, agent.state, agent.model, agent.agent, agent.account)).casefold()
+        facts = " ".join((agent.name, agent.cwd, agent.state, agent.model, agent.provider, agent.account)).casefold()
         return all(word in facts or agent.id.startswith(word) for word in self.filter.casefold().split())

@@ -8,11 +8,11 @@ from pitboard.board.sessions import SILENT_SECONDS, chain, describe_tool, short_
 from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 from pitboard.usage import cache
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 _LARGEST_RESULTS = 5
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from pitboard import text
 from pitboard.board.model import AgentView
-from pitboard.config import Guards, Routing
-from pitboard.handoff import kinds
+from pitboard.control.guards import work_kinds
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.marks import tokens_in
+from pitboard.ledger.guard_events import tokens_in
+from pitboard.support import text
+from pitboard.support.config import Guards, Routing
 
 _WORTH_SAYING = 2000  # tokens
 _CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth
@@ -46,10 +46,10 @@ def _was_routed(acts: list[tuple[float, str]], agent: AgentView) -> bool:
 
 
 def _after_rotation(routing: Routing, agent: AgentView) -> str:
-    if not agent.links or agent.stint.calls > _CALLS_WHILE_FRESH:
+    if not agent.links or agent.usage.calls > _CALLS_WHILE_FRESH:
         return ""
-    choice = kinds.for_handoff(routing, agent.links[-1].handoff)
-    if not choice or (agent.stint.model and kinds.is_a(choice.model, agent.stint.model)):
+    choice = work_kinds.for_handoff(routing, agent.links[-1].handoff)
+    if not choice or (agent.usage.model and work_kinds.is_a(choice.model, agent.usage.model)):
         return ""
     return f"next is {choice.work}, which suits {choice.words}"
 
@@ -60,7 +60,7 @@ def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
            AND id IN (SELECT thread FROM calls WHERE session = :id AND model LIKE '%opus%') LIMIT 200""",
         {"id": agent.id},
     )
-    choices = (kinds.choose(routing, task or "", agent_type=name or "") for name, task in on_opus)
+    choices = (work_kinds.choose(routing, task or "", agent_type=name or "") for name, task in on_opus)
     routine = sum(choice is not None and choice.model in ("sonnet", "haiku") for choice in choices)
     return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
 

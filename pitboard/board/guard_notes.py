@@ -6,16 +6,15 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from pitboard import presence
 from pitboard.board import guard_advice
 from pitboard.board.model import ENDED, WORKING, AgentView, Board
-from pitboard.config import Opus
-from pitboard.errors import PitboardError
-from pitboard.guards import places
-from pitboard.handoff.kinds import is_a
+from pitboard.control.guards import places
+from pitboard.control.guards.work_kinds import is_a
 from pitboard.install import entries, settings
-from pitboard.parsers.claude import CLAUDE
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.registry import DEFAULT
+from pitboard.support.config import Opus
+from pitboard.support.errors import PitboardError
 
 _ACT_SECONDS = 1800
 _CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
@@ -39,7 +38,7 @@ def annotate(workspace: Workspace, board: Board) -> Board:
     else:
         crowding = _without_cap(board)
     agents = tuple(
-        agent._replace(notes=_notes(workspace, board, agent, crowding)) if agent.agent == CLAUDE.name else agent
+        agent._replace(notes=_notes(workspace, board, agent, crowding)) if agent.provider == DEFAULT.name else agent
         for agent in board.agents
     )
     return board._replace(agents=agents, opus=crowding.summary)
@@ -78,9 +77,9 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
 
 
 def _output_lacks_hook(board: Board, agent: AgentView) -> bool:
-    if not board.config.guards.output.enabled or not agent.seat or agent.seat.hosted:
+    if not board.config.guards.output.enabled or not agent.process or agent.process.hosted:
         return False
-    path = os.path.join(agent.seat.root, "settings.json")
+    path = os.path.join(agent.process.root, "settings.json")
 
     def lacks() -> bool:
         with suppress(PitboardError):
@@ -102,7 +101,7 @@ def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
             for number, place in enumerate(waiting, 1)
         ]
         for place, line in lines:
-            if entry := presence.of_process(CLAUDE, place.root, place.pid):
+            if entry := DEFAULT.running_as(place.root, place.pid):
                 notes[entry.session] = line
     queue = f", {len(everyone.waiting)} waiting" if everyone.waiting else ""
     return Crowding(f"Opus {max((len(group.working) for group in groups), default=0)} of {opus.cap}{queue}", notes)
@@ -112,7 +111,7 @@ def _without_cap(board: Board) -> Crowding:
     def folder(agent: AgentView) -> str:
         return _keep(("workspace", agent.cwd), None, lambda: places.workspace_of(agent.cwd))
 
-    busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.stint.model)}
+    busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.usage.model)}
     counts = Counter(busy.values())
     notes = {
         session: f"{counts[where]} Opus agents at work here: see guards.opus"

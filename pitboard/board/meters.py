@@ -9,11 +9,11 @@ from typing import NamedTuple
 from pitboard.board.model import Burn, Limit
 from pitboard.ledger.queries import Scope, spend_by
 from pitboard.ledger.sources import accounts_by_root
+from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
 from pitboard.usage import plan
-from pitboard.usage.plan import Meter
+from pitboard.usage.plan import PlanMeter
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 BURN_SECONDS = 1800
 _SHORTEST_BURN = 300  # or the first call of a session would look like a fortune an hour
@@ -96,7 +96,7 @@ class Meters:
         self._fits[key] = fit
         return fit
 
-    def meters(self, now: float, dollars_per_hour: dict[Owner, float]) -> list[Meter]:
+    def meters(self, now: float, dollars_per_hour: dict[Owner, float]) -> list[PlanMeter]:
         meters = []
         # A reset further off than its window is long comes from a wrong clock, and would never expire.
         current = self._readings("resets_at > ? AND resets_at < ? + minutes * 60 + 86400", now, now)
@@ -106,7 +106,7 @@ class Meters:
             since_reading = self._spent(owner, period[-1].at + 2, now + 60) if fit.scale else 0
             rate = dollars_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
             if found := plan.meter(period, fit.scale, fit.foreign, since_reading, rate, now):
-                meters.append(found._replace(agent=owner[0], account=owner[1]))
+                meters.append(found._replace(provider=owner[0], account=owner[1]))
         return meters
 
     def limits(self, now: float) -> Iterable[Limit]:

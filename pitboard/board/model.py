@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from pitboard import text
-from pitboard.config import Config
-from pitboard.rotation.seats import Seat
-from pitboard.rotation.state import Rotation
-from pitboard.usage.budgets import Standing, Stint
-from pitboard.usage.plan import Meter
+from pitboard.control.rotation.seats import AgentProcess
+from pitboard.control.rotation.state import Rotation
+from pitboard.support import text
+from pitboard.support.config import Config
+from pitboard.usage.budgets import BudgetStatus, ContextUsage
+from pitboard.usage.plan import PlanMeter
 
 WORKING, NEEDS_YOU, IDLE, ENDED = "working", "needs you", "idle", "ended"
 
@@ -38,7 +38,7 @@ class Burn(NamedTuple):
 class AgentView(NamedTuple):
     id: str  # of its current session
     key: str  # of its first, which stays through rotations
-    agent: str
+    provider: str
     account: str
     project: str
     title: str
@@ -48,8 +48,8 @@ class AgentView(NamedTuple):
     waiting_for: str
     started: float
     last_at: float
-    stint: Stint
-    standing: Standing
+    usage: ContextUsage
+    budget_status: BudgetStatus
     model: str
     effort: str
     window: int | None
@@ -63,7 +63,7 @@ class AgentView(NamedTuple):
     links: tuple[Link, ...]
     revision: int
     rotation: Rotation | None = None
-    seat: Seat | None = None
+    process: AgentProcess | None = None
     automatic: bool = False
     cannot_rotate: str = ""  # why not, and the cure
     prefers_extracted: str = ""  # why
@@ -79,19 +79,19 @@ class AgentView(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        return [gauge.words for gauge in self.standing.warnings]
+        return [gauge.words for gauge in self.budget_status.warnings]
 
     def cache_words(self, now: float) -> str:
-        cold_at = self.stint.cold_at
+        cold_at = self.usage.cold_at
         if cold_at is None:
             return ""
         return f"cache warm {text.duration(cold_at - now)}" if cold_at > now else "cache cold"
 
     def as_json(self) -> dict[str, Any]:
-        rotation, payback = self.rotation, self.standing.payback
+        rotation, payback = self.rotation, self.budget_status.payback
         return {
             "id": self.id,
-            "agent": self.agent,
+            "agent": self.provider,
             "account": self.account or "default",
             "project": self.project,
             "title": self.title,
@@ -99,19 +99,19 @@ class AgentView(NamedTuple):
             "state": self.state,
             "state_is_guess": self.state_is_guess,
             "last_active_at": self.last_at,
-            "model": self.stint.model or None,
+            "model": self.usage.model or None,
             "effort": self.effort or None,
-            "context_tokens": self.stint.context,
+            "context_tokens": self.usage.context,
             "context_window": self.window,
             "context_window_is_guess": self.window_is_guess,
-            "calls_since_rotation": self.stint.calls,
-            "cache_cold_at": self.stint.cold_at,
+            "calls_since_rotation": self.usage.calls,
+            "cache_cold_at": self.usage.cold_at,
             "cost_usd_per_hour": None if self.burn.unpriced and not self.burn.dollars else self.burn.dollars,
             "plan_percent_per_hour": self.plan_per_hour,
             "tool": self.tool or None,
             "running_subagents": self.subagents,
             "warnings": self.warnings,
-            "budgets_near": [gauge.budget for gauge in self.standing.warnings],
+            "budgets_near": [gauge.budget for gauge in self.budget_status.warnings],
             "payback_calls": payback.calls if payback else None,
             "notes": list(self.notes),
             "automatic": self.automatic,
@@ -124,10 +124,13 @@ class AgentView(NamedTuple):
 class Limit(NamedTuple):
     """A refusal because the plan is spent."""
 
-    agent: str
+    provider: str
     account: str
     window: str
     resets_at: float | None
+
+    def as_json(self) -> dict[str, Any]:
+        return {"agent": self.provider, "account": self.account, "window": self.window, "resets_at": self.resets_at}
 
     def words(self, now: float) -> str:
         name = {"five_hour": "5-hour ", "seven_day": "weekly "}.get(self.window, "")
@@ -140,7 +143,7 @@ class Board(NamedTuple):
     now: float
     config: Config
     agents: tuple[AgentView, ...] = ()
-    meters: tuple[Meter, ...] = ()
+    meters: tuple[PlanMeter, ...] = ()
     limits: tuple[Limit, ...] = ()
     burn: Burn = Burn()
     notices: tuple[str, ...] = ()
@@ -156,7 +159,7 @@ class Board(NamedTuple):
             {
                 "window": meter.window,
                 "window_minutes": meter.minutes,
-                "agent": meter.agent,
+                "agent": meter.provider,
                 "account": meter.account or "default",
                 "used_percent": round(meter.percent, 2),
                 "source": "estimated" if meter.estimated else "reported",
@@ -171,7 +174,7 @@ class Board(NamedTuple):
         return {
             "sessions": [agent.as_json() for agent in self.agents],
             "plan": plan,
-            "limits_reached": [limit._asdict() for limit in self.limits],
+            "limits_reached": [limit.as_json() for limit in self.limits],
             "burn": {"cost_usd_per_hour": self.burn.dollars, "tokens_per_hour": self.burn.tokens},
             "skipped_lines": self.skipped_lines,
             "notices": list(self.notices),

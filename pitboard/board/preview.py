@@ -1,18 +1,18 @@
 """What a rotation would cost and save, in words."""
 
-from pitboard import text
 from pitboard.board.model import IDLE, AgentView
+from pitboard.support import text
 from pitboard.usage.prices import Prices
 
 
 def preview(agent: AgentView, prices: Prices, extracted: bool, now: float) -> list[str]:
-    payback, price, stint = agent.standing.payback, prices.of(agent.stint.model), agent.stint
+    payback, price, usage = agent.budget_status.payback, prices.of(agent.usage.model), agent.usage
     if not payback or not price:
         return ["Cost and saving are unknown until its next priced call."]
-    write = (price.cache_write_1h if stint.cache_ttl == 3600 else price.cache_write_5m) / 1e6
+    write = (price.cache_write_1h if usage.cache_ttl == 3600 else price.cache_write_5m) / 1e6
     rewrite = (
         (write - price.cache_read / 1e6) * payback.context
-        if agent.state == IDLE and (stint.cold_at or now) < now
+        if agent.state == IDLE and (usage.cold_at or now) < now
         else 0
     )
     # Going on with a cold cache rewrites the whole context too, which only the extracted handoff avoids.
@@ -27,6 +27,6 @@ def preview(agent: AgentView, prices: Prices, extracted: bool, now: float) -> li
 
 
 def how_it_clears(agent: AgentView) -> str:
-    if agent.seat and agent.seat.can_be_cleared:
+    if agent.process and agent.process.can_be_cleared:
         return "At a safe point the session is cleared for you."
     return "When the handoff is ready, type /clear in the agent."

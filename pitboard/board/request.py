@@ -3,24 +3,24 @@
 import time
 
 from pitboard.board.model import AgentView
-from pitboard.config import Config
-from pitboard.errors import PitboardError
-from pitboard.handoff import shelf
-from pitboard.home import Home
-from pitboard.rotation import state
-from pitboard.rotation.state import READY, REVIEW, Rotation
+from pitboard.control.rotation import state
+from pitboard.control.rotation.state import READY, REVIEW, Rotation
+from pitboard.handoff import store
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 
 _LONGEST_GOAL = 4000
 
 
 def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: str = "", review: bool = False) -> None:
-    if agent.cannot_rotate or not agent.seat:
+    if agent.cannot_rotate or not agent.process:
         raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
     if len(goal) > _LONGEST_GOAL:
         raise PitboardError(f"The goal has {len(goal):,} characters. Shorten it to {_LONGEST_GOAL:,}.")
     deadline = time.time() + config.rotation.expire_minutes * 60
-    rotation = Rotation(agent.id, agent.seat.pid, "key", deadline, agent.title, extracted, goal=goal, review=review)
-    rotation.calls, rotation.may_wake_cold = agent.stint.calls, bool(agent.prefers_extracted) and not extracted
+    rotation = Rotation(agent.id, agent.process.pid, "key", deadline, agent.title, extracted, goal=goal, review=review)
+    rotation.calls, rotation.may_wake_cold = agent.usage.calls, bool(agent.prefers_extracted) and not extracted
     if not state.begin(home, rotation):
         raise PitboardError(f"{agent.name} is already rotating.")
 
@@ -35,7 +35,7 @@ def cancel(home: Home, session: str) -> None:
 def approve(home: Home, session: str, edited: str | None = None) -> None:
     """Let a reviewed handoff go ahead. Edits are saved even if it is too late for that."""
     if edited is not None and (under_review := state.load(home, session)) and under_review.handoff:
-        shelf.overwrite(under_review.handoff, edited)
+        store.overwrite(under_review.handoff, edited)
     with state.changing(home, session) as rotation:
         if rotation and rotation.stage == REVIEW:
             rotation.move(READY, "the agent to go idle")

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, Link
 from pitboard.ledger import queries
+from pitboard.ledger.context_usage import context_usage
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import SessionRow
-from pitboard.ledger.stints import stint
-from pitboard.parsers.base import Presence
+from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.lines import records
-from pitboard.parsers.registry import AGENTS, FORMATS
-from pitboard.secrets import mask
-from pitboard.text import one_line
-from pitboard.usage.budgets import Stint
-from pitboard.workspace import Workspace
+from pitboard.providers.interface import RunningSession
+from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
+from pitboard.usage.budgets import ContextUsage
 
 TREND_POINTS = 60
 SILENT_SECONDS = 600  # without a registry: no longer "working"
@@ -28,7 +28,7 @@ class SessionFacts(NamedTuple):
 
     title: str
     started: float  # when the agent's first session did
-    stint: Stint
+    usage: ContextUsage
     trend: tuple[int, ...]
     tool: str
     subagent_times: tuple[float, ...]  # when each unfinished one last wrote
@@ -47,10 +47,10 @@ def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
 
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
     """A tool call's command or pattern, which the ledger does not keep."""
-    if path and format in FORMATS and position >= 0:
+    if path and format in formats() and position >= 0:
         with suppress(OSError), open(path, "rb") as file:
             file.seek(position)
-            return one_line(mask(FORMATS[format].describe_tool(next(records(file), {}), tool_id)[:2000]))
+            return one_line(mask(formats()[format].describe_tool(next(records(file), {}), tool_id)[:2000]))
     return ""
 
 
@@ -60,8 +60,8 @@ def short_path(text: str, cwd: str | None) -> str:
 
 def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
-    current = stint(ledger, row.id, workspace.config.rotation)
-    current = current._replace(cache_ttl=current.cache_ttl if AGENTS[row.agent].cache_ttl else None)
+    current = context_usage(ledger, row.id, workspace.config.rotation)
+    current = current._replace(cache_ttl=current.cache_ttl if PROVIDERS[row.provider].cache_lifetimes else None)
     trend: list[int] = []
     for session in (row.id, *(link.old for link in reversed(links[-3:]))):
         recent = ledger.execute(
@@ -90,7 +90,7 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     return SessionFacts(title, started, current, tuple(reversed(trend)), tool, tuple(at for (at,) in running), links)
 
 
-def state_of(row: SessionRow, presence: Presence | None, known_gone: bool, now: float) -> tuple[str, bool]:
+def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[str, bool]:
     """The state, and whether it is a guess: a permission prompt leaves no trace in a log."""
     if presence and presence.state:
         return _REGISTERED[presence.state], False
@@ -106,7 +106,7 @@ def window_of(workspace: Workspace, row: SessionRow, facts: SessionFacts) -> tup
     """The context window, and whether it is inferred: a transcript never says whether a session has the large one."""
     if reported := row.window or workspace.config.display.context_window:
         return reported, False
-    price = workspace.prices.of(facts.stint.model)
+    price = workspace.prices.of(facts.usage.model)
     if not price or not price.window:
         return None, True
     return max(price.window, _LARGE_WINDOW) if max(facts.trend, default=0) > price.window else price.window, True

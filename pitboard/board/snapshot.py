@@ -6,29 +6,27 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
-from pitboard import presence
 from pitboard.board import sessions
+from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters, Owner
-from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
+from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn
 from pitboard.board.sessions import SessionFacts
+from pitboard.control.rotation import state
+from pitboard.control.rotation.state import Rotation
 from pitboard.install.settings import is_set_up
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
-from pitboard.ledger.sources import homes, missing_folders
-from pitboard.parsers.base import Presence
-from pitboard.parsers.registry import AGENTS, FORMATS
-from pitboard.rotation import seats, state
-from pitboard.rotation.state import Rotation
-from pitboard.secrets import mask
-from pitboard.text import one_line
-from pitboard.usage import prices
+from pitboard.ledger.sources import missing_folders
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.interface import Ability, RunningSession
+from pitboard.providers.registry import PROVIDERS, formats, model_label
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
-from pitboard.usage.plan import Meter
-from pitboard.workspace import Workspace
+from pitboard.usage.plan import PlanMeter
 
 _LAST_OF_AGENT = "last_at NOT NULL AND id NOT IN (SELECT old FROM rotations WHERE at + 60 > last_at)"
-_OUTCOME_SECONDS = 600  # how long a pane says why a rotation did not happen
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
 
 
@@ -40,7 +38,7 @@ class Snapshots:
         self.meters = Meters(workspace)
         self._facts: dict[str, tuple[int, SessionFacts]] = {}
         self._seen_running: dict[str, float] = {}
-        self.homes = {(FORMATS[s.format].agent, s.root) for s in workspace.sources if s.format}
+        self.homes = {(formats()[s.format].provider, s.root) for s in workspace.sources if s.format}
         self.recheck()
 
     def recheck(self) -> None:
@@ -48,7 +46,9 @@ class Snapshots:
         self._facts.clear()  # a call can pass from one session to another without a new revision of the first
         self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
         self._set_up = {
-            root: is_set_up(root) for agent, root in self.homes if AGENTS[agent].has_hooks and os.path.isdir(root)
+            root: is_set_up(root)
+            for agent, root in self.homes
+            if PROVIDERS[agent].can(Ability.ROTATE) and os.path.isdir(root)
         }
 
     def board(self, ended: int = 0, sought: str = "") -> Board:
@@ -62,7 +62,7 @@ class Snapshots:
         rows = list(({row.id: row for row in rows} | named).values())
         by_owner: dict[Owner, float] = defaultdict(float)
         for row in queries.sessions(workspace.ledger, "last_at >= ?", now - sessions.GONE_SECONDS):
-            by_owner[self.meters.owner(row.agent, row.root)] += burns.get(row.id, Burn()).dollars
+            by_owner[self.meters.owner(row.provider, row.root)] += burns.get(row.id, Burn()).dollars
         meters, limits = self.meters.meters(now, by_owner), tuple(self.meters.limits(now))
         agents, over = [], 0
         for row in rows:
@@ -72,7 +72,8 @@ class Snapshots:
             if condition[0] != ENDED or ended < 0 or over <= ended or row.id in named:
                 view = self._view(row, running.get(row.id), condition, burns, now)
                 view = view._replace(plan_per_hour=_share(view, meters, by_owner))
-                agents.append(self._with_rotation(view, row, running.get(row.id), rotations, meters, limits, now))
+                here, set_up = running.get(row.id), self._set_up.get(row.root, False)
+                agents.append(with_control(workspace, view, row, here, rotations, meters, limits, set_up, now))
         self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         flags = (any(getattr(burn, flag) for burn in burns.values()) for flag in ("estimated", "unpriced"))
@@ -97,18 +98,20 @@ class Snapshots:
             return state.tend(self.workspace.home, rotation)
         return rotation
 
-    def _registered(self, now: float) -> tuple[dict[str, Presence], set[str], dict[str, SessionRow]]:
+    def _registered(self, now: float) -> tuple[dict[str, RunningSession], set[str], dict[str, SessionRow]]:
         """Sessions that run; those whose process has died; and a stand-in row for each, until it has a log."""
         running, dead, unborn = {}, set(), {}
         for agent, root in self.homes:
-            for found in presence.entries(AGENTS[agent], root):
-                if presence.is_running(found):
+            for found in PROVIDERS[agent].running(root):
+                if found.process.is_running():
                     running[found.session] = found
                     self._seen_running[found.session] = now
                     blank = SessionRow._make([None] * len(SessionRow._fields))
-                    blank = blank._replace(id=found.session, cwd=found.cwd, agent=agent, root=root, revision=-1)
-                    unborn[found.session] = blank._replace(started=found.started or now, last_at=found.updated or now)
-                elif not presence.is_remote(found):
+                    blank = blank._replace(id=found.session, cwd=found.cwd, provider=agent, root=root, revision=-1)
+                    unborn[found.session] = blank._replace(
+                        started=found.process.started or now, last_at=found.updated or now
+                    )
+                elif not found.process.is_remote:
                     dead.add(found.session)
                 elif now - found.updated < sessions.GONE_SECONDS:
                     running.setdefault(found.session, found)
@@ -116,7 +119,7 @@ class Snapshots:
         return running, dead - running.keys(), unborn
 
     def _left_registry(self, row: SessionRow, now: float) -> bool:
-        last_at, folder = row.last_at or 0, AGENTS[row.agent].registry
+        last_at, folder = row.last_at or 0, PROVIDERS[row.provider].registry_folder
         if row.id in self._seen_running:
             return last_at < self._seen_running[row.id] + 30
         if not folder or not os.path.isdir(os.path.join(row.root, folder)):
@@ -124,7 +127,7 @@ class Snapshots:
         return row.activity == "idle" or now - last_at > _UNREGISTERED_SECONDS
 
     def _rows(
-        self, running: dict[str, Presence], unborn: dict[str, SessionRow], ended: int, now: float
+        self, running: dict[str, RunningSession], unborn: dict[str, SessionRow], ended: int, now: float
     ) -> list[SessionRow]:
         """The last session of each agent that may show, latest first."""
         ledger = self.workspace.ledger
@@ -133,7 +136,7 @@ class Snapshots:
             found += queries.sessions(
                 ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC LIMIT ?", ended + len(found) if ended > 0 else -1
             )
-        rows = {row.id: row for row in found if row.agent in AGENTS}
+        rows = {row.id: row for row in found if row.provider in PROVIDERS}
         for session in running.keys() - rows.keys():
             row, stand_in = queries.session(ledger, session), unborn.get(session)
             if row and row.last_at:
@@ -146,7 +149,11 @@ class Snapshots:
         if not (words := sought.casefold().split()):
             return ()
         rows = queries.sessions(self.workspace.ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC")
-        texts = ((row, f"{row.id} {row.name} {row.cwd} {row.agent}".casefold()) for row in rows if row.agent in AGENTS)
+        texts = (
+            (row, f"{row.id} {row.name} {row.cwd} {row.provider}".casefold())
+            for row in rows
+            if row.provider in PROVIDERS
+        )
         return islice((row for row, text in texts if all(word in text for word in words)), most)
 
     def _session_facts(self, row: SessionRow) -> SessionFacts:
@@ -156,7 +163,12 @@ class Snapshots:
         return known[1]
 
     def _view(
-        self, row: SessionRow, here: Presence | None, condition: tuple[str, bool], burns: dict[str, Burn], now: float
+        self,
+        row: SessionRow,
+        here: RunningSession | None,
+        condition: tuple[str, bool],
+        burns: dict[str, Burn],
+        now: float,
     ) -> AgentView:
         workspace, facts = self.workspace, self._session_facts(row)
         chosen = here.name if here and (here.name_is_chosen or not facts.title) else ""
@@ -168,8 +180,8 @@ class Snapshots:
         return AgentView(
             id=row.id,
             key=facts.links[0].old if facts.links else row.id,
-            agent=row.agent,
-            account=self.meters.owner(row.agent, row.root)[1],
+            provider=row.provider,
+            account=self.meters.owner(row.provider, row.root)[1],
             project=one_line(row.project, 60),
             title=one_line(mask(chosen), 100) or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
@@ -178,14 +190,14 @@ class Snapshots:
             waiting_for=one_line(here.waiting_for) if here else "",
             started=facts.started,
             last_at=row.last_at or 0,
-            stint=facts.stint,
-            standing=assess(facts.stint, workspace.config, workspace.prices),
-            model=one_line(prices.label(facts.stint.model), 40) if facts.stint.model else "",
-            effort=one_line(facts.stint.effort or row.effort or "", 12),
+            usage=facts.usage,
+            budget_status=assess(facts.usage, workspace.config, workspace.prices),
+            model=one_line(model_label(facts.usage.model), 40) if facts.usage.model else "",
+            effort=one_line(facts.usage.effort or row.effort or "", 12),
             window=window,
             window_is_guess=window_is_guess,
             trend=facts.trend,
-            compacted=bool(row.epoch) and facts.stint.context is None,
+            compacted=bool(row.epoch) and facts.usage.context is None,
             burn=Burn(sum(burn.dollars for burn in own), sum(burn.tokens for burn in own), *flags),
             plan_per_hour=None,
             tool=facts.tool if busy else "",
@@ -194,69 +206,13 @@ class Snapshots:
             revision=row.revision,
         )
 
-    def _with_rotation(
-        self,
-        view: AgentView,
-        row: SessionRow,
-        here: Presence | None,
-        rotations: dict[str, Rotation],
-        meters: list[Meter],
-        limits: tuple[Limit, ...],
-        now: float,
-    ) -> AgentView:
-        home, tool = self.workspace.home, AGENTS[row.agent]
-        rotation = rotations.get(row.id)
-        if not rotation and here:
-            rotation = next((r for r in rotations.values() if r.pid == here.pid and r.stage == state.UNDELIVERED), None)
-        if (
-            rotation
-            and not rotation.active
-            and (rotation.stage == state.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
-        ):
-            rotation = None
-        seat = seats.load(home, here.pid) if here and not presence.is_remote(here) else None
-        seat = seat if seat and seat.session == row.id else None
-        elsewhere = tool.has_hooks and not seat and row.root not in homes(tool)
-        setup = f"{tool.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
-        obstacles = (
-            (self.workspace.detached, "it was read with --from."),
-            (view.state == ENDED, "it has ended."),
-            (not tool.has_hooks, f"{tool.label} has no hooks for live rotation."),
-            (here and presence.is_remote(here), "it runs on another machine."),
-            (not seat and not self._set_up.get(row.root), f"Pitboard's hooks are not installed. Run `{setup}`."),
-            (not here, f"{tool.label} does not list it as running."),
-            (not seat, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
-            (seat and not seat.interactive and not seat.hosted, "it is headless. Use pitboard.sdk's bounded client."),
-            (not view.stint.last_call_at, "it has made no call yet."),
-        )
-        owner = view.agent, view.account
-        spent = any(limit[:2] == owner for limit in limits) or any(
-            m.percent >= 100 for m in meters if (m.agent, m.account) == owner
-        )
-        cold = view.state == IDLE and (view.stint.cold_at or now) < now
-        reasons = (
-            (spent, "the plan is spent"),
-            (cold, "its cache is cold, so waking it would rewrite the whole context"),
-            (rotation and rotation.offers_extracted, "the agent did not write one"),
-            (
-                seat and view.state == IDLE and not seat.wakeable and not seat.hosted,
-                "it began before set-up, so it cannot be woken",
-            ),
-        )
-        toggle = seats.automatic(home, row.id) if tool.has_hooks else False
-        return view._replace(
-            rotation=rotation,
-            seat=seat,
-            automatic=self.workspace.config.budget.action == "rotate" if toggle is None else toggle,
-            cannot_rotate=next((why for applies, why in obstacles if applies), ""),
-            prefers_extracted=next((why for applies, why in reasons if applies), ""),
-        )
 
-
-def _share(view: AgentView, meters: list[Meter], dollars_per_hour: dict[Owner, float]) -> float | None:
+def _share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[Owner, float]) -> float | None:
     """Of the rate of its account's shortest window, in proportion to cost."""
-    owner = view.agent, view.account
-    meter = next((meter for meter in meters if (meter.agent, meter.account) == owner and meter.minutes <= 1440), None)
+    owner = view.provider, view.account
+    meter = next(
+        (meter for meter in meters if (meter.provider, meter.account) == owner and meter.minutes <= 1440), None
+    )
     if not meter or meter.local_per_hour is None or not dollars_per_hour.get(owner):
         return None
     return meter.local_per_hour * view.burn.dollars / dollars_per_hour[owner]

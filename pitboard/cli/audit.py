@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from pitboard.audit.findings import RULES, did_you_mean, listing, unknown_rule
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, scope_of, show
-from pitboard.errors import UsageError
-from pitboard.text import plain
+from pitboard.support.errors import UsageError
+from pitboard.support.text import plain
 
 if TYPE_CHECKING:
     from pitboard.audit.review import Review

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from pitboard.errors import UsageError
 from pitboard.ledger.queries import Scope
-from pitboard.parsers.registry import AGENTS
-from pitboard.periods import parse_moment
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.errors import UsageError
+from pitboard.support.periods import parse_moment
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -33,7 +33,7 @@ def add_scope_options(parser: argparse.ArgumentParser, since: str | None = None)
     default = f" (default {since})" if since else ""
     parser.add_argument("--since", metavar="WHEN", default=since, help=f"8h, 7d, today or 2026-12-01{default}")
     parser.add_argument("--until", metavar="WHEN", help="the same forms; a date includes that day")
-    parser.add_argument("--agent", choices=list(AGENTS), help="only this tool's sessions")
+    parser.add_argument("--agent", choices=list(PROVIDERS), help="only this tool's sessions")
 
 
 def scope_of(args: argparse.Namespace) -> Scope:

@@ -2,14 +2,14 @@ import argparse
 import time
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.errors import PitboardError, UsageError
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Scope
-from pitboard.periods import parse_moment
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.comparison import before_and_after, compare
 from pitboard.reports.compare.sides import Choice
-from pitboard.text import one_line
-from pitboard.workspace import Workspace
+from pitboard.support.errors import PitboardError, UsageError
+from pitboard.support.periods import parse_moment
+from pitboard.support.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pitboard.cli.monitor import require_terminal
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from pitboard.cli.common import print_json
-from pitboard.home import Home
 from pitboard.install.doctor import examine
 from pitboard.install.verdicts import FAILED, OK, WARNING, Verdict
-from pitboard.text import count, plain
+from pitboard.support.home import Home
+from pitboard.support.text import count, plain
 
 _MARKS = {OK: ("✓", "green"), WARNING: ("▲", "yellow"), FAILED: ("✗", "red")}
 

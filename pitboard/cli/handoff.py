@@ -7,15 +7,15 @@ from pitboard.board.model import ENDED
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
-from pitboard.errors import PitboardError
-from pitboard.handoff import shelf
+from pitboard.control.rotation import state
+from pitboard.handoff import store
 from pitboard.handoff.extract import extract
 from pitboard.handoff.fit import fit
-from pitboard.home import Home
 from pitboard.ledger.queries import find_session
-from pitboard.rotation import state
-from pitboard.text import plain, short_id
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+from pitboard.support.text import plain, short_id
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> int:
     handoff = extract(workspace.ledger, session, args.goal)
-    path = shelf.save(workspace.home, handoff) if args.save else None
+    path = store.save(workspace.home, handoff) if args.save else None
     if args.json:
         print_json({"id": session, "handoff": fit(handoff), "path": path})
     else:

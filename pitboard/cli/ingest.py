@@ -1,6 +1,6 @@
 import argparse
 
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -46,10 +46,10 @@ def _command(arguments: list[str]) -> int:
     from importlib import import_module
 
     from pitboard import __version__
-    from pitboard.errors import PitboardError, UsageError
-    from pitboard.home import Home
     from pitboard.ledger.database import explained
-    from pitboard.text import plain
+    from pitboard.support.errors import PitboardError, UsageError
+    from pitboard.support.home import Home
+    from pitboard.support.text import plain
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # whatever the locale says: JSON and handoffs must come out whole

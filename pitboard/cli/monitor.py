@@ -2,8 +2,8 @@ import argparse
 import gc
 import sys
 
-from pitboard.errors import PitboardError
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.support.errors import PitboardError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,9 @@
 import argparse
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.errors import UsageError
 from pitboard.ledger.queries import find_session
 from pitboard.reports.replay.outcomes import replay
+from pitboard.support.errors import UsageError
 
 _MOST_CALLS = 1_000_000
 

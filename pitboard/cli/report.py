@@ -4,9 +4,9 @@ import re
 import sys
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.errors import UsageError
 from pitboard.reports.history import GROUPINGS, TAG, History, history
-from pitboard.text import one_line
+from pitboard.support.errors import UsageError
+from pitboard.support.text import one_line
 
 _ROWS = f"{', '.join(GROUPINGS)}, or {TAG}NAME for a resource attribute of the telemetry"
 

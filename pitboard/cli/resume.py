@@ -4,27 +4,30 @@ import shutil
 import sys
 
 from pitboard.cli.run import launch
-from pitboard.errors import PitboardError
-from pitboard.handoff import shelf
+from pitboard.handoff import store
 from pitboard.handoff.fit import fit
-from pitboard.home import Home
-from pitboard.parsers.registry import AGENTS
-from pitboard.text import one_line
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+from pitboard.support.text import one_line
 
 _LONGEST_PROMPT = 30_000  # characters; as UTF-8 this stays under Linux's limit on one argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("handoff", nargs="?", metavar="HANDOFF", help="a file, or a session's id (default: the newest)")
-    parser.add_argument("--agent", choices=list(AGENTS), help="the tool to start (default: the one that it came from)")
+    parser.add_argument(
+        "--agent", choices=list(PROVIDERS), help="the tool to start (default: the one that it came from)"
+    )
     parser.add_argument("--here", action="store_true", help="start in this folder, not the handoff's")
 
 
 def run(args: argparse.Namespace) -> int:
-    handoff = shelf.read(shelf.find(Home.find(), args.handoff))
-    agent = AGENTS.get(args.agent or handoff.about.get("agent", "")) or next(iter(AGENTS.values()))
+    handoff = store.read(store.find(Home.find(), args.handoff))
+    agent = PROVIDERS.get(args.agent or handoff.about.get("agent", "")) or next(iter(PROVIDERS.values()))
     if not shutil.which(program := agent.launch("")[0]):
-        others = "".join(f", or add --agent {a.name}" for a in AGENTS.values() if shutil.which(a.launch("")[0]))
+        others = "".join(f", or add --agent {a.name}" for a in PROVIDERS.values() if shutil.which(a.launch("")[0]))
         raise PitboardError(f"{program} was not found. Put it on PATH{others}.")
     folder = handoff.about.get("cwd", "")
     if folder and not args.here:
@@ -33,4 +36,4 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
     prompt = f"Continue {one_line(handoff.title) or 'the work'} from this handoff.\n\n{fit(handoff, _LONGEST_PROMPT)}"
-    return launch(agent.launch(prompt), wrapped=agent.has_hooks and "TMUX" not in os.environ)
+    return launch(agent.launch(prompt), wrapped=agent.can(Ability.ROTATE) and "TMUX" not in os.environ)

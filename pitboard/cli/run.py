@@ -2,7 +2,7 @@ import argparse
 import os
 import shutil
 
-from pitboard.errors import PitboardError
+from pitboard.support.errors import PitboardError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

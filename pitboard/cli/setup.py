@@ -1,12 +1,12 @@
 import argparse
 import os
 
-from pitboard import config
-from pitboard.errors import PitboardError
-from pitboard.home import Home
+from pitboard.control.rotation import seats
 from pitboard.install import settings
-from pitboard.rotation import seats
-from pitboard.text import plain
+from pitboard.support import config
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+from pitboard.support.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,12 +2,12 @@ import argparse
 
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
-from pitboard.parsers.registry import AGENTS
+from pitboard.providers.registry import PROVIDERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="include ended sessions")
-    parser.add_argument("--agent", choices=list(AGENTS), help="only this tool's sessions")
+    parser.add_argument("--agent", choices=list(PROVIDERS), help="only this tool's sessions")
     add_reading_options(parser)
 
 
@@ -15,9 +15,9 @@ def run(args: argparse.Namespace) -> int:
     board = Snapshots(fresh_workspace(args)).board(ended=-1 if args.all else 0)
     if args.agent:
         board = board._replace(
-            agents=tuple(view for view in board.agents if view.agent == args.agent),
-            meters=tuple(meter for meter in board.meters if meter.agent == args.agent),
-            limits=tuple(limit for limit in board.limits if limit.agent == args.agent),
+            agents=tuple(view for view in board.agents if view.provider == args.agent),
+            meters=tuple(meter for meter in board.meters if meter.provider == args.agent),
+            limits=tuple(limit for limit in board.limits if limit.provider == args.agent),
         )
     if args.json:
         print_json(board.as_json())

@@ -2,9 +2,9 @@ import argparse
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
 from pitboard.ledger.queries import Scope, find_session
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.why.document import as_json
 from pitboard.reports.why.findings import investigate
-from pitboard.workspace import Workspace
 
 _RECENT = 8 * 3600
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import orjson
 
+from pitboard.control.rotation import state
 from pitboard.demo.log import Transcript
 from pitboard.demo.script import HANDOFF
-from pitboard.files import write_atomically
-from pitboard.home import Home
 from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
-from pitboard.rotation import state
+from pitboard.support.files import write_atomically
+from pitboard.support.home import Home
 
 _CALLS_A_TASK = 70
 _PAUSES = {"busy": (3, 8), "waiting": (25, 30), "idle": (90, 150)}  # seconds

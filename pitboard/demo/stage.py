@@ -9,18 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from pitboard import background
 from pitboard.board import request
-from pitboard.config import Config
+from pitboard.control.rotation import state
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
 from pitboard.demo.log import Rollout, Transcript
-from pitboard.handoff import note, shelf
-from pitboard.home import Home
+from pitboard.handoff import note, store
 from pitboard.install import settings
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
-from pitboard.rotation import state
+from pitboard.support import background
+from pitboard.support.config import Config
+from pitboard.support.home import Home
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 _WEIGHT_A_POINT = 2_300_000
@@ -86,7 +86,7 @@ class Stage:
             log.work(start, start := start + minutes * MINUTE, calls)
             handoff = note.parse(script.HANDOFF.format(prompt=role.prompt, file=role.files[0], check=role.check))
             handoff.title, old, log = role.title, log.session, self._open(role, start)
-            link = old, log.session, start, cause, shelf.save(self.home, handoff), role.title
+            link = old, log.session, start, cause, store.save(self.home, handoff), role.title
             spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
         log.work(start, self.start - MINUTE, 11)
         log.use_tool(self.start - 40, "Bash", command="npm install")

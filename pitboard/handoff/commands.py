@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pitboard.parsers.events import Step
+from pitboard.parsers.steps import Step
 from pitboard.parsers.tools import command_kind
-from pitboard.secrets import mask
-from pitboard.text import one_line
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
 
 PASSED, FAILED, NO_RESULT, NO_FAILURE_SEEN = "passed", "FAILED", "no result", "showed no failure"
 _MOST_KEPT = 30

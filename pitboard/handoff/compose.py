@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from pitboard.errors import PitboardError
 from pitboard.handoff import constraints, note, sections
 from pitboard.handoff.facts import Facts, gather, git_state
 from pitboard.handoff.note import Note, bullets, quoted
-from pitboard.parsers.registry import FORMATS
-from pitboard.secrets import mask
-from pitboard.text import one_line, plain
+from pitboard.providers.registry import formats
+from pitboard.support.errors import PitboardError
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line, plain
 
 
 class Origin(NamedTuple):
@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 
 def read_facts(origin: Origin) -> Facts:
     try:
-        return gather(origin.transcript, FORMATS[origin.format], origin.cwd)
+        return gather(origin.transcript, formats()[origin.format], origin.cwd)
     except OSError as error:
         raise PitboardError(
             f"The transcript {origin.transcript} cannot be read ({error.strerror}). "
@@ -45,7 +45,7 @@ def compose(
     parts[note.RECORDED] = _recorded(facts, origin, background, with_work=bool(written))
     if written or reply:
         parts[note.LAST_REPLY] = quoted(facts.reply if reply is None else reply)
-    about = {"session": origin.session, "agent": FORMATS[origin.format].agent, "cwd": origin.cwd}
+    about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": origin.cwd}
     preface = "" if written else "Extracted from the transcript, with no model call. Check it against the files."
     return Note({name: plain(mask(text)) for name, text in parts.items()}, one_line(mask(origin.title)), about, preface)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 
 NONE_FOUND = "None stated."
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")

@@ -1,10 +1,10 @@
 """The extracted handoff of any session in the ledger."""
 
-from pitboard.errors import PitboardError
 from pitboard.handoff.compose import Origin, compose
 from pitboard.handoff.note import Note
 from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
+from pitboard.support.errors import PitboardError
 
 
 def extract(ledger: Ledger, session: str, goal: str = "") -> Note:

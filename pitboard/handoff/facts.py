@@ -5,17 +5,17 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pitboard.errors import PitboardError
-from pitboard.handoff import constraints, note, shelf
+from pitboard.handoff import constraints, note, store
 from pitboard.handoff.commands import Commands
 from pitboard.handoff.note import Note
 from pitboard.handoff.questions import closing_question
 from pitboard.parsers.base import Format
-from pitboard.parsers.events import Step
 from pitboard.parsers.lines import records
+from pitboard.parsers.steps import Step
 from pitboard.parsers.tools import prompt_detail
-from pitboard.secrets import mask
-from pitboard.text import one_line
+from pitboard.support.errors import PitboardError
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
 
 _LONGEST_TEXT = 20_000
 SHORTEST_REQUEST = 25  # below this a prompt is a greeting, a "go on" or an answer
@@ -45,7 +45,7 @@ class Facts:
     def add(self, step: Step) -> None:
         text = step.text
         if step.kind in ("context", "prompt") and note.MARKER in text:
-            self.earlier = _whole(note.parse(text[text.index(note.MARKER) :][: shelf.LARGEST]))
+            self.earlier = _whole(note.parse(text[text.index(note.MARKER) :][: store.LARGEST]))
         elif step.kind == "prompt":
             if text and prompt_detail(text) != "pitboard":
                 self._prompt(mask(text[:_LONGEST_TEXT]).replace("\\\n", "\n"))
@@ -95,7 +95,7 @@ def _whole(injected: Note) -> Note:
     """What was injected may have been trimmed; its file was not."""
     with suppress(PitboardError):
         if os.path.isfile(path := injected.about.get("path", "")):
-            return shelf.read(path)
+            return store.read(path)
     return injected
 
 

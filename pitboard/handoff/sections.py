@@ -4,8 +4,8 @@ from pitboard.handoff import constraints, note
 from pitboard.handoff.facts import SHORTEST_REQUEST, Facts
 from pitboard.handoff.note import bullets, quoted
 from pitboard.handoff.questions import closing_question
-from pitboard.secrets import mask
-from pitboard.text import count, one_line
+from pitboard.support.masking import mask
+from pitboard.support.text import count, one_line
 
 _LATER = "Later requests"
 

@@ -3,11 +3,11 @@
 import os
 import time
 
-from pitboard import background
-from pitboard.files import safe_name
+from pitboard.control.rotation import seats
 from pitboard.hook_context import Context
 from pitboard.parsers.base import Json, string
-from pitboard.rotation import seats
+from pitboard.support import background
+from pitboard.support.files import safe_name
 
 _INGEST_SECONDS = 600
 _TURN_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop")
@@ -32,7 +32,7 @@ def answer(context: Context) -> Json | None:
 
 def _guards_answer(context: Context) -> Json:
     try:
-        from pitboard.guards import hooks
+        from pitboard.control.guards import hooks
 
         return hooks.answer(context)
     except Exception as error:  # a handoff in the rotation's answer must still go out
@@ -65,7 +65,7 @@ def _rotation_answer(context: Context) -> Json | None:
     elif replaced and context.event == "UserPromptSubmit":
         reply = _arrive(context, None, late=True)
     if context.event == "Stop" and (context.payload.get("background_tasks") or context.seat.background):
-        from pitboard.rotation.safety import running_commands
+        from pitboard.control.rotation.safety import running_commands
 
         context.seat = context.seat._replace(background=running_commands(context.payload))
     if context.seat != before:
@@ -84,7 +84,7 @@ def _arrive(context: Context, reply: Json | None, late: bool) -> Json | None:
     old = context.previous_seat
     if not old or not _has_rotation(context, old.session):
         return reply
-    from pitboard.rotation.arrival import arrive
+    from pitboard.control.rotation.arrival import arrive
 
     if arrival := arrive(context.home, old, context.session, late):
         reply = (reply or context.say()) | {"systemMessage": arrival.notice}
@@ -104,7 +104,7 @@ def _turn(context: Context) -> Json | None:
 
 
 def _advance(context: Context) -> str:
-    from pitboard.rotation import state, turns
+    from pitboard.control.rotation import state, turns
 
     steps = dict(zip(_TURN_EVENTS, (turns.on_prompt, turns.before_tool, turns.after_tools, turns.on_stop), strict=True))
     with state.changing(context.home, context.session) as rotation:
@@ -126,7 +126,7 @@ def _start_automatically(context: Context) -> bool:
         ) and context.config.budget.action == "rotate"
     if not toggle:
         return False
-    from pitboard.rotation.automatic import consider
+    from pitboard.control.rotation.automatic import consider
 
     return consider(context.home, context.config, context.seat, context.payload, task_ended=context.event == "Stop")
 
@@ -139,11 +139,10 @@ def wake_message(context: Context) -> str:
         return _resume_message(context)
     if context.event != "FileChanged" or not _has_rotation(context, context.session):
         return ""
-    from pitboard import presence
-    from pitboard.parsers.claude import CLAUDE
-    from pitboard.rotation import state, turns
+    from pitboard.control.rotation import state, turns
+    from pitboard.providers.registry import DEFAULT
 
-    found = presence.of_process(CLAUDE, context.seat.root, context.pid)
+    found = DEFAULT.running_as(context.seat.root, context.pid)
     if not found or found.state not in ("idle", "background"):
         return ""  # its next hook will pass the message on
     with state.changing(context.home, context.session) as rotation:
@@ -157,7 +156,7 @@ def _resume_message(context: Context) -> str:
     deadline = time.monotonic() + 15
     while time.monotonic() < deadline and (seat := seats.load(context.home, context.pid)):
         if seat.session == context.session:
-            from pitboard.rotation.arrival import claim_resume
+            from pitboard.control.rotation.arrival import claim_resume
 
             return claim_resume(context.home, context.session)
         time.sleep(0.03)

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import orjson
 
-from pitboard import background
-from pitboard.home import Home
+from pitboard.support import background
+from pitboard.support.home import Home
 
 WAKE, PASS = "--wake", "--pass"
 _LARGEST_INPUT = 64 << 20

@@ -10,19 +10,18 @@ from contextlib import closing
 
 import humanize
 
-from pitboard import config as settings
-from pitboard import presence, text
-from pitboard.config import Config
-from pitboard.errors import PitboardError
-from pitboard.home import Home
+from pitboard.control.rotation import seats
 from pitboard.install import wiring
 from pitboard.install.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.ledger import queries, sources
 from pitboard.ledger.database import explained, open_ledger
-from pitboard.parsers.claude import CLAUDE
-from pitboard.parsers.registry import AGENTS
-from pitboard.rotation import seats
-from pitboard.secrets import mask
+from pitboard.providers.registry import DEFAULT, PROVIDERS
+from pitboard.support import config as settings
+from pitboard.support import text
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+from pitboard.support.masking import mask
 
 TESTED_CLAUDE_CODE = "2.1.358"
 _OLDEST_TMUX = "3.0"  # for send-keys -H
@@ -68,7 +67,7 @@ def _transcripts(config: Config) -> Iterator[Verdict]:
     if any(counts.values()):
         yield Verdict("transcripts", OK, looked)
     else:
-        variables = " or ".join(agent.home_variable for agent in AGENTS.values())
+        variables = " or ".join(agent.home_variable for agent in PROVIDERS.values())
         yield Verdict("transcripts", WARNING, looked, f"Start an agent, or set {variables} to where its logs are.")
     for path in counts:
         if os.path.exists(path) and not os.access(path, os.R_OK):
@@ -133,9 +132,9 @@ def _tmux() -> Verdict:
 
 
 def _running_sessions(home: Home) -> Verdict:
-    everyone = (found for root in sources.homes(CLAUDE) for found in presence.entries(CLAUDE, root))
-    running = [found for found in everyone if found.interactive and presence.is_running(found)]
-    seated = {found: seats.load(home, found.pid) for found in running}
+    everyone = (found for root in DEFAULT.homes() for found in DEFAULT.running(root))
+    running = [found for found in everyone if found.interactive and found.process.is_running()]
+    seated = {found: seats.load(home, found.process.pid) for found in running}
     if early := [found for found, seat in seated.items() if not seat or not seat.wakeable]:
         names = ", ".join(f"{os.path.basename(found.cwd)} ({found.session[:8]})" for found in early)
         cure = "After set-up, restart each with `claude --continue`."

@@ -6,8 +6,8 @@ import re
 import shlex
 from typing import Any
 
-from pitboard import background
 from pitboard.parsers.base import Json
+from pitboard.support import background
 
 # Event: matcher. Installed commands stay in users' settings, so their form is a promise.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")

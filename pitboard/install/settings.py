@@ -8,14 +8,13 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.config import Config
-from pitboard.errors import PitboardError
-from pitboard.files import write_atomically
-from pitboard.home import Home
 from pitboard.install import entries
-from pitboard.ledger.sources import homes
 from pitboard.parsers.base import Json
-from pitboard.parsers.claude import CLAUDE
+from pitboard.providers.registry import DEFAULT
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import write_atomically
+from pitboard.support.home import Home
 
 _LARGEST = 8 << 20
 
@@ -35,7 +34,7 @@ class Change(NamedTuple):
 
 def settings_files() -> list[str]:
     """Of the folders that the environment names. Those in our config may be another machine's."""
-    folders = homes(CLAUDE)
+    folders = DEFAULT.homes()
     return [os.path.join(folder, "settings.json") for folder in list(filter(os.path.isdir, folders)) or folders[:1]]
 
 
@@ -109,7 +108,7 @@ def output_environment(config: Config) -> dict[str, str]:
 def _environment(config: Config, theirs: Json, otel: bool) -> tuple[dict[str, str], list[str]]:
     env, notes = output_environment(config), []
     if otel:
-        from pitboard.otel.settings import environment, existing_exporter
+        from pitboard.network.telemetry.settings import environment, existing_exporter
 
         shell = {name: value for name, value in os.environ.items() if environment(config).get(name) != value}
         if exporter := existing_exporter(shell | theirs):

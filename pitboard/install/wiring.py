@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import cache
 
 from pitboard import __version__
-from pitboard.config import Config
-from pitboard.errors import PitboardError
-from pitboard.home import Home
 from pitboard.install import entries, settings
 from pitboard.install.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.parsers.base import Json
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 
 MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 _SET_UP = "Run `pitboard setup`."

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pitboard.errors import PitboardError
 from pitboard.ledger.schema import APPLICATION_ID, MIGRATIONS, VERSION
+from pitboard.support.errors import PitboardError
 
 Ledger = sqlite3.Connection
 IN_MEMORY = ":memory:"

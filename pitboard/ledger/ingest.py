@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import orjson
 
-from pitboard.files import names_in, remove
-from pitboard.home import Home
-from pitboard.ledger import reader, store
+from pitboard.ledger import reader, writing
 from pitboard.ledger.database import Ledger, transaction
 from pitboard.ledger.reader import Cursor
 from pitboard.ledger.sources import LogFile, Source, walk
 from pitboard.parsers.base import MALFORMED
-from pitboard.parsers.events import Events, Mark, Reading, Session
-from pitboard.parsers.registry import FORMATS
+from pitboard.parsers.events import Events, Reading, Session, TimelineEvent
+from pitboard.providers.registry import formats
+from pitboard.support.files import names_in, remove
+from pitboard.support.home import Home
 
 LONG_SCAN = 32 << 20  # bytes; below this, starting processes costs more than it saves
 _COMMIT_SECONDS = 0.4  # of reading between commits; the write lock is then held for about half as long
@@ -39,7 +39,7 @@ class Job(NamedTuple):
 class Done(NamedTuple):
     job: Job
     after: Cursor
-    rows: store.Rows
+    rows: writing.Rows
 
 
 def _cursor(ledger: Ledger, path: str) -> Cursor | None:
@@ -69,8 +69,10 @@ def is_long(jobs: list[Job]) -> bool:
 
 def _read(job: Job) -> Done:
     chunk = reader.read(*job)
-    agent = FORMATS[chunk.format].agent if chunk.format else ""
-    return Done(job, chunk.after, store.as_rows(chunk.events, agent, job.log.source.root, chunk.format, chunk.horizon))
+    agent = formats()[chunk.format].provider if chunk.format else ""
+    return Done(
+        job, chunk.after, writing.as_rows(chunk.events, agent, job.log.source.root, chunk.format, chunk.horizon)
+    )
 
 
 def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
@@ -79,7 +81,7 @@ def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
     with transaction(ledger):
         for done in waiting:
             if _cursor(ledger, done.after.path) == done.job.cursor:
-                store.write(ledger, done.rows)
+                writing.write(ledger, done.rows)
                 ledger.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", done.after)
             else:
                 overtaken.append(done.job.log)
@@ -136,6 +138,6 @@ def _store_note(ledger: Ledger, data: bytes) -> None:
     note, events = orjson.loads(data), Events()
     events.readings = [Reading(*row) for row in note.get("readings", ())]
     events.sessions = [Session(*row) for row in note.get("sessions", ())]
-    events.marks = [Mark(*row) for row in note.get("marks", ())]
-    store.write(ledger, store.as_rows(events, note["agent"], note["root"]))
+    events.timeline = [TimelineEvent(*row) for row in note.get("marks", ())]
+    writing.write(ledger, writing.as_rows(events, note["agent"], note["root"]))
     ledger.executemany("INSERT OR REPLACE INTO rotations VALUES (?, ?, ?, ?, ?, ?)", note.get("rotations", ()))

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pitboard.errors import PitboardError
 from pitboard.ledger.database import Ledger
+from pitboard.support.errors import PitboardError
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
@@ -16,14 +16,14 @@ class Scope(NamedTuple):
 
     since: float | None = None
     until: float | None = None
-    agent: str | None = None
+    provider: str | None = None
     sessions: tuple[str, ...] | None = None
 
     def where(self) -> tuple[str, list[Any]]:
         """A condition on the columns `session` and `at`, and its parameters."""
         rows = {"at >= ?": self.since, "at < ?": self.until}
         # Naming the sessions lets SQLite use the (session, at) indexes.
-        owners = {"last_at >= ?": self.since, "agent = ?": self.agent}
+        owners = {"last_at >= ?": self.since, "agent = ?": self.provider}
         conditions = [condition for condition, value in rows.items() if value is not None]
         parameters: list[Any] = [value for value in rows.values() if value is not None]
         if owners := {condition: value for condition, value in owners.items() if value is not None}:
@@ -48,7 +48,7 @@ class SessionRow(NamedTuple):
     window: int | None
     effort: str | None
     cache_ttl: int | None
-    agent: str
+    provider: str
     root: str
     format: str | None
     revision: int
@@ -62,6 +62,9 @@ class SessionRow(NamedTuple):
         return f"{self.project} · {self.title or 'untitled'}"
 
 
+_SESSION_COLUMNS = ", ".join(SessionRow._fields).replace("provider", "agent")
+
+
 def project_name(cwd: str | None) -> str:
     """The folder's name; a Claude Code worktree goes by its repository's."""
     folder = (cwd or "").replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
@@ -69,7 +72,7 @@ def project_name(cwd: str | None) -> str:
 
 
 def sessions(ledger: Ledger, where: str = "true", *parameters: Any) -> list[SessionRow]:
-    query = f"SELECT {', '.join(SessionRow._fields)} FROM sessions WHERE {where}"
+    query = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE {where}"
     return [SessionRow(*row) for row in ledger.execute(query, parameters)]
 
 
@@ -141,7 +144,7 @@ def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | 
     first, last = ledger.execute(
         f"""SELECT min((SELECT min(at) {own})), max((SELECT max(at) {own}))
             FROM sessions owner WHERE coalesce(agent = ?, true)""",
-        [*parameters, *parameters, scope.agent],
+        [*parameters, *parameters, scope.provider],
     ).fetchone()
     return first, last
 

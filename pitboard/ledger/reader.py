@@ -10,7 +10,7 @@ from pitboard.ledger.sources import LogFile, sniff
 from pitboard.parsers.base import MALFORMED, Parser
 from pitboard.parsers.events import Events
 from pitboard.parsers.lines import lines
-from pitboard.parsers.registry import FORMATS
+from pitboard.providers.registry import formats
 
 CHUNK = 24 << 20  # bytes read before the rows are handed over, which bounds memory
 _SAMPLE = 512
@@ -53,7 +53,7 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
     name = log.source.format or saved.get("format") or getattr(sniff(log.path), "name", "")
     if not name:
         return Chunk(Cursor(log.path, log.size, log.mtime_ns, log.inode), "", Events(), 0)
-    parser = FORMATS[name].parser(log.path, saved.get("parser", {}))
+    parser = formats()[name].parser(log.path, saved.get("parser", {}))
     file.seek(start.position)
     position, skipped, overlong, more = _feed(file, parser, saved.get("overlong", False))
     events = parser.finish()

@@ -31,7 +31,7 @@ CREATE TABLE calls (
 CREATE INDEX calls_by_session ON calls (session, at);
 CREATE INDEX calls_after_compaction ON calls (session, epoch) WHERE epoch != 0;
 
--- What SDK results reported. The part that no call explains is a row of calls with counts = 0: see remainders.py.
+-- What SDK results reported. The part that no call explains is a row of calls with counts = 0: see reconcile_totals.py.
 CREATE TABLE totals (
     id TEXT, model TEXT, session TEXT, at REAL, since REAL, until REAL, follows INTEGER, calls TEXT,
     main_output INTEGER, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, write_1h INTEGER,

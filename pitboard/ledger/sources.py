@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from pitboard.config import Config
-from pitboard.errors import PitboardError
-from pitboard.parsers.base import Agent, Format
+from pitboard.parsers.base import Format
 from pitboard.parsers.lines import records
-from pitboard.parsers.registry import AGENTS, FORMATS
+from pitboard.providers.interface import Provider
+from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import real_path
 
 
 class Source(NamedTuple):
@@ -28,42 +30,39 @@ class LogFile(NamedTuple):
     inode: int
 
 
-def normal(path: str) -> str:
-    return os.path.realpath(os.path.expanduser(path.strip()))
-
-
-def homes(agent: Agent, config: Config | None = None) -> list[str]:
-    """A tool's home folders: from the environment or its defaults, and those in the config that have its layout."""
-    named = [part for part in os.environ.get(agent.home_variable, "").split(",") if part.strip()]
-    found = [normal(path) for path in named or agent.homes]
-    if config:
-        found += [path for path in _configured(config) if _agent_of(path) is agent]
-    return list(dict.fromkeys(found))
+def homes(provider: Provider, config: Config) -> list[str]:
+    """A provider's own home folders, and those in the config that have its layout."""
+    configured = [path for path in _configured(config) if _provider_of(path) is provider]
+    return list(dict.fromkeys([*provider.homes(), *configured]))
 
 
 def _configured(config: Config) -> list[str]:
     by_account = [path for account in config.accounts.values() for path in account.folders]
-    return [normal(path) for path in (*config.sources.folders, *by_account)]
+    return [real_path(path) for path in (*config.sources.folders, *by_account)]
 
 
-def _agent_of(home: str) -> Agent | None:
-    """The first tool whose log folders are there. Order matters: Claude Code has a `sessions` folder too."""
-    return next((a for a in AGENTS.values() if any(os.path.isdir(os.path.join(home, f)) for f in a.folders)), None)
+def _provider_of(home: str) -> Provider | None:
+    """The first provider whose log folders are there. Order matters: Claude Code has a `sessions` folder too."""
+    return next(
+        (a for a in PROVIDERS.values() if any(os.path.isdir(os.path.join(home, f)) for f in a.log_folders)), None
+    )
 
 
-def _in_home(agent: Agent, home: str) -> list[Source]:
-    return [Source(os.path.join(home, folder), home, agent.log.name) for folder in agent.folders]
+def _in_home(provider: Provider, home: str) -> list[Source]:
+    return [Source(os.path.join(home, folder), home, provider.log.name) for folder in provider.log_folders]
 
 
 def usual_sources(config: Config) -> list[Source]:
-    sources = [s for agent in AGENTS.values() for home in homes(agent, config) for s in _in_home(agent, home)]
-    return sources + [Source(path, path, None) for path in map(normal, config.sources.streams)]
+    sources = [
+        s for provider in PROVIDERS.values() for home in homes(provider, config) for s in _in_home(provider, home)
+    ]
+    return sources + [Source(path, path, None) for path in map(real_path, config.sources.streams)]
 
 
 def missing_folders(config: Config) -> list[str]:
     """Folders that the config names but that hold no logs now, such as an unmounted drive."""
-    streams = [normal(path) for path in config.sources.streams]  # an account may list these too
-    homeless = [path for path in _configured(config) if path not in streams and not _agent_of(path)]
+    streams = [real_path(path) for path in config.sources.streams]  # an account may list these too
+    homeless = [path for path in _configured(config) if path not in streams and not _provider_of(path)]
     return homeless + [path for path in streams if not os.path.exists(path)]
 
 
@@ -71,7 +70,7 @@ def named_sources(paths: list[str]) -> list[Source]:
     """For `--from`."""
     sources = []
     for given in paths:
-        path = normal(given)
+        path = real_path(given)
         if not os.path.exists(path):
             raise PitboardError(f"--from {given}: there is no such file or folder.")
         if not os.access(path, os.R_OK):
@@ -81,22 +80,22 @@ def named_sources(paths: list[str]) -> list[Source]:
         if os.path.isfile(path) and os.path.getsize(path) and not sniff(path):
             raise PitboardError(
                 f"--from {given}: this is no log that Pitboard reads. It takes UTF-8 with one JSON record a line: "
-                f"{', '.join(agent.label for agent in AGENTS.values())}, stream-json or OTLP JSON."
+                f"{', '.join(provider.label for provider in PROVIDERS.values())}, stream-json or OTLP JSON."
             )
-        agent = _agent_of(path)
-        sources += _in_home(agent, path) if agent else [Source(path, path, None)]
+        provider = _provider_of(path)
+        sources += _in_home(provider, path) if provider else [Source(path, path, None)]
     return sources
 
 
 def accounts_by_root(config: Config) -> dict[str, str]:
     """Folders that are not listed belong to the account ""."""
-    return {normal(path): name for name, account in config.accounts.items() for path in account.folders}
+    return {real_path(path): name for name, account in config.accounts.items() for path in account.folders}
 
 
 def sniff(path: str) -> Format | None:
     with open(path, "rb") as file:
         for record in islice(records(file), 200):
-            for log in FORMATS.values():
+            for log in formats().values():
                 if log.recognises(record):
                     return log
     return None
@@ -104,8 +103,8 @@ def sniff(path: str) -> Format | None:
 
 def accepts(source: Source, name: str) -> bool:
     if source.format:
-        return FORMATS[source.format].accepts(name)
-    return any(log.accepts(name) for log in FORMATS.values())
+        return formats()[source.format].accepts(name)
+    return any(log.accepts(name) for log in formats().values())
 
 
 def look_at(path: str, source: Source) -> LogFile | None:

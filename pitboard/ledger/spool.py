@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from pitboard.files import write_atomically
-from pitboard.home import Home
+from pitboard.support.files import write_atomically
+from pitboard.support.home import Home
 
 
 def leave(home: Home, root: str, agent: str, **events: Iterable[Sequence[Any]]) -> None:

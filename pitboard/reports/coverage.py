@@ -7,10 +7,10 @@ from typing import Any
 
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.threads import Thread
-from pitboard.text import count
+from pitboard.support.text import count
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 NOTHING = "No model calls in this period. `pitboard doctor` shows where it looks."
 

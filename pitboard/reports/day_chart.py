@@ -5,7 +5,7 @@ from datetime import date
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from pitboard.text import dollars
+from pitboard.support.text import dollars
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 7

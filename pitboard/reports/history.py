@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pitboard.errors import PitboardError
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Health, Scope
-from pitboard.ledger.remainders import unseen_tokens
+from pitboard.ledger.reconcile_totals import unseen_tokens
 from pitboard.ledger.sources import accounts_by_root
-from pitboard.periods import SLICE_SECONDS, period_of
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.threads import named_sessions
+from pitboard.support.errors import PitboardError
+from pitboard.support.periods import SLICE_SECONDS, period_of
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 PERIODS = ("day", "week", "month")
 GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account")
@@ -88,7 +88,7 @@ def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str],
         return "session", str, {row.id: row.name for row in sessions}
     accounts = accounts_by_root(workspace.config)
     keys = {
-        row.id: {"project": row.project, "agent": row.agent, "account": accounts.get(row.root, "default")}[by]
+        row.id: {"project": row.project, "agent": row.provider, "account": accounts.get(row.root, "default")}[by]
         for row in sessions
     }
     return "session", lambda session: keys.get(session, "unknown"), {}

@@ -5,13 +5,13 @@ from datetime import date
 from rich.console import Group, RenderableType
 
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import caveats, moment, steady
 from pitboard.reports.day_chart import DayChart
 from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
-from pitboard.text import one_line, short_id, tokens
+from pitboard.support.text import one_line, short_id, tokens
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 _COLUMNS = (
     Column("calls", 5),

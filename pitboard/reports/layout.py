@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from pitboard.text import one_line, plain
+from pitboard.support.text import one_line, plain
 
 Cell = str | Text
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from pitboard import text
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.sources import accounts_by_root
+from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
 from pitboard.reports.rates import RateCard
+from pitboard.support import text
 from pitboard.usage.plan import owner_name, periods
-from pitboard.workspace import Workspace
 
 _SPELL = 300  # working time is counted in slices this long that hold a call
 _FEWEST_HOURS = 0.25
@@ -20,7 +20,7 @@ _Owner = tuple[str, str]  # a tool and an account
 
 
 class PlanUse(NamedTuple):
-    agent: str
+    provider: str
     account: str
     minutes: int
     points: float  # of the window, summed over its resets
@@ -29,14 +29,14 @@ class PlanUse(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{owner_name(self.agent, self.account)} {text.window(self.minutes)}"
+        return f"{owner_name(self.provider, self.account)} {text.window(self.minutes)}"
 
     @property
     def per_hour(self) -> float | None:
         return self.points / self.hours if self.hours >= _FEWEST_HOURS else None
 
     def as_json(self) -> dict[str, Any]:
-        names = {"agent": self.agent, "account": self.account, "window": text.window(self.minutes)}
+        names = {"agent": self.provider, "account": self.account, "window": text.window(self.minutes)}
         return names | {"percent": self.points, "percent_elsewhere": self.elsewhere, "percent_per_hour": self.per_hour}
 
 
@@ -46,7 +46,7 @@ def plan_use(workspace: Workspace, scope: Scope) -> list[PlanUse]:
     readings: dict[_Owner, dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
     query = "SELECT agent, root, minutes, resets_at, percent, at FROM readings WHERE resets_at > ?"
     for agent, root, *reading in workspace.ledger.execute(query, (scope.since or 0,)):
-        if scope.agent in (None, agent):
+        if scope.provider in (None, agent):
             readings[agent, accounts.get(root, "")][reading[0]].append(Reading(*reading))
     everyone = workspace.ledger.execute("SELECT id, agent, root FROM sessions").fetchall() if readings else []
     since, until, found = scope.since or 0, scope.until or float("inf"), []

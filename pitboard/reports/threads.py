@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope, SessionRow
-from pitboard.parsers.events import SIDE, Call, Mark
+from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.events import SIDE, Call, TimelineEvent
 from pitboard.reports.rates import RateCard, Rates
 from pitboard.usage.prices import Cost
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 _TOTALS = SIDE + "totals"
 _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
@@ -25,7 +25,7 @@ _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{_TOTALS}' WHEN context THEN thre
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = ''
     FROM calls {_OF_SESSION}"""
 _TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
-_MARKS = f"SELECT {', '.join(Mark._fields)} FROM marks {_OF_SESSION}"
+_MARKS = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
 
 
 class Calls(NamedTuple):
@@ -75,7 +75,7 @@ class Thread:
             )
         ]
         self.tools = Tools()
-        self.marks: list[Mark] = []
+        self.marks: list[TimelineEvent] = []
 
     def __len__(self) -> int:
         return len(self.rates)
@@ -94,7 +94,7 @@ class Thread:
         return self.name == "sidechain"
 
     @property
-    def prompts(self) -> list[Mark]:
+    def prompts(self) -> list[TimelineEvent]:
         """The user's own. Each begins a task."""
         return [mark for mark in self.marks if mark.kind == "prompt" and mark.detail != "pitboard"]
 
@@ -163,7 +163,7 @@ def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Itera
     ledger, card, since = workspace.ledger, RateCard(workspace.prices), scope.since or 0
     chosen = None if scope.sessions is None else set(scope.sessions)
     for session in named_sessions(ledger, "ifnull(last_at, 0) >= ? ORDER BY started", since):
-        if scope.agent not in (None, session.agent) or (chosen is not None and session.id not in chosen):
+        if scope.provider not in (None, session.provider) or (chosen is not None and session.id not in chosen):
             continue
         keys = session.id, float("inf") if scope.until is None else scope.until
         found = ((name, Calls(*columns)) for name, columns in _by_thread(ledger.execute(_CALLS, keys)))
@@ -173,7 +173,7 @@ def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Itera
         for name, columns in _by_thread(ledger.execute(_TOOLS, keys) if tools else ()):
             if name in threads:
                 threads[name].take_tools(*columns)
-        for mark in map(Mark._make, ledger.execute(_MARKS, keys)):
+        for mark in map(TimelineEvent._make, ledger.execute(_MARKS, keys)):
             if mark.thread in threads:
                 threads[mark.thread].marks.append(mark)
         yield session, list(threads.values())

@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pitboard.errors import PitboardError
+from pitboard.support.errors import PitboardError
 
 if TYPE_CHECKING:
     from pitboard.sdk.client import BoundedClient

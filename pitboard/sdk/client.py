@@ -8,14 +8,10 @@ from typing import Any, Self
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionError, Message
 
-from pitboard import config
-from pitboard.errors import PitboardError
-from pitboard.home import Home
+from pitboard.control.rotation import seats
 from pitboard.hook_context import HOSTED_VARIABLE
 from pitboard.install.settings import output_environment
-from pitboard.ledger.sources import normal
 from pitboard.parsers.base import Json
-from pitboard.rotation import seats
 from pitboard.sdk.conductor import Rotated
 from pitboard.sdk.floor import End
 from pitboard.sdk.hooks import Hooks
@@ -23,6 +19,10 @@ from pitboard.sdk.hosted import Hosted
 from pitboard.sdk.models import Models, has_parent
 from pitboard.sdk.relay import Relay
 from pitboard.sdk.totals import Totals
+from pitboard.support import config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import real_path
+from pitboard.support.home import Home
 from pitboard.usage.prices import Prices
 
 Prompt = str | AsyncIterable[Json]
@@ -52,7 +52,7 @@ class BoundedClient:
         settings = settings._replace(budget=config.budget_with(settings.budget, {"action": "rotate", **(budget or {})}))
         name = name or options.extra_args.get("name") or ""
         environment = {**output_environment(settings), **os.environ, **options.env}
-        self._agent = Hosted(home, settings, environment, normal(str(options.cwd or ".")), name)
+        self._agent = Hosted(home, settings, environment, real_path(str(options.cwd or ".")), name)
         self._prices, self._on_rotation = Prices(settings.prices), on_rotation
         self._client = ClaudeSDKClient(options)
         self._models = Models(self._agent, self._client)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from claude_agent_sdk import ClaudeSDKClient
 
-from pitboard.errors import PitboardError
-from pitboard.handoff import shelf
-from pitboard.rotation import safety, seats, state, turns, wording
-from pitboard.rotation.state import CLEARING, DONE, READY, REQUESTED, Rotation
+from pitboard.control.rotation import safety, seats, state, turns, wording
+from pitboard.control.rotation.state import CLEARING, DONE, READY, REQUESTED, Rotation
+from pitboard.handoff import store
 from pitboard.sdk.floor import ABORTED, POLL_SECONDS, Floor
 from pitboard.sdk.hosted import Hosted
 from pitboard.sdk.models import Models
 from pitboard.sdk.totals import Totals
+from pitboard.support.errors import PitboardError
 
 _IDLE_POLL_SECONDS = 0.25
 
@@ -102,7 +102,7 @@ class Conductor:
 def _begin_clear(rotation: Rotation, agent: Hosted) -> str:
     seat = seats.load(agent.home, agent.pid)
     try:
-        shelf.read(rotation.handoff)
+        store.read(rotation.handoff)
     except PitboardError as error:
         rotation.end(str(error).rstrip("."))
         return ""

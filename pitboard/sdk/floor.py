@@ -6,9 +6,9 @@ from enum import Enum
 
 from claude_agent_sdk import Message, ResultMessage
 
+from pitboard.control.rotation import state
+from pitboard.control.rotation.state import Rotation
 from pitboard.parsers.base import Json
-from pitboard.rotation import state
-from pitboard.rotation.state import Rotation
 from pitboard.sdk.hosted import Hosted
 from pitboard.sdk.models import Models
 from pitboard.sdk.totals import Totals

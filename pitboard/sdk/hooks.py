@@ -10,16 +10,16 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 
+from pitboard.control.rotation.seats import AgentProcess
 from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
 from pitboard.install.entries import EVENTS, OUTPUT_EVENTS
 from pitboard.ledger import ingest
+from pitboard.ledger.context_usage import LONGEST_TAIL
 from pitboard.ledger.database import open_ledger
 from pitboard.ledger.sources import Source
-from pitboard.ledger.stints import LONGEST_TAIL
 from pitboard.parsers.base import Json, mapping, objects, string
-from pitboard.parsers.claude import TRANSCRIPT
-from pitboard.rotation.seats import Seat
+from pitboard.parsers.claude.formats import TRANSCRIPT
 from pitboard.sdk.hosted import Hosted
 
 _REWRITES = {"PreToolUse": "updatedInput", "PostToolUse": "updatedToolOutput"}
@@ -80,7 +80,7 @@ class Hooks:
         agents = self._options.agents or {}
         return {name: (string(agent.model), str(agent.effort or "")) for name, agent in agents.items()}
 
-    def _keep_ledger_close(self, seat: Seat) -> None:
+    def _keep_ledger_close(self, seat: AgentProcess) -> None:
         """Budgets are blind once the ledger is far behind, and `pitboard ingest` may not know this config folder."""
         size = os.path.getsize(seat.transcript) if os.path.exists(seat.transcript) else 0
         done = self._ingested[1] if self._ingested[0] == seat.transcript else 0
@@ -88,7 +88,7 @@ class Hooks:
             self._ingested = seat.transcript, size
             self._ingesting = asyncio.ensure_future(asyncio.to_thread(self._ingest, seat))
 
-    def _ingest(self, seat: Seat) -> None:
+    def _ingest(self, seat: AgentProcess) -> None:
         with self._agent.failing_open("ingest"), closing(open_ledger(self._agent.home.ledger)) as ledger:
             ingest.run(ledger, ingest.sweep(ledger, [Source(seat.transcript, seat.root, TRANSCRIPT.name)]))
 

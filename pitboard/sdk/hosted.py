@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pitboard import background, presence
-from pitboard.config import Config
-from pitboard.home import Home
-from pitboard.ledger import marks
-from pitboard.ledger.sources import normal
-from pitboard.parsers.claude import CLAUDE
+from pitboard.ledger import guard_events
+from pitboard.providers.registry import DEFAULT
+from pitboard.support import background
+from pitboard.support.config import Config
+from pitboard.support.files import real_path
+from pitboard.support.home import Home
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Hosted:
     @property
     def root(self) -> str:
         usual = os.path.join(self.environment.get("HOME", "~"), ".claude")
-        return normal(self.environment.get(CLAUDE.home_variable) or usual)
+        return real_path(self.environment.get(DEFAULT.home_variable) or usual)
 
     @contextmanager
     def failing_open(self, what: str) -> Iterator[None]:
@@ -38,6 +38,6 @@ class Hosted:
 
     def say(self, words: str) -> None:
         """On the board. Before the first hook, only the registry knows the session."""
-        entry = None if self.session else presence.of_process(CLAUDE, self.root, self.pid)
+        entry = None if self.session else DEFAULT.running_as(self.root, self.pid)
         if session := entry.session if entry else self.session:
-            marks.record(self.home, self.root, session, words)
+            guard_events.record(self.home, self.root, session, words)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from pitboard.errors import PitboardError
 from pitboard.parsers.base import MALFORMED
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.stream import plan_readings
 from pitboard.parsers.claude.tally import Tally, Turn, Used
-from pitboard.text import window
+from pitboard.support.errors import PitboardError
+from pitboard.support.text import window
 from pitboard.usage.prices import Prices
 
 

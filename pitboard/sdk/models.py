@@ -8,9 +8,8 @@ from typing import Any
 import psutil
 from claude_agent_sdk import ClaudeSDKClient
 
-from pitboard.guards import places
-from pitboard.guards.places import RESTING, WAITING, WORKING, Place
-from pitboard.handoff import kinds
+from pitboard.control.guards import places, work_kinds
+from pitboard.control.guards.places import RESTING, WAITING, WORKING, Place
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.sdk.hosted import Hosted
 
@@ -49,15 +48,15 @@ class Models:
         if not routing.enabled or self._named_model:
             return
         with self._agent.failing_open("routing"):
-            if not (choice := kinds.for_handoff(routing, handoff)):
+            if not (choice := work_kinds.for_handoff(routing, handoff)):
                 return
-            if choice.model and not kinds.is_a(choice.model, self._displaced or await self._current()):
+            if choice.model and not work_kinds.is_a(choice.model, self._displaced or await self._current()):
                 await self._client.set_model(choice.model)
                 self._displaced = ""
             effort = "" if self._named_effort else choice.effort
             if effort:
                 await self._control(subtype="apply_flag_settings", settings={"effortLevel": effort})
-            if words := kinds.model_words(choice.model, effort):
+            if words := work_kinds.model_words(choice.model, effort):
                 self._agent.say(f"routed to {words} for {choice.work}")
 
     async def admit(self) -> None:
@@ -67,7 +66,7 @@ class Models:
             return
         with agent.failing_open("Opus cap"):
             model = self._displaced or await self._current()
-            if not kinds.is_a("opus", model):
+            if not work_kinds.is_a("opus", model):
                 self.release()
             elif self._place and self._place.state == WORKING:
                 return

@@ -17,9 +17,9 @@ from claude_agent_sdk import (
     ToolUseBlock,
 )
 
+from pitboard.control.rotation import safety
+from pitboard.control.rotation.state import ASKED, HAS_HANDOFF, REQUESTED, REVIEW, Rotation
 from pitboard.parsers.base import Json
-from pitboard.rotation import safety
-from pitboard.rotation.state import ASKED, HAS_HANDOFF, REQUESTED, REVIEW, Rotation
 from pitboard.sdk.conductor import Conductor, Rotated
 from pitboard.sdk.floor import ABORTED, POLL_SECONDS, End, Floor
 from pitboard.sdk.hosted import Hosted

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from pitboard.errors import PitboardError
+from pitboard.support.errors import PitboardError
 from pitboard.terminals.base import View, foreground_obstacle
 
 _FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off}"

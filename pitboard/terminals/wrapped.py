@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from pitboard.errors import PitboardError
+from pitboard.support.errors import PitboardError
 from pitboard.terminals.base import View, foreground_obstacle
 
 SOCKET_VARIABLE = "PITBOARD_RUN_SOCKET"

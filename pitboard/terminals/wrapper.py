@@ -15,7 +15,7 @@ import orjson
 import psutil
 from ptyprocess import PtyProcess
 
-from pitboard import background
+from pitboard.support import background
 from pitboard.terminals.mirror import Mirror
 from pitboard.terminals.wrapped import SOCKET_VARIABLE
 

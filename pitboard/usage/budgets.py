@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pitboard import text
-from pitboard.config import Config
 from pitboard.parsers.events import Call
+from pitboard.support import text
+from pitboard.support.config import Config
 from pitboard.usage.payback import Payback, payback
 from pitboard.usage.prices import Prices
 
 _FEWEST_CALLS = 3  # a conversation younger than this is never rotated automatically, so that rotations cannot loop
 
 
-class Stint(NamedTuple):
+class ContextUsage(NamedTuple):
     """A session's main thread since it began or was last compacted."""
 
     restart: int
@@ -27,21 +27,21 @@ class Stint(NamedTuple):
     last_call_at: float | None = None
     cache_ttl: int | None = None
 
-    def after(self, calls: Iterable[Call], tool_calls: int) -> "Stint":
-        stint = self._replace(tool_calls=self.tool_calls + tool_calls)
+    def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
+        usage = self._replace(tool_calls=self.tool_calls + tool_calls)
         for call in calls:
-            stint = stint._replace(
-                calls=stint.calls + 1,
-                output=stint.output + call.output,
-                cache_read=stint.cache_read + call.cache_read,
-                carried=stint.carried + max(0, call.cache_read - stint.restart),
-                context=call.context or stint.context,
+            usage = usage._replace(
+                calls=usage.calls + 1,
+                output=usage.output + call.output,
+                cache_read=usage.cache_read + call.cache_read,
+                carried=usage.carried + max(0, call.cache_read - usage.restart),
+                context=call.context or usage.context,
                 model=call.model,
                 effort=call.effort,
                 last_call_at=call.at,
-                cache_ttl=(3600 if call.write_1h else 300) if call.cache_write else stint.cache_ttl,
+                cache_ttl=(3600 if call.write_1h else 300) if call.cache_write else usage.cache_ttl,
             )
-        return stint
+        return usage
 
     @property
     def cold_at(self) -> float | None:
@@ -79,7 +79,7 @@ _NAMES = {
 }
 
 
-class Standing(NamedTuple):
+class BudgetStatus(NamedTuple):
     warnings: tuple[Gauge, ...]  # the budgets that are near or spent, fullest first
     payback: Payback | None  # None while the context or the price is unknown
     pays: bool  # a handoff would pay for itself within one more budget of calls
@@ -97,31 +97,31 @@ class Standing(NamedTuple):
         return f"a handoff pays back in {text.count(self.payback.calls, 'call')}"
 
 
-def assess(stint: Stint, config: Config, prices: Prices) -> Standing:
-    budget, price = config.budget, prices.of(stint.model)
+def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
+    budget, price = config.budget, prices.of(usage.model)
     outlook, carried = None, 0.0
-    if price and stint.context:
-        outlook = payback(price, stint.context, stint.restart, stint.cache_ttl == 3600, config.rotation)
-        carried = price.cache_read * stint.carried / 1e6 / outlook.cost if outlook.cost > 0 else 0
+    if price and usage.context:
+        outlook = payback(price, usage.context, usage.restart, usage.cache_ttl == 3600, config.rotation)
+        carried = price.cache_read * usage.carried / 1e6 / outlook.cost if outlook.cost > 0 else 0
     used = {
-        "model_calls": stint.calls,
-        "cached_input_tokens": stint.cache_read,
-        "context_tokens": stint.context or 0,
-        "tool_calls": stint.tool_calls,
-        "output_tokens": stint.output,
+        "model_calls": usage.calls,
+        "cached_input_tokens": usage.cache_read,
+        "context_tokens": usage.context or 0,
+        "tool_calls": usage.tool_calls,
+        "output_tokens": usage.output,
         "payback": carried,
     }
     gauges = (Gauge(name, amount, getattr(budget, name)) for name, amount in used.items() if getattr(budget, name))
     near = sorted((gauge for gauge in gauges if gauge.fraction >= budget.warn_at), key=lambda gauge: -gauge.fraction)
-    horizon = budget.model_calls or max(stint.calls, 50)
+    horizon = budget.model_calls or max(usage.calls, 50)
     pays = outlook is not None and outlook.calls is not None and outlook.calls <= horizon
-    return Standing(tuple(near), outlook, pays)
+    return BudgetStatus(tuple(near), outlook, pays)
 
 
-def automatic_cause(stint: Stint, standing: Standing, task_ended: bool) -> str | None:
+def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool) -> str | None:
     """Why to rotate now without being asked, if at all."""
-    if not standing.pays or stint.calls < _FEWEST_CALLS:
+    if not status.pays or usage.calls < _FEWEST_CALLS:
         return None
-    if standing.spent:
-        return standing.warnings[0].budget
-    return "task_end" if task_ended and standing.warnings else None
+    if status.spent:
+        return status.warnings[0].budget
+    return "task_end" if task_ended and status.warnings else None

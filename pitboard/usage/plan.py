@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from pitboard import text
 from pitboard.parsers.events import Reading
+from pitboard.support import text
 
 # Dollars at API prices, of local calls after one moment and up to another.
 CostBetween = Callable[[float, float], float]
@@ -22,7 +22,7 @@ def owner_name(agent: str, account: str) -> str:
     return text.one_line(f"{agent.title()} {account}", 24)
 
 
-class Meter(NamedTuple):
+class PlanMeter(NamedTuple):
     minutes: int
     percent: float
     estimated: bool  # calls have been made since the last official reading
@@ -31,7 +31,7 @@ class Meter(NamedTuple):
     local_per_hour: float | None  # the part of that which calls on this machine explain
     elsewhere: float  # points of this window that no local call explains
     full_at: float | None  # only if before the reset
-    agent: str = ""
+    provider: str = ""
     account: str = ""
 
     @property
@@ -40,7 +40,7 @@ class Meter(NamedTuple):
 
     @property
     def owner(self) -> str:
-        return owner_name(self.agent, self.account)
+        return owner_name(self.provider, self.account)
 
     def warns(self, warn_at: float) -> bool:
         return self.percent >= warn_at * 100 or self.full_at is not None
@@ -113,7 +113,7 @@ def meter(
     spent_since_reading: float,
     dollars_per_hour: float,
     now: float,
-) -> Meter | None:
+) -> PlanMeter | None:
     """None once the window has reset: the new one's figure is unknown until it is reported."""
     latest = period[-1]
     if now >= latest.resets_at:
@@ -133,7 +133,7 @@ def meter(
         per_hour = (latest.percent - recent[0].percent) / hours
         local = max(0.0, per_hour - outside / hours)
     full_at = now + (100 - percent) / per_hour * 3600 if per_hour and percent < 100 else None
-    return Meter(
+    return PlanMeter(
         minutes=latest.minutes,
         percent=percent,
         estimated=percent - latest.percent >= 0.05,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pitboard.config import PriceOverride
-from pitboard.errors import PitboardError
+from pitboard.support.config import PriceOverride
+from pitboard.support.errors import PitboardError
 
 US_ONLY_FACTOR = 1.1
 _FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
@@ -72,12 +72,6 @@ def family(model: str) -> str:
     if name.startswith("gpt-"):
         return "-".join(["gpt", *(word for word in name.split("-")[1:] if word.isalpha() and word != "codex")])
     return next((word for word in _FAMILIES if word in name), "")
-
-
-def label(model: str) -> str:
-    """Opus 5.6 for claude-opus-5-6."""
-    found = re.fullmatch(r"claude-([a-z]+)-([\d-]+)", canonical(model))
-    return f"{found[1].title()} {found[2].replace('-', '.')}" if found else model or "unknown model"
 
 
 def _version(name: str) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import add
 from typing import Any
 
-from pitboard.text import dollars
+from pitboard.support.text import dollars
 from pitboard.usage.prices import Cost
 
 

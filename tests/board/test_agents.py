@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from pitboard.home import Home
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
+from pitboard.support.home import Home
 from tests.logs import Transcript, use
 
 

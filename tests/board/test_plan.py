@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from pitboard.home import Home
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
+from pitboard.support.home import Home
 from tests.logs import Transcript
 
 NOW = int(time.time())

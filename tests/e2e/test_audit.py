@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 from tests.audit.projects import Project, prose
 from tests.rig.driver import PITBOARD
 from tests.rig.mock_api import say, tool

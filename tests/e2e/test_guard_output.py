@@ -8,7 +8,7 @@ import pytest
 from claude_agent_sdk import create_sdk_mcp_server
 from claude_agent_sdk import tool as mcp_tool
 
-from pitboard import text
+from pitboard.support import text
 from tests.e2e.hosting import ask, client, in_a_loop, launch, log, notes
 from tests.rig.mock_api import bash, say, tool
 

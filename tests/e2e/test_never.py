@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from pitboard.home import Home
-from pitboard.rotation import state
+from pitboard.control.rotation import state
+from pitboard.support.home import Home
 from tests.e2e.rotating import (
     ASK,
     HANDOFF,

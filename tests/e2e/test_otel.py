@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.config import Config, Otel
-from pitboard.home import Home
-from pitboard.ledger import store
+from pitboard.ledger import writing
 from pitboard.ledger.database import open_ledger, transaction
-from pitboard.otel.receiver import Receiver
-from pitboard.otel.settings import environment
+from pitboard.network.telemetry.receiver import Receiver
+from pitboard.network.telemetry.settings import environment
+from pitboard.support.config import Config, Otel
+from pitboard.support.home import Home
 from tests.otel.exports import free_port
 from tests.rig.driver import wait
 from tests.rig.mock_api import bash, say, tool
@@ -48,8 +48,8 @@ def test_every_protocol_in_either_order(rig, ports, protocol, first, monkeypatch
     if first == "telemetry":
         work(rig)  # nothing reads the transcripts until the report
     else:
-        write, held = store.write, []
-        monkeypatch.setattr(store, "write", lambda ledger, rows: held.append(rows))  # received, but not yet stored
+        write, held = writing.write, []
+        monkeypatch.setattr(writing, "write", lambda ledger, rows: held.append(rows))  # received, but not yet stored
         work(rig)
         assert counted(rig) == rig.mock.totals("main", "sub") != rig.mock.totals()
         with closing(open_ledger(Home(str(rig.home)).ledger)) as ledger, transaction(ledger):

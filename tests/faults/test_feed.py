@@ -10,11 +10,11 @@ import time
 import pytest
 from watchdog.observers import Observer
 
-from pitboard.ledger import store
-from pitboard.live import feed as feeding
-from pitboard.live.feed import Feed
-from pitboard.live.hints import Hints
-from pitboard.workspace import Workspace
+from pitboard.board import feed as feeding
+from pitboard.board.feed import Feed
+from pitboard.ledger import writing
+from pitboard.ledger.watcher import Watcher
+from pitboard.ledger.workspace import Workspace
 from tests.logs import use
 from tests.rig.driver import wait
 
@@ -28,7 +28,7 @@ class Watched:
 
     def shows(self, *calls):
         def shown():
-            return sorted(agent.stint.calls for agent in self.boards[-1].agents)
+            return sorted(agent.usage.calls for agent in self.boards[-1].agents)
 
         wait(lambda: shown() == sorted(calls), 15, lambda: f"{shown()} {self.boards[-1].notices}")
 
@@ -48,7 +48,7 @@ def watch(monkeypatch):
 
 @pytest.fixture
 def no_events(monkeypatch):
-    monkeypatch.setattr(Hints, "dispatch", lambda *_: None)
+    monkeypatch.setattr(Watcher, "dispatch", lambda *_: None)
 
 
 def age(folder):
@@ -57,11 +57,11 @@ def age(folder):
 
 
 def test_events_alone_are_enough(watch, transcript, monkeypatch):
-    monkeypatch.setattr("pitboard.live.patrol.Patrol.recent", lambda _: [])
+    monkeypatch.setattr("pitboard.ledger.poller.Poller.recent", lambda _: [])
     log = transcript()
     log.call()
     watched = watch()
-    wait(lambda: log.call() and watched.boards[-1].agents[0].stint.calls > 1, 15)
+    wait(lambda: log.call() and watched.boards[-1].agents[0].usage.calls > 1, 15)
 
 
 def test_a_mounted_folder_that_sends_no_events(watch, transcript, rollout, no_events, tmp_path):
@@ -103,7 +103,7 @@ def test_a_folder_removed_and_made_again(watch, transcript, claude):
 
 @pytest.mark.parametrize("step", [1200, -1200], ids=["sleep", "clock set back"])
 def test_a_jump_of_the_clock_starts_a_sweep(watch, transcript, monkeypatch, no_events, step):
-    monkeypatch.setattr("pitboard.live.patrol.Patrol.recent", lambda _: [])
+    monkeypatch.setattr("pitboard.ledger.poller.Poller.recent", lambda _: [])
     log = transcript()
     log.call()
     watched = watch()
@@ -124,7 +124,7 @@ def test_a_disk_that_fills_and_is_freed(watch, transcript, monkeypatch):
     log.call()
     watched = watch()
     with monkeypatch.context() as patch:
-        patch.setattr(store, "write", full)
+        patch.setattr(writing, "write", full)
         log.call()
         watched.says("disk is full")
     watched.shows(2)

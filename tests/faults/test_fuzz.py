@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from pitboard.board.detail import detail
-from pitboard.home import Home
 from pitboard.hooks import statusline
+from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.base import MALFORMED, load
-from pitboard.workspace import Workspace
+from pitboard.support.home import Home
 from tests.logs import use
 
 ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", "6")), os.environ.get("FUZZ_SEED", "0")

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from pitboard.home import Home
 from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
+from pitboard.support.home import Home
 
 
 class Session:
@@ -52,7 +52,7 @@ class Session:
 
 @pytest.fixture
 def session(transcript, tmp_path, monkeypatch):
-    monkeypatch.setattr("pitboard.background.spawn", lambda *_: None)
+    monkeypatch.setattr("pitboard.support.background.spawn", lambda *_: None)
     started = []
 
     def start(folder="project", **environment):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pitboard.handoff.kinds import Choice
-from pitboard.home import Home
-from pitboard.rotation import rerouting
+from pitboard.control.guards.work_kinds import Choice
+from pitboard.control.rotation import rerouting
+from pitboard.support.home import Home
 from pitboard.terminals.base import View
 
 RULE = "─" * 40
@@ -49,7 +49,7 @@ def switch(session, monkeypatch, agents, faults):
         monkeypatch.setattr(rerouting, "_wanted", lambda *_: Choice("planning", model, effort))
         monkeypatch.setattr(rerouting, "_SETTLE_SECONDS", 0)
         monkeypatch.setattr(rerouting, "_PATIENCE_SECONDS", 0.2)
-        monkeypatch.setattr("pitboard.rotation.clearing._REDRAW_SECONDS", 0.2)
+        monkeypatch.setattr("pitboard.control.rotation.clearing._REDRAW_SECONDS", 0.2)
         seat = rerouting.seats.load(Home.find(), agent.process.pid)
         rerouting.route(Home.find(), seat, screen, "handoff.md", agent.log.session)
         assert faults() == ""

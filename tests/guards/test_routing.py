@@ -1,9 +1,9 @@
 import pytest
 
-from pitboard.config import Routing
-from pitboard.handoff.kinds import kind_of
-from pitboard.home import Home
-from pitboard.rotation import seats
+from pitboard.control.guards.work_kinds import kind_of
+from pitboard.control.rotation import seats
+from pitboard.support.config import Routing
+from pitboard.support.home import Home
 
 ON = "[guards.routing]\nenabled = true\n"
 SONNET = {"model": "sonnet", "effort": "medium"}

@@ -2,11 +2,11 @@ import subprocess
 
 import pytest
 
+from pitboard.control.rotation import wording
 from pitboard.handoff import note
 from pitboard.handoff.compose import Origin, compose
 from pitboard.handoff.facts import git_state
 from pitboard.handoff.fit import length
-from pitboard.rotation import wording
 from tests.logs import use
 
 REQUEST = "Fix the retry backoff in the client. Never change the public API."

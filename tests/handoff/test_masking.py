@@ -1,6 +1,6 @@
 import pytest
 
-from pitboard.secrets import mask
+from pitboard.support.masking import mask
 
 VALUE = "Zq8" * 8  # joined to its prefix here, so that no scanner takes this file for a leak
 

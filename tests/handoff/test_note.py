@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.errors import PitboardError
-from pitboard.handoff import constraints, note, shelf
+from pitboard.handoff import constraints, note, store
 from pitboard.handoff.fit import CAP, PRIORITY, fit, length
 from pitboard.handoff.note import Note
+from pitboard.support.errors import PitboardError
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "handoff-1.md"
 
@@ -29,19 +29,19 @@ def test_a_handoff_of_format_1_opens_whole():
 )
 def test_it_reads_the_same_as_editors_save_it(tmp_path, saved):
     (tmp_path / "h.md").write_bytes(saved(FORMAT_1.read_text()).encode())
-    opened, clean = shelf.read(str(tmp_path / "h.md")), shelf.read(str(FORMAT_1))
+    opened, clean = store.read(str(tmp_path / "h.md")), store.read(str(FORMAT_1))
     assert (opened.parts, opened.title, opened.about["cwd"]) == (clean.parts, clean.title, clean.about["cwd"])
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "empty"), ("é".encode("utf-16"), "UTF-8"), (b"a\0b", "UTF-8"), (b"x" * (shelf.LARGEST + 1), "over 1 MiB")],
+    [(b"", "empty"), ("é".encode("utf-16"), "UTF-8"), (b"a\0b", "UTF-8"), (b"x" * (store.LARGEST + 1), "over 1 MiB")],
     ids=["empty", "utf-16", "binary", "huge"],
 )
 def test_what_is_no_handoff_is_refused(tmp_path, data, cause):
     (tmp_path / "h.md").write_bytes(data)
     with pytest.raises(PitboardError, match=cause):
-        shelf.read(str(tmp_path / "h.md"))
+        store.read(str(tmp_path / "h.md"))
 
 
 @pytest.mark.parametrize("style", ["## {}", "### 1. {}", "**{}**", "## **{}:**", "# {} #"])

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from pitboard.handoff import note, shelf
+from pitboard.handoff import note, store
 from pitboard.handoff.note import Note
-from pitboard.home import Home
+from pitboard.support.home import Home
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def resume(tmp_path):
 
 
 def save(session, agent, cwd, step="Go on."):
-    return shelf.save(Home.find(), Note({note.NEXT: step}, "Work", {"session": session, "agent": agent, "cwd": cwd}))
+    return store.save(Home.find(), Note({note.NEXT: step}, "Work", {"session": session, "agent": agent, "cwd": cwd}))
 
 
 @pytest.mark.parametrize(("source", "other"), [("claude", "codex"), ("codex", "claude")])

@@ -12,9 +12,9 @@ from contextlib import closing
 import pytest
 
 from pitboard.cli.main import main
-from pitboard.home import Home
 from pitboard.install.entries import EVENTS
-from pitboard.ledger.stints import stint
+from pitboard.ledger.context_usage import context_usage
+from pitboard.support.home import Home
 
 ROTATING = '[budget]\nmodel_calls = 3\naction = "rotate"\n'
 
@@ -32,7 +32,7 @@ def payload(transcript, monkeypatch):
 @pytest.fixture
 def call(monkeypatch, capfd):
     """Gives what was printed, having checked that it could not block the agent."""
-    monkeypatch.setattr("pitboard.background.spawn", lambda *_: None)
+    monkeypatch.setattr("pitboard.support.background.spawn", lambda *_: None)
 
     def run(data, *arguments):
         raw = data if isinstance(data, bytes) else json.dumps(data).encode()
@@ -109,7 +109,7 @@ def test_nothing_slow_is_imported(payload, configure, command):
     arguments = [sys.executable, "-X", "importtime", "-m", "pitboard", command]
     done = subprocess.run(arguments, input=json.dumps(payload), capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "pitboard.ledger.stints" in imported
+    assert "pitboard.ledger.context_usage" in imported
     assert not imported & {"textual", "rich", "argparse", "watchdog", "psutil", "pyte", "yaml"}
 
 
@@ -123,7 +123,7 @@ def test_a_stint_after_a_compaction_does_not_read_the_calls_before_it(transcript
         log.call()
         opened, taken = workspace(), []
         opened.ledger.set_progress_handler(lambda: taken.append(1), 1)
-        assert stint(opened.ledger, log.session, opened.config.rotation).calls == 1
+        assert context_usage(opened.ledger, log.session, opened.config.rotation).calls == 1
         return len(taken)
 
     assert steps(200) < 1.2 * steps(2)

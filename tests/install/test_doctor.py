@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from pitboard import background
-from pitboard.home import Home
 from pitboard.install.doctor import TESTED_CLAUDE_CODE
+from pitboard.support import background
+from pitboard.support.home import Home
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from pitboard.home import Home
-from pitboard.rotation import seats
+from pitboard.control.rotation import seats
+from pitboard.support.home import Home
 
 THEIRS = {
     "model": "opus",
@@ -81,7 +81,7 @@ def test_after_removal_a_running_agent_is_not_offered_a_rotation(pitboard, path,
     pitboard("setup", "--yes")
     (log := transcript()).call()
     log.register()
-    seats.save(Home.find(), seats.Seat(os.getpid(), log.session, str(log.path), str(claude), log.cwd))
+    seats.save(Home.find(), seats.AgentProcess(os.getpid(), log.session, str(log.path), str(claude), log.cwd))
     pitboard("setup", "--remove", "--yes")
     assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
 

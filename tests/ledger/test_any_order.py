@@ -7,7 +7,7 @@ import pytest
 
 from pitboard.ledger import ingest, reader
 from pitboard.ledger.queries import Scope, spend_by
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
 from tests.logs import use
 
 

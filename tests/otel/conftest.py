@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from pitboard.config import Config, Otel
-from pitboard.home import Home
-from pitboard.otel.receiver import Receiver
+from pitboard.network.telemetry.receiver import Receiver
+from pitboard.support.config import Config, Otel
+from pitboard.support.home import Home
 from tests.otel.exports import free_port
 
 

@@ -9,12 +9,12 @@ import grpc
 import psutil
 import pytest
 
-from pitboard.config import Config, Otel
-from pitboard.errors import PitboardError
-from pitboard.home import Home
-from pitboard.otel.exports import LARGEST_BODY
-from pitboard.otel.receiver import Receiver
-from pitboard.otel.settings import environment, existing_exporter
+from pitboard.network.telemetry.exports import LARGEST_BODY
+from pitboard.network.telemetry.receiver import Receiver
+from pitboard.network.telemetry.settings import environment, existing_exporter
+from pitboard.support.config import Config, Otel
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 from tests.otel.exports import as_protobuf, call_grpc, event, export, free_port
 
 BODY = export(event())

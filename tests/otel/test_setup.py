@@ -7,8 +7,8 @@ import urllib.request
 
 import pytest
 
+from pitboard.ledger.workspace import Workspace
 from pitboard.tui.app import Monitor
-from pitboard.workspace import Workspace
 from tests.otel.exports import event, export, free_port
 from tests.tui.conftest import User
 

@@ -2,10 +2,10 @@
 
 import itertools
 
-from pitboard.home import Home
+from pitboard.control.rotation import wording
 from pitboard.ledger import spool
-from pitboard.rotation import wording
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.home import Home
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 from tests.logs import use
 
 START = 20_000

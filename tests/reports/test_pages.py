@@ -5,8 +5,8 @@ import time
 import pytest
 from rich.cells import cell_len
 
+from pitboard.ledger.workspace import Workspace
 from pitboard.tui.app import Monitor
-from pitboard.workspace import Workspace
 from tests.reports.histories import Talk
 from tests.tui.conftest import User
 

@@ -4,8 +4,8 @@ import tomllib
 import pytest
 from pytest import approx
 
-from pitboard.config import Budget, Config
-from pitboard.usage.budgets import Stint, assess, automatic_cause
+from pitboard.support.config import Budget, Config
+from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.prices import Prices
 from tests.reports.histories import OUTPUT, READ, START, WRITE_1H, Talk
 
@@ -25,7 +25,7 @@ def replay(pitboard):
 def lived(growths, is_due):
     """Cached input, cost and rotations, call by call with no short cut. Each call writes 100 tokens."""
     cached = cost = rotations = held = 0
-    new, stint = START, Stint(RESTART, model="claude-opus-5-6", cache_ttl=3600)
+    new, stint = START, ContextUsage(RESTART, model="claude-opus-5-6", cache_ttl=3600)
     for number, growth in enumerate(growths, 1):
         cached, cost = cached + held, cost + held * READ + new * WRITE_1H + 100 * OUTPUT
         stint = stint._replace(
@@ -41,7 +41,7 @@ def lived(growths, is_due):
         if is_due(stint, is_last):
             cached, cost = cached + held, cost + held * READ + new * WRITE_1H + HANDOFF * OUTPUT
             rotations, held, new = rotations + 1, 0, RESTART
-            stint = Stint(RESTART, model=stint.model, cache_ttl=3600)
+            stint = ContextUsage(RESTART, model=stint.model, cache_ttl=3600)
     return {"cache_read": cached, "cost_usd": approx(cost), "rotations": rotations}
 
 

@@ -4,9 +4,9 @@ import time
 import pytest
 from pytest import approx
 
-from pitboard.home import Home
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
+from pitboard.support.home import Home
 from tests.logs import iso
 from tests.reports.histories import LONG_AGO, OUTPUT, READ, START, WRITE_1H, Talk
 

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from pitboard.home import Home
+from pitboard.control.rotation import seats, state
+from pitboard.control.rotation.state import Rotation
+from pitboard.control.rotation.worker import Worker
 from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.rotation import seats, state
-from pitboard.rotation.state import Rotation
-from pitboard.rotation.worker import Worker
+from pitboard.support.home import Home
 
 STEPS = {state.REQUESTED: "_wait_for_safe_point", state.ASKED: "_watch_for_silence", state.WRITTEN: "_save"}
 
@@ -71,7 +71,8 @@ def workers(monkeypatch):
     """The sessions for which a worker would have been started."""
     started = []
     monkeypatch.setattr(
-        "pitboard.background.spawn", lambda _, module, *arguments: started.extend(arguments * ("worker" in module))
+        "pitboard.support.background.spawn",
+        lambda _, module, *arguments: started.extend(arguments * ("worker" in module)),
     )
     return started
 

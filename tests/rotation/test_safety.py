@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from pitboard.rotation import safety
+from pitboard.control.rotation import safety
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from pitboard.board import request
-from pitboard.errors import PitboardError
-from pitboard.files import locked
+from pitboard.control.rotation import safety, seats, state, wording
 from pitboard.handoff import note
-from pitboard.rotation import safety, seats, state, wording
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import locked
 
 HANDOFF = "\n".join(f"## {name}\nMARK-{number}" for number, name in enumerate(note.REQUIRED))
 ASK = "Reply now with a handoff"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pitboard.rotation import clearing
+from pitboard.control.rotation import clearing
 from pitboard.terminals.base import View, foreground_obstacle
 from pitboard.terminals.mirror import Mirror
 from pitboard.terminals.screen import PromptBox, prompt_box

@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.history import history
-from pitboard.workspace import Workspace
 
 RECORDED = Path(__file__).parent / "recorded"
 NAMES = {

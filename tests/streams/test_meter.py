@@ -4,8 +4,8 @@ import sys
 import claude_agent_sdk._internal.message_parser as sdk
 import pytest
 
-from pitboard.errors import PitboardError
 from pitboard.sdk.meter import Meter
+from pitboard.support.errors import PitboardError
 from tests.streams.runs import Run
 from tests.streams.scenarios import SCENARIOS, load, tokens
 

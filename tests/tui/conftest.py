@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from pitboard.ledger.workspace import Workspace
 from pitboard.tui.app import Monitor
-from pitboard.workspace import Workspace
 
 
 def pytest_pyfunc_call(pyfuncitem):

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from pitboard.home import Home
-from pitboard.rotation import seats
+from pitboard.control.rotation import seats
+from pitboard.support.home import Home
 from tests.logs import use
 
 

@@ -4,10 +4,10 @@ import time
 import pytest
 
 from pitboard.board import detail
+from pitboard.control.rotation import seats, state
+from pitboard.control.rotation.seats import AgentProcess
 from pitboard.handoff.note import REQUIRED
-from pitboard.home import Home
-from pitboard.rotation import seats, state
-from pitboard.rotation.seats import Seat
+from pitboard.support.home import Home
 from pitboard.tui.drawing.chart import chart
 from tests.logs import use
 
@@ -76,7 +76,7 @@ async def test_leaving_keeps_edits(monitor, live, tmp_path, leave):
 async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, monkeypatch):
     monkeypatch.setattr(state, "start_worker", lambda *_: None)
     log, home = live("Work", read=200_000), Home.find()
-    seats.save(home, Seat(os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True))
+    seats.save(home, AgentProcess(os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True))
     async with monitor() as user:
         await user.press("h")
         await user.sees("Context 201k → ~39k", "pays back in", "type /clear")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from pitboard.demo.stage import staged
+from pitboard.ledger.workspace import Workspace
 from pitboard.tui.app import Monitor
-from pitboard.workspace import Workspace
 
 NOW = 1_798_210_800
 VIEWS = {

@@ -1,14 +1,14 @@
 import pytest
 
-from pitboard.config import Budget, Config
-from pitboard.usage.budgets import Stint, assess, automatic_cause
+from pitboard.support.config import Budget, Config
+from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.prices import Prices
 
-LARGE = Stint(restart=40_000, calls=10, context=190_000, model="claude-opus-5-6", cache_ttl=3600)
+LARGE = ContextUsage(restart=40_000, calls=10, context=190_000, model="claude-opus-5-6", cache_ttl=3600)
 
 
-def standing(stint, **budget):
-    return assess(stint, Config(Budget(**budget)), Prices())
+def status(usage, **budget):
+    return assess(usage, Config(Budget(**budget)), Prices())
 
 
 @pytest.mark.parametrize(
@@ -27,13 +27,13 @@ def standing(stint, **budget):
     ],
 )
 def test_warnings_name_their_budget(used, budget, words):
-    assert [gauge.words for gauge in standing(LARGE._replace(**used), **budget).warnings] == ([words] if words else [])
+    assert [gauge.words for gauge in status(LARGE._replace(**used), **budget).warnings] == ([words] if words else [])
 
 
 def test_payback_by_hand():
     # One more read of 190k, a 2k handoff, and 40k written rather than read: $0.038 + $0.04 + $0.312.
     # Each later call then reads 150k less: $0.03.
-    found = standing(LARGE)
+    found = status(LARGE)
     assert (found.payback.cost, found.payback.saving) == pytest.approx((0.39, 0.03))
     assert found.payback.calls in (13, 14) and found.pays
 
@@ -51,5 +51,5 @@ def test_payback_by_hand():
     ],
 )
 def test_automatic_rotation_needs_a_budget_and_must_pay(used, task_ended, cause):
-    stint = LARGE._replace(**used)
-    assert automatic_cause(stint, standing(stint), task_ended) == cause
+    usage = LARGE._replace(**used)
+    assert automatic_cause(usage, status(usage), task_ended) == cause

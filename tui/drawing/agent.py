@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
-from pitboard import text
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
-from pitboard.parsers.registry import AGENTS
-from pitboard.rotation.state import REVIEW
+from pitboard.control.rotation.state import REVIEW
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, span
 
 STATES = {WORKING: ("●", "green"), NEEDS_YOU: ("◆", "bold magenta"), IDLE: ("○", "dim"), ENDED: ("×", "dim")}
@@ -32,7 +32,7 @@ def name(agent: AgentView) -> Line:
 
 def urgency(agent: AgentView, *budgets: str) -> str:
     """The colour of the fullest of these budgets (of any, if none is named), or "" if none is near."""
-    gauge = next((g for g in agent.standing.warnings if not budgets or g.budget in budgets), None)
+    gauge = next((g for g in agent.budget_status.warnings if not budgets or g.budget in budgets), None)
     return "" if not gauge or agent.state == ENDED else "red" if gauge.fraction >= 1 else "yellow"
 
 
@@ -42,8 +42,12 @@ def plan_share(agent: AgentView) -> str:
 
 def engine(agent: AgentView, board: Board) -> str:
     """The model and effort, with the tool and the account where the board has more than one."""
-    mixed = any(other.agent != agent.agent for other in board.agents)
-    tool = AGENTS[agent.agent].label if agent.agent != next(iter(AGENTS)) and (mixed or not agent.model) else ""
+    mixed = any(other.provider != agent.provider for other in board.agents)
+    tool = (
+        PROVIDERS[agent.provider].label
+        if agent.provider != next(iter(PROVIDERS)) and (mixed or not agent.model)
+        else ""
+    )
     parts = (text.one_line(agent.account, 20), tool, f"{agent.model} {agent.effort}".strip())
     return " · ".join(filter(None, parts))
 
@@ -68,9 +72,9 @@ def messages(agent: AgentView, now: float, snoozed_until: float | None = None) -
         found.append(Message(lead, text.one_line(rotation.words, 400) + hint, style))
     if agent.state != ENDED and agent.warnings:
         snooze = f" (snoozed until {text.clock(snoozed_until, now)})" if snoozed_until else ""
-        first, *others = agent.standing.warnings
+        first, *others = agent.budget_status.warnings
         found.append(Message("▲ ", first.words + snooze, "dim" if snooze else urgency(agent)))
         found += [Message("▲ ", gauge.words, "dim" if snooze else urgency(agent, gauge.budget)) for gauge in others]
-        if agent.standing.advice and not (rotation and rotation.active):
-            found.append(Message("  ", agent.standing.advice, "" if agent.standing.pays else "dim"))
+        if agent.budget_status.advice and not (rotation and rotation.active):
+            found.append(Message("  ", agent.budget_status.advice, "" if agent.budget_status.pays else "dim"))
     return found + [Message("› ", text.one_line(note, 300), "dim") for note in agent.notes]

@@ -2,8 +2,8 @@
 
 import time
 
-from pitboard import text
 from pitboard.board.detail import Detail
+from pitboard.support import text
 from pitboard.tui.drawing.chart import COMPACTION, MISS
 from pitboard.tui.drawing.lines import Line, fit, span
 from pitboard.usage.prices import Prices

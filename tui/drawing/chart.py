@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from pitboard import text
+from pitboard.support import text
 from pitboard.tui.drawing.lines import FAINT, Line, joined, span, spread
 
 COMPACTION, MISS = span("▼", "magenta"), span("×", "red")

@@ -2,23 +2,23 @@
 
 from collections import Counter
 
-from pitboard import text
 from pitboard.board.model import ENDED, NEEDS_YOU, AgentView, Board, Limit
+from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
-from pitboard.usage.plan import Meter, owner_name
+from pitboard.usage.plan import PlanMeter, owner_name
 
 
 def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = "run `pitboard setup`") -> list[Line]:
     width -= 2
-    owned: list[Meter | Limit | AgentView] = [*board.meters, *board.limits, *board.agents]
-    owners = {(each.agent, each.account) for each in owned}
+    owned: list[PlanMeter | Limit | AgentView] = [*board.meters, *board.limits, *board.agents]
+    owners = {(each.provider, each.account) for each in owned}
     named = len(owners) > 1
     label_width = max((len(_label(meter, named)) for meter in board.meters), default=0)
     lines = [_summary(board, title, width)]
     for meter in board.meters:
         lines += _meter(meter, board, _label(meter, named).ljust(label_width), width)
     for limit in board.limits:
-        whose = f"{owner_name(limit.agent, limit.account)}: " if named else ""
+        whose = f"{owner_name(limit.provider, limit.account)}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
     if board.needs_setup:
         lines += wrap(f"For the official plan meter and one-key rotation, {setup_hint}.", width, "dim")
@@ -43,11 +43,11 @@ def _summary(board: Board, title: str, width: int) -> Line:
     return spread(joined(counts, width - length(right) - 1, "  "), right, width)
 
 
-def _label(meter: Meter, named: bool) -> str:
+def _label(meter: PlanMeter, named: bool) -> str:
     return f"{meter.owner} {meter.window}" if named else meter.window
 
 
-def _meter(meter: Meter, board: Board, label: str, width: int) -> list[Line]:
+def _meter(meter: PlanMeter, board: Board, label: str, width: int) -> list[Line]:
     warns = meter.warns(board.config.plan.warn_at)
     style = "red" if meter.percent >= 95 else "yellow" if warns else "green"
     figure = span(f"{'~' * meter.estimated}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from pitboard.board.model import ENDED, AgentView, Board
-from pitboard.parsers.registry import AGENTS
+from pitboard.providers.registry import PROVIDERS
 from pitboard.tui.drawing import pane, row
 from pitboard.tui.drawing.lines import Line, indented, span, wrap
 
@@ -89,6 +89,6 @@ def nobody_live(board: Board, width: int, demo_hint: str) -> list[Line]:
     lines: list[Line] = [[], [span("No transcripts yet.", "bold")], [], [span("Looked in:")]]
     for folder in board.looked_in:
         lines += wrap(folder, width - 2, "dim", "  ")
-    variables = " and ".join(agent.home_variable for agent in AGENTS.values())
+    variables = " and ".join(agent.home_variable for agent in PROVIDERS.values())
     advice = f"Start an agent and it shows here. {variables} name other folders."
     return indented([*lines, [], *wrap(advice, width - 2), [], *wrap(demo_hint, width - 2, "cyan")])

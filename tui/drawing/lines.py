@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from pitboard.text import plain
+from pitboard.support.text import plain
 
 Line = list[Segment]
 FAINT = "bright_black"

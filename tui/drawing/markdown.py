@@ -1,7 +1,7 @@
 """A handoff on screen. Only its outline is styled, so that what shows is what the next agent gets."""
 
 from pitboard.handoff.note import MARKER
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 from pitboard.tui.drawing.lines import Line, heading, wrap
 
 

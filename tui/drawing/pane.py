@@ -1,8 +1,9 @@
 """One agent as a box."""
 
-from pitboard import text
 from pitboard.board.model import ENDED, AgentView, Board
-from pitboard.parsers.registry import AGENTS
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import FAINT, Line, bar, fit, joined, length, span, spread, wrap
 
@@ -18,7 +19,7 @@ def _label(word: str) -> Line:
 
 
 def _context(agent: AgentView, width: int) -> Line:
-    style, size = pieces.urgency(agent, "context_tokens"), agent.stint.context
+    style, size = pieces.urgency(agent, "context_tokens"), agent.usage.context
     if size is None:
         figures = [span("compacted" if agent.compacted else "no call yet", "dim")]
     else:
@@ -29,7 +30,7 @@ def _context(agent: AgentView, width: int) -> Line:
 
 
 def _calls(agent: AgentView, limit: int, width: int) -> Line:
-    style, calls = pieces.urgency(agent, "model_calls"), agent.stint.calls
+    style, calls = pieces.urgency(agent, "model_calls"), agent.usage.calls
     figures = [span(f"{calls:4,}", f"bold {style}"), span(f" of {limit:,}" if limit else "", "dim")]
     gauge = bar(calls / limit, width - 8 - _FIGURES, style or "green") if limit else []
     return [*_label("calls"), *fit(figures, _FIGURES), *gauge]
@@ -44,7 +45,7 @@ def _burn(agent: AgentView, width: int) -> Line:
 
 
 def _rotations(agent: AgentView) -> str:
-    if agent.state != ENDED and not AGENTS[agent.agent].has_hooks:
+    if agent.state != ENDED and not PROVIDERS[agent.provider].can(Ability.ROTATE):
         return "no live rotation: h extracts"
     times = {0: "", 1: "rotated once", 2: "rotated twice"}.get(len(agent.links), f"rotated {len(agent.links)} times")
     return " · ".join(filter(None, (times, "rotates by itself" * (agent.automatic and agent.state != ENDED))))

@@ -1,7 +1,7 @@
 """One agent as one line, for when panes do not fit and for sessions that have ended."""
 
-from pitboard import text
 from pitboard.board.model import ENDED, AgentView, Board
+from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, bar, fit, length, span, spread
 
@@ -40,7 +40,7 @@ def titles(width: int, ended: bool = False) -> Line:
 
 
 def row(agent: AgentView, board: Board, width: int, selected: bool = False) -> Line:
-    over, limit, calls = agent.state == ENDED, board.config.budget.model_calls, agent.stint.calls
+    over, limit, calls = agent.state == ENDED, board.config.budget.model_calls, agent.usage.calls
     quiet, state = "dim" if over else "", pieces.state(agent)
     message = next((m for m in pieces.messages(agent, board.now) if m.lead != "› "), None)
     count = f"{calls}/{limit}" if limit and not over and len(f"{calls}/{limit}") < 7 else f"{calls:,}"
@@ -49,7 +49,7 @@ def row(agent: AgentView, board: Board, width: int, selected: bool = False) -> L
     cells = {
         "state": [state if width >= 70 else state._replace(text=state.text[0])],
         "name": pieces.name(agent),
-        "context": [span(text.tokens(agent.stint.context), pieces.urgency(agent, "context_tokens") or quiet)],
+        "context": [span(text.tokens(agent.usage.context), pieces.urgency(agent, "context_tokens") or quiet)],
         "calls": [span(count, urgency or quiet), span(f" {message.lead[0]}", message.style) if message else span("  ")],
         "gauge": bar(calls / limit, 10, urgency or "green") if limit and not over else [],
         "burn": [span(text.duration(board.now - agent.last_at) if over else burn, quiet)],

@@ -1,8 +1,8 @@
 """The overview of one session."""
 
-from pitboard import text
 from pitboard.board.detail import Detail
 from pitboard.reports.layout import Column, FittedTable
+from pitboard.support import text
 from pitboard.tui.drawing.chart import chart
 from pitboard.tui.drawing.lines import Line, heading, rendered, span, spread, wrap
 from pitboard.usage.spend import Spend

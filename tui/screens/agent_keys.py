@@ -4,12 +4,12 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pitboard import text
 from pitboard.board import request
 from pitboard.board.model import ENDED, AgentView
-from pitboard.errors import PitboardError
-from pitboard.rotation import seats
-from pitboard.rotation.state import REVIEW
+from pitboard.control.rotation import seats
+from pitboard.control.rotation.state import REVIEW
+from pitboard.support import text
+from pitboard.support.errors import PitboardError
 from pitboard.tui.screens.base import MonitorScreen
 
 HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
@@ -52,19 +52,19 @@ class AgentKeys(MonitorScreen):
                 request.cancel(self.monitor.workspace.home, self.agent.id)
 
     def action_go_to(self) -> None:
-        from pitboard.rotation.reach import go_to
+        from pitboard.control.rotation.reach import go_to
 
         if self.agent and self.agent.state == ENDED:
             self.say("It has ended, so there is no pane to go to.")
             return
         with self.acting():
-            go_to(self.agent and self.agent.seat)
+            go_to(self.agent and self.agent.process)
 
     def action_automatic(self) -> None:
         if not (agent := self.agent):
             return
         with self.acting():
-            if agent.cannot_rotate and not agent.seat and not agent.automatic:
+            if agent.cannot_rotate and not agent.process and not agent.automatic:
                 raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
             seats.set_automatic(self.monitor.workspace.home, agent.id, not agent.automatic)
             self.say(f"{agent.name} " + ("only warns." if agent.automatic else "rotates by itself, when that pays."))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from textual.screen import Screen
 
 from pitboard.board.model import AgentView
-from pitboard.errors import PitboardError
-from pitboard.text import plain
-from pitboard.workspace import Workspace
+from pitboard.ledger.workspace import Workspace
+from pitboard.support.errors import PitboardError
+from pitboard.support.text import plain
 
 if TYPE_CHECKING:
     from pitboard.tui.app import Monitor

@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
-from pitboard import text
 from pitboard.board.arrangement import Arrangement
 from pitboard.board.model import ENDED, AgentView
+from pitboard.support import text
 from pitboard.tui.drawing import pane
 from pitboard.tui.drawing.header import header
 from pitboard.tui.drawing.layout import Place, lay_out, nobody_live

@@ -7,10 +7,10 @@ from textual.widgets import TextArea
 
 from pitboard.board import request
 from pitboard.board.model import AgentView
-from pitboard.handoff import note, shelf
+from pitboard.handoff import note, store
 from pitboard.handoff.extract import extract
 from pitboard.handoff.fit import fit
-from pitboard.text import plain
+from pitboard.support.text import plain
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, clip, span, wrap
 from pitboard.tui.drawing.markdown import markdown
@@ -50,7 +50,7 @@ class HandoffScreen(Page):
         self.redraw()
 
     def open_file(self, path: str) -> None:
-        self.load(lambda _: shelf.read(path).render(), lambda text: self.open_text(text, path), self.failed)
+        self.load(lambda _: store.read(path).render(), lambda text: self.open_text(text, path), self.failed)
 
     def failed(self, error: Exception) -> None:
         self._text = self._saved = self.path = ""
@@ -89,8 +89,8 @@ class HandoffScreen(Page):
 
     def save(self) -> None:
         home = self.monitor.workspace.home
-        self.path = self.path or shelf.save(home, note.parse(self.text_to_save))
-        shelf.overwrite(self.path, self.text_to_save)
+        self.path = self.path or store.save(home, note.parse(self.text_to_save))
+        store.overwrite(self.path, self.text_to_save)
         self._saved = self.text
         self.top.redraw()
         self.say(f"Saved as {self.path}", seconds=10)
@@ -125,7 +125,7 @@ class ExtractedHandoff(HandoffScreen):
 
     def on_mount(self) -> None:
         session = self.agent.id
-        if not self._goal and (saved := shelf.saved_since(self.monitor.workspace.home, session, self.agent.last_at)):
+        if not self._goal and (saved := store.saved_since(self.monitor.workspace.home, session, self.agent.last_at)):
             self.open_file(saved)  # with the user's edits, and nothing has happened since
             return
         self.load(lambda workspace: extract(workspace.ledger, session, self._goal), self._extracted, self.failed)

@@ -10,11 +10,11 @@ from textual.binding import Binding, BindingType
 
 from pitboard.board.model import AgentView
 from pitboard.ledger.queries import Scope
-from pitboard.periods import parse_moment
-from pitboard.text import plain
+from pitboard.ledger.workspace import Workspace
+from pitboard.support.periods import parse_moment
+from pitboard.support.text import plain
 from pitboard.tui.drawing.lines import Line, joined, rendered, span
 from pitboard.tui.screens.page import BACK, Page
-from pitboard.workspace import Workspace
 
 Build = Callable[[Workspace, Scope], RenderableType]
 _LONGEST_LINE = 120

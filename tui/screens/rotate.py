@@ -10,7 +10,7 @@ from textual.widgets import Input
 from pitboard.board import request
 from pitboard.board.model import AgentView
 from pitboard.board.preview import how_it_clears, preview
-from pitboard.errors import PitboardError
+from pitboard.support.errors import PitboardError
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, clip, span, wrap
 from pitboard.tui.screens.base import MonitorScreen

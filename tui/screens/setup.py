@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pitboard.errors import PitboardError
 from pitboard.install import settings
+from pitboard.support.errors import PitboardError
 from pitboard.tui.drawing.lines import Line, span, wrap
 from pitboard.tui.screens.page import BACK, Page
 

@@ -10,8 +10,9 @@ from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import Charge, Finding
 from pitboard.audit.history import MAIN
 from pitboard.audit.loads import Load
-from pitboard.text import count
-from pitboard.usage.prices import family, label
+from pitboard.providers.registry import model_label
+from pitboard.support.text import count
+from pitboard.usage.prices import family
 
 _HEAVY_FAMILIES = ("opus", "fable", "mythos")
 _SAYS_WHEN = re.compile(
@@ -72,7 +73,7 @@ def _weight(agent: Agent, load: Load) -> Iterator[Finding]:
     is_chosen = front.text("model").lower() not in ("", "inherit")
     # What an agent inherits is known only from its history.
     if family(load.model) in _HEAVY_FAMILIES and (is_chosen or load.usage):
-        message = f"{agent.name} {'runs on' if is_chosen else 'inherits'} {label(load.model)}, but {looks}."
+        message = f"{agent.name} {'runs on' if is_chosen else 'inherits'} {model_label(load.model)}, but {looks}."
         cure = "Try `model: sonnet` or `haiku`. The cost shown is the difference from Sonnet for the same tokens."
         yield replace(agent.finding("heavy-model", front.line("model"), message, cure), lighter_model="sonnet")
     if front.text("effort") in ("high", "xhigh", "max"):

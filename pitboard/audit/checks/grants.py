@@ -9,7 +9,7 @@ from pitboard.audit.findings import Charge, Finding, listing
 from pitboard.audit.loads import Load
 from pitboard.audit.mentions import SENTENCE_END
 from pitboard.audit.tools import EDITING, schema_tokens
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 
 _EVERYDAY = ("Read", "Edit", "Write", "Bash")
 _NEVER = r"(?:never|do not|don[’']t|must not|may not|cannot|should not) (?:ever )?"

@@ -7,7 +7,7 @@ from pitboard.audit.agents import Agent
 from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import Finding, did_you_mean, listing
 from pitboard.audit.tools import SCHEMA_BYTES, inherits_tools
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 
 _CHOICES = {
     "effort": ("low", "medium", "high", "xhigh", "max"),

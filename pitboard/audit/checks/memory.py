@@ -9,7 +9,7 @@ from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import Charge, Finding, listing
 from pitboard.audit.history import MAIN
 from pitboard.audit.tools import listed_tools, schema_tokens
-from pitboard.text import one_line
+from pitboard.support.text import one_line
 
 COVERED = 0.6  # of a preference's words, in one block of the rules or of an agent
 _PREFERENCE = re.compile(

@@ -11,7 +11,7 @@ from pitboard.audit.findings import Charge, Finding, listing
 from pitboard.audit.history import MAIN
 from pitboard.audit.loads import Load
 from pitboard.audit.mentions import ReadOrder, is_bare
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 MANY_AGENTS = 3
 _PROSE = (".md", ".mdx", ".txt", ".rst")

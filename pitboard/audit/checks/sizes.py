@@ -7,7 +7,7 @@ from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import Charge, Finding, listing
 from pitboard.audit.history import MAIN
 from pitboard.audit.sections import FLAG_TOKENS, TARGET_TOKENS
-from pitboard.text import count, one_line
+from pitboard.support.text import count, one_line
 
 CLAUDE_MD_LINES, CLAUDE_MD_TOKENS = 200, 6000
 PRELOAD_TOKENS = 5000

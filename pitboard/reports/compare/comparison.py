@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.sides import Choice, Side, first_rotation, measure
 from pitboard.reports.compare.verdict import HARMS, Verdict, judge
 from pitboard.reports.coverage import moment
-from pitboard.workspace import Workspace
 
 
 class Comparison(NamedTuple):

@@ -9,7 +9,7 @@ from pitboard.reports.compare.comparison import Comparison, cost_per_task
 from pitboard.reports.compare.sides import Side
 from pitboard.reports.compare.verdict import HARMS
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, note
-from pitboard.text import UNKNOWN, dollars, one_line, tokens
+from pitboard.support.text import UNKNOWN, dollars, one_line, tokens
 
 _NOTES = (
     "A task is one prompt and its work, subagents included, and counts where it ended. Work on tasks that were "

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.tasks import Agent, Task
 from pitboard.reports.coverage import steady
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
-from pitboard.workspace import Workspace
 
 
 class Choice(NamedTuple):
@@ -63,7 +63,7 @@ def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, Agent]:
         row.id
         for row in queries.sessions(workspace.ledger)
         for scope in scopes
-        if scope.agent in (None, row.agent)
+        if scope.provider in (None, row.provider)
         and (row.last_at or 0) >= (scope.since or 0)
         and (scope.until is None or (row.started or 0) < scope.until)
         and (scope.sessions is None or row.id in scope.sessions)

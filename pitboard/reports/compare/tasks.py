@@ -7,7 +7,7 @@ from itertools import pairwise
 from pitboard.ledger.queries import SessionRow
 from pitboard.parsers.tools import undoing
 from pitboard.reports.threads import Thread
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 
 class Task:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitboard.reports.compare.sides import Side
 from pitboard.reports.compare.tasks import Agent
-from pitboard.text import count
+from pitboard.support.text import count
 
 FEWEST_TASKS = 10  # completed, on each side
 _FEWEST_AGENTS = 10

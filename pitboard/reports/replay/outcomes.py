@@ -3,9 +3,10 @@
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from pitboard.config import Config
 from pitboard.ledger.queries import Scope
-from pitboard.parsers.registry import AGENTS
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.coverage import Coverage, steady
 from pitboard.reports.rates import RateCard
 from pitboard.reports.replay import policies
@@ -14,9 +15,9 @@ from pitboard.reports.replay.policies import Policy
 from pitboard.reports.replay.restarts import Restarts
 from pitboard.reports.replay.simulation import Change, simulate
 from pitboard.reports.threads import sessions_in
-from pitboard.text import tokens
+from pitboard.support.config import Config
+from pitboard.support.text import tokens
 from pitboard.usage.spend import Spend
-from pitboard.workspace import Workspace
 
 LONG = 60  # main-thread calls
 WORTH_IT = 0.02  # a smaller saving is within the error of the assumptions
@@ -125,8 +126,8 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
     if_heavy = (simulate(each, best.policy, config, HEAVY_REREADING).cost for each in conversations)
     heavy = actual.cost + sum(if_heavy) if recommended else None
     restart = median_low(each.restart.size for each in conversations) if conversations else None
-    tools = {session.agent for session, _ in covered.sessions}
-    by_hand = [agent.label for name, agent in AGENTS.items() if name in tools and not agent.has_hooks]
+    tools = {session.provider for session, _ in covered.sessions}
+    by_hand = [agent.label for name, agent in PROVIDERS.items() if name in tools and not agent.can(Ability.ROTATE)]
     return Replay(covered, config, actual, actual_long, len(long), restart, outcomes, recommended, heavy, by_hand)
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from pitboard.reports.coverage import NOTHING
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
 from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, OWN_BUDGETS, WORTH_IT, Outcome, Replay
-from pitboard.text import count, dollars, tokens
+from pitboard.support.text import count, dollars, tokens
 
 _COLUMNS = (
     Column("policy"),

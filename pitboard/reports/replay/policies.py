@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pitboard.config import Budget
-from pitboard.text import count, tokens
+from pitboard.support.config import Budget
+from pitboard.support.text import count, tokens
 
 LIMITS = ("model_calls", "cached_input_tokens", "context_tokens", "tool_calls", "output_tokens", "payback")
 _SETTINGS: dict[str, tuple[float, ...]] = {

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.workspace import Workspace
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
-from pitboard.workspace import Workspace
 
 _RESUMED_FROM = 2  # times the project's usual start
 
@@ -26,14 +26,14 @@ class Restarts:
         starts: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         for row in queries.sessions(workspace.ledger, "start_context BETWEEN 1 AND ?", LARGEST_FRESH_START):
             if row.start_context and row.id not in self._rotated:
-                starts[row.agent, row.project].append(row.start_context)
-                starts[row.agent, None].append(row.start_context)
+                starts[row.provider, row.project].append(row.start_context)
+                starts[row.provider, None].append(row.start_context)
         self._usual = {key: median_low(sizes) for key, sizes in starts.items()}
 
     def of(self, session: SessionRow) -> Restart:
         own = session.start_context
         if own and session.id in self._rotated:  # measured, handoff included
             return Restart(own + self.assume.reread_tokens, own + self.assume.reread_tokens)
-        usual = self._usual.get((session.agent, session.project)) or self._usual.get((session.agent, None))
+        usual = self._usual.get((session.provider, session.project)) or self._usual.get((session.provider, None))
         fresh = own and usual and own <= min(LARGEST_FRESH_START, usual * _RESUMED_FROM)
         return Restart(restart_size(own if fresh else usual, self.assume), restart_size(own, self.assume))

@@ -7,11 +7,11 @@ the size that the conversation had reached, so everything here is a difference f
 from bisect import bisect_left
 from typing import NamedTuple
 
-from pitboard.config import Config
 from pitboard.reports.rates import Rates
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.policies import Policy
-from pitboard.usage.budgets import Stint, assess, automatic_cause
+from pitboard.support.config import Config
+from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.payback import payback
 
 _NEVER = (1 << 30) - 1  # more than any prompt holds; Python compares small integers much faster than floats
@@ -32,8 +32,8 @@ def simulate(conversation: Conversation, policy: Policy, config: Config, surpris
     """`surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
     config = config._replace(budget=policy.budget) if policy.budget else config
     run = _Run(conversation, policy, config, conversation.restart.size + surprise)
-    for stint in conversation.stints:
-        run.through(stint)
+    for usage in conversation.stints:
+        run.through(usage)
     return Change(run.rotations, run.cache_read, run.reading, run.other)
 
 
@@ -53,11 +53,11 @@ class _Run:
         tolls = (payback(price, 0, restart, hour, self.config.rotation).cost / price.cache_read for price in prices)
         self.toll = int(min(tolls, default=_NEVER) * 0.999e6)
 
-    def through(self, stint: range) -> None:
-        self.dropped, start, cold = 0, stint.start, False
-        while due := self._until_due(start, stint.stop, cold):
+    def through(self, usage: range) -> None:
+        self.dropped, start, cold = 0, usage.start, False
+        while due := self._until_due(start, usage.stop, cold):
             index, context = due
-            self._hand_off(index, context, more=index + 1 < stint.stop)
+            self._hand_off(index, context, more=index + 1 < usage.stop)
             start, cold = index + 1, True
 
     def _until_due(self, start: int, stop: int, cold: bool) -> tuple[int, int] | None:
@@ -136,7 +136,7 @@ class _Run:
 
     def _budgets_say_so(self, start: int, index: int, cached: int, carried: int, context: int) -> bool:
         conversation, budget, end = self.conversation, self.config.budget, index + 1
-        stint = Stint(
+        usage = ContextUsage(
             restart=self.expected,
             calls=end - start,
             tool_calls=conversation.tool_calls[end] - conversation.tool_calls[start] if budget.tool_calls else 0,
@@ -147,8 +147,8 @@ class _Run:
             model=self.thread.calls.model[index],
             cache_ttl=3600 if conversation.hour_cache(index) else 300,
         )
-        standing = assess(stint, self.config, conversation.card.prices)
-        return automatic_cause(stint, standing, conversation.ends_task[index]) is not None
+        status = assess(usage, self.config, conversation.card.prices)
+        return automatic_cause(usage, status, conversation.ends_task[index]) is not None
 
     def _hand_off(self, index: int, context: int, more: bool) -> None:
         """One more call, on a warm cache, which sees the last tool results and writes the handoff."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from pitboard.reports.threads import Thread
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.cache import Rebuild
 
 LABELS = {
@@ -20,10 +20,10 @@ LABELS = {
 class Causes:
     def __init__(self, young: int) -> None:
         self.costs = dict.fromkeys(LABELS, 0.0)
-        self.young = young  # calls after this many in one stint are old
+        self.young = young  # calls after this many in one usage are old
         self.old_calls = 0
         self.old_history = 0.0  # what old calls paid to re-read history
-        self.longest = 0, 0  # the calls and the last context of the longest stint
+        self.longest = 0, 0  # the calls and the last context of the longest usage
         self.starts: list[int] = []
 
     def add(self, thread: Thread, start: int, rebuilds: list[Rebuild]) -> None:
@@ -43,10 +43,10 @@ class Causes:
 
     def _add_age(self, thread: Thread, start: int) -> None:
         self.starts.append(start)
-        for stint in thread.stints:
-            if stint.stop > thread.first:
-                self.longest = max(self.longest, (len(stint), thread.calls.context[stint[-1]]))
-                old = slice(max(stint.start + self.young, thread.first), stint.stop)
+        for usage in thread.stints:
+            if usage.stop > thread.first:
+                self.longest = max(self.longest, (len(usage), thread.calls.context[usage[-1]]))
+                old = slice(max(usage.start + self.young, thread.first), usage.stop)
                 reads = zip(thread.calls.cache_read[old], thread.read_rates[old], strict=True)
                 self.old_history += sum([(read - start) * rate for read, rate in reads if read > start])
                 self.old_calls += len(thread.read_rates[old])

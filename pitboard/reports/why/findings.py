@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from pitboard.config import Budget
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import Coverage, steady
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
@@ -13,8 +13,8 @@ from pitboard.reports.why.causes import Causes
 from pitboard.reports.why.multipliers import Multipliers
 from pitboard.reports.why.subagents import Subagents
 from pitboard.reports.why.suspects import Suspects
+from pitboard.support.config import Budget
 from pitboard.usage.payback import LARGEST_FRESH_START, TYPICAL_START
-from pitboard.workspace import Workspace
 
 
 class Findings(NamedTuple):

@@ -6,8 +6,9 @@ from itertools import groupby, pairwise
 from operator import sub
 from typing import NamedTuple
 
+from pitboard.providers.registry import model_label
 from pitboard.reports.threads import Thread
-from pitboard.usage.prices import family, label
+from pitboard.usage.prices import family
 
 NO_EFFORT = "not logged"
 _PAUSE = 300  # an agent that makes no call for longer has stopped working
@@ -49,7 +50,7 @@ class Multipliers:
         return dict(sorted(costs.items(), key=lambda item: -item[1]))
 
     def by_model(self) -> dict[str, float]:
-        return self._by(lambda setting: label(setting.model))
+        return self._by(lambda setting: model_label(setting.model))
 
     def by_effort(self) -> dict[str, float]:
         return self._by(lambda setting: setting.effort or NO_EFFORT)

@@ -6,14 +6,14 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pitboard.ledger.queries import Scope
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import moment
 from pitboard.reports.layout import Cell, Column, Figures, FittedTable, heading, labelled, note
 from pitboard.reports.why.advice import ADVICE
 from pitboard.reports.why.findings import Findings, investigate
 from pitboard.reports.why.multipliers import NO_EFFORT
 from pitboard.reports.why.verdict import CONFIRMED_FROM, ranked_causes, share, suspects, verdict
-from pitboard.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
-from pitboard.workspace import Workspace
+from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
 
 _ROWS = 5
 _Parts = Iterator[RenderableType]

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 
 from pitboard.reports.threads import Thread
-from pitboard.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 LARGE_RESULT = 20_000  # characters
 _PROGRESS = ("edit", "shell", "revert", "agent")  # a new one of these may change what a repeated call finds
@@ -102,8 +102,8 @@ class Suspects:
 
 def _cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
     """Of text that call `index` is the first to see: sent once, then read by each call until a compaction."""
-    stint = next((stint for stint in thread.stints if index in stint), None)
-    if stint is None:
+    usage = next((usage for usage in thread.stints if index in usage), None)
+    if usage is None:
         return 0
-    rereading = sum(thread.read_rates[index + 1 : stint.stop])
+    rereading = sum(thread.read_rates[index + 1 : usage.stop])
     return min(tokens, thread.sent(index)) * (thread.sending_rate(index) + rereading)

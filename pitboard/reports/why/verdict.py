@@ -3,13 +3,13 @@
 from statistics import median_low
 from typing import NamedTuple
 
-from pitboard import text
 from pitboard.reports.coverage import NOTHING
 from pitboard.reports.why.advice import ADVICE, for_rebuilds
 from pitboard.reports.why.causes import LABELS
 from pitboard.reports.why.findings import Findings
 from pitboard.reports.why.suspects import LARGE_RESULT, Added
-from pitboard.text import count, one_line, tokens
+from pitboard.support import text
+from pitboard.support.text import count, one_line, tokens
 from pitboard.usage import cache
 
 CONFIRMED_FROM = 0.15  # of the period's cost

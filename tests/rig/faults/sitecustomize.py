@@ -7,7 +7,7 @@ import sys
 import time
 
 PLAN = os.path.expanduser("~/fault.json")
-TRACED = ("/rotation/", "/terminals/", "/handoff/shelf.py")
+TRACED = ("/rotation/", "/terminals/", "/handoff/store.py")
 
 
 def fire():

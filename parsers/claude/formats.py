@@ -1,0 +1,16 @@
+"""The transcript, as a format."""
+
+from pitboard.parsers.base import Format
+from pitboard.parsers.claude.conversation import describe_tool, steps
+from pitboard.parsers.claude.transcript import open_parser, subagent_logs
+
+TRANSCRIPT = Format(
+    name="claude",
+    provider="claude",
+    parser=open_parser,
+    recognises=lambda record: "sessionId" in record or "parentUuid" in record or "agentType" in record,
+    accepts=lambda name: name.endswith(".jsonl") or (name.startswith("agent-") and name.endswith(".meta.json")),
+    steps=steps,
+    describe_tool=describe_tool,
+    companions=subagent_logs,
+)

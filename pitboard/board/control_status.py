@@ -1,0 +1,75 @@
+"""What Pitboard is doing to an agent, and what it could do."""
+
+from pitboard.board.model import ENDED, IDLE, AgentView, Limit
+from pitboard.control.rotation import seats, state
+from pitboard.control.rotation.state import Rotation
+from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.interface import Ability, RunningSession
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.text import one_line
+from pitboard.usage.plan import PlanMeter
+
+_OUTCOME_SECONDS = 600  # how long a pane says why a rotation did not happen
+
+
+def with_control(
+    workspace: Workspace,
+    view: AgentView,
+    row: SessionRow,
+    here: RunningSession | None,
+    rotations: dict[str, Rotation],
+    meters: list[PlanMeter],
+    limits: tuple[Limit, ...],
+    is_set_up: bool,
+    now: float,
+) -> AgentView:
+    home, tool = workspace.home, PROVIDERS[row.provider]
+    rotation = rotations.get(row.id)
+    if not rotation and here:
+        rotation = next(
+            (r for r in rotations.values() if r.pid == here.process.pid and r.stage == state.UNDELIVERED), None
+        )
+    if (
+        rotation
+        and not rotation.active
+        and (rotation.stage == state.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
+    ):
+        rotation = None
+    seat = seats.load(home, here.process.pid) if here and not here.process.is_remote else None
+    seat = seat if seat and seat.session == row.id else None
+    elsewhere = tool.can(Ability.ROTATE) and not seat and row.root not in tool.homes()
+    setup = f"{tool.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
+    obstacles = (
+        (workspace.detached, "it was read with --from."),
+        (view.state == ENDED, "it has ended."),
+        (not tool.can(Ability.ROTATE), f"{tool.label} has no hooks for live rotation."),
+        (here and here.process.is_remote, "it runs on another machine."),
+        (not seat and not is_set_up, f"Pitboard's hooks are not installed. Run `{setup}`."),
+        (not here, f"{tool.label} does not list it as running."),
+        (not seat, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
+        (seat and not seat.interactive and not seat.hosted, "it is headless. Use pitboard.sdk's bounded client."),
+        (not view.usage.last_call_at, "it has made no call yet."),
+    )
+    owner = view.provider, view.account
+    spent = any(limit[:2] == owner for limit in limits) or any(
+        m.percent >= 100 for m in meters if (m.provider, m.account) == owner
+    )
+    cold = view.state == IDLE and (view.usage.cold_at or now) < now
+    reasons = (
+        (spent, "the plan is spent"),
+        (cold, "its cache is cold, so waking it would rewrite the whole context"),
+        (rotation and rotation.offers_extracted, "the agent did not write one"),
+        (
+            seat and view.state == IDLE and not seat.wakeable and not seat.hosted,
+            "it began before set-up, so it cannot be woken",
+        ),
+    )
+    toggle = seats.automatic(home, row.id) if tool.can(Ability.ROTATE) else False
+    return view._replace(
+        rotation=rotation,
+        process=seat,
+        automatic=workspace.config.budget.action == "rotate" if toggle is None else toggle,
+        cannot_rotate=next((why for applies, why in obstacles if applies), ""),
+        prefers_extracted=next((why for applies, why in reasons if applies), ""),
+    )

@@ -1,0 +1,200 @@
+"""The monitor's one thread of work: it reads what is new, and publishes whole boards."""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from pitboard.board.model import Board
+from pitboard.board.snapshot import Snapshots
+from pitboard.ledger import ingest
+from pitboard.ledger.database import explained
+from pitboard.ledger.poller import Poller
+from pitboard.ledger.scan_process import ScanProcess
+from pitboard.ledger.workspace import Workspace
+from pitboard.network.telemetry.lifetime import receiving
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import background
+from pitboard.support.errors import PitboardError
+
+TICK = 2.0
+_QUIET_REFRESH = 10  # countdowns and dead processes make no events
+_BREATH = 0.02  # lets a burst of events collapse into one round
+_RETRY = 5
+
+
+class Feed(threading.Thread):
+    def __init__(self, workspace: Workspace, publish: Callable[[Board], object], ended: int = 0) -> None:
+        super().__init__(name="feed", daemon=True)
+        self.workspace, self._publish, self._ended = workspace, publish, ended
+        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._board = Board(workspace.clock(), workspace.config)
+        self._faults: dict[str, str] = {}
+        self._scan: ScanProcess | None = None
+        self._asked, self._sought = False, ""
+        self._published = self._polled = self._noted_ingest = self._failed = float("-inf")
+        self._config_stamp = self._stamp()
+        self._data_version = 0
+
+    def known(self) -> Board:
+        """The board as the ledger has it, before `start` and anything slow."""
+        self._attempt("feed", self._begin)
+        return self._board
+
+    def refresh(self, ended: int | None = None) -> None:
+        """Ask for a new board, from any thread. `ended` changes how many ended sessions it lists."""
+        self._ended = self._ended if ended is None else ended
+        self._asked = True
+        self._wake.set()
+
+    def seek(self, words: str, ended: int) -> None:
+        """Also list the sessions, however old, whose names hold these words."""
+        self._sought = words
+        self.refresh(ended)
+
+    def recheck(self) -> None:
+        """Look again at everything, settings included."""
+        self._poller.sweep_soon()
+        self.refresh()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        if self._scan:
+            self._scan.stop()
+        if self.is_alive():
+            self.join(3)
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            self._attempt("feed", self._follow)
+            if self._faults["feed"]:
+                self._publish(self._with_faults(self._board))
+                self._stopping.wait(_RETRY)
+
+    def _begin(self) -> None:
+        self._snapshots, self._poller = Snapshots(self.workspace), Poller(self.workspace.sources)
+        self._faults["feed"] = ""
+        if self.workspace.ledger.execute("SELECT 1 FROM files").fetchone():
+            self._show()
+
+    def _follow(self) -> None:
+        """Until the monitor closes or the config changes."""
+        self._begin()
+        self._attempt("ingest", lambda: self._take_in(set()))
+        self._show()
+        from pitboard.ledger.watcher import LOST, Watcher
+
+        with ExitStack() as stack:
+            watcher = Watcher(self._wake.set)
+            stack.callback(watcher.close)
+            self._attempt("telemetry", lambda: stack.enter_context(receiving(self.workspace, self.refresh)))
+            while not self._stopping.is_set():
+                self._wake.clear()
+                if time.monotonic() - self._polled >= TICK * 0.9:
+                    if self._config_changed():
+                        return
+                    watcher.watch(self._folders())
+                    self._faults["events"] = watcher.problem
+                if LOST in (paths := watcher.take()):
+                    self._poller.sweep_soon()
+                self._round(paths)
+                time.sleep(_BREATH)
+                self._wake.wait(TICK)
+
+    def _round(self, paths: set[str]) -> None:
+        if time.monotonic() - self._failed >= _RETRY:
+            self._attempt("ingest", lambda: self._take_in(paths))
+        # It changes when another process writes to the ledger.
+        (version,) = self.workspace.ledger.execute("PRAGMA data_version").fetchone()
+        rotating = any(agent.rotation and agent.rotation.active for agent in self._board.agents)
+        overdue = time.monotonic() - self._published >= _QUIET_REFRESH
+        if paths or self._asked or self._scan or rotating or overdue or version != self._data_version:
+            self._data_version = version
+            self._show()
+
+    def _attempt(self, what: str, work: Callable[[], object]) -> None:
+        """A fault becomes a notice on the board, until the same work succeeds."""
+        before = self._faults.get(what, "")
+        try:
+            with explained(self.workspace.home.ledger):
+                work()
+            self._faults[what] = ""
+        except (PitboardError, OSError) as error:
+            self._faults[what] = str(error)
+        except Exception as error:
+            self._faults[what] = f"a fault in Pitboard ({type(error).__name__}); see {self.workspace.home.log}"
+            background.log(self.workspace.home, f"monitor: {traceback.format_exc()}")
+        if what == "ingest" and self._faults[what]:
+            self._failed = time.monotonic()
+            self._poller.sweep_soon()
+        self._asked |= self._faults[what] != before
+
+    def _take_in(self, paths: set[str]) -> None:
+        workspace, ledger = self.workspace, self.workspace.ledger
+        if self._scan and self._scan.finished:
+            fault, self._scan = self._scan.fault, None
+            self._poller.sweep_soon()
+            if fault:
+                raise PitboardError(fault)
+        logs = self._poller.at(paths)
+        if time.monotonic() - self._polled >= TICK * 0.9:
+            self._polled = time.monotonic()
+            logs += self._poller.recent()
+        jobs = ingest.changed(ledger, logs)
+        if swept := self._poller.sweep_is_due and not self._scan:
+            jobs = ingest.changed(ledger, self._poller.everything())
+        if not workspace.detached and ingest.is_long(jobs):
+            self._scan = self._scan or ScanProcess(workspace.home, self._wake.set)
+        elif jobs:
+            ingest.run(ledger, jobs, self._show_progress)
+        spooled = not workspace.detached and ingest.take_up_spool(ledger, workspace.home)
+        if swept:
+            self._snapshots.recheck()
+        self._asked |= bool(jobs) or spooled or swept
+        if not workspace.detached and time.monotonic() - self._noted_ingest > 60:
+            self._noted_ingest = time.monotonic()
+            background.note_ingest(workspace.home)  # so that hooks start no ingest of their own
+
+    def _show_progress(self, read: int, total: int) -> None:
+        if read < total:
+            self._show(read / total)
+
+    def _show(self, scanned: float | None = None) -> None:
+        self._asked, self._published = False, time.monotonic()
+        scanned = self._scan.fraction if self._scan else scanned
+        self._board = self._snapshots.board(self._ended, self._sought)._replace(scan=scanned)
+        self._publish(self._with_faults(self._board))
+
+    def _with_faults(self, board: Board) -> Board:
+        return board._replace(notices=(*filter(None, self._faults.values()), *board.notices))
+
+    def _folders(self) -> list[str]:
+        home, homes = self.workspace.home, self._snapshots.homes
+        folders = [source.path for source in self.workspace.sources]
+        folders += [
+            os.path.join(root, PROVIDERS[agent].registry_folder)
+            for agent, root in homes
+            if PROVIDERS[agent].registry_folder
+        ]
+        return folders if self.workspace.detached else [*folders, home.spool, home.path("rotations")]
+
+    def _stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = os.stat(self.workspace.home.config_file)
+            return status.st_mtime_ns, status.st_size
+        return None
+
+    def _config_changed(self) -> bool:
+        """A bad edit leaves the last good config in force."""
+        if (stamp := self._stamp()) == self._config_stamp:
+            return False
+        self._config_stamp = stamp
+
+        def reload() -> None:
+            self.workspace = self.workspace.reconfigured()
+
+        self._attempt("config", reload)
+        return not self._faults["config"]

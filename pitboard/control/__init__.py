@@ -1,0 +1,1 @@
+"""Acting on running agents: stages and decisions that know no provider and no terminal."""

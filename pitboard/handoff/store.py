@@ -1,0 +1,73 @@
+"""Saved handoffs. Pitboard never deletes one."""
+
+import os
+import time
+from contextlib import suppress
+
+from pitboard.handoff import note
+from pitboard.handoff.note import Note
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import names_in, safe_name, write_atomically
+from pitboard.support.home import Home
+
+LARGEST = 1 << 20
+
+
+def save(home: Home, handoff: Note) -> str:
+    """Under a new name, which is given back and noted in the handoff itself."""
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{safe_name(handoff.about.get('session', 'note'))[:8]}"
+    path, copies = os.path.join(home.make("handoffs"), f"{stem}.md"), 1
+    while os.path.exists(path):
+        copies += 1
+        path = os.path.join(home.handoffs, f"{stem}-{copies}.md")
+    handoff.about["path"] = path
+    overwrite(path, handoff.render())
+    return path
+
+
+def overwrite(path: str, text: str) -> None:
+    write_atomically(path, text.encode(errors="replace"), durable=True)
+
+
+def read(path: str) -> Note:
+    try:
+        if os.path.getsize(path) > LARGEST:
+            raise PitboardError(f"{path} is over 1 MiB, which no handoff is. Check that it is the right file.")
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+    except OSError as error:
+        raise PitboardError(f"The handoff {path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise PitboardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise PitboardError(f"{path} holds NUL bytes, which no handoff does. Save it as UTF-8 text.")
+    handoff = note.parse(text)
+    if not (handoff.parts or handoff.preface):
+        raise PitboardError(f"The handoff {path} is empty.")
+    handoff.about["path"] = os.path.abspath(path)
+    return handoff
+
+
+def find(home: Home, wanted: str | None) -> str:
+    """A path, a saved handoff's name, the newest of a session (by its id or a prefix), or the newest of all."""
+    for path in (wanted, os.path.join(home.handoffs, wanted)) if wanted else ():
+        if found := next(filter(os.path.isfile, (path, path + ".md")), None):
+            return found
+    paths = [os.path.join(home.handoffs, name) for name in names_in(home.handoffs, ".md")]
+    for path in sorted(paths, key=os.path.getmtime, reverse=True):
+        if not wanted or (f"-{safe_name(wanted)[:8]}" in os.path.basename(path) and _is_of(path, wanted)):
+            return path
+    what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
+    raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
+
+
+def saved_since(home: Home, session: str, moment: float) -> str | None:
+    with suppress(PitboardError, OSError):
+        if os.path.getmtime(path := find(home, session)) > moment:
+            return path
+    return None
+
+
+def _is_of(path: str, session: str) -> bool:
+    """A file's name holds only the start of the id, which Codex sessions of the same minute share."""
+    return read(path).about.get("session", session).startswith(session)

@@ -1,0 +1,102 @@
+"""A session's current usage, from the ledger and, for hooks, from the part of its log that the ledger has not read."""
+
+import sqlite3
+from contextlib import closing, suppress
+from typing import Any
+
+import orjson
+
+from pitboard.ledger.database import Ledger, peek
+from pitboard.parsers.base import MALFORMED, Format
+from pitboard.parsers.lines import lines
+from pitboard.support.config import RotationSettings
+from pitboard.usage.budgets import ContextUsage
+from pitboard.usage.payback import restart_size
+
+LONGEST_TAIL = 1 << 20  # a hook reads no more than this, however long the session
+_MAIN = "session = :session AND thread = ''"
+
+
+def _restart(ledger: Ledger | None, session: str, start_context: int | None, assume: RotationSettings) -> int:
+    if ledger and start_context and ledger.execute("SELECT 1 FROM rotations WHERE new = ?", (session,)).fetchone():
+        return start_context + assume.reread_tokens  # measured, handoff included, however large
+    return restart_size(start_context, assume)
+
+
+def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> ContextUsage:
+    known = ledger.execute("SELECT epoch, start_context, cache_ttl FROM sessions WHERE id = ?", (session,)).fetchone()
+    epoch, start_context, reported_ttl = known or (0, None, None)
+    restart = _restart(ledger, session, start_context, assume)
+    keys = {"session": session, "epoch": epoch or 0, "restart": restart}
+
+    def one(query: str) -> Any:
+        return ledger.execute(query, keys).fetchone()
+
+    since_compaction = "epoch != 0 AND epoch >= :epoch" if epoch else "true"  # as its index spells it
+    calls, output, cache_read, carried, keys["first"] = one(
+        f"""SELECT count(*), total(output), total(cache_read), total(max(0, cache_read - :restart)), min(at)
+            FROM calls WHERE {_MAIN} AND {since_compaction} AND counts"""
+    )
+    (tools,) = one(f"SELECT count(*) FROM tools WHERE {_MAIN} AND at >= :first")
+    latest = f"FROM calls WHERE {_MAIN} AND counts AND {{}} ORDER BY at DESC, rowid DESC LIMIT 1"
+    last = one("SELECT context, model, effort, at, epoch " + latest.format("context"))
+    if not last:
+        return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl)
+    context, model, effort, at, last_epoch = last
+    written = one("SELECT CASE WHEN write_1h THEN 3600 ELSE 300 END " + latest.format("cache_write"))
+    current = context if last_epoch >= keys["epoch"] else None  # a compaction has replaced that context
+    sums = int(output), int(cache_read), int(carried)
+    return ContextUsage(
+        restart, calls, tools, *sums, current, model, effort, at, written[0] if written else reported_ttl
+    )
+
+
+def live_usage(
+    ledger_path: str, session: str, path: str, log: Format, assume: RotationSettings
+) -> tuple[ContextUsage | None, int]:
+    """The usage as of the log's last line, and how many bytes the ledger is behind. None if that is too many."""
+    if ledger := peek(ledger_path):
+        with closing(ledger), suppress(sqlite3.Error):
+            return _with_tail(ledger, session, path, log, assume)
+    return _with_tail(None, session, path, log, assume)
+
+
+def _with_tail(
+    ledger: Ledger | None, session: str, path: str, log: Format, assume: RotationSettings
+) -> tuple[ContextUsage | None, int]:
+    position, state, known = 0, {}, ContextUsage(restart_size(None, assume))
+    if ledger:
+        ledger.execute("BEGIN")  # one view of rows and position, whatever an ingest commits meanwhile
+        known = context_usage(ledger, session, assume)
+        if row := ledger.execute("SELECT position, state FROM files WHERE path = ?", (path,)).fetchone():
+            position, state = row[0], orjson.loads(row[1]).get("parser", {})
+    epoch = state.get("epoch", 0)
+    parser = log.parser(path, state)
+    try:
+        with open(path, "rb") as file:
+            behind = file.seek(0, 2) - position
+            if behind > LONGEST_TAIL:
+                return None, behind
+            file.seek(position)
+            for line, _, _ in lines(file):
+                try:
+                    parser.feed(line or b"", 0)
+                except MALFORMED:
+                    continue
+    except FileNotFoundError:
+        return known, 0
+    events = parser.finish()
+
+    def is_new(table: str, key: str) -> bool:
+        return not (ledger and ledger.execute(f"SELECT 1 FROM {table} WHERE id = ?", (key,)).fetchone())
+
+    now = next((news for news in events.sessions if news.id == session and news.path), None)
+    if now and (now.epoch or 0) > epoch:
+        epoch, known = now.epoch, ContextUsage(known.restart, model=known.model, cache_ttl=known.cache_ttl)
+    if now and now.start_context:
+        known = known._replace(restart=_restart(ledger, session, now.start_context, assume))
+    own = (call for call in events.calls.values() if call.session == session and not call.thread)
+    calls = [call for call in own if call.epoch == epoch]
+    ids = {call.id for call in calls}
+    tools = sum(tool.call in ids and is_new("tools", tool.id) for tool in events.tools.values())
+    return known.after((call for call in calls if is_new("calls", call.id)), tools), behind

@@ -1,0 +1,98 @@
+"""A long scan on several cores. Each process reads its own share of the logs and writes the ledger itself.
+
+Nothing passes between them, which would cost a tenth of the scan: while one holds the write lock, the others parse.
+"""
+
+import gc
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing, suppress
+from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Thread
+
+from pitboard.ledger import ingest
+from pitboard.ledger.database import Ledger, open_ledger
+from pitboard.ledger.ingest import Job, Progress
+from pitboard.support.errors import PitboardError
+
+_MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
+
+
+def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
+    if path := ledger.execute("PRAGMA database_list").fetchone()[2]:
+        _share_out(ledger, path, jobs, progress)
+        Thread(target=_checkpoint, args=(path,)).start()
+        return
+    with TemporaryDirectory() as folder, closing(open_ledger(path := os.path.join(folder, "ledger"))) as on_disk:
+        on_disk.execute("PRAGMA synchronous = OFF")
+        ledger.backup(on_disk)
+        _share_out(on_disk, path, jobs, progress)
+        on_disk.backup(ledger)
+
+
+def _checkpoint(path: str) -> None:
+    """Waits for the disk while the command does its own work, and not after it, as closing the ledger would."""
+    with suppress(PitboardError, sqlite3.Error), closing(open_ledger(path)) as ledger:
+        ledger.execute("PRAGMA wal_checkpoint")
+
+
+def _shares(jobs: list[Job], count: int) -> list[list[Job]]:
+    """Of about equal size, each in the order given. The largest is first."""
+    sizes, owners = [0] * count, {}
+    for job in sorted(jobs, key=lambda job: -job.unread):
+        owner = owners[job.log.path] = sizes.index(min(sizes))
+        sizes[owner] += job.unread
+    largest_first = sorted(range(count), key=lambda owner: -sizes[owner])
+    return [[job for job in jobs if owners[job.log.path] == owner] for owner in largest_first]
+
+
+def _share_out(ledger: Ledger, path: str, jobs: list[Job], progress: Progress | None) -> None:
+    own, *others = _shares(jobs, min(os.cpu_count() or 1, _MOST_PROCESSES))
+    with ExitStack() as stack:
+        helpers = []
+        for share in filter(None, others):
+            with suppress(OSError):
+                helpers.append(stack.enter_context(_start_helper(path, share)))
+                stack.callback(helpers[-1].kill)
+        _work(ledger, own, progress)
+        for helper in helpers:
+            helper.wait()
+    # What a helper left undone is done here, where a fault that stopped it can be reported.
+    ingest.run(ledger, ingest.changed(ledger, (job.log for share in others for job in share)))
+
+
+def _start_helper(path: str, share: list[Job]) -> "subprocess.Popen[bytes]":
+    """Not a fork, which SQLite's locks do not survive."""
+    with TemporaryFile() as orders:
+        pickle.dump((os.getpid(), path, share), orders)
+        orders.seek(0)
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=orders, stdout=quiet, stderr=quiet)
+
+
+def _work(ledger: Ledger, share: list[Job], progress: Progress | None) -> None:
+    ledger.execute("PRAGMA cache_size = -48000")
+    ledger.execute("PRAGMA wal_autocheckpoint = 16000")
+    gc.disable()  # parsing makes millions of objects and no cycles
+    try:
+        ingest.run(ledger, share, progress)
+    finally:
+        gc.enable()
+
+
+def _help() -> None:
+    parent, path, share = pickle.load(sys.stdin.buffer)
+
+    def stop_if_orphaned(read: int, total: int) -> None:
+        if os.getppid() != parent:
+            sys.exit()
+
+    with closing(open_ledger(path)) as ledger:
+        _work(ledger, share, stop_if_orphaned)
+
+
+if __name__ == "__main__":
+    _help()

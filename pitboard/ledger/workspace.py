@@ -1,0 +1,81 @@
+"""What a command or the monitor works with: the config, the prices, the logs and an open ledger."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pitboard.ledger import ingest
+from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
+from pitboard.ledger.sources import Source, named_sources, usual_sources
+from pitboard.support import config as settings
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import locked
+from pitboard.support.home import Home
+from pitboard.usage.prices import Prices
+
+
+@dataclass
+class Workspace:
+    home: Home
+    config: Config
+    prices: Prices
+    sources: list[Source]
+    ledger: Ledger
+    detached: bool = False  # reads only the paths given, into a ledger that is not kept
+    clock: Callable[[], float] = time.time
+
+    @classmethod
+    def open(cls, only: list[str] | None = None, home: Home | None = None) -> Self:
+        home = home or Home.find()
+        config = settings.load(home.config_file)
+        prices = Prices(config.prices)
+        if only:
+            return cls(home, config, prices, named_sources(only), open_ledger(IN_MEMORY), detached=True)
+        try:
+            home.make()
+            with suppress(OSError):
+                if os.stat(home.state).st_mode & 0o077 and not os.path.exists(home.ledger):
+                    os.chmod(home.state, 0o700)
+        except OSError as error:
+            raise PitboardError(f"Cannot create {home.state}: {error.strerror}. Set PITBOARD_HOME.") from None
+        return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
+
+    def reconfigured(self) -> Self:
+        config = settings.load(self.home.config_file)
+        sources = self.sources if self.detached else usual_sources(config)
+        return replace(self, config=config, prices=Prices(config.prices), sources=sources)
+
+    @contextmanager
+    def in_another_thread(self) -> Iterator[Self]:
+        """The same, with a connection of its own."""
+        with explained(self.home.ledger):
+            if self.detached:  # a ledger in memory has only one
+                yield self
+            else:
+                with closing(open_ledger(self.home.ledger)) as ledger:
+                    yield replace(self, ledger=ledger)
+
+    def refresh(self, progress: ingest.Progress | None = None) -> Self:
+        """Read everything that is new."""
+        jobs = ingest.sweep(self.ledger, self.sources)
+        if ingest.is_long(jobs):
+            self._scan(jobs, progress)
+        else:
+            ingest.run(self.ledger, jobs, progress)
+        if not self.detached:
+            ingest.take_up_spool(self.ledger, self.home)
+        return self
+
+    def _scan(self, jobs: list[ingest.Job], progress: ingest.Progress | None) -> None:
+        from pitboard.ledger import parallel_scan
+
+        with ExitStack() as stack:
+            if not self.detached:
+                with suppress(OSError):  # the lock only saves two processes from doing the same long scan
+                    stack.enter_context(locked(self.home.path("scan.lock"), patience=600))
+                jobs = ingest.changed(self.ledger, (job.log for job in jobs))
+            parallel_scan.scan(self.ledger, jobs, progress)

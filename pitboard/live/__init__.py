@@ -1,1 +1,0 @@
-"""Keeping the ledger and the board current while the monitor is open."""

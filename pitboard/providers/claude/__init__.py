@@ -1,0 +1,5 @@
+"""Claude Code."""
+
+from pitboard.providers.claude.provider import ClaudeCode
+
+__all__ = ["ClaudeCode"]

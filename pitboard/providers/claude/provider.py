@@ -1,0 +1,43 @@
+"""Claude Code's side of the provider interface."""
+
+from collections.abc import Iterator
+
+from pitboard.parsers.base import Format
+from pitboard.providers.claude import models, running
+from pitboard.providers.interface import Ability, Provider, RunningSession
+
+
+class ClaudeCode(Provider):
+    name = "claude"
+    label = "Claude Code"
+    abilities = frozenset(Ability)
+    home_variable = "CLAUDE_CONFIG_DIR"
+    default_homes = ("~/.claude", "~/.config/claude")
+    log_folders = ("projects",)
+    registry_folder = running.FOLDER
+    cache_lifetimes = 300, 3600
+
+    @property
+    def log(self) -> Format:
+        from pitboard.parsers.claude.formats import TRANSCRIPT
+
+        return TRANSCRIPT
+
+    @property
+    def captures(self) -> tuple[Format, ...]:
+        from pitboard.parsers.claude.stream import STREAM
+        from pitboard.parsers.otlp import OTLP
+
+        return STREAM, OTLP
+
+    def launch(self, prompt: str) -> list[str]:
+        return ["claude", prompt]
+
+    def running(self, root: str) -> Iterator[RunningSession]:
+        return running.every(root)
+
+    def running_as(self, root: str, pid: int) -> RunningSession | None:
+        return running.of_process(root, pid)
+
+    def model_label(self, model: str) -> str:
+        return models.label(model)

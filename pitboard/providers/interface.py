@@ -1,0 +1,87 @@
+"""What Pitboard asks of a coding tool. Hooks import every provider, so each imports its parts only on use."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from enum import Enum, StrEnum
+from typing import NamedTuple
+
+from pitboard.parsers.base import Format
+from pitboard.support.files import real_path
+from pitboard.support.processes import ProcessId
+
+
+class Ability(Enum):
+    """What works for a provider beyond reading its logs. The values are for people."""
+
+    HOOKS = "tells Pitboard what it is doing"
+    ROTATE = "can be rotated while it runs"
+    PLAN_METER = "has a plan meter"
+    GUARDS = "can be guarded"
+    AUDIT = "has definitions to audit"
+
+
+class RunState(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"  # for the user's answer to a dialog
+    IDLE = "idle"
+    BACKGROUND = "background"  # idle, but for a background command
+    UNKNOWN = ""
+
+
+class RunningSession(NamedTuple):
+    """What a running session says of itself."""
+
+    session: str
+    process: ProcessId
+    state: RunState
+    waiting_for: str = ""
+    cwd: str = ""
+    name: str = ""
+    name_is_chosen: bool = False
+    interactive: bool = True
+    updated: float = 0
+
+
+class Provider(ABC):
+    name: str  # as `--agent` and the ledger spell it
+    label: str
+    abilities: frozenset[Ability] = frozenset()
+    home_variable: str
+    default_homes: tuple[str, ...]
+    log_folders: tuple[str, ...]  # under a home
+    registry_folder = ""  # under a home: where running sessions register
+    cache_lifetimes: tuple[int, int] | None = None  # seconds for a plain write and for a long one, if it says
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.abilities
+
+    @property
+    @abstractmethod
+    def log(self) -> Format:
+        """The format of the files in `log_folders`."""
+
+    @property
+    def captures(self) -> tuple[Format, ...]:
+        """Formats that it keeps in no folder of its own: they are read from wherever the user saved them."""
+        return ()
+
+    @abstractmethod
+    def launch(self, prompt: str) -> list[str]:
+        """The command that starts it with a first prompt."""
+
+    def homes(self) -> list[str]:
+        """From the environment, or else its defaults."""
+        named = [part for part in os.environ.get(self.home_variable, "").split(",") if part.strip()]
+        return [real_path(path) for path in named or self.default_homes]
+
+    def running(self, root: str) -> Iterator[RunningSession]:
+        """Dead and remote ones too: an entry survives a kill, and travels with a synced folder."""
+        return iter(())
+
+    def running_as(self, root: str, pid: int) -> RunningSession | None:
+        return None
+
+    def model_label(self, model: str) -> str:
+        """A short name for one of its own models, or ""."""
+        return ""
