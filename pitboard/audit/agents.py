@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pitboard.audit.documents import Document
 from pitboard.audit.findings import Charge, Finding, did_you_mean
-from pitboard.audit.frontmatter import Frontmatter
 from pitboard.audit.places import Places
 from pitboard.audit.tools import listed_tools
+from pitboard.providers.claude.frontmatter import Frontmatter
 
 _NOT_AN_AGENT = re.compile(r"(readme|changelog|licen[cs]e|contributing|index|claude|agents)\b|_", re.IGNORECASE)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pitboard.audit.blocks import Block, estimate, split_blocks
 from pitboard.audit.findings import Finding
-from pitboard.audit.frontmatter import Frontmatter, parse_frontmatter
+from pitboard.providers.claude.frontmatter import Frontmatter, parse_frontmatter
 
 MAX_BYTES = 500_000
 _SILENCER = re.compile(r"(?:<!--|^#) *pitboard: *(ignore|ignore-everywhere) +(\w[\w, -]*)", re.MULTILINE)

@@ -42,7 +42,7 @@ def _in_files(context: Context, agent_type: str) -> Iterator[Definition]:
         for path in filter(os.path.isfile, glob.iglob(f"{glob.escape(folder)}/agents/**/*.md", recursive=True)):
             with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
                 if agent_type in (text := file.read(_FRONTMATTER_CHARACTERS)):
-                    from pitboard.audit.frontmatter import parse_frontmatter  # YAML is slow to import
+                    from pitboard.providers.claude.frontmatter import parse_frontmatter  # YAML is slow to import
 
                     if (front := parse_frontmatter(text)).text("name") == agent_type:
                         yield Definition(front.text("model"), front.text("effort"))
