@@ -14,6 +14,11 @@ from tests.rollouts import Rollout
 _AMBIENT = ("CLAUDE", "ANTHROPIC", "CODEX", "PITBOARD", "XDG_", "TMUX", "OTEL_", "NO_COLOR", "FORCE_COLOR")
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "e2e":  # each starts a real CLI
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_AMBIENT)]:

@@ -10,8 +10,8 @@ from pitboard.board import guard_advice
 from pitboard.board.model import ENDED, WORKING, AgentView, Board
 from pitboard.control.guards import places
 from pitboard.control.guards.work_kinds import is_a
-from pitboard.install import entries, settings
 from pitboard.ledger.workspace import Workspace
+from pitboard.providers.claude import entries, settings
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.config import Opus
 from pitboard.support.errors import PitboardError

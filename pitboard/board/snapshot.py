@@ -14,11 +14,11 @@ from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn
 from pitboard.board.sessions import SessionFacts
 from pitboard.control.rotation import state
 from pitboard.control.rotation.state import Rotation
-from pitboard.install.settings import is_set_up
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.sources import missing_folders
 from pitboard.ledger.workspace import Workspace
+from pitboard.providers.claude.settings import is_set_up
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS, formats, model_label
 from pitboard.support.masking import mask

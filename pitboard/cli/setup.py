@@ -2,7 +2,7 @@ import argparse
 import os
 
 from pitboard.control.rotation import seats
-from pitboard.install import settings
+from pitboard.providers.claude import settings
 from pitboard.support import config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home

@@ -15,9 +15,9 @@ from pitboard.demo import script
 from pitboard.demo.actor import Actor
 from pitboard.demo.log import Rollout, Transcript
 from pitboard.handoff import note, store
-from pitboard.install import settings
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
+from pitboard.providers.claude import settings
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home

@@ -17,7 +17,7 @@ _PATIENCE = 30.0
 def open_ledger(path: str) -> Ledger:
     """For reading and writing. Creates or migrates it as needed."""
     with explained(path):
-        ledger = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
+        ledger = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
         try:
             if _version(ledger, path) < VERSION:
                 _migrate(ledger, path)
@@ -34,7 +34,7 @@ def peek(path: str) -> Ledger | None:
         return None
     quoted = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     try:
-        ledger = sqlite3.connect(f"file:{quoted}?mode=ro", 0.05, isolation_level=None, uri=True)
+        ledger = sqlite3.connect(f"file:{quoted}?mode=ro", timeout=0.05, isolation_level=None, uri=True)
         return ledger if _version(ledger, path) == VERSION else None
     except (sqlite3.Error, PitboardError):
         return None

@@ -10,8 +10,8 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionE
 
 from pitboard.control.rotation import seats
 from pitboard.hook_context import HOSTED_VARIABLE
-from pitboard.install.settings import output_environment
 from pitboard.parsers.base import Json
+from pitboard.providers.claude.settings import output_environment
 from pitboard.sdk.conductor import Rotated
 from pitboard.sdk.floor import End
 from pitboard.sdk.hooks import Hooks

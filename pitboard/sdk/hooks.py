@@ -13,13 +13,13 @@ from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 from pitboard.control.rotation.seats import AgentProcess
 from pitboard.hook_context import Context
 from pitboard.hooks import dispatch
-from pitboard.install.entries import EVENTS, OUTPUT_EVENTS
 from pitboard.ledger import ingest
 from pitboard.ledger.context_usage import LONGEST_TAIL
 from pitboard.ledger.database import open_ledger
 from pitboard.ledger.sources import Source
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT
+from pitboard.providers.claude.entries import EVENTS, OUTPUT_EVENTS
 from pitboard.sdk.hosted import Hosted
 
 _REWRITES = {"PreToolUse": "updatedInput", "PostToolUse": "updatedToolOutput"}

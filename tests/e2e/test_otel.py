@@ -7,7 +7,7 @@ import pytest
 from pitboard.ledger import writing
 from pitboard.ledger.database import open_ledger, transaction
 from pitboard.network.telemetry.receiver import Receiver
-from pitboard.network.telemetry.settings import environment
+from pitboard.providers.claude.telemetry import environment
 from pitboard.support.config import Config, Otel
 from pitboard.support.home import Home
 from tests.otel.exports import free_port

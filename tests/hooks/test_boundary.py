@@ -12,8 +12,8 @@ from contextlib import closing
 import pytest
 
 from pitboard.cli.main import main
-from pitboard.install.entries import EVENTS
 from pitboard.ledger.context_usage import context_usage
+from pitboard.providers.claude.entries import EVENTS
 from pitboard.support.home import Home
 
 ROTATING = '[budget]\nmodel_calls = 3\naction = "rotate"\n'

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.install.doctor import TESTED_CLAUDE_CODE
+from pitboard.cli.checks import TESTED_CLAUDE_CODE
 from pitboard.support import background
 from pitboard.support.home import Home
 
@@ -19,7 +19,7 @@ def install(tmp_path, monkeypatch):
     """Stand-ins for the programs that doctor asks for their versions, and a machine with no managed settings."""
     (tools := tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tools))
-    monkeypatch.setattr("pitboard.install.wiring.MANAGED_FOLDER", str(tmp_path / "managed"))
+    monkeypatch.setattr("pitboard.providers.claude.checks.MANAGED_FOLDER", str(tmp_path / "managed"))
     monkeypatch.chdir(tools)
 
     def program(name, script):

@@ -11,7 +11,7 @@ import pytest
 
 from pitboard.network.telemetry.exports import LARGEST_BODY
 from pitboard.network.telemetry.receiver import Receiver
-from pitboard.network.telemetry.settings import environment, existing_exporter
+from pitboard.providers.claude.telemetry import environment, existing_exporter
 from pitboard.support.config import Config, Otel
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pitboard.install import settings
+from pitboard.providers.claude import settings
 from pitboard.support.errors import PitboardError
 from pitboard.tui.drawing.lines import Line, span, wrap
 from pitboard.tui.screens.page import BACK, Page

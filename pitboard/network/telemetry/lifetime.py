@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pitboard.install.settings import wants_telemetry
 from pitboard.ledger.workspace import Workspace
+from pitboard.providers.claude.settings import wants_telemetry
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from http import HTTPStatus
 import grpc
 
 from pitboard.network.telemetry.exports import LARGEST_BODY, Refusal, from_protobuf
-from pitboard.network.telemetry.settings import LOOPBACK
 from pitboard.parsers.base import Json
+from pitboard.providers.claude.telemetry import LOOPBACK
 
 _SERVICE = "opentelemetry.proto.collector.{}.v1.{}Service"
 

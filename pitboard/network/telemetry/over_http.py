@@ -15,8 +15,8 @@ import orjson
 
 from pitboard.network.telemetry import exports
 from pitboard.network.telemetry.exports import JSON, PROTOBUF, Refusal, check_size
-from pitboard.network.telemetry.settings import LOOPBACK
 from pitboard.parsers.base import Json
+from pitboard.providers.claude.telemetry import LOOPBACK
 
 _DECODERS = {JSON: exports.from_json, PROTOBUF: exports.from_protobuf}
 _LOGS = "/v1/logs"

@@ -11,10 +11,10 @@ from pitboard.ledger import writing
 from pitboard.ledger.database import explained, open_ledger, transaction
 from pitboard.network.telemetry.exports import NEEDS_EXTRA, Refusal
 from pitboard.network.telemetry.over_http import HttpListener
-from pitboard.network.telemetry.settings import LOOPBACK
 from pitboard.parsers import otlp
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Events
+from pitboard.providers.claude.telemetry import LOOPBACK
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import cache
 
 from pitboard import __version__
-from pitboard.install import entries, settings
-from pitboard.install.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.parsers.base import Json
+from pitboard.providers.claude import entries, settings
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home

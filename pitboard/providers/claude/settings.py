@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.install import entries
 from pitboard.parsers.base import Json
+from pitboard.providers.claude import entries
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
@@ -108,7 +108,7 @@ def output_environment(config: Config) -> dict[str, str]:
 def _environment(config: Config, theirs: Json, otel: bool) -> tuple[dict[str, str], list[str]]:
     env, notes = output_environment(config), []
     if otel:
-        from pitboard.network.telemetry.settings import environment, existing_exporter
+        from pitboard.providers.claude.telemetry import environment, existing_exporter
 
         shell = {name: value for name, value in os.environ.items() if environment(config).get(name) != value}
         if exporter := existing_exporter(shell | theirs):

@@ -11,11 +11,11 @@ from contextlib import closing
 import humanize
 
 from pitboard.control.rotation import seats
-from pitboard.install import wiring
-from pitboard.install.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.ledger import queries, sources
 from pitboard.ledger.database import explained, open_ledger
+from pitboard.providers.claude import checks
 from pitboard.providers.registry import DEFAULT, PROVIDERS
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, output_of
 from pitboard.support import config as settings
 from pitboard.support import text
 from pitboard.support.config import Config
@@ -41,7 +41,7 @@ def examine(home: Home) -> Iterator[Verdict]:
     yield from _transcripts(config)
     yield _ledger(home)
     yield _claude_code()
-    yield from wiring.verdicts(home, config)
+    yield from checks.verdicts(home, config)
     yield _tmux()
     yield _running_sessions(home)
     yield _log(home)

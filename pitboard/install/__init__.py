@@ -1,1 +1,0 @@
-"""Putting Pitboard into Claude Code's settings, taking it out, and checking it."""
