@@ -4,12 +4,51 @@ Times are epoch seconds. `thread` is "" for a session's main thread, a subagent'
 that belongs to no conversation. Fields are in the order of the ledger's columns.
 """
 
+from enum import StrEnum
 from typing import NamedTuple
 
 SIDE = "side:"
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
 STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
 REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for, but whose stop reason is unknown
+
+
+class ToolKind(StrEnum):
+    READ = "read"
+    EDIT = "edit"
+    SHELL = "shell"
+    CHECK = "check"  # a command that tests, lints or builds
+    REVERT = "revert"  # a command that undoes work
+    AGENT = "agent"
+    SKILL = "skill"
+    ASK = "ask"
+    OTHER = "other"
+
+
+class TimelineKind(StrEnum):
+    """With what a `TimelineEvent` of that kind has as its detail, and as its size."""
+
+    PROMPT = "prompt"  # a PromptKind; characters
+    INTERRUPT = "interrupt"
+    COMPACTION = "compaction"  # the trigger; tokens before it
+    LIMIT = "limit"  # the window's name; the reset time, or 0
+    HOOK_CONTEXT = "hook_context"  # the hook; characters added to the context
+    SKILL_CONTEXT = "skill_context"  # the skill; characters added to the context
+    GUARD = "guard"  # what a guard did, in words; tokens kept out
+
+
+class PromptKind(StrEnum):
+    PLAIN = ""
+    CORRECTION = "correction"  # it reads like one
+    PITBOARD = "pitboard"  # a rotation sent it
+
+
+class Activity(StrEnum):
+    """What a session is doing, as far as its log shows."""
+
+    WORKING = "working"
+    IDLE = "idle"
+    ASKING = "asking"
 
 
 class Call(NamedTuple):
@@ -47,7 +86,7 @@ class Tool(NamedTuple):
     model: str
     call: str
     name: str
-    kind: str  # read, edit, shell, check, revert, agent, skill, ask or other
+    kind: ToolKind
     target: str  # a path, a skill's name or an agent type
     digest: int  # equal for equal payloads; see tools.edit_digest for edits
     position: int  # of its line in the transcript
@@ -64,23 +103,14 @@ class Result(NamedTuple):
 
 
 class TimelineEvent(NamedTuple):
-    """A moment in a conversation.
-
-    | kind | detail | size |
-    | prompt | "correction" if it reads like one; "pitboard" if a rotation sent it | characters |
-    | interrupt | | |
-    | compaction | the trigger | tokens before it |
-    | limit | the window's name | the reset time, or 0 |
-    | hook_context, skill_context | the hook or skill | characters added to the context |
-    | guard | what a guard did, in words | tokens kept out |
-    """
+    """A moment in a conversation."""
 
     id: str
     session: str
     thread: str
     at: float
     rank: int
-    kind: str
+    kind: TimelineKind
     detail: str = ""
     size: int = 0
 
@@ -104,7 +134,7 @@ class Session(NamedTuple):
     title_rank: int = 0  # 1 first prompt, 2 generated, 3 chosen by the user
     started: float | None = None
     last_at: float | None = None
-    activity: str | None = None  # working, idle or asking, as far as the log shows
+    activity: Activity | None = None
     epoch: int | None = None
     start_context: int | None = None  # of the conversation's first call, if it began fresh
     window: int | None = None

@@ -1,12 +1,35 @@
 """Whole lines from a file that is still being written, in bounded memory."""
 
+import os
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from pitboard.parsers.base import MALFORMED, Json, load
+from pitboard.parsers.base import MALFORMED, Json, Parser, load
 
 LONGEST_LINE = 32 << 20
+COMPRESSED = ".zst"
 _BLOCK = 1 << 20
+_BUFFER = 1 << 18
+
+
+class Fed(NamedTuple):
+    """How far `feed` got."""
+
+    position: int
+    skipped: int  # lines that were malformed or too long
+    overlong: bool  # the position is inside a line that is too long
+    more: bool  # it stopped at its limit, and not at the end
+
+
+def open_log(path: str) -> BinaryIO:
+    """A log's text, plain or compressed, even if it was compressed after `path` was noted. Faults are OSErrors."""
+    if not os.path.exists(path) and os.path.exists(path + COMPRESSED):
+        path += COMPRESSED
+    if path.endswith(COMPRESSED):
+        from pitboard.parsers.compressed import decompressed
+
+        return decompressed(path)
+    return open(path, "rb", buffering=_BUFFER)
 
 
 def _long_line(file: BinaryIO, start: int) -> tuple[bytes | None, bool]:
@@ -47,3 +70,24 @@ def records(file: BinaryIO) -> Iterator[Json]:
             yield load(line or b"")
         except MALFORMED:
             continue
+
+
+def feed(parser: Parser, file: BinaryIO, most: float = float("inf"), overlong: bool = False) -> Fed:
+    """Give the parser the lines from the file's position on, until `most` bytes are read. Then call its `finish`."""
+    position, skipped, take = file.tell(), 0, parser.feed
+    stop = position + most
+    for line, end, terminated in lines(file):
+        if line is None or overlong:
+            skipped += not overlong
+            overlong = not terminated
+        else:
+            try:
+                take(line, position)
+            except MALFORMED:
+                if not terminated:
+                    break  # half written; a last line that parses is whole even without its newline
+                skipped += not line.isspace()
+        position = end
+        if position >= stop:
+            return Fed(position, skipped, overlong, more=True)
+    return Fed(position, skipped, overlong, more=False)

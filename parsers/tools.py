@@ -4,6 +4,8 @@ import re
 from functools import cache
 from zlib import crc32
 
+from pitboard.parsers.events import PromptKind, ToolKind
+
 _HALF = (1 << 31) - 1
 _LAUNCHERS = (
     r"(?:(?:\w+=\S*|timeout \S+|time|sudo|npx|bunx|uvx|(?:uv|poetry|pdm|hatch) run|bundle exec|\S*python[\d.]* -m) +)*"
@@ -29,19 +31,18 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     )
 
 
-def command_kind(command: str) -> str:
-    """check (tests, linters, builds), revert or shell."""
+def command_kind(command: str) -> ToolKind:
     check, revert, _ = _patterns()
     command = command[:600]
     if check.search(command):
-        return "check"
-    return "revert" if "git " in command and revert.search(command + " ") else "shell"
+        return ToolKind.CHECK
+    return ToolKind.REVERT if "git " in command and revert.search(command + " ") else ToolKind.SHELL
 
 
-def prompt_detail(prompt: str) -> str:
+def prompt_detail(prompt: str) -> PromptKind:
     if prompt.startswith("[Pitboard]"):
-        return "pitboard"
-    return "correction" if _patterns()[2].match(prompt[:80]) else ""
+        return PromptKind.PITBOARD
+    return PromptKind.CORRECTION if _patterns()[2].match(prompt[:80]) else PromptKind.PLAIN
 
 
 def digest(payload: bytes) -> int:

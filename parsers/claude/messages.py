@@ -8,19 +8,20 @@ from typing import Any
 import orjson
 
 from pitboard.parsers.base import MOST_TOKENS, Json, amount, epoch_seconds, mapping, objects, string, text_of
+from pitboard.parsers.events import ToolKind
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
 SYNTHETIC = "<synthetic>"
 INTERRUPTED = "[Request interrupted by user"
 IMAGE_CHARACTERS = 5000  # about what a screenshot costs, as text
 _TOOL_KINDS = {
-    "Read": "read",
-    "Bash": "shell",
-    "PowerShell": "shell",
-    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "edit"),
-    **dict.fromkeys(("Agent", "Task"), "agent"),
-    **dict.fromkeys(("AskUserQuestion", "ExitPlanMode"), "ask"),
-    "Skill": "skill",
+    "Read": ToolKind.READ,
+    "Bash": ToolKind.SHELL,
+    "PowerShell": ToolKind.SHELL,
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), ToolKind.EDIT),
+    **dict.fromkeys(("Agent", "Task"), ToolKind.AGENT),
+    **dict.fromkeys(("AskUserQuestion", "ExitPlanMode"), ToolKind.ASK),
+    "Skill": ToolKind.SKILL,
 }
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", "Caveat: ")
 
@@ -44,19 +45,19 @@ def usage_counts(usage: Json) -> tuple[int, int, int, int, int, int]:
     return fresh, output, read, written, hour if hour < written else written, context
 
 
-def tool_facts(name: str, arguments: Json) -> tuple[str, str, int]:
+def tool_facts(name: str, arguments: Json) -> tuple[ToolKind, str, int]:
     """A tool call's kind, target and digest."""
-    kind, target = _TOOL_KINDS.get(name, "other"), ""
-    if kind == "shell":
+    kind, target = _TOOL_KINDS.get(name, ToolKind.OTHER), ""
+    if kind == ToolKind.SHELL:
         command = string(arguments.get("command"))
         return command_kind(command), "", digest(command.encode())
-    if kind == "read" or kind == "edit":
+    if kind == ToolKind.READ or kind == ToolKind.EDIT:
         target = string(arguments.get("file_path") or arguments.get("notebook_path"))
         if name == "Edit":
             return kind, target, edit_digest(string(arguments.get("old_string")), string(arguments.get("new_string")))
-    elif kind == "agent":
+    elif kind == ToolKind.AGENT:
         target = string(arguments.get("subagent_type")) or "general-purpose"
-    elif kind == "skill":
+    elif kind == ToolKind.SKILL:
         target = string(arguments.get("skill") or arguments.get("command"))
     try:
         return kind, target, digest(orjson.dumps(arguments))

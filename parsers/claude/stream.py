@@ -8,7 +8,19 @@ from pitboard.parsers.claude.messages import SYNTHETIC, result_size, tool_facts,
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
 from pitboard.parsers.claude.tally import Tally, Turn, model_name
-from pitboard.parsers.events import STREAM_RANK, Call, Events, Reading, Session, Subagent, TimelineEvent, Tool, Total
+from pitboard.parsers.events import (
+    STREAM_RANK,
+    Activity,
+    Call,
+    Events,
+    Reading,
+    Session,
+    Subagent,
+    TimelineEvent,
+    TimelineKind,
+    Tool,
+    Total,
+)
 
 _TYPES = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")
 
@@ -80,7 +92,7 @@ class StreamParser(Parser):
     def _news(self, news: Session) -> None:
         self._when_dated(lambda at: self.events.sessions.append(news._replace(started=at, last_at=at)))
 
-    def _mark(self, record: Json, kind: str, detail: str, size: float | None) -> None:
+    def _mark(self, record: Json, kind: TimelineKind, detail: str, size: float | None) -> None:
         if key := string(record.get("uuid")):
             mark = TimelineEvent(
                 key, self.session, self._thread(record), 0, STREAM_RANK, kind, detail[:200], int(size or 0)
@@ -121,7 +133,7 @@ class StreamParser(Parser):
 
         self._when_dated(add)
         if not thread:
-            self._news(Session(self.session, activity="working"))
+            self._news(Session(self.session, activity=Activity.WORKING))
 
     def _partial(self, record: Json, event: Json) -> None:
         """With partial messages on, a response's true output comes in its `message_delta`."""
@@ -149,10 +161,10 @@ class StreamParser(Parser):
     def _system(self, record: Json) -> None:
         subtype, task, launch = record.get("subtype"), string(record.get("task_id")), string(record.get("tool_use_id"))
         if subtype == "init":
-            self._news(Session(self.session, cwd=string(record.get("cwd")) or None, activity="working"))
+            self._news(Session(self.session, cwd=string(record.get("cwd")) or None, activity=Activity.WORKING))
         elif subtype == "compact_boundary":
             facts = mapping(record.get("compact_metadata"))
-            self._mark(record, "compaction", string(facts.get("trigger")), number(facts.get("pre_tokens")))
+            self._mark(record, TimelineKind.COMPACTION, string(facts.get("trigger")), number(facts.get("pre_tokens")))
             if not self._thread(record):
                 self.epochs[self.session] = self.epochs.get(self.session, 0) + 1
                 self._news(Session(self.session, epoch=self.epochs[self.session]))
@@ -170,7 +182,9 @@ class StreamParser(Parser):
         self._when_dated(lambda at: self.events.readings.extend(plan_readings(record, at)))
         info = mapping(record.get("rate_limit_info"))
         if info.get("status") == "rejected" and not info.get("isUsingOverage"):
-            self._mark(record, "limit", string(info.get("rateLimitType")), epoch_seconds(info.get("resetsAt")))
+            self._mark(
+                record, TimelineKind.LIMIT, string(info.get("rateLimitType")), epoch_seconds(info.get("resetsAt"))
+            )
 
     def _result(self, record: Json, turn: Turn | None) -> None:
         span = self.began.pop(self.session, None), self.at or None
@@ -189,7 +203,9 @@ class StreamParser(Parser):
             windows = {
                 model_name(name): row.get("contextWindow") for name, row in mapping(record.get("modelUsage")).items()
             }
-            self._news(Session(self.session, activity="idle", window=int(number(windows.get(main)) or 0) or None))
+            self._news(
+                Session(self.session, activity=Activity.IDLE, window=int(number(windows.get(main)) or 0) or None)
+            )
         self.at = 0.0  # the next turn may come days later
 
     def finish(self) -> Events:

@@ -15,7 +15,18 @@ from pitboard.parsers.claude.messages import (
     usage_counts,
 )
 from pitboard.parsers.claude.responses import Responses
-from pitboard.parsers.events import SIDE, Call, Events, Session, Subagent, TimelineEvent, Tool
+from pitboard.parsers.events import (
+    SIDE,
+    Activity,
+    Call,
+    Events,
+    Session,
+    Subagent,
+    TimelineEvent,
+    TimelineKind,
+    Tool,
+    ToolKind,
+)
 from pitboard.parsers.tools import prompt_detail
 
 _DUPLICATE_RESULT = b',"toolUseResult":'
@@ -69,7 +80,7 @@ class TranscriptParser(Parser):
         self.session: str = state.get("session", named)
         self.at: float = state.get("at", 0.0)
         self.epoch: int = state.get("epoch", 0)
-        self.activity: str | None = None
+        self.activity: Activity | None = None
         self.cwd = ""
         self.first_at = self.last_at = 0.0
         self.title: tuple[int, str | None] = (0, None)
@@ -108,11 +119,11 @@ class TranscriptParser(Parser):
             self.first_at = self.first_at or at
         return at
 
-    def _doing(self, thread: str, activity: str) -> None:
+    def _doing(self, thread: str, activity: Activity) -> None:
         if self.agent or not thread:
             self.activity = activity
 
-    def _mark(self, record: Json, thread: str, kind: str, detail: str = "", size: int = 0) -> None:
+    def _mark(self, record: Json, thread: str, kind: TimelineKind, detail: str = "", size: int = 0) -> None:
         at = self._time(record)
         key = string(record.get("uuid")) or f"{self.session}:{thread}:{at}:{kind}"
         rank = 2 if "forkedFrom" in record else bool(thread)
@@ -123,8 +134,8 @@ class TranscriptParser(Parser):
         get, at = message.get, self._time(record)
         if (model := get("model")) == SYNTHETIC:
             if limit := limit_reached(record, at):
-                self._mark(record, thread, "limit", *limit)
-            self._doing(thread, "idle")
+                self._mark(record, thread, TimelineKind.LIMIT, *limit)
+            self._doing(thread, Activity.IDLE)
             return
         usage, call_id, stop = get("usage"), get("id"), get("stop_reason")
         if not usage:
@@ -140,7 +151,7 @@ class TranscriptParser(Parser):
         )
         if usage.get("iterations"):
             self._advisors(usage, call_id, session, at, rank)
-        activity = "idle" if stop == "end_turn" or stop == "stop_sequence" else "working"
+        activity = Activity.IDLE if stop == "end_turn" or stop == "stop_sequence" else Activity.WORKING
         content, tools = get("content"), self.events.tools
         for block in content if type(content) is list else ():
             if type(block) is dict and block.get("type") == "tool_use" and (tool_id := string(block.get("id"))):
@@ -150,7 +161,7 @@ class TranscriptParser(Parser):
                     model = string(model)
                     row = tool_id, session, thread, at, rank, model, call_id, name, kind, target, digest, position
                     tools[tool_id] = tuple.__new__(Tool, row + _RUNNING)
-                activity = "asking" if kind == "ask" else "working"
+                activity = Activity.ASKING if kind == ToolKind.ASK else Activity.WORKING
         if not thread and "start_context" not in self.state:
             self.state["start_context"] = counts[5] or None
         if not echo and (self.agent or not thread):
@@ -172,23 +183,23 @@ class TranscriptParser(Parser):
                 self.events.add_result(string(block.get("tool_use_id")), size, block.get("is_error") is True)
         if had_results:
             self._time(record)
-            self._doing(thread, "working")
+            self._doing(thread, Activity.WORKING)
             return
         text = text_of(content)
         if text.startswith(INTERRUPTED):
-            self._mark(record, thread, "interrupt")
-            self._doing(thread, "idle")
+            self._mark(record, thread, TimelineKind.INTERRUPT)
+            self._doing(thread, Activity.IDLE)
         elif record.get("isCompactSummary"):
             self.state.setdefault("start_context", None)
         elif text.startswith("Base directory for this skill:"):
-            self._mark(record, thread, "skill_context", os.path.basename(text.partition("\n")[0]), len(text))
+            self._mark(record, thread, TimelineKind.SKILL_CONTEXT, os.path.basename(text.partition("\n")[0]), len(text))
         elif prompt := prompt_text(record, text):
             self._prompt(record, thread, prompt)
 
     def _prompt(self, record: Json, thread: str, prompt: str) -> None:
-        self._doing(thread, "working")
+        self._doing(thread, Activity.WORKING)
         if not thread:
-            self._mark(record, thread, "prompt", prompt_detail(prompt), len(prompt))
+            self._mark(record, thread, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
             if not self.state.get("titled") and not self.title[0]:
                 self.title, self.state["titled"] = (1, prompt), True
         elif prompt == "Warmup" and self.agent:
@@ -205,20 +216,20 @@ class TranscriptParser(Parser):
         else:
             return
         if size:
-            self._mark(record, thread, "hook_context", string(attachment.get("hookName")), size)
+            self._mark(record, thread, TimelineKind.HOOK_CONTEXT, string(attachment.get("hookName")), size)
 
     def _system(self, record: Json, thread: str) -> None:
         subtype = record.get("subtype")
         if subtype == "compact_boundary":
             facts = mapping(record.get("compactMetadata"))
             before = int(number(facts.get("preTokens")) or 0)
-            self._mark(record, thread, "compaction", string(facts.get("trigger")), before)
+            self._mark(record, thread, TimelineKind.COMPACTION, string(facts.get("trigger")), before)
             if self.agent or not thread:
                 self.epoch += 1
             if facts.get("trigger") == "manual":
-                self._doing(thread, "idle")
+                self._doing(thread, Activity.IDLE)
         elif subtype == "turn_duration":
-            self._doing(thread, "idle")
+            self._doing(thread, Activity.IDLE)
 
     def _progress(self, data: Json) -> None:
         """Some versions echo a subagent's messages in the parent's file, which may be their only trace."""
@@ -240,7 +251,7 @@ class TranscriptParser(Parser):
         if not self.at:  # no conversation yet: a title or a setting alone is not a session
             self.state["title"] = max(self.title, tuple(self.state.get("title", (0, None))), key=lambda t: t[0])
         elif self.agent:
-            finished = None if self.activity is None else self.activity == "idle"
+            finished = None if self.activity is None else self.activity == Activity.IDLE
             self.events.subagents.append(
                 Subagent(self.session, self.agent, self.path, last_at=times[1], finished=finished)
             )

@@ -15,10 +15,21 @@ from pitboard.parsers.base import (
     text_of,
 )
 from pitboard.parsers.codex.items import SHELLS, has_failed, patched_files, prompt_of, tool_text
-from pitboard.parsers.events import Call, Events, Reading, Session, Subagent, TimelineEvent, Tool
+from pitboard.parsers.events import (
+    Activity,
+    Call,
+    Events,
+    Reading,
+    Session,
+    Subagent,
+    TimelineEvent,
+    TimelineKind,
+    Tool,
+    ToolKind,
+)
 from pitboard.parsers.tools import command_kind, digest, prompt_detail
 
-_KINDS = {"apply_patch": "edit", "spawn_agent": "agent", "request_user_input": "ask"}
+_KINDS = {"apply_patch": ToolKind.EDIT, "spawn_agent": ToolKind.AGENT, "request_user_input": ToolKind.ASK}
 
 
 class RolloutParser(Parser):
@@ -42,7 +53,7 @@ class RolloutParser(Parser):
         elif kind == "token_usage_record" and (response := string(payload.get("response_id"))):
             self._call(response, payload["usage"], "record")
         elif kind == "compacted":
-            self._mark("compaction", str(state["total"]))
+            self._mark(TimelineKind.COMPACTION, str(state["total"]))
             state["epoch"] += 1
         elif kind == "event_msg":
             self._event(payload)
@@ -70,7 +81,7 @@ class RolloutParser(Parser):
         state = self.state
         return state["session"], state["thread"], state["at"], int(bool(state["thread"]))
 
-    def _mark(self, kind: str, key: str, detail: str = "", size: int = 0) -> None:
+    def _mark(self, kind: TimelineKind, key: str, detail: str = "", size: int = 0) -> None:
         self.events.timeline.append(
             TimelineEvent(f"{self.state['turn']}:{kind}:{key}", *self._owner(), kind, detail, size)
         )
@@ -81,15 +92,17 @@ class RolloutParser(Parser):
             self._token_count(payload)
         elif kind == "task_started":
             state["turn"] = string(payload.get("turn_id")) or state["turn"]
-            self.news["activity"] = "working"
+            self.news["activity"] = Activity.WORKING
         elif kind in ("task_complete", "turn_aborted"):
-            self.news["activity"] = "idle"
+            self.news["activity"] = Activity.IDLE
             if kind == "turn_aborted":
-                self._mark("interrupt", str(state["total"]))
+                self._mark(TimelineKind.INTERRUPT, str(state["total"]))
         elif kind == "thread_name_updated" and (title := string(payload.get("thread_name"))):
             self.news.update(title=title, title_rank=3)
         elif (prompt := prompt_of(payload)) and not state["thread"]:
-            self._mark("prompt", f"{state['total']}:{digest(prompt.encode())}", prompt_detail(prompt), len(prompt))
+            self._mark(
+                TimelineKind.PROMPT, f"{state['total']}:{digest(prompt.encode())}", prompt_detail(prompt), len(prompt)
+            )
             if not state.get("titled") and "title" not in self.news:
                 self.news.update(title=prompt, title_rank=1)
             state["titled"] = True
@@ -133,21 +146,21 @@ class RolloutParser(Parser):
         kind, tool_id = string(payload.get("type")), string(payload.get("call_id"))
         if tool_id and kind.endswith("_call"):
             name, text = string(payload.get("name")) or kind.removesuffix("_call"), tool_text(payload)
-            purpose = command_kind(text) if name in SHELLS else _KINDS.get(name, "other")
-            target = next(iter(patched_files(text)), "") if purpose == "edit" else ""
+            purpose = command_kind(text) if name in SHELLS else _KINDS.get(name, ToolKind.OTHER)
+            target = next(iter(patched_files(text)), "") if purpose == ToolKind.EDIT else ""
             facts = self.state["model"], "", name, purpose, target, digest(text.encode()), position
             self.events.tools.setdefault(tool_id, Tool._make((tool_id, *self._owner(), *facts, None, False)))
             self.state["uncounted"] = [*self.state.get("uncounted", ())[-50:], tool_id]
-            self.news["activity"] = "asking" if purpose == "ask" else "working"
+            self.news["activity"] = Activity.ASKING if purpose == ToolKind.ASK else Activity.WORKING
         elif tool_id and kind.endswith("_output"):
             output = text_of(payload.get("output"))
             self.events.add_result(tool_id, len(output), has_failed(output) is True)
-            self.news["activity"] = "working"
+            self.news["activity"] = Activity.WORKING
 
     def finish(self) -> Events:
         state, news = self.state, self.news
         if "last_at" in news and state["thread"]:
-            finished = news["activity"] == "idle" if "activity" in news else None
+            finished = news["activity"] == Activity.IDLE if "activity" in news else None
             child = Subagent(state["session"], state["thread"], self.path, last_at=news["last_at"], finished=finished)
             self.events.subagents.append(child)
             self.events.sessions.append(Session(state["session"], cwd=news.get("cwd"), last_at=news["last_at"]))

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from pitboard.ledger.database import Ledger, peek
-from pitboard.parsers.base import MALFORMED, Format
-from pitboard.parsers.lines import lines
+from pitboard.parsers.base import Format
+from pitboard.parsers.lines import feed
 from pitboard.support.config import RotationSettings
 from pitboard.usage.budgets import ContextUsage
 from pitboard.usage.payback import restart_size
@@ -78,11 +78,7 @@ def _with_tail(
             if behind > LONGEST_TAIL:
                 return None, behind
             file.seek(position)
-            for line, _, _ in lines(file):
-                try:
-                    parser.feed(line or b"", 0)
-                except MALFORMED:
-                    continue
+            feed(parser, file)
     except FileNotFoundError:
         return known, 0
     events = parser.finish()

@@ -7,9 +7,8 @@ from zlib import crc32
 import orjson
 
 from pitboard.ledger.sources import LogFile, sniff
-from pitboard.parsers.base import MALFORMED, Parser
 from pitboard.parsers.events import Events
-from pitboard.parsers.lines import lines
+from pitboard.parsers.lines import feed
 from pitboard.providers.registry import formats
 
 CHUNK = 24 << 20  # bytes read before the rows are handed over, which bounds memory
@@ -55,34 +54,13 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
         return Chunk(Cursor(log.path, log.size, log.mtime_ns, log.inode), "", Events(), 0)
     parser = formats()[name].parser(log.path, saved.get("parser", {}))
     file.seek(start.position)
-    position, skipped, overlong, more = _feed(file, parser, saved.get("overlong", False))
+    position, skipped, overlong, more = feed(parser, file, CHUNK, saved.get("overlong", False))
     events = parser.finish()
     state = orjson.dumps({"format": name, "overlong": overlong, "parser": parser.state})
     facts = position, _checksum(file, position), state, start.skipped + skipped
     after = Cursor(log.path, -1 if more else log.size, log.mtime_ns, log.inode, *facts)
     last = max((session.last_at or 0 for session in events.sessions), default=0)
     return Chunk(after, name, events, last if last and not more else log.mtime_ns / 1e9)
-
-
-def _feed(file: BinaryIO, parser: Parser, overlong: bool) -> tuple[int, int, bool, bool]:
-    """The position reached, the lines skipped, whether that is inside an overlong line, and whether more waits."""
-    position, skipped, feed = file.tell(), 0, parser.feed
-    stop = position + CHUNK
-    for line, end, terminated in lines(file):
-        if line is None or overlong:
-            skipped += not overlong
-            overlong = not terminated
-        else:
-            try:
-                feed(line, position)
-            except MALFORMED:
-                if not terminated:
-                    break  # half written; a last line that parses is whole even without its newline
-                skipped += not line.isspace()
-        position = end
-        if position >= stop:
-            return position, skipped, overlong, True
-    return position, skipped, overlong, False
 
 
 def _continues(file: BinaryIO, log: LogFile, known: Cursor) -> bool:
