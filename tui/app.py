@@ -1,10 +1,13 @@
 """The monitor: it hands each new board to the screen on top, and tells the user of new warnings."""
 
-from typing import ClassVar
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, ClassVar
 
-from textual.app import App
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
+from textual.screen import Screen
 
 from pitboard.board.alerts import Alerts
 from pitboard.board.feed import Feed
@@ -12,7 +15,7 @@ from pitboard.board.model import Board
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
-from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
 
 
@@ -20,11 +23,8 @@ class NewBoard(Message):
     """Carries nothing, so that a busy screen skips straight to the latest board."""
 
 
-class Monitor(App[str]):
+class Monitor(BoardApp):
     CSS_PATH = "pitboard.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    ALLOW_SELECT = False
-    WANTS_DEMO = "demo"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("t", "switch_theme", show=False, tooltip="Light or dark"),
         Binding("q,ctrl+c", "quit", "quit", show=False, key_display="q", tooltip="Quit; rotations go on"),
@@ -43,10 +43,6 @@ class Monitor(App[str]):
         for each in theme.THEMES:
             self.register_theme(each)
         self.theme = workspace.config.display.theme
-
-    @property
-    def workspace(self) -> Workspace:
-        return self.feed.workspace
 
     def get_default_screen(self) -> BoardScreen:
         return BoardScreen()
@@ -82,17 +78,31 @@ class Monitor(App[str]):
     def action_switch_theme(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"
 
+    def _described_keys(self, screen: Screen[Any]) -> Iterator[tuple[Screen[Any] | BoardApp, Binding]]:
+        """Each with what answers it. A screen's key hides the app's."""
+        taken: set[str] = set()
+        owners: list[tuple[Screen[Any] | BoardApp, type]] = [(screen, kind) for kind in type(screen).__mro__]
+        for owner, kind in [*owners, (self, Monitor)]:
+            for binding in vars(kind).get("BINDINGS", ()):
+                if isinstance(binding, Binding):
+                    if binding.tooltip and binding.key.split(",")[0] not in taken:
+                        yield owner, binding
+                    taken.update(binding.key.split(","))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
+        active = {each.binding.action for each in screen.active_bindings.values()}
+        for owner, binding in self._described_keys(screen):
+            if binding.action in active:
+                run = partial(self.run_action, binding.action, owner)
+                yield SystemCommand(binding.tooltip, f"key: {self.get_key_display(binding)}", run)
+        for title, command in (screen.commands() if isinstance(screen, MonitorScreen) else {}).items():
+            # The palette reads markup, and no escape covers every bracket.
+            yield SystemCommand(title.replace("[", "(").replace("]", ")"), "", command)
+
     def action_help(self) -> None:
         from pitboard.tui.screens.help import HelpScreen
 
-        classes = [*type(self.screen).__mro__, Monitor]
-        bindings = [each for kind in classes for each in vars(kind).get("BINDINGS", ()) if isinstance(each, Binding)]
-        keys: dict[str, str] = {}
-        taken: set[str] = set()
-        for binding in bindings:
-            if binding.tooltip and binding.key.split(",")[0] not in taken:
-                keys[self.get_key_display(binding)] = binding.tooltip
-            taken.update(binding.key.split(","))
+        keys = {self.get_key_display(binding): binding.tooltip for _, binding in self._described_keys(self.screen)}
         self.push_screen(HelpScreen(keys))
 
     async def action_quit(self) -> None:

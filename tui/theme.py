@@ -31,7 +31,11 @@ _LIGHT = {
 
 
 def _theme(name: str, colours: dict[str, str]) -> Theme:
-    scrollbars = {"scrollbar": colours["faint"], "scrollbar-background": colours["background"]}
+    variables = {
+        "scrollbar": colours["faint"],
+        "scrollbar-background": colours["background"],
+        "footer-key-foreground": colours["cyan"],
+    }
     return Theme(
         name=name,
         dark=colours is _DARK,
@@ -44,7 +48,7 @@ def _theme(name: str, colours: dict[str, str]) -> Theme:
         background=colours["background"],
         surface=colours["background"],
         panel=colours["panel"],
-        variables=scrollbars,
+        variables=variables,
     )
 
 

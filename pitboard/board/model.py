@@ -1,5 +1,6 @@
 """A snapshot of the board. It holds values only, so any thread may keep or draw it."""
 
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pitboard.control.rotation.seats import AgentProcess
@@ -9,7 +10,15 @@ from pitboard.support.config import Config
 from pitboard.usage.budgets import BudgetStatus, ContextUsage
 from pitboard.usage.plan import PlanMeter
 
-WORKING, NEEDS_YOU, IDLE, ENDED = "working", "needs you", "idle", "ended"
+
+class AgentState(StrEnum):
+    WORKING = "working"
+    NEEDS_YOU = "needs you"
+    IDLE = "idle"
+    ENDED = "ended"
+
+
+WORKING, NEEDS_YOU, IDLE, ENDED = AgentState.WORKING, AgentState.NEEDS_YOU, AgentState.IDLE, AgentState.ENDED
 
 
 class Link(NamedTuple):
@@ -43,7 +52,7 @@ class AgentView(NamedTuple):
     project: str
     title: str
     cwd: str
-    state: str
+    state: AgentState
     state_is_guess: bool
     waiting_for: str
     started: float

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, Link
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, Link
 from pitboard.ledger import queries
 from pitboard.ledger.context_usage import context_usage
 from pitboard.ledger.database import Ledger
@@ -90,7 +90,7 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     return SessionFacts(title, started, current, tuple(reversed(trend)), tool, tuple(at for (at,) in running), links)
 
 
-def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[str, bool]:
+def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[AgentState, bool]:
     """The state, and whether it is a guess: a permission prompt leaves no trace in a log."""
     if presence and presence.state:
         return _REGISTERED[presence.state], False

@@ -10,7 +10,7 @@ from pitboard.board import sessions
 from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters, Owner
-from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn
+from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
 from pitboard.board.sessions import SessionFacts
 from pitboard.control.rotation import state
 from pitboard.control.rotation.state import Rotation
@@ -166,7 +166,7 @@ class Snapshots:
         self,
         row: SessionRow,
         here: RunningSession | None,
-        condition: tuple[str, bool],
+        condition: tuple[AgentState, bool],
         burns: dict[str, Burn],
         now: float,
     ) -> AgentView:

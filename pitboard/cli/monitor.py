@@ -1,9 +1,7 @@
 import argparse
-import gc
-import sys
 
 from pitboard.ledger.workspace import Workspace
-from pitboard.support.errors import PitboardError
+from pitboard.tui.launch import require_terminal, watch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,20 +10,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_terminal()
-    workspace = Workspace.open(args.paths)
-    gc.disable()  # what the imports make lives as long as the process, and searching it takes a sixth of the start
-    from pitboard.tui.app import Monitor
+    ending = watch(Workspace.open(args.paths))
+    if ending.wants_demo:
+        from pitboard.cli import demo
 
-    monitor = Monitor(workspace)
-    gc.freeze()
-    gc.enable()
-    if monitor.run() == Monitor.WANTS_DEMO:
-        from pitboard.cli.demo import run as run_demo
-
-        return run_demo(args)
-    return monitor.return_code or 0
-
-
-def require_terminal() -> None:
-    if not sys.stdin.isatty() or not sys.stdout.isatty():
-        raise PitboardError("The monitor needs a terminal. `pitboard status` prints the board once.")
+        return demo.run(args)
+    return ending.status

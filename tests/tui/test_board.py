@@ -30,7 +30,7 @@ async def test_with_no_transcripts_it_says_where_it_looked_and_offers_the_demo(m
     async with monitor(200) as user:
         await user.sees("No transcripts yet", str(tmp_path / "claude" / "projects"), "d demo")
         await user.press("enter", "h", "g", "a", "z", "x", "down", "d")
-    assert user.app.return_value == "demo"
+    assert user.app.wants_demo
 
 
 async def test_the_order_holds_under_a_finger_and_the_selection_follows_its_agent(monitor, live):
@@ -166,3 +166,32 @@ async def test_help_lists_a_key_only_for_what_it_does_on_that_screen(monitor, li
         await user.press("w", "question_mark")
         await user.sees("Back; so does q")
         assert "Quit" not in user.screen
+
+
+async def test_the_command_palette_runs_keys_and_opens_agents(monitor, live):
+    live("First")
+    live("Second [/x]")
+    async with monitor() as user:
+        await user.sees("Second")
+        await user.press("ctrl+p", *"second")
+        await user.sees("Open api · Second")
+        await user.until(lambda: "Where the plan went" not in user.screen)
+        await user.press("enter")
+        await user.sees("Context by call", "Second [/x]")
+        await user.press("ctrl+p", *"light or")
+        await user.until(lambda: "Light or dark" in user.screen and "This help" not in user.screen)
+        await user.press("enter")
+        await user.until(lambda: user.app.theme == "light")
+
+
+async def test_text_on_a_page_can_be_selected_and_copied(monitor, live):
+    live("Work")
+    async with monitor() as user:
+        await user.press("enter")
+        await user.sees("Context by call")
+        y = next(y for y, line in enumerate(user.screen.split("\n")) if "Context by call" in line)
+        await user.pilot.mouse_down(offset=(1, y))
+        await user.pilot.hover(offset=(10, y))
+        await user.pilot.mouse_up(offset=(10, y))
+        await user.press("ctrl+c")
+        assert user.app.clipboard.startswith("Context b") and user.app.return_code is None

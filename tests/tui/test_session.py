@@ -24,7 +24,7 @@ async def test_the_session_view_shows_its_parts_and_stays_live(monitor, live):
     async with monitor(160, 60) as user:
         await user.press("enter")
         await user.sees("▼ 1 compaction", "× 1 cache miss", "idle past the 1-hour", "cached input", "5, latest first")
-        await user.sees("Explore outer job", "└ ○ Plan inner job", "Read big.py", "~10k")
+        await user.sees("Explore outer job", "└─ ○ Plan inner job", "Read big.py", "~10k")
         log.call(use("Bash", command="make lint"))
         await user.sees("6, latest first", "Bash make lint")
 

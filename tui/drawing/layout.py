@@ -15,7 +15,7 @@ _WIDEST = 80
 _HEIGHTS = (pane.TALLEST, pane.SHORTEST)
 
 
-class Place(NamedTuple):
+class Spot(NamedTuple):
     key: str
     x: int
     y: int
@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 class Layout(NamedTuple):
     lines: list[Line]
-    places: list[Place]
+    places: list[Spot]
     as_rows: bool = False
 
 
@@ -71,14 +71,14 @@ def _grid(
             pane.framed(agent, board, body, each, height, agent.key == selected)
             for agent, body in zip(band, bodies, strict=True)
         ]
-        layout.places.extend(Place(a.key, n * each, len(layout.lines), each, height) for n, a in enumerate(band))
+        layout.places.extend(Spot(a.key, n * each, len(layout.lines), each, height) for n, a in enumerate(band))
         layout.lines.extend(list(chain(*across)) for across in zip(*boxes, strict=True))
     return layout
 
 
 def _with_rows(layout: Layout, agents: list[AgentView], board: Board, width: int, selected: str) -> Layout:
     for agent in agents:
-        layout.places.append(Place(agent.key, 0, len(layout.lines), width, 1))
+        layout.places.append(Spot(agent.key, 0, len(layout.lines), width, 1))
         layout.lines.append(row.row(agent, board, width, agent.key == selected))
     return layout
 

@@ -8,7 +8,6 @@ from pitboard.tui.drawing.lines import Line, heading, rendered, span, spread, wr
 from pitboard.usage.spend import Spend
 
 _LISTED_REBUILDS = 8
-_LISTED_CHILDREN = 200
 
 
 def overview(detail: Detail, width: int, now: float) -> list[Line]:
@@ -17,10 +16,9 @@ def overview(detail: Detail, width: int, now: float) -> list[Line]:
         _spend(detail.spend, width),
         _rotations(detail, width, now),
         _cache(detail, width),
-        _subagents(detail, width),
         _largest(detail, width),
     )
-    return [line for section in sections if section for line in (*section, [])]
+    return [line for section in sections if section for line in (*section, [])] + _subagents_heading(detail, width)
 
 
 def _context(detail: Detail, width: int) -> list[Line]:
@@ -81,19 +79,9 @@ def _cache(detail: Detail, width: int) -> list[Line]:
     return lines
 
 
-def _subagents(detail: Detail, width: int) -> list[Line]:
-    if not detail.children:
-        return []
+def _subagents_heading(detail: Detail, width: int) -> list[Line]:
     total = Spend.sum(child.spend for child in detail.children)
-    lines = [heading("Subagents", width, [span(total.cost_text)])]
-    for child in detail.children[:_LISTED_CHILDREN]:
-        branch = span("  " * child.depth + ("└ " if child.depth else "") + ("○ " if child.finished else "● "), "cyan")
-        what = [branch, span(text.one_line(child.type, 30)), span(" " + text.one_line(child.description), "dim")]
-        calls = span(text.count(child.spend.model_calls, "call"), "dim")
-        lines.append(spread(what, [calls, span(child.spend.cost_text.rjust(8))], width))
-    if others := detail.children[_LISTED_CHILDREN:]:
-        lines.append([span(f"and {len(others):,} more", "dim")])
-    return lines
+    return [heading("Subagents", width, [span(total.cost_text)])] if detail.children else []
 
 
 def _largest(detail: Detail, width: int) -> list[Line]:

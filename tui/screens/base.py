@@ -3,25 +3,43 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar
 
+from textual.app import App
 from textual.screen import Screen
 
-from pitboard.board.model import AgentView
+from pitboard.board.alerts import Alerts
+from pitboard.board.feed import Feed
+from pitboard.board.model import AgentView, Board
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import plain
 
-if TYPE_CHECKING:
-    from pitboard.tui.app import Monitor
-
 _Result = TypeVar("_Result")
+
+
+class BoardApp(App[None]):
+    """What a screen may ask of the monitor."""
+
+    feed: Feed
+    board: Board
+    alerts: Alerts
+    wants_demo = False
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.feed.workspace
 
 
 class MonitorScreen(Screen[None]):
     @property
-    def monitor(self) -> "Monitor":
-        return cast("Monitor", self.app)
+    def monitor(self) -> BoardApp:
+        assert isinstance(self.app, BoardApp)
+        return self.app
+
+    def commands(self) -> dict[str, Callable[[], object]]:
+        """For the command palette, beyond what has a key."""
+        return {}
 
     def board_changed(self) -> None:
         """Called while this screen is on top."""

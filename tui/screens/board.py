@@ -1,6 +1,8 @@
 """The main screen."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -13,10 +15,10 @@ from pitboard.board.model import ENDED, AgentView
 from pitboard.support import text
 from pitboard.tui.drawing import pane
 from pitboard.tui.drawing.header import header
-from pitboard.tui.drawing.layout import Place, lay_out, nobody_live
+from pitboard.tui.drawing.layout import Spot, lay_out, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
-from pitboard.tui.widgets.key_bar import KeyBar
+from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import LinesView
 
 ENDED_COUNTS = (5, 100, 0)
@@ -24,6 +26,7 @@ _NARROWEST, _SHORTEST = 24, 6
 
 
 class BoardScreen(AgentKeys):
+    ALLOW_SELECT = False  # a click selects an agent, and two open it
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", tooltip="Open the session in detail"),
         HAND_OFF,
@@ -31,12 +34,12 @@ class BoardScreen(AgentKeys):
         Binding("i", "set_up", "set up", tooltip="Install the hooks and the status line"),
         Binding("d", "demo", "demo", tooltip="Watch simulated agents"),
         GO_TO,
-        Binding("w", "report('why')", "why", tooltip="Where the plan went"),
+        Binding("w", "why", "why", tooltip="Where the plan went"),
         Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
         Binding("s", "sort", "sort", tooltip="Sort by start time, burn, context, calls, attention or name"),
         Binding("e", "ended", "ended", tooltip="List 5 ended sessions, 100 or none"),
-        Binding("y", "report('history')", "history", tooltip="Charts by day, model and project"),
-        Binding("u", "report('audit')", "audit", tooltip="What the project's agent definitions and rules cost"),
+        Binding("y", "history", "history", tooltip="Charts by day, model and project"),
+        Binding("u", "audit", "audit", tooltip="What the project's agent definitions and rules cost"),
         Binding("up,k", "move(0, -1)", show=False, key_display="↑ k", tooltip="Select the agent above"),
         Binding("down,j", "move(0, 1)", show=False, key_display="↓ j", tooltip="Select the agent below"),
         Binding("left,shift+tab", "move(-1, 0)", show=False, key_display="←", tooltip="Select the one before"),
@@ -49,18 +52,21 @@ class BoardScreen(AgentKeys):
         self.arrangement = Arrangement()
         self.selected = ""
         self._shown: list[AgentView] = []
-        self._places: list[Place] = []
+        self._places: list[Spot] = []
         self._ended = ENDED_COUNTS[0]
         self._keys: object = None
         self._drawn_for = Size()
         self._header, self._agents, self._peek = (LinesView(id=name) for name in ("header", "agents", "peek"))
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._agents, self._peek, KeyBar())
+        yield from (self._header, self._agents, self._peek, FittedFooter())
 
     @property
     def agent(self) -> AgentView | None:
         return next((agent for agent in self._shown if agent.key == self.selected), None)
+
+    def commands(self) -> dict[str, Callable[[], object]]:
+        return {f"Open {agent.name} ({agent.short_id})": partial(self._open, agent) for agent in self._shown}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         board = self.monitor.board
@@ -128,7 +134,7 @@ class BoardScreen(AgentKeys):
                 if event.chain == 2:
                     self.action_open()
 
-    def _select(self, place: Place) -> None:
+    def _select(self, place: Spot) -> None:
         self.selected = place.key
         self.board_changed()
         self._agents.scroll_to_region(Region(0, max(0, place.y - 1), 1, place.height + 1), animate=False, force=True)
@@ -143,15 +149,28 @@ class BoardScreen(AgentKeys):
             self._select(min(beyond, key=lambda place: (abs(place.y - here.y), abs(place.x - here.x))))
 
     def action_open(self) -> None:
+        if self.agent:
+            self._open(self.agent)
+
+    def _open(self, agent: AgentView) -> None:
         from pitboard.tui.screens.session import SessionScreen
 
-        if self.agent:
-            self.app.push_screen(SessionScreen(self.agent))
+        self.app.push_screen(SessionScreen(agent))
 
-    def action_report(self, name: str) -> None:
-        from pitboard.tui.screens.reports import report_screen
+    def action_why(self) -> None:
+        from pitboard.tui.screens.reports import why_screen
 
-        self.app.push_screen(report_screen(name, self.agent))
+        self.app.push_screen(why_screen())
+
+    def action_history(self) -> None:
+        from pitboard.tui.screens.reports import history_screen
+
+        self.app.push_screen(history_screen())
+
+    def action_audit(self) -> None:
+        from pitboard.tui.screens.reports import audit_screen
+
+        self.app.push_screen(audit_screen(self.agent))
 
     def action_set_up(self) -> None:
         from pitboard.tui.screens.setup import SetupScreen
@@ -159,7 +178,8 @@ class BoardScreen(AgentKeys):
         self.app.push_screen(SetupScreen())
 
     def action_demo(self) -> None:
-        self.monitor.exit(self.monitor.WANTS_DEMO)
+        self.monitor.wants_demo = True
+        self.monitor.exit()
 
     def action_sort(self) -> None:
         self.arrangement.next_order()
@@ -174,7 +194,7 @@ class BoardScreen(AgentKeys):
     async def action_filter(self) -> None:
         from pitboard.tui.widgets.filter_box import FilterBox
 
-        await self.mount(box := FilterBox(self.arrangement.filter, self._filter), before=self.query_one(KeyBar))
+        await self.mount(box := FilterBox(self.arrangement.filter, self._filter), before=self.query_one(FittedFooter))
         self.set_focus(box)
         self._filter(self.arrangement.filter)
 

@@ -3,6 +3,8 @@
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
 from textual.widgets import TextArea
 
 from pitboard.board import request
@@ -13,8 +15,8 @@ from pitboard.handoff.fit import fit
 from pitboard.support.text import plain
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, clip, span, wrap
-from pitboard.tui.drawing.markdown import markdown
 from pitboard.tui.screens.page import Page
+from pitboard.tui.widgets.outline import outline
 
 _EDIT = Binding("e", "edit", "edit", tooltip="Edit the handoff")
 _COPY = Binding("c", "copy", "copy", tooltip="Copy it through the terminal (OSC 52)")
@@ -31,6 +33,7 @@ class HandoffScreen(Page):
         self.path = self.fault = ""
         self._text = self._saved = ""
         self._editor: TextArea | None = None
+        self._outline = outline("Reading…")
 
     @property
     def text(self) -> str:
@@ -66,10 +69,16 @@ class HandoffScreen(Page):
         title = clip([span("Editing " if self._editor else "Handoff ", "bold cyan"), *pieces.name(self.agent)], width)
         return [title, *wrap("esc ends editing" if self._editor else self.remark, width, "dim")]
 
-    def draw_page(self, width: int) -> list[Line]:
-        if self.fault:
-            return wrap(self.fault, width, "red")
-        return markdown(self._text, min(width, 110)) if self._text else [[span("Reading…", "dim")]]
+    def make_page(self) -> Widget:
+        return VerticalScroll(self._outline, id="page")
+
+    def redraw(self) -> None:
+        super().redraw()
+        rows = (row for row in self._text.split("\n") if not row.startswith((note.MARKER, "# Handoff")))
+        shown = plain(self.fault) or "\n".join(rows)
+        self._outline.set_class(bool(self.fault), "fault")
+        if shown != self._outline.source:
+            self._outline.update(shown)
 
     async def action_edit(self) -> None:
         self._editor = TextArea(self._text, compact=True)

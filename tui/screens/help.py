@@ -3,11 +3,19 @@
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
+from textual.containers import Grid, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Label, Static
 
 from pitboard import __version__
-from pitboard.tui.drawing.lines import Line, heading, span, wrap
+from pitboard.tui.drawing.lines import Line, span
 from pitboard.tui.screens.page import BACK, Page
 
+_ELSEWHERE = {
+    "^p": "Search the commands and the agents",
+    "click": "Select an agent, or press a key in the bar; twice opens an agent",
+    "drag": "Select text on a page; ctrl+c copies it",
+}
 _MARKS = {
     "~": "Estimated or inferred. Other figures were reported by the agent's own tool",
     "?": "Unknown",
@@ -30,14 +38,13 @@ class HelpScreen(Page):
     def draw_top(self, width: int) -> list[Line]:
         return [[span("Pitboard ", "bold"), span(__version__, "dim")]]
 
-    def draw_page(self, width: int) -> list[Line]:
-        width = min(width, 100)
-        mouse = {"click": "Select an agent, or press a key in the bar; twice opens an agent"}
-        lines: list[Line] = []
-        for title, entries in (("Keys", self._keys | mouse), ("On the board", _MARKS)):
-            lines.append(heading(title, width))
-            for key, meaning in entries.items():
-                rows = wrap(meaning, width - 8)
-                lines += [[span(("" if n else key).ljust(8), "bold cyan"), *row] for n, row in enumerate(rows)]
-            lines.append([])
-        return lines + wrap(f"Budgets and alerts: {self.monitor.workspace.home.config_file}", width, "dim")
+    def make_page(self) -> Widget:
+        config = Static(f"Budgets and alerts: {self.monitor.workspace.home.config_file}", markup=False, classes="aside")
+        return VerticalScroll(
+            *_section("Keys", self._keys | _ELSEWHERE), *_section("On the board", _MARKS), config, id="page"
+        )
+
+
+def _section(title: str, entries: dict[str, str]) -> tuple[Widget, Widget]:
+    pairs = ((Label(key, markup=False, classes="key"), Static(words, markup=False)) for key, words in entries.items())
+    return Label(title, classes="heading"), Grid(*(cell for pair in pairs for cell in pair))

@@ -4,10 +4,11 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widget import Widget
 
 from pitboard.tui.drawing.lines import Line
 from pitboard.tui.screens.base import MonitorScreen
-from pitboard.tui.widgets.key_bar import KeyBar
+from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import LinesView
 
 BACK = Binding("escape,q", "back", "back", key_display="esc", tooltip="Back; so does q")
@@ -23,10 +24,14 @@ class Page(MonitorScreen):
     def __init__(self) -> None:
         super().__init__()
         self.top = LinesView(self.draw_top, "top")
-        self.page = LinesView(self.draw_page, "page", focusable=True)
 
     def compose(self) -> ComposeResult:
-        yield from (self.top, self.page, KeyBar())
+        self.page = self.make_page()
+        yield from (self.top, self.page, FittedFooter())
+
+    def make_page(self) -> Widget:
+        """What scrolls. Unless a screen has widgets of its own for it, that is the lines of `draw_page`."""
+        return LinesView(self.draw_page, "page", focusable=True)
 
     def draw_top(self, width: int) -> list[Line]:
         raise NotImplementedError
@@ -36,7 +41,8 @@ class Page(MonitorScreen):
 
     def redraw(self) -> None:
         self.top.redraw()
-        self.page.redraw()
+        if isinstance(self.page, LinesView):
+            self.page.redraw()
         self.refresh_bindings()
 
     def action_scroll(self, lines: int) -> None:

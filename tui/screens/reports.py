@@ -67,16 +67,19 @@ class ReportScreen(Page):
         self.redraw()
 
 
-def report_screen(name: str, agent: AgentView | None) -> ReportScreen:
-    """Each page's module is imported only when it is first asked for."""
-    if name == "why":
-        from pitboard.reports.why.page import why_page
+def why_screen() -> ReportScreen:
+    from pitboard.reports.why.page import why_page
 
-        return ReportScreen("Why", why_page, ("5h", "8h", "24h", "7d", "30d", "all"), first=1)
-    if name == "history":
-        from pitboard.reports.history_page import charts_page
+    return ReportScreen("Why", why_page, ("5h", "8h", "24h", "7d", "30d", "all"), first=1)
 
-        return ReportScreen("History", charts_page, ("7d", "30d", "90d", "all"), first=1)
+
+def history_screen() -> ReportScreen:
+    from pitboard.reports.history_page import charts_page
+
+    return ReportScreen("History", charts_page, ("7d", "30d", "90d", "all"), first=1)
+
+
+def audit_screen(agent: AgentView | None) -> ReportScreen:
     from pitboard.audit.view import audit_page
 
     folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()

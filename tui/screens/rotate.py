@@ -15,7 +15,7 @@ from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import Line, clip, span, wrap
 from pitboard.tui.screens.base import MonitorScreen
 from pitboard.tui.screens.handoff import ExtractedHandoff
-from pitboard.tui.widgets.key_bar import KeyBar
+from pitboard.tui.widgets.footer import GridFooter
 from pitboard.tui.widgets.lines_view import LinesView
 
 
@@ -46,7 +46,7 @@ class RotateDialog(MonitorScreen):
         self._goal = GoalBox(placeholder="Goal for the fresh session (optional)", compact=True, select_on_focus=False)
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._text, self._goal, KeyBar(rows=3), id="dialog")
+        yield Vertical(self._text, self._goal, GridFooter(), id="dialog")
 
     def board_changed(self) -> None:
         latest = self.find(self._agent.key)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from pitboard.board.detail import Detail, detail
 from pitboard.board.model import AgentView
@@ -13,15 +13,16 @@ from pitboard.tui.drawing.lines import Line, heading, span
 from pitboard.tui.drawing.pane import TALLEST, pane
 from pitboard.tui.drawing.session import overview
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
-from pitboard.tui.widgets.key_bar import KeyBar
+from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
+from pitboard.tui.widgets.subagent_tree import SubagentTree
 
 
 class SessionScreen(AgentKeys):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     AUTO_FOCUS = "#overview"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "switch", "calls", tooltip="Switch between the overview and the list of calls"),
+        Binding("tab", "switch", "calls", priority=True, tooltip="Switch between the overview and the list of calls"),
         HAND_OFF,
         CANCEL,
         Binding("o", "open_handoff", "last handoff", tooltip="Read the handoffs of earlier rotations"),
@@ -36,13 +37,15 @@ class SessionScreen(AgentKeys):
         self._body: tuple[int, list[Line]] | None = None
         self._wanted: tuple[str, int] | None = None
         self._loading = False
-        self._overview = LinesView(self._draw_overview, "overview", focusable=True)
+        self._overview = LinesView(self._draw_overview)
+        self._subagents = SubagentTree()
+        self._left = VerticalScroll(self._overview, self._subagents, id="overview")
         self._titles = LinesView(self._draw_titles, "titles")
         self._calls = LinesView(self._draw_calls, "calls", focusable=True)
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._overview, Vertical(self._titles, self._calls, id="call-list"))
-        yield KeyBar()
+        yield Horizontal(self._left, Vertical(self._titles, self._calls, id="call-list"))
+        yield FittedFooter()
 
     @property
     def agent(self) -> AgentView:
@@ -62,6 +65,7 @@ class SessionScreen(AgentKeys):
     def _loaded(self, found: Detail) -> None:
         added = len(found.calls) - len(self._calls.lines)
         self._detail, self._body, self._loading = found, None, False
+        self._subagents.show(found.children)
         self._titles.redraw()
         self._calls.redraw()
         if self._calls.scroll_y and added > 0:  # what is being read stays where it is
@@ -90,7 +94,7 @@ class SessionScreen(AgentKeys):
 
     def action_switch(self) -> None:
         self.toggle_class("-on-calls")
-        self.call_after_refresh((self._calls if self.has_class("-on-calls") else self._overview).focus)
+        self.call_after_refresh((self._calls if self.has_class("-on-calls") else self._left).focus)
 
     def action_open_handoff(self) -> None:
         from pitboard.tui.screens.handoff import SavedHandoffs

@@ -3,12 +3,18 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
+from textual.selection import Selection
 from textual.strip import Strip
 
 from pitboard.tui.drawing.lines import Line
+
+_SELECTED = Style(reverse=True)
 
 
 class Lines(Protocol):
@@ -50,4 +56,18 @@ class LinesView(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         line = Strip(self.lines[y] if y < len(self.lines) else [])
-        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        if not self.screen.allow_select:
+            return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        if self.text_selection and (selected := self.text_selection.get_span(y)):
+            start, end = (cell_len(line.text[:index]) if index >= 0 else line.cell_length for index in selected)
+            inside = Strip(Segment.apply_style(line.crop(start, end), post_style=_SELECTED))
+            line = Strip.join([line.crop(0, start), inside, line.crop(end)])
+        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style).apply_offsets(0, y)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        rows = []
+        for y in range(len(self.lines)):
+            if selected := selection.get_span(y):  # only these are drawn: a list may be long
+                start, end = selected
+                rows.append("".join(part.text for part in self.lines[y])[start : end if end >= 0 else None].rstrip())
+        return "\n".join(rows), "\n"
