@@ -4,22 +4,25 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pitboard.audit.findings import Charge, Finding
-from pitboard.audit.history import MAIN, Call, History, Launch
+from pitboard.audit.history import MAIN, Launch, LaunchHistory
 from pitboard.audit.loads import Load
-from pitboard.usage.prices import Price, Prices
+from pitboard.parsers.events import Call
+from pitboard.reports.rates import RateCard, Rates
+from pitboard.usage.prices import Prices
+from pitboard.usage.spend import cost_of
 
 ASSUMED_CALLS = 10
 Per = Literal["week", "launch"]
 
 
-class Cost(NamedTuple):
+class Expense(NamedTuple):
     tokens: float
     usd: float | None  # None if no model involved has a price
     per: Per
     is_own: bool = True  # False if the finding adds no tokens, and this is what its agent spends in all
 
 
-class _Rates(NamedTuple):
+class _Carrying(NamedTuple):
     """For some launches: their calls, and the dollars for carrying one more token through all of them."""
 
     calls: int
@@ -30,18 +33,19 @@ class _Rates(NamedTuple):
 
 
 class Tariff:
-    def __init__(self, loads: dict[str, Load], history: History, prices: Prices) -> None:
+    def __init__(self, loads: dict[str, Load], history: LaunchHistory, prices: Prices) -> None:
         self.loads, self.weeks, self.prices = loads, history.weeks, prices
-        self._rates: dict[tuple[str, object], _Rates] = {}
+        self._card = RateCard(prices)
+        self._rates: dict[tuple[str, object], _Carrying] = {}
 
-    def of(self, finding: Finding) -> Cost | None:
+    def of(self, finding: Finding) -> Expense | None:
         load = self.loads.get(finding.agent)
         if load and finding.lighter_model:
             now, lighter = self.spend(load), self.spend(load, finding.lighter_model)
             return now._replace(usd=None if now.usd is None else max(0, now.usd - (lighter.usd or 0)))
         if not finding.charges:
             return self.spend(load)._replace(is_own=False) if load else None
-        by_type: dict[str, list[Cost]] = {}
+        by_type: dict[str, list[Expense]] = {}
         for charge in finding.charges:
             by_type.setdefault(charge.agent, []).append(self._charge(charge))
         costs = {name: _sum(parts, parts[0].per) for name, parts in by_type.items()}
@@ -50,10 +54,10 @@ class Tariff:
         subagents = [cost for name, cost in costs.items() if name != MAIN] or costs.values()
         return max(subagents, key=lambda cost: (cost.usd or 0, cost.tokens))
 
-    def spend(self, load: Load, model: str = "") -> Cost:
+    def spend(self, load: Load, model: str = "") -> Expense:
         """Of everything that this type sends and gets, on its own model or on another."""
         calls = [call for launch in self._launches(load) for call in launch.calls]
-        amounts = [price.cost(*call[3:]).total for call in calls if (price := self.prices.of(model or call.model))]
+        amounts = [cost_of(call, price).total for call in calls if (price := self.prices.of(model or call.model))]
         sent = sum(call.input + call.output + call.cache_read + call.cache_write for call in calls)
         return self._scaled(load, sent, sum(amounts) if amounts else None)
 
@@ -61,14 +65,16 @@ class Tariff:
         if load.usage:
             return load.usage.launches
         size = load.tokens()
-        first = Call("", 0, load.model, 0, 0, 0, size, 0, size)
+        first = Call(
+            "", "", "", 0, 0, load.model, input=0, output=0, cache_read=0, cache_write=size, write_1h=0, context=size
+        )
         return [Launch([first, *[first._replace(cache_read=size, cache_write=0)] * (ASSUMED_CALLS - 1)])]
 
-    def _scaled(self, load: Load, tokens: float, usd: float | None) -> Cost:
+    def _scaled(self, load: Load, tokens: float, usd: float | None) -> Expense:
         weeks = self.weeks if load.usage else 1
-        return Cost(tokens / weeks, None if usd is None else usd / weeks, "week" if load.usage else "launch")
+        return Expense(tokens / weeks, None if usd is None else usd / weeks, "week" if load.usage else "launch")
 
-    def _charge(self, charge: Charge) -> Cost:
+    def _charge(self, charge: Charge) -> Expense:
         load = self.loads[charge.agent]
         if (key := (charge.agent, charge.read)) not in self._rates:
             launches = self._launches(load)
@@ -81,28 +87,27 @@ class Tariff:
         is_priced = self.prices.of(load.usage.model if load.usage else load.model)
         return self._scaled(load, tokens, usd + charge.extra_calls * rates.extra_call if is_priced else None)
 
-    def _measure(self, launches: list[Launch], skip: int) -> _Rates:
+    def _measure(self, launches: list[Launch], skip: int) -> _Carrying:
         """A file that is read joins the context after the first call, hence `skip`."""
         calls, first_context, in_prefix, in_messages, extra_call = 0, 0, 0.0, 0.0, 0.0
         for launch in launches:
             first_context += launch.calls[0].context
             for number, call in enumerate(launch.calls[skip:]):
                 calls += 1
-                if not (price := self.prices.of(call.model)):
-                    continue
-                fresh, cached = _fresh(price, call) / 1e6, price.cache_read / 1e6
+                rates = self._card.of(call.model, call.fast, call.us_only, call.context)
+                fresh, cached = _fresh(rates, call), rates.read
                 in_prefix += cached if call.cache_read else fresh
                 in_messages += cached if call.cache_read and number else fresh
                 extra_call += 0 if number else launch.calls[0].context * cached
-        return _Rates(calls, in_prefix, in_messages, first_context, extra_call)
+        return _Carrying(calls, in_prefix, in_messages, first_context, extra_call)
 
 
-def _fresh(price: Price, call: Call) -> float:
+def _fresh(rates: Rates, call: Call) -> float:
     """The price of a token that this call did not find in the cache."""
-    return price.cache_write_1h if call.write_1h else price.cache_write_5m if call.cache_write else price.input
+    return rates.write_1h if call.write_1h else rates.write_5m if call.cache_write else rates.input
 
 
-def _sum(costs: Iterable[Cost], per: Per) -> Cost:
+def _sum(costs: Iterable[Expense], per: Per) -> Expense:
     tokens, amounts = zip(*((cost.tokens, cost.usd) for cost in costs), strict=True)
     known = [amount for amount in amounts if amount is not None]
-    return Cost(sum(tokens), sum(known) if known else None, per)
+    return Expense(sum(tokens), sum(known) if known else None, per)

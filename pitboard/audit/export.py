@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pitboard.audit.costs import ASSUMED_CALLS, Cost
+from pitboard.audit.costs import ASSUMED_CALLS, Expense
 from pitboard.audit.findings import Finding
-from pitboard.audit.history import Usage
+from pitboard.audit.history import TypeUsage
 from pitboard.audit.loads import Load
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Review
@@ -40,17 +40,17 @@ def _finding(review: Review, finding: Finding) -> Json:
     return place | {"message": plain(finding.message), "cure": plain(finding.cure), "agent": finding.agent or None}
 
 
-def _cost(cost: Cost) -> Json:
+def _cost(cost: Expense) -> Json:
     return {"tokens": round(cost.tokens), "cost_usd": cost.usd and round(cost.usd, 8), "per": cost.per}
 
 
-def _finding_cost(cost: Cost | None) -> Json:
+def _finding_cost(cost: Expense | None) -> Json:
     if not cost:
         return dict.fromkeys(("tokens", "cost_usd", "per", "cost_of"))
     return _cost(cost) | {"cost_of": "finding" if cost.is_own else "agent"}
 
 
-def _agent(review: Review, load: Load, spend: Cost) -> Json:
+def _agent(review: Review, load: Load, spend: Expense) -> Json:
     return {
         "name": plain(load.name),
         "path": _path(review, load.agent.path if load.agent else None),
@@ -77,7 +77,7 @@ def _body(split: Split) -> Json:
     }
 
 
-def _measured(review: Review, usage: Usage) -> Json:
+def _measured(review: Review, usage: TypeUsage) -> Json:
     reads = usage.start_up_reads.most_common(20)
     return {
         "launches": len(usage.launches),

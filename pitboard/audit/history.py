@@ -8,39 +8,16 @@ from statistics import median
 from typing import NamedTuple
 
 from pitboard.audit.documents import real
+from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
-from pitboard.parsers.events import SIDE
+from pitboard.ledger.launches import FileUse, conversation_calls, subagent_file_uses, subagent_types
+from pitboard.ledger.queries import Scope
+from pitboard.parsers.events import Call
 
 MAIN = "main session"
 WEEK = 7 * 86_400
 USUAL_WEEKS = 4
 START_UP_CALLS = 3
-
-# A subagent keeps its id when it outlives a /clear, so its launch is not told by the session.
-_LAUNCH = "iif(thread = '', session, thread)"
-_OURS = "session IN (SELECT value FROM json_each(:sessions))"
-_CALLS = f"""
-    SELECT {_LAUNCH}, iif(thread = '', :main, type), calls.id, at, model,
-           input, output, cache_read, cache_write, write_1h, context
-    FROM calls LEFT JOIN (SELECT id AS thread, max(type) AS type FROM subagents WHERE {_OURS} GROUP BY id)
-        USING (thread)
-    WHERE {_OURS} AND at >= :since AND at < :until AND counts AND thread NOT LIKE '{SIDE}%'
-    ORDER BY at"""
-_FILES = f"""
-    SELECT thread, call, kind, target FROM tools
-    WHERE {_OURS} AND at >= :since AND thread != '' AND kind IN ('read', 'edit') AND NOT failed"""
-
-
-class Call(NamedTuple):
-    id: str
-    at: float
-    model: str
-    input: int
-    output: int
-    cache_read: int
-    cache_write: int
-    write_1h: int
-    context: int
 
 
 @dataclass
@@ -50,7 +27,7 @@ class Launch:
 
 
 @dataclass
-class Usage:
+class TypeUsage:
     launches: list[Launch]
 
     @cached_property
@@ -84,8 +61,8 @@ class Usage:
         return [path for path, launches in self.start_up_reads.most_common() if launches >= enough]
 
 
-class History(NamedTuple):
-    usage: dict[str, Usage]
+class LaunchHistory(NamedTuple):
+    usage: dict[str, TypeUsage]
     first: float | None = None
     last: float | None = None
 
@@ -101,34 +78,36 @@ def _resolved(path: str, directory: Path) -> Path:
     return directory.joinpath(*found.relative_to(worktrees).parts[1:]) if found.is_relative_to(worktrees) else found
 
 
-def read_history(ledger: Ledger, directory: Path, since: float | None = None, until: float | None = None) -> History:
-    """Of sessions in or below the directory. Without `since`, the four weeks up to their latest call."""
-    rows = ledger.execute("SELECT cwd, json_group_array(id) FROM sessions WHERE agent = 'claude' GROUP BY cwd")
-    places = ((_resolved(cwd, directory), ids) for cwd, ids in rows if cwd and cwd.startswith("/"))
-    lists = [ids[1:-1] for place, ids in places if place.is_relative_to(directory)]
-    values = {"sessions": f"[{','.join(lists)}]", "main": MAIN, "since": since, "until": until or float("inf")}
-    if since is None:
-        (latest,) = ledger.execute(f"SELECT max(at) FROM calls WHERE {_OURS} AND at < :until", values).fetchone()
-        values["since"] = (latest or 0) - USUAL_WEEKS * WEEK
+def read_history(ledger: Ledger, directory: Path, period: Scope) -> LaunchHistory:
+    """Of sessions in or below the directory. Without a start, the four weeks up to their latest call."""
+    rows = [row for row in queries.sessions(ledger) if period.provider in (None, row.provider)]
+    folders = {row.cwd for row in rows if row.cwd and row.cwd.startswith("/")}
+    inside = {cwd for cwd in folders if _resolved(cwd, directory).is_relative_to(directory)}
+    sessions = tuple(row.id for row in rows if row.cwd in inside)
+    scope = Scope(period.since, period.until, sessions=sessions)
+    if scope.since is None:
+        scope = scope._replace(since=(queries.first_and_last(ledger, scope)[1] or 0) - USUAL_WEEKS * WEEK)
+    types = subagent_types(ledger, sessions)
     launches: dict[str, Launch] = {}
     by_type: dict[str, list[Launch]] = defaultdict(list)
-    for key, kind, *call in ledger.execute(_CALLS, values):
-        if key not in launches:
+    for call in conversation_calls(ledger, scope):
+        # A subagent keeps its id when it outlives a /clear, so its launch is not told by the session.
+        if (key := call.thread or call.session) not in launches:
             launches[key] = Launch()
-            if kind and kind != "Warmup":
+            if (kind := types.get(call.thread) if call.thread else MAIN) and kind != "Warmup":
                 by_type[kind].append(launches[key])
-        launches[key].calls.append(Call(*call))
-    _add_reads(launches, ledger.execute(_FILES, values).fetchall(), directory)
+        launches[key].calls.append(call)
+    _add_reads(launches, subagent_file_uses(ledger, scope._replace(until=None)), directory)
     if not by_type:
-        return History({})
+        return LaunchHistory({})
     times = [launch.calls[end].at for launch in launches.values() for end in (0, -1)]
-    return History({kind: Usage(each) for kind, each in by_type.items()}, min(times), max(times))
+    return LaunchHistory({kind: TypeUsage(each) for kind, each in by_type.items()}, min(times), max(times))
 
 
-def _add_reads(launches: dict[str, Launch], tools: list[tuple[str, str, str, str]], directory: Path) -> None:
-    edited = {(thread, target) for thread, _, kind, target in tools if kind == "edit"}  # an edit needs its read
-    for thread, call, _, target in tools:
-        launch = launches.get(thread)
-        is_early = launch and any(early.id == call for early in launch.calls[:START_UP_CALLS])
-        if launch and is_early and target.startswith("/") and (thread, target) not in edited:
-            launch.start_up_reads.add(_resolved(target, directory))
+def _add_reads(launches: dict[str, Launch], uses: list[FileUse], directory: Path) -> None:
+    edited = {(use.thread, use.path) for use in uses if use.is_edit}  # an edit needs its read
+    for use in uses:
+        launch = launches.get(use.thread)
+        is_early = launch and any(early.id == use.call for early in launch.calls[:START_UP_CALLS])
+        if launch and is_early and use.path.startswith("/") and (use.thread, use.path) not in edited:
+            launch.start_up_reads.add(_resolved(use.path, directory))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pitboard.audit.agents import Agent
 from pitboard.audit.blocks import estimate
-from pitboard.audit.history import MAIN, History, Usage
+from pitboard.audit.history import MAIN, LaunchHistory, TypeUsage
 from pitboard.audit.instructions import Instruction
 from pitboard.audit.project import Project, memory_tokens
 from pitboard.audit.tools import INHERITED, schema_tokens, sent_tools
@@ -42,7 +42,7 @@ class Load(NamedTuple):
     name: str
     model: str
     parts: list[Part]
-    usage: Usage | None
+    usage: TypeUsage | None
     agent: Agent | None = None
 
     def tokens(self, *kinds: Kind) -> int:
@@ -135,7 +135,7 @@ def _foreign(project: Project) -> Iterator[Part]:
     yield from _messages(project, True, [])
 
 
-def all_loads(project: Project, history: History, prices: Prices) -> dict[str, Load]:
+def all_loads(project: Project, history: LaunchHistory, prices: Prices) -> dict[str, Load]:
     session = history.usage.get(MAIN)
     configured = project.places.setting("model")
     inherited = session.model if session else configured if isinstance(configured, str) else DEFAULT_MODEL

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pitboard.audit.checks import fit, grants, keys, memory, reads, repeats, scopes, sizes
-from pitboard.audit.costs import Cost, Tariff
+from pitboard.audit.costs import Expense, Tariff
 from pitboard.audit.evidence import Evidence
 from pitboard.audit.findings import FAULTS, RULES, WARNINGS, Finding, unknown_rule
-from pitboard.audit.history import History, read_history
+from pitboard.audit.history import LaunchHistory, read_history
 from pitboard.audit.loads import Load, all_loads
 from pitboard.audit.project import Project, load_project
 from pitboard.ledger.queries import Scope
@@ -22,13 +22,13 @@ _CHECKS = (keys, reads, repeats, sizes, scopes, grants, fit, memory)
 
 class Priced(NamedTuple):
     finding: Finding
-    cost: Cost | None
+    cost: Expense | None
 
 
 class Review(NamedTuple):
     evidence: Evidence
-    history: History
-    types: list[tuple[Load, Cost]]  # with what each spends, dearest first
+    history: LaunchHistory
+    types: list[tuple[Load, Expense]]  # with what each spends, dearest first
     findings: list[Priced]  # what matters most comes first
     warnings: list[Finding]
     silenced: int
@@ -60,7 +60,7 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
     configs = PROVIDERS["claude"].homes()
     config = Path(next(filter(os.path.isdir, configs), configs[0]))
     project = load_project(directory.parent if directory.name == ".claude" else directory, config)
-    history = read_history(workspace.ledger, project.places.directory, period.since, period.until)
+    history = read_history(workspace.ledger, project.places.directory, period._replace(provider="claude"))
     evidence = Evidence(project, all_loads(project, history, workspace.prices))
     found = [finding for module in _CHECKS for finding in module.check(evidence)]
     silenced = _silenced(project) | {(rule, None) for rule in (*ignore, *workspace.config.audit.ignore)}

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from pitboard.audit.costs import ASSUMED_CALLS, Cost
+from pitboard.audit.costs import ASSUMED_CALLS, Expense
 from pitboard.audit.findings import FAULTS
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Priced, Review, review
@@ -82,14 +82,14 @@ def _tally(found: Review) -> Text:
     return Text.assemble(verdict, f" in {read}", f" ({', '.join(extras)})." if extras else ".")
 
 
-def _dollars(cost: Cost) -> str:
+def _dollars(cost: Expense) -> str:
     """One launch often costs less than a cent, and the figure should still tell findings apart."""
     if cost.usd and cost.usd < 0.01:
         return f"~${cost.usd:.4f}" if cost.usd >= 0.0001 else "<$0.0001"
     return dollars(cost.usd, estimated=True)
 
 
-def _cost_text(cost: Cost) -> str:
+def _cost_text(cost: Expense) -> str:
     figures = f"{_dollars(cost)} and ~{tokens(cost.tokens)} tokens a {cost.per}"
     return figures if cost.is_own else f"Adds no tokens itself; the agent uses {figures}"
 

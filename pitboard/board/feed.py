@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
-from pitboard.ledger import ingest
+from pitboard.ledger import ingest, queries
 from pitboard.ledger.database import explained
 from pitboard.ledger.poller import Poller
 from pitboard.ledger.scan_process import ScanProcess
@@ -77,7 +77,7 @@ class Feed(threading.Thread):
     def _begin(self) -> None:
         self._snapshots, self._poller = Snapshots(self.workspace), Poller(self.workspace.sources)
         self._faults["feed"] = ""
-        if self.workspace.ledger.execute("SELECT 1 FROM files").fetchone():
+        if queries.has_read_logs(self.workspace.ledger):
             self._show()
 
     def _follow(self) -> None:
@@ -107,8 +107,7 @@ class Feed(threading.Thread):
     def _round(self, paths: set[str]) -> None:
         if time.monotonic() - self._failed >= _RETRY:
             self._attempt("ingest", lambda: self._take_in(paths))
-        # It changes when another process writes to the ledger.
-        (version,) = self.workspace.ledger.execute("PRAGMA data_version").fetchone()
+        version = queries.outside_writes(self.workspace.ledger)
         rotating = any(agent.rotation and agent.rotation.active for agent in self._board.agents)
         overdue = time.monotonic() - self._published >= _QUIET_REFRESH
         if paths or self._asked or self._scan or rotating or overdue or version != self._data_version:
@@ -175,9 +174,9 @@ class Feed(threading.Thread):
         home, homes = self.workspace.home, self._snapshots.homes
         folders = [source.path for source in self.workspace.sources]
         folders += [
-            os.path.join(root, PROVIDERS[agent].registry_folder)
-            for agent, root in homes
-            if PROVIDERS[agent].registry_folder
+            os.path.join(root, PROVIDERS[provider].registry_folder)
+            for provider, root in homes
+            if PROVIDERS[provider].registry_folder
         ]
         return folders if self.workspace.detached else [*folders, home.spool, home.path("rotations")]
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pitboard.board.model import AgentView
 from pitboard.control.guards import work_kinds
+from pitboard.ledger import activity
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.guard_events import tokens_in
 from pitboard.support import text
@@ -13,7 +14,7 @@ _WORTH_SAYING = 2000  # tokens
 _CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth
 
 
-class Findings(NamedTuple):
+class GuardFindings(NamedTuple):
     """Changes only with the session's revision."""
 
     acts: tuple[tuple[float, str], ...]  # the latest first
@@ -21,19 +22,15 @@ class Findings(NamedTuple):
     advice: tuple[str, ...]
 
 
-def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> Findings:
+def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> GuardFindings:
     sessions = (agent.id, *(link.old for link in agent.links[-100:]))
-    ours = f"FROM marks WHERE session IN ({', '.join('?' * len(sessions))}) AND kind = 'guard'"
-    acts = ledger.execute(
-        f"SELECT max(at), detail {ours} AND NOT size GROUP BY detail ORDER BY 1 DESC LIMIT 2", sessions
-    ).fetchall()
-    outputs, tokens = ledger.execute(f"SELECT count(*), total(size) {ours} AND size", sessions).fetchone()
+    acts, outputs, tokens = activity.guard_record(ledger, sessions)
     advice = (
         "" if _was_routed(acts, agent) else _after_rotation(guards.routing, agent),
         "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
         "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
     )
-    return Findings(
+    return GuardFindings(
         tuple((at, text.one_line(words)) for at, words in acts),
         f"~{text.tokens(tokens)} tokens kept out of {text.count(outputs, 'long output')}" if outputs else "",
         tuple(filter(None, advice)),
@@ -55,20 +52,12 @@ def _after_rotation(routing: Routing, agent: AgentView) -> str:
 
 
 def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
-    on_opus = ledger.execute(
-        """SELECT type, description FROM subagents WHERE session = :id
-           AND id IN (SELECT thread FROM calls WHERE session = :id AND model LIKE '%opus%') LIMIT 200""",
-        {"id": agent.id},
-    )
-    choices = (work_kinds.choose(routing, task or "", agent_type=name or "") for name, task in on_opus)
+    on_opus = activity.subagents_on(ledger, agent.id, "opus", most=200)
+    choices = (work_kinds.choose(routing, task, agent_type=name) for name, task in on_opus)
     routine = sum(choice is not None and choice.model in ("sonnet", "haiku") for choice in choices)
     return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
 
 
 def _long_output(ledger: Ledger, limit: int, agent: AgentView) -> str:
-    (excess,) = ledger.execute(
-        "SELECT total(result_size - :limit) FROM tools WHERE session = :id AND name = 'Bash' AND result_size > :limit",
-        {"id": agent.id, "limit": limit},
-    ).fetchone()
-    tokens = tokens_in(excess)
+    tokens = tokens_in(activity.characters_over(ledger, agent.id, "Bash", limit))
     return f"~{text.tokens(tokens)} tokens of long output: see guards.output" if tokens >= _WORTH_SAYING else ""

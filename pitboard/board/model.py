@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pitboard.control.rotation.seats import AgentProcess
 from pitboard.control.rotation.state import Rotation
+from pitboard.ledger.links import Link
 from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.usage.budgets import BudgetStatus, ContextUsage
@@ -19,16 +20,6 @@ class AgentState(StrEnum):
 
 
 WORKING, NEEDS_YOU, IDLE, ENDED = AgentState.WORKING, AgentState.NEEDS_YOU, AgentState.IDLE, AgentState.ENDED
-
-
-class Link(NamedTuple):
-    """A finished rotation."""
-
-    old: str
-    new: str
-    at: float
-    cause: str
-    handoff: str
 
 
 class Burn(NamedTuple):

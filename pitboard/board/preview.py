@@ -2,21 +2,15 @@
 
 from pitboard.board.model import IDLE, AgentView
 from pitboard.support import text
-from pitboard.usage.prices import Prices
 
 
-def preview(agent: AgentView, prices: Prices, extracted: bool, now: float) -> list[str]:
-    payback, price, usage = agent.budget_status.payback, prices.of(agent.usage.model), agent.usage
-    if not payback or not price:
+def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
+    payback = agent.budget_status.payback
+    if not payback:
         return ["Cost and saving are unknown until its next priced call."]
-    write = (price.cache_write_1h if usage.cache_ttl == 3600 else price.cache_write_5m) / 1e6
-    rewrite = (
-        (write - price.cache_read / 1e6) * payback.context
-        if agent.state == IDLE and (usage.cold_at or now) < now
-        else 0
-    )
+    rewrite = payback.rewriting if agent.state == IDLE and (agent.usage.cold_at or now) < now else 0
     # Going on with a cold cache rewrites the whole context too, which only the extracted handoff avoids.
-    cost = (write - price.cache_read / 1e6) * payback.restart if extracted else payback.cost + rewrite
+    cost = payback.restarting if extracted else payback.cost + rewrite
     calls = payback._replace(cost=cost - rewrite).calls
     lines = [f"Context {text.tokens(payback.context)} → ~{text.tokens(payback.restart)}."]
     if calls is None:

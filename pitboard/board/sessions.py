@@ -3,15 +3,15 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, Link
-from pitboard.ledger import queries
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState
+from pitboard.ledger import activity, queries
 from pitboard.ledger.context_usage import context_usage
-from pitboard.ledger.database import Ledger
+from pitboard.ledger.links import Link, chain
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.lines import records
 from pitboard.providers.interface import RunningSession
-from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.providers.registry import formats
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import ContextUsage
@@ -35,16 +35,6 @@ class SessionFacts(NamedTuple):
     links: tuple[Link, ...]
 
 
-def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
-    """The rotations that led to a session, oldest first."""
-    links: list[Link] = []
-    query = "SELECT old, new, at, cause, handoff FROM rotations WHERE new = ?"
-    while (row := ledger.execute(query, (session,)).fetchone()) and Link(*row) not in links:
-        links.append(Link(*row))
-        session = links[-1].old
-    return tuple(reversed(links))
-
-
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
     """A tool call's command or pattern, which the ledger does not keep."""
     if path and format in formats() and position >= 0:
@@ -60,34 +50,24 @@ def short_path(text: str, cwd: str | None) -> str:
 
 def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
-    current = context_usage(ledger, row.id, workspace.config.rotation)
-    current = current._replace(cache_ttl=current.cache_ttl if PROVIDERS[row.provider].cache_lifetimes else None)
+    usage = context_usage(ledger, row.id, workspace.config.rotation)
     trend: list[int] = []
-    for session in (row.id, *(link.old for link in reversed(links[-3:]))):
-        recent = ledger.execute(
-            """SELECT context FROM calls WHERE session = ? AND thread = '' AND context AND counts
-               ORDER BY at DESC LIMIT ?""",
-            (session, TREND_POINTS - len(trend)),
-        )
-        trend += (context for (context,) in recent)
-    pending = ledger.execute(
-        """SELECT id, name, target, position FROM tools WHERE session = ? AND thread = '' AND at >= ?
-           AND result_size IS NULL ORDER BY at DESC, rowid DESC LIMIT 1""",
-        (row.id, current.last_call_at or 0),
-    ).fetchone()
+    for session in dict.fromkeys((row.id, *(link.old for link in reversed(links[-3:])))):
+        trend += activity.latest_contexts(ledger, session, TREND_POINTS - len(trend))
     tool = ""
-    if pending:
-        detail = describe_tool(row.path, row.format, pending[3], pending[0]) or pending[2]
-        tool = one_line(f"{pending[1]} {short_path(detail, row.cwd)}")
-    running = ledger.execute(
-        """SELECT last_at FROM subagents WHERE session = ? AND NOT coalesce(finished, false) AND last_at NOT NULL
-           AND type IS NOT 'Warmup' AND id NOT LIKE 'acompact%'""",
-        (row.id,),
-    )
-    title = queries.chain_name(ledger, row.id)
+    if running := activity.running_tool(ledger, row.id, usage.last_call_at or 0):
+        detail = describe_tool(row.path, row.format, running.position, running.id) or running.target
+        tool = one_line(f"{running.name} {short_path(detail, row.cwd)}")
     first = queries.session(ledger, links[0].old) if links else row
-    started = (first and first.started) or row.started or 0
-    return SessionFacts(title, started, current, tuple(reversed(trend)), tool, tuple(at for (at,) in running), links)
+    return SessionFacts(
+        title=queries.chain_name(ledger, row.id),
+        started=(first and first.started) or row.started or 0,
+        usage=usage,
+        trend=tuple(reversed(trend)),
+        tool=tool,
+        subagent_times=activity.unfinished_subagent_times(ledger, row.id),
+        links=links,
+    )
 
 
 def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[AgentState, bool]:

@@ -9,7 +9,7 @@ from itertools import islice
 from pitboard.board import sessions
 from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
-from pitboard.board.meters import Meters, Owner
+from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
 from pitboard.board.sessions import SessionFacts
 from pitboard.control.rotation import state
@@ -24,9 +24,8 @@ from pitboard.providers.registry import PROVIDERS, formats, model_label
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
-from pitboard.usage.plan import PlanMeter
+from pitboard.usage.plan import PlanAccount, PlanMeter
 
-_LAST_OF_AGENT = "last_at NOT NULL AND id NOT IN (SELECT old FROM rotations WHERE at + 60 > last_at)"
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
 
 
@@ -47,8 +46,8 @@ class Snapshots:
         self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
         self._set_up = {
             root: is_set_up(root)
-            for agent, root in self.homes
-            if PROVIDERS[agent].can(Ability.ROTATE) and os.path.isdir(root)
+            for provider, root in self.homes
+            if PROVIDERS[provider].can(Ability.ROTATE) and os.path.isdir(root)
         }
 
     def board(self, ended: int = 0, sought: str = "") -> Board:
@@ -60,10 +59,10 @@ class Snapshots:
         rows = self._rows(running, unborn, ended, now)
         named = {row.id: row for row in self._named(sought, ended)}
         rows = list(({row.id: row for row in rows} | named).values())
-        by_owner: dict[Owner, float] = defaultdict(float)
-        for row in queries.sessions(workspace.ledger, "last_at >= ?", now - sessions.GONE_SECONDS):
-            by_owner[self.meters.owner(row.provider, row.root)] += burns.get(row.id, Burn()).dollars
-        meters, limits = self.meters.meters(now, by_owner), tuple(self.meters.limits(now))
+        by_account: dict[PlanAccount, float] = defaultdict(float)
+        for row in queries.sessions(workspace.ledger, active_since=now - sessions.GONE_SECONDS):
+            by_account[self.meters.account(row)] += burns.get(row.id, Burn()).dollars
+        meters, limits = self.meters.meters(now, by_account), tuple(self.meters.limits(now))
         agents, over = [], 0
         for row in rows:
             known_gone = row.id in gone or self._left_registry(row, now)
@@ -71,7 +70,7 @@ class Snapshots:
             over += condition[0] == ENDED
             if condition[0] != ENDED or ended < 0 or over <= ended or row.id in named:
                 view = self._view(row, running.get(row.id), condition, burns, now)
-                view = view._replace(plan_per_hour=_share(view, meters, by_owner))
+                view = view._replace(plan_per_hour=_share(view, meters, by_account))
                 here, set_up = running.get(row.id), self._set_up.get(row.root, False)
                 agents.append(with_control(workspace, view, row, here, rotations, meters, limits, set_up, now))
         self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
@@ -88,7 +87,7 @@ class Snapshots:
             notices=(*health.notes(), *(f"no logs in {path}" for path in self._missing)),
             skipped_lines=health.skipped_lines,
             looked_in=tuple(source.path for source in workspace.sources),
-            has_history=bool(workspace.ledger.execute("SELECT 1 FROM sessions WHERE last_at NOT NULL").fetchone()),
+            has_history=queries.has_history(workspace.ledger),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
         return annotate(workspace, board)
@@ -101,15 +100,19 @@ class Snapshots:
     def _registered(self, now: float) -> tuple[dict[str, RunningSession], set[str], dict[str, SessionRow]]:
         """Sessions that run; those whose process has died; and a stand-in row for each, until it has a log."""
         running, dead, unborn = {}, set(), {}
-        for agent, root in self.homes:
-            for found in PROVIDERS[agent].running(root):
+        for provider, root in self.homes:
+            for found in PROVIDERS[provider].running(root):
                 if found.process.is_running():
                     running[found.session] = found
                     self._seen_running[found.session] = now
-                    blank = SessionRow._make([None] * len(SessionRow._fields))
-                    blank = blank._replace(id=found.session, cwd=found.cwd, provider=agent, root=root, revision=-1)
-                    unborn[found.session] = blank._replace(
-                        started=found.process.started or now, last_at=found.updated or now
+                    unborn[found.session] = SessionRow(
+                        id=found.session,
+                        provider=provider,
+                        root=root,
+                        revision=-1,
+                        cwd=found.cwd,
+                        started=found.process.started or now,
+                        last_at=found.updated or now,
                     )
                 elif not found.process.is_remote:
                     dead.add(found.session)
@@ -131,11 +134,9 @@ class Snapshots:
     ) -> list[SessionRow]:
         """The last session of each agent that may show, latest first."""
         ledger = self.workspace.ledger
-        found = queries.sessions(ledger, f"{_LAST_OF_AGENT} AND last_at >= ?", now - sessions.GONE_SECONDS)
+        found = queries.latest_of_each_agent(ledger, active_since=now - sessions.GONE_SECONDS)
         if ended:
-            found += queries.sessions(
-                ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC LIMIT ?", ended + len(found) if ended > 0 else -1
-            )
+            found += queries.latest_of_each_agent(ledger, most=ended + len(found) if ended > 0 else -1)
         rows = {row.id: row for row in found if row.provider in PROVIDERS}
         for session in running.keys() - rows.keys():
             row, stand_in = queries.session(ledger, session), unborn.get(session)
@@ -148,7 +149,7 @@ class Snapshots:
     def _named(self, sought: str, most: int) -> Iterable[SessionRow]:
         if not (words := sought.casefold().split()):
             return ()
-        rows = queries.sessions(self.workspace.ledger, f"{_LAST_OF_AGENT} ORDER BY last_at DESC")
+        rows = queries.latest_of_each_agent(self.workspace.ledger)
         texts = (
             (row, f"{row.id} {row.name} {row.cwd} {row.provider}".casefold())
             for row in rows
@@ -181,7 +182,7 @@ class Snapshots:
             id=row.id,
             key=facts.links[0].old if facts.links else row.id,
             provider=row.provider,
-            account=self.meters.owner(row.provider, row.root)[1],
+            account=self.meters.account(row).name,
             project=one_line(row.project, 60),
             title=one_line(mask(chosen), 100) or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
@@ -207,9 +208,9 @@ class Snapshots:
         )
 
 
-def _share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[Owner, float]) -> float | None:
+def _share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:
     """Of the rate of its account's shortest window, in proportion to cost."""
-    owner = view.provider, view.account
+    owner = PlanAccount(view.provider, view.account)
     meter = next(
         (meter for meter in meters if (meter.provider, meter.account) == owner and meter.minutes <= 1440), None
     )

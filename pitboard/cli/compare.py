@@ -6,7 +6,7 @@ from pitboard.ledger import queries
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.comparison import before_and_after, compare
-from pitboard.reports.compare.sides import Choice
+from pitboard.reports.compare.sides import Selection
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.periods import parse_moment
 from pitboard.support.text import one_line
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("--periods gives its own times. Leave out --since and --until.")
         first, second = (_period(words, scope, now) for words in args.periods)
         title = f"First {args.periods[0]}, second {args.periods[1]}"
-        found = compare(fresh_workspace(args), title, Choice("first", first), Choice("second", second))
+        found = compare(fresh_workspace(args), title, Selection("first", first), Selection("second", second))
     elif args.projects:
         workspace = fresh_workspace(args)
         choices = [_project(workspace, name, scope) for name in args.projects]
@@ -58,10 +58,10 @@ def _period(words: str, scope: Scope, now: float) -> Scope:
     return scope._replace(since=since, until=until)
 
 
-def _project(workspace: Workspace, name: str, scope: Scope) -> Choice:
+def _project(workspace: Workspace, name: str, scope: Scope) -> Selection:
     everything = queries.sessions(workspace.ledger)
     rows = [row for row in everything if name in (row.project, row.cwd)]
     rows = rows or [row for row in everything if row.project.casefold() == name.casefold()]
     if not rows:
         raise PitboardError(f"No project is named {name!r}. `pitboard report --by project` lists them.")
-    return Choice(one_line(rows[0].project), scope._replace(sessions=tuple(row.id for row in rows)))
+    return Selection(one_line(rows[0].project), scope._replace(sessions=tuple(row.id for row in rows)))

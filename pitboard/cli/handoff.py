@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
                         [
                             agent.name,
                             *why,
-                            *preview(agent, workspace.prices, extracted, board.now),
+                            *preview(agent, extracted, board.now),
                             how_it_clears(agent),
                         ]
                     )

@@ -1,7 +1,7 @@
 import argparse
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.ledger.queries import Scope, find_session
+from pitboard.ledger.queries import Scope, find_session, sessions_with_calls
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.why.document import as_json
 from pitboard.reports.why.findings import investigate
@@ -39,5 +39,4 @@ def run(args: argparse.Namespace) -> int:
 
 def _recent_if_any(workspace: Workspace, scope: Scope) -> Scope:
     recent = scope._replace(since=workspace.clock() - _RECENT)
-    where, parameters = recent.where()
-    return recent if workspace.ledger.execute(f"SELECT 1 FROM calls WHERE {where}", parameters).fetchone() else scope
+    return recent if sessions_with_calls(workspace.ledger, recent) else scope

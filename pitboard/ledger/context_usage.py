@@ -11,6 +11,7 @@ from pitboard.parsers.base import Format
 from pitboard.parsers.lines import feed
 from pitboard.support.config import RotationSettings
 from pitboard.usage.budgets import ContextUsage
+from pitboard.usage.cache_lifetime import lifetime_of_write
 from pitboard.usage.payback import restart_size
 
 LONGEST_TAIL = 1 << 20  # a hook reads no more than this, however long the session
@@ -24,8 +25,8 @@ def _restart(ledger: Ledger | None, session: str, start_context: int | None, ass
 
 
 def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> ContextUsage:
-    known = ledger.execute("SELECT epoch, start_context, cache_ttl FROM sessions WHERE id = ?", (session,)).fetchone()
-    epoch, start_context, reported_ttl = known or (0, None, None)
+    query = "SELECT epoch, start_context, cache_ttl, agent FROM sessions WHERE id = ?"
+    epoch, start_context, reported_ttl, provider = ledger.execute(query, (session,)).fetchone() or (0, None, None, "")
     restart = _restart(ledger, session, start_context, assume)
     keys = {"session": session, "epoch": epoch or 0, "restart": restart}
 
@@ -39,15 +40,26 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
     )
     (tools,) = one(f"SELECT count(*) FROM tools WHERE {_MAIN} AND at >= :first")
     latest = f"FROM calls WHERE {_MAIN} AND counts AND {{}} ORDER BY at DESC, rowid DESC LIMIT 1"
-    last = one("SELECT context, model, effort, at, epoch " + latest.format("context"))
+    last = one("SELECT context, model, effort, at, epoch, fast, us_only " + latest.format("context"))
     if not last:
-        return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl)
-    context, model, effort, at, last_epoch = last
-    written = one("SELECT CASE WHEN write_1h THEN 3600 ELSE 300 END " + latest.format("cache_write"))
-    current = context if last_epoch >= keys["epoch"] else None  # a compaction has replaced that context
-    sums = int(output), int(cache_read), int(carried)
+        return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl, provider=provider)
+    context, model, effort, at, last_epoch, fast, us_only = last
+    written = one("SELECT write_1h " + latest.format("cache_write"))
     return ContextUsage(
-        restart, calls, tools, *sums, current, model, effort, at, written[0] if written else reported_ttl
+        restart=restart,
+        calls=calls,
+        tool_calls=tools,
+        output=int(output),
+        cache_read=int(cache_read),
+        carried=int(carried),
+        context=context if last_epoch >= keys["epoch"] else None,  # a compaction has replaced that context
+        model=model,
+        effort=effort,
+        last_call_at=at,
+        cache_ttl=lifetime_of_write(provider, written[0] > 0) if written else reported_ttl,
+        provider=provider,
+        fast=fast,
+        us_only=us_only,
     )
 
 
@@ -95,4 +107,5 @@ def _with_tail(
     calls = [call for call in own if call.epoch == epoch]
     ids = {call.id for call in calls}
     tools = sum(tool.call in ids and is_new("tools", tool.id) for tool in events.tools.values())
+    known = known._replace(provider=log.provider)
     return known.after((call for call in calls if is_new("calls", call.id)), tools), behind

@@ -1,12 +1,20 @@
-"""Spend, grouped and filtered. Costs are worked out here, not stored, so that a new price applies to all history."""
+"""Sessions and spend, grouped and filtered.
+
+Costs are worked out here, not stored, so that a new price applies to all history.
+"""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum
 from typing import Any, NamedTuple
+
+import orjson
 
 from pitboard.ledger.database import Ledger
 from pitboard.support.errors import PitboardError
+from pitboard.support.periods import SLICE_SECONDS
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
@@ -20,7 +28,7 @@ class Scope(NamedTuple):
     sessions: tuple[str, ...] | None = None
 
     def where(self) -> tuple[str, list[Any]]:
-        """A condition on the columns `session` and `at`, and its parameters."""
+        """A condition on the columns `session` and `at`, and its parameters. For the ledger's own modules."""
         rows = {"at >= ?": self.since, "at < ?": self.until}
         # Naming the sessions lets SQLite use the (session, at) indexes.
         owners = {"last_at >= ?": self.since, "agent = ?": self.provider}
@@ -30,28 +38,28 @@ class Scope(NamedTuple):
             conditions.append(f"session IN (SELECT id FROM sessions WHERE {' AND '.join(owners)})")
             parameters += owners.values()
         if self.sessions is not None:
-            conditions.append(f"session IN ({', '.join('?' * len(self.sessions))})")
-            parameters += self.sessions
+            conditions.append("session IN (SELECT value FROM json_each(?))")
+            parameters.append(orjson.dumps(self.sessions).decode())
         return " AND ".join(conditions) or "true", parameters
 
 
 class SessionRow(NamedTuple):
     id: str
-    path: str | None
-    cwd: str | None
-    title: str | None
-    started: float | None
-    last_at: float | None
-    activity: str | None
-    epoch: int | None
-    start_context: int | None
-    window: int | None
-    effort: str | None
-    cache_ttl: int | None
     provider: str
     root: str
-    format: str | None
     revision: int
+    path: str | None = None
+    cwd: str | None = None
+    title: str | None = None
+    started: float | None = None
+    last_at: float | None = None
+    activity: str | None = None
+    epoch: int | None = None
+    start_context: int | None = None
+    window: int | None = None
+    effort: str | None = None
+    cache_ttl: int | None = None
+    format: str | None = None
 
     @property
     def project(self) -> str:
@@ -71,13 +79,66 @@ def project_name(cwd: str | None) -> str:
     return os.path.basename(folder) or cwd or "unknown project"
 
 
-def sessions(ledger: Ledger, where: str = "true", *parameters: Any) -> list[SessionRow]:
+def _sessions(ledger: Ledger, where: str, *parameters: Any) -> list[SessionRow]:
     query = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE {where}"
     return [SessionRow(*row) for row in ledger.execute(query, parameters)]
 
 
+def sessions(ledger: Ledger, active_since: float | None = None) -> list[SessionRow]:
+    return _sessions(ledger, "last_at >= ?", active_since) if active_since else _sessions(ledger, "true")
+
+
 def session(ledger: Ledger, session_id: str) -> SessionRow | None:
-    return next(iter(sessions(ledger, "id = ?", session_id)), None)
+    return next(iter(_sessions(ledger, "id = ?", session_id)), None)
+
+
+def latest_of_each_agent(ledger: Ledger, active_since: float = 0, most: int = -1) -> list[SessionRow]:
+    """The latest first. A session that was used again after its rotation is an agent of its own."""
+    replaced = "SELECT 1 FROM rotations WHERE old = id AND new != id AND at + 60 > last_at"
+    where = f"last_at >= ? AND NOT EXISTS ({replaced}) ORDER BY last_at DESC LIMIT ?"
+    return _sessions(ledger, where, active_since, most)
+
+
+def named_sessions(ledger: Ledger, active_since: float | None = None) -> list[SessionRow]:
+    """A session that a rotation began goes by its agent's name, as on the board."""
+    rotated = {new for (new,) in ledger.execute("SELECT new FROM rotations")}
+    rows = sessions(ledger, active_since)
+    return [row._replace(title=chain_name(ledger, row.id)) if row.id in rotated else row for row in rows]
+
+
+def has_history(ledger: Ledger) -> bool:
+    return bool(ledger.execute("SELECT 1 FROM sessions WHERE last_at NOT NULL").fetchone())
+
+
+def has_read_logs(ledger: Ledger) -> bool:
+    return bool(ledger.execute("SELECT 1 FROM files").fetchone())
+
+
+def outside_writes(ledger: Ledger) -> int:
+    """A number that changes when another connection writes."""
+    return int(ledger.execute("PRAGMA data_version").fetchone()[0])
+
+
+@contextmanager
+def one_view(ledger: Ledger) -> Iterator[None]:
+    """Queries inside see no later writes, so that their figures add up while agents keep working."""
+    if ledger.in_transaction:
+        yield
+        return
+    ledger.execute("BEGIN")
+    try:
+        yield
+    finally:
+        ledger.rollback()
+
+
+def tag_values(ledger: Ledger, name: str) -> dict[str, str]:
+    """By session."""
+    return dict(ledger.execute("SELECT session, value FROM tags WHERE name = ?", (name,)))
+
+
+def tag_names(ledger: Ledger, most: int) -> list[str]:
+    return [name for (name,) in ledger.execute("SELECT DISTINCT name FROM tags ORDER BY name LIMIT ?", (most,))]
 
 
 def chain_name(ledger: Ledger, session_id: str) -> str:
@@ -93,7 +154,7 @@ def chain_name(ledger: Ledger, session_id: str) -> str:
 
 def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = ()) -> SessionRow:
     """By id, unique prefix, title or project. Where a name fits several, a single live one wins."""
-    everything, folded = sessions(ledger, "last_at NOT NULL"), wanted.casefold()
+    everything, folded = _sessions(ledger, "last_at NOT NULL"), wanted.casefold()
     tests: tuple[Callable[[SessionRow], bool], ...] = (
         lambda row: row.id == wanted,
         lambda row: folded in ((row.title or "").casefold(), row.name.casefold(), row.project.casefold()),
@@ -112,9 +173,18 @@ def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = ()) -> Ses
     raise PitboardError(f"No session has the id or name {wanted!r}. `pitboard status --all` lists them.")
 
 
-def spend_by(ledger: Ledger, prices: Prices, key: str, scope: Scope, tools: bool = False) -> dict[Any, Spend]:
-    """`key` is an SQL expression of ours, never a user's. With `tools`, it must suit the tools table too."""
-    where, parameters = scope.where()
+class By(Enum):
+    """What spend can be grouped by."""
+
+    NOTHING = "''"
+    SESSION = "session"
+    THREAD = "thread"
+    MODEL = "model"
+    TIME_SLICE = f"CAST(at / {SLICE_SECONDS} AS INTEGER)"  # the slice's number; 0 for undated calls
+
+
+def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool = False) -> dict[Any, Spend]:
+    key, (where, parameters) = by.value, scope.where()
     tier = " + ".join(f"(context > {threshold})" for threshold in prices.thresholds)
     rows = ledger.execute(
         f"""SELECT {key}, model, sum(counts), count(*), sum(stop = '' AND counts), sum(input), sum(output),
@@ -135,6 +205,11 @@ def spend_by(ledger: Ledger, prices: Prices, key: str, scope: Scope, tools: bool
         for group, number in ledger.execute(f"SELECT {key}, count(*) FROM tools WHERE {where} GROUP BY 1", parameters):
             totals[group].tool_calls += number
     return dict(totals)
+
+
+def sessions_with_calls(ledger: Ledger, scope: Scope) -> list[str]:
+    where, parameters = scope.where()
+    return [session for (session,) in ledger.execute(f"SELECT DISTINCT session FROM calls WHERE {where}", parameters)]
 
 
 def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | None]:

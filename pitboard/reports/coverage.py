@@ -1,8 +1,7 @@
 """Which calls an analysis covers, and what to bear in mind about them."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from pitboard.ledger import queries
@@ -60,14 +59,6 @@ def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
 
 
-@contextmanager
-def steady(workspace: Workspace) -> Iterator[None]:
-    """One view of the ledger for many queries, so that figures add up while agents keep working."""
-    if workspace.detached or workspace.ledger.in_transaction:  # a detached ledger's connection is shared by threads
-        yield
-        return
-    workspace.ledger.execute("BEGIN")
-    try:
-        yield
-    finally:
-        workspace.ledger.rollback()
+def steady(workspace: Workspace) -> AbstractContextManager[None]:
+    """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
+    return nullcontext() if workspace.detached else queries.one_view(workspace.ledger)

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pitboard.ledger import queries
-from pitboard.ledger.queries import Health, Scope
+from pitboard.ledger.queries import By, Health, Scope
 from pitboard.ledger.reconcile_totals import unseen_tokens
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.threads import named_sessions
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS, period_of
 from pitboard.usage.spend import Spend
@@ -63,32 +62,28 @@ def history(workspace: Workspace, by: str, scope: Scope) -> History:
 
 def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:
     ledger = workspace.ledger
-    if values := dict(ledger.execute("SELECT session, value FROM tags WHERE name = ?", (name,))):
+    if values := queries.tag_values(ledger, name):
         return values
-    names = ", ".join(name for (name,) in ledger.execute("SELECT DISTINCT name FROM tags ORDER BY name LIMIT 30"))
+    names = ", ".join(queries.tag_names(ledger, most=30))
     cure = f"Received so far: {names}." if names else "Tags come with telemetry: run `pitboard setup --otel`."
     raise PitboardError(f"No session has the resource attribute {name!r}. {cure}")
 
 
-def _grouping(workspace: Workspace, by: str) -> tuple[str, Callable[[Any], str], dict[str, str]]:
-    """What SQL groups by, how those groups merge into rows, and labels for rows whose keys are not words."""
+def _grouping(workspace: Workspace, by: str) -> tuple[By, Callable[[Any], str], dict[str, str]]:
+    """What the ledger groups by, how those groups merge into rows, and labels for rows whose keys are not words."""
     if by in PERIODS:
-        return (
-            f"CAST(at / {SLICE_SECONDS} AS INTEGER)",
-            lambda n: period_of(n * SLICE_SECONDS, by) if n else UNDATED,
-            {},
-        )
+        return By.TIME_SLICE, lambda n: period_of(n * SLICE_SECONDS, by) if n else UNDATED, {}
     if by == "model":
-        return "model", lambda model: model or "unknown", {}
+        return By.MODEL, lambda model: model or "unknown", {}
     if by.startswith(TAG):
         values = _tag_values(workspace, by.removeprefix(TAG))
-        return "session", lambda session: values.get(session) or "untagged", {}
-    sessions = named_sessions(workspace.ledger)
+        return By.SESSION, lambda session: values.get(session) or "untagged", {}
+    sessions = queries.named_sessions(workspace.ledger)
     if by == "session":
-        return "session", str, {row.id: row.name for row in sessions}
+        return By.SESSION, str, {row.id: row.name for row in sessions}
     accounts = accounts_by_root(workspace.config)
     keys = {
         row.id: {"project": row.project, "agent": row.provider, "account": accounts.get(row.root, "default")}[by]
         for row in sessions
     }
-    return "session", lambda session: keys.get(session, "unknown"), {}
+    return By.SESSION, lambda session: keys.get(session, "unknown"), {}

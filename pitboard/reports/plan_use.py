@@ -2,21 +2,21 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from pitboard.ledger import plan_history
+from pitboard.ledger.plan_history import CallCost
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
-from pitboard.reports.rates import RateCard
 from pitboard.support import text
-from pitboard.usage.plan import owner_name, periods
+from pitboard.usage.plan import READING_LAG, PlanAccount, periods
 
 _SPELL = 300  # working time is counted in slices this long that hold a call
 _FEWEST_HOURS = 0.25
-_LAG = 2  # a call's line can be dated just after the reading that it caused
-_Owner = tuple[str, str]  # a tool and an account
 
 
 class PlanUse(NamedTuple):
@@ -29,7 +29,7 @@ class PlanUse(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{owner_name(self.provider, self.account)} {text.window(self.minutes)}"
+        return f"{PlanAccount(self.provider, self.account).label} {text.window(self.minutes)}"
 
     @property
     def per_hour(self) -> float | None:
@@ -42,54 +42,47 @@ class PlanUse(NamedTuple):
 
 def plan_use(workspace: Workspace, scope: Scope) -> list[PlanUse]:
     """A rise that calls outside the scope share in is split by cost. Accounts are never mixed."""
-    accounts = accounts_by_root(workspace.config)
-    readings: dict[_Owner, dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
-    query = "SELECT agent, root, minutes, resets_at, percent, at FROM readings WHERE resets_at > ?"
-    for agent, root, *reading in workspace.ledger.execute(query, (scope.since or 0,)):
-        if scope.provider in (None, agent):
-            readings[agent, accounts.get(root, "")][reading[0]].append(Reading(*reading))
-    everyone = workspace.ledger.execute("SELECT id, agent, root FROM sessions").fetchall() if readings else []
+    ledger, accounts = workspace.ledger, accounts_by_root(workspace.config)
     since, until, found = scope.since or 0, scope.until or float("inf"), []
-    for owner, windows in sorted(readings.items()):
-        rises = {
-            minutes: [(a, b) for period in periods(seen) for a, b in pairwise(period) if b.at >= since and a.at < until]
-            for minutes, seen in sorted(windows.items())
-        }
-        if moments := [reading.at for pairs in rises.values() for pair in pairs for reading in pair]:
-            sessions = {session for session, agent, root in everyone if (agent, accounts.get(root, "")) == owner}
-            work = _Work(workspace, sessions, Scope(min(moments), max(moments) + 2 * _LAG), scope)
-            uses = (PlanUse(*owner, minutes, *work.explain(pairs, since, until)) for minutes, pairs in rises.items())
-            found += [use for use in uses if use.points or (use.elsewhere and scope.sessions is None)]
+    rises: dict[PlanAccount, dict[int, list[tuple[Reading, Reading]]]] = defaultdict(dict)
+    for (account, minutes), seen in sorted(plan_history.readings(ledger, accounts, since).items()):
+        if scope.provider in (None, account.provider):
+            pairs = (pair for period in periods(seen) for pair in pairwise(period))
+            rises[account][minutes] = [(a, b) for a, b in pairs if b.at >= since and a.at < until]
+    for account, windows in rises.items():
+        if moments := [reading.at for pairs in windows.values() for pair in pairs for reading in pair]:
+            watched = plan_history.scope_of_account(
+                ledger, accounts, account, min(moments), max(moments) + 2 * READING_LAG
+            )
+            work = _Work(plan_history.call_costs(ledger, workspace.prices, watched), scope)
+            for minutes, rising in windows.items():
+                points, elsewhere, hours = work.explain(rising, since, until)
+                if points or (elsewhere and scope.sessions is None):
+                    found.append(PlanUse(account.provider, account.name, minutes, points, elsewhere, hours))
     return found
 
 
 class _Work:
-    """One account's calls over `watched`, as running sums."""
+    """One account's calls, as running sums of all of them and of those in the scope."""
 
-    def __init__(self, workspace: Workspace, sessions: set[str], watched: Scope, scope: Scope) -> None:
-        card, (where, parameters) = RateCard(workspace.prices), watched.where()
-        columns = "at, session, model, fast, us_only, context, output, cache_read, input, cache_write, write_1h"
-        chosen = sessions if scope.sessions is None else set(scope.sessions)
+    def __init__(self, calls: Iterable[CallCost], scope: Scope) -> None:
+        chosen = None if scope.sessions is None else set(scope.sessions)
         since, until, previous = scope.since or 0, scope.until or float("inf"), 0.0
         self.times: list[float] = []
         costs, own_costs, seconds = [0.0], [0.0], [0.0]
-        rows = workspace.ledger.execute(f"SELECT {columns} FROM calls WHERE {where} ORDER BY at", parameters)
-        for at, session, model, fast, us_only, context, output, read, *sent in rows:
-            if session in sessions:
-                rates = card.of(model, fast, us_only, context)
-                cost = (output * rates.output + read * rates.read + rates.of_sending(*sent)) or 1e-6  # if unpriced
-                own = session in chosen and since <= at < until
-                self.times.append(at)
-                costs.append(cost)
-                own_costs.append(cost * own)
-                seconds.append(_SPELL if own and at // _SPELL != previous // _SPELL else 0)
-                previous = at if own else previous
+        for at, session, cost in calls:
+            own = (chosen is None or session in chosen) and since <= at < until
+            self.times.append(at)
+            costs.append(cost)
+            own_costs.append(cost * own)
+            seconds.append(_SPELL if own and at // _SPELL != previous // _SPELL else 0)
+            previous = at if own else previous
         self.sums = [list(accumulate(values)) for values in (costs, own_costs, seconds)]
 
     def explain(self, rises: list[tuple[Reading, Reading]], since: float, until: float) -> tuple[float, float, float]:
         points = elsewhere = hours = 0.0
         for start, end in rises:
-            first, last = (bisect_right(self.times, reading.at + _LAG) for reading in (start, end))
+            first, last = (bisect_right(self.times, reading.at + READING_LAG) for reading in (start, end))
             cost, own_cost, seconds = (running[last] - running[first] for running in self.sums)
             if cost > 0:
                 points += (end.percent - start.percent) * own_cost / cost

@@ -1,66 +1,32 @@
-"""Each session's conversations, priced call by call, for why, replay and compare.
+"""Each session's conversations, priced call by call, for why, replay and compare."""
 
-They are held as columns: over a long history, a Python object for each call takes twice as long.
-"""
-
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, compress, groupby, pairwise
 from operator import itemgetter, mul
-from typing import Any, NamedTuple
+from typing import Any
 
-from pitboard.ledger import queries
+from pitboard.ledger import activity, columns, queries
+from pitboard.ledger.columns import TOTALS_THREAD, CallColumns, ToolColumns
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call, TimelineEvent
 from pitboard.reports.rates import RateCard, Rates
+from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
 from pitboard.usage.prices import Cost
 from pitboard.usage.spend import Spend
-
-_TOTALS = SIDE + "totals"
-_OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
-_CALLS = f"""SELECT CASE WHEN NOT counts THEN '{_TOTALS}' WHEN context THEN thread ELSE '{SIDE}empty' END,
-    id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = ''
-    FROM calls {_OF_SESSION}"""
-_TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
-_MARKS = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
-
-
-class Calls(NamedTuple):
-    id: Sequence[str]
-    at: Sequence[float]
-    model: Sequence[str]
-    effort: Sequence[str]
-    fast: Sequence[bool]
-    us_only: Sequence[bool]
-    input: Sequence[int]
-    output: Sequence[int]
-    cache_read: Sequence[int]
-    cache_write: Sequence[int]
-    write_1h: Sequence[int]
-    context: Sequence[int]
-    epoch: Sequence[int]
-    unfinished: Sequence[bool]
-
-
-class Tools(NamedTuple):
-    call: Sequence[int] = ()  # the index of the call that made it
-    at: Sequence[float] = ()
-    name: Sequence[str] = ()
-    kind: Sequence[str] = ()
-    target: Sequence[str] = ()
-    digest: Sequence[int] = ()
-    size: Sequence[int] = ()  # of its result, in characters
-    failed: Sequence[bool] = ()
 
 
 class Thread:
     """Calls before `first` are earlier than the period. They cost nothing here, but explain what later ones carry."""
 
-    def __init__(self, ledger: Ledger, name: str, calls: Calls, since: float, card: RateCard) -> None:
+    def __init__(
+        self, ledger: Ledger, provider: str, name: str, calls: CallColumns, since: float, card: RateCard
+    ) -> None:
         self._ledger, self.name, self.calls, self.since, self.prices = ledger, name, calls, since, card.prices
+        self.provider = provider
         self.first = first = bisect_left(calls.at, since)
         self.rates = card.each(calls.model, calls.fast, calls.us_only, calls.context)
         self.rates[:first] = [Rates()] * first
@@ -69,13 +35,14 @@ class Thread:
         self.answering = [rates.output * output for rates, output in zip(self.rates, calls.output, strict=True)]
         # The cost of the part of each prompt that was not read from the cache.
         self.sending = [
-            input * rates.input + (write - hour) * rates.write_5m + hour * rates.write_1h
+            rates.of_sending(input, write, hour)
             for rates, input, write, hour in zip(
                 self.rates, calls.input, calls.cache_write, calls.write_1h, strict=True
             )
         ]
-        self.tools = Tools()
-        self.marks: list[TimelineEvent] = []
+        self.tools = ToolColumns()
+        self.callers: Sequence[int] = ()  # for each tool, the index of the call that made it
+        self.timeline: list[TimelineEvent] = []
 
     def __len__(self) -> int:
         return len(self.rates)
@@ -96,12 +63,12 @@ class Thread:
     @property
     def prompts(self) -> list[TimelineEvent]:
         """The user's own. Each begins a task."""
-        return [mark for mark in self.marks if mark.kind == "prompt" and mark.detail != "pitboard"]
+        return [event for event in self.timeline if event.kind == "prompt" and event.detail != "pitboard"]
 
     @property
     def counts(self) -> bool:
         """False for usage that is known only as a total."""
-        return self.name != _TOTALS
+        return self.name != TOTALS_THREAD
 
     @property
     def first_tool(self) -> int:
@@ -112,15 +79,27 @@ class Thread:
         return [a + b + c for a, b, c in zip(self.reading, self.sending, self.answering, strict=True)]
 
     @cached_property
-    def stints(self) -> list[range]:
-        """The calls between compactions."""
+    def stretches(self) -> list[range]:
+        """The calls of each conversation: a compaction ends one and begins the next."""
         return [
             range(*ends) for ends in pairwise([0, *accumulate(len(list(run)) for _, run in groupby(self.calls.epoch))])
         ]
 
     def call(self, index: int) -> Call:
-        query = f"SELECT {', '.join(Call._fields)} FROM calls WHERE id = ?"
-        return Call._make(self._ledger.execute(query, (self.calls.id[index],)).fetchone())
+        return activity.call(self._ledger, self.calls.id[index])
+
+    def long_cache(self, index: int) -> bool | None:
+        """The kind of the latest write up to this call; None if there has been none."""
+        latest = bisect_right(self._writers, index)
+        return self.calls.write_1h[self._writers[latest - 1]] > 0 if latest else None
+
+    def goes_cold_at(self, index: int) -> float:
+        """If no call follows this one."""
+        return self.calls.at[index] + (lifetime_of_write(self.provider, bool(self.long_cache(index))) or UNSTATED)
+
+    @cached_property
+    def _writers(self) -> list[int]:
+        return list(compress(range(len(self)), self.calls.cache_write))
 
     def sent(self, index: int) -> int:
         return self.calls.input[index] + self.calls.cache_write[index]
@@ -130,8 +109,14 @@ class Thread:
 
     def spend(self) -> Spend:
         calls, first = self.calls, self.first
-        usage = (sum(column[first:]) for column in (calls.input, calls.output, calls.cache_read, calls.cache_write))
-        spend = Spend((len(self) - first) * self.counts, len(self.tools.at) - self.first_tool, *usage)  # type: ignore[arg-type]
+        spend = Spend(
+            model_calls=(len(self) - first) * self.counts,
+            tool_calls=len(self.tools.at) - self.first_tool,
+            input=sum(calls.input[first:]),
+            output=sum(calls.output[first:]),
+            cache_read=sum(calls.cache_read[first:]),
+            cache_write=sum(calls.cache_write[first:]),
+        )
         uncached = sum(map(mul, map(itemgetter(0), self.rates), calls.input))
         spend.cost = Cost(uncached, sum(self.answering), sum(self.reading), sum(self.sending) - uncached)
         spend.unfinished_calls = sum(calls.unfinished[first:]) * self.counts
@@ -142,44 +127,34 @@ class Thread:
                 spend.estimated_calls += models.count(model)
         return spend
 
-    def take_tools(self, callers: Sequence[str], times: Sequence[float], *columns: Sequence[Any]) -> None:
+    def take_tools(self, tools: ToolColumns) -> None:
         known = dict(zip(self.calls.id, range(len(self)), strict=True))
-        indexes: list[Any] = list(map(known.get, callers))
+        indexes: list[Any] = list(map(known.get, tools.call))
         if None in indexes:  # a log may name the call only after the tool, in a part that was read later
-            by_time = (min(bisect_left(self.calls.at, at), len(self) - 1) for at in times)
+            by_time = (min(bisect_left(self.calls.at, at), len(self) - 1) for at in tools.at)
             indexes = [guess if index is None else index for index, guess in zip(indexes, by_time, strict=True)]
-        self.tools = Tools(indexes, times, *columns)
-
-
-def named_sessions(ledger: Ledger, where: str = "true", *parameters: Any) -> list[SessionRow]:
-    """A session that a rotation began goes by its agent's name, as on the board."""
-    rotated = {new for (new,) in ledger.execute("SELECT new FROM rotations")}
-    rows = queries.sessions(ledger, where, *parameters)
-    return [row._replace(title=queries.chain_name(ledger, row.id)) if row.id in rotated else row for row in rows]
+        self.tools, self.callers = tools, indexes
 
 
 def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Iterator[tuple[SessionRow, list[Thread]]]:
-    """The sessions and threads that made a call in the period, one session at a time."""
+    """The sessions and threads that made a call in the period, one session at a time, the oldest first."""
     ledger, card, since = workspace.ledger, RateCard(workspace.prices), scope.since or 0
+    until = float("inf") if scope.until is None else scope.until
     chosen = None if scope.sessions is None else set(scope.sessions)
-    for session in named_sessions(ledger, "ifnull(last_at, 0) >= ? ORDER BY started", since):
+    for session in sorted(queries.named_sessions(ledger, since), key=lambda row: row.started or 0):
         if scope.provider not in (None, session.provider) or (chosen is not None and session.id not in chosen):
             continue
-        keys = session.id, float("inf") if scope.until is None else scope.until
-        found = ((name, Calls(*columns)) for name, columns in _by_thread(ledger.execute(_CALLS, keys)))
-        threads = {name: Thread(ledger, name, calls, since, card) for name, calls in found if calls.at[-1] >= since}
+        threads = {
+            name: Thread(ledger, session.provider, name, calls, since, card)
+            for name, calls in columns.calls_by_thread(ledger, session.id, until).items()
+            if calls.at[-1] >= since
+        }
         if not threads:
             continue
-        for name, columns in _by_thread(ledger.execute(_TOOLS, keys) if tools else ()):
+        for name, used in columns.tools_by_thread(ledger, session.id, until).items() if tools else ():
             if name in threads:
-                threads[name].take_tools(*columns)
-        for mark in map(TimelineEvent._make, ledger.execute(_MARKS, keys)):
-            if mark.thread in threads:
-                threads[mark.thread].marks.append(mark)
+                threads[name].take_tools(used)
+        for event in columns.timeline(ledger, session.id, until):
+            if event.thread in threads:
+                threads[event.thread].timeline.append(event)
         yield session, list(threads.values())
-
-
-def _by_thread(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[str, list[Any]]]:
-    thread = itemgetter(0)
-    for name, own in groupby(sorted(rows, key=thread), thread):
-        yield name, [*zip(*own, strict=True)][1:]

@@ -1,11 +1,13 @@
 """How a conversation stands against its budgets. The board, `status` and the hooks all decide through here."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple
 
 from pitboard.parsers.events import Call
 from pitboard.support import text
 from pitboard.support.config import Config
+from pitboard.usage.cache_lifetime import is_long, lifetime_of_write
 from pitboard.usage.payback import Payback, payback
 from pitboard.usage.prices import Prices
 
@@ -26,10 +28,14 @@ class ContextUsage(NamedTuple):
     effort: str = ""
     last_call_at: float | None = None
     cache_ttl: int | None = None
+    provider: str = ""
+    fast: bool = False
+    us_only: bool = False
 
     def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
         usage = self._replace(tool_calls=self.tool_calls + tool_calls)
         for call in calls:
+            written = lifetime_of_write(self.provider, call.write_1h > 0)
             usage = usage._replace(
                 calls=usage.calls + 1,
                 output=usage.output + call.output,
@@ -39,7 +45,9 @@ class ContextUsage(NamedTuple):
                 model=call.model,
                 effort=call.effort,
                 last_call_at=call.at,
-                cache_ttl=(3600 if call.write_1h else 300) if call.cache_write else usage.cache_ttl,
+                cache_ttl=written if call.cache_write else usage.cache_ttl,
+                fast=call.fast,
+                us_only=call.us_only,
             )
         return usage
 
@@ -48,8 +56,23 @@ class ContextUsage(NamedTuple):
         return self.last_call_at + self.cache_ttl if self.last_call_at and self.cache_ttl else None
 
 
+class BudgetName(StrEnum):
+    """The values are the keys in the config."""
+
+    MODEL_CALLS = "model_calls"
+    CACHED_INPUT = "cached_input_tokens"
+    CONTEXT = "context_tokens"
+    TOOL_CALLS = "tool_calls"
+    OUTPUT = "output_tokens"
+    PAYBACK = "payback"
+
+    @property
+    def label(self) -> str:
+        return self.value.removesuffix("_tokens").replace("_", " ")
+
+
 class Gauge(NamedTuple):
-    budget: str  # its key in the config
+    budget: BudgetName
     used: float
     limit: float
 
@@ -59,24 +82,14 @@ class Gauge(NamedTuple):
 
     @property
     def words(self) -> str:
-        name = _NAMES[self.budget]
-        if self.budget == "payback":
+        name = self.budget.label
+        if self.budget is BudgetName.PAYBACK:
             amount = f"history has cost {self.used:.1f} rotations"
-        elif self.budget.endswith("calls"):
+        elif self.budget in (BudgetName.MODEL_CALLS, BudgetName.TOOL_CALLS):
             amount = f"{self.used:,.0f} of {self.limit:,.0f}"
         else:
             amount = f"{text.tokens(self.used)} of {text.tokens(self.limit)}"
         return f"{name} budget spent: {amount}" if self.fraction >= 1 else f"near {name} budget: {amount}"
-
-
-_NAMES = {
-    "model_calls": "model calls",
-    "cached_input_tokens": "cached input",
-    "context_tokens": "context",
-    "tool_calls": "tool calls",
-    "output_tokens": "output",
-    "payback": "payback",
-}
 
 
 class BudgetStatus(NamedTuple):
@@ -101,15 +114,17 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     budget, price = config.budget, prices.of(usage.model)
     outlook, carried = None, 0.0
     if price and usage.context:
-        outlook = payback(price, usage.context, usage.restart, usage.cache_ttl == 3600, config.rotation)
-        carried = price.cache_read * usage.carried / 1e6 / outlook.cost if outlook.cost > 0 else 0
+        long_cache = is_long(usage.provider, usage.cache_ttl)
+        outlook = payback(price, usage.context, usage.restart, long_cache, config.rotation, usage.fast, usage.us_only)
+        carrying = price.cost(0, 0, usage.carried, 0, 0, usage.context, usage.fast, usage.us_only).cache_read
+        carried = carrying / outlook.cost if outlook.cost > 0 else 0
     used = {
-        "model_calls": usage.calls,
-        "cached_input_tokens": usage.cache_read,
-        "context_tokens": usage.context or 0,
-        "tool_calls": usage.tool_calls,
-        "output_tokens": usage.output,
-        "payback": carried,
+        BudgetName.MODEL_CALLS: usage.calls,
+        BudgetName.CACHED_INPUT: usage.cache_read,
+        BudgetName.CONTEXT: usage.context or 0,
+        BudgetName.TOOL_CALLS: usage.tool_calls,
+        BudgetName.OUTPUT: usage.output,
+        BudgetName.PAYBACK: carried,
     }
     gauges = (Gauge(name, amount, getattr(budget, name)) for name, amount in used.items() if getattr(budget, name))
     near = sorted((gauge for gauge in gauges if gauge.fraction >= budget.warn_at), key=lambda gauge: -gauge.fraction)

@@ -1,25 +1,41 @@
 """How well the prompt cache served one thread. `calls` are that thread's, in order."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from pitboard.parsers.events import SIDE, Call
+from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
 from pitboard.usage.prices import Prices, canonical
 
-IDLE_5M = "idle past the 5-minute lifetime"
-IDLE_1H = "idle past the 1-hour lifetime"
-IDLE = "idle for over 5 minutes"  # where the provider caches by itself and reports no lifetime
-COMPACTION = "compaction"
-MODEL_SWITCH = "model switch"
-UPGRADE = "upgrade"
-FAST_MODE = "fast mode switched on"
-EFFORT_CHANGE = "effort changed"
-UNKNOWN = "unknown"
-API_REASONS = {
-    "model_changed": MODEL_SWITCH,
-    "system_changed": "system prompt changed",
-    "tools_changed": "tools changed",
-    "messages_changed": "earlier messages changed",
+
+class RebuildCause(StrEnum):
+    """The values are for people, and are in the JSON."""
+
+    IDLE_5M = "idle past the 5-minute lifetime"
+    IDLE_1H = "idle past the 1-hour lifetime"
+    IDLE = "idle for over 5 minutes"  # where the provider caches by itself and reports no lifetime
+    COMPACTION = "compaction"
+    MODEL_SWITCH = "model switch"
+    UPGRADE = "upgrade"
+    FAST_MODE = "fast mode switched on"
+    EFFORT_CHANGE = "effort changed"
+    SYSTEM_CHANGED = "system prompt changed"
+    TOOLS_CHANGED = "tools changed"
+    MESSAGES_CHANGED = "earlier messages changed"
+    OTHER = "another change to the request"  # the API gave a reason that is not listed here
+    UNKNOWN = "unknown"
+
+    @property
+    def is_expiry(self) -> bool:
+        return self in (RebuildCause.IDLE, RebuildCause.IDLE_5M, RebuildCause.IDLE_1H)
+
+
+_API_REASONS = {
+    "model_changed": RebuildCause.MODEL_SWITCH,
+    "system_changed": RebuildCause.SYSTEM_CHANGED,
+    "tools_changed": RebuildCause.TOOLS_CHANGED,
+    "messages_changed": RebuildCause.MESSAGES_CHANGED,
 }
 _NO_REASON = ("", "unavailable", "previous_message_not_found")  # the API could not compare the two requests
 
@@ -30,28 +46,38 @@ _SMALLEST_SHARE = 0.1
 
 class Rebuild(NamedTuple):
     index: int  # type: ignore[assignment]  # of the call that paid for it
-    cause: str
+    cause: RebuildCause
     tokens: int  # that the cache had held, and that were sent again
     cost: float | None  # dollars beyond reading them from the cache; None if the model is unpriced
+    reason: str = ""  # the API's own, where the cause is OTHER
+
+    @property
+    def words(self) -> str:
+        return self.reason or self.cause.value
 
 
-def rebuilds(calls: Sequence[Call], prices: Prices) -> list[Rebuild]:
-    found, before, lifetime = [], None, None
+def rebuilds(calls: Sequence[Call], provider: str, prices: Prices) -> list[Rebuild]:
+    found, before, long_cache = [], None, None
     for index, call in enumerate(calls):
         if not call.counts or not call.context or call.thread.startswith(SIDE):
             continue
-        if before and (rebuild := rebuild_at(index, before, call, lifetime, prices)):
+        if before and (rebuild := rebuild_at(index, before, call, provider, long_cache, prices)):
             found.append(rebuild)
         if call.cache_write:
-            lifetime = 3600 if call.write_1h else 300
+            long_cache = call.write_1h > 0
         before = call
     return found
 
 
-def rebuild_at(index: int, before: Call, call: Call, lifetime: int | None, prices: Prices) -> Rebuild | None:
-    """For two neighbouring calls. `lifetime` is that of the thread's latest write, in seconds."""
-    tokens = _lost_tokens(before, call)
-    return Rebuild(index, _cause(before, call, lifetime), tokens, _extra_cost(call, tokens, prices)) if tokens else None
+def rebuild_at(
+    index: int, before: Call, call: Call, provider: str, long_cache: bool | None, prices: Prices
+) -> Rebuild | None:
+    """For two neighbouring calls. `long_cache` is the kind of the thread's latest write, if it has made one."""
+    if not (tokens := _lost_tokens(before, call)):
+        return None
+    cause = _cause(before, call, provider, long_cache)
+    reason = call.miss_reason[:60].replace("_", " ") if cause is RebuildCause.OTHER else ""
+    return Rebuild(index, cause, tokens, _extra_cost(call, tokens, prices), reason)
 
 
 def hit_rate(calls: Sequence[Call]) -> float | None:
@@ -78,21 +104,23 @@ def _lost_tokens(before: Call, call: Call) -> int:
     return lost if lost >= max(FEWEST_TOKENS, held * _SMALLEST_SHARE) else 0
 
 
-def _cause(before: Call, call: Call, lifetime: int | None) -> str:
+def _cause(before: Call, call: Call, provider: str, long_cache: bool | None) -> RebuildCause:
     """Where several apply, the one that would have lost the cache whatever else had happened."""
     if call.epoch > before.epoch:
-        return COMPACTION
-    if call.at - before.at > (lifetime or 300):
-        return IDLE if lifetime is None else IDLE_1H if lifetime == 3600 else IDLE_5M
+        return RebuildCause.COMPACTION
+    lifetime = None if long_cache is None else lifetime_of_write(provider, long_cache)
+    if call.at - before.at > (lifetime or UNSTATED):
+        return RebuildCause.IDLE if lifetime is None else RebuildCause.IDLE_1H if long_cache else RebuildCause.IDLE_5M
     if canonical(call.model) != canonical(before.model):
-        return MODEL_SWITCH
+        return RebuildCause.MODEL_SWITCH
     if call.version and before.version and call.version != before.version:
-        return UPGRADE
+        return RebuildCause.UPGRADE
     if call.miss_reason not in _NO_REASON:
-        return API_REASONS.get(call.miss_reason, call.miss_reason[:60].replace("_", " "))
+        return _API_REASONS.get(call.miss_reason, RebuildCause.OTHER)
     if call.fast and not before.fast:
-        return FAST_MODE
-    return EFFORT_CHANGE if call.effort and before.effort and call.effort != before.effort else UNKNOWN
+        return RebuildCause.FAST_MODE
+    is_changed = call.effort and before.effort and call.effort != before.effort
+    return RebuildCause.EFFORT_CHANGE if is_changed else RebuildCause.UNKNOWN
 
 
 def _extra_cost(call: Call, tokens: int, prices: Prices) -> float | None:

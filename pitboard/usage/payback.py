@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pitboard.support.config import RotationSettings
-from pitboard.usage.prices import Price
+from pitboard.usage.prices import Cost, Price
 
 TYPICAL_START = 27_000  # the median first call of published sessions
 LARGEST_FRESH_START = 100_000  # a first call above this was a resume or a pasted document
@@ -13,8 +13,10 @@ LARGEST_FRESH_START = 100_000  # a first call above this was a resume or a paste
 class Payback(NamedTuple):
     context: int
     restart: int  # the fresh conversation's size once it is back at work
-    cost: float  # of one rotation
+    cost: float  # of one rotation, with a handoff that the agent writes while its cache is warm
     saving: float  # on each later call
+    restarting: float = 0  # the part of the cost that caches the fresh conversation: all that an extracted one costs
+    rewriting: float = 0  # what the next call of the old conversation pays in addition if its cache has gone cold
 
     @property
     def calls(self) -> int | None:
@@ -28,8 +30,26 @@ def restart_size(start_context: int | None, assume: RotationSettings) -> int:
     return start + assume.handoff_tokens + assume.reread_tokens
 
 
-def payback(price: Price, context: int, restart: int, hour_cache: bool, assume: RotationSettings) -> Payback:
-    """For a handoff that the agent writes while its cache is warm."""
-    write = price.cache_write_1h if hour_cache else price.cache_write_5m
-    cost = price.cache_read * context + price.output * assume.handoff_tokens + (write - price.cache_read) * restart
-    return Payback(context, restart, cost / 1e6, price.cache_read * (context - restart) / 1e6)
+def payback(
+    price: Price,
+    context: int,
+    restart: int,
+    long_cache: bool,
+    assume: RotationSettings,
+    fast: bool = False,
+    us_only: bool = False,
+) -> Payback:
+    def both_ways(size: int, output: int) -> Cost:
+        """Of reading a prompt, and of writing it, at the rates that its size earns."""
+        return price.cost(0, output, size, size, size if long_cache else 0, size, fast, us_only)
+
+    old, fresh = both_ways(context, assume.handoff_tokens), both_ways(restart, 0)
+    restarting = fresh.cache_write - fresh.cache_read
+    return Payback(
+        context=context,
+        restart=restart,
+        cost=old.cache_read + old.output + restarting,
+        saving=old.cache_read - fresh.cache_read,
+        restarting=restarting,
+        rewriting=old.cache_write - old.cache_read,
+    )

@@ -14,12 +14,19 @@ _SAME_RESET = 300  # reset times wobble by seconds between responses
 _SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
 _FEWEST_SPANS = 3
 _SHORTEST_SLOPE = 120
-_LAG = 2  # a call's line can be dated just after the reading that it caused
+READING_LAG = 2  # a call's line can be dated just after the reading that it caused
 
 
-def owner_name(agent: str, account: str) -> str:
-    """Whose plan it is: "Claude", or "Claude work"."""
-    return text.one_line(f"{agent.title()} {account}", 24)
+class PlanAccount(NamedTuple):
+    """Whose plan it is."""
+
+    provider: str
+    name: str = ""  # from the config; "" for the default account
+
+    @property
+    def label(self) -> str:
+        """As in "Claude", or "Claude work"."""
+        return text.one_line(f"{self.provider.title()} {self.name}", 24)
 
 
 class PlanMeter(NamedTuple):
@@ -40,7 +47,7 @@ class PlanMeter(NamedTuple):
 
     @property
     def owner(self) -> str:
-        return owner_name(self.provider, self.account)
+        return PlanAccount(self.provider, self.account).label
 
     def warns(self, warn_at: float) -> bool:
         return self.percent >= warn_at * 100 or self.full_at is not None
@@ -84,7 +91,7 @@ def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
 def fit_scale(history: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
     """Points per dollar. The median, so that a stretch of use elsewhere does not bend it."""
     spans = [span for period in history for span in _spans(period)][-40:]
-    rises = ((end.percent - start.percent, cost(start.at + _LAG, end.at + _LAG)) for start, end in spans)
+    rises = ((end.percent - start.percent, cost(start.at + READING_LAG, end.at + READING_LAG)) for start, end in spans)
     ratios = [rise / dollars for rise, dollars in rises if dollars > 0]
     return median(ratios) if len(ratios) >= _FEWEST_SPANS else None
 
@@ -93,7 +100,7 @@ def unexplained(period: Sequence[Reading], scale: float | None, cost: CostBetwee
     """Rises that local calls cannot account for, as (from, to, points)."""
     found = []
     for start, end in pairwise(period):
-        rise, dollars = end.percent - start.percent, cost(start.at - _LAG, end.at + _LAG)
+        rise, dollars = end.percent - start.percent, cost(start.at - READING_LAG, end.at + READING_LAG)
         if not dollars:
             found.append((start.at, end.at, rise))
         elif scale and rise > 2 * scale * dollars + 1:  # the scale is rough, and readings are rounded

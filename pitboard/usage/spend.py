@@ -5,8 +5,15 @@ from dataclasses import dataclass
 from operator import add
 from typing import Any
 
+from pitboard.parsers.events import Call
 from pitboard.support.text import dollars
-from pitboard.usage.prices import Cost
+from pitboard.usage.prices import Cost, Price
+
+
+def cost_of(call: Call, price: Price) -> Cost:
+    return price.cost(
+        call.input, call.output, call.cache_read, call.cache_write, call.write_1h, call.context, call.fast, call.us_only
+    )
 
 
 @dataclass(slots=True)

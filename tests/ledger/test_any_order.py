@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pitboard.ledger import ingest, reader
-from pitboard.ledger.queries import Scope, spend_by
+from pitboard.ledger.queries import By, Scope, spend_by
 from pitboard.ledger.workspace import Workspace
 from tests.logs import use
 
@@ -47,7 +47,7 @@ def write_history(dice, transcript, rollout):
 
 
 def by_session(workspace):
-    spends = spend_by(workspace.ledger, workspace.prices, "session", Scope(), tools=True)
+    spends = spend_by(workspace.ledger, workspace.prices, By.SESSION, Scope(), tools=True)
     return {session: (spend.model_calls, spend.tool_calls, spend.output) for session, spend in spends.items()}
 
 

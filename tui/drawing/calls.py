@@ -43,7 +43,7 @@ class CallLines:
         if index in self.detail.compactions:
             line.append(COMPACTION._replace(text="▼ compacted · "))
         elif rebuild := self._rebuilds.get(index):
-            line.append(MISS._replace(text=f"× {text.one_line(rebuild.cause)} ({text.dollars(rebuild.cost)}) · "))
+            line.append(MISS._replace(text=f"× {text.one_line(rebuild.words)} ({text.dollars(rebuild.cost)}) · "))
         tools = self.detail.tools.get(call.id, [])
         if len(tools) > 1:
             line.append(span(", ".join(text.one_line(tool.name, 30) for tool in tools[:20])))

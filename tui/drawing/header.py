@@ -5,7 +5,7 @@ from collections import Counter
 from pitboard.board.model import ENDED, NEEDS_YOU, AgentView, Board, Limit
 from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
-from pitboard.usage.plan import PlanMeter, owner_name
+from pitboard.usage.plan import PlanAccount, PlanMeter
 
 
 def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = "run `pitboard setup`") -> list[Line]:
@@ -18,7 +18,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     for meter in board.meters:
         lines += _meter(meter, board, _label(meter, named).ljust(label_width), width)
     for limit in board.limits:
-        whose = f"{owner_name(limit.provider, limit.account)}: " if named else ""
+        whose = f"{PlanAccount(limit.provider, limit.account).label}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
     if board.needs_setup:
         lines += wrap(f"For the official plan meter and one-key rotation, {setup_hint}.", width, "dim")

@@ -67,7 +67,7 @@ def _cache(detail: Detail, width: int) -> list[Line]:
     lines = [heading("Cache", width, [span(f"{detail.hit_rate:.0%} hit rate")])]
     dearest = sorted(detail.rebuilds, key=lambda rebuild: -(rebuild.cost or 0))[:_LISTED_REBUILDS]
     rows = [
-        [f"#{rebuild.index + 1} {rebuild.cause}", text.tokens(rebuild.tokens), text.dollars(rebuild.cost)]
+        [f"#{rebuild.index + 1} {rebuild.words}", text.tokens(rebuild.tokens), text.dollars(rebuild.cost)]
         for rebuild in sorted(dearest)
     ]
     columns = Column("rebuilt at call"), Column("tokens"), Column("extra", 1)

@@ -55,7 +55,7 @@ class RotateDialog(MonitorScreen):
 
     def _draw(self, width: int) -> list[Line]:
         agent = self._agent
-        sizes, *money = preview(agent, self.monitor.workspace.prices, self._extracted, self.monitor.board.now)
+        sizes, *money = preview(agent, self._extracted, self.monitor.board.now)
         lines = [clip([span("Hand off ", "bold cyan"), *pieces.name(agent)], width), [], *wrap(sizes, width, "bold")]
         for sentence in (*money, how_it_clears(agent)):
             lines += wrap(sentence, width)

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 from pitboard.ledger import queries
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.compare.sides import Choice, Side, first_rotation, measure
-from pitboard.reports.compare.verdict import HARMS, Verdict, judge
+from pitboard.reports.compare.sides import Selection, Side, first_rotation, measure
+from pitboard.reports.compare.verdict import HARMS, Conclusion, judge
 from pitboard.reports.coverage import moment
 
 
 class Comparison(NamedTuple):
     title: str
     sides: tuple[Side, Side]
-    verdict: Verdict
+    verdict: Conclusion
     notes: list[str]
 
     def as_json(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _side_json(side: Side) -> dict[str, Any]:
     }
 
 
-def compare(workspace: Workspace, title: str, first: Choice, second: Choice) -> Comparison:
+def compare(workspace: Workspace, title: str, first: Selection, second: Selection) -> Comparison:
     sides = measure(workspace, (first, second))
     return Comparison(title, sides, judge(*sides), queries.health(workspace.ledger).notes())
 
@@ -58,7 +58,7 @@ def before_and_after(workspace: Workspace, scope: Scope, split: float | None = N
     if at is not None:
         title = f"Before and after {'the first rotation, ' if split is None else ''}{moment(at)}"
         before, after = scope._replace(until=at), scope._replace(since=at)
-        return compare(workspace, title, Choice("before", before), Choice("after", after))
-    found = compare(workspace, "So far", Choice("before", scope), Choice("after", scope._replace(sessions=())))
+        return compare(workspace, title, Selection("before", before), Selection("after", after))
+    found = compare(workspace, "So far", Selection("before", scope), Selection("after", scope._replace(sessions=())))
     advice = "No rotation is recorded in this history. Choose what to compare with --split, --periods or --projects."
     return found._replace(verdict=found.verdict._replace(detail=advice))

@@ -4,15 +4,16 @@ from collections import Counter
 from typing import NamedTuple
 
 from pitboard.ledger import queries
+from pitboard.ledger.links import links_in
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.compare.tasks import Agent, Task
+from pitboard.reports.compare.tasks import AgentWork, Task
 from pitboard.reports.coverage import steady
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     name: str
     scope: Scope
 
@@ -39,25 +40,19 @@ class Side(NamedTuple):
 
 
 def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
-    return min((at for _, at, _ in _rotations(workspace, scope)), default=None)
+    return min((link.at for link in links_in(workspace.ledger, scope)), default=None)
 
 
-def _rotations(workspace: Workspace, scope: Scope) -> list[tuple[str, float, str]]:
-    where, parameters = scope._replace(since=None).where()
-    query = f"SELECT * FROM (SELECT old AS session, at, cause FROM rotations) WHERE {where} AND at >= ?"
-    return workspace.ledger.execute(query, (*parameters, scope.since or 0)).fetchall()
-
-
-def measure(workspace: Workspace, choices: tuple[Choice, Choice]) -> tuple[Side, Side]:
+def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple[Side, Side]:
     with steady(workspace):
         agents = _agents(workspace, [choice.scope for choice in choices])
         first, second = (_side(workspace, choice, agents) for choice in choices)
     return first, second
 
 
-def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, Agent]:
+def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
     """By the id of each of its sessions. They are read whole, because a task can begin before a period does."""
-    older = dict(workspace.ledger.execute("SELECT new, old FROM rotations"))
+    older = {link.new: link.old for link in links_in(workspace.ledger, Scope()) if link.new != link.old}
     newer = {old: new for new, old in older.items()}
     wanted = {
         row.id
@@ -71,24 +66,21 @@ def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, Agent]:
     reached = wanted
     while reached := {links[id] for id in reached for links in (older, newer) if id in links} - wanted:
         wanted = wanted | reached
-    agents: dict[str, Agent] = {}
+    agents: dict[str, AgentWork] = {}
     for row, threads in sessions_in(workspace, Scope(sessions=tuple(wanted))):
-        agents[row.id] = agents.get(older.get(row.id, "")) or Agent()
+        agents[row.id] = agents.get(older.get(row.id, "")) or AgentWork()
         agents[row.id].add(row, threads)
     return agents
 
 
-def _side(workspace: Workspace, choice: Choice, agents: dict[str, Agent]) -> Side:
+def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork]) -> Side:
     scope = choice.scope
-    where, parameters = scope.where()
-    active = [
-        row[0] for row in workspace.ledger.execute(f"SELECT DISTINCT session FROM calls WHERE {where}", parameters)
-    ]
+    active = queries.sessions_with_calls(workspace.ledger, scope)
     since, until = scope.since or 0, float("inf") if scope.until is None else scope.until
     own = dict.fromkeys(agents[session] for session in active if session in agents)
     tasks = [task for agent in own for task in agent.tasks if task.counts["calls"] and since <= task.ended < until]
     totals: Counter[str] = Counter()
     for task in tasks:
         totals.update(task.counts)
-    rotations = Counter(cause for _, _, cause in _rotations(workspace, scope))
+    rotations = Counter(link.cause for link in links_in(workspace.ledger, scope))
     return Side(choice.name, scope, len(active), tasks, totals, rotations, plan_use(workspace, scope))

@@ -11,14 +11,14 @@ from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 
 class Task:
-    def __init__(self, agent: "Agent", began: float) -> None:
+    def __init__(self, agent: "AgentWork", began: float) -> None:
         self.agent = agent
         self.began = self.ended = began
         self.completed = False
         self.counts: Counter[str] = Counter()
 
 
-class Agent:
+class AgentWork:
     """A chain of sessions, fed in order. It remembers what it has read and edited through its rotations."""
 
     def __init__(self) -> None:
@@ -28,21 +28,21 @@ class Agent:
 
     def add(self, session: SessionRow, threads: list[Thread]) -> None:
         main = next((thread for thread in threads if not thread.name), None)
-        marks, prompts = (main.marks, main.prompts) if main else ([], [])
+        timeline, prompts = (main.timeline, main.prompts) if main else ([], [])
         # The rest of a task whose beginning is counted in a session that the ledger cannot link to this one.
-        is_remnant = not self.tasks and next((m.detail for m in marks if m.kind == "prompt"), "") == "pitboard"
+        is_remnant = not self.tasks and next((m.detail for m in timeline if m.kind == "prompt"), "") == "pitboard"
         # Work before the first prompt carries on the last session's task, or else one whose prompt is not in the log.
         tasks = [
             self.tasks.pop() if self.tasks else Task(self, session.started or 0),
-            *(Task(self, mark.at) for mark in prompts),
+            *(Task(self, event.at) for event in prompts),
         ]
-        starts = [mark.at for mark in prompts]
+        starts = [event.at for event in prompts]
         for thread in threads:
             _add_calls(tasks, starts, thread)
             self._add_tools(tasks, starts, thread, session.id)
-        for mark in marks:
-            if mark.kind == "interrupt":  # the next prompt can bear the same time
-                tasks[bisect_left(starts, mark.at)].counts["interruptions"] += 1
+        for event in timeline:
+            if event.kind == "interrupt":  # the next prompt can bear the same time
+                tasks[bisect_left(starts, event.at)].counts["interruptions"] += 1
         for task, prompt in zip(tasks, prompts, strict=False):
             task.counts["corrections"] += prompt.detail == "correction"
         for task in tasks:
@@ -80,7 +80,7 @@ class Agent:
 
 def _ends_with_a_reply(main: Thread | None, task: Task) -> bool:
     """Some versions log no reason for stopping, and then a last call that used no tool is the sign."""
-    return main is not None and main.calls.at[-1] >= task.began and len(main) - 1 not in main.tools.call
+    return main is not None and main.calls.at[-1] >= task.began and len(main) - 1 not in main.callers
 
 
 def _add_calls(tasks: list[Task], starts: list[float], thread: Thread) -> None:

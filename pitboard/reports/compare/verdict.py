@@ -5,7 +5,7 @@ from math import exp, sqrt
 from typing import NamedTuple
 
 from pitboard.reports.compare.sides import Side
-from pitboard.reports.compare.tasks import Agent
+from pitboard.reports.compare.tasks import AgentWork
 from pitboard.support.text import count
 
 FEWEST_TASKS = 10  # completed, on each side
@@ -21,7 +21,7 @@ HARMS = {
 }
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     result: str  # halved, halved_with_harm, not_halved or too_little
     headline: str
     detail: str
@@ -30,15 +30,15 @@ class Verdict(NamedTuple):
     rises: tuple[str, ...] = ()  # keys of HARMS
 
 
-def judge(first: Side, second: Side) -> Verdict:
+def judge(first: Side, second: Side) -> Conclusion:
     sizes = f"{first.completed:,} and {second.completed:,} completed tasks"
     before, after = first.per_task("cache_read"), second.per_task("cache_read")
     ratio = after / before if before and after is not None else None
     if min(first.completed, second.completed) < FEWEST_TASKS:
         needs = f"There are {sizes}; each side needs {count(FEWEST_TASKS, 'task')}."
-        return Verdict("too_little", "Too little to tell.", needs, ratio)
+        return Conclusion("too_little", "Too little to tell.", needs, ratio)
     if ratio is None:
-        return Verdict("too_little", "Too little to tell.", "The first side has no cached input to compare with.")
+        return Conclusion("too_little", "Too little to tell.", "The first side has no cached input to compare with.")
     spread = exp(_Z_INTERVAL * sqrt(_relative_variance(first) + _relative_variance(second)))
     low, high = ratio / spread, ratio * spread
     rises = tuple(key for key in HARMS if _rose(first, second, key))
@@ -53,7 +53,7 @@ def judge(first: Side, second: Side) -> Verdict:
         result, headline = "halved_with_harm", f"Cached input per task halved, but {harm}."
     else:
         result, headline = "halved", "Cached input per task halved, with no rise in harm beyond chance."
-    return Verdict(result, headline, detail, ratio, (low, high), rises)
+    return Conclusion(result, headline, detail, ratio, (low, high), rises)
 
 
 def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
@@ -63,7 +63,7 @@ def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
     """
     mean = side.totals[key] / len(side.tasks)
     by_task = [task.counts[key] - mean for task in side.tasks]
-    by_agent: dict[Agent, float] = defaultdict(float)
+    by_agent: dict[AgentWork, float] = defaultdict(float)
     for task, deviation in zip(side.tasks, by_task, strict=True):
         by_agent[task.agent] += deviation
     samples = [by_task, list(by_agent.values())] if len(by_agent) >= _FEWEST_AGENTS else [by_task]

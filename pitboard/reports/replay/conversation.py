@@ -14,7 +14,7 @@ class Conversation:
 
     def __init__(self, thread: Thread, restart: Restart, card: RateCard) -> None:
         self.thread, self.restart, self.card, calls = thread, restart, card, thread.calls
-        self.stints = [range(max(s.start, thread.first), s.stop) for s in thread.stints if s.stop > thread.first]
+        self.stretches = [range(max(s.start, thread.first), s.stop) for s in thread.stretches if s.stop > thread.first]
         self.length = len(thread) - thread.first
         self.prices = [price for model in set(calls.model) if (price := card.prices.of(model))]
         self.tiered = any(price.long and max(calls.context) > price.long[0] for price in self.prices)
@@ -30,14 +30,8 @@ class Conversation:
 
     @cached_property
     def tool_calls(self) -> list[int]:
-        callers = sorted(self.thread.tools.call)
+        callers = sorted(self.thread.callers)
         return [bisect_left(callers, index) for index in range(len(self.thread) + 1)]
-
-    def hour_cache(self, index: int) -> bool:
-        if len(self.lifetimes) < 2:
-            return True in self.lifetimes
-        calls = self.thread.calls
-        return next((bool(calls.write_1h[n]) for n in range(index, -1, -1) if calls.cache_write[n]), False)
 
     def rates(self, index: int, context: int) -> Rates:
         calls = self.thread.calls

@@ -13,7 +13,7 @@ from pitboard.reports.replay import policies
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.policies import Policy
 from pitboard.reports.replay.restarts import Restarts
-from pitboard.reports.replay.simulation import Change, simulate
+from pitboard.reports.replay.simulation import Difference, simulate
 from pitboard.reports.threads import sessions_in
 from pitboard.support.config import Config
 from pitboard.support.text import tokens
@@ -27,18 +27,18 @@ _BASELINE_CALLS = 50
 _TUNING_CALLS = 5000  # settings are chosen on a sample of a longer history; the best is a broad one
 
 
-class Total(NamedTuple):
+class ReplayTotal(NamedTuple):
     cache_read: int
     cost: float
     reading: float  # the part of the cost that is cache reads
 
     @classmethod
-    def of(cls, spend: Spend) -> "Total":
+    def of(cls, spend: Spend) -> "ReplayTotal":
         return cls(spend.cache_read, spend.cost.total, spend.cost.cache_read)
 
-    def after(self, changes: list[Change]) -> "Total":
-        _, read, reading, other = map(sum, zip(Change(), *changes, strict=True))
-        return Total(self.cache_read + int(read), self.cost + reading + other, self.reading + reading)
+    def after(self, changes: list[Difference]) -> "ReplayTotal":
+        _, read, reading, other = map(sum, zip(Difference(), *changes, strict=True))
+        return ReplayTotal(self.cache_read + int(read), self.cost + reading + other, self.reading + reading)
 
     def as_json(self) -> dict[str, Any]:
         return {"cache_read": self.cache_read, "cost_usd": round(self.cost, 8)}
@@ -46,8 +46,8 @@ class Total(NamedTuple):
 
 class Outcome(NamedTuple):
     policy: Policy
-    total: Total
-    long: Total  # the main threads of long sessions
+    total: ReplayTotal
+    long: ReplayTotal  # the main threads of long sessions
     rotations: int
     dearer_sessions: int
 
@@ -55,8 +55,8 @@ class Outcome(NamedTuple):
 class Replay(NamedTuple):
     covered: Coverage
     config: Config
-    actual: Total
-    actual_long: Total
+    actual: ReplayTotal
+    actual_long: ReplayTotal
     long_sessions: int
     restart: int | None  # the median
     outcomes: list[Outcome]
@@ -111,7 +111,7 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
             covered.add(session, threads)
             conversations += [Conversation(thread, restarts.of(session), card) for thread in threads if not thread.name]
     long = [each.thread.spend() for each in conversations if each.length >= LONG]
-    actual, actual_long = Total.of(covered.totals), Total.of(Spend.sum(long))
+    actual, actual_long = ReplayTotal.of(covered.totals), ReplayTotal.of(Spend.sum(long))
 
     def outcome(policy: Policy) -> Outcome:
         changes = [simulate(each, policy, config) for each in conversations]
@@ -127,7 +127,7 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
     heavy = actual.cost + sum(if_heavy) if recommended else None
     restart = median_low(each.restart.size for each in conversations) if conversations else None
     tools = {session.provider for session, _ in covered.sessions}
-    by_hand = [agent.label for name, agent in PROVIDERS.items() if name in tools and not agent.can(Ability.ROTATE)]
+    by_hand = [each.label for name, each in PROVIDERS.items() if name in tools and not each.can(Ability.ROTATE)]
     return Replay(covered, config, actual, actual_long, len(long), restart, outcomes, recommended, heavy, by_hand)
 
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from pitboard.support.config import Budget
 from pitboard.support.text import count, tokens
+from pitboard.usage.budgets import BudgetName
 
-LIMITS = ("model_calls", "cached_input_tokens", "context_tokens", "tool_calls", "output_tokens", "payback")
-_SETTINGS: dict[str, tuple[float, ...]] = {
-    "model_calls": (20, 30, 40, 50, 75, 100, 150),
-    "context_tokens": (80_000, 100_000, 120_000, 150_000, 200_000, 300_000),
-    "payback": (0.5, 0.75, 1.0, 1.5, 2.0),
+_SETTINGS: dict[BudgetName, tuple[float, ...]] = {
+    BudgetName.MODEL_CALLS: (20, 30, 40, 50, 75, 100, 150),
+    BudgetName.CONTEXT: (80_000, 100_000, 120_000, 150_000, 200_000, 300_000),
+    BudgetName.PAYBACK: (0.5, 0.75, 1.0, 1.5, 2.0),
 }
 
 
@@ -27,7 +27,7 @@ def every(calls: int) -> Policy:
 
 def families(current: Budget) -> list[list[Policy]]:
     """For each kind of budget, its settings, each with the other budgets off."""
-    off = current._replace(**dict.fromkeys(LIMITS, 0))  # type: ignore[arg-type]
+    off = current._replace(**dict.fromkeys(BudgetName, 0))  # type: ignore[arg-type]
     return [
         [Policy(_name(key, value), off._replace(**{key: value})) for value in values]  # type: ignore[arg-type]
         for key, values in _SETTINGS.items()
@@ -35,13 +35,13 @@ def families(current: Budget) -> list[list[Policy]]:
 
 
 def _name(key: str, value: float) -> str:
-    if key == "model_calls":
+    if key == BudgetName.MODEL_CALLS:
         return f"call budget {value}"
-    return f"context limit {tokens(value)}" if key == "context_tokens" else f"payback {value:g}"
+    return f"context limit {tokens(value)}" if key == BudgetName.CONTEXT else f"payback {value:g}"
 
 
 def config_lines(budget: Budget, current: Budget) -> list[str]:
     """Every limit that is on here, in the user's config or by default, so that no other one fires first."""
-    keys = [key for key in LIMITS if any(getattr(each, key) for each in (budget, current, Budget()))]
+    keys = [key.value for key in BudgetName if any(getattr(each, key) for each in (budget, current, Budget()))]
     keys += ["warn_at"] * (budget.warn_at != Budget().warn_at)
     return ["[budget]", *(f"{key} = {getattr(budget, key):_}" for key in keys), 'action = "rotate"']

@@ -5,7 +5,8 @@ from statistics import median_low
 from typing import NamedTuple
 
 from pitboard.ledger import queries
-from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.links import links_in
+from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
 
@@ -22,10 +23,10 @@ class Restarts:
 
     def __init__(self, workspace: Workspace) -> None:
         self.assume = workspace.config.rotation
-        self._rotated = {new for (new,) in workspace.ledger.execute("SELECT new FROM rotations")}
+        self._rotated = {link.new for link in links_in(workspace.ledger, Scope())}
         starts: dict[tuple[str, str | None], list[int]] = defaultdict(list)
-        for row in queries.sessions(workspace.ledger, "start_context BETWEEN 1 AND ?", LARGEST_FRESH_START):
-            if row.start_context and row.id not in self._rotated:
+        for row in queries.sessions(workspace.ledger):
+            if row.start_context and row.start_context <= LARGEST_FRESH_START and row.id not in self._rotated:
                 starts[row.provider, row.project].append(row.start_context)
                 starts[row.provider, None].append(row.start_context)
         self._usual = {key: median_low(sizes) for key, sizes in starts.items()}

@@ -12,12 +12,13 @@ from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.policies import Policy
 from pitboard.support.config import Config
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
+from pitboard.usage.cache_lifetime import lifetime_of_write
 from pitboard.usage.payback import payback
 
 _NEVER = (1 << 30) - 1  # more than any prompt holds; Python compares small integers much faster than floats
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     rotations: int = 0
     cache_read: int = 0
     reading: float = 0  # dollars for cache reads
@@ -28,13 +29,13 @@ class Change(NamedTuple):
         return self.reading + self.other
 
 
-def simulate(conversation: Conversation, policy: Policy, config: Config, surprise: int = 0) -> Change:
+def simulate(conversation: Conversation, policy: Policy, config: Config, surprise: int = 0) -> Difference:
     """`surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
     config = config._replace(budget=policy.budget) if policy.budget else config
     run = _Run(conversation, policy, config, conversation.restart.size + surprise)
-    for usage in conversation.stints:
-        run.through(usage)
-    return Change(run.rotations, run.cache_read, run.reading, run.other)
+    for stretch in conversation.stretches:
+        run.through(stretch)
+    return Difference(run.rotations, run.cache_read, run.reading, run.other)
 
 
 class _Run:
@@ -51,13 +52,13 @@ class _Run:
         self.expected, hour = restart, self.conversation.lifetimes == {True}
         prices = [price for price in self.conversation.prices if price.cache_read]
         tolls = (payback(price, 0, restart, hour, self.config.rotation).cost / price.cache_read for price in prices)
-        self.toll = int(min(tolls, default=_NEVER) * 0.999e6)
+        self.toll = 0 if self.conversation.tiered else int(min(tolls, default=_NEVER) * 0.999e6)
 
-    def through(self, usage: range) -> None:
-        self.dropped, start, cold = 0, usage.start, False
-        while due := self._until_due(start, usage.stop, cold):
+    def through(self, stretch: range) -> None:
+        self.dropped, start, cold = 0, stretch.start, False
+        while due := self._until_due(start, stretch.stop, cold):
             index, context = due
-            self._hand_off(index, context, more=index + 1 < usage.stop)
+            self._hand_off(index, context, more=index + 1 < stretch.stop)
             start, cold = index + 1, True
 
     def _until_due(self, start: int, stop: int, cold: bool) -> tuple[int, int] | None:
@@ -98,7 +99,10 @@ class _Run:
             reached = index >= limits[0] or cached >= limits[1] or context >= limits[2]
             if (
                 (reached or 0 < budget.payback * fraction * (context + toll) <= carried)
-                and context + toll <= (context - restart) * (budget.model_calls or max(index + 1 - start, 50))
+                and (
+                    not toll
+                    or context + toll <= (context - restart) * (budget.model_calls or max(index + 1 - start, 50))
+                )
                 and self._budgets_say_so(start, index, cached, carried, context)
             ):
                 due = index, context
@@ -145,7 +149,10 @@ class _Run:
             carried=carried,
             context=context,
             model=self.thread.calls.model[index],
-            cache_ttl=3600 if conversation.hour_cache(index) else 300,
+            cache_ttl=lifetime_of_write(self.thread.provider, bool(self.thread.long_cache(index))),
+            provider=self.thread.provider,
+            fast=self.thread.calls.fast[index],
+            us_only=self.thread.calls.us_only[index],
         )
         status = assess(usage, self.config, conversation.card.prices)
         return automatic_cause(usage, status, conversation.ends_task[index]) is not None
@@ -163,7 +170,7 @@ class _Run:
             self.expect(conversation.restart.size)
 
     def _write_rate(self, rates: Rates, index: int) -> float:
-        return rates.write_1h if self.conversation.hour_cache(index) else rates.write_5m
+        return rates.write_1h if self.thread.long_cache(index) else rates.write_5m
 
     def _reprice(self, index: int, cold: bool) -> int:
         """For a restart, a cache miss, or a price that depends on the size. Gives the tokens read from the cache."""

@@ -1,6 +1,6 @@
 """What to do about each cause."""
 
-from pitboard.usage import cache
+from pitboard.usage.cache import RebuildCause
 
 _ROTATE = "Rotate long conversations: press h on the board, or let `pitboard replay` choose budgets."
 _BEFORE_A_BREAK = "Hand off before a break (h on the board), so that you come back to a small conversation."
@@ -23,17 +23,17 @@ ADVICE = {
     "at_once": "They share one allowance: pause those that can wait.",
 }
 _FOR_REBUILDS = {
-    cache.IDLE_1H: _BEFORE_A_BREAK,
-    cache.IDLE: _BEFORE_A_BREAK,
-    cache.IDLE_5M: "Hand off before a break, or ask for the 1-hour cache (Claude Code's promptCacheTtl setting).",
-    cache.COMPACTION: "Rotate before the window fills; a compaction also has to read everything once more.",
-    cache.MODEL_SWITCH: "Choose the model at the start of a conversation, or switch just after a handoff.",
-    cache.UPGRADE: "After an upgrade, start from a handoff instead of resuming a long conversation.",
-    cache.FAST_MODE: "Switch fast mode on at the start of a conversation, not in the middle.",
-    cache.EFFORT_CHANGE: "Choose the effort at the start of a conversation.",
-    cache.API_REASONS["tools_changed"]: "Connect MCP servers and plugins before a conversation starts.",
+    RebuildCause.IDLE_1H: _BEFORE_A_BREAK,
+    RebuildCause.IDLE: _BEFORE_A_BREAK,
+    RebuildCause.IDLE_5M: "Hand off before a break, or ask for the 1-hour cache (Claude Code's promptCacheTtl).",
+    RebuildCause.COMPACTION: "Rotate before the window fills; a compaction also has to read everything once more.",
+    RebuildCause.MODEL_SWITCH: "Choose the model at the start of a conversation, or switch just after a handoff.",
+    RebuildCause.UPGRADE: "After an upgrade, start from a handoff instead of resuming a long conversation.",
+    RebuildCause.FAST_MODE: "Switch fast mode on at the start of a conversation, not in the middle.",
+    RebuildCause.EFFORT_CHANGE: "Choose the effort at the start of a conversation.",
+    RebuildCause.TOOLS_CHANGED: "Connect MCP servers and plugins before a conversation starts.",
 }
 
 
-def for_rebuilds(cause: str) -> str:
+def for_rebuilds(cause: RebuildCause) -> str:
     return _FOR_REBUILDS.get(cause, "Keep conversations small, and leave tools and settings alone while they run.")

@@ -20,10 +20,10 @@ LABELS = {
 class Causes:
     def __init__(self, young: int) -> None:
         self.costs = dict.fromkeys(LABELS, 0.0)
-        self.young = young  # calls after this many in one usage are old
+        self.young = young  # calls after this many in one stretch are old
         self.old_calls = 0
         self.old_history = 0.0  # what old calls paid to re-read history
-        self.longest = 0, 0  # the calls and the last context of the longest usage
+        self.longest = 0, 0  # the calls and the last context of the longest stretch
         self.starts: list[int] = []
 
     def add(self, thread: Thread, start: int, rebuilds: list[Rebuild]) -> None:
@@ -43,10 +43,10 @@ class Causes:
 
     def _add_age(self, thread: Thread, start: int) -> None:
         self.starts.append(start)
-        for usage in thread.stints:
-            if usage.stop > thread.first:
-                self.longest = max(self.longest, (len(usage), thread.calls.context[usage[-1]]))
-                old = slice(max(usage.start + self.young, thread.first), usage.stop)
+        for stretch in thread.stretches:
+            if stretch.stop > thread.first:
+                self.longest = max(self.longest, (len(stretch), thread.calls.context[stretch[-1]]))
+                old = slice(max(stretch.start + self.young, thread.first), stretch.stop)
                 reads = zip(thread.calls.cache_read[old], thread.read_rates[old], strict=True)
                 self.old_history += sum([(read - start) * rate for read, rate in reads if read > start])
                 self.old_calls += len(thread.read_rates[old])
@@ -71,7 +71,7 @@ def _fixed_start(thread: Thread, start: int, lost: dict[int, int]) -> tuple[floa
 def _tool_results(thread: Thread, taken: dict[int, int]) -> float:
     """Sending each for the first time. After that it is history."""
     arriving: dict[int, int] = defaultdict(int)
-    for caller, size in zip(thread.tools.call, thread.tools.size, strict=True):
+    for caller, size in zip(thread.callers, thread.tools.size, strict=True):
         arriving[caller + 1] += size
     arriving.pop(len(thread), None)
     cost, input, written, sending = 0.0, thread.calls.input, thread.calls.cache_write, thread.sending

@@ -60,7 +60,7 @@ def _multipliers(found: Findings) -> dict[str, Any]:
 def _cache(found: Findings) -> dict[str, Any]:
     rebuilds = [
         {"at": e.at, "session": e.session.id, "subagent": e.thread or None}
-        | {"cause": e.cause, "tokens": e.tokens, "cost_usd": e.cost}
+        | {"cause": e.words, "tokens": e.tokens, "cost_usd": e.cost}
         for e in found.caching.dearest()
     ]
     return {"hit_rate": found.hit_rate, "under_minimum": found.caching.under_minimum, "rebuilds": rebuilds}

@@ -145,13 +145,13 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     yield Figures([f"Hit rate {hits}", count(len(events), "rebuild"), short])
     if not events:
         return
-    by_cause = [[t.cause, f"{t.rebuilds:,}", tokens(t.tokens), dollars(t.cost or None)] for t in caching.by_cause()]
+    by_cause = [[t.words, f"{t.rebuilds:,}", tokens(t.tokens), dollars(t.cost or None)] for t in caching.by_cause()]
     columns = Column("rebuilds by cause"), Column("times", 1), Column("tokens"), Column("extra", 2)
     yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
     yield FittedTable(columns, by_cause, wrap=True)
     rows = [
         [
-            *(event.cause, moment(event.at)[5:], short_id(event.session.id) + (" subagent" if event.thread else "")),
+            *(event.words, moment(event.at)[5:], short_id(event.session.id) + (" subagent" if event.thread else "")),
             *(tokens(event.tokens), dollars(event.cost)),
         ]
         for event in events[:limit]

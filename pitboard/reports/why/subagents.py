@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median_low
 from typing import Any
 
+from pitboard.ledger import activity
 from pitboard.ledger.database import Ledger
 from pitboard.reports.threads import Thread
 
@@ -54,20 +55,17 @@ class SubagentType:
 
 class Subagents:
     def __init__(self, ledger: Ledger) -> None:
-        rows = ledger.execute(
-            """SELECT s.session, s.id, coalesce(s.type, nullif(t.target, ''))
-               FROM subagents s LEFT JOIN tools t ON t.id = s.launched_by"""
-        )
-        self._names = {(session, thread): name for session, thread, name in rows}
+        self._ledger = ledger
         self._types: dict[str, SubagentType] = {}
 
     def add(self, session: str, threads: list[Thread]) -> None:
         """`threads` are all of the session's, because a launch shows in its parent's tool calls."""
         asked = [launch for thread in threads for launch in _launches_by(thread)]
         children = sorted((thread for thread in threads if thread.is_subagent), key=lambda thread: thread.calls.at[0])
+        names = {child.id: child.type for child in activity.subagents(self._ledger, session)} if children else {}
         launched = defaultdict(list)
         for thread in children:
-            name = self._names.get((session, thread.name)) or _type_by_time(thread, asked)
+            name = names.get(thread.name) or _type_by_time(thread, asked)
             kind = self._type(name)
             kind.calls += len(thread) - thread.first
             kind.cost += sum(thread.costs)
@@ -121,8 +119,8 @@ def _teammate_extra(launches: list[Thread]) -> float:
     extra, carried, previous = 0.0, 0, launches[0]
     for thread in launches[1:]:
         carried += max(0, previous.calls.context[-1] - previous.calls.context[0])
-        rates, hour = thread.rates[0], any(previous.calls.write_1h)
-        if thread.calls.at[0] - previous.calls.at[-1] <= (3600 if hour else 300):
+        rates, hour = thread.rates[0], previous.long_cache(len(previous) - 1)
+        if thread.calls.at[0] <= previous.goes_cold_at(len(previous) - 1):
             extra += (thread.sent(0) + carried) * rates.read - thread.sending[0]
         else:
             extra += carried * (rates.write_1h if hour else rates.write_5m)

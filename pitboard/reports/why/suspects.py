@@ -36,7 +36,7 @@ class Loops:
             stuck = tools.failed[n] and tools.failed[before] and tools.size[n] == tools.size[before]
             if (idle or stuck) and n >= first and tools.kind[n] != "skill":
                 looping[payloads[n]] += 1
-                callers.add(tools.call[n])
+                callers.add(thread.callers[n])
         self.looping += looping.total()
         self.cost += sum(thread.costs[index] for index in callers)
         for (name, _, _), times in looping.most_common(1):
@@ -77,33 +77,36 @@ class Suspects:
         self.loops.add(thread, session)
         tools = thread.tools
         skills = [n for n, kind in enumerate(tools.kind) if kind == "skill"] if "skill" in tools.kind else []
-        invoked = {tools.call[n] + 1: n for n in skills}
+        invoked = {thread.callers[n] + 1: n for n in skills}
         loaded: Counter[int] = Counter()
-        for mark in thread.marks:
-            index, tokens = bisect_left(thread.calls.at, mark.at), mark.size / CHARACTERS_PER_TOKEN
-            if mark.kind == "compaction":
-                self.compactions += mark.at >= self.since and not thread.name
-            elif mark.kind == "hook_context":
-                self.hooks.add(thread, mark.detail, tokens, index, mark.at >= self.since)
-            elif mark.kind == "skill_context" and index in invoked:
-                loaded[index] += mark.size
-            elif mark.kind == "skill_context":  # the user invoked it
-                self.skills.add(thread, mark.detail, tokens, index, mark.at >= self.since)
+        for event in thread.timeline:
+            index, tokens = bisect_left(thread.calls.at, event.at), event.size / CHARACTERS_PER_TOKEN
+            if event.kind == "compaction":
+                self.compactions += event.at >= self.since and not thread.name
+            elif event.kind == "hook_context":
+                self.hooks.add(thread, event.detail, tokens, index, event.at >= self.since)
+            elif event.kind == "skill_context" and index in invoked:
+                loaded[index] += event.size
+            elif event.kind == "skill_context":  # the user invoked it
+                self.skills.add(thread, event.detail, tokens, index, event.at >= self.since)
         for n in skills:
-            index, tokens = tools.call[n] + 1, (tools.size[n] + loaded.pop(tools.call[n] + 1, 0)) / CHARACTERS_PER_TOKEN
+            index, tokens = (
+                thread.callers[n] + 1,
+                (tools.size[n] + loaded.pop(thread.callers[n] + 1, 0)) / CHARACTERS_PER_TOKEN,
+            )
             self.skills.add(thread, tools.target[n], tokens, index, tools.at[n] >= self.since)
             if invoked[index] == n:  # the model call that asked for it, once
                 self.skills.costs[tools.target[n]] += thread.costs[index - 1]
         for n, size in enumerate(tools.size):
             if size >= LARGE_RESULT and tools.kind[n] != "skill":
                 tokens = size / CHARACTERS_PER_TOKEN
-                self.large_results.add(thread, tools.name[n], tokens, tools.call[n] + 1, tools.at[n] >= self.since)
+                self.large_results.add(thread, tools.name[n], tokens, thread.callers[n] + 1, tools.at[n] >= self.since)
 
 
 def _cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
     """Of text that call `index` is the first to see: sent once, then read by each call until a compaction."""
-    usage = next((usage for usage in thread.stints if index in usage), None)
-    if usage is None:
+    stretch = next((stretch for stretch in thread.stretches if index in stretch), None)
+    if stretch is None:
         return 0
-    rereading = sum(thread.read_rates[index + 1 : usage.stop])
+    rereading = sum(thread.read_rates[index + 1 : stretch.stop])
     return min(tokens, thread.sent(index)) * (thread.sending_rate(index) + rereading)

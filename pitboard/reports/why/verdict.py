@@ -10,7 +10,7 @@ from pitboard.reports.why.findings import Findings
 from pitboard.reports.why.suspects import LARGE_RESULT, Added
 from pitboard.support import text
 from pitboard.support.text import count, one_line, tokens
-from pitboard.usage import cache
+from pitboard.usage.cache import RebuildCause
 
 CONFIRMED_FROM = 0.15  # of the period's cost
 
@@ -39,7 +39,7 @@ class Suspect(NamedTuple):
         return ADVICE[self.key]
 
 
-class Verdict(NamedTuple):
+class Diagnosis(NamedTuple):
     cause: str | None  # age, cache_expiry, or the key of a cause or a suspect
     headline: str
     detail: str = ""
@@ -52,7 +52,7 @@ def share(fraction: float) -> str:
 
 def ranked_causes(found: Findings) -> list[Cause]:
     rebuilt = found.caching.by_cause()
-    advice = ADVICE | {"cache_rebuilds": for_rebuilds(rebuilt[0].cause if rebuilt else cache.UNKNOWN)}
+    advice = ADVICE | {"cache_rebuilds": for_rebuilds(rebuilt[0].cause if rebuilt else RebuildCause.UNKNOWN)}
     costs = sorted(found.causes.costs.items(), key=lambda item: -item[1])
     return [Cause(key, LABELS[key], cost, found.share(cost), advice[key]) for key, cost in costs]
 
@@ -101,18 +101,18 @@ def _age_evidence(found: Findings) -> str:
     return f"{evidence} {causes.young:,} in a row with no compaction or rotation"
 
 
-def verdict(found: Findings) -> Verdict:
+def verdict(found: Findings) -> Diagnosis:
     if not found.covered.sessions:
-        return Verdict(None, NOTHING)
+        return Diagnosis(None, NOTHING)
     if not found.cost:
-        return Verdict(None, "These calls have no price, so their causes cannot be ranked.")
+        return Diagnosis(None, "These calls have no price, so their causes cannot be ranked.")
     top, second, *_ = ranked_causes(found)
     *others, _ = suspects(found)  # no compaction is the age of a conversation by another name
     culprit = max(others, key=lambda suspect: suspect.cost)
     # What a suspect costs lies inside the causes, except in rebuilds. It leads if it explains half of the largest.
     if culprit.confirmed and culprit.cost >= top.cost * (1 if top.key == "cache_rebuilds" else 0.5):
         headline = f"{culprit.label.capitalize()} took {share(culprit.share)} of the cost."
-        chosen = Verdict(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
+        chosen = Diagnosis(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
     else:
         chosen = _blame(found, top)
         if second.share >= CONFIRMED_FROM:
@@ -124,7 +124,7 @@ def verdict(found: Findings) -> Verdict:
     return chosen._replace(detail=chosen.detail + innocent)
 
 
-def _blame(found: Findings, top: Cause) -> Verdict:
+def _blame(found: Findings, top: Cause) -> Diagnosis:
     totals, took, key = found.covered.totals, f"{share(top.share)} of the cost", top.key
     if key == "history":
         calls, context = found.causes.longest
@@ -134,11 +134,11 @@ def _blame(found: Findings, top: Cause) -> Verdict:
         detail += f" and {tokens(context)} tokens."
     elif key == "cache_rebuilds":
         causes = found.caching.by_cause()
-        expired = sum(total.cost for total in causes if total.cause in (cache.IDLE, cache.IDLE_5M, cache.IDLE_1H))
+        expired = sum(total.cost for total in causes if total.cause.is_expiry)
         key = "cache_expiry" if expired >= top.cost / 2 else key
         headline = f"{'Cache expiry: r' if key == 'cache_expiry' else 'R'}ebuilding the cache took {took}."
         detail = f"{count(len(found.caching.events), 'rebuild')} sent {tokens(sum(t.tokens for t in causes))} tokens"
-        detail += f" again. The dearest cause, in {causes[0].rebuilds:,} of them: {causes[0].cause}."
+        detail += f" again. The dearest cause, in {causes[0].rebuilds:,} of them: {causes[0].words}."
     elif key == "subagents":
         headline = f"Subagents took {took}."
         detail = f"The dearest type is {one_line(found.subagents.dearest()[0].name, 60)}."
@@ -155,4 +155,4 @@ def _blame(found: Findings, top: Cause) -> Verdict:
         headline, detail = f"Sending tool results took {took}.", f"There were {count(totals.tool_calls, 'tool call')}."
     else:
         headline, detail = f"Side calls took {took}.", "They belong to no conversation."
-    return Verdict(key, headline, detail, top.advice)
+    return Diagnosis(key, headline, detail, top.advice)

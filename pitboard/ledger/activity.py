@@ -1,0 +1,114 @@
+"""Reading what one session has been doing, for the board and the session view."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.queries import Scope
+from pitboard.parsers.events import Call
+
+_MAIN = "session = ? AND thread = ''"
+_CALL_COLUMNS = ", ".join(Call._fields)
+
+
+class ToolRow(NamedTuple):
+    id: str
+    call: str
+    name: str
+    target: str
+    position: int  # of its line in the log
+    result_size: int | None
+    failed: bool
+
+
+class SubagentRow(NamedTuple):
+    id: str
+    type: str | None
+    description: str | None
+    finished: bool
+    last_at: float | None
+    parent: str | None  # the thread that launched it, if known
+
+
+class GuardRecord(NamedTuple):
+    acts: list[tuple[float, str]]  # the latest two that differ, the latest first
+    long_outputs: int
+    tokens_kept_out: int
+
+
+_TOOL_COLUMNS = ", ".join(ToolRow._fields)
+
+
+def call(ledger: Ledger, call_id: str) -> Call:
+    return Call(*ledger.execute(f"SELECT {_CALL_COLUMNS} FROM calls WHERE id = ?", (call_id,)).fetchone())
+
+
+def main_calls(ledger: Ledger, session: str) -> list[Call]:
+    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE {_MAIN} AND counts ORDER BY at, rowid"
+    return [Call(*row) for row in ledger.execute(query, (session,))]
+
+
+def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:
+    """Of the main thread, the latest first."""
+    query = f"SELECT context FROM calls WHERE {_MAIN} AND context AND counts ORDER BY at DESC LIMIT ?"
+    return [context for (context,) in ledger.execute(query, (session, most))]
+
+
+def main_tools(ledger: Ledger, session: str) -> list[ToolRow]:
+    query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} ORDER BY at, rowid"
+    return [ToolRow(*row) for row in ledger.execute(query, (session,))]
+
+
+def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:
+    row = ledger.execute(
+        f"""SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND at >= ? AND result_size IS NULL
+            ORDER BY at DESC, rowid DESC LIMIT 1""",
+        (session, since),
+    ).fetchone()
+    return row and ToolRow(*row)
+
+
+def subagents(ledger: Ledger, session: str) -> list[SubagentRow]:
+    rows = ledger.execute(
+        """SELECT child.id, coalesce(type, nullif(target, '')), description, coalesce(finished, false), last_at,
+                  tools.thread
+           FROM subagents AS child LEFT JOIN tools ON tools.id = launched_by WHERE child.session = ?""",
+        (session,),
+    )
+    return [SubagentRow(*row) for row in rows]
+
+
+def unfinished_subagent_times(ledger: Ledger, session: str) -> tuple[float, ...]:
+    """When each last wrote. Those that a provider starts unasked are left out."""
+    rows = ledger.execute(
+        """SELECT last_at FROM subagents WHERE session = ? AND NOT coalesce(finished, false) AND last_at NOT NULL
+           AND type IS NOT 'Warmup' AND id NOT LIKE 'acompact%'""",
+        (session,),
+    )
+    return tuple(at for (at,) in rows)
+
+
+def subagents_on(ledger: Ledger, session: str, model_family: str, most: int) -> list[tuple[str, str]]:
+    """The type and the description of those that called a model of this family."""
+    return ledger.execute(
+        """SELECT coalesce(type, ''), coalesce(description, '') FROM subagents WHERE session = :id
+           AND id IN (SELECT thread FROM calls WHERE session = :id AND instr(model, :family)) LIMIT :most""",
+        {"id": session, "family": model_family, "most": most},
+    ).fetchall()
+
+
+def characters_over(ledger: Ledger, session: str, tool: str, limit: int) -> int:
+    """How far one tool's results went past a size, in all."""
+    query = (
+        "SELECT total(result_size - :limit) FROM tools WHERE session = :id AND name = :tool AND result_size > :limit"
+    )
+    return int(ledger.execute(query, {"id": session, "tool": tool, "limit": limit}).fetchone()[0])
+
+
+def guard_record(ledger: Ledger, sessions: Sequence[str]) -> GuardRecord:
+    where, parameters = Scope(sessions=tuple(sessions)).where()
+    ours = f"FROM marks WHERE {where} AND kind = 'guard'"
+    query = f"SELECT max(at), detail {ours} AND NOT size GROUP BY detail ORDER BY 1 DESC LIMIT 2"
+    acts = ledger.execute(query, parameters).fetchall()
+    outputs, tokens = ledger.execute(f"SELECT count(*), total(size) {ours} AND size", parameters).fetchone()
+    return GuardRecord(acts, outputs, int(tokens))

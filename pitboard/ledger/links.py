@@ -1,0 +1,54 @@
+"""Reading finished rotations."""
+
+from typing import NamedTuple
+
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.queries import Scope
+
+_COLUMNS = "old, new, at, cause, handoff"
+
+
+class Link(NamedTuple):
+    """A finished rotation."""
+
+    old: str
+    new: str
+    at: float
+    cause: str
+    handoff: str
+
+
+class LinkSizes(NamedTuple):
+    """A rotation, with the context on either side of it."""
+
+    link: Link
+    calls: int  # of the conversation that it ended
+    before: int | None
+    after: int | None
+
+
+def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
+    """By the time of the rotation and the session that it ended; the oldest first."""
+    where, parameters = scope._replace(since=None).where()
+    query = f"SELECT {_COLUMNS} FROM (SELECT *, old AS session FROM rotations) WHERE {where} AND at >= ? ORDER BY at"
+    return [Link(*row) for row in ledger.execute(query, (*parameters, scope.since or 0))]
+
+
+def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
+    """The rotations that led to a session, oldest first."""
+    links: list[Link] = []
+    query = f"SELECT {_COLUMNS} FROM rotations WHERE new = ?"
+    while (row := ledger.execute(query, (session,)).fetchone()) and Link(*row) not in links:
+        links.append(Link(*row))
+        session = links[-1].old
+    return tuple(reversed(links))
+
+
+def sizes_around(ledger: Ledger, link: Link) -> LinkSizes:
+    main = "FROM calls WHERE thread = '' AND counts AND session ="
+    calls, before, after = ledger.execute(
+        f"""SELECT (SELECT count(*) {main} :old), (SELECT context {main} :old ORDER BY at DESC LIMIT 1),
+                   (SELECT context {main} :new ORDER BY at LIMIT 1)""",
+        {"old": link.old, "new": link.new},
+    ).fetchone()
+    return LinkSizes(link, calls, before, after)
