@@ -11,10 +11,8 @@ from pitboard.board.model import ENDED, WORKING, AgentView, Board
 from pitboard.control.guards import places
 from pitboard.control.guards.work_kinds import is_a
 from pitboard.ledger.workspace import Workspace
-from pitboard.providers.claude import entries, settings
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.config import Opus
-from pitboard.support.errors import PitboardError
 
 _ACT_SECONDS = 1800
 _CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
@@ -79,14 +77,8 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
 def _output_lacks_hook(board: Board, agent: AgentView) -> bool:
     if not board.config.guards.output.enabled or not agent.process or agent.process.hosted:
         return False
-    path = os.path.join(agent.process.root, "settings.json")
-
-    def lacks() -> bool:
-        with suppress(PitboardError):
-            return "PostToolUse" not in entries.installed_hooks(settings.read(path))
-        return False
-
-    return _keep(("settings", path), _changed_at(path), lacks)
+    root = agent.process.root  # a file that is replaced, as set-up and editors do, changes its folder's time
+    return _keep(("output hook", root), _changed_at(root), lambda: DEFAULT.setup.lacks_output_hook(root))
 
 
 def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:

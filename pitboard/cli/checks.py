@@ -1,21 +1,25 @@
-"""Checking each link between an agent and the board. Nothing is created or mended."""
+"""Checking each link between an agent and the board, by trying it. Nothing is mended."""
 
 import os
+import platform
 import re
 import shutil
-import sqlite3
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
+from importlib import import_module
+from operator import attrgetter
 
 import humanize
 
 from pitboard.control.rotation import seats
-from pitboard.ledger import queries, sources
-from pitboard.ledger.database import explained, open_ledger
-from pitboard.providers.claude import checks
-from pitboard.providers.registry import DEFAULT, PROVIDERS
-from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, output_of
+from pitboard.ledger import integrity, sources
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS, able_to, in_use
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
 from pitboard.support import config as settings
 from pitboard.support import text
 from pitboard.support.config import Config
@@ -23,7 +27,8 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.masking import mask
 
-TESTED_CLAUDE_CODE = "2.1.358"
+_TRIAL_BYTES = 8 << 20
+_MODIFIED = attrgetter("mtime_ns")
 _OLDEST_TMUX = "3.0"  # for send-keys -H
 _RECENT_SECONDS = 86_400
 _LOG_TAIL = 1 << 16
@@ -37,23 +42,39 @@ def examine(home: Home) -> Iterator[Verdict]:
         yield Verdict("config", OK, f"{home.config_file} {found}.")
     except PitboardError as error:
         yield Verdict("config", FAILED, str(error), "Correct the file, or move it aside to use the defaults.")
-    yield _data_folder(home)
-    yield from _transcripts(config)
-    yield _ledger(home)
-    yield _claude_code()
-    yield from checks.verdicts(home, config)
-    yield _tmux()
-    yield _running_sessions(home)
+    used = in_use()
+    yield from _tried("data folder", lambda: [_data_folder(home)])
+    yield from _tried("transcripts", lambda: _transcripts(config))
+    yield from _tried("ledger", lambda: [_ledger(home)])
+    yield from _tried("monitor", lambda: [_monitor(config)])
+    for provider in used:
+        if provider.can(Ability.SETUP):
+            yield from _tried(provider.label, partial(provider.setup.checks, home, config))
+    if any(provider.can(Ability.ROTATE) for provider in used):
+        yield _tmux()
+        yield from _tried("sessions", lambda: [_running_sessions(home)])
     yield _log(home)
+
+
+def _tried(check: str, run: Callable[[], Iterable[Verdict]]) -> Iterator[Verdict]:
+    """A check that crashes has found a fault, and the others still run."""
+    try:
+        yield from run()
+    except Exception as error:
+        message = f"It crashed on Python {platform.python_version()}: {type(error).__name__}: {error!s:.300}"
+        yield Verdict(check, FAILED, message, "Install Pitboard again, in a new environment.")
 
 
 def _data_folder(home: Home) -> Verdict:
     nearest = home.state
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)
-    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
-        cure = "Make it a writable folder, or set PITBOARD_HOME to one."
-        return Verdict("data folder", FAILED, f"Nothing can be written in {nearest}.", cure)
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+            file.write(b"a trial")
+    except OSError as error:
+        cure = "Make it a writable folder with room to spare, or set PITBOARD_HOME to one."
+        return Verdict("data folder", FAILED, f"Nothing can be written in {nearest}: {error.strerror}.", cure)
     if nearest != home.state:
         return Verdict("data folder", OK, f"{home.state} will be made when it is needed.")
     if os.stat(nearest).st_mode & 0o077:
@@ -62,16 +83,19 @@ def _data_folder(home: Home) -> Verdict:
 
 
 def _transcripts(config: Config) -> Iterator[Verdict]:
-    counts = {source.path: sum(1 for _ in sources.walk(source)) for source in sources.usual_sources(config)}
+    found = {source.path: list(sources.walk(source)) for source in sources.usual_sources(config)}
+    counts = {path: len(logs) for path, logs in found.items()}
     looked = "\n".join(f"{path}: {text.count(n, 'file') if n else 'none'}" for path, n in counts.items())
     if any(counts.values()):
         yield Verdict("transcripts", OK, looked)
     else:
         variables = " or ".join(agent.home_variable for agent in PROVIDERS.values())
         yield Verdict("transcripts", WARNING, looked, f"Start an agent, or set {variables} to where its logs are.")
-    for path in counts:
-        if os.path.exists(path) and not os.access(path, os.R_OK):
-            yield Verdict("transcripts", FAILED, f"{path} cannot be read.", "Give this user read access.")
+    for folder, logs in found.items():
+        paths = (folder, *(log.path for log in logs))
+        if closed := next((path for path in paths if os.path.exists(path) and not os.access(path, os.R_OK)), None):
+            status = FAILED if closed == folder else WARNING
+            yield Verdict("transcripts", status, f"{closed} cannot be read.", "Give this user read access.")
     for path in sources.missing_folders(config):
         yield Verdict("transcripts", WARNING, f"The config names {path}, which holds no logs.", "Mount or remove it.")
 
@@ -80,17 +104,10 @@ def _ledger(home: Home) -> Verdict:
     if not os.path.exists(home.ledger):
         return Verdict("ledger", OK, f"{home.ledger} will be made when it is needed.")
     try:
-        with explained(home.ledger), closing(open_ledger(home.ledger)) as ledger:
-            if (result := ledger.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                message = f"{home.ledger} is damaged: {text.one_line(result)}"
-                return Verdict("ledger", FAILED, message, "Move it aside; a new one is built from the transcripts.")
-            (calls,) = ledger.execute("SELECT count(*) FROM calls").fetchone()
-            health = queries.health(ledger)
-            ledger.execute("PRAGMA busy_timeout = 3000")
-            ledger.execute("BEGIN IMMEDIATE")  # rolled back by closing
-    except (PitboardError, sqlite3.Error) as error:
+        calls, health = integrity.check(home.ledger)
+    except PitboardError as error:
         fault, _, cure = str(error).partition(". ")
-        return Verdict("ledger", FAILED, fault + ".", cure or "Move it aside; a new one is built from the transcripts.")
+        return Verdict("ledger", FAILED, fault + ".", cure)
     size = humanize.naturalsize(os.path.getsize(home.ledger))
     message = "; ".join([f"{home.ledger} holds {text.count(calls, 'call')} in {size}", *health.notes()]) + "."
     if health.unreadable:
@@ -98,26 +115,28 @@ def _ledger(home: Home) -> Verdict:
     return Verdict("ledger", OK, message)
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
+def _monitor(config: Config) -> Verdict:
+    """Does what the monitor does as it starts, on a ledger that is thrown away."""
+    from pitboard.board.snapshot import Snapshots
+    from pitboard.ledger.watcher import Watcher
 
-
-def _version(program: str, flag: str) -> str:
-    found = re.search(r"\d+(?:\.\d+)+", output_of(program, flag) or "")
-    return found[0] if found else ""
-
-
-def _claude_code() -> Verdict:
-    if not shutil.which("claude"):
-        cure = "Put it on PATH to use `pitboard run` and `pitboard resume`."
-        return Verdict("Claude Code", WARNING, "`claude` is not on PATH, so its version is unknown.", cure)
-    if not (version := _version("claude", "--version")):
-        return Verdict("Claude Code", WARNING, "`claude --version` gave no version.", "Install it again.")
-    if _numbers(version) < _numbers(TESTED_CLAUDE_CODE):
-        message = f"{version} is older than {TESTED_CLAUDE_CODE}, and may lack hooks that rotation needs."
-        return Verdict("Claude Code", WARNING, message, "Run `claude update`.")
-    tested = "the tested version" if version == TESTED_CLAUDE_CODE else f"newer than the tested {TESTED_CLAUDE_CODE}"
-    return Verdict("Claude Code", OK, f"{version}, {tested}.")
+    import_module("pitboard.tui.app")
+    usual = sources.usual_sources(config)
+    newest = (
+        max((log for log in sources.walk(source) if log.size < _TRIAL_BYTES), key=_MODIFIED, default=None)
+        for source in usual
+    )
+    trials = [log.source._replace(path=log.path) for log in newest if log]
+    with tempfile.TemporaryDirectory(prefix="pitboard-doctor-") as folder:
+        workspace = Workspace.open(home=Home(folder))
+        with closing(workspace.ledger):
+            workspace.sources, workspace.detached = trials, True
+            Snapshots(workspace.refresh()).board(ended=-1)
+    with closing(Watcher(lambda: None)) as watcher:
+        watcher.watch(source.path for source in usual)
+    if watcher.problem:
+        return Verdict("monitor", WARNING, f"It gets {watcher.problem}.", "Raise the fs.inotify limits with sysctl.")
+    return Verdict("monitor", OK, f"A trial made a ledger, read {text.count(len(trials), 'log')} and built a board.")
 
 
 def _tmux() -> Verdict:
@@ -125,14 +144,14 @@ def _tmux() -> Verdict:
     if not shutil.which("tmux"):
         message = "Not installed, so a rotation will wait for you to type /clear."
         return Verdict("tmux", WARNING, message, f"Install tmux, {otherwise}")
-    version = _version("tmux", "-V")
-    if version and _numbers(version) < _numbers(_OLDEST_TMUX):
+    version = version_of("tmux", "-V")
+    if version and is_older(version, _OLDEST_TMUX):
         return Verdict("tmux", WARNING, f"{version} is too old.", f"Upgrade to {_OLDEST_TMUX} or later, {otherwise}")
     return Verdict("tmux", OK, f"{version or 'Installed'}. Agents in its panes are cleared for you.")
 
 
 def _running_sessions(home: Home) -> Verdict:
-    everyone = (found for root in DEFAULT.homes() for found in DEFAULT.running(root))
+    everyone = (found for each in able_to(Ability.ROTATE) for root in each.homes() for found in each.running(root))
     running = [found for found in everyone if found.interactive and found.process.is_running()]
     seated = {found: seats.load(home, found.process.pid) for found in running}
     if early := [found for found, seat in seated.items() if not seat or not seat.wakeable]:

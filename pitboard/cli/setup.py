@@ -1,12 +1,23 @@
 import argparse
-import os
+import shutil
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pitboard.control.rotation import seats
-from pitboard.providers.claude import settings
+from pitboard.providers.interface import Ability, Provider
+from pitboard.providers.registry import able_to, in_use, to_set_up
+from pitboard.providers.setup import SetupRequest
 from pitboard.support import config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.text import plain
+
+
+class _Choice(NamedTuple):
+    is_on: bool
+    benefit: str
+    how: str
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,22 +30,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     home = Home.find()
     chosen = config.Config() if args.remove else config.load(home.config_file)  # a bad config must not block removal
-    changes = settings.plan(home, chosen, args.remove, args.otel)
-    for change in changes:
-        print(plain("\n".join([change.diff or f"{change.path}: nothing to change.", *change.notes])))
-    changes = [change for change in changes if change.diff]
-    if not changes:
-        return 0
-    if not args.yes and not _agreed():
+    providers = able_to(Ability.SETUP) if args.remove else to_set_up()
+    request = SetupRequest(remove=args.remove, telemetry=args.otel)
+    plans = [(provider.setup, plan) for provider in providers for plan in provider.setup.plan(home, chosen, request)]
+    for _, plan in plans:
+        preview = "".join(change.preview for change in plan.changes) or f"{plan.root}: nothing to change."
+        print(plain("\n".join([preview, *plan.notes])))
+    pending = [(setup, plan) for setup, plan in plans if plan.changes]
+    if pending and not args.yes and not _agreed():
         raise PitboardError("Nothing was changed. To go ahead, answer y or add --yes.")
-    for change in changes:
-        backup = settings.apply(home, change)
+    for setup, plan in pending:
+        print(plain("\n".join(setup.apply(home, plan))))
         if args.remove:
-            seats.vacate_folder(home, os.path.dirname(change.path))
-        print(f"Wrote {change.path}." + (f" Backup: {backup}" if backup else ""))
+            seats.vacate_folder(home, plan.root)
     if not args.remove:
-        print("Running sessions pick this up by themselves, but only new ones can be woken while idle.")
+        _sum_up(home, chosen, providers)
     return 0
+
+
+def _sum_up(home: Home, chosen: config.Config, providers: list[Provider]) -> None:
+    on = [sentence for provider in providers for sentence in provider.setup.summary(home, chosen)]
+    on += [f"{each.label}'s logs are read, which needs no set-up." for each in in_use() if each not in providers]
+    choices = list(_choices(chosen))
+    on += [choice.benefit for choice in choices if choice.is_on]
+    off = [f"{choice.benefit} {choice.how}" for choice in choices if not choice.is_on]
+    width = min(shutil.get_terminal_size().columns, 100)
+    for heading, sentences in (("Now on", on), (f"To turn on next, in {home.config_file}", off)):
+        if sentences:
+            print(plain(f"\n{heading}:"))
+        for sentence in sentences:
+            print(textwrap.fill(sentence, width, initial_indent="  - ", subsequent_indent="    "))
+    print("\nRun `pitboard` beside your agents. `pitboard doctor` checks all of this.")
+
+
+def _choices(chosen: config.Config) -> Iterator[_Choice]:
+    """The most useful first."""
+    yield _Choice(
+        is_on=chosen.budget.action == "rotate",
+        benefit="An agent past its budget is rotated without a key press.",
+        how='Under [budget], set action = "rotate".',
+    )
+    yield _Choice(
+        is_on=chosen.guards.output.enabled,
+        benefit="Long tool output is kept out of the context.",
+        how="Under [guards.output], set enabled = true, and run set-up again.",
+    )
 
 
 def _agreed() -> bool:

@@ -17,7 +17,8 @@ from pitboard.demo.log import Rollout, Transcript
 from pitboard.handoff import note, store
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
-from pitboard.providers.claude import settings
+from pitboard.providers.registry import DEFAULT
+from pitboard.providers.setup import SetupRequest
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
@@ -46,8 +47,8 @@ class Stage:
             (self.folder / role.project / ".claude" / "agents").mkdir(parents=True)
             (self.folder / role.project / "CLAUDE.md").write_text(f"Run `{role.check}` before you finish.\n")
         (self.folder / "api" / ".claude" / "agents" / "reviewer.md").write_text(script.CHECKLIST_AGENT)
-        for change in settings.plan(self.home, Config()):
-            settings.apply(self.home, change)
+        for plan in DEFAULT.setup.plan(self.home, Config(), SetupRequest()):
+            DEFAULT.setup.apply(self.home, plan)
         background.note_ingest(self.home)
 
     def _open(self, role: script.Role, at: float) -> Transcript:

@@ -4,11 +4,15 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import Enum, StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pitboard.parsers.base import Format
-from pitboard.support.files import real_path
+from pitboard.parsers.base import Format, Json
+from pitboard.parsers.events import Events
+from pitboard.support.files import names_in, real_path
 from pitboard.support.processes import ProcessId
+
+if TYPE_CHECKING:
+    from pitboard.providers.setup import Setup
 
 
 class Ability(Enum):
@@ -19,6 +23,8 @@ class Ability(Enum):
     PLAN_METER = "has a plan meter"
     GUARDS = "can be guarded"
     AUDIT = "has definitions to audit"
+    SETUP = "has files that set-up changes"
+    TELEMETRY = "reports its calls over OTLP"
 
 
 class RunState(StrEnum):
@@ -74,6 +80,21 @@ class Provider(ABC):
         """From the environment, or else its defaults."""
         named = [part for part in os.environ.get(self.home_variable, "").split(",") if part.strip()]
         return [real_path(path) for path in named or self.default_homes]
+
+    def is_present(self) -> bool:
+        """It has been run on this machine, or could be."""
+        from shutil import which
+
+        return any(map(names_in, self.homes())) or bool(which(self.launch("")[0]))
+
+    @property
+    def setup(self) -> "Setup":
+        """With Ability.SETUP."""
+        raise NotImplementedError
+
+    def read_telemetry(self, export: Json, events: Events) -> int:
+        """With Ability.TELEMETRY: add its own calls in an OTLP logs export, and count its malformed events."""
+        raise NotImplementedError
 
     def running(self, root: str) -> Iterator[RunningSession]:
         """Dead and remote ones too: an entry survives a kill, and travels with a synced folder."""

@@ -1,5 +1,6 @@
 """The providers that Pitboard knows. A new one is a parser, a package, and one entry here."""
 
+import os
 from functools import cache
 
 from pitboard.parsers.base import Format
@@ -13,6 +14,17 @@ DEFAULT = next(iter(PROVIDERS.values()))  # meant wherever a released command or
 
 def able_to(ability: Ability) -> list[Provider]:
     return [provider for provider in PROVIDERS.values() if provider.can(ability)]
+
+
+def in_use() -> list[Provider]:
+    """Those on this machine. Where there is none yet, the default stands for the one to come."""
+    return [provider for provider in PROVIDERS.values() if provider.is_present()] or [DEFAULT]
+
+
+def to_set_up() -> list[Provider]:
+    """Naming a provider's home folder in the environment asks for it, even before that folder exists."""
+    used = in_use()
+    return [each for each in able_to(Ability.SETUP) if each in used or os.environ.get(each.home_variable)]
 
 
 @cache

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.cli.checks import TESTED_CLAUDE_CODE
+from pitboard.providers.claude.checks import TESTED_VERSION
 from pitboard.support import background
 from pitboard.support.home import Home
 
@@ -27,7 +27,7 @@ def install(tmp_path, monkeypatch):
         (tools / name).chmod(0o755)
         return tools / name
 
-    program("claude", f"echo '{TESTED_CLAUDE_CODE} (Claude Code)'")
+    program("claude", f"echo '{TESTED_VERSION} (Claude Code)'")
     program("tmux", "echo tmux 3.3a")
     return program
 
@@ -55,7 +55,7 @@ def findings(pitboard):
 
 
 def edit(path, **changes):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
 
 
@@ -97,11 +97,57 @@ def test_a_missing_or_doubled_hook(healthy, findings):
         ("claude/settings.json", "disableAllHooks"),
         ("bin/.claude/settings.local.json", "disableAllHooks"),
         ("managed/managed-settings.json", "allowManagedHooksOnly"),
+        ("managed/managed-settings.d/20-hooks.json", "disableAllHooks"),
+        ("managed/managed-settings.d/20-hooks.json", "allowManagedHooksOnly"),
+        ("managed/managed-settings.d/20-hooks.json", "strictPluginOnlyCustomization"),
+        ("managed/managed-settings.json", "strictPluginOnlyCustomization"),
     ],
 )
 def test_hooks_that_are_switched_off(healthy, findings, tmp_path, name, key):
     edit(tmp_path / name, **{key: True})
     assert f"{key} in {tmp_path / name}" in findings(1)["hooks"]
+
+
+def test_managed_settings_are_merged_as_claude_code_merges_them(healthy, findings, tmp_path):
+    drop_ins = tmp_path / "managed/managed-settings.d"
+    edit(tmp_path / "managed/managed-settings.json", disableAllHooks=True)
+    edit(drop_ins / "10-allow.json", disableAllHooks=False)
+    edit(drop_ins / ".hidden.json", allowManagedHooksOnly=True)
+    edit(drop_ins / "30-skills.json", strictPluginOnlyCustomization=["skills"])
+    edit(healthy, strictPluginOnlyCustomization=True)  # only an administrator's counts
+    assert findings(0) == {}
+    edit(drop_ins / "20-hooks.json", strictPluginOnlyCustomization=["hooks"])
+    assert "20-hooks.json" in findings(1)["hooks"]
+
+
+def test_with_only_codex(pitboard, rollout, claude, tmp_path, monkeypatch):
+    os.unlink(shutil.which("claude"))
+    rollout().call()
+    assert pitboard("doctor").endswith("All is well.\n")
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR")
+    assert "Codex's logs are read" in pitboard("setup", "--yes")
+    assert not (tmp_path / ".claude").exists()
+
+
+def test_the_real_hooks_pass_their_trial_and_leave_nothing(pitboard, transcript, findings, tmp_path):
+    transcript().call()
+    pitboard("setup", "--yes")
+    before = set(tmp_path.rglob("*"))
+    assert findings(0) == {} and set(tmp_path.rglob("*")) == before
+
+
+def test_a_hook_that_starts_but_cannot_do_its_work(pitboard, transcript, findings, tmp_path, monkeypatch):
+    transcript().call()
+    pitboard("setup", "--yes")
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pitboard.hooks.dispatch'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "trial of the command failed: hook: ModuleNotFoundError" in findings(1)["hooks"]
+
+
+@pytest.mark.parametrize("broken", ["sqlite3.connect", "pitboard.ledger.watcher.Observer"])
+def test_what_would_crash_the_monitor_fails_even_before_there_is_a_ledger(findings, monkeypatch, broken):
+    monkeypatch.setattr(broken, None)
+    assert "TypeError" in findings(1)["monitor"]
 
 
 def test_a_status_line_that_was_replaced(healthy, findings, pitboard, tmp_path):

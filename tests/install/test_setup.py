@@ -7,6 +7,8 @@ import time
 import pytest
 
 from pitboard.control.rotation import seats
+from pitboard.providers.registry import DEFAULT
+from pitboard.providers.setup import SetupPlan, own_files
 from pitboard.support.home import Home
 
 THEIRS = {
@@ -86,11 +88,59 @@ def test_after_removal_a_running_agent_is_not_offered_a_rotation(pitboard, path,
     assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
 
 
-def test_a_hook_left_behind_blocks_nothing(pitboard, path):
+@pytest.mark.parametrize("removed", ["python", "pitboard"], ids=["environment deleted", "uninstalled"])
+def test_once_pitboard_has_gone_no_hook_fails_and_the_cure_is_named(pitboard, path, tmp_path, monkeypatch, removed):
+    (folder := tmp_path / "it's a venv").mkdir()
+    for name in ("python", "pitboard"):
+        (folder / name).write_text("#!/bin/sh\necho ran; exit 1")
+        (folder / name).chmod(0o755)
+    monkeypatch.setattr("sys.executable", str(folder / "python"))
+    path.write_text("{}")
     pitboard("setup", "--yes")
-    command = load(path)["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
-    assert shell(command.replace("-m pitboard", "-m uninstalled"), "{}").returncode == 1
-    assert shell(command.replace("/python", "/gone"), "{}").returncode == 127
+    settings = load(path)
+    commands = [group["hooks"][0]["command"] for groups in settings["hooks"].values() for group in groups]
+    assert {shell(command, "{}").stdout for command in commands} == {"ran\n"}
+    (folder / removed).unlink()
+    results = [shell(command, "{}") for command in commands]
+    assert {(result.returncode, result.stderr) for result in results} == {(0, "")}
+    (said,) = [json.loads(result.stdout) for result in results if result.stdout]
+    assert "run pitboard setup" in said["systemMessage"]
+    assert shell(settings["statusLine"]["command"], "{}").stdout == said["systemMessage"]
+    pitboard("setup", "--remove", "--yes")
+    assert load(path) == {}
+
+
+def test_it_ends_with_what_is_on_and_what_to_turn_on_next(pitboard, path, configure):
+    def where(words):
+        on, _, off = " ".join(pitboard("setup", "--yes").split()).partition("Now on:")[2].partition("turn on next")
+        return words in on, words in off
+
+    assert where("rotated without a key press") == (False, True)
+    configure('[budget]\naction = "rotate"')
+    assert where("rotated without a key press") == (True, False)
+
+
+def test_variables_that_version_0_1_added_are_still_known_as_ours(pitboard, path, tmp_path):
+    added = {"BASH_MAX_OUTPUT_LENGTH": "8000"}
+    path.write_text(json.dumps({"env": added | {"EDITOR": "vi"}}))
+    (tmp_path / "pitboard").mkdir()
+    (tmp_path / "pitboard/setup.json").write_text(json.dumps({str(path): added}))
+    pitboard("setup", "--remove", "--yes")
+    assert load(path) == {"env": {"EDITOR": "vi"}}
+    path.write_text(json.dumps({"env": added}))  # now the user's own
+    assert "nothing to change" in pitboard("setup", "--remove", "--yes")
+
+
+def test_files_of_our_own_are_written_without_backups_and_leave_no_folder(tmp_path):
+    def apply(wanted):
+        changes = own_files(str(tmp_path / "plugins/ours"), wanted)
+        DEFAULT.setup.apply(Home.find(), SetupPlan(str(tmp_path), changes, [], {}))
+        return sorted(str(found.relative_to(tmp_path)) for found in (tmp_path / "plugins").rglob("*"))
+
+    apply({"hooks/a.js": b"1"})
+    assert apply({"hooks/a.js": b"2"}) == ["plugins/ours", "plugins/ours/hooks", "plugins/ours/hooks/a.js"]
+    assert own_files(str(tmp_path / "plugins/ours"), {"hooks/a.js": b"2", "b.js": None}) == []
+    assert apply({"hooks/a.js": None}) == [] and (tmp_path / "plugins").is_dir()
 
 
 def test_repeating_it_changes_nothing(pitboard, path):

@@ -23,7 +23,8 @@ class Listening:
         try:
             connection.request(method, path, body, {"Content-Type": "application/json"} | (headers or {}))
             response = connection.getresponse()
-            self.answer, self.headers = response.read().decode(), response.headers
+            self.body, self.headers = response.read(), response.headers
+            self.answer = self.body.decode(errors="replace")
             return response.status
         finally:
             connection.close()

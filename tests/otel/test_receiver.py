@@ -1,4 +1,5 @@
 import gzip
+import json
 import socket
 import sys
 import threading
@@ -8,8 +9,11 @@ from contextlib import suppress
 import grpc
 import psutil
 import pytest
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as service
 
-from pitboard.network.telemetry.exports import LARGEST_BODY
+from pitboard.network.telemetry.exports import LARGEST_BODY, Refusal, refusal_status
 from pitboard.network.telemetry.receiver import Receiver
 from pitboard.providers.claude.telemetry import environment, existing_exporter
 from pitboard.support.config import Config, Otel
@@ -120,7 +124,12 @@ def test_oversized_bodies_are_refused(listening, calls):
 )
 def test_bad_bodies_get_a_reason_and_print_nothing(listening, capfd, body, headers, status):
     assert listening.post(body, headers) == status
-    assert "message" in listening.answer
+    assert listening.headers["Content-Type"] == headers.get("Content-Type", "application/json")
+    if "Content-Type" in headers:
+        (field,) = UnknownFieldSet(Empty.FromString(listening.body))
+        assert field.field_number == 2 and field.data.startswith(b"The body")  # google.rpc.Status.message
+    else:
+        assert json.loads(listening.body)["message"]
     assert listening.post(BODY) == 200
     assert capfd.readouterr() == ("", "")
 
@@ -142,6 +151,24 @@ def test_a_malformed_event_costs_only_itself(listening, calls):
     assert calls() == 1
     with open(Home.find().log) as log:
         assert "skipped 8 malformed" in log.read()
+
+
+def test_the_sender_is_told_how_many_events_were_rejected(listening):
+    body = export(event("bad", output_tokens=-1), event("worse", input_tokens=None), event())
+    assert listening.post(body) == 200
+    assert json.loads(listening.body)["partialSuccess"]["rejectedLogRecords"] == "2"
+    assert listening.post(as_protobuf(body), PROTOBUF) == 200
+    with grpc.insecure_channel(f"127.0.0.1:{listening.grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        send = channel.unary_unary("/opentelemetry.proto.collector.logs.v1.LogsService/Export")
+        for answer in (listening.body, send(as_protobuf(body), timeout=20)):
+            partial = service.ExportLogsServiceResponse.FromString(answer).partial_success
+            assert partial.rejected_log_records == 2 and partial.error_message
+    assert listening.post(BODY) == 200 and listening.body == b"{}"
+
+
+def test_a_long_refusal_is_still_protobuf():
+    status = refusal_status(PROTOBUF["Content-Type"], Refusal(503, "é" * 300))
+    assert UnknownFieldSet(Empty.FromString(status))[0].data.decode() == "é" * 300
 
 
 def test_many_senders_at_once_and_one_that_stalls(listening, calls):

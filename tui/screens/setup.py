@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pitboard.providers.claude import settings
+from pitboard.providers.registry import to_set_up
+from pitboard.providers.setup import Setup, SetupPlan, SetupRequest
 from pitboard.support.errors import PitboardError
 from pitboard.tui.drawing.lines import Line, span, wrap
 from pitboard.tui.screens.page import BACK, Page
@@ -20,32 +21,34 @@ class SetupScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self._changes: list[settings.Change] = []
+        self._plans: list[tuple[Setup, SetupPlan]] = []
         self._refusal = ""
 
     def on_mount(self) -> None:
         workspace = self.monitor.workspace
         try:
-            self._changes = [change for change in settings.plan(workspace.home, workspace.config) if change.diff]
+            for setup in (provider.setup for provider in to_set_up()):
+                plans = setup.plan(workspace.home, workspace.config, SetupRequest())
+                self._plans += [(setup, plan) for plan in plans if plan.changes]
         except PitboardError as error:
-            self._refusal = str(error)
+            self._plans, self._refusal = [], str(error)
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self._changes) or action != "install"
+        return bool(self._plans) or action != "install"
 
     def draw_top(self, width: int) -> list[Line]:
         return [[span("Set up", "bold")], *wrap(_WHAT, width)]
 
     def draw_page(self, width: int) -> list[Line]:
-        rows = [row for change in self._changes for row in change.diff.splitlines()]
+        rows = [row for _, plan in self._plans for change in plan.changes for row in change.preview.splitlines()]
         lines = [line for row in rows for line in wrap(row, width, {"+": "green", "-": "red"}.get(row[:1], "dim"))]
         return lines or wrap(self._refusal or "Nothing to change.", width, "red" if self._refusal else "")
 
     def action_install(self) -> None:
         with self.acting():
-            for change in self._changes:
-                settings.apply(self.monitor.workspace.home, change)
+            for setup, plan in self._plans:
+                setup.apply(self.monitor.workspace.home, plan)
             self.say("Set up. A running session joins in after its next prompt.")
             self.monitor.feed.recheck()
             self.action_back()

@@ -1,12 +1,15 @@
-"""The body of an OTLP export, in either encoding, as the JSON that the parser reads."""
+"""The bodies of an OTLP export and of its answer, in either encoding."""
 
 import gzip
 import io
 import zlib
 from http import HTTPStatus
 
+import orjson
+
 from pitboard.parsers.base import MALFORMED, Json, load
 
+LOOPBACK = "127.0.0.1"
 LARGEST_BODY = 8 << 20  # before and after decompression; one event is about 2 kB
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 NEEDS_EXTRA = "needs an extra: pip install 'pitboard[otel]'"
@@ -54,3 +57,26 @@ def from_protobuf(body: bytes) -> Json:
         return MessageToDict(ExportLogsServiceRequest.FromString(body))
     except DecodeError:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not an OTLP logs export.") from None
+
+
+def acceptance(kind: str, rejected: int) -> bytes:
+    """An ExportLogsServiceResponse. A sender does not repeat what it is told was rejected."""
+    partial = {"rejectedLogRecords": str(rejected), "errorMessage": "Events lacked a session, a time or sound counts."}
+    answer = {"partialSuccess": partial} if rejected else {}
+    if kind == JSON:
+        return orjson.dumps(answer)
+    if not rejected:
+        return b""  # which needs no extra: metrics and traces are answered too
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+
+    return ParseDict(answer, ExportLogsServiceResponse()).SerializeToString()
+
+
+def refusal_status(kind: str, refusal: Refusal) -> bytes:
+    """A google.rpc.Status with its message, field 2. Built here, since one refusal is that protobuf is missing."""
+    if kind == JSON:
+        return orjson.dumps({"message": str(refusal)})
+    message = str(refusal)[:2000].encode(errors="replace")
+    high, low = divmod(len(message), 128)
+    return b"\x12" + bytes([low | 128, high] if high else [low]) + message

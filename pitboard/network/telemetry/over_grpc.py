@@ -7,23 +7,21 @@ from http import HTTPStatus
 
 import grpc
 
-from pitboard.network.telemetry.exports import LARGEST_BODY, Refusal, from_protobuf
+from pitboard.network.telemetry.exports import LARGEST_BODY, LOOPBACK, PROTOBUF, Refusal, acceptance, from_protobuf
 from pitboard.parsers.base import Json
-from pitboard.providers.claude.telemetry import LOOPBACK
 
 _SERVICE = "opentelemetry.proto.collector.{}.v1.{}Service"
 
 
 class GrpcListener:
-    def __init__(self, port: int, take: Callable[[Json], None], complain: Callable[[str], None]) -> None:
+    def __init__(self, port: int, take: Callable[[Json], int], complain: Callable[[str], None]) -> None:
         def logs(body: bytes, context: grpc.ServicerContext) -> bytes:
             try:
-                take(from_protobuf(body))
+                return acceptance(PROTOBUF, take(from_protobuf(body)))
             except Refusal as refusal:
                 complain(f"refused an export: {refusal}")
                 retry = refusal.status == HTTPStatus.SERVICE_UNAVAILABLE
                 context.abort(grpc.StatusCode.UNAVAILABLE if retry else grpc.StatusCode.INVALID_ARGUMENT, str(refusal))
-            return b""
 
         def discard(body: bytes, context: grpc.ServicerContext) -> bytes:
             return b""

@@ -11,12 +11,9 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-import orjson
-
 from pitboard.network.telemetry import exports
-from pitboard.network.telemetry.exports import JSON, PROTOBUF, Refusal, check_size
+from pitboard.network.telemetry.exports import JSON, LOOPBACK, PROTOBUF, Refusal, check_size
 from pitboard.parsers.base import Json
-from pitboard.providers.claude.telemetry import LOOPBACK
 
 _DECODERS = {JSON: exports.from_json, PROTOBUF: exports.from_protobuf}
 _LOGS = "/v1/logs"
@@ -28,7 +25,7 @@ class HttpListener(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128  # a fleet of agents can flush at once
 
-    def __init__(self, port: int, take: Callable[[Json], None], complain: Callable[[str], None]) -> None:
+    def __init__(self, port: int, take: Callable[[Json], int], complain: Callable[[str], None]) -> None:
         super().__init__((LOOPBACK, port), _Handler)
         self.take, self.complain = take, complain
         self.port: int = self.socket.getsockname()[1]
@@ -62,15 +59,16 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
+        kind = PROTOBUF if self.headers.get_content_type() == PROTOBUF else JSON  # OTLP answers in the request's own
         try:
             self._check_sender()
-            kind = self._export()
+            rejected = self._export()
         except Refusal as refusal:
             self.server.complain(f"refused an export: {refusal}")
-            self._answer(refusal.status, JSON, orjson.dumps({"message": str(refusal)}))
+            self._answer(refusal.status, kind, exports.refusal_status(kind, refusal))
             self._let_sender_finish()
         else:
-            self._answer(HTTPStatus.OK, kind, b"{}" if kind == JSON else b"")
+            self._answer(HTTPStatus.OK, kind, exports.acceptance(kind, rejected))
 
     def _let_sender_finish(self) -> None:
         """Closing on a sender in mid-body would hide the refusal from it, and it would send the same again."""
@@ -87,17 +85,18 @@ class _Handler(BaseHTTPRequestHandler):
         if not local or "Origin" in self.headers or "Sec-Fetch-Site" in self.headers:
             raise Refusal(HTTPStatus.FORBIDDEN, f"Only programs on this machine may send, to {LOOPBACK}.")
 
-    def _export(self) -> str:
+    def _export(self) -> int:
+        """Gives the number of events that were rejected."""
         kind = self.headers.get_content_type()
         if self.path != _LOGS and self.path not in _DISCARDED:
             raise Refusal(HTTPStatus.NOT_FOUND, f"Send log events to {_LOGS}.")
         if kind not in _DECODERS:
             raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send {JSON} or {PROTOBUF}.")
         body = self._body()
-        if self.path == _LOGS:
-            body = exports.decompress(body, self.headers.get("Content-Encoding", "").lower())
-            self.server.take(_DECODERS[kind](body))
-        return kind
+        if self.path != _LOGS:
+            return 0
+        body = exports.decompress(body, self.headers.get("Content-Encoding", "").lower())
+        return self.server.take(_DECODERS[kind](body))
 
     def _body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() != "chunked":

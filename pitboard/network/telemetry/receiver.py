@@ -9,12 +9,12 @@ from typing import Protocol
 
 from pitboard.ledger import writing
 from pitboard.ledger.database import explained, open_ledger, transaction
-from pitboard.network.telemetry.exports import NEEDS_EXTRA, Refusal
+from pitboard.network.telemetry.exports import LOOPBACK, NEEDS_EXTRA, Refusal
 from pitboard.network.telemetry.over_http import HttpListener
-from pitboard.parsers import otlp
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Events
-from pitboard.providers.claude.telemetry import LOOPBACK
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import able_to
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
@@ -68,13 +68,19 @@ class Receiver:
             again = " and run `pitboard setup --otel` again" if key == "port" else ""
             raise PitboardError(f"Telemetry is off: {problem} {cure}{again}.") from None
 
-    def _take(self, export: Json) -> None:
-        events = Events()
-        if skipped := otlp.read(export, events):
-            self._complain(f"skipped {skipped} malformed api_request events")
-        if not events.calls:
-            return
-        rows = writing.as_rows(events, otlp.OTLP.provider, "")
+    def _take(self, export: Json) -> int:
+        """Gives the number of malformed events."""
+        skipped = 0
+        for provider in able_to(Ability.TELEMETRY):
+            skipped += provider.read_telemetry(export, events := Events())
+            if events.calls:
+                self._write(provider.name, events)
+        if skipped:
+            self._complain(f"skipped {skipped} malformed events")
+        return skipped
+
+    def _write(self, provider: str, events: Events) -> None:
+        rows = writing.as_rows(events, provider, "")
         try:
             with self._writing, explained(self._home.ledger):
                 self._home.make()

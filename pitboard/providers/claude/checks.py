@@ -1,49 +1,68 @@
-"""Checking that Claude Code's settings really run Pitboard."""
+"""Checking that Claude Code is there, and that its settings really run Pitboard."""
 
+import json
 import os
-import shlex
+import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
-from pitboard import __version__
 from pitboard.parsers.base import Json
 from pitboard.providers.claude import entries, settings
-from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, output_of
+from pitboard.providers.hook_commands import SET_UP, fault_of, is_guarded, trial
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
+from pitboard.support.files import names_in
 from pitboard.support.home import Home
 
+TESTED_VERSION = "2.1.358"
 MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-_SET_UP = "Run `pitboard setup`."
-VersionOf = Callable[..., str | None]
+_TRIAL = json.dumps({"session_id": "doctor", "transcript_path": "", "cwd": "/", "hook_event_name": "PreToolUse"})
+_PLUGINS_ONLY = "strictPluginOnlyCustomization"
 
 
-def verdicts(home: Home, config: Config) -> Iterator[Verdict]:
-    version_of = cache(output_of)
-    above = dict(_overriding_settings())
-    for path in settings.settings_files():
-        try:
-            theirs = settings.read(path)
-        except PitboardError as error:
-            yield Verdict("settings", FAILED, str(error), "Correct the file, then run `pitboard setup`.")
-            continue
-        layers = {path: theirs} | {other: found for other, found in above.items() if not _is_same(other, path)}
-        yield _switched_off(layers) or _hooks(home, config, path, theirs, version_of)
-        yield _status_line(home, path, layers, version_of)
+def program() -> Verdict:
+    if not shutil.which("claude"):
+        cure = "Put it on PATH to use `pitboard run` and `pitboard resume`."
+        return Verdict("Claude Code", WARNING, "`claude` is not on PATH, so its version is unknown.", cure)
+    if not (version := version_of("claude")):
+        return Verdict("Claude Code", WARNING, "`claude --version` gave no version.", "Install it again.")
+    if is_older(version, TESTED_VERSION):
+        message = f"{version} is older than {TESTED_VERSION}, and may lack hooks that rotation needs."
+        return Verdict("Claude Code", WARNING, message, "Run `claude update`.")
+    tested = "the tested version" if version == TESTED_VERSION else f"newer than the tested {TESTED_VERSION}"
+    return Verdict("Claude Code", OK, f"{version}, {tested}.")
 
 
-def _is_same(one: str, other: str) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
+def of_settings(home: Home, config: Config, path: str) -> Iterator[Verdict]:
+    try:
+        theirs = settings.read(path)
+    except PitboardError as error:
+        yield Verdict("settings", FAILED, str(error), "Correct the file, then run `pitboard setup`.")
+        return
+    layers = {path: theirs}
+    for other in _overriding_files():
+        if os.path.realpath(other) != os.path.realpath(path):
+            with suppress(PitboardError):
+                layers[other] = settings.read(other)
+    all_off = _all_switched_off(layers)
+    yield all_off or _plugins_only(layers) or _hooks(home, config, path, theirs)
+    yield all_off._replace(check="status line") if all_off else _status_line(home, path, layers)
 
 
-def _overriding_settings() -> Iterator[tuple[str, Json]]:
+def _overriding_files() -> list[str]:
     """This project's and the administrator's, the strongest last."""
-    project = (os.path.abspath(os.path.join(".claude", name)) for name in ("settings.json", "settings.local.json"))
-    for path in (*project, os.path.join(MANAGED_FOLDER, "managed-settings.json")):
-        with suppress(PitboardError):
-            yield path, settings.read(path)
+    drop_ins = os.path.join(MANAGED_FOLDER, "managed-settings.d")
+    return [
+        *(os.path.abspath(os.path.join(".claude", name)) for name in ("settings.json", "settings.local.json")),
+        os.path.join(MANAGED_FOLDER, "managed-settings.json"),
+        *(os.path.join(drop_ins, name) for name in names_in(drop_ins, ".json")),
+    ]
+
+
+def _is_managed(path: str) -> bool:
+    return path.startswith(MANAGED_FOLDER + os.sep)
 
 
 def _deciding(layers: dict[str, Json], key: str) -> str | None:
@@ -51,70 +70,58 @@ def _deciding(layers: dict[str, Json], key: str) -> str | None:
     return next((path for path in reversed(layers) if key in layers[path]), None)
 
 
-def _switched_off(layers: dict[str, Json]) -> Verdict | None:
+def _all_switched_off(layers: dict[str, Json]) -> Verdict | None:
     for key in ("disableAllHooks", "allowManagedHooksOnly"):
-        if (path := _deciding(layers, key)) and layers[path][key] is True:
-            managed = path.startswith(MANAGED_FOLDER)
-            if managed or key == "disableAllHooks":
-                cure = "Ask your administrator to allow them." if managed else "Remove that key."
-                return Verdict("hooks", FAILED, f"{key} in {path} stops Pitboard's hooks and status line.", cure)
+        path = _deciding(layers, key)
+        if path and layers[path][key] is True and (_is_managed(path) or key == "disableAllHooks"):
+            cure = "Ask your administrator to allow them." if _is_managed(path) else "Remove that key."
+            return Verdict("hooks", FAILED, f"{key} in {path} stops Pitboard's hooks and status line.", cure)
     return None
 
 
-def _hooks(home: Home, config: Config, path: str, theirs: Json, version_of: VersionOf) -> Verdict:
+def _plugins_only(layers: dict[str, Json]) -> Verdict | None:
+    """Lists add up across files. Claude Code takes a value that is neither a list nor false for true."""
+    for path in reversed([path for path in layers if _is_managed(path) and _PLUGINS_ONLY in layers[path]]):
+        if (locked := layers[path][_PLUGINS_ONLY]) is False:
+            break
+        if not isinstance(locked, list) or "hooks" in locked:
+            message = f"{_PLUGINS_ONLY} in {path} stops the hooks in your own settings."
+            return Verdict("hooks", FAILED, message, "Ask your administrator to allow them.")
+    return None
+
+
+def _hooks(home: Home, config: Config, path: str, theirs: Json) -> Verdict:
     installed = entries.installed_hooks(theirs)
     if not installed:
-        return Verdict("hooks", FAILED, f"None are in {path}, so no agent can be rotated.", _SET_UP)
+        return Verdict("hooks", FAILED, f"None are in {path}, so no agent can be rotated.", SET_UP)
     if missing := [event for event in entries.EVENTS | entries.WAKE_EVENTS if event not in installed]:
-        return Verdict("hooks", FAILED, f"{path} lacks {', '.join(missing)}.", _SET_UP)
+        return Verdict("hooks", FAILED, f"{path} lacks {', '.join(missing)}.", SET_UP)
     for command in dict.fromkeys(command for commands in installed.values() for command in commands):
-        if fault := _command_fault("hooks", home, command, version_of):
+        if fault := fault_of("hooks", home, command):
             return fault
-    with suppress(PitboardError):  # another folder's settings do not parse, which has its own verdict
-        wanted = next(change.after for change in settings.plan(home, config) if change.path == path)
-        if _without_interpreters(wanted) != _without_interpreters(theirs):
-            return Verdict("hooks", WARNING, f"Those in {path} differ from what this version installs.", _SET_UP)
-    return Verdict("hooks", OK, f"Installed in {path}.")
+    if fault := trial("hooks", installed["PreToolUse"][0], _TRIAL):
+        return fault
+    if _without_interpreters(entries.with_ours({}, {}, config.guards.output.enabled)) != _without_interpreters(theirs):
+        return Verdict("hooks", WARNING, f"Those in {path} differ from what this version installs.", SET_UP)
+    return Verdict("hooks", OK, f"Installed in {path}, and a trial ran.")
 
 
-def _without_interpreters(found: Json) -> dict[str, list[str]]:
+def _without_interpreters(found: Json) -> dict[str, list[tuple[bool, str]]]:
     """One installation has many names: python, python3, a link."""
-    installed = entries.installed_hooks(found)
-    return {event: sorted(command.rpartition(" hook")[2] for command in installed[event]) for event in installed}
+    return {
+        event: sorted((is_guarded(command), command.rpartition(" hook")[2]) for command in commands)
+        for event, commands in entries.installed_hooks(found).items()
+    }
 
 
-def _status_line(home: Home, path: str, layers: dict[str, Json], version_of: VersionOf) -> Verdict:
+def _status_line(home: Home, path: str, layers: dict[str, Json]) -> Verdict:
     loss = "so plan usage and the context window are not recorded"
     if not entries.has_status_line(layers[path]):
-        return Verdict("status line", FAILED, f"Pitboard's is not in {path}, {loss}.", _SET_UP)
-    command = layers[path]["statusLine"]["command"]
-    own, chained, _ = command.removeprefix("{ ").partition(" || cat; }")
-    if fault := _command_fault("status line", home, own, version_of):
+        return Verdict("status line", FAILED, f"Pitboard's is not in {path}, {loss}.", SET_UP)
+    own, chained, _ = layers[path]["statusLine"]["command"].removeprefix("{ ").partition(" || cat; }")
+    if fault := fault_of("status line", home, own) or trial("status line", own, _TRIAL):
         return fault
     if (deciding := _deciding(layers, "statusLine")) and not entries.has_status_line(layers[deciding]):
         cure = f"Move its statusLine to {path}, then run `pitboard setup`."
         return Verdict("status line", WARNING, f"{deciding} replaces it, {loss} here.", cure)
     return Verdict("status line", OK, "Installed, in front of your own." if chained else "Installed.")
-
-
-def _command_fault(check: str, home: Home, command: str, version_of: VersionOf) -> Verdict | None:
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        return Verdict(check, FAILED, f"The shell cannot read this command: {command}", _SET_UP)
-    their_home = words.pop(0).partition("=")[2] if words[0].startswith("PITBOARD_HOME=") else ""
-    program = [os.path.expanduser(os.path.expandvars(word)) for word in words[: -2 if words[-1][:2] == "--" else -1]]
-    if os.sep in program[0] and not os.path.exists(program[0]):
-        return Verdict(check, FAILED, f"The command runs {program[0]}, which has gone.", _SET_UP)
-    version = version_of(*program, "--version")
-    if not version:
-        return Verdict(check, FAILED, f"{program[0]} can no longer run Pitboard.", _SET_UP)
-    if their_home and not _is_same(os.path.expanduser(their_home), home.state):
-        cure = f"Set PITBOARD_HOME={shlex.quote(their_home)} here too, or run `pitboard setup`."
-        return Verdict(check, FAILED, f"The command writes to {their_home}, but this shell reads {home.state}.", cure)
-    if not their_home and os.environ.get("PITBOARD_HOME"):
-        message = f"The command writes to {home.state} only where Claude Code has this shell's PITBOARD_HOME."
-        return Verdict(check, WARNING, message, _SET_UP)
-    if version != f"pitboard {__version__}":
-        return Verdict(check, WARNING, f"The command runs {version}, and this is {__version__}.", _SET_UP)
-    return None

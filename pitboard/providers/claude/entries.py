@@ -1,31 +1,23 @@
 """Pitboard's entries in Claude Code's settings, as changes to plain data."""
 
 import copy
-import os
+import json
 import re
-import shlex
 from typing import Any
 
 from pitboard.parsers.base import Json
-from pitboard.support import background
+from pitboard.providers.hook_commands import PITBOARD, bare, guarded
 
-# Event: matcher. Installed commands stay in users' settings, so their form is a promise.
+# Event: matcher.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
 SWITCH_EVENTS = {"PostModelSwitch": ""}  # rare, and tells the guards of a model that the user picked
 # Only while the output guard is on: they would add a process to every command. Read is never among the tools.
 OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
 WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
-_OURS = r"(?:PITBOARD_HOME=(?:'[^\n]*?'|\S+) )?(?:(?:'[^\n]*?'|\S+) (?:-P )?-m |'?[^\s']*/)?pitboard'?"
-_HOOK = re.compile(_OURS + r" hook(?: --wake)?")
-_STATUS_LINE = re.compile(_OURS + r" statusline")
-_CHAINED = re.compile(r"\{ " + _OURS + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
-
-
-def command(*arguments: str) -> str:
-    """`python -m` exits 1 once Pitboard is uninstalled; a missing script would exit 2 and block every prompt."""
-    home = os.environ.get("PITBOARD_HOME")
-    prefix = f"PITBOARD_HOME={shlex.quote(os.path.abspath(os.path.expanduser(home)))} " if home else ""
-    return prefix + shlex.join(background.command("pitboard", *arguments))
+_HOOK = re.compile(PITBOARD + r" hook(?: --wake)?")
+_STATUS_LINE = re.compile(PITBOARD + r" statusline")
+_CHAINED = re.compile(r"\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
+_GONE = "Pitboard has gone. Install it again and run pitboard setup, or delete its entries from settings.json."
 
 
 def _is_ours(hook: Any) -> bool:
@@ -33,16 +25,21 @@ def _is_ours(hook: Any) -> bool:
 
 
 def _groups(bound_output: bool) -> dict[str, list[Json]]:
-    plain = {"type": "command", "command": command("hook"), "timeout": 15}
-    waking = {"type": "command", "command": command("hook", "--wake"), "asyncRewake": True}
-    waking |= {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
+    def plain(event: str) -> Json:
+        if_gone = json.dumps({"systemMessage": _GONE}) if event == "SessionStart" else ""  # once a session
+        return {"type": "command", "command": guarded("hook", if_gone=if_gone), "timeout": 15}
+
+    def waking(event: str) -> Json:
+        wording = {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
+        return {"type": "command", "command": guarded("hook", "--wake"), "asyncRewake": True} | wording
+
     groups: dict[str, list[Json]] = {}
     for events, hook in (
         (EVENTS | SWITCH_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
         (WAKE_EVENTS, waking),
     ):
         for event, matcher in events.items():
-            groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook]})
+            groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook(event)]})
     return groups
 
 
@@ -111,9 +108,9 @@ def with_ours(settings: Json, env: dict[str, str], bound_output: bool = False) -
     line = settings.setdefault("statusLine", {})
     if theirs := line.get("command"):
         # Theirs gets the same input from the same shell, and keeps working if Pitboard is uninstalled.
-        line["command"] = f"{{ {command('statusline', '--pass')} || cat; }} | (\n{theirs}\n)"
+        line["command"] = f"{{ {bare('statusline', '--pass')} || cat; }} | (\n{theirs}\n)"
     else:
-        line.update(type="command", command=command("statusline"))
+        line.update(type="command", command=guarded("statusline", if_gone=_GONE))
     if env:
         settings["env"] = settings.get("env", {}) | env
     return settings

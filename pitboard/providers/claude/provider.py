@@ -1,10 +1,15 @@
 """Claude Code's side of the provider interface."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from pitboard.parsers.base import Format
+from pitboard.parsers.base import Format, Json
+from pitboard.parsers.events import Events
 from pitboard.providers.claude import models, running
 from pitboard.providers.interface import Ability, Provider, RunningSession
+
+if TYPE_CHECKING:
+    from pitboard.providers.setup import Setup
 
 
 class ClaudeCode(Provider):
@@ -32,6 +37,17 @@ class ClaudeCode(Provider):
 
     def launch(self, prompt: str) -> list[str]:
         return ["claude", prompt]
+
+    @property
+    def setup(self) -> "Setup":
+        from pitboard.providers.claude.setup import ClaudeSetup
+
+        return ClaudeSetup(self.homes())
+
+    def read_telemetry(self, export: Json, events: Events) -> int:
+        from pitboard.parsers import otlp
+
+        return otlp.read(export, events)
 
     def running(self, root: str) -> Iterator[RunningSession]:
         return running.every(root)

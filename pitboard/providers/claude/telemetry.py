@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 from pitboard.support.config import Config
 
-LOOPBACK = "127.0.0.1"
-
 
 def environment(config: Config) -> dict[str, str]:
     """Log events only, as JSON, which needs no extra package."""
@@ -13,7 +11,7 @@ def environment(config: Config) -> dict[str, str]:
         "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
         "OTEL_LOGS_EXPORTER": "otlp",
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
-        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{LOOPBACK}:{config.otel.port}",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{config.otel.port}",
     }
 
 

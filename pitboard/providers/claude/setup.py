@@ -1,0 +1,116 @@
+"""Claude Code's set-up: hooks, a status line and variables, in the settings of each of its home folders."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.parsers.base import MALFORMED, Json
+from pitboard.providers.claude import checks, entries, settings, telemetry
+from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
+from pitboard.providers.verdicts import Verdict
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
+
+
+class AddedVariables(NamedTuple):
+    """Unlike a hook, a variable does not show whose it is."""
+
+    settings_file: str
+    variables: dict[str, str]
+
+
+_ADDED = StateFiles("setup", AddedVariables)
+
+
+class ClaudeSetup(Setup):
+    def __init__(self, homes: list[str]) -> None:
+        """Those that the environment names. Folders in our config may be another machine's."""
+        self._roots = list(filter(os.path.isdir, homes)) or homes[:1]
+
+    def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
+        return [_plan(home, config, request, root) for root in self._roots]
+
+    def apply(self, home: Home, plan: SetupPlan) -> list[str]:
+        done, path = super().apply(home, plan), settings.file_in(plan.root)
+        _ADDED.save(home, hashlib.sha256(os.fsencode(path)).hexdigest()[:16], AddedVariables(path, plan.variables))
+        return done
+
+    def is_installed(self, root: str) -> bool:
+        return settings.is_set_up(root)
+
+    def lacks_output_hook(self, root: str) -> bool:
+        with suppress(PitboardError):
+            return "PostToolUse" not in entries.installed_hooks(settings.read(settings.file_in(root)))
+        return False
+
+    def sends_telemetry(self, home: Home) -> bool:
+        return any(map(_is_for_telemetry, _added(home).values()))
+
+    def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
+        yield checks.program()
+        for root in self._roots:
+            yield from checks.of_settings(home, config, settings.file_in(root))
+
+    def summary(self, home: Home, config: Config) -> list[str]:
+        sent = ["Its telemetry goes to the monitor, which counts the calls that reach no transcript."]
+        return [
+            "Claude Code reports the plan's meters and each agent's state, and its agents can be rotated. "
+            "Running sessions pick this up by themselves, but only new ones can be woken while idle.",
+            *(sent if self.sends_telemetry(home) else ()),
+        ]
+
+
+def _added(home: Home) -> dict[str, dict[str, str]]:
+    """By settings file. Version 0.1 kept them all in setup.json, which holds until a file is set up again."""
+    earlier = {}
+    with suppress(OSError, *MALFORMED), open(home.path("setup.json")) as file:
+        earlier = {path: dict(variables) for path, variables in json.load(file).items()}
+    return earlier | {record.settings_file: record.variables for record in _ADDED.every(home)}
+
+
+def _is_for_telemetry(variables: dict[str, str]) -> bool:
+    return any(name.startswith("OTEL") for name in variables)
+
+
+def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> SetupPlan:
+    path = settings.file_in(root)
+    before, added = settings.read(path), _added(home).get(path, {})
+    after = entries.without_ours(before, added)
+    variables: dict[str, str] = {}
+    notes: list[str] = []
+    if not request.remove:
+        variables, notes = _environment(config, after.get("env", {}), request.telemetry or _is_for_telemetry(added))
+        after = entries.with_ours(after, variables, config.guards.output.enabled)
+        after["statusLine"] = before.get("statusLine", {}) | after["statusLine"]  # with its padding and the like
+        after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
+        if _same_but_for_order(before, after):
+            after = before
+    return SetupPlan(root, edit(path, settings.dump(before), settings.dump(after)), notes, variables)
+
+
+def _same_but_for_order(before: Json, after: Json) -> bool:
+    """The user may have added hooks after ours; that is no reason to rewrite the file."""
+
+    def ordered(settings: Json) -> Json:
+        return settings | {"hooks": {e: sorted(map(json.dumps, g)) for e, g in settings.get("hooks", {}).items()}}
+
+    return ordered(before) == ordered(after)
+
+
+def _environment(config: Config, theirs: Json, with_telemetry: bool) -> tuple[dict[str, str], list[str]]:
+    env, notes = settings.output_environment(config), []
+    if with_telemetry:
+        ours = telemetry.environment(config)
+        shell = {name: value for name, value in os.environ.items() if ours.get(name) != value}
+        if exporter := telemetry.existing_exporter(shell | theirs):
+            notes.append(f"Telemetry was left alone, because an exporter is already set up ({exporter}).")
+        else:
+            env |= ours
+    differing = (name for name, value in env.items() if theirs.get(name, value) != value)
+    notes += [f"{name} was left at your own value, {theirs[name]}." for name in differing]
+    return {name: value for name, value in env.items() if name not in theirs}, notes

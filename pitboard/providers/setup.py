@@ -1,0 +1,128 @@
+"""Putting Pitboard into a provider's own files and taking it out, as a list of file changes that is shown first."""
+
+import difflib
+import os
+import shutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.providers.verdicts import Verdict
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import remove, write_atomically
+from pitboard.support.home import Home
+
+
+class SetupRequest(NamedTuple):
+    remove: bool = False
+    telemetry: bool = False
+
+
+class FileChange(NamedTuple):
+    """None stands for no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    preview: str
+    own_folder: str = ""  # for a file that is Pitboard's alone: it needs no backup, and this folder goes with it
+
+
+class SetupPlan(NamedTuple):
+    """For one home folder of a provider. No changes means that it is as wanted already."""
+
+    root: str
+    changes: list[FileChange]
+    notes: list[str]
+    variables: dict[str, str]  # that it adds to the provider's environment
+
+
+class Setup(ABC):
+    @abstractmethod
+    def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
+        """Writes nothing. Raises PitboardError if one of the user's files cannot be changed safely."""
+
+    def apply(self, home: Home, plan: SetupPlan) -> list[str]:
+        """Says what it did, a sentence a file."""
+        for change in plan.changes:
+            if content_of(change.path) != change.before:
+                raise PitboardError(f"{change.path} changed while you were reading. Run set-up again.")
+        return [_write(change) for change in plan.changes]
+
+    @abstractmethod
+    def is_installed(self, root: str) -> bool:
+        """Well enough for the sessions of that home folder to be rotated."""
+
+    def lacks_output_hook(self, root: str) -> bool:
+        """That hook is installed only while the output guard is on."""
+        return False
+
+    def sends_telemetry(self, home: Home) -> bool:
+        return False
+
+    @abstractmethod
+    def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
+        """Its part of `pitboard doctor`."""
+
+    @abstractmethod
+    def summary(self, home: Home, config: Config) -> list[str]:
+        """What is on once it is installed, in sentences."""
+
+
+def content_of(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def edit(path: str, old: str, new: str) -> list[FileChange]:
+    """Of one of the user's files. `old` is its content laid out like `new`, so that only real changes show."""
+    if old == new:
+        return []
+    diff = difflib.unified_diff(old.splitlines(keepends=True), new.splitlines(keepends=True), path, path, n=2)
+    return [FileChange(path, content_of(path), new.encode(errors="backslashreplace"), "".join(diff))]
+
+
+def own_files(folder: str, wanted: dict[str, bytes | None]) -> list[FileChange]:
+    """Pitboard's own files in a folder, by relative path. None removes one."""
+    changes = []
+    for name, after in wanted.items():
+        path = os.path.join(folder, name)
+        if (before := content_of(path)) != after:
+            preview = f"- {path}\n" if after is None else f"+ {path}{'' if before is None else ' (updated)'}\n"
+            changes.append(FileChange(path, before, after, preview, own_folder=folder))
+    return changes
+
+
+def _write(change: FileChange) -> str:
+    target, backup, mode = os.path.realpath(change.path), "", 0o600  # a symlinked file stays a link
+    try:
+        if change.before is not None:
+            if not os.access(target, os.W_OK):
+                raise PermissionError(13, "it is read-only")
+            mode = os.stat(target).st_mode & 0o777
+            if not change.own_folder:
+                backup = f"{change.path}.pitboard-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak"
+                shutil.copy2(target, backup)
+        if change.after is None:
+            remove(change.path)
+            _remove_empty_folders(change)
+        else:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            write_atomically(target, change.after, durable=True, mode=mode)
+    except OSError as error:
+        raise PitboardError(f"Set-up could not write {error.filename or target}: {error.strerror}.") from None
+    return f"{'Removed' if change.after is None else 'Wrote'} {change.path}." + (f" Backup: {backup}" if backup else "")
+
+
+def _remove_empty_folders(change: FileChange) -> None:
+    folder = os.path.dirname(change.path)
+    with suppress(OSError):  # it still holds something
+        while change.own_folder and folder.startswith(change.own_folder):
+            os.rmdir(folder)
+            folder = os.path.dirname(folder)
