@@ -44,6 +44,8 @@ class Format(NamedTuple):
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
+    # The files that hold a session's conversation, oldest first, each with the offset at which its part ends.
+    history: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
 
 
 def load(line: bytes) -> Json:

@@ -7,21 +7,32 @@ from zlib import crc32
 from pitboard.parsers.events import PromptKind, ToolKind
 
 _HALF = (1 << 31) - 1
-_LAUNCHERS = (
-    r"(?:(?:\w+=\S*|timeout \S+|time|sudo|npx|bunx|uvx|(?:uv|poetry|pdm|hatch) run|bundle exec|\S*python[\d.]* -m) +)*"
+# What may stand before a program: settings, and programs that only run another, with their options.
+LAUNCHERS = (
+    r"(?:(?:\w+=(?:\"[^\"]*\"|'[^']*'|[^\s\"']*)|timeout \S+|"
+    r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
+    r"(?:bundle|pnpm|npm|yarn|mise) exec)(?: --?[\w-]+(?:[= ][^\s-]\S*)??){0,6}(?: \S+ --| --)?|"
+    r"docker(?:[ -]compose)? (?:run|exec)(?: -\S+){0,6} \S+|[\w./-]*python[\d.]* -m) +){0,8}"
+)
+# Programs that run a project's own tasks, up to the task's name.
+TASK_RUNNERS = (
+    r"(?:npm|pnpm|yarn|bun|make|just|task|mise|turbo|nx|rake|composer|gradlew?|mvnw?|bazel)"
+    r"(?: (?:--?[\w-]+(?:[= ][^\s-]\S*)??|workspace \S+|run|clean)){0,6} "
 )
 _CHECKS = (
-    r"pytest|unittest|tox|nox|ruff check|mypy|pyright|ty check|flake8|pylint|jest|vitest|mocha|tsc|eslint|rspec|"
-    r"phpunit|ctest|golangci-lint|shellcheck|playwright test|(?:cargo|go|dotnet|swift|mix|deno|mvnw?|gradlew?) "
-    r"(?:test|check|clippy|build|vet|verify|nextest)|"
-    r"(?:npm|pnpm|yarn|bun|make|just) (?:run )?(?:test|lint|check|typecheck|build|ci)"
+    r"pytest|unittest|tox|nox|ruff (?:check|format)|mypy|pyright|ty check|flake8|pylint|jest|vitest|mocha|tsc|eslint|"
+    r"rspec|rubocop|phpunit|phpstan|ctest|golangci-lint|staticcheck|shellcheck|swiftlint|xcodebuild|pre-commit run|"
+    r"biome (?:check|lint)|playwright test|node --test|cmake --build|"
+    r"(?:cargo(?: \+\S+)?|go|dotnet|swift|mix|deno|zig|flutter|dart|rails|cabal|stack) "
+    r"(?:test|check|clippy|build|vet|verify|nextest|compile|lint|analyze)|"
+    rf"{TASK_RUNNERS}(?:[\w:-]*[:-])?(?:tests?|lint|check|typecheck|build|ci|verify|spec|e2e|compile)"
 )
 
 
 @cache  # compiled on first use, which most hook runs never reach
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     return (
-        re.compile(rf"(?:^|[;&|(\n]) *{_LAUNCHERS}(?:\S*/)?(?:{_CHECKS})\b"),
+        re.compile(rf"(?:^|[;&|(\n]) *{LAUNCHERS}(?:\S*/)?(?:{_CHECKS})\b"),
         re.compile(r"\bgit (?:revert|restore(?! --staged)|reset --hard|checkout (?:\S+ )?--) "),
         re.compile(
             r"\W*(?:no[,.!]|nope\b|wrong\b|stop\b|undo\b|revert\b|that'?s (?:not|wrong)|not what i|"

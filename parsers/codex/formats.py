@@ -5,6 +5,7 @@ from pitboard.parsers.base import (
 )
 from pitboard.parsers.codex.conversation import describe_tool, steps
 from pitboard.parsers.codex.rollout import RolloutParser
+from pitboard.parsers.codex.thread_files import history, subagent_logs
 
 ROLLOUT = Format(
     name="codex",
@@ -14,4 +15,6 @@ ROLLOUT = Format(
     accepts=lambda name: name.startswith("rollout-") and name.endswith(".jsonl"),
     steps=steps,
     describe_tool=describe_tool,
+    companions=subagent_logs,
+    history=history,
 )
