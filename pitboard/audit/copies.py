@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pitboard.audit.blocks import Block
-from pitboard.audit.documents import Document
+from pitboard.providers.definitions.blocks import Block
+from pitboard.providers.definitions.documents import Document
 
 FEWEST_WORDS = 4
 NEARLY = 0.75  # of a block's runs of three words

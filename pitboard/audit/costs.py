@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from pitboard.audit.findings import Charge, Finding
-from pitboard.audit.history import MAIN, Launch, LaunchHistory
+from pitboard.audit.history import Launch, LaunchHistory
 from pitboard.audit.loads import Load
 from pitboard.parsers.events import Call
+from pitboard.providers.definitions.findings import Charge, Finding
+from pitboard.providers.definitions.project import MAIN
 from pitboard.reports.rates import RateCard, Rates
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import cost_of

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pitboard.audit.agents import Agent
 from pitboard.audit.copies import Copy, Originals
-from pitboard.audit.findings import Charge
-from pitboard.audit.instructions import Instruction
 from pitboard.audit.loads import Load
 from pitboard.audit.mentions import ReadOrder, read_orders
-from pitboard.audit.project import Project
 from pitboard.audit.sections import Split, split_body
+from pitboard.providers.definitions.project import AgentDefinition, Parts, Project
 
 
 @dataclass
@@ -19,7 +16,7 @@ class Evidence:
     loads: dict[str, Load]
 
     @cached_property
-    def orders(self) -> dict[Agent, list[ReadOrder]]:
+    def orders(self) -> dict[AgentDefinition, list[ReadOrder]]:
         return {agent: read_orders(self.project, agent) for agent in self.project.agents}
 
     @cached_property
@@ -28,7 +25,7 @@ class Evidence:
         return Originals((instruction.document, instruction.blocks) for instruction in projects_last)
 
     @cached_property
-    def copies(self) -> dict[Agent, list[Copy]]:
+    def copies(self) -> dict[AgentDefinition, list[Copy]]:
         """The blocks of each body that the agent is also sent in a rule or a preloaded skill."""
         found = {}
         for agent in self.project.agents:
@@ -39,7 +36,7 @@ class Evidence:
         return found
 
     @cached_property
-    def splits(self) -> dict[Agent, Split]:
+    def splits(self) -> dict[AgentDefinition, Split]:
         found = {}
         for agent, orders in self.orders.items():
             loaded = self.loads[agent.name].files.keys()
@@ -47,11 +44,6 @@ class Evidence:
             found[agent] = split_body(agent.document, reads | {copy.block for copy in self.copies[agent]})
         return found
 
-    def charges_for(self, instruction: Instruction, tokens: int) -> tuple[Charge, ...]:
-        """To every type that is sent this file."""
-        path = instruction.document.path
-        return tuple(Charge(name, tokens) for name, files in self._files.items() if path in files)
-
     @cached_property
-    def _files(self) -> dict[str, set[object]]:
-        return {name: set(load.files) for name, load in self.loads.items()}
+    def parts(self) -> Parts:
+        return {name: load.parts for name, load in self.loads.items()}

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from pitboard.audit.costs import ASSUMED_CALLS, Expense
-from pitboard.audit.findings import Finding
 from pitboard.audit.history import TypeUsage
 from pitboard.audit.loads import Load
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Review
 from pitboard.audit.sections import Split
+from pitboard.providers.definitions.findings import Finding
 from pitboard.support.text import plain
 
 Json = dict[str, Any]
@@ -18,7 +18,7 @@ Json = dict[str, Any]
 def as_json(review: Review) -> Json:
     history = review.history
     return {
-        "directory": plain(str(review.project.places.directory)),
+        "directory": plain(str(review.project.folders.directory)),
         "findings": [
             _finding(review, finding) | _finding_cost(cost) | {"in_diff": is_patched(review.project, finding)}
             for finding, cost in review.findings
@@ -32,7 +32,7 @@ def as_json(review: Review) -> Json:
 
 
 def _path(review: Review, path: Path | None) -> str | None:
-    return plain(review.project.places.label(path)) if path else None
+    return plain(review.project.folders.label(path)) if path else None
 
 
 def _finding(review: Review, finding: Finding) -> Json:

@@ -7,14 +7,15 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from pitboard.audit.documents import real
 from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.launches import FileUse, conversation_calls, subagent_file_uses, subagent_types
 from pitboard.ledger.queries import Scope
 from pitboard.parsers.events import Call
+from pitboard.providers.definitions.documents import real
+from pitboard.providers.definitions.folders import Folders
+from pitboard.providers.definitions.project import MAIN
 
-MAIN = "main session"
 WEEK = 7 * 86_400
 USUAL_WEEKS = 4
 START_UP_CALLS = 3
@@ -72,17 +73,15 @@ class LaunchHistory(NamedTuple):
         return max(1, ((self.last or 0) - (self.first or 0)) / WEEK)
 
 
-def _resolved(path: str, directory: Path) -> Path:
-    """The copy of a file in one of the directory's worktrees counts as the file."""
-    found, worktrees = real(Path(path.replace("\0", ""))), directory / ".claude/worktrees"
-    return directory.joinpath(*found.relative_to(worktrees).parts[1:]) if found.is_relative_to(worktrees) else found
+def _resolved(path: str, folders: Folders) -> Path:
+    return folders.original(real(Path(path.replace("\0", ""))))
 
 
-def read_history(ledger: Ledger, directory: Path, period: Scope) -> LaunchHistory:
+def read_history(ledger: Ledger, folders: Folders, period: Scope) -> LaunchHistory:
     """Of sessions in or below the directory. Without a start, the four weeks up to their latest call."""
     rows = [row for row in queries.sessions(ledger) if period.provider in (None, row.provider)]
-    folders = {row.cwd for row in rows if row.cwd and row.cwd.startswith("/")}
-    inside = {cwd for cwd in folders if _resolved(cwd, directory).is_relative_to(directory)}
+    starts = {row.cwd for row in rows if row.cwd and row.cwd.startswith("/")}
+    inside = {cwd for cwd in starts if _resolved(cwd, folders).is_relative_to(folders.directory)}
     sessions = tuple(row.id for row in rows if row.cwd in inside)
     scope = Scope(period.since, period.until, sessions=sessions)
     if scope.since is None:
@@ -97,17 +96,17 @@ def read_history(ledger: Ledger, directory: Path, period: Scope) -> LaunchHistor
             if (kind := types.get(call.thread) if call.thread else MAIN) and kind != "Warmup":
                 by_type[kind].append(launches[key])
         launches[key].calls.append(call)
-    _add_reads(launches, subagent_file_uses(ledger, scope._replace(until=None)), directory)
+    _add_reads(launches, subagent_file_uses(ledger, scope._replace(until=None)), folders)
     if not by_type:
         return LaunchHistory({})
     times = [launch.calls[end].at for launch in launches.values() for end in (0, -1)]
     return LaunchHistory({kind: TypeUsage(each) for kind, each in by_type.items()}, min(times), max(times))
 
 
-def _add_reads(launches: dict[str, Launch], uses: list[FileUse], directory: Path) -> None:
+def _add_reads(launches: dict[str, Launch], uses: list[FileUse], folders: Folders) -> None:
     edited = {(use.thread, use.path) for use in uses if use.is_edit}  # an edit needs its read
     for use in uses:
         launch = launches.get(use.thread)
         is_early = launch and any(early.id == use.call for early in launch.calls[:START_UP_CALLS])
         if launch and is_early and use.path.startswith("/") and (use.thread, use.path) not in edited:
-            launch.start_up_reads.add(_resolved(use.path, directory))
+            launch.start_up_reads.add(_resolved(use.path, folders))

@@ -7,11 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from pitboard.audit.agents import Agent
-from pitboard.audit.blocks import Block, words
-from pitboard.audit.project import Project
+from pitboard.providers.definitions.blocks import SENTENCE_END, Block, words
+from pitboard.providers.definitions.project import AgentDefinition, Project
 
-SENTENCE_END = re.compile(r"(?<=[.!?;])[*_]*\s+|[。；]")
 _PATH = re.compile(
     r"(?<![\w./~*-])[\w./~*-]{1,200}(?:\.(?:md|mdx|txt|rst)\b|/rules(?:/\*{0,2})?(?![\w/*]))(?![\w/-]|\.\w)", re.ASCII
 )
@@ -107,7 +105,7 @@ def _paths(text: str) -> list[str]:
 def _files(project: Project, mention: str) -> list[Path]:
     if "\0" in mention:
         return []
-    target = project.places.locate(mention, project.places.directory)
+    target = project.folders.locate(mention, project.folders.directory)
     if os.path.isfile(target):
         return [target]
     known = [instruction.document.path for instruction in project.instructions]
@@ -115,7 +113,7 @@ def _files(project: Project, mention: str) -> list[Path]:
         pattern = str(target).replace("/**/", "/") if "*" in mention else f"{target}/*"
         return [path for path in known if "/rules/" in pattern and fnmatchcase(str(path), pattern)]
     # People write CLAUDE.md for .claude/CLAUDE.md, and rules/style.md for .claude/rules/style.md.
-    inside = project.places.locate(mention, project.places.directory / ".claude")
+    inside = project.folders.locate(mention, project.folders.directory / project.folders.project_folder)
     return [inside] if inside in known else []
 
 
@@ -144,7 +142,7 @@ def _sentences(block: Block) -> Iterator[str]:
                 yield sentence
 
 
-def read_orders(project: Project, agent: Agent) -> list[ReadOrder]:
+def read_orders(project: Project, agent: AgentDefinition) -> list[ReadOrder]:
     blocks = agent.document.blocks
     changed = {
         file

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pitboard.audit.blocks import Block
-from pitboard.audit.documents import Document
-from pitboard.audit.findings import Finding
-from pitboard.audit.project import Project
+from pitboard.providers.definitions.blocks import Block
+from pitboard.providers.definitions.documents import Document
+from pitboard.providers.definitions.findings import Finding
+from pitboard.providers.definitions.project import Project
 
 _CONTEXT = 3
 
 
 def is_patched(project: Project, finding: Finding) -> bool:
-    document = project.places.reader.documents.get(finding.path)
-    return bool(finding.removable and document and document.is_utf8 and project.places.is_shared(finding.path))
+    document = project.folders.reader.documents.get(finding.path)
+    return bool(finding.removable and document and document.is_utf8 and project.folders.is_shared(finding.path))
 
 
 def make_patch(project: Project, findings: Iterable[Finding]) -> bytes:
@@ -26,7 +26,7 @@ def make_patch(project: Project, findings: Iterable[Finding]) -> bytes:
         if is_patched(project, finding):
             going[finding.path].update(finding.removable)
     documents = {agent.path: agent.document for agent in project.agents}
-    return b"".join(_diff(documents[path], going[path], project.places.root) for path in sorted(going))
+    return b"".join(_diff(documents[path], going[path], project.folders.root) for path in sorted(going))
 
 
 def _with_emptied(blocks: list[Block], going: set[Block]) -> set[Block]:

@@ -5,19 +5,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pitboard.audit.checks import fit, grants, keys, memory, reads, repeats, scopes, sizes
+from pitboard.audit.checks import fit, reads, repeats, sizes
 from pitboard.audit.costs import Expense, Tariff
 from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import FAULTS, RULES, WARNINGS, Finding, unknown_rule
 from pitboard.audit.history import LaunchHistory, read_history
 from pitboard.audit.loads import Load, all_loads
-from pitboard.audit.project import Project, load_project
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.providers.registry import PROVIDERS
+from pitboard.providers.definitions.findings import FAULTS, RULES, WARNINGS, Finding, unknown_rule
+from pitboard.providers.definitions.project import Project
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import able_to
 from pitboard.support.errors import PitboardError
 
-_CHECKS = (keys, reads, repeats, sizes, scopes, grants, fit, memory)
+_CHECKS = (reads, repeats, sizes, fit)
 
 
 class Priced(NamedTuple):
@@ -51,20 +52,19 @@ class Review(NamedTuple):
 
 
 def review(workspace: Workspace, directory: Path, period: Scope | None = None, ignore: Iterable[str] = ()) -> Review:
+    provider = able_to(Ability.AUDIT)[0]
     if not os.path.isdir(directory):
-        raise PitboardError(f"{directory} is not a folder. Give the one that Claude Code starts in.")
+        raise PitboardError(f"{directory} is not a folder. Give the one that {provider.label} starts in.")
     for rule in workspace.config.audit.ignore:
         if rule not in RULES:
             raise PitboardError(f"{workspace.home.config_file}: audit.ignore: {unknown_rule(rule)}.")
-    directory, period = directory.absolute(), period or Scope()
-    configs = PROVIDERS["claude"].homes()
-    config = Path(next(filter(os.path.isdir, configs), configs[0]))
-    project = load_project(directory.parent if directory.name == ".claude" else directory, config)
-    history = read_history(workspace.ledger, project.places.directory, period._replace(provider="claude"))
+    project = provider.definitions(directory.absolute())
+    history = read_history(workspace.ledger, project.folders, (period or Scope())._replace(provider=provider.name))
     evidence = Evidence(project, all_loads(project, history, workspace.prices))
-    found = [finding for module in _CHECKS for finding in module.check(evidence)]
+    found = list(project.own_findings(evidence.parts, {name: used.longest for name, used in history.usage.items()}))
+    found += (finding for module in _CHECKS for finding in module.check(evidence))
     silenced = _silenced(project) | {(rule, None) for rule in (*ignore, *workspace.config.audit.ignore)}
-    found += dict.fromkeys(project.places.reader.problems)
+    found += dict.fromkeys(project.folders.reader.problems)
     kept = [finding for finding in found if silenced.isdisjoint({(finding.rule, None), (finding.rule, finding.path)})]
     tariff = Tariff(evidence.loads, history, workspace.prices)
     types = [(load, tariff.spend(load)) for load in evidence.loads.values()]
@@ -80,7 +80,7 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
 
 def _silenced(project: Project) -> set[tuple[str, Path | None]]:
     """Each rule that a comment switches off, with its file, or with None for every file."""
-    reader, silenced = project.places.reader, set()
+    reader, silenced = project.folders.reader, set()
     for document in filter(None, reader.documents.values()):
         for scope, rule, line in document.silencers():
             silenced.add((rule, document.path if scope == "ignore" else None))

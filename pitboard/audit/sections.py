@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from pitboard.audit.blocks import Block
-from pitboard.audit.documents import Document
+from pitboard.providers.definitions.blocks import Block
+from pitboard.providers.definitions.documents import Document
 
 Verdict = Literal["keep", "move", "delete"]
 TARGET_TOKENS, FLAG_TOKENS = 1500, 2000

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.audit.loads import Kind, Load
+from pitboard.audit.loads import Load
 from pitboard.audit.review import Review
 from pitboard.audit.sections import FLAG_TOKENS, TARGET_TOKENS, Section
+from pitboard.providers.definitions.project import Kind
 from pitboard.providers.registry import model_label
 from pitboard.reports.layout import Cell, Column, FittedTable, heading, note
 from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, tokens
@@ -79,13 +80,13 @@ def _bodies(found: Review, everything: bool) -> Iterator[RenderableType]:
         yield note("Keep persona and judgment, move data and procedure out, and delete what the rules already say.")
 
 
-def _short(path: str) -> str:
+def _short(found: Review, path: str) -> str:
     """A narrow table cuts a name's end, so the start must tell files apart."""
-    return path.removeprefix(".claude/")
+    return path.removeprefix(f"{found.project.folders.project_folder}/")
 
 
 def type_page(found: Review, load: Load) -> RenderableType:
-    rows = [[_short(part.label), _estimate(part.tokens), _CACHED[part.cached]] for part in load.parts]
+    rows = [[_short(found, part.label), _estimate(part.tokens), _CACHED[part.cached]] for part in load.parts]
     columns = (Column("loads, in order"), Column("tokens", 2), Column("cached for", 1, left=True))
     parts: list[RenderableType] = [
         heading(one_line(f"{load.name} · {model_label(load.model)}")),
@@ -100,7 +101,7 @@ def type_page(found: Review, load: Load) -> RenderableType:
                 f"tokens and read {tokens(usage.first_call_cache_read)} from the cache."
             )
         )
-        reads = [[found.project.places.label(path), str(n)] for path, n in usage.start_up_reads.most_common(8)]
+        reads = [[found.project.folders.label(path), str(n)] for path, n in usage.start_up_reads.most_common(8)]
         parts += [FittedTable((Column("read at start-up"), Column("launches")), reads)] if reads else []
     if load.agent and (split := found.evidence.splits[load.agent]).sections:
         rows = [[s.title, str(s.line), _estimate(s.tokens), s.verdict, *_shares(s)] for s in split.sections]

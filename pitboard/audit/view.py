@@ -10,11 +10,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from pitboard.audit.costs import ASSUMED_CALLS, Expense
-from pitboard.audit.findings import FAULTS
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Priced, Review, review
 from pitboard.audit.type_views import overview, type_page
 from pitboard.ledger.workspace import Workspace
+from pitboard.providers.definitions.findings import FAULTS
 from pitboard.reports.layout import Column, FittedTable, heading, note
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import count, dollars, one_line, plain, tokens
@@ -34,7 +34,7 @@ def audit_page(workspace: Workspace, directory: Path) -> RenderableType:
 
 
 def summary_page(found: Review, everything: bool = False) -> RenderableType:
-    title = Text(f"Audit of {one_line(str(found.project.places.directory))}", "bold")
+    title = Text(f"Audit of {one_line(str(found.project.folders.directory))}", "bold")
     if _is_empty(found):
         return Group(
             title, note("Nothing to audit: no CLAUDE.md, .claude/rules or .claude/agents here or for the user.")
@@ -96,7 +96,7 @@ def _cost_text(cost: Expense) -> str:
 
 def _entries(found: Review, findings: list[Priced], style: str = "") -> Iterator[RenderableType]:
     for finding, cost in findings:
-        place = f"{one_line(found.project.places.label(finding.path), 400)}:{finding.line}"
+        place = f"{one_line(found.project.folders.label(finding.path), 400)}:{finding.line}"
         colour = style or ("bold red" if finding.rule in FAULTS else "bold yellow")
         yield Text.assemble("\n", (finding.rule, colour), "  ", (place, "cyan"))
         lines = [Text(one_line(finding.message, 1000))]

@@ -3,8 +3,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pitboard.audit.findings import RULES, did_you_mean, listing, unknown_rule
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, scope_of, show
+from pitboard.providers.definitions.findings import RULES, did_you_mean, listing, unknown_rule
 from pitboard.support.errors import UsageError
 from pitboard.support.text import plain
 
@@ -51,12 +51,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _type_name(found: "Review", wanted: str) -> str:
-    from pitboard.audit.history import MAIN
+    from pitboard.providers.definitions.project import MAIN
 
     names = [load.name for load, _ in found.types]
     if wanted not in names and wanted != "main":
-        hint = did_you_mean(wanted, names) or f"; there are {listing(names, 8)}"
-        raise UsageError(f"--type: no agent type is named {wanted!r}{hint}.")
+        suggestion = did_you_mean(wanted, names) or f"; there are {listing(names, 8)}"
+        raise UsageError(f"--type: no agent type is named {wanted!r}{suggestion}.")
     return wanted if wanted in names else MAIN
 
 

@@ -12,6 +12,9 @@ from pitboard.support.files import names_in, real_path
 from pitboard.support.processes import ProcessId
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pitboard.providers.definitions.project import Project
     from pitboard.providers.setup import Setup
 
 
@@ -102,6 +105,10 @@ class Provider(ABC):
 
     def running_as(self, root: str, pid: int) -> RunningSession | None:
         return None
+
+    def definitions(self, directory: "Path") -> "Project":
+        """With `Ability.AUDIT`: what it loads when it starts in this directory."""
+        raise NotImplementedError
 
     def model_label(self, model: str) -> str:
         """A short name for one of its own models, or ""."""

@@ -6,8 +6,8 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from pitboard.audit.findings import RULES
 from pitboard.audit.view import audit_page
+from pitboard.providers.definitions.findings import RULES
 from tests.audit.projects import prose
 
 

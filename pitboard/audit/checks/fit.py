@@ -1,17 +1,15 @@
-"""Whether an agent's description, limits, model and effort suit its job."""
+"""Whether an agent's description, model and effort suit its job."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pitboard.audit.agents import Agent
-from pitboard.audit.blocks import estimate
 from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding
-from pitboard.audit.history import MAIN
 from pitboard.audit.loads import Load
+from pitboard.providers.definitions.blocks import estimate
+from pitboard.providers.definitions.findings import Charge, Finding
+from pitboard.providers.definitions.project import MAIN, AgentDefinition
 from pitboard.providers.registry import model_label
-from pitboard.support.text import count
 from pitboard.usage.prices import family
 
 _HEAVY_FAMILIES = ("opus", "fable", "mythos")
@@ -43,10 +41,10 @@ _HARD_JOB = re.compile(
 def check(evidence: Evidence) -> Iterator[Finding]:
     for agent in evidence.project.agents:
         load = evidence.loads[agent.name]
-        yield from (*_description(agent), *_turns(agent, load), *_weight(agent, load))
+        yield from (*_description(agent), *_weight(agent, load, bool(evidence.project.model_of(agent))))
 
 
-def _description(agent: Agent) -> Iterator[Finding]:
+def _description(agent: AgentDefinition) -> Iterator[Finding]:
     description = agent.front.text("description")
     if not _SAYS_WHEN.search(description) and not _ANOTHER_LANGUAGE.search(description):
         message = f"{agent.name}'s description does not say when to delegate, and the main session has no other guide."
@@ -55,22 +53,12 @@ def _description(agent: Agent) -> Iterator[Finding]:
         yield agent.finding("vague-description", agent.front.line("description"), message, cure, charge)
 
 
-def _turns(agent: Agent, load: Load) -> Iterator[Finding]:
-    if "maxTurns" not in agent.front.values:
-        message = f"{agent.name} has no `maxTurns`, so nothing stops a launch that is going nowhere."
-        cure = "Add `maxTurns:` with about twice the calls that a good run takes."
-        if load.usage:
-            cure += f" Its longest launch made {count(load.usage.longest, 'call')}."
-        yield agent.finding("no-max-turns", agent.front.line("name"), message, cure)
-
-
-def _weight(agent: Agent, load: Load) -> Iterator[Finding]:
+def _weight(agent: AgentDefinition, load: Load, is_chosen: bool) -> Iterator[Finding]:
     front = agent.front
     job = f"{agent.name.replace('-', ' ')}. {front.text('description')}"
     if not (light := _LIGHT_JOB.search(job)) or _HARD_JOB.search(job):
         return
     looks = f'its job looks routine ("{light[0]}")'
-    is_chosen = front.text("model").lower() not in ("", "inherit")
     # What an agent inherits is known only from its history.
     if family(load.model) in _HEAVY_FAMILIES and (is_chosen or load.usage):
         message = f"{agent.name} {'runs on' if is_chosen else 'inherits'} {model_label(load.model)}, but {looks}."

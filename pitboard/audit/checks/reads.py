@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding, listing
-from pitboard.audit.history import MAIN
 from pitboard.audit.loads import Load
 from pitboard.audit.mentions import ReadOrder, is_bare
+from pitboard.providers.definitions.findings import Charge, Finding, listing
+from pitboard.providers.definitions.project import MAIN
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 MANY_AGENTS = 3
@@ -35,14 +35,14 @@ def _can_go(evidence: Evidence, load: Load, order: ReadOrder) -> bool:
     project, block, agent = evidence.project, order.block, load.agent
     assert agent
     certain = {rule.document.path for rule in project.rules_of(agent) if project.travels_with(agent, rule)}
-    certain |= {skill.path for skill in agent.skills if project.places.is_shared(skill.path)}
+    certain |= {skill.path for skill in agent.skills if project.folders.is_shared(skill.path)}
     # Under "Check that these agree:" a path is the subject of the work.
     stands_alone = block.kind != "heading" and not block.children and (not block.parent or is_bare(block.parent.text))
     return order.says_nothing_else and stands_alone and certain.issuperset(order.files)
 
 
 def _redundant(evidence: Evidence, load: Load) -> Iterator[Finding]:
-    label, agent, loaded = evidence.project.places.label, load.agent, load.files
+    label, agent, loaded = evidence.project.folders.label, load.agent, load.files
     orders = evidence.orders[agent] if agent else []
     ordered = {file for order in orders for file in order.files if file in loaded}
     unordered = [file for file in load.usage.habits() if file in loaded and file not in ordered] if load.usage else []
@@ -77,7 +77,9 @@ def _shared(evidence: Evidence) -> Iterator[Finding]:
         names = [name for name in places if file not in evidence.loads[name].files]
         if len(names) >= MANY_AGENTS and file.suffix in _PROSE and os.path.isfile(file):
             tokens = min(_LARGEST_READ, round(os.path.getsize(file) / CHARACTERS_PER_TOKEN))
-            message = f"{listing(names)} each read {evidence.project.places.label(file)} (~{tokens:,} tokens) to start."
+            message = (
+                f"{listing(names)} each read {evidence.project.folders.label(file)} (~{tokens:,} tokens) to start."
+            )
             cure = (
                 "Cut it to what they need, and preload that with `skills:`, which saves the call. "
                 "Make it a rule only if every agent needs it: then all of them pay."

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from pitboard.audit.agents import Agent
-from pitboard.audit.blocks import Block
 from pitboard.audit.copies import FEWEST_WORDS, Copy, Originals
-from pitboard.audit.documents import Document
 from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding, listing
+from pitboard.providers.definitions.blocks import Block
+from pitboard.providers.definitions.documents import Document
+from pitboard.providers.definitions.findings import Charge, Finding, listing
+from pitboard.providers.definitions.project import AgentDefinition, charges_for
 
 FEWEST_REPEATED_WORDS = 8
 FEWEST_SHARED_TOKENS = 80
@@ -38,7 +38,7 @@ def _by_source(copies: Iterable[Copy]) -> list[list[Copy]]:
 def _describe(evidence: Evidence, subject: str, copies: list[Copy]) -> tuple[str, int]:
     tokens, first = sum(copy.block.tokens for copy in copies), copies[0]
     how = "word for word" if all(copy.is_exact for copy in copies) else "in the same or nearly the same words"
-    source = f"{evidence.project.places.label(first.source.path)}:{first.original.line}"
+    source = f"{evidence.project.folders.label(first.source.path)}:{first.original.line}"
     lines = ("line " if len(copies) == 1 else "lines ") + listing([str(copy.block.line) for copy in copies], 5)
     return f"{subject} repeats ~{tokens:,} tokens of {source} {how} ({lines}), so they are sent twice.", tokens
 
@@ -90,19 +90,19 @@ def _in_two_rules(evidence: Evidence) -> Iterator[Finding]:
         for copies in _by_source(filter(None, map(earlier.find, instruction.blocks))):
             message, tokens = _describe(evidence, "This file", copies)
             if tokens >= FEWEST_SHARED_TOKENS:
-                charges = evidence.charges_for(instruction, tokens)
+                charges = charges_for(evidence.parts, instruction, tokens)
                 yield Finding("repeats-rules", path, copies[0].block.line, message, "Keep one copy.", charges=charges)
         earlier.add(instruction.document, instruction.blocks)
 
 
 def _in_several_agents(evidence: Evidence) -> Iterator[Finding]:
-    holders: dict[tuple[str, ...], dict[Agent, Block]] = defaultdict(dict)
+    holders: dict[tuple[str, ...], dict[AgentDefinition, Block]] = defaultdict(dict)
     for agent, copies in evidence.copies.items():
         reported = {copy.block for copy in copies} | {order.block for order in evidence.orders[agent]}
         for block in agent.document.blocks:
             if block.kind != "heading" and len(block.words) >= FEWEST_WORDS and block not in reported:
                 holders[block.words].setdefault(agent, block)
-    passages: dict[tuple[Agent, ...], list[Block]] = defaultdict(list)
+    passages: dict[tuple[AgentDefinition, ...], list[Block]] = defaultdict(list)
     for held in holders.values():
         if len(held) > 1:
             passages[tuple(held)].append(next(iter(held.values())))

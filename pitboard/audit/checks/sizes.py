@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from pitboard.audit.blocks import estimate
 from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding, listing
-from pitboard.audit.history import MAIN
 from pitboard.audit.sections import FLAG_TOKENS, TARGET_TOKENS
+from pitboard.providers.definitions.blocks import estimate
+from pitboard.providers.definitions.findings import Charge, Finding, listing
+from pitboard.providers.definitions.project import MAIN, charges_for
 from pitboard.support.text import count, one_line
 
 CLAUDE_MD_LINES, CLAUDE_MD_TOKENS = 200, 6000
@@ -81,5 +81,5 @@ def _claude_mds(evidence: Evidence) -> Iterator[Finding]:
         cure = "Move parts to rules with `paths:`, or to skills. An @import saves nothing: it loads at launch."
         excess = round(tokens - min(CLAUDE_MD_TOKENS, tokens * CLAUDE_MD_LINES / lines))
         yield Finding(
-            "long-claude-md", root.document.path, 1, message, cure, charges=evidence.charges_for(root, excess)
+            "long-claude-md", root.document.path, 1, message, cure, charges=charges_for(evidence.parts, root, excess)
         )

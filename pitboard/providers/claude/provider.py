@@ -9,6 +9,9 @@ from pitboard.providers.claude import models, running
 from pitboard.providers.interface import Ability, Provider, RunningSession
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pitboard.providers.definitions.project import Project
     from pitboard.providers.setup import Setup
 
 
@@ -54,6 +57,11 @@ class ClaudeCode(Provider):
 
     def running_as(self, root: str, pid: int) -> RunningSession | None:
         return running.of_process(root, pid)
+
+    def definitions(self, directory: "Path") -> "Project":
+        from pitboard.providers.claude.definitions.project import load_project
+
+        return load_project(directory, self.homes())
 
     def model_label(self, model: str) -> str:
         return models.label(model)

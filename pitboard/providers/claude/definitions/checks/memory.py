@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
-from pitboard.audit.blocks import Block, words
-from pitboard.audit.documents import Document
-from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding, listing
-from pitboard.audit.history import MAIN
-from pitboard.audit.tools import listed_tools, schema_tokens
+from pitboard.providers.claude.definitions.tools import listed_tools, schema_tokens
+from pitboard.providers.definitions.blocks import Block, words
+from pitboard.providers.definitions.documents import Document
+from pitboard.providers.definitions.findings import Charge, Finding, listing
+from pitboard.providers.definitions.project import AgentDefinition, Part, Project, tokens_at_launch
 from pitboard.support.text import one_line
 
 COVERED = 0.6  # of a preference's words, in one block of the rules or of an agent
@@ -22,15 +22,10 @@ _LINK = re.compile(r"\[[^\[\]]*\]\([^()]*\.md\)")
 _COMMON = frozenset(words("the user prefers prefer wants likes always and for with use uses using not that this over"))
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    yield from _agent_memory(evidence)
-    yield from _preferences(evidence)
-
-
-def _agent_memory(evidence: Evidence) -> Iterator[Finding]:
-    for agent in (agent for agent in evidence.project.agents if agent.memory_file):
+def agent_memory(agent: AgentDefinition, parts: list[Part]) -> Iterator[Finding]:
+    if agent.memory_file:
         granted = [tool for tool in agent.tools if tool not in listed_tools(agent.front)]
-        tokens = evidence.loads[agent.name].tokens("memory") + schema_tokens(granted)
+        tokens = tokens_at_launch(parts, "memory") + schema_tokens(granted)
         message = f"`memory:` adds ~{tokens:,} tokens to each of {agent.name}'s calls"
         message += f", and grants {listing(granted)}, which `tools` leaves out." if granted else "."
         cure = "Remove it unless the agent must learn between launches. If it must, silence this rule in its file."
@@ -46,20 +41,16 @@ def _stated(note: Document) -> list[Block]:
     return [block for block in prose if _PREFERENCE.search(block.text) and not _LINK.search(block.text)]
 
 
-def _preferences(evidence: Evidence) -> Iterator[Finding]:
-    project = evidence.project
-    has_subagents = project.agents or any(load.usage for name, load in evidence.loads.items() if name != MAIN)
-    if not project.places.has_memory or not has_subagents:
-        return
+def preferences(project: Project, notes: Path, index: Document | None) -> Iterator[Finding]:
     sources = [rule.blocks for rule in project.instructions] + [agent.document.blocks for agent in project.agents]
-    for path in sorted(project.places.reader.markdown_under(project.places.auto_memory)):
-        if not (note := project.places.reader.read(path)):
+    for path in sorted(project.folders.reader.markdown_under(notes)):
+        if not (note := project.folders.reader.read(path)):
             continue
         unshared = [block for block in _stated(note) if not _is_covered(block, sources)]
         if unshared:
             more = f" (and {len(unshared) - 1} more here)" if unshared[1:] else ""
             reach = "Subagents are never sent this note."
-            if note is project.memory_index:
+            if note is index:
                 reach = (
                     "Subagents cannot count on it: some versions send them the top of this file, and others nothing."
                 )

@@ -3,39 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pitboard.audit.documents import Reader, real
-
-MAX_SURVEYED_FILES = 20_000
-_NOT_SOURCE = {"node_modules", "vendor", "venv", "dist", "build", "target", "__pycache__"}
+from pitboard.providers.definitions.folders import Folders
 
 
-@dataclass
-class Places:
-    directory: Path
-    config: Path
-    home: Path
-    reader: Reader
+class ClaudeFolders(Folders):
+    project_folder = ".claude"
 
-    @cached_property
-    def ancestry(self) -> list[Path]:
-        """From the file system's root down to the directory."""
-        return [*reversed(self.directory.parents), self.directory]
+    def is_shared(self, path: Path) -> bool:
+        return super().is_shared(path) and path.name != "CLAUDE.local.md"
 
-    @cached_property
-    def repository(self) -> Path | None:
-        return next((folder for folder in reversed(self.ancestry) if os.path.exists(folder / ".git")), None)
-
-    @property
-    def root(self) -> Path:
-        return self.repository or self.directory
+    def original(self, path: Path) -> Path:
+        worktrees = self.directory / ".claude/worktrees"
+        return (
+            self.directory.joinpath(*path.relative_to(worktrees).parts[1:]) if path.is_relative_to(worktrees) else path
+        )
 
     @cached_property
     def claude_folders(self) -> list[Path]:
@@ -74,28 +60,3 @@ class Places:
     @property
     def auto_memory(self) -> Path:
         return self.config / "projects" / re.sub("[^A-Za-z0-9]", "-", str(self.root)) / "memory"
-
-    @cached_property
-    def files(self) -> list[Path]:
-        """The project's own files, as far as the limit."""
-
-        def walk() -> Iterator[Path]:
-            for folder, folders, names in os.walk(self.directory):
-                folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NOT_SOURCE)
-                yield Path(folder)
-                yield from (Path(folder, name) for name in sorted(names))
-
-        return list(islice(walk(), MAX_SURVEYED_FILES))
-
-    def locate(self, mention: str, base: Path) -> Path:
-        return real(self.home / mention[2:] if mention.startswith("~/") else base / mention)
-
-    def is_shared(self, path: Path) -> bool:
-        """Whether everyone who checks the project out has this file."""
-        is_private = path.name == "CLAUDE.local.md" or path.is_relative_to(self.config)
-        return path.is_relative_to(self.root) and not is_private
-
-    def label(self, path: Path) -> str:
-        if path.is_relative_to(self.root):
-            return os.path.relpath(path, self.directory)
-        return f"~/{path.relative_to(self.home)}" if path.is_relative_to(self.home) else str(path)

@@ -1,6 +1,6 @@
 """Which tool definitions a subagent is sent, and their sizes in bytes, as measured on Claude Code 2.1.358."""
 
-from pitboard.providers.claude.frontmatter import Frontmatter
+from pitboard.providers.definitions.frontmatter import Frontmatter
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 SCHEMA_BYTES = {

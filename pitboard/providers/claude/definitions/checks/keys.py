@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from pitboard.audit.agents import Agent
-from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Finding, did_you_mean, listing
-from pitboard.audit.tools import SCHEMA_BYTES, inherits_tools
-from pitboard.support.text import one_line
+from pitboard.providers.claude.definitions.tools import SCHEMA_BYTES, inherits_tools
+from pitboard.providers.definitions.findings import Finding, did_you_mean, listing
+from pitboard.providers.definitions.project import AgentDefinition
+from pitboard.support.text import count, one_line
 
 _CHOICES = {
     "effort": ("low", "medium", "high", "xhigh", "max"),
@@ -25,18 +24,21 @@ _KEYS = (
 _MODEL = re.compile(r"(?:sonnet|opus|haiku|fable|inherit|opusplan|best|default)(?:\[1m\])?$|.*(?:claude|arn:)", re.I)
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    for agent in evidence.project.agents:
-        for rule, key, problem, cure in (*_values(agent), *_tools(agent), *_keys(agent)):
-            yield agent.finding(rule, agent.front.line(key), f"{agent.name}: {problem}.", cure)
-        if agent.front.ends_mid_line:
-            message = (
-                f"{agent.name}: three dashes end the frontmatter here, and the keys below become part of the body."
-            )
-            yield agent.finding("invalid-frontmatter", agent.document.body_line, message, "Take the dashes out.")
+def check(agent: AgentDefinition, longest_launch: int | None) -> Iterator[Finding]:
+    for rule, key, problem, cure in (*_values(agent), *_tools(agent), *_keys(agent)):
+        yield agent.finding(rule, agent.front.line(key), f"{agent.name}: {problem}.", cure)
+    if agent.front.ends_mid_line:
+        message = f"{agent.name}: three dashes end the frontmatter here, and the keys below become part of the body."
+        yield agent.finding("invalid-frontmatter", agent.document.body_line, message, "Take the dashes out.")
+    if "maxTurns" not in agent.front.values:
+        message = f"{agent.name} has no `maxTurns`, so nothing stops a launch that is going nowhere."
+        cure = "Add `maxTurns:` with about twice the calls that a good run takes."
+        if longest_launch:
+            cure += f" Its longest launch made {count(longest_launch, 'call')}."
+        yield agent.finding("no-max-turns", agent.front.line("name"), message, cure)
 
 
-def _values(agent: Agent) -> Iterator[tuple[str, str, str, str]]:
+def _values(agent: AgentDefinition) -> Iterator[tuple[str, str, str, str]]:
     front = agent.front
     for key, choices in _CHOICES.items():
         value = front.text(key)
@@ -57,7 +59,7 @@ def _either(choices: tuple[str, ...]) -> str:
     return f"{', '.join(choices[:-1])} or {choices[-1]}"
 
 
-def _tools(agent: Agent) -> Iterator[tuple[str, str, str, str]]:
+def _tools(agent: AgentDefinition) -> Iterator[tuple[str, str, str, str]]:
     if inherits_tools(agent.front):
         return
     if agent.front.values["tools"] == "":
@@ -78,8 +80,10 @@ def _tools(agent: Agent) -> Iterator[tuple[str, str, str, str]]:
         )
 
 
-def _keys(agent: Agent) -> Iterator[tuple[str, str, str, str]]:
+def _keys(agent: AgentDefinition) -> Iterator[tuple[str, str, str, str]]:
     if unknown := [key for key in agent.front.values if key not in _KEYS]:
-        hints = dict.fromkeys(("allowed-tools", "allowedTools", "allowed_tools"), " (did you mean tools?)")
-        named = listing([one_line(key, 40) + (hints.get(key) or did_you_mean(key[:40], _KEYS)) for key in unknown])
+        suggestions = dict.fromkeys(("allowed-tools", "allowedTools", "allowed_tools"), " (did you mean tools?)")
+        named = listing(
+            [one_line(key, 40) + (suggestions.get(key) or did_you_mean(key[:40], _KEYS)) for key in unknown]
+        )
         yield "unknown-key", unknown[0], f"Claude Code 2.1.358 ignores {named}", "Mend the spelling, or delete it."

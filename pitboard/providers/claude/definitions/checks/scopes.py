@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from pitboard.audit.blocks import words
-from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Finding
-from pitboard.audit.instructions import Instruction
-from pitboard.audit.places import Places
+from pitboard.providers.definitions.blocks import words
+from pitboard.providers.definitions.findings import Finding
+from pitboard.providers.definitions.folders import Folders
+from pitboard.providers.definitions.project import Instruction, Parts, Project, charges_for
 
 FEWEST_TOKENS = 100
 MOST_FILES = 0.6  # a rule for more of the source than this would load in nearly every task anyway
@@ -46,16 +45,16 @@ _DECLARED = re.compile(
 _MENTIONED = re.compile(r"(?<![\w/.-])((?:[\w-]+/){1,2})|(?<![\w/])(\*\.\w+)")
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    for rule in evidence.project.at_launch:
-        if rule.is_rule and (found := _diagnose(rule, evidence.project.places)):
+def check(project: Project, parts: Parts) -> Iterator[Finding]:
+    for rule in project.at_launch:
+        if rule.is_rule and (found := _diagnose(rule, project.folders)):
             line, cause, cure = found
             message = f"This rule (~{rule.tokens:,} tokens) loads at every launch: {cause}."
-            charges = evidence.charges_for(rule, rule.tokens)
+            charges = charges_for(parts, rule, rule.tokens)
             yield Finding("unscoped-rule", rule.document.path, line, message, cure, charges=charges)
 
 
-def _diagnose(rule: Instruction, places: Places) -> tuple[int, str, str] | None:
+def _diagnose(rule: Instruction, folders: Folders) -> tuple[int, str, str] | None:
     front = rule.document.front
     if front.error and "paths:" in front.source:
         return front.error_line, f"its `paths:` is lost in invalid YAML ({front.error})", "Quote each pattern."
@@ -63,8 +62,8 @@ def _diagnose(rule: Instruction, places: Places) -> tuple[int, str, str] | None:
         return None
     if key := next((key for key in _OTHER_TOOLS_KEYS if front.names(key)), None):
         return front.line(key), f"Claude Code ignores `{key}:`", "Rename the key to `paths:`."
-    globs = _declared(rule) or (rule.tokens >= FEWEST_TOKENS and (_topic(rule) or _dominant(rule, places)))
-    if not globs or _share(globs, places) > MOST_FILES:
+    globs = _declared(rule) or (rule.tokens >= FEWEST_TOKENS and (_topic(rule) or _dominant(rule, folders)))
+    if not globs or _share(globs, folders) > MOST_FILES:
         return None
     patterns = ", ".join(f'"{glob}"' for glob in globs)
     cure = f"Add frontmatter such as `paths: [{patterns}]`, and it loads once a matching file is read."
@@ -89,17 +88,17 @@ def _topic(rule: Instruction) -> list[str]:
     return [f"**/*.{ending}" for ending in endings.split()]
 
 
-def _dominant(rule: Instruction, places: Places) -> list[str]:
+def _dominant(rule: Instruction, folders: Folders) -> list[str]:
     """Most of its statements name the same folder or kind of file."""
     statements = [block for block in rule.blocks if block.kind != "heading"]
     named = Counter(place for block in statements for place in sorted({*map("".join, _MENTIONED.findall(block.text))}))
     for place, mentions in named.most_common(1):
-        if mentions >= max(2, len(statements) / 2) and (place[0] == "*" or (places.directory / place).is_dir()):
+        if mentions >= max(2, len(statements) / 2) and (place[0] == "*" or (folders.directory / place).is_dir()):
             return [_glob(place)]
     return []
 
 
-def _share(globs: list[str], places: Places) -> float:
-    sources = [str(path.relative_to(places.directory)) for path in places.files if path.name.endswith(_SOURCE)]
+def _share(globs: list[str], folders: Folders) -> float:
+    sources = [str(path.relative_to(folders.directory)) for path in folders.files if path.name.endswith(_SOURCE)]
     patterns = [glob.replace("**/", "") for glob in globs]
     return sum(any(fnmatchcase(path, pattern) for pattern in patterns) for path in sources) / max(1, len(sources))

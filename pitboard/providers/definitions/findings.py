@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from pitboard.audit.blocks import Block
+from pitboard.providers.definitions.blocks import Block
 
 # Something that its author expects to load or apply does not. These are listed first, whatever they cost.
 FAULTS = (
@@ -15,7 +15,7 @@ FAULTS = (
     "dead-link",
     "unreadable-file",
 )
-# Claude Code adds keys and values in most releases, so these never fail a run.
+# Providers add keys and values in most releases, so these never fail a run.
 WARNINGS = ("unknown-key", "unknown-value")
 RULES = (
     *FAULTS,

@@ -14,6 +14,7 @@ Kind = Literal["heading", "paragraph", "item", "step", "table", "code"]
 # With HTML off, text inside the <tags> that many prompts use is still read as Markdown.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "code", "lheading"])
 _TAG_LINE = re.compile(r"^ {0,12}<(/?)([A-Za-z][\w-]*)(?: name=\"([^\"\n]*)\")?[^<>\n]*> *$", re.MULTILINE)
+SENTENCE_END = re.compile(r"(?<=[.!?;])[*_]*\s+|[。；]")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+")  # Chinese and Japanese put no spaces between words
 
 

@@ -1,15 +1,15 @@
-"""Reading the Markdown files that Claude Code loads. Nothing in them is run or expanded."""
+"""Reading the Markdown files that a provider loads. Nothing in them is run or expanded."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pitboard.audit.blocks import Block, estimate, split_blocks
-from pitboard.audit.findings import Finding
-from pitboard.providers.claude.frontmatter import Frontmatter, parse_frontmatter
+from pitboard.providers.definitions.blocks import Block, estimate, split_blocks
+from pitboard.providers.definitions.findings import Finding
+from pitboard.providers.definitions.frontmatter import Frontmatter
 
 MAX_BYTES = 500_000
 _SILENCER = re.compile(r"(?:<!--|^#) *pitboard: *(ignore|ignore-everywhere) +(\w[\w, -]*)", re.MULTILINE)
@@ -24,6 +24,7 @@ def real(path: Path) -> Path:
 class Document:
     path: Path  # with links resolved
     raw: str
+    parse_frontmatter: Callable[[str], Frontmatter]
 
     @cached_property
     def text(self) -> str:
@@ -32,7 +33,7 @@ class Document:
 
     @cached_property
     def front(self) -> Frontmatter:
-        return parse_frontmatter(self.text)
+        return self.parse_frontmatter(self.text)
 
     @cached_property
     def body(self) -> str:
@@ -74,6 +75,8 @@ class Document:
 class Reader:
     """Reads each file once, and keeps a finding for each one that it cannot use."""
 
+    provider_label: str
+    parse_frontmatter: Callable[[str], Frontmatter]
     documents: dict[Path, Document | None] = field(default_factory=dict)
     problems: list[Finding] = field(default_factory=list)
 
@@ -102,18 +105,19 @@ class Reader:
             message = f"It is over {MAX_BYTES // 1000} kB, so it was not audited and no figure here includes it."
             self.report("unreadable-file", target, 1, message, "Keep a file this large out of every prompt.")
             return None
-        document = Document(target, content.decode(errors="replace"))
+        document = Document(target, content.decode(errors="replace"), self.parse_frontmatter)
         if not document.is_utf8:
             line = re.split("[\ufffd\0]", document.raw, maxsplit=1)[0].count("\n") + 1
-            message = "It is not UTF-8 text, so Claude Code garbles it or, in UTF-16, cannot use it at all."
+            message = f"It is not UTF-8 text, so {self.provider_label} garbles it or, in UTF-16, cannot use it at all."
             self.report("unreadable-file", target, line, message, "Save it as UTF-8.")
         elif document.has_bare_line_ends:
-            message = "Its lines end in a bare CR, so Claude Code sees no frontmatter, and this audit one long line."
+            message = f"Its lines end in a bare CR, so {self.provider_label} sees no frontmatter, "
+            message += "and this audit one long line."
             self.report("unreadable-file", target, 1, message, "Save it with LF or CRLF line ends.")
         return document
 
     def markdown_under(self, folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-        """In the order that the file system lists them, which is the order that Claude Code loads them in."""
+        """In the order that the file system lists them, which is the order that they are loaded in."""
         visited = set() if visited is None else visited
         if not os.path.exists(folder):
             self.read(folder)  # reports a dead link

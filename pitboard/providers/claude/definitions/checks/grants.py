@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from pitboard.audit.agents import Agent
-from pitboard.audit.evidence import Evidence
-from pitboard.audit.findings import Charge, Finding, listing
-from pitboard.audit.loads import Load
-from pitboard.audit.mentions import SENTENCE_END
-from pitboard.audit.tools import EDITING, schema_tokens
+from pitboard.providers.claude.definitions.tools import EDITING, schema_tokens
+from pitboard.providers.definitions.blocks import SENTENCE_END
+from pitboard.providers.definitions.findings import Charge, Finding, listing
+from pitboard.providers.definitions.project import AgentDefinition, Part, tokens_at_launch
 from pitboard.support.text import one_line
 
 _EVERYDAY = ("Read", "Edit", "Write", "Bash")
@@ -30,15 +28,17 @@ _USES = re.compile(r"\buse\b", re.IGNORECASE)
 _WRITES_A_FILE = re.compile(r"\b(?:write|save|create|produce)s?\b[^.\n]{0,60}(?:\.md|\.json|\bto `|\bfile\b)", re.I)
 
 
-def check(evidence: Evidence) -> Iterator[Finding]:
-    for agent in evidence.project.agents:
-        yield from (*_unlisted(agent, evidence.loads[agent.name]), *_contradictions(agent))
+def check(agent: AgentDefinition, parts: list[Part]) -> Iterator[Finding]:
+    yield from (*_unlisted(agent, parts), *_contradictions(agent))
 
 
-def _unlisted(agent: Agent, load: Load) -> Iterator[Finding]:
+def _unlisted(agent: AgentDefinition, parts: list[Part]) -> Iterator[Finding]:
     if "tools" in agent.front.values:
         return
-    spare, listed = schema_tokens([tool for tool in agent.tools if tool not in _EVERYDAY]), load.tokens("listing")
+    spare, listed = (
+        schema_tokens([tool for tool in agent.tools if tool not in _EVERYDAY]),
+        tokens_at_launch(parts, "listing"),
+    )
     message = (
         f"{agent.name} has no `tools` list, so it inherits the session's tools, MCP servers included: "
         f"~{spare + listed:,} tokens beyond {listing(list(_EVERYDAY))}."
@@ -48,7 +48,7 @@ def _unlisted(agent: Agent, load: Load) -> Iterator[Finding]:
     yield agent.finding("no-tools", agent.front.line("name"), message, cure, *charges)
 
 
-def _statements(agent: Agent) -> Iterator[tuple[str, int]]:
+def _statements(agent: AgentDefinition) -> Iterator[tuple[str, int]]:
     """Sentences that hold at all times."""
     prose = [(agent.front.text("description"), agent.front.line("description"))]
     for block in agent.document.blocks:
@@ -69,7 +69,7 @@ def _forbidden(sentence: str, has_report: bool, asked_for: set[str]) -> list[str
     return ["Bash"] if _NO_COMMANDS.search(sentence) and "Bash" not in asked_for else []
 
 
-def _contradictions(agent: Agent) -> Iterator[Finding]:
+def _contradictions(agent: AgentDefinition) -> Iterator[Finding]:
     # What `memory:` grants has a finding of its own.
     allowed = [tool for tool in agent.tools if not (agent.memory_file and tool in ("Write", "Edit"))]
     statements = dict(_statements(agent))

@@ -1,0 +1,1 @@
+"""The audit's checks that rest on Claude Code's own keys, tools and memory."""

@@ -1,0 +1,110 @@
+"""What each agent type is sent, in the order of the request. Sizes in bytes were measured on Claude Code 2.1.358."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pitboard.providers.claude.definitions.tools import INHERITED, schema_tokens, sent_tools
+from pitboard.providers.definitions.blocks import estimate
+from pitboard.providers.definitions.documents import Document
+from pitboard.providers.definitions.project import MAIN, AgentDefinition, Instruction, Part, Parts, Project
+from pitboard.support.text import CHARACTERS_PER_TOKEN
+
+MEMORY_LINES, MEMORY_BYTES = 200, 25_000
+_HARNESS, _MEMORY_HARNESS, _ENVIRONMENT, _BUILT_IN_SKILLS = 1700, 13_000, 1800, 6400
+_MAIN_TOOLS, _MAIN_HARNESS, _BUILT_IN_AGENTS, _FILE_HEADER = 32_200, 7200, 2400, 110
+_LOOKING = ("Bash", "ListAgents", "Read", "ReportFindings", "Skill", "ToolSearch")
+# The tools, the size of the system prompt, and whether CLAUDE.md and the rules are sent.
+_BUILT_IN = {
+    "general-purpose": (INHERITED, 3100, True),
+    "Explore": (_LOOKING, 3600, False),
+    "Plan": (_LOOKING, 3900, False),
+}
+
+
+def memory_tokens(memory: Document) -> int:
+    """Claude Code sends only the top of a MEMORY.md."""
+    top = "\n".join(memory.text.split("\n")[:MEMORY_LINES])
+    return estimate(top.encode()[:MEMORY_BYTES].decode(errors="ignore").strip())
+
+
+def _tokens(size: int) -> int:
+    return round(size / CHARACTERS_PER_TOKEN)
+
+
+def _tools(tools: list[str]) -> Part:
+    return Part("tools", f"tools: {', '.join(sorted(sent_tools(tools))) or 'none'}", schema_tokens(tools), "launches")
+
+
+def _listed(agent: AgentDefinition) -> str:
+    return f"- {agent.name}: {agent.front.text('description')} (Tools: {', '.join(agent.front.names('tools'))})"
+
+
+@dataclass
+class Requests:
+    project: Project
+    skills: dict[str, Document]
+    memory_index: Document | None
+
+    def of_every_type(self, launched: Iterable[str]) -> Parts:
+        parts = {MAIN: self._main()} | {name: self._foreign() for name in launched if name != MAIN}
+        parts |= {name: self._built_in(name) for name in _BUILT_IN}
+        parts |= {agent.name: self._defined(agent) for agent in self.project.agents}
+        return {name: list(sent) for name, sent in parts.items()}
+
+    def _skill_listing_tokens(self) -> int:
+        offered = (skill for skill in set(self.skills.values()) if not skill.front.is_on("disable-model-invocation"))
+        return _tokens(_BUILT_IN_SKILLS) + sum(estimate(skill.front.text("description")) for skill in offered)
+
+    def _instruction(self, instruction: Instruction) -> Part:
+        path = instruction.document.path
+        label = self.project.folders.label(path)
+        if instruction.scope:
+            return Part("rules", f"{label} (for {', '.join(instruction.scope)})", instruction.tokens, "on demand", path)
+        return Part(
+            "rules", f"{label} (imported)" if instruction.importer else label, instruction.tokens, "turns", path
+        )
+
+    def _messages(self, has_rules: bool, tools: list[str], agent: AgentDefinition | None = None) -> Iterator[Part]:
+        if has_rules:
+            yield from (self._instruction(instruction) for instruction in self.project.at_launch)
+            if index := self.memory_index:
+                yield Part("auto-memory", "auto-memory's MEMORY.md", memory_tokens(index), "turns", index.path)
+        yield Part("task", "the task", None, "turns")
+        for skill in agent.skills if agent else ():
+            yield Part("skill", self.project.folders.label(skill.path), skill.tokens, "turns", skill.path)
+        framing = _FILE_HEADER * len(self.project.at_launch) if has_rules else 0
+        yield Part("harness", "environment, git status and framing", _tokens(_ENVIRONMENT + framing), "turns")
+        if "Skill" in tools:
+            yield Part("listing", "the list of skills", self._skill_listing_tokens(), "turns")
+        yield from (self._instruction(instruction) for instruction in self.project.instructions if instruction.scope)
+
+    def _defined(self, agent: AgentDefinition) -> Iterator[Part]:
+        label = self.project.folders.label
+        yield _tools(agent.tools)
+        yield Part("body", label(agent.path), agent.document.tokens, "launches", agent.path)
+        if agent.memory_file:
+            yield Part("memory", "instructions for memory:", _tokens(_MEMORY_HARNESS), "launches")
+            if memory := self.project.folders.reader.read(agent.memory_file):
+                yield Part("memory", label(memory.path), memory_tokens(memory), "launches", memory.path)
+        yield Part("harness", "Claude Code's notes", _tokens(_HARNESS), "launches")
+        yield from self._messages(agent.loads_rules, agent.tools, agent)
+
+    def _main(self) -> Iterator[Part]:
+        yield Part("tools", "tools", _tokens(_MAIN_TOOLS), "launches")
+        yield Part("harness", "Claude Code's system prompt", _tokens(_MAIN_HARNESS), "launches")
+        for part in self._messages(True, ["Skill"]):
+            if part.kind == "listing":
+                described = _tokens(_BUILT_IN_AGENTS) + sum(estimate(_listed(agent)) for agent in self.project.agents)
+                yield Part("listing", "every agent's description", described, "turns")
+            yield part
+
+    def _built_in(self, name: str) -> Iterator[Part]:
+        tools, prompt, has_rules = _BUILT_IN[name]
+        yield _tools(list(tools))
+        yield Part("body", "built-in prompt", _tokens(prompt), "launches")
+        yield from self._messages(has_rules, list(tools))
+
+    def _foreign(self) -> Iterator[Part]:
+        """A type that only the history knows: a plugin's, or one that has been deleted."""
+        yield Part("body", "tools and body, defined elsewhere", None, "launches")
+        yield from self._messages(True, [])
