@@ -12,10 +12,14 @@ from pitboard.parsers.events import Events
 from pitboard.parsers.steps import Step
 
 Json = dict[str, Any]
-# What a record of the wrong shape raises. It costs that line and nothing else.
+# What careless use of untrusted JSON can raise. A parser may raise none of these but `Malformed`.
 MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
 MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
 _LAST_MOMENT = 4e9
+
+
+class Malformed(ValueError):
+    """A line is no sound record. It costs that line and nothing else. Any other exception is a fault of ours."""
 
 
 class Parser(ABC):
@@ -25,10 +29,11 @@ class Parser(ABC):
         self.path = path
         self.state = state
         self.events = Events()
+        self.start_over: Json | None = None  # set if earlier lines were misread: the state to read them again with
 
     @abstractmethod
     def feed(self, line: bytes, position: int) -> None:
-        """Add the line's events to `self.events`, or raise one of MALFORMED."""
+        """Add the line's events to `self.events`, or raise Malformed."""
 
     @abstractmethod
     def finish(self) -> Events:
@@ -43,6 +48,7 @@ class Format(NamedTuple):
     accepts: Callable[[str], bool]  # given the name of a file in one of its folders
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
+    version: int = 1  # raise it when the parser would make other rows of the same log: logs are then read again
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
     # The files that hold a session's conversation, oldest first, each with the offset at which its part ends.
     history: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
@@ -53,9 +59,12 @@ def load(line: bytes) -> Json:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
         # JavaScript writes half an emoji as a lone surrogate when it cuts a string, and strict JSON refuses that.
-        record = orjson.loads(re.sub(r"\\u[dD][89a-fA-F]..", r"\\ufffd", line.decode("utf-8-sig", "replace")))
+        try:
+            record = orjson.loads(re.sub(r"\\u[dD][89a-fA-F]..", r"\\ufffd", line.decode("utf-8-sig", "replace")))
+        except orjson.JSONDecodeError:
+            raise Malformed("not JSON") from None
     if type(record) is not dict:
-        raise TypeError("not a JSON object")
+        raise Malformed("not a JSON object")
     return record
 
 
@@ -65,6 +74,12 @@ def string(value: Any) -> str:
 
 def mapping(value: Any) -> Json:
     return value if type(value) is dict else {}
+
+
+def required(value: Any) -> Json:
+    if type(value) is not dict:
+        raise Malformed("an object is missing")
+    return value
 
 
 def objects(value: Any) -> list[Json]:
@@ -83,7 +98,7 @@ def amount(value: Any) -> int:
         return 0
     if type(value) is float and value.is_integer():
         return amount(int(value))
-    raise TypeError("not a token count")
+    raise Malformed("not a token count")
 
 
 def moment(value: Any, default: float) -> float:

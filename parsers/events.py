@@ -1,7 +1,7 @@
 """What every parser produces, whatever the tool that wrote the log.
 
 Times are epoch seconds. `thread` is "" for a session's main thread, a subagent's id, or "side:<purpose>" for a call
-that belongs to no conversation. Fields are in the order of the ledger's columns.
+that belongs to no conversation. Fields have the names of the ledger's columns.
 """
 
 from enum import StrEnum
@@ -75,6 +75,9 @@ class Call(NamedTuple):
     miss_reason: str = ""
     version: str = ""
     counts: int = 1  # 0 for usage that is known only as a total, and so is no call
+    branch: str = ""  # of git
+    searches: int = 0  # of the web, which have a fee of their own
+    stated_usd: float = 0  # the tool's own figure for its cost, for a model that the price table lacks
 
 
 class Tool(NamedTuple):
@@ -140,6 +143,7 @@ class Session(NamedTuple):
     window: int | None = None
     effort: str | None = None
     cache_ttl: int | None = None
+    branch: str | None = None
 
 
 class Subagent(NamedTuple):
@@ -201,14 +205,16 @@ class Events:
         if known is not None:
             larger = call if call.output > known.output or _weight(call) > _weight(known) else known
             owner = call if _claim(call) < _claim(known) else known
-            call = tuple.__new__(Call, owner[:5] + larger[5:12] + owner[12:13] + larger[13:])
+            call = larger._replace(
+                session=owner.session, thread=owner.thread, at=owner.at, rank=owner.rank, epoch=owner.epoch
+            )
         self.calls[call.id] = call
 
     def add_result(self, tool_id: str, size: int, failed: bool) -> None:
         if (tool := self.tools.get(tool_id)) is None:
             self.results.append(Result(size, failed, tool_id))
         else:
-            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:12], size, 1 if failed else 0))
+            self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
 
 
 def _weight(call: Call) -> tuple[int, int, bool]:

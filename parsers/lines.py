@@ -4,12 +4,19 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from pitboard.parsers.base import MALFORMED, Json, Parser, load
+from pitboard.parsers.base import Json, Malformed, Parser, load
 
 LONGEST_LINE = 32 << 20
 COMPRESSED = ".zst"
 _BLOCK = 1 << 20
 _BUFFER = 1 << 18
+
+
+class Fault(NamedTuple):
+    """The first line on which our own code failed."""
+
+    position: int
+    error: Exception
 
 
 class Fed(NamedTuple):
@@ -19,6 +26,7 @@ class Fed(NamedTuple):
     skipped: int  # lines that were malformed or too long
     overlong: bool  # the position is inside a line that is too long
     more: bool  # it stopped at its limit, and not at the end
+    fault: Fault | None
 
 
 def open_log(path: str) -> BinaryIO:
@@ -68,14 +76,14 @@ def records(file: BinaryIO) -> Iterator[Json]:
     for line, _, _ in lines(file):
         try:
             yield load(line or b"")
-        except MALFORMED:
+        except Malformed:
             continue
 
 
 def feed(parser: Parser, file: BinaryIO, most: float = float("inf"), overlong: bool = False) -> Fed:
     """Give the parser the lines from the file's position on, until `most` bytes are read. Then call its `finish`."""
     position, skipped, take = file.tell(), 0, parser.feed
-    stop = position + most
+    stop, fault = position + most, None
     for line, end, terminated in lines(file):
         if line is None or overlong:
             skipped += not overlong
@@ -83,11 +91,13 @@ def feed(parser: Parser, file: BinaryIO, most: float = float("inf"), overlong: b
         else:
             try:
                 take(line, position)
-            except MALFORMED:
+            except Malformed:
                 if not terminated:
                     break  # half written; a last line that parses is whole even without its newline
                 skipped += not line.isspace()
+            except Exception as error:
+                fault = fault or Fault(position, error)
         position = end
         if position >= stop:
-            return Fed(position, skipped, overlong, more=True)
-    return Fed(position, skipped, overlong, more=False)
+            return Fed(position, skipped, overlong, more=True, fault=fault)
+    return Fed(position, skipped, overlong, more=False, fault=fault)

@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from pitboard.parsers.base import MALFORMED, Format, Json, Parser, amount, load, mapping, moment, objects, string
+from pitboard.parsers.base import (
+    MALFORMED,
+    Format,
+    Json,
+    Malformed,
+    Parser,
+    amount,
+    load,
+    mapping,
+    moment,
+    objects,
+    string,
+)
 from pitboard.parsers.events import REPORTED, REQUEST, SIDE, TELEMETRY_RANK, Call, Events, Session, Tag
 
 _EVENT = "claude_code.api_request"
@@ -87,7 +99,7 @@ class ExportParser(Parser):
 
     def feed(self, line: bytes, position: int) -> None:
         if read(load(line), self.events):
-            raise ValueError("a malformed event")  # the line counts as skipped; its sound events are kept
+            raise Malformed("a malformed event")  # the line counts as skipped; its sound events are kept
 
     def finish(self) -> Events:
         return self.events

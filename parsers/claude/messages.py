@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from pitboard.parsers.base import MOST_TOKENS, Json, amount, epoch_seconds, mapping, objects, string, text_of
+from pitboard.parsers.base import MOST_TOKENS, Json, amount, epoch_seconds, mapping, objects, required, string, text_of
 from pitboard.parsers.events import ToolKind
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
@@ -28,7 +28,7 @@ _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notificati
 
 def usage_counts(usage: Json) -> tuple[int, int, int, int, int, int]:
     """Input, output, cache read, cache write, the 1-hour part of that, and context."""
-    get: Callable[[str], Any] = usage.get
+    get: Callable[[str], Any] = required(usage).get
     fresh, output, read = get("input_tokens"), get("output_tokens"), get("cache_read_input_tokens")
     written, lifetimes = get("cache_creation_input_tokens"), get("cache_creation")
     hour: Any = lifetimes.get("ephemeral_1h_input_tokens") if type(lifetimes) is dict else 0

@@ -47,6 +47,9 @@ class Responses:
             string(mapping(mapping(miss).get("cache_miss_reason")).get("type")) if miss else "",
             string(get("version")),
             1,
+            string(get("gitBranch")),
+            0,
+            0,
         )
         self._events.add_call(tuple.__new__(Call, owner + self._counts + facts))
         self._identity = None

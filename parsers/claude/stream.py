@@ -3,7 +3,20 @@
 import os
 from collections.abc import Callable
 
-from pitboard.parsers.base import Format, Json, Parser, epoch_seconds, load, mapping, moment, number, objects, string
+from pitboard.parsers.base import (
+    Format,
+    Json,
+    Malformed,
+    Parser,
+    epoch_seconds,
+    load,
+    mapping,
+    moment,
+    number,
+    objects,
+    required,
+    string,
+)
 from pitboard.parsers.claude.messages import SYNTHETIC, result_size, tool_facts, usage_counts
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
@@ -65,7 +78,7 @@ class StreamParser(Parser):
         if kind in ("system", "assistant"):
             self.began.setdefault(self.session, stamp if stamp and kind == "system" else None)
         if kind == "assistant":
-            self._response(record, record["message"])
+            self._response(record, required(record.get("message")))
         elif kind == "user":
             self._tool_results(record)
         elif kind == "stream_event":
@@ -108,7 +121,7 @@ class StreamParser(Parser):
         if not usage or model == SYNTHETIC:
             return
         if not string(message.get("id")):
-            raise TypeError("a response without an id")
+            raise Malformed("a response without an id")
         owner = (self.session, thread, 0, STREAM_RANK, model)
         call = Call(
             message["id"],
@@ -139,10 +152,14 @@ class StreamParser(Parser):
         """With partial messages on, a response's true output comes in its `message_delta`."""
         key = f"{self.session}:{self._thread(record)}"
         if event.get("type") == "message_start":
-            self.streaming[key] = {name: event["message"].get(name) for name in ("id", "model", "usage")}
-        elif event.get("type") == "message_delta" and (message := self.streaming.pop(key, None)):
+            message = required(event.get("message"))
+            self.streaming[key] = {name: message.get(name) for name in ("id", "model", "usage")}
+        elif event.get("type") == "message_delta" and (message := self.streaming.pop(key, {})):
             final = {name: value for name, value in mapping(event.get("usage")).items() if value is not None}
-            ending = {"usage": message["usage"] | final, "stop_reason": mapping(event.get("delta")).get("stop_reason")}
+            ending = {
+                "usage": required(message["usage"]) | final,
+                "stop_reason": mapping(event.get("delta")).get("stop_reason"),
+            }
             self._response(record, message | ending)
 
     def _tool_results(self, record: Json) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from pitboard.parsers.base import Json, amount, mapping, number, string
+from pitboard.parsers.base import Json, amount, mapping, number, required, string
 from pitboard.parsers.claude.messages import SYNTHETIC, usage_counts
 
 _KEYS = (
@@ -66,7 +66,10 @@ def _gathered(parts: Iterable[tuple[str, Used]]) -> ByModel:
 
 def _by_model(model_usage: Any) -> ByModel:
     return _gathered(
-        (model_name(model), Used._make([*(amount(row.get(key)) for key in _KEYS), number(row.get("costUSD")) or 0]))
+        (
+            model_name(model),
+            Used._make([*(amount(row.get(key)) for key in _KEYS), number(row.get("costUSD")) or 0]),
+        )
         for model, row in mapping(model_usage).items()
     )
 
@@ -100,7 +103,7 @@ class Tally:
         elif kind == "system":
             self._system(record, self._notes(record))
         elif kind == "assistant":
-            message = record["message"]
+            message = required(record.get("message"))
             if message.get("usage") and message.get("model") != SYNTHETIC and (call := string(message.get("id"))):
                 facts = [string(message.get("model")), bool(record.get("parent_tool_use_id"))]
                 self._notes(record).setdefault("calls", {})[call] = [*facts, *usage_counts(message["usage"])[:5]]

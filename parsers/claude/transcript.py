@@ -4,7 +4,20 @@ import os
 
 import orjson
 
-from pitboard.parsers.base import MALFORMED, Json, Parser, load, mapping, moment, number, objects, string, text_of
+from pitboard.parsers.base import (
+    MALFORMED,
+    Json,
+    Malformed,
+    Parser,
+    load,
+    mapping,
+    moment,
+    number,
+    objects,
+    required,
+    string,
+    text_of,
+)
 from pitboard.parsers.claude.messages import (
     INTERRUPTED,
     SYNTHETIC,
@@ -130,7 +143,7 @@ class TranscriptParser(Parser):
         self.events.timeline.append(TimelineEvent(key, self.session, thread, at, rank, kind, detail[:200], size))
 
     def _assistant(self, record: Json, thread: str, position: int, echo: bool = False) -> None:
-        message = record["message"]
+        message = required(record.get("message"))
         get, at = message.get, self._time(record)
         if (model := get("model")) == SYNTHETIC:
             if limit := limit_reached(record, at):
@@ -141,7 +154,7 @@ class TranscriptParser(Parser):
         if not usage:
             return
         if type(call_id) is not str or not call_id:
-            raise TypeError("a response without an id")
+            raise Malformed("a response without an id")
         session, rank = self.session, 2 if echo else 1 if thread else 0
         if (payer := record.get("requestSessionId")) and type(payer) is str and payer != session:
             session, rank = payer, 2
@@ -175,7 +188,7 @@ class TranscriptParser(Parser):
                 self.events.add_call(Call(*owner, string(item.get("model")), *usage_counts(item), stop="end_turn"))
 
     def _user(self, record: Json, thread: str) -> None:
-        content, had_results = record["message"].get("content"), False
+        content, had_results = required(record.get("message")).get("content"), False
         for block in content if type(content) is list else ():
             if type(block) is dict and block.get("type") == "tool_result":
                 had_results = True

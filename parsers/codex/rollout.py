@@ -11,6 +11,7 @@ from pitboard.parsers.base import (
     mapping,
     moment,
     number,
+    required,
     string,
     text_of,
 )
@@ -51,7 +52,7 @@ class RolloutParser(Parser):
             state["turn"] = string(payload.get("turn_id")) or state["turn"]
             state.update(model=string(payload.get("model")), effort=string(payload.get("effort")))
         elif kind == "token_usage_record" and (response := string(payload.get("response_id"))):
-            self._call(response, payload["usage"], "record")
+            self._call(response, required(payload.get("usage")), "record")
         elif kind == "compacted":
             self._mark(TimelineKind.COMPACTION, str(state["total"]))
             state["epoch"] += 1
@@ -121,7 +122,7 @@ class RolloutParser(Parser):
             self.news["window"] = int(size)
         total = amount(mapping(info.get("total_token_usage")).get("total_tokens"))
         if "last_token_usage" in info and total != state["total"]:
-            self._call(f"{state['turn']}:{total}", info["last_token_usage"], "count")
+            self._call(f"{state['turn']}:{total}", required(info["last_token_usage"]), "count")
             state["total"] = total
 
     def _call(self, call_id: str, usage: Json, source: str) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pitboard.ledger.schema import APPLICATION_ID, MIGRATIONS, VERSION
+from pitboard.ledger.schema import APPLICATION_ID, FOR_OLDER_MONITORS, MIGRATIONS, VERSION
 from pitboard.support.errors import PitboardError
 
 Ledger = sqlite3.Connection
@@ -38,6 +38,15 @@ def peek(path: str) -> Ledger | None:
         return ledger if _version(ledger, path) == VERSION else None
     except (sqlite3.Error, PitboardError):
         return None
+
+
+def path_of(ledger: Ledger) -> str:
+    """Empty for a ledger in memory."""
+    return str(ledger.execute("PRAGMA database_list").fetchone()[2])
+
+
+def had_format_1(ledger: Ledger) -> bool:
+    return bool(ledger.execute("SELECT 1 FROM sqlite_master WHERE name = 'older_monitor_reads'").fetchone())
 
 
 @contextmanager
@@ -96,8 +105,11 @@ def _migrate(ledger: Ledger, path: str) -> None:
                 raise
             time.sleep(0.02)
     with transaction(ledger):
-        for script in MIGRATIONS[_version(ledger, path) :]:  # asked again: another process may have been first
+        found = _version(ledger, path)  # asked again: another process may have been first
+        for script in MIGRATIONS[found:]:
             for statement in script.split(";\n"):
                 ledger.execute(statement)
+        for statement in FOR_OLDER_MONITORS if found == 1 else ():
+            ledger.execute(statement)
         ledger.execute(f"PRAGMA user_version = {VERSION}")
         ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -1,5 +1,6 @@
-"""Reading what was appended to one log. Touches no database, so it can run in another process."""
+"""Reading what is new in one log. Touches no database, so it can run in another process."""
 
+import math
 import os
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
@@ -7,18 +8,21 @@ from zlib import crc32
 import orjson
 
 from pitboard.ledger.sources import LogFile, sniff
+from pitboard.parsers.base import Format, Json, Parser
 from pitboard.parsers.events import Events
-from pitboard.parsers.lines import feed
+from pitboard.parsers.lines import COMPRESSED, Fed, feed, open_log
 from pitboard.providers.registry import formats
 
 CHUNK = 24 << 20  # bytes read before the rows are handed over, which bounds memory
+OUR_FAULT = "a fault in Pitboard, which is in pitboard.log. It is tried again"
 _SAMPLE = 512
 
 
 class Cursor(NamedTuple):
-    """A row of the files table."""
+    """A row of the logs table."""
 
     path: str
+    id: int | None = None
     size: int = -1  # -1 while there is more to read
     mtime_ns: int = 0
     inode: int = 0
@@ -27,51 +31,103 @@ class Cursor(NamedTuple):
     state: bytes = b"{}"
     skipped: int = 0
     error: str | None = None
+    format: str = ""
+    parser: int = 0  # its version
+    fault_at: int | None = None  # the position of the first line that our own code failed on
 
 
 class Chunk(NamedTuple):
     after: Cursor
-    format: str
     events: Events
-    horizon: float
+    horizon: float = 0
+    replaces: bool = False  # these are all of the log's events, in the place of those that it gave before
+    fault: Exception | None = None
 
 
-def read(log: LogFile, known: Cursor | None) -> Chunk:
+def is_outdated(format: str, parser: int) -> bool:
+    """Whether a log was read by an older version of its parser."""
+    return format in formats() and parser < formats()[format].version
+
+
+def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None) -> Chunk:
+    """`moved` is the cursor of a log of the same name that is gone, and may be this one."""
+    failed = (known or Cursor(log.path))._replace(size=log.size, mtime_ns=0)  # no time, so the next sweep tries again
     try:
-        with open(log.path, "rb", buffering=1 << 18) as file:
-            return _read(file, log, known)
+        with open_log(log.path) as file:
+            return _read(file, log, known or moved)
     except OSError as error:
-        # The time is left out, so that the next sweep tries again.
-        failed = (known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error.strerror)
-        return Chunk(failed._replace(error=None) if isinstance(error, FileNotFoundError) else failed, "", Events(), 0)
+        return Chunk(failed._replace(error=None if isinstance(error, FileNotFoundError) else error.strerror), Events())
+    except Exception as error:
+        return Chunk(failed._replace(error=OUR_FAULT), Events(), fault=error)
 
 
 def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
-    start = known if known and _continues(file, log, known) else Cursor(log.path)
+    if not known or _checksum(file, known.position) != known.checksum:
+        known = Cursor(log.path)  # if another log had this path, its rows stay as those of one that is gone
+    kind = formats().get(log.source.format or known.format) or sniff(log.path)
+    if not kind:
+        return Chunk(Cursor(log.path, known.id, log.size, log.mtime_ns, log.inode), Events())
+    replaces = bool(known.position) and (known.parser < kind.version or _fault_is_mended(file, kind, known))
+    start = Cursor(log.path, known.id) if replaces or not _was_appended_to(log, known) else known
     saved = orjson.loads(start.state)
-    name = log.source.format or saved.get("format") or getattr(sniff(log.path), "name", "")
-    if not name:
-        return Chunk(Cursor(log.path, log.size, log.mtime_ns, log.inode), "", Events(), 0)
-    parser = formats()[name].parser(log.path, saved.get("parser", {}))
-    file.seek(start.position)
-    position, skipped, overlong, more = feed(parser, file, CHUNK, saved.get("overlong", False))
+    # A compressed log cannot be opened in the middle, and a log's rows are replaced all at once.
+    most = math.inf if replaces or log.path.endswith(COMPRESSED) else CHUNK
+    parser, fed = _parse(file, kind, start, saved.get("parser", {}), most, saved.get("overlong", False))
+    while parser.start_over is not None:
+        start, replaces = Cursor(log.path, known.id), True
+        parser, fed = _parse(file, kind, start, parser.start_over, math.inf, overlong=False)
     events = parser.finish()
-    state = orjson.dumps({"format": name, "overlong": overlong, "parser": parser.state})
-    facts = position, _checksum(file, position), state, start.skipped + skipped
-    after = Cursor(log.path, -1 if more else log.size, log.mtime_ns, log.inode, *facts)
+    fault_at = fed.fault.position if fed.fault and start.fault_at is None else start.fault_at
+    after = Cursor(
+        log.path,
+        known.id,
+        size=-1 if fed.more else log.size,
+        mtime_ns=log.mtime_ns,
+        inode=log.inode,
+        position=fed.position,
+        checksum=_checksum(file, fed.position),
+        state=orjson.dumps({"overlong": fed.overlong, "parser": parser.state}),
+        skipped=start.skipped + fed.skipped,
+        error=None if fault_at is None else OUR_FAULT,
+        format=kind.name,
+        parser=kind.version,
+        fault_at=fault_at,
+    )
     last = max((session.last_at or 0 for session in events.sessions), default=0)
-    return Chunk(after, name, events, last if last and not more else log.mtime_ns / 1e9)
+    horizon = last if last and not fed.more else log.mtime_ns / 1e9
+    return Chunk(after, events, horizon, replaces, fed.fault.error if fed.fault else None)
 
 
-def _continues(file: BinaryIO, log: LogFile, known: Cursor) -> bool:
-    """False if the file was truncated, replaced or rewritten in place."""
-    rewritten = log.size == known.size and log.mtime_ns != known.mtime_ns and not known.error
-    if rewritten or log.inode != known.inode or log.size < known.position:
+def _parse(file: BinaryIO, kind: Format, start: Cursor, state: Json, most: float, overlong: bool) -> tuple[Parser, Fed]:
+    parser = kind.parser(start.path, state)
+    file.seek(start.position)
+    return parser, feed(parser, file, most, overlong)
+
+
+def _fault_is_mended(file: BinaryIO, kind: Format, known: Cursor) -> bool:
+    """Tries the one line, so that a lasting fault does not have the whole log read again and again."""
+    if known.fault_at is None:
         return False
-    return _checksum(file, known.position) == known.checksum
+    state = orjson.loads(known.state).get("parser", {})
+    _, fed = _parse(file, kind, known._replace(position=known.fault_at), state, most=1, overlong=False)
+    return not fed.fault
+
+
+def _was_appended_to(log: LogFile, known: Cursor) -> bool:
+    """False if the file was moved, replaced or rewritten in place."""
+    rewritten = log.size == known.size and known.mtime_ns not in (0, log.mtime_ns)
+    return not rewritten and (log.path, log.inode) == (known.path, known.inode)
 
 
 def _checksum(file: BinaryIO, position: int) -> int:
     """Of the first bytes, and of the last ones read."""
-    length, descriptor = min(position, _SAMPLE), file.fileno()
-    return crc32(os.pread(descriptor, length, 0) + os.pread(descriptor, length, position - length))
+    length, checksum = min(position, _SAMPLE), 0
+    for start in (0, position - length) if position else ():
+        file.seek(start)
+        checksum = crc32(file.read(length), checksum)
+    return checksum
+
+
+def name_of(path: str) -> str:
+    """What a log keeps of its path when it is archived or compressed."""
+    return os.path.basename(path).removesuffix(COMPRESSED)

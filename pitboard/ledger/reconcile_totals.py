@@ -10,7 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from pitboard.ledger.copies import NO_LOG
 from pitboard.ledger.database import Ledger
+from pitboard.ledger.merging import CALLS
 from pitboard.ledger.queries import Scope
 from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, Call, Total
 from pitboard.usage.prices import canonical
@@ -22,11 +24,13 @@ _PREFIX = "total:"
 Turn = dict[str, Total]  # by the model's canonical name
 
 
-def settle(ledger: Ledger, sessions: Iterable[str]) -> None:
+def settle(ledger: Ledger, sessions: Iterable[str], even_without_totals: bool = False) -> None:
+    query = f"SELECT {', '.join(Total._fields)} FROM totals WHERE session = ? ORDER BY at, rowid"
     for session in sessions:
-        rows = ledger.execute("SELECT * FROM totals WHERE session = ? ORDER BY at, rowid", (session,)).fetchall()
-        if rows:
-            _settle(ledger, session, [Total(*row) for row in rows])
+        if totals := [Total._make(row) for row in ledger.execute(query, (session,))]:
+            _settle(ledger, session, totals)
+        elif even_without_totals:
+            ledger.execute(f"DELETE FROM calls WHERE session = ? AND NOT counts AND id GLOB '{_PREFIX}*'", (session,))
 
 
 def unseen_tokens(ledger: Ledger, scope: Scope) -> int:
@@ -55,7 +59,7 @@ def _settle(ledger: Ledger, session: str, totals: list[Total]) -> None:
     ours = f"{_CALLS} session = ? AND NOT counts AND substr(id, 1, {len(_PREFIX)}) = '{_PREFIX}'"
     stored = {Call(*row) for row in ledger.execute(ours, (session,))}
     ledger.executemany("DELETE FROM calls WHERE id = ?", [(call.id,) for call in stored - wanted])
-    ledger.executemany(f"INSERT OR REPLACE INTO calls VALUES ({'?, ' * len(Call._fields)}0)", sorted(wanted - stored))
+    ledger.executemany(f"INSERT OR REPLACE {CALLS.into}", [(*call, 0, NO_LOG) for call in sorted(wanted - stored)])
 
 
 def _covered(turns: list[Total], calls: dict[str, Call]) -> list[list[Call]]:
@@ -127,4 +131,4 @@ def _rows(total: Total, calls: list[Call], figures: Sequence[int]) -> Iterator[C
         if any(usage):
             key = f"{_PREFIX}{total.session}:{total.id}:{total.model}:{thread}"
             row = Call(key, total.session, thread, total.at, STREAM_RANK, model, *usage, 0, stop=REPORTED, counts=0)
-            yield row._replace(fast=like.fast, us_only=like.us_only) if like else row
+            yield row._replace(fast=like.fast, us_only=like.us_only, branch=like.branch) if like else row

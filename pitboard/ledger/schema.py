@@ -70,5 +70,76 @@ CREATE TABLE rotations (
 CREATE INDEX rotations_by_old ON rotations (old);
 """
 
-MIGRATIONS = (_FIRST,)
+_SECOND = """
+-- How far each log has been read, and by which version of its parser: see `Cursor` in reader.py. A row outlives its
+-- file, so that skipped lines stay counted. An id is never used again, since rows go on naming it.
+CREATE TABLE logs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, name TEXT, size INTEGER, mtime_ns INTEGER, inode INTEGER,
+    position INTEGER, checksum INTEGER, state BLOB, skipped INTEGER, error TEXT,
+    format TEXT NOT NULL DEFAULT '', parser INTEGER NOT NULL DEFAULT 0, fault_at INTEGER
+);
+INSERT INTO logs (path, name, size, mtime_ns, inode, position, checksum, state, skipped, error, format)
+    SELECT path, replace(path, rtrim(path, replace(path, '/', '')), ''), size, mtime_ns, inode, position, checksum,
+           state, skipped, error, coalesce(json_extract(CAST(state AS TEXT), '$.format'), '') FROM files;
+CREATE INDEX logs_by_name ON logs (name);
+CREATE INDEX logs_with_faults ON logs (skipped, error) WHERE skipped OR error NOT NULL;
+DROP TABLE files;
+CREATE VIEW files AS SELECT path, size, mtime_ns, inode, position, checksum, state, skipped, error FROM logs;
+
+-- The sessions that a log has given rows to. It finds a log's rows for far less than an index on each table would.
+CREATE TABLE log_sessions (log INTEGER, session TEXT, PRIMARY KEY (log, session)) WITHOUT ROWID;
+
+-- `branch` is the latest one. `host` is NULL for this machine. `rewrites` counts the times that rows of the session
+-- were taken back, for readers that otherwise look only at new rows.
+ALTER TABLE sessions ADD COLUMN rewrites INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN branch TEXT;
+ALTER TABLE sessions ADD COLUMN host TEXT;
+
+ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN searches INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN stated_usd REAL NOT NULL DEFAULT 0;
+
+-- `log` is the log that gave the row: 0 if format 1 stored it, which did not say, and -1 if no log did.
+ALTER TABLE calls ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tools ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE marks ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE totals ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
+
+-- Where several logs hold one row, what each of them said, so that one log's part can be taken back: see copies.py.
+CREATE TABLE calls_copies AS SELECT * FROM calls WHERE false;
+CREATE TABLE tools_copies AS SELECT * FROM tools WHERE false;
+CREATE TABLE marks_copies AS SELECT * FROM marks WHERE false;
+CREATE UNIQUE INDEX calls_copies_by_id ON calls_copies (id, log);
+CREATE UNIQUE INDEX tools_copies_by_id ON tools_copies (id, log);
+CREATE UNIQUE INDEX marks_copies_by_id ON marks_copies (id, log);
+CREATE INDEX calls_copies_by_log ON calls_copies (log, session);
+CREATE INDEX tools_copies_by_log ON tools_copies (log, session);
+CREATE INDEX marks_copies_by_log ON marks_copies (log, session);
+
+-- Telemetry may have completed these calls, and reading their transcripts again must not undo that.
+INSERT INTO calls_copies SELECT * FROM calls WHERE stop = 'reported' AND rank < 3;
+UPDATE calls_copies SET log = -1, rank = 4;
+INSERT INTO calls_copies SELECT * FROM calls WHERE id IN (SELECT id FROM calls_copies);
+
+-- Calls that a monitor of format 1 received after the migration. They wait here to be matched with their transcripts.
+CREATE TABLE waiting_telemetry AS SELECT * FROM calls WHERE false;
+"""
+
+# A monitor that opened the ledger at format 1 may still run. It must leave the logs to the new parsers, and what only
+# it hears must be kept. Only a ledger that had format 1 needs these, so no first scan pays for them.
+FOR_OLDER_MONITORS = (
+    """CREATE TRIGGER older_monitor_reads INSTEAD OF INSERT ON files BEGIN
+           SELECT RAISE(ABORT, 'Pitboard was upgraded. Restart this monitor; nothing is lost meanwhile.');
+       END""",
+    """CREATE TRIGGER older_monitor_receives BEFORE INSERT ON calls WHEN new.log = 0 AND new.rank = 4 BEGIN
+           INSERT INTO waiting_telemetry VALUES (
+               new.id, new.session, new.thread, new.at, new.rank, new.model, new.input, new.output, new.cache_read,
+               new.cache_write, new.write_1h, new.context, new.epoch, new.stop, new.effort, new.fast, new.us_only,
+               new.request_id, new.miss_reason, new.version, new.counts, new.horizon, '', 0, 0, -1
+           );
+           SELECT RAISE(IGNORE);
+       END""",
+)
+
+MIGRATIONS = (_FIRST, _SECOND)
 VERSION = len(MIGRATIONS)

@@ -3,30 +3,48 @@
 Until its line turns up, which for a side call is never, a call from telemetry stands in under an id of its own.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from pitboard.ledger.database import Ledger
+from pitboard.ledger import copies, reconcile_totals
+from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger.merging import CALLS
 from pitboard.parsers.events import REQUEST, Call
 
-_REQUEST_ID = Call._fields.index("request_id")
 _STANDS_IN = f"id GLOB '{REQUEST}*'"
+_COLUMNS = ", ".join(CALLS.columns)
 
 
-def take_matches(ledger: Ledger, written: Sequence[Sequence[Any]], sessions: Iterable[str]) -> list[Sequence[Any]]:
-    """Remove the stand-ins whose calls are now known, and give their rows back under those calls' ids."""
+def match(ledger: Ledger, written: Iterable[Call], sessions: Iterable[str]) -> None:
+    """Merge each stand-in whose call is now known into that call."""
     if not ledger.execute(f"SELECT 1 FROM calls WHERE {_STANDS_IN} LIMIT 1").fetchone():
-        return []
+        return
     # Made on first need: it would slow the first scan of everyone who has no telemetry.
     ledger.execute("CREATE INDEX IF NOT EXISTS calls_by_request ON calls (request_id)")
-    matches = dict(_by_request(ledger, {row[_REQUEST_ID] for row in written} - {""}))
+    matches = dict(_by_request(ledger, {call.request_id for call in written} - {""}))
     for session in sessions:
         matches = dict(_by_usage(ledger, session)) | matches
-    rows: list[Sequence[Any]] = []
     for stand_in, call in matches.items():
-        rows.append((call, *ledger.execute("SELECT * FROM calls WHERE id = ?", (stand_in,)).fetchone()[1:]))
-        ledger.execute("DELETE FROM calls WHERE id = ?", (stand_in,))
-    return rows
+        renamed = f"SELECT ?, {', '.join(CALLS.columns[1:])} FROM {{}} WHERE id = ?"
+        sightings = ledger.execute(renamed.format("calls_copies"), (call, stand_in)).fetchall()
+        for row in sightings or ledger.execute(renamed.format("calls"), (call, stand_in)).fetchall():
+            copies.add(ledger, CALLS, [row])
+        for table in ("calls", "calls_copies"):
+            ledger.execute(f"DELETE FROM {table} WHERE id = ?", (stand_in,))
+
+
+def take_up_waiting(ledger: Ledger) -> bool:
+    """Whether a monitor of the older format had received any calls: see FOR_OLDER_MONITORS in schema.py."""
+    if not ledger.execute("SELECT 1 FROM waiting_telemetry").fetchone():
+        return False
+    with transaction(ledger):
+        calls = [Call._make(row) for row in ledger.execute(f"SELECT {', '.join(Call._fields)} FROM waiting_telemetry")]
+        copies.add(ledger, CALLS, ledger.execute(f"SELECT {_COLUMNS} FROM waiting_telemetry").fetchall())
+        sessions = {call.session for call in calls}
+        match(ledger, calls, sessions)
+        reconcile_totals.settle(ledger, sessions)
+        ledger.executemany("UPDATE sessions SET revision = revision + 1 WHERE id = ?", [(each,) for each in sessions])
+        ledger.execute("DELETE FROM waiting_telemetry")
+    return True
 
 
 def _by_request(ledger: Ledger, requests: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -134,7 +134,9 @@ def test_a_spoiled_log_stops_no_command_and_costs_no_other_log_its_calls(kind, s
         for path in sound[kind](dice):
             spoil(path, dice)
         (bystander := transcript()).call(output=4242)
-        rows = pitboard("report", "--json", "--by", "session")["rows"]
+        report = pitboard("report", "--json", "--by", "session")
+        rows = report["rows"]
+        assert not report["unreadable_files"], (tmp_path / "pitboard" / "pitboard.log").read_text()
         assert [row["output"] for row in rows if row["key"] == bystander.session] == [4242], round
         for command in COMMANDS:
             assert "\x1b" not in pitboard(*command), round

@@ -126,7 +126,7 @@ def test_an_unreadable_file_is_named_and_tried_again(transcript, pitboard, count
         return open(path, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr("pitboard.ledger.reader.open", refuse, raising=False)
+        patch.setattr("pitboard.parsers.lines.open", refuse, raising=False)
         report = pitboard("report", "--json")
         assert (report["totals"]["model_calls"], report["unreadable_files"]) == (1, [str(locked.path)])
     assert counted() == (2, 0)

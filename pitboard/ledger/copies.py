@@ -1,0 +1,66 @@
+"""Rows that several logs may hold, such as a call that a fork repeats.
+
+The table has the merged row. Beside it, `<table>_copies` keeps what each log said, for those rows alone that more than
+one log gave. So one log's part can be taken back, and the row comes out as if that log had never been read.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.merging import Table
+
+Row = Sequence[Any]
+UNKNOWN_LOG, NO_LOG = 0, -1  # format 1 did not note the log; telemetry and hooks have none
+_AMONG = "IN (SELECT value FROM json_each(:ids))"
+
+
+def listed(ids: Iterable[str]) -> str:
+    return orjson.dumps(list(ids)).decode()
+
+
+def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> None:
+    """A row starts with its id and ends with its log."""
+    if not rows:
+        return
+    added = ledger.executemany(f"INSERT OR IGNORE {table.into}", rows).rowcount
+    if added == len(rows):
+        return
+    name = table.name
+    stored = ledger.execute(
+        f"""SELECT id, log, rowid > (SELECT max(rowid) FROM {name}) - :added,
+                   EXISTS (SELECT 1 FROM {name}_copies copy WHERE copy.id = {name}.id) FROM {name} WHERE id {_AMONG}""",
+        {"ids": listed(row[0] for row in rows), "added": added},
+    ).fetchall()
+    logs = {row[0]: row[-1] for row in rows}
+    just_added = {key for key, _, is_new, _ in stored if is_new} if len(logs) == len(rows) else set()
+    newly_shared = {key for key, log, _, has_copies in stored if log != logs[key] and not has_copies}
+    shared = newly_shared | {key for key, _, _, has_copies in stored if has_copies}
+    if shared:
+        ledger.execute(
+            f"INSERT INTO {name}_copies SELECT * FROM {name} WHERE id {_AMONG}", {"ids": listed(newly_shared)}
+        )
+        copies = table._replace(name=f"{name}_copies", key="id, log")
+        ledger.executemany(copies.merge, [row for row in rows if row[0] in shared])
+    ledger.executemany(table.merge, [row for row in rows if row[0] not in just_added])
+
+
+def take_back(ledger: Ledger, table: Table, where: str, parameters: dict[str, Any]) -> set[str]:
+    """Remove what a log said, as far as `where` picks it. Gives the sessions whose rows may have changed."""
+    name = table.name
+    removed = ledger.execute(f"SELECT id, session FROM {name}_copies WHERE {where}", parameters).fetchall()
+    sessions = {
+        session for (session,) in ledger.execute(f"SELECT DISTINCT session FROM {name} WHERE {where}", parameters)
+    }
+    shared = {"ids": listed(key for key, _ in removed)}
+    ledger.execute(f"DELETE FROM {name} WHERE {where}", parameters)
+    if removed:
+        ledger.execute(f"DELETE FROM {name}_copies WHERE {where}", parameters)
+        ledger.execute(f"DELETE FROM {name} WHERE id {_AMONG}", shared)
+        query = f"SELECT {', '.join(table.columns)} FROM {name}_copies WHERE id {_AMONG} ORDER BY rowid"
+        others = ledger.execute(query, shared).fetchall()
+        ledger.executemany(table.merge, others)
+        sessions.update(row[1] for row in (*removed, *others))
+    return sessions

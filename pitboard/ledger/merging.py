@@ -1,0 +1,127 @@
+"""What happens when a row is written a second time. Every rule is idempotent, and gives the same row in any order."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pitboard.parsers.events import REPORTED, Call, Reading, Session, Subagent, Tag, TimelineEvent, Tool, Total
+
+
+class Table(NamedTuple):
+    name: str
+    columns: Sequence[str]
+    key: str
+    updates: Sequence[str]
+    when: str = "true"
+
+    @property
+    def into(self) -> str:
+        return f"INTO {self.name} ({', '.join(self.columns)}) VALUES ({', '.join('?' * len(self.columns))})"
+
+    @property
+    def merge(self) -> str:
+        return f"INSERT {self.into} ON CONFLICT ({self.key}) DO UPDATE SET {', '.join(self.updates)} WHERE {self.when}"
+
+
+def _taken_if(condition: str, *columns: str) -> list[str]:
+    return [f"{column} = CASE WHEN {condition} THEN excluded.{column} ELSE {column} END" for column in columns]
+
+
+def _taken_if_given(*columns: str) -> list[str]:
+    return [f"{column} = coalesce(excluded.{column}, {column})" for column in columns]
+
+
+def _taken_if_blank(columns: Iterable[str]) -> list[str]:
+    return [update for column in columns for update in _taken_if(f"{column} = ''", column)]
+
+
+_PAID = "(excluded.rank, excluded.at, excluded.horizon) < (rank, at, horizon)"
+_ORIGIN = ("horizon", "log")
+_OWNER = ("session", "thread", "at", "rank", *_ORIGIN)
+_LARGER = (
+    "(excluded.output, excluded.input + excluded.cache_read + excluded.cache_write,"
+    f" excluded.stop != '', excluded.stop != '{REPORTED}')"
+    f" > (output, input + cache_read + cache_write, stop != '', stop != '{REPORTED}')"
+)
+_COUNTS = ("input", "output", "cache_read", "cache_write", "write_1h", "context")
+_USAGE = ("model", *_COUNTS, "stop", "fast", "us_only", "stated_usd")
+_NOTES = ("effort", "request_id", "miss_reason", "version")
+_NEWER = "coalesce(excluded.last_at >= last_at, true)"
+_LATEST = "last_at = max(coalesce(excluded.last_at, last_at), coalesce(last_at, excluded.last_at))"
+
+CALLS = Table(
+    "calls",
+    (*Call._fields, *_ORIGIN),
+    "id",
+    [
+        *_taken_if(_PAID, *_OWNER, "epoch", "branch"),
+        *_taken_if(_LARGER, *_USAGE),
+        *_taken_if_blank(_NOTES),
+        "searches = max(searches, excluded.searches)",
+    ],
+    " OR ".join(
+        [_PAID, _LARGER, "excluded.searches > searches", *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES)]
+    ),
+)
+TOOLS = Table(
+    "tools",
+    (*Tool._fields, *_ORIGIN),
+    "id",
+    [
+        *_taken_if(_PAID, *_OWNER, "position"),
+        *_taken_if("result_size IS NULL", "result_size", "failed"),
+        *_taken_if_blank(["call"]),
+    ],
+    f"{_PAID} OR result_size IS NULL OR call = ''",
+)
+MARKS = Table("marks", (*TimelineEvent._fields, *_ORIGIN), "id", _taken_if("true", *_OWNER), _PAID)
+READINGS = Table(
+    "readings",
+    (*Reading._fields, "agent", "root"),
+    "resets_at, minutes, percent, agent, root",
+    ["at = min(at, excluded.at)"],
+)
+SESSIONS = Table(
+    "sessions",
+    (*Session._fields, "agent", "root", "format"),
+    "id",
+    [
+        *_taken_if("excluded.title_rank >= title_rank AND excluded.title NOT NULL", "title", "title_rank"),
+        *_taken_if("excluded.path NOT NULL", "path", "format"),
+        *_taken_if("excluded.path NOT NULL OR root IS NULL", "agent", "root"),
+        *_taken_if(f"excluded.activity NOT NULL AND (excluded.path NOT NULL OR {_NEWER})", "activity"),
+        # The folder in which it began names the project, wherever the agent goes later.
+        *_taken_if("cwd IS NULL OR excluded.cwd NOT NULL AND excluded.started < started", "cwd"),
+        # A capture may hold only part of a session, so its count of compactions gives way to the transcript's.
+        *_taken_if("excluded.epoch NOT NULL AND (excluded.path NOT NULL OR path IS NULL)", "epoch"),
+        *_taken_if_given("start_context", "window", "effort", "cache_ttl", "branch"),
+        "started = min(coalesce(excluded.started, started), coalesce(started, excluded.started))",
+        _LATEST,
+        "revision = revision + 1",
+    ],
+)
+SUBAGENTS = Table(
+    "subagents",
+    Subagent._fields,
+    "session, id",
+    [
+        *_taken_if_given("path", "type", "description", "launched_by"),
+        # A log that ends mid-turn does not undo a note that the subagent is over, unless the log has grown since.
+        *_taken_if("excluded.finished OR NOT coalesce(finished, false) OR excluded.last_at > last_at", "finished"),
+        _LATEST,
+    ],
+)
+TOTALS = Table(
+    "totals",
+    (*Total._fields, "log"),
+    "session, id, model",
+    _taken_if("true", *Total._fields[3:], "log"),
+    # Of two captures of one result, the one that saw more of what came before it knows better.
+    "(excluded.follows, length(excluded.calls), excluded.output) > (follows, length(calls), output)",
+)
+TAGS = Table(
+    "tags",
+    Tag._fields,
+    "name, session",
+    _taken_if("true", "value", "at"),
+    "(excluded.at, excluded.value) > (at, value)",
+)
