@@ -1,8 +1,8 @@
 """What Pitboard is doing to an agent, and what it could do."""
 
 from pitboard.board.model import ENDED, IDLE, AgentView, Limit
-from pitboard.control.rotation import seats, state
-from pitboard.control.rotation.state import Rotation
+from pitboard.control import processes
+from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability, RunningSession
@@ -24,31 +24,34 @@ def with_control(
     is_set_up: bool,
     now: float,
 ) -> AgentView:
-    home, tool = workspace.home, PROVIDERS[row.provider]
+    home, provider = workspace.home, PROVIDERS[row.provider]
     rotation = rotations.get(row.id)
     if not rotation and here:
         rotation = next(
-            (r for r in rotations.values() if r.pid == here.process.pid and r.stage == state.UNDELIVERED), None
+            (r for r in rotations.values() if r.pid == here.process.pid and r.stage is Stage.UNDELIVERED), None
         )
     if (
         rotation
         and not rotation.active
-        and (rotation.stage == state.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
+        and (rotation.stage is Stage.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
     ):
         rotation = None
-    seat = seats.load(home, here.process.pid) if here and not here.process.is_remote else None
-    seat = seat if seat and seat.session == row.id else None
-    elsewhere = tool.can(Ability.ROTATE) and not seat and row.root not in tool.homes()
-    setup = f"{tool.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
+    process = processes.load(home, here.process.pid) if here and not here.process.is_remote else None
+    process = process if process and process.session == row.id else None
+    elsewhere = provider.can(Ability.ROTATE) and not process and row.root not in provider.homes()
+    setup = f"{provider.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
     obstacles = (
         (workspace.detached, "it was read with --from."),
         (view.state == ENDED, "it has ended."),
-        (not tool.can(Ability.ROTATE), f"{tool.label} has no hooks for live rotation."),
+        (not provider.can(Ability.ROTATE), f"{provider.label} has no hooks for live rotation."),
         (here and here.process.is_remote, "it runs on another machine."),
-        (not seat and not is_set_up, f"Pitboard's hooks are not installed. Run `{setup}`."),
-        (not here, f"{tool.label} does not list it as running."),
-        (not seat, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
-        (seat and not seat.interactive and not seat.hosted, "it is headless. Use pitboard.sdk's bounded client."),
+        (not process and not is_set_up, f"Pitboard's hooks are not installed. Run `{setup}`."),
+        (not here, f"{provider.label} does not list it as running."),
+        (not process, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
+        (
+            process and not process.interactive and not process.hosted,
+            "it is headless. Use pitboard.sdk's bounded client.",
+        ),
         (not view.usage.last_call_at, "it has made no call yet."),
     )
     owner = view.provider, view.account
@@ -61,14 +64,14 @@ def with_control(
         (cold, "its cache is cold, so waking it would rewrite the whole context"),
         (rotation and rotation.offers_extracted, "the agent did not write one"),
         (
-            seat and view.state == IDLE and not seat.wakeable and not seat.hosted,
+            process and view.state == IDLE and not process.wakeable and not process.hosted,
             "it began before set-up, so it cannot be woken",
         ),
     )
-    toggle = seats.automatic(home, row.id) if tool.can(Ability.ROTATE) else False
+    toggle = processes.choices(home, row.id).automatic if provider.can(Ability.ROTATE) else False
     return view._replace(
         rotation=rotation,
-        process=seat,
+        process=process,
         automatic=workspace.config.budget.action == "rotate" if toggle is None else toggle,
         cannot_rotate=next((why for applies, why in obstacles if applies), ""),
         prefers_extracted=next((why for applies, why in reasons if applies), ""),

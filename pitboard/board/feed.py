@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
+from pitboard.control.rotation import records
 from pitboard.ledger import ingest, queries
 from pitboard.ledger.database import explained
 from pitboard.ledger.poller import Poller
@@ -108,7 +109,8 @@ class Feed(threading.Thread):
         if time.monotonic() - self._failed >= _RETRY:
             self._attempt("ingest", lambda: self._take_in(paths))
         version = queries.outside_writes(self.workspace.ledger)
-        rotating = any(agent.rotation and agent.rotation.active for agent in self._board.agents)
+        if rotating := any(agent.rotation and agent.rotation.active for agent in self._board.agents):
+            records.tend_all(self.workspace.home)
         overdue = time.monotonic() - self._published >= _QUIET_REFRESH
         if paths or self._asked or self._scan or rotating or overdue or version != self._data_version:
             self._data_version = version
@@ -178,7 +180,7 @@ class Feed(threading.Thread):
             for provider, root in homes
             if PROVIDERS[provider].registry_folder
         ]
-        return folders if self.workspace.detached else [*folders, home.spool, home.path("rotations")]
+        return folders if self.workspace.detached else [*folders, home.spool, home.path(records.FOLDER)]
 
     def _stamp(self) -> tuple[int, int] | None:
         with suppress(OSError):

@@ -7,6 +7,7 @@ from pitboard.control.guards import work_kinds
 from pitboard.ledger import activity
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.guard_events import tokens_in
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Guards, Routing
 
@@ -26,7 +27,7 @@ def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> GuardFindings:
     sessions = (agent.id, *(link.old for link in agent.links[-100:]))
     acts, outputs, tokens = activity.guard_record(ledger, sessions)
     advice = (
-        "" if _was_routed(acts, agent) else _after_rotation(guards.routing, agent),
+        _after_rotation(guards.routing, agent),
         "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
         "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
     )
@@ -37,24 +38,20 @@ def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> GuardFindings:
     )
 
 
-def _was_routed(acts: list[tuple[float, str]], agent: AgentView) -> bool:
-    since = agent.links[-1].at if agent.links else 0
-    return any(at >= since and words.startswith("routed to") for at, words in acts)
-
-
 def _after_rotation(routing: Routing, agent: AgentView) -> str:
-    if not agent.links or agent.usage.calls > _CALLS_WHILE_FRESH:
+    if not agent.links or agent.usage.calls > _CALLS_WHILE_FRESH or (routing.enabled and not agent.usage.calls):
         return ""
-    choice = work_kinds.for_handoff(routing, agent.links[-1].handoff)
-    if not choice or (agent.usage.model and work_kinds.is_a(choice.model, agent.usage.model)):
+    route = work_kinds.for_handoff(routing, agent.links[-1].handoff)
+    if not route or (agent.usage.model and work_kinds.is_a(route.choice.model, agent.usage.model)):
         return ""
-    return f"next is {choice.work}, which suits {choice.words}"
+    return f"next is {route.work}, which suits {route.choice.words}"
 
 
 def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
     on_opus = activity.subagents_on(ledger, agent.id, "opus", most=200)
-    choices = (work_kinds.choose(routing, task, agent_type=name) for name, task in on_opus)
-    routine = sum(choice is not None and choice.model in ("sonnet", "haiku") for choice in choices)
+    usual = PROVIDERS[agent.provider].live.usual_work
+    routes = (work_kinds.choose(routing, task, agent_type=name, usual_kind=usual(name)) for name, task in on_opus)
+    routine = sum(route is not None and route.choice.model in ("sonnet", "haiku") for route in routes)
     return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
 
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from pitboard.board import guard_advice
 from pitboard.board.model import ENDED, WORKING, AgentView, Board
-from pitboard.control.guards import places
+from pitboard.control.guards import opus_slots
 from pitboard.control.guards.work_kinds import is_a
 from pitboard.ledger.workspace import Workspace
-from pitboard.providers.registry import DEFAULT
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support.config import Opus
 
 _ACT_SECONDS = 1800
@@ -31,12 +32,14 @@ def annotate(workspace: Workspace, board: Board) -> Board:
         _kept.clear()
     cap = board.config.guards.opus
     if cap.cap and not workspace.detached:
-        version = cap, int(board.now), _changed_at(workspace.home.path("places"))
+        version = cap, int(board.now), _changed_at(workspace.home.path(opus_slots.FOLDER))
         crowding = _keep(("places", workspace.home.state), version, lambda: _against_cap(workspace, cap))
     else:
         crowding = _without_cap(board)
     agents = tuple(
-        agent._replace(notes=_notes(workspace, board, agent, crowding)) if agent.provider == DEFAULT.name else agent
+        agent._replace(notes=_notes(workspace, board, agent, crowding))
+        if PROVIDERS[agent.provider].can(Ability.GUARDS)
+        else agent
         for agent in board.agents
     )
     return board._replace(agents=agents, opus=crowding.summary)
@@ -78,22 +81,24 @@ def _output_lacks_hook(board: Board, agent: AgentView) -> bool:
     if not board.config.guards.output.enabled or not agent.process or agent.process.hosted:
         return False
     root = agent.process.root  # a file that is replaced, as set-up and editors do, changes its folder's time
-    return _keep(("output hook", root), _changed_at(root), lambda: DEFAULT.setup.lacks_output_hook(root))
+    return _keep(
+        ("output hook", root), _changed_at(root), lambda: PROVIDERS[agent.provider].setup.lacks_output_hook(root)
+    )
 
 
 def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
-    everyone, notes = places.census(workspace.home), {}
-    folders = {place.workspace for place in (*everyone.working, *everyone.waiting)}
+    everyone, notes = opus_slots.census(workspace.home), {}
+    folders = {slot.workspace for slot in (*everyone.working, *everyone.waiting)}
     groups = [everyone.within(folder) for folder in sorted(folders)]
     for working, waiting in groups:
         count = f"{len(working)} of {opus.cap}"
-        lines = [(place, f"over the Opus cap: {count} at work here") for place in working if len(working) > opus.cap]
+        lines = [(slot, f"over the Opus cap: {count} at work here") for slot in working if len(working) > opus.cap]
         lines += [
-            (place, f"waiting for an Opus place: {count} at work, number {number} in line")
-            for number, place in enumerate(waiting, 1)
+            (slot, f"waiting for an Opus place: {count} at work, number {number} in line")
+            for number, slot in enumerate(waiting, 1)
         ]
-        for place, line in lines:
-            if entry := DEFAULT.running_as(place.root, place.pid):
+        for slot, line in lines:
+            if entry := PROVIDERS[slot.provider].running_as(slot.root, slot.pid):
                 notes[entry.session] = line
     queue = f", {len(everyone.waiting)} waiting" if everyone.waiting else ""
     return Crowding(f"Opus {max((len(group.working) for group in groups), default=0)} of {opus.cap}{queue}", notes)
@@ -101,7 +106,7 @@ def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
 
 def _without_cap(board: Board) -> Crowding:
     def folder(agent: AgentView) -> str:
-        return _keep(("workspace", agent.cwd), None, lambda: places.workspace_of(agent.cwd))
+        return _keep(("workspace", agent.cwd), None, lambda: opus_slots.workspace_of(agent.cwd))
 
     busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.usage.model)}
     counts = Counter(busy.values())

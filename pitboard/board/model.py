@@ -3,9 +3,9 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from pitboard.control.rotation.seats import AgentProcess
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.links import Link
+from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.usage.budgets import BudgetStatus, ContextUsage

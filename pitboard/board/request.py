@@ -3,14 +3,16 @@
 import time
 
 from pitboard.board.model import AgentView
-from pitboard.control.rotation import state
-from pitboard.control.rotation.state import READY, REVIEW, Rotation
+from pitboard.control.rotation import records
+from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
+from pitboard.providers.live import Typed
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
 _LONGEST_GOAL = 4000
+_NONE = "That session has no rotation under way."
 
 
 def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: str = "", review: bool = False) -> None:
@@ -18,26 +20,43 @@ def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: 
         raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
     if len(goal) > _LONGEST_GOAL:
         raise PitboardError(f"The goal has {len(goal):,} characters. Shorten it to {_LONGEST_GOAL:,}.")
-    deadline = time.time() + config.rotation.expire_minutes * 60
-    rotation = Rotation(agent.id, agent.process.pid, "key", deadline, agent.title, extracted, goal=goal, review=review)
-    rotation.calls, rotation.may_wake_cold = agent.usage.calls, bool(agent.prefers_extracted) and not extracted
-    if not state.begin(home, rotation):
+    rotation = Rotation(
+        session=agent.id,
+        pid=agent.process.pid,
+        cause="key",
+        deadline=time.time() + config.rotation.expire_minutes * 60,
+        title=agent.title,
+        extracted=extracted,
+        may_wake_cold=bool(agent.prefers_extracted) and not extracted,
+        goal=goal,
+        review=review,
+        calls=agent.usage.calls,
+    )
+    if not records.begin(home, rotation):
         raise PitboardError(f"{agent.name} is already rotating.")
 
 
 def cancel(home: Home, session: str) -> None:
-    with state.changing(home, session) as rotation:
-        if not rotation or not rotation.active:
-            raise PitboardError("That session has no rotation under way.")
-        rotation.end("you cancelled it")
+    def cancelled(rotation: Rotation, now: float) -> Rotation:
+        if not rotation.active:
+            raise PitboardError(_NONE)
+        if rotation.typed is Typed.ENTER:
+            raise PitboardError("It is too late to cancel: the session is being cleared, and will get its handoff.")
+        return rotation.ended("you cancelled it", now)
+
+    if not records.update(home, session, cancelled):
+        raise PitboardError(_NONE)
 
 
 def approve(home: Home, session: str, edited: str | None = None) -> None:
     """Let a reviewed handoff go ahead. Edits are saved even if it is too late for that."""
-    if edited is not None and (under_review := state.load(home, session)) and under_review.handoff:
+    if edited is not None and (under_review := records.load(home, session)) and under_review.handoff:
         store.overwrite(under_review.handoff, edited)
-    with state.changing(home, session) as rotation:
-        if rotation and rotation.stage == REVIEW:
-            rotation.move(READY, "the agent to go idle")
-            return
-    raise PitboardError("No handoff of that session waits for review" + (f": {rotation.words}." if rotation else "."))
+
+    def approved(rotation: Rotation, now: float) -> Rotation:
+        if rotation.stage is not Stage.REVIEW:
+            raise PitboardError(f"No handoff of that session waits for review: {rotation.words}.")
+        return rotation.moved(Stage.READY, now, "the agent to go idle")
+
+    if not records.update(home, session, approved):
+        raise PitboardError("No handoff of that session waits for review.")

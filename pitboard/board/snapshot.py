@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import islice
 
 from pitboard.board import sessions
@@ -12,8 +11,7 @@ from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
 from pitboard.board.sessions import SessionFacts
-from pitboard.control.rotation import state
-from pitboard.control.rotation.state import Rotation
+from pitboard.control.rotation import records
 from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.sources import missing_folders
@@ -54,7 +52,7 @@ class Snapshots:
         """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
         workspace, now = self.workspace, self.workspace.clock()
         running, gone, unborn = self._registered(now)
-        rotations = {} if workspace.detached else {r.session: self._tended(r) for r in state.every(workspace.home)}
+        rotations = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
         rows = self._rows(running, unborn, ended, now)
         named = {row.id: row for row in self._named(sought, ended)}
@@ -91,11 +89,6 @@ class Snapshots:
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
         return annotate(workspace, board)
-
-    def _tended(self, rotation: Rotation) -> Rotation:
-        with suppress(OSError):
-            return state.tend(self.workspace.home, rotation)
-        return rotation
 
     def _registered(self, now: float) -> tuple[dict[str, RunningSession], set[str], dict[str, SessionRow]]:
         """Sessions that run; those whose process has died; and a stand-in row for each, until it has a log."""

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 import humanize
 
-from pitboard.control.rotation import seats
+from pitboard.control import processes
 from pitboard.ledger import integrity, sources
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
@@ -153,12 +153,12 @@ def _tmux() -> Verdict:
 def _running_sessions(home: Home) -> Verdict:
     everyone = (found for each in able_to(Ability.ROTATE) for root in each.homes() for found in each.running(root))
     running = [found for found in everyone if found.interactive and found.process.is_running()]
-    seated = {found: seats.load(home, found.process.pid) for found in running}
-    if early := [found for found, seat in seated.items() if not seat or not seat.wakeable]:
+    known = {found: processes.load(home, found.process.pid) for found in running}
+    if early := [found for found, process in known.items() if not process or not process.wakeable]:
         names = ", ".join(f"{os.path.basename(found.cwd)} ({found.session[:8]})" for found in early)
         cure = "After set-up, restart each with `claude --continue`."
         return Verdict("sessions", WARNING, f"Began without the hooks, and so cannot be woken: {names}.", cure)
-    by_hand = sum(bool(seat and not seat.can_be_cleared) for seat in seated.values())
+    by_hand = sum(bool(process and not process.can_be_cleared) for process in known.values())
     detail = f"; {by_hand} outside tmux and `pitboard run`, where you type /clear" if by_hand else ""
     return Verdict("sessions", OK, f"{len(running) or 'None'} running{detail}.")
 

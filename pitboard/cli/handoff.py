@@ -7,7 +7,8 @@ from pitboard.board.model import ENDED
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
-from pitboard.control.rotation import state
+from pitboard.control.rotation import records
+from pitboard.control.rotation.state import Stage
 from pitboard.handoff import store
 from pitboard.handoff.extract import extract
 from pitboard.handoff.fit import fit
@@ -84,11 +85,11 @@ def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> in
 
 def _report(home: Home, session: str, args: argparse.Namespace) -> int:
     said = ""
-    while rotation := state.load(home, session):
-        rotation = state.tend(home, rotation)
+    while rotation := records.load(home, session):
+        rotation = records.tend(home, rotation).as_of(time.time())
         if not args.json and rotation.words != said:
             print(plain(said := rotation.words), flush=True)
-        if not args.wait or not rotation.active or rotation.stage == state.REVIEW:
+        if not args.wait or not rotation.active or rotation.stage is Stage.REVIEW:
             break
         time.sleep(0.1)
     if not rotation:
@@ -96,8 +97,8 @@ def _report(home: Home, session: str, args: argparse.Namespace) -> int:
     if args.json:
         paths = {"handoff": rotation.handoff or None, "new_id": rotation.new_session or None}
         print_json({"id": session, "stage": rotation.stage, "message": rotation.words} | paths)
-    elif rotation.stage == state.REVIEW:
+    elif rotation.stage is Stage.REVIEW:
         print(f"Edit {rotation.handoff}, then run: pitboard handoff {short_id(session)} --approve")
     elif rotation.offers_extracted:
         print(f"To rotate with the extracted handoff: pitboard handoff {short_id(session)} --use extracted")
-    return int(not rotation.active and rotation.stage != state.DONE and not args.cancel)
+    return int(not rotation.active and rotation.stage is not Stage.DONE and not args.cancel)

@@ -34,11 +34,11 @@ def main(arguments: list[str]) -> int:
         return 1
     # These two come before argparse: it is slow to import, and its exit status 2 would block the user's prompts.
     if arguments[:1] == ["hook"]:
-        from pitboard.hooks.entry import hook
+        from pitboard.cli.hook import hook
 
         return hook(arguments[1:])
     if arguments[:1] == ["statusline"]:
-        from pitboard.hooks.entry import statusline
+        from pitboard.cli.hook import statusline
 
         return statusline(arguments[1:])
     return _command(arguments)

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pitboard.control.rotation import seats
+from pitboard.control import processes
 from pitboard.providers.interface import Ability, Provider
 from pitboard.providers.registry import able_to, in_use, to_set_up
 from pitboard.providers.setup import SetupRequest
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     for setup, plan in pending:
         print(plain("\n".join(setup.apply(home, plan))))
         if args.remove:
-            seats.vacate_folder(home, plan.root)
+            processes.forget_all_under(home, plan.root)
     if not args.remove:
         _sum_up(home, chosen, providers)
     return 0

@@ -2,6 +2,7 @@ import argparse
 
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
+from pitboard.control.rotation import records
 from pitboard.providers.registry import PROVIDERS
 
 
@@ -12,7 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    board = Snapshots(fresh_workspace(args)).board(ended=-1 if args.all else 0)
+    workspace = fresh_workspace(args)
+    if not workspace.detached:
+        records.tend_all(workspace.home)
+    board = Snapshots(workspace).board(ended=-1 if args.all else 0)
     if args.agent:
         board = board._replace(
             agents=tuple(view for view in board.agents if view.provider == args.agent),

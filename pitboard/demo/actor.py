@@ -5,13 +5,15 @@ from typing import Any
 
 import orjson
 
-from pitboard.control.rotation import state
+from pitboard.control.hooks import HookHandler
+from pitboard.control.rotation import records
+from pitboard.control.rotation.state import Stage
 from pitboard.demo.log import Transcript
 from pitboard.demo.script import HANDOFF
-from pitboard.hook_context import Context
-from pitboard.hooks import dispatch
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
+from pitboard.providers.hooks import HookEvent
+from pitboard.providers.registry import DEFAULT
 from pitboard.support.files import write_atomically
 from pitboard.support.home import Home
 
@@ -40,14 +42,15 @@ class Actor:
         registry.mkdir(exist_ok=True)
         write_atomically(str(registry / f"{self.process.pid}.json"), orjson.dumps(entry))
 
-    def _context(self, event: str, **fields: Any) -> Context:
+    def _event(self, event: str, **fields: Any) -> HookEvent:
         payload = {"session_id": self.log.session, "transcript_path": str(self.log.path), "cwd": str(self.log.cwd)}
         environment = {"CLAUDE_PID": str(self.process.pid)}
-        return Context(self.home, payload | fields | {"hook_event_name": event}, environment, hosted=True)
+        found = DEFAULT.hooks.event(payload | fields | {"hook_event_name": event}, environment, hosted=True)
+        assert found
+        return found
 
     def _hook(self, event: str, **fields: Any) -> str:
-        answer = dispatch.answer(self._context(event, **fields)) or {}
-        return str(answer.get("hookSpecificOutput", {}).get("additionalContext", ""))
+        return HookHandler(self.home, DEFAULT.hooks).respond(self._event(event, **fields)).context
 
     def _end_turn(self, reply: str, now: float) -> None:
         self.log.reply(now, reply)
@@ -55,18 +58,18 @@ class Actor:
         self._obey(self._hook("Stop", last_assistant_message=reply), now)
 
     def _obey(self, message: str, now: float) -> None:
-        rotation, role = state.load(self.home, self.log.session), self.log.role
-        if rotation and rotation.stage == state.ASKED:
+        rotation, role = records.load(self.home, self.log.session), self.log.role
+        if rotation and rotation.stage is Stage.ASKED:
             self._end_turn(HANDOFF.format(prompt=role.prompt, file=role.files[0], check=role.check), now)
         elif message:
             self._become("busy", now)
 
     def step(self, now: float) -> None:
-        rotation = state.load(self.home, self.log.session)
-        if rotation and rotation.stage == state.READY:
+        rotation = records.load(self.home, self.log.session)
+        if rotation and rotation.stage is Stage.READY:
             self._clear(now, "busy" if rotation.resumes else "idle")
         elif rotation and self.status == "idle" and (rotation.active or rotation.owes_nudge):
-            self._obey(dispatch.wake_message(self._context("FileChanged")), now)
+            self._obey(HookHandler(self.home, DEFAULT.hooks).wake_message(self._event("FileChanged")), now)
         elif now < self.next_move:
             return
         elif self.status == "idle":

@@ -10,7 +10,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from pitboard.board import request
-from pitboard.control.rotation import state
+from pitboard.control.rotation import records
+from pitboard.control.rotation.state import Stage
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
 from pitboard.demo.log import Rollout, Transcript
@@ -149,7 +150,7 @@ def staged(folder: Path, now: float) -> Iterator[Stage]:
         finally:
             for actor in stage.actors:
                 actor.close()
-            for rotation in state.every(stage.home):  # or its worker would outlive the folder
+            for rotation in records.every(stage.home):  # or its worker would outlive the folder
                 if rotation.active:
                     request.cancel(stage.home, rotation.session)
                     time.sleep(0.5)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pitboard.providers.definitions.project import Project
+    from pitboard.providers.hooks import Hooks
+    from pitboard.providers.live import LiveAgents
     from pitboard.providers.setup import Setup
 
 
@@ -93,6 +95,16 @@ class Provider(ABC):
     @property
     def setup(self) -> "Setup":
         """With Ability.SETUP."""
+        raise NotImplementedError
+
+    @property
+    def hooks(self) -> "Hooks":
+        """With Ability.HOOKS."""
+        raise NotImplementedError
+
+    @property
+    def live(self) -> "LiveAgents":
+        """With Ability.ROTATE."""
         raise NotImplementedError
 
     def read_telemetry(self, export: Json, events: Events) -> int:

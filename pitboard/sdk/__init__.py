@@ -11,11 +11,11 @@ from pitboard.support.errors import PitboardError
 
 if TYPE_CHECKING:
     from pitboard.sdk.client import BoundedClient
-    from pitboard.sdk.conductor import Rotated
     from pitboard.sdk.meter import Meter
+    from pitboard.sdk.rotation_driver import Rotated
 
 __all__ = ["BoundedClient", "Meter", "PitboardError", "Rotated"]
-_MODULES = {"BoundedClient": "client", "Rotated": "conductor", "Meter": "meter"}
+_MODULES = {"BoundedClient": "client", "Rotated": "rotation_driver", "Meter": "meter"}
 
 
 def __getattr__(name: str) -> object:

@@ -8,17 +8,17 @@ from typing import Any, Self
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionError, Message
 
-from pitboard.control.rotation import seats
-from pitboard.hook_context import HOSTED_VARIABLE
+from pitboard.control import processes
 from pitboard.parsers.base import Json
+from pitboard.providers.claude.hooks import HOSTED_VARIABLE
 from pitboard.providers.claude.settings import output_environment
-from pitboard.sdk.conductor import Rotated
-from pitboard.sdk.floor import End
-from pitboard.sdk.hooks import Hooks
-from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.hooks import HostHooks
+from pitboard.sdk.hosted import HostedAgent
+from pitboard.sdk.message_filter import MessageFilter
 from pitboard.sdk.models import Models, has_parent
-from pitboard.sdk.relay import Relay
+from pitboard.sdk.rotation_driver import Rotated
 from pitboard.sdk.totals import Totals
+from pitboard.sdk.turn_state import End
 from pitboard.support import config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import real_path
@@ -52,11 +52,11 @@ class BoundedClient:
         settings = settings._replace(budget=config.budget_with(settings.budget, {"action": "rotate", **(budget or {})}))
         name = name or options.extra_args.get("name") or ""
         environment = {**output_environment(settings), **os.environ, **options.env}
-        self._agent = Hosted(home, settings, environment, real_path(str(options.cwd or ".")), name)
+        self._agent = HostedAgent(home, settings, environment, real_path(str(options.cwd or ".")), name)
         self._prices, self._on_rotation = Prices(settings.prices), on_rotation
         self._client = ClaudeSDKClient(options)
         self._models = Models(self._agent, self._client)
-        self._relay: Relay | None = None
+        self._filter: MessageFilter | None = None
         self._feeding: asyncio.Task[None] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -73,11 +73,11 @@ class BoundedClient:
 
     async def connect(self, prompt: Prompt | None = None) -> None:
         agent, options = self._agent, self.options
-        relay = Relay(agent, self._client, self._models, Totals(options, self._prices), self._on_rotation)
+        messages = MessageFilter(agent, self._client, self._models, Totals(options, self._prices), self._on_rotation)
         bounds = {key: agent.environment[key] for key in output_environment(agent.config)}
         self._client.options = replace(
             options,
-            hooks=Hooks(agent, options, relay.review).with_the_hosts(),
+            hooks=HostHooks(agent, options, messages.review).with_the_hosts(),
             env=bounds | options.env | {HOSTED_VARIABLE: "1"},
             extra_args=options.extra_args | ({"name": agent.name} if agent.name else {}),
             verbatim_prompts=False,  # it would turn /clear into text, so `query` marks the host's prompts instead
@@ -91,50 +91,50 @@ class BoundedClient:
         if not agent.pid:
             await self._client.disconnect()
             raise PitboardError("This Claude Code is too old to be rotated. Use the one that the SDK bundles.")
-        with agent.failing_open("seat"):
-            seats.vacate(agent.home, agent.pid)  # of a dead process with the same pid
-        self._relay = relay
-        relay.start()
+        with agent.failing_open("process"):
+            processes.forget(agent.home, agent.pid)  # of a dead process with the same pid
+        self._filter = messages
+        messages.start()
         if isinstance(prompt, str):
             await self.query(prompt)
         elif prompt is not None:
-            self._feeding = asyncio.create_task(self._feed(relay, prompt))
+            self._feeding = asyncio.create_task(self._feed(messages, prompt))
 
-    async def _feed(self, relay: Relay, prompts: AsyncIterable[Json]) -> None:
+    async def _feed(self, messages: MessageFilter, prompts: AsyncIterable[Json]) -> None:
         """As with the SDK's client, the stream ends when these prompts have been answered."""
         try:
             await self.query(prompts)
         except Exception as error:
-            relay.floor.outbox.put_nowait(error)
-        await relay.until_at_rest()
-        await relay.stop()
+            messages.turn.outbox.put_nowait(error)
+        await messages.until_at_rest()
+        await messages.stop()
 
     async def disconnect(self) -> None:
-        relay, self._relay = self._relay, None
+        messages, self._filter = self._filter, None
         try:
             if self._feeding:
                 self._feeding.cancel()
-            if relay:
-                await relay.stop()
+            if messages:
+                await messages.stop()
         finally:
             await self._client.disconnect()
-            with self._agent.failing_open("seat"):
-                seats.vacate(self._agent.home, self._agent.pid)
+            with self._agent.failing_open("process"):
+                processes.forget(self._agent.home, self._agent.pid)
 
-    def _connected(self) -> Relay:
-        if not self._relay:
+    def _connected(self) -> MessageFilter:
+        if not self._filter:
             raise CLIConnectionError("Not connected. Call connect() first.")
-        return self._relay
+        return self._filter
 
     async def query(self, prompt: Prompt, session_id: str = "default") -> None:
-        """Waits first for a rotation that is under way, and for a place under the Opus cap."""
-        relay = self._connected()
+        """Waits first for a rotation that is under way, and for a slot under the Opus cap."""
+        messages = self._connected()
         stamp = {"client_composed": True} if self.options.verbatim_prompts else {}
 
         async def in_turn() -> AsyncIterator[Json]:
             async for message in _messages(prompt):
-                await relay.before_prompt()
-                yield message | stamp
+                if await messages.before_prompt():
+                    yield message | stamp
 
         await self._client.query(in_turn(), session_id)
 
@@ -153,7 +153,7 @@ class BoundedClient:
         return self._receive(until=End.STREAM)
 
     async def _receive(self, until: End) -> AsyncIterator[Message]:
-        outbox, begun = self._connected().floor.outbox, False
+        outbox, begun = self._connected().turn.outbox, False
         while (item := await outbox.get()) is not End.STREAM:
             if isinstance(item, Exception):
                 raise item

@@ -10,9 +10,7 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 
-from pitboard.control.rotation.seats import AgentProcess
-from pitboard.hook_context import Context
-from pitboard.hooks import dispatch
+from pitboard.control.hooks import HookHandler
 from pitboard.ledger import ingest
 from pitboard.ledger.context_usage import LONGEST_TAIL
 from pitboard.ledger.database import open_ledger
@@ -20,15 +18,17 @@ from pitboard.ledger.sources import Source
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT
 from pitboard.providers.claude.entries import EVENTS, OUTPUT_EVENTS
-from pitboard.sdk.hosted import Hosted
+from pitboard.providers.claude.hooks import ClaudeHooks
+from pitboard.providers.hooks import AgentProcess, HookKind
+from pitboard.sdk.hosted import HostedAgent
 
 _REWRITES = {"PreToolUse": "updatedInput", "PostToolUse": "updatedToolOutput"}
 
 
-class Hooks:
+class HostHooks:
     """`review` has the last word on each answer of the main thread."""
 
-    def __init__(self, agent: Hosted, options: ClaudeAgentOptions, review: Callable[[Json, Json], Json]) -> None:
+    def __init__(self, agent: HostedAgent, options: ClaudeAgentOptions, review: Callable[[Json, Json], Json]) -> None:
         self._agent, self._options, self._review = agent, options, review
         self._rewritten: deque[tuple[str | None, str]] = deque(maxlen=200)  # by the host, lately
         self._ingested: tuple[str, int] = ("", 0)
@@ -62,35 +62,36 @@ class Hooks:
         agent = self._agent
         reply: Json = {}
         with agent.failing_open("hook"):
-            context = Context(agent.home, payload, {**agent.environment, "CLAUDE_PID": str(agent.pid)}, hosted=True)
-            context.config, context.defined_agents = agent.config, self._defined_agents()
+            hooks = ClaudeHooks(self._defined_agents())
+            if not (event := hooks.event(payload, {**agent.environment, "CLAUDE_PID": str(agent.pid)}, hosted=True)):
+                return reply
             if not _delivers_output(payload):
-                answer = await asyncio.to_thread(dispatch.answer, context)
-                reply = answer or {}
-            if (tool_call, rewrite := _REWRITES.get(context.event, "")) in self._rewritten:
+                handler = HookHandler(agent.home, hooks, agent.config)
+                reply = hooks.answer(event, await asyncio.to_thread(handler.respond, event))
+            if (tool_call, rewrite := _REWRITES.get(payload["hook_event_name"], "")) in self._rewritten:
                 mapping(reply.get("hookSpecificOutput")).pop(rewrite, None)
-            if not context.in_subagent:
-                agent.session = context.session
+            if not event.in_subagent:
+                agent.session = event.process.session
                 reply = self._review(payload, reply)
-                if context.event == "PostToolBatch":
-                    self._keep_ledger_close(context.seat)
+                if event.kind is HookKind.AFTER_TOOLS:
+                    self._keep_ledger_close(event.process)
         return reply
 
     def _defined_agents(self) -> dict[str, tuple[str, str]]:
         agents = self._options.agents or {}
         return {name: (string(agent.model), str(agent.effort or "")) for name, agent in agents.items()}
 
-    def _keep_ledger_close(self, seat: AgentProcess) -> None:
+    def _keep_ledger_close(self, process: AgentProcess) -> None:
         """Budgets are blind once the ledger is far behind, and `pitboard ingest` may not know this config folder."""
-        size = os.path.getsize(seat.transcript) if os.path.exists(seat.transcript) else 0
-        done = self._ingested[1] if self._ingested[0] == seat.transcript else 0
+        size = os.path.getsize(process.transcript) if os.path.exists(process.transcript) else 0
+        done = self._ingested[1] if self._ingested[0] == process.transcript else 0
         if size - done > LONGEST_TAIL / 8 and (not self._ingesting or self._ingesting.done()):
-            self._ingested = seat.transcript, size
-            self._ingesting = asyncio.ensure_future(asyncio.to_thread(self._ingest, seat))
+            self._ingested = process.transcript, size
+            self._ingesting = asyncio.ensure_future(asyncio.to_thread(self._ingest, process))
 
-    def _ingest(self, seat: AgentProcess) -> None:
+    def _ingest(self, process: AgentProcess) -> None:
         with self._agent.failing_open("ingest"), closing(open_ledger(self._agent.home.ledger)) as ledger:
-            ingest.run(ledger, ingest.sweep(ledger, [Source(seat.transcript, seat.root, TRANSCRIPT.name)]))
+            ingest.run(ledger, ingest.sweep(ledger, [Source(process.transcript, process.root, TRANSCRIPT.name)]))
 
 
 def _delivers_output(payload: Json) -> bool:

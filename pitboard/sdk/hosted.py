@@ -1,11 +1,12 @@
 """What the parts of one bounded client know in common."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from pitboard.ledger import guard_events
+from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import DEFAULT
 from pitboard.support import background
 from pitboard.support.config import Config
@@ -14,7 +15,7 @@ from pitboard.support.home import Home
 
 
 @dataclass
-class Hosted:
+class HostedAgent:
     home: Home
     config: Config
     environment: Mapping[str, str]  # the CLI's
@@ -28,16 +29,13 @@ class Hosted:
         usual = os.path.join(self.environment.get("HOME", "~"), ".claude")
         return real_path(self.environment.get(DEFAULT.home_variable) or usual)
 
-    @contextmanager
-    def failing_open(self, what: str) -> Iterator[None]:
-        """A fault of ours is logged, and the agent goes on."""
-        try:
-            yield
-        except Exception as error:
-            background.log(self.home, f"bounded client, {what}: {type(error).__name__}: {error!s:.400}")
+    def failing_open(self, what: str) -> AbstractContextManager[None]:
+        return background.logging_faults(self.home, f"bounded client, {what}")
 
     def say(self, words: str) -> None:
         """On the board. Before the first hook, only the registry knows the session."""
         entry = None if self.session else DEFAULT.running_as(self.root, self.pid)
         if session := entry.session if entry else self.session:
-            guard_events.record(self.home, self.root, session, words)
+            guard_events.record(
+                self.home, AgentProcess(DEFAULT.name, self.pid, session, "", self.root, self.cwd), words
+            )

@@ -2,24 +2,25 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 import psutil
 from claude_agent_sdk import ClaudeSDKClient
 
-from pitboard.control.guards import places, work_kinds
-from pitboard.control.guards.places import RESTING, WAITING, WORKING, Place
+from pitboard.control.guards import opus_cap, opus_slots, work_kinds
+from pitboard.control.guards.opus_slots import Slot, SlotState
 from pitboard.parsers.base import Json, mapping, string
-from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.hosted import HostedAgent
 
-# Set for whatever a client's own tools and hooks run. An agent started there must not wait for its parent's place.
+# Set for whatever a client's own tools and hooks run. An agent started there must not wait for its parent's slot.
 has_parent: ContextVar[bool] = ContextVar("has_parent", default=False)
 _POLL_SECONDS = 0.2
 
 
 class Models:
-    def __init__(self, agent: Hosted, client: ClaudeSDKClient) -> None:
+    def __init__(self, agent: HostedAgent, client: ClaudeSDKClient) -> None:
         self._agent, self._client = agent, client
         options, variable = client.options, agent.environment.get
         self._named_model = bool(options.model or "model" in options.extra_args or variable("ANTHROPIC_MODEL"))
@@ -27,7 +28,7 @@ class Models:
             options.effort or "effort" in options.extra_args or variable("CLAUDE_CODE_EFFORT_LEVEL")
         )
         self._displaced = ""  # the model that the cap took away
-        self._place: Place | None = None
+        self._slot: Slot | None = None
 
     async def _control(self, **request: object) -> Json:
         """For requests that the Python SDK has no method for."""
@@ -48,19 +49,20 @@ class Models:
         if not routing.enabled or self._named_model:
             return
         with self._agent.failing_open("routing"):
-            if not (choice := work_kinds.for_handoff(routing, handoff)):
+            if not (route := work_kinds.for_handoff(routing, handoff)):
                 return
+            choice = route.choice
             if choice.model and not work_kinds.is_a(choice.model, self._displaced or await self._current()):
                 await self._client.set_model(choice.model)
                 self._displaced = ""
             effort = "" if self._named_effort else choice.effort
             if effort:
                 await self._control(subtype="apply_flag_settings", settings={"effortLevel": effort})
-            if words := work_kinds.model_words(choice.model, effort):
-                self._agent.say(f"routed to {words} for {choice.work}")
+            if words := choice._replace(effort=effort).words:
+                self._agent.say(f"routed to {words} for {route.work}")
 
-    async def admit(self) -> None:
-        """Returns once the agent may work."""
+    async def admit(self, is_interrupted: Callable[[], bool]) -> None:
+        """Returns once the agent may work, or the host has interrupted the wait."""
         agent = self._agent
         if not agent.config.guards.opus.cap:
             return
@@ -68,47 +70,61 @@ class Models:
             model = self._displaced or await self._current()
             if not work_kinds.is_a("opus", model):
                 self.release()
-            elif self._place and self._place.state == WORKING:
+            elif self._slot and self._slot.state == SlotState.WORKING:
                 return
-            elif await self._get_place(model):
+            elif await self._get_slot(model, is_interrupted):
                 if self._displaced:
                     await self._client.set_model(model)
                     self._displaced = ""
                     agent.say("back on Opus: a place came free")
+            elif is_interrupted():
+                self.release()
             elif not self._displaced:
-                await self._client.set_model("sonnet")
+                await self._client.set_model(opus_cap.FALLBACK)
                 self._displaced = model
                 agent.say(f"moved to Sonnet: the Opus cap of {agent.config.guards.opus.cap} was reached")
 
-    async def _get_place(self, model: str) -> bool:
+    async def _get_slot(self, model: str, is_interrupted: Callable[[], bool]) -> bool:
         agent, opus = self._agent, self._agent.config.guards.opus
-        place = Place(agent.pid, agent.root, places.workspace_of(agent.cwd), WAITING, time.time(), model, hosted=True)
+        slot = Slot(
+            agent.pid,
+            agent.root,
+            opus_slots.workspace_of(agent.cwd),
+            SlotState.WAITING,
+            time.time(),
+            model,
+            hosted=True,
+        )
         patience = opus.wait_minutes * 60 if opus.over == "wait" and not has_parent.get() else 0
         try:
-            while await asyncio.shield(trying := asyncio.ensure_future(asyncio.to_thread(self._try, place, patience))):
+            while await asyncio.shield(trying := asyncio.ensure_future(asyncio.to_thread(self._try, slot, patience))):
+                if is_interrupted():
+                    break
                 await asyncio.sleep(_POLL_SECONDS)
         except BaseException:
-            await asyncio.wait([trying])  # or it could take a place after we had given it up
+            await asyncio.wait([trying])  # or it could take a slot after we had given it up
             self.release()
             raise
-        return self._place is not None and self._place.state == WORKING
+        return self._slot is not None and self._slot.state == SlotState.WORKING
 
-    def _try(self, place: Place, patience: float) -> bool:
+    def _try(self, slot: Slot, patience: float) -> bool:
         """Whether to go on waiting."""
-        with places.deciding(self._agent.home, place.workspace) as census:
-            if census.has_room(self._agent.config.guards.opus.cap, place):
-                state = WORKING
+        with opus_slots.deciding(self._agent.home, slot.workspace) as census:
+            if census.has_room(self._agent.config.guards.opus.cap, slot):
+                state = SlotState.WORKING
             else:
                 above = {process.pid for process in psutil.Process().parents()}
                 has_ancestor = any(holder.pid in above for holder in census.working)
-                state = WAITING if time.time() - place.since < patience and not has_ancestor else RESTING
-            if self._place != (place := place._replace(state=state)):
-                places.save(self._agent.home, place)
-                self._place = place
-        return state == WAITING
+                state = (
+                    SlotState.WAITING if time.time() - slot.since < patience and not has_ancestor else SlotState.RESTING
+                )
+            if self._slot != (slot := slot._replace(state=state)):
+                opus_slots.save(self._agent.home, slot)
+                self._slot = slot
+        return state == SlotState.WAITING
 
     def release(self) -> None:
-        if self._place:
+        if self._slot:
             with self._agent.failing_open("Opus cap"):
-                places.vacate(self._agent.home, self._agent.pid)
-            self._place = None
+                opus_slots.give_up(self._agent.home, self._agent.pid)
+            self._slot = None

@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pitboard.support.home import Home
 
@@ -61,6 +63,15 @@ def ingest_if_overdue(home: Home, seconds: float) -> None:
         ingest_unless_recent(home, seconds)
     else:
         note_ingest(home)
+
+
+@contextmanager
+def logging_faults(home: Home, what: str) -> Iterator[None]:
+    """A fault of ours is logged, and the agent goes on."""
+    try:
+        yield
+    except Exception as error:
+        log(home, f"{what}: {type(error).__name__}: {error!s:.400}")
 
 
 def log(home: Home, message: str) -> None:

@@ -4,7 +4,7 @@ import re
 
 import pyte
 
-from pitboard.terminals.screen import sgr_codes
+from pitboard.terminals.capture import sgr_codes
 
 # Keyboard-protocol and query sequences, which pyte would misread or print.
 _UNSUPPORTED = re.compile(rb"\x1b\[[<>=][\d;]*[a-zA-Z]|\x1b\[\?[\d;]*(?:u|\$p|n)|\x1b[P_].*?\x1b\\", re.DOTALL)
@@ -31,7 +31,7 @@ class Mirror:
         self._held = data[cut:]
         try:
             self._stream.feed(_UNSUPPORTED.sub(b"", data[:cut]))
-        except (TypeError, ValueError, IndexError):  # a sequence that pyte cannot follow must not end the session
+        except Exception:  # pyte raises all kinds at a sequence that it cannot follow, which must not end the session
             self._stream = pyte.ByteStream(self._screen)
 
     def resize(self, rows: int, columns: int) -> None:

@@ -8,8 +8,6 @@ import orjson
 from pitboard.support.errors import PitboardError
 from pitboard.terminals.base import View, foreground_obstacle
 
-SOCKET_VARIABLE = "PITBOARD_RUN_SOCKET"
-
 
 class WrappedTerminal:
     def __init__(self, path: str, pid: int) -> None:

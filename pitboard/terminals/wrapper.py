@@ -16,8 +16,8 @@ import psutil
 from ptyprocess import PtyProcess
 
 from pitboard.support import background
+from pitboard.terminals.address import RUN_SOCKET_VARIABLE
 from pitboard.terminals.mirror import Mirror
-from pitboard.terminals.wrapped import SOCKET_VARIABLE
 
 _KEYBOARD, _DISPLAY = 0, 1
 
@@ -27,7 +27,7 @@ def _size() -> tuple[int, int]:
     return rows or 24, columns or 80
 
 
-class _Relay:
+class _PassThrough:
     def __init__(self, child: PtyProcess, server: socket.socket) -> None:
         self.child, self.server = child, server
         self.mirror = Mirror(*_size())
@@ -121,16 +121,16 @@ def run(command: list[str]) -> int:
         server.bind(path := os.path.join(folder, "run"))
         server.listen()
         job = background.command("pitboard.terminals.job", *command)
-        child = PtyProcess.spawn(job, env=os.environ | {SOCKET_VARIABLE: path}, dimensions=_size())
+        child = PtyProcess.spawn(job, env=os.environ | {RUN_SOCKET_VARIABLE: path}, dimensions=_size())
         signals, signalled = map(stack.enter_context, socket.socketpair())
         signalled.setblocking(False)
         signal.set_wakeup_fd(signalled.fileno())
         stack.callback(signal.set_wakeup_fd, -1)
         for number in (signal.SIGWINCH, signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, lambda *_: None)
-        relay = _Relay(child, server)
-        stack.callback(relay.give_back_the_terminal)
-        relay.run(signals)
+        terminal = _PassThrough(child, server)
+        stack.callback(terminal.give_back_the_terminal)
+        terminal.run(signals)
         child.delayafterclose = 0
         child.delayafterterminate = 0.5  # time to leave in good order, if our own terminal closed first
         _let_it_exit(child)

@@ -3,11 +3,10 @@
 import json
 import os
 import random
-import time
 
 import pytest
 
-from pitboard.control.rotation import state
+from pitboard.control.rotation import records
 from pitboard.support.home import Home
 from tests.e2e.rotating import (
     ASK,
@@ -193,8 +192,7 @@ def test_inject_after_the_request_has_expired(rig):
     pane, old = first_turn(rig, prefix=NO_TMUX)
     rig.pitboard("handoff", old)
     until(rig, old, "ready", "you to type /clear")
-    with state.changing(Home(str(rig.home)), old) as waiting:
-        waiting.deadline = time.time()
+    records.update(Home(str(rig.home)), old, lambda waiting, now: waiting._replace(deadline=now - 1))
     until(rig, old, "ended", "expired")
     clear_by_hand(rig, pane, old)
     assert "NEW-MARKER" not in next_request(rig, pane).text

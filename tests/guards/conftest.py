@@ -5,9 +5,7 @@ import sys
 
 import pytest
 
-from pitboard.hook_context import Context
-from pitboard.hooks import dispatch
-from pitboard.support.home import Home
+from tests import hooking
 
 
 class Session:
@@ -29,7 +27,7 @@ class Session:
         return known | {"hook_event_name": event, "tool_use_id": f"toolu_{self.calls}"} | fields
 
     def hook(self, event, **fields):
-        return dispatch.answer(Context(Home.find(), self.payload(event, **fields), self.environment)) or {}
+        return hooking.answer(self.payload(event, **fields), self.environment)
 
     def launch(self, task="Hello", parent="claude-opus-5-6", **arguments):
         """What the guards changed in the call."""

@@ -6,6 +6,10 @@ import time
 
 import pytest
 
+from pitboard.control.guards import opus_slots
+from pitboard.control.guards.opus_slots import Slot, SlotState
+from pitboard.support.home import Home
+
 OPUS, SONNET = "claude-opus-5-6", "claude-sonnet-5-6"
 MOVED = {"model": "sonnet"}
 
@@ -74,8 +78,12 @@ def test_a_subagent_holds_a_place_until_it_finishes(session, cap, later):
 def test_a_launch_that_never_happened_gives_its_place_back(session, cap, later):
     cap(2)
     agent = session()
-    assert [agent.launch(), agent.launch()] == [{}, MOVED]
-    later()
+    assert agent.launch() == {}
+    refused = f"toolu_{agent.calls}"
+    later(60)  # slow hooks, of the user's or on a busy machine, are still holding up that launch
+    assert agent.launch() == MOVED
+    agent.hook("PostToolBatch", tool_calls=[{"tool_use_id": refused}])
+    later(70)
     assert agent.launch() == {}
 
 
@@ -97,6 +105,16 @@ def test_hook_processes_that_race_cannot_share_the_last_place(session, cap):
         hook.stdin.close()
     moved = ['"model":"sonnet"' in hook.stdout.read() for hook in hooks]
     assert sorted(moved) == [False] + [True] * 5 and not any(hook.wait() for hook in hooks)
+
+
+def test_those_who_wait_are_served_in_order_of_arrival(session):
+    home, agents = Home.find(), [session() for _ in range(3)]
+    slots = [Slot(a.process.pid, str(a.log.config), "w", SlotState.WAITING, -n, OPUS) for n, a in enumerate(agents)]
+    for slot in slots:
+        opus_slots.save(home, slot)
+    census = opus_slots.census(home)
+    assert census.waiting == slots[::-1]
+    assert [[census.has_room(cap, slot) for slot in slots] for cap in (1, 2)] == [[0, 0, 1], [0, 1, 1]]
 
 
 def test_a_fault_lets_everyone_work(session, cap, faults, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
+from pitboard.control import processes
 from pitboard.control.guards.work_kinds import kind_of
-from pitboard.control.rotation import seats
 from pitboard.support.config import Routing
 from pitboard.support.home import Home
 
@@ -78,7 +78,7 @@ def test_a_picked_model_is_named_through_clear_until_default_is_picked(session):
     def switch(requested, source="picker"):
         agent.hook("PostModelSwitch", source=source, requested_model=requested, to_model=f"claude-{requested}-5-6")
         agent.hook("SessionStart", source="clear")
-        return seats.load(Home.find(), agent.process.pid).model_named
+        return processes.load(Home.find(), agent.process.pid).model_named
 
     agent = session()
     agent.hook("SessionStart", source="startup")

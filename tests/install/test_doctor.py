@@ -139,7 +139,7 @@ def test_the_real_hooks_pass_their_trial_and_leave_nothing(pitboard, transcript,
 def test_a_hook_that_starts_but_cannot_do_its_work(pitboard, transcript, findings, tmp_path, monkeypatch):
     transcript().call()
     pitboard("setup", "--yes")
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pitboard.hooks.dispatch'] = None")
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pitboard.control.hooks'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert "trial of the command failed: hook: ModuleNotFoundError" in findings(1)["hooks"]
 

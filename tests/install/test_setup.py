@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from pitboard.control.rotation import seats
+from pitboard.control import processes
+from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import DEFAULT
 from pitboard.providers.setup import SetupPlan, own_files
 from pitboard.support.home import Home
@@ -83,7 +84,7 @@ def test_after_removal_a_running_agent_is_not_offered_a_rotation(pitboard, path,
     pitboard("setup", "--yes")
     (log := transcript()).call()
     log.register()
-    seats.save(Home.find(), seats.AgentProcess(os.getpid(), log.session, str(log.path), str(claude), log.cwd))
+    processes.save(Home.find(), AgentProcess("claude", os.getpid(), log.session, str(log.path), str(claude), log.cwd))
     pitboard("setup", "--remove", "--yes")
     assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
 

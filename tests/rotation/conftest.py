@@ -4,14 +4,13 @@ import time
 
 import pytest
 
-from pitboard.control.rotation import seats, state
+from pitboard.control import processes
+from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Rotation
+from pitboard.control.rotation.steps import Doing
 from pitboard.control.rotation.worker import Worker
-from pitboard.hook_context import Context
-from pitboard.hooks import dispatch
 from pitboard.support.home import Home
-
-STEPS = {state.REQUESTED: "_wait_for_safe_point", state.ASKED: "_watch_for_silence", state.WRITTEN: "_save"}
+from tests import hooking
 
 
 class Agent:
@@ -27,43 +26,48 @@ class Agent:
 
     def begin(self, source, hook=True):
         self.log = self.new_transcript(at=time.time() - 60)
-        (folder := self.log.config / "sessions").mkdir(exist_ok=True)
-        entry = {"pid": self.pid, "sessionId": self.log.session, "status": "idle"}
-        (folder / f"{self.pid}.json").write_text(json.dumps(entry))
+        self.register("idle")
         return self.hook("SessionStart", source=source) if hook else ""
 
-    def context(self, event, **fields):
+    def register(self, status):
+        (folder := self.log.config / "sessions").mkdir(exist_ok=True)
+        entry = {"pid": self.pid, "sessionId": self.log.session, "status": status}
+        (folder / f"{self.pid}.json").write_text(json.dumps(entry))
+
+    def payload(self, event, **fields):
         payload = {"session_id": self.log.session, "transcript_path": str(self.log.path), "cwd": self.log.cwd}
-        return Context(self.home, payload | {"hook_event_name": event} | fields, self.environment)
+        return payload | {"hook_event_name": event} | fields
+
+    def answer(self, event, **fields):
+        return hooking.answer(self.payload(event, **fields), self.environment)
 
     def hook(self, event, **fields):
         """What the agent is told."""
-        said = (dispatch.answer(self.context(event, **fields)) or {}).get("hookSpecificOutput", {})
+        said = self.answer(event, **fields).get("hookSpecificOutput", {})
         return said.get("additionalContext") or said.get("permissionDecisionReason") or ""
 
     def stop(self, reply, **fields):
         return self.hook("Stop", last_assistant_message=reply, **fields)
 
     def woken(self, event="FileChanged", **fields):
-        return dispatch.wake_message(self.context(event, **fields))
+        return hooking.wake_message(self.payload(event, **fields), self.environment)
 
     def request(self, **options):
-        return state.begin(self.home, Rotation(self.log.session, self.pid, "key", time.time() + 600, **options))
+        return records.begin(self.home, Rotation(self.log.session, self.pid, "key", time.time() + 600, **options))
 
     @property
     def rotation(self):
-        return state.load(self.home, self.first)
+        return records.load(self.home, self.first)
 
     def change(self, **fields):
-        with state.changing(self.home, self.first) as rotation:
-            vars(rotation).update(fields)
+        records.replace(self.home, self.rotation, self.rotation._replace(**fields))
 
     def work(self):
         """One step of the worker, for an agent that has long been idle."""
         self.change(written_at=self.rotation.written_at and self.rotation.written_at - 1)
-        worker = Worker(self.home, seats.load(self.home, self.pid))
-        worker.since["agent"] = "idle", 0
-        getattr(worker, STEPS[self.rotation.stage])(self.rotation, "idle", 60)
+        worker = Worker(self.home, processes.load(self.home, self.pid))
+        worker._doing, worker._since = Doing.IDLE, time.monotonic() - 60
+        worker.step(self.rotation)
 
 
 @pytest.fixture

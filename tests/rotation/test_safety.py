@@ -4,6 +4,7 @@ import os
 import pytest
 
 from pitboard.control.rotation import safety
+from pitboard.control.rotation.state import Obstacle
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ from pitboard.control.rotation import safety
     ],
 )
 def test_a_question_waits_for_its_answer(reply):
-    assert safety.question(reply) == safety.ANSWER
+    assert safety.question(reply) == Obstacle.ANSWER
 
 
 @pytest.mark.parametrize(
@@ -32,31 +33,39 @@ def test_a_question_waits_for_its_answer(reply):
     ],
 )
 def test_other_replies_hold_nothing_up(reply):
-    assert safety.question(reply) == ""
+    assert safety.question(reply) is None
 
 
 @pytest.mark.parametrize(
     ("task", "waiting"),
     [
-        ({"type": "subagent"}, safety.SUBAGENTS),
-        ({"type": "subagent", "status": "completed"}, ""),
-        ({"type": "shell", "command": "cd api && pytest"}, safety.BACKGROUND_CHECK),
-        ({"type": "shell", "command": "npm run dev"}, ""),
-        ({"type": "shell", "command": "jest --watch"}, ""),
+        ({"type": "teammate"}, None),
+        ({"type": "subagent"}, Obstacle.SUBAGENTS),
+        ({"type": "subagent", "status": "completed"}, None),
+        ({"type": "shell", "command": "cd api && pytest"}, Obstacle.BACKGROUND_CHECK),
+        ({"type": "shell", "command": "npm run dev"}, None),
+        ({"type": "shell", "command": "jest --watch"}, None),
     ],
 )
-def test_background_work_at_the_end_of_a_turn(task, waiting):
-    assert safety.at_stop({"background_tasks": [{"status": "running"} | task]}) == waiting
+def test_background_work_at_the_end_of_a_turn(agent, task, waiting):
+    agent.request()
+    asked = agent.stop("Done.", background_tasks=[{"status": "running"} | task])
+    assert (agent.rotation.obstacle, bool(asked)) == (waiting, not waiting)
 
 
-def test_background_work_between_tools(transcript):
-    log = transcript()
-    launched = {"tool_calls": [{"tool_input": {"command": "cargo test", "run_in_background": True}}]}
-    assert safety.between_tools(launched, str(log.path)) == safety.BACKGROUND_CHECK
-    meta = log.subagent("a1").path.with_suffix(".meta.json")
-    meta.write_text(json.dumps({"requestShape": "background", "finished": True}))
-    assert safety.between_tools({}, str(log.path)) == ""
-    meta.write_text(json.dumps({"requestShape": "background"}))
-    assert safety.between_tools({}, str(log.path)) == safety.SUBAGENTS
-    os.utime(meta, (0, 0))
-    assert safety.between_tools({}, str(log.path)) == ""
+def test_a_check_that_was_just_sent_to_the_background(agent):
+    agent.request()
+    launched = [{"tool_input": {"command": "cargo test", "run_in_background": True}}]
+    assert agent.hook("PostToolBatch", tool_calls=launched) == ""
+    assert agent.rotation.obstacle is Obstacle.BACKGROUND_CHECK
+
+
+@pytest.mark.parametrize(
+    ("finished", "silent", "waits"), [(False, False, True), (True, False, False), (False, True, False)]
+)
+def test_a_background_subagent_between_tools(agent, finished, silent, waits):
+    meta = agent.log.subagent("a1").path.with_suffix(".meta.json")
+    meta.write_text(json.dumps({"requestShape": "background", "finished": finished}))
+    os.utime(meta, (0, 0) if silent else None)
+    agent.request()
+    assert (agent.hook("PostToolBatch") == "") == (agent.rotation.obstacle is Obstacle.SUBAGENTS) == waits

@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from pitboard.board import request
-from pitboard.control.rotation import safety, seats, state, wording
+from pitboard.control import processes
+from pitboard.control.rotation import records, wording
+from pitboard.control.rotation.state import Obstacle, Stage
 from pitboard.handoff import note
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import locked
@@ -89,14 +91,14 @@ def test_the_users_prompt_comes_before_the_request(agent):
     agent.hook("UserPromptSubmit", prompt="wait, do this first")
     assert agent.hook("PreToolUse") == ""
     assert agent.stop("Which one do you mean?") == ""
-    assert agent.rotation.waiting_for == safety.ANSWER
+    assert agent.rotation.waiting_for == Obstacle.ANSWER
 
 
 def test_an_agent_stopped_in_vain_still_resumes_in_the_end(agent):
     agent.request()
     agent.hook("PostToolBatch")
     agent.stop(HANDOFF, background_tasks=SUBAGENT)
-    assert (agent.rotation.stage, agent.rotation.waiting_for) == ("requested", safety.SUBAGENTS)
+    assert (agent.rotation.stage, agent.rotation.waiting_for) == ("requested", Obstacle.SUBAGENTS)
     agent.hook("UserPromptSubmit", prompt="<task-notification>")
     assert ASK in agent.stop("The subagent is back.")
     agent.stop(HANDOFF)
@@ -170,14 +172,14 @@ def test_an_agent_that_falls_silent_ends_the_rotation(agent):
 def test_a_hook_replaces_a_dead_worker_but_not_for_ever(agent, workers):
     agent.request()
     agent.change(worker_started_at=0)
-    with locked(state.lease_file(agent.home, agent.first), 0):
+    with locked(records.lease_file(agent.home, agent.first), 0):
         agent.hook("PostToolBatch")
     assert len(workers) == 1
     agent.stop(HANDOFF)
     assert len(workers) == 2
     for _ in range(10):
         agent.change(worker_started_at=0)
-        state.tend(agent.home, agent.rotation)
+        records.tend(agent.home, agent.rotation)
     assert len(workers) == 6 and "keeps dying" in agent.rotation.words
 
 
@@ -186,13 +188,13 @@ class Killed(BaseException):
 
 
 def die_at(line, action):
-    """Whether `action` reached its nth line in arrival.py, at which it was stopped."""
+    """Whether `action` reached its nth line of an arrival, at which it was stopped."""
     lines = itertools.count(1)
 
     def trace(frame, event, _):
         if event == "line" and next(lines) == line:
             raise Killed
-        return trace if frame.f_code.co_filename.endswith("arrival.py") else None
+        return trace if frame.f_code.co_filename.endswith(("arrival.py", "rotation/hooks.py")) else None
 
     before = sys.gettrace()
     sys.settrace(trace)
@@ -207,10 +209,10 @@ def die_at(line, action):
 
 def test_wherever_the_injecting_hook_dies_the_next_prompt_brings_the_handoff_once(agent):
     ready(agent)
-    agent.change(stage=state.CLEARING)
-    seat, clearing = seats.load(agent.home, agent.pid), vars(agent.rotation)
+    agent.change(stage=Stage.CLEARING)
+    process, clearing = processes.load(agent.home, agent.pid), agent.rotation._asdict()
     for line in itertools.count(1):
-        seats.save(agent.home, seat)
+        processes.save(agent.home, process)
         agent.change(**clearing)
         if not die_at(line, lambda: agent.begin("clear")):
             break
@@ -220,10 +222,10 @@ def test_wherever_the_injecting_hook_dies_the_next_prompt_brings_the_handoff_onc
 
 def test_a_handoff_that_arrived_is_not_repeated_when_the_seat_was_not_saved(agent):
     ready(agent)
-    seat = seats.load(agent.home, agent.pid)
+    process = processes.load(agent.home, agent.pid)
     injected = agent.begin("clear")
     agent.log.add("attachment", attachment={"type": "hook_additional_context", "content": [injected]})
-    seats.save(agent.home, seat)
+    processes.save(agent.home, process)
     assert agent.hook("UserPromptSubmit") == ""
 
 
@@ -234,7 +236,7 @@ def test_a_damaged_record_is_no_rotation(agent, data):
     agent.request()
     with open(agent.home.path("rotations", agent.first + ".json"), "w") as file:
         file.write(data)
-    assert agent.hook("PreToolUse") == "" and state.every(agent.home) == []
+    assert agent.hook("PreToolUse") == "" and records.every(agent.home) == []
     assert agent.request()
 
 
@@ -272,13 +274,13 @@ def test_an_agent_that_only_inherited_a_panes_name_is_not_stopped_mid_task(agent
 def test_the_toggle_overrides_the_config_and_follows_the_agent(agent):
     grow(agent, *[300_000] * 5)
     assert agent.hook("PostToolBatch") == ""
-    seats.set_automatic(agent.home, agent.first, True)
+    processes.set_automatic(agent.home, agent.first, True)
     assert agent.stop("Shall I go on?") == agent.stop("Waiting.", background_tasks=SUBAGENT) == ""
     assert ASK in agent.stop("Done.")
     agent.stop(HANDOFF)
     agent.work()
     agent.begin("clear")
-    assert os.listdir(agent.home.path("automatic")) == [agent.log.session]
+    assert os.listdir(agent.home.path("choices")) == [f"{agent.log.session}.json"]
     grow(agent, *[300_000] * 5)  # born over the budget: another rotation would change nothing
     assert agent.hook("PostToolBatch") == ""
     grow(agent, 900_000)
@@ -298,16 +300,16 @@ def test_a_failed_automatic_rotation_is_not_tried_again_at_once(agent, configure
 
 
 def test_dead_processes_are_forgotten_when_the_next_one_starts(agent):
-    home, seat = agent.home, seats.load(agent.home, agent.pid)
+    home, process = agent.home, processes.load(agent.home, agent.pid)
     with subprocess.Popen(["true"]) as dead:
         pass
-    seats.save(home, seat._replace(pid=dead.pid, session="dead"))
-    seats.wake(home, dead.pid)
+    processes.save(home, process._replace(pid=dead.pid, session="dead"))
+    processes.wake(home, dead.pid)
     for session in ("dead", "lately-dead", agent.first):
-        seats.set_automatic(home, session, True)
-        os.utime(home.path("automatic", session), None if session == "lately-dead" else (0, 0))
-    seats.vacate(home, agent.pid)
+        processes.set_automatic(home, session, True)
+        os.utime(home.path("choices", f"{session}.json"), None if session == "lately-dead" else (0, 0))
+    processes.forget(home, agent.pid)
     agent.hook("SessionStart", source="resume")
     assert os.listdir(home.path("seats")) == [f"{agent.pid}.json"]
     assert os.listdir(home.path("wake")) == []
-    assert set(os.listdir(home.path("automatic"))) == {"lately-dead", agent.first}
+    assert set(os.listdir(home.path("choices"))) == {"lately-dead.json", f"{agent.first}.json"}

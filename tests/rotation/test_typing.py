@@ -1,13 +1,17 @@
 import itertools
+import json
 import os
 import subprocess
 
 import pytest
 
-from pitboard.control.rotation import clearing
+from pitboard.providers.claude import keyboard
+from pitboard.providers.claude.keyboard import ClaudeKeyboard
+from pitboard.providers.claude.prompt_box import PromptBox, prompt_box
+from pitboard.providers.live import GaveUp, Typed
 from pitboard.terminals.base import View, foreground_obstacle
 from pitboard.terminals.mirror import Mirror
-from pitboard.terminals.screen import PromptBox, prompt_box
+from pitboard.terminals.tmux import TmuxPane
 
 RULE = "\x1b[38;5;244m" + "─" * 40 + "\x1b[39m"
 DIALOG = f"{RULE}\n Bash command\n Do you want to proceed?\n ❯ 1. Yes\n   2. No"
@@ -70,13 +74,13 @@ class Prompt:
 
     paste = press
 
-    def clear(self, typed=()):
-        typed = list(typed)
+    def clear(self, typed=Typed.NOTHING, root="/nowhere"):
+        """What it waits for, or what is left for the user to do."""
+        keys = ClaudeKeyboard(self, root)
         try:
-            clearing.Typist(self, lambda: True, typed.append).clear(list(typed))
-        except clearing.GaveUp:
-            return clearing.tidy_up(self, typed, lambda: True)
-        return None
+            return keys.obstacle(typed) or keys.clear(typed, lambda: True, lambda _: True)
+        except GaveUp:
+            return keys.take_back(lambda: True)
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +88,7 @@ def hurried(monkeypatch):
     class Clock:
         monotonic, sleep = itertools.count().__next__, staticmethod(lambda _: None)
 
-    monkeypatch.setattr(clearing, "time", Clock)
+    monkeypatch.setattr(keyboard, "time", Clock)
 
 
 def open_dialog(prompt):
@@ -92,32 +96,64 @@ def open_dialog(prompt):
 
 
 @pytest.mark.parametrize("event", [open_dialog, lambda prompt: prompt.press("+")], ids=["dialog", "typing"])
-@pytest.mark.parametrize("draft", ["", "draft"])
-def test_whenever_something_happens_nothing_is_approved_submitted_or_lost(draft, event):
-    calm = Prompt(draft)
+def test_whenever_something_happens_nothing_is_approved_submitted_or_lost(event):
+    calm = Prompt()
     calm.clear()
-    assert (calm.submitted, calm.text) == (["/clear"], draft)
+    assert (calm.submitted, calm.text) == (["/clear"], "")
     for look in range(1, calm.looks + 1):
-        prompt = Prompt(draft, at_look=look, event=event)
+        prompt = Prompt(at_look=look, event=event)
         chores = prompt.clear()
-        assert prompt.keys_to_dialog == [] and prompt.submitted in ([], ["/clear"])
-        assert draft in prompt.text + prompt.stash
+        assert prompt.keys_to_dialog == [] and prompt.submitted == []
         assert prompt.dialog or "+" in prompt.text
         assert ("/clear" in prompt.text) <= ("delete any /clear" in (chores or ""))
-        assert bool(prompt.stash) <= ("Ctrl+S" in (chores or ""))
 
 
 def test_a_successor_does_not_paste_twice():
-    prompt = Prompt("/clear", stash="draft")
-    prompt.clear([clearing.STASH, clearing.PASTE])
-    assert (prompt.submitted, prompt.text) == (["/clear"], "draft")
+    prompt = Prompt("/clear")
+    prompt.clear(Typed.COMMAND)
+    assert (prompt.submitted, prompt.text) == (["/clear"], "")
 
 
-def test_an_older_stash_is_not_overwritten():
-    prompt = Prompt("new", stash="old")
-    assert "already stashed" in clearing.obstacle(prompt, [])[0]
-    prompt.clear()
-    assert (prompt.text, prompt.stash, prompt.submitted) == ("new", "old", [])
+@pytest.mark.parametrize(("text", "stash"), [("new", "old"), ("new", ""), ("", "old"), ("/clear", "")])
+def test_a_draft_is_never_touched(text, stash):
+    prompt = Prompt(text, stash)
+    assert "draft" in prompt.clear()
+    assert (prompt.text, prompt.stash, prompt.submitted) == (text, stash, [])
+
+
+@pytest.mark.parametrize(
+    ("context", "bindings", "types"),
+    [
+        ("Chat", {"enter": "chat:newline", "ctrl+s": "chat:submit"}, False),
+        ("Chat", {"Return": None}, False),
+        ("Global", {"ctrl+u ctrl+u": "app:exit"}, False),
+        ("Chat", {"enter": "chat:submit", "ctrl+s": "chat:submit", "shift+enter": "chat:newline"}, True),
+        ("Confirmation", {"enter": "confirm:no"}, True),
+    ],
+)
+def test_nothing_is_typed_where_a_key_that_is_needed_has_another_job(tmp_path, context, bindings, types):
+    saved = json.dumps({"bindings": [{"context": context, "bindings": bindings}]}, indent=2)
+    (tmp_path / "keybindings.json").write_text(saved, encoding="utf-8-sig", newline="\r\n")
+    prompt = Prompt()
+    assert ("keybindings.json" in (prompt.clear(root=str(tmp_path)) or "")) != types
+    assert (prompt.submitted, prompt.text) == (["/clear"] * types, "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "waits_for"), [("1 0 0", "copy mode"), ("0 1 0", "synchronize"), ("0 0 1", "accept")]
+)
+def test_nothing_is_typed_into_a_pane_whose_keys_would_go_astray(monkeypatch, flags, waits_for):
+    monkeypatch.setattr("pitboard.terminals.tmux.foreground_obstacle", lambda *_: "")
+    monkeypatch.setattr(TmuxPane, "_tmux", lambda *_: f"/dev/pts/1 {flags}\n" + screen("❯\xa0"))
+    assert waits_for in ClaudeKeyboard(TmuxPane("socket", "%0", 1), "/nowhere").obstacle(Typed.NOTHING)
+
+
+@pytest.mark.parametrize("sequence", [b"\x1b[3K", b"\x1b[4J", b"\x1b[1;2;3;4H"])
+def test_a_sequence_that_the_mirror_cannot_follow_costs_nothing_else(sequence):
+    mirror = Mirror(3, 20)
+    mirror.feed(sequence)
+    mirror.feed(b"after")
+    assert "after" in mirror.capture()
 
 
 def test_a_terminal_opened_after_the_first_look_is_recognised():

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pitboard.control.rotation import seats
+from pitboard.control import processes
 from pitboard.support.home import Home
 from tests.logs import use
 
@@ -125,7 +125,7 @@ async def test_automatic_rotation_is_refused_with_the_reason(monitor, live):
     async with monitor() as user:
         await user.press("a")
         await user.sees("cannot be rotated")
-    assert seats.automatic(Home.find(), log.session) is None
+    assert processes.choices(Home.find(), log.session).automatic is None
 
 
 async def test_an_edit_of_the_config_applies_at_once_and_a_bad_one_keeps_the_last(monitor, live, configure):

@@ -4,9 +4,10 @@ import time
 import pytest
 
 from pitboard.board import detail
-from pitboard.control.rotation import seats, state
-from pitboard.control.rotation.seats import AgentProcess
+from pitboard.control import processes
+from pitboard.control.rotation import records
 from pitboard.handoff.note import REQUIRED
+from pitboard.providers.hooks import AgentProcess
 from pitboard.support.home import Home
 from pitboard.tui.drawing.chart import chart
 from tests.logs import use
@@ -76,19 +77,21 @@ async def test_leaving_keeps_edits(monitor, live, tmp_path, leave):
 async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, monkeypatch):
     monkeypatch.setattr(state, "start_worker", lambda *_: None)
     log, home = live("Work", read=200_000), Home.find()
-    seats.save(home, AgentProcess(os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True))
+    processes.save(
+        home, AgentProcess("claude", os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True)
+    )
     async with monitor() as user:
         await user.press("h")
         await user.sees("Context 201k → ~39k", "pays back in", "type /clear")
         await user.press("escape")
-        assert state.load(home, log.session) is None
+        assert records.load(home, log.session) is None
         await user.press("h", "r", "g", *"why?", "enter")
         await user.sees("rotating 1/4", "x cancel")
-        asked = state.load(home, log.session)
+        asked = records.load(home, log.session)
         assert (asked.goal, asked.review, asked.extracted, asked.cause) == ("why?", True, False, "key")
         await user.press("x", "a")
         await user.sees("you cancelled it", "rotates by itself")
-    assert seats.automatic(home, log.session) is True
+    assert processes.choices(home, log.session).automatic is True
 
 
 async def test_a_long_handoff_is_copied_trimmed_and_saved_whole(monitor, live, tmp_path):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rich.segment import Segment
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
-from pitboard.control.rotation.state import REVIEW
+from pitboard.control.rotation.state import Stage
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, span
@@ -67,7 +67,7 @@ def messages(agent: AgentView, now: float, snoozed_until: float | None = None) -
     """The most pressing first."""
     found = []
     if rotation := agent.rotation:
-        hint = " (h)" if rotation.stage == REVIEW or rotation.offers_extracted else ""
+        hint = " (h)" if rotation.stage is Stage.REVIEW or rotation.offers_extracted else ""
         lead, style = ("↻ ", "bold cyan") if rotation.active else ("! ", "red")
         found.append(Message(lead, text.one_line(rotation.words, 400) + hint, style))
     if agent.state != ENDED and agent.warnings:

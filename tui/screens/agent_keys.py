@@ -6,8 +6,8 @@ from textual.binding import Binding, BindingType
 
 from pitboard.board import request
 from pitboard.board.model import ENDED, AgentView
-from pitboard.control.rotation import seats
-from pitboard.control.rotation.state import REVIEW
+from pitboard.control import processes
+from pitboard.control.rotation.state import Stage
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
 from pitboard.tui.screens.base import MonitorScreen
@@ -39,7 +39,7 @@ class AgentKeys(MonitorScreen):
 
         if not (agent := self.agent):
             return
-        if agent.rotation and agent.rotation.stage == REVIEW:
+        if agent.rotation and agent.rotation.stage is Stage.REVIEW:
             self.app.push_screen(HandoffUnderReview(agent))
         elif agent.rotation and agent.rotation.active:
             self.say(f"Already {agent.rotation.words}. x calls it off.")
@@ -52,13 +52,13 @@ class AgentKeys(MonitorScreen):
                 request.cancel(self.monitor.workspace.home, self.agent.id)
 
     def action_go_to(self) -> None:
-        from pitboard.control.rotation.reach import go_to
-
         if self.agent and self.agent.state == ENDED:
             self.say("It has ended, so there is no pane to go to.")
             return
         with self.acting():
-            go_to(self.agent and self.agent.process)
+            if not self.agent or not (process := self.agent.process):
+                raise PitboardError("This agent's pane is unknown: only its hooks report it, after set-up.")
+            process.terminal.show(process.pid)
 
     def action_automatic(self) -> None:
         if not (agent := self.agent):
@@ -66,7 +66,7 @@ class AgentKeys(MonitorScreen):
         with self.acting():
             if agent.cannot_rotate and not agent.process and not agent.automatic:
                 raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
-            seats.set_automatic(self.monitor.workspace.home, agent.id, not agent.automatic)
+            processes.set_automatic(self.monitor.workspace.home, agent.id, not agent.automatic)
             self.say(f"{agent.name} " + ("only warns." if agent.automatic else "rotates by itself, when that pays."))
 
     def action_snooze(self) -> None:

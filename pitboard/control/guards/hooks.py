@@ -1,26 +1,26 @@
 """Which guard answers which hook. Each is imported only when it is on and the event is its own."""
 
-from pitboard.hook_context import Context
-from pitboard.parsers.base import Json
+from pitboard.providers.hooks import HookEvent, HookKind, HookReply, Hooks
+from pitboard.support.config import Config
+from pitboard.support.home import Home
 
-_SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostModelSwitch", "Stop", "SessionEnd")
 
-
-def answer(context: Context) -> Json:
-    guards, reply = context.config.guards, {}
-    if guards.opus.cap and context.event in _SESSION_EVENTS and context.pid:
-        from pitboard.control.guards import sessions
-
-        # First, so that a parent holds its own place before its subagent asks for one.
-        if warning := sessions.follow(context):
-            reply["systemMessage"] = warning
-    launches = context.event == "PreToolUse" and context.payload.get("tool_name") == "Agent"
-    if launches and (guards.routing.enabled or guards.opus.cap):
-        from pitboard.control.guards import subagents
-
-        return reply | subagents.launch(context)
-    if guards.output.enabled and context.event in ("PostToolUse", "PostToolUseFailure"):
+def respond(home: Home, config: Config, hooks: Hooks, event: HookEvent) -> HookReply:
+    guards, reply = config.guards, HookReply()
+    if event.kind in (HookKind.AFTER_TOOL, HookKind.TOOL_FAILED):
+        if not guards.output.enabled:
+            return reply
         from pitboard.control.guards import output
 
-        return output.bound(context) if context.event == "PostToolUse" else output.explain_cut(context)
+        return output.respond(home, guards.output, hooks, event)
+    if guards.opus.cap and event.process.pid:
+        from pitboard.control.guards import opus_cap
+
+        # First, so that a parent holds its own slot before its subagent asks for one.
+        reply = HookReply(notice=opus_cap.follow_session(home, guards.opus.cap, event))
+    is_wanted = event.kind is HookKind.BEFORE_TOOL and (guards.routing.enabled or guards.opus.cap)
+    if is_wanted and (launch := hooks.subagent_launch(event)):
+        from pitboard.control.guards import launches
+
+        return reply._replace(launch=launches.respond(home, guards, event.process, launch))
     return reply

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from pitboard.providers.hooks import ModelChoice
 from pitboard.support.config import Routing
 
 _LOOKED_AT = 600  # characters: a brief states its task first, and its background later
-_BY_AGENT_TYPE = {"Plan": "planning", "Explore": "inspection"}
 _SAME_SENTENCE = r"(?:[^.\n]|\.\w){0,50}?"
 # Signs of hard debugging count wherever they stand: "fix the deadlock" is not routine.
 _HARD = (
@@ -31,25 +31,16 @@ _PATTERNS = {
 _NOT_AN_ORDER = r"(?<!\bthe )(?<!\bthis )(?<!\ba )(?<!\bnot )(?<!n't )(?<!\bnever )(?<![\w./-])"
 
 
-class Choice(NamedTuple):
+class RouteChoice(NamedTuple):
     kind: str
-    model: str
-    effort: str
+    choice: ModelChoice
 
     @property
     def work(self) -> str:
         return self.kind.replace("_", " ")
 
-    @property
-    def words(self) -> str:
-        return model_words(self.model, self.effort)
 
-
-def model_words(model: str, effort: str) -> str:
-    return " at ".join(part for part in (model.title(), effort and f"{effort} effort") if part)
-
-
-def kind_of(routing: Routing, *texts: str, agent_type: str = "") -> str:
+def kind_of(routing: Routing, *texts: str, agent_type: str = "", usual_kind: str = "") -> str:
     """By the first of `texts` that says; "" if none does."""
     texts = tuple(text[:_LOOKED_AT].lower() for text in texts)
     for kind, route in routing.kinds.items():
@@ -58,8 +49,8 @@ def kind_of(routing: Routing, *texts: str, agent_type: str = "") -> str:
                 re.search(rf"(?<!\w){re.escape(phrase.lower())}(?!\w)", text) for text in (agent_type.lower(), *texts)
             ):
                 return kind
-    if agent_type in _BY_AGENT_TYPE:
-        return _BY_AGENT_TYPE[agent_type]
+    if usual_kind:
+        return usual_kind
     if any(re.search(_HARD, text) for text in texts):
         return "debugging"
     choices = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
@@ -67,13 +58,15 @@ def kind_of(routing: Routing, *texts: str, agent_type: str = "") -> str:
     return next((match.lastgroup or "" for match in found if match), "")
 
 
-def choose(routing: Routing, *texts: str, agent_type: str = "") -> Choice | None:
-    kind = kind_of(routing, *texts, agent_type=agent_type)
+def choose(routing: Routing, *texts: str, agent_type: str = "", usual_kind: str = "") -> RouteChoice | None:
+    kind = kind_of(routing, *texts, agent_type=agent_type, usual_kind=usual_kind)
     route = routing.kinds.get(kind)
-    return Choice(kind, route.model, route.effort) if route and (route.model or route.effort) else None
+    return (
+        RouteChoice(kind, ModelChoice(route.model, route.effort)) if route and (route.model or route.effort) else None
+    )
 
 
-def for_handoff(routing: Routing, path: str) -> Choice | None:
+def for_handoff(routing: Routing, path: str) -> RouteChoice | None:
     """By its next action."""
     from pitboard.handoff import note, store
     from pitboard.support.errors import PitboardError

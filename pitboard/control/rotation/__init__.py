@@ -1,5 +1,5 @@
-"""Carrying a running agent into a fresh conversation.
+"""Carrying a running agent on from a handoff.
 
-A rotation is a small file (state.py) that three parties advance: whoever requests it (board/request.py), the agent's
-hooks (turns.py, arrival.py), and a detached worker (worker.py), which alone types (clearing.py).
+A rotation is a value (state.py) in a small file (records.py). Pure functions move it on: stages.py as the agent's
+hooks report, and steps.py between hooks. Whoever calls them, a hook, the worker or an SDK host, then acts.
 """

@@ -1,53 +1,51 @@
-"""Starting a rotation from a hook, when the budgets call for one."""
+"""Whether the budgets call for a rotation that nobody asked for."""
 
-import time
+from typing import NamedTuple
 
-from pitboard.control.rotation.seats import AgentProcess
 from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
-from pitboard.parsers.base import Json, string
-from pitboard.parsers.claude.formats import TRANSCRIPT
+from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
-from pitboard.usage.budgets import assess, automatic_cause
+from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.prices import Prices
 
 _CALLS_BEFORE_RETRY = 10
 
 
-def consider(home: Home, config: Config, seat: AgentProcess, payload: Json, task_ended: bool) -> bool:
-    """Whether a rotation was requested."""
-    # Stopping mid-task is only safe where we can also clear; `claude -p` would simply exit.
-    if not seat.can_be_cleared and not (seat.interactive and task_ended):
-        return False
-    usage, behind = live_usage(home.ledger, seat.session, seat.transcript, TRANSCRIPT, config.rotation)
+class Due(NamedTuple):
+    cause: str
+    calls: int
+    retry_calls: int  # that must pass between a failed attempt and the next
+    expire_seconds: float
+
+    def follows_too_soon(self, failed_at_calls: int) -> bool:
+        return 0 <= self.calls - failed_at_calls < self.retry_calls
+
+
+def usage_of(home: Home, config: Config, process: AgentProcess) -> ContextUsage | None:
+    """As of the transcript's last line. None while the ledger is too far behind to say."""
+    log = PROVIDERS[process.provider].log
+    usage, behind = live_usage(home.ledger, process.session, process.transcript, log, config.rotation)
     if behind > LONGEST_TAIL / 4:
         background.ingest_unless_recent(home, 5)
-    if usage is None:
-        return False
+    return usage
+
+
+def due(home: Home, config: Config, process: AgentProcess, task_ended: bool) -> Due | None:
+    if not (usage := usage_of(home, config, process)):
+        return None
     prices = Prices(config.prices)
     if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
-        return False
-    from pitboard.control.rotation import safety, state  # most hooks end above
+        return None
+    from pitboard.control.rotation import records, safety  # most hooks end above
 
-    failed = state.load(home, seat.session)
-    if failed and 0 <= usage.calls - failed.calls < max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2):
-        return False
-    if any(earlier.new_session == seat.session for earlier in state.every(home)):
+    if any(earlier.new_session == process.session for earlier in records.every(home)):
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
-        born = next((call.context for call in safety.first_calls(seat.transcript) if call.context), 0)
+        born = safety.first_context(PROVIDERS[process.provider].log, process.transcript)
         usage = usage._replace(restart=max(usage.restart, born + config.rotation.reread_tokens))
-        cause = automatic_cause(usage, assess(usage, config, prices), task_ended)
-    if not cause:
-        return False
-    if task_ended:
-        unsafe = safety.at_stop(payload) or safety.question(string(payload.get("last_assistant_message")))
-    else:
-        unsafe = safety.between_tools(payload, seat.transcript)
-        if not unsafe and not seat.hosted:
-            from pitboard.control.rotation.reach import terminal_of
-
-            if not terminal_of(seat):  # it runs in an editor that passed on the name of its own pane
-                return False
-    deadline = time.time() + config.rotation.expire_minutes * 60
-    return not unsafe and state.begin(home, state.Rotation(seat.session, seat.pid, cause, deadline, calls=usage.calls))
+        if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
+            return None
+    retry_calls = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
+    return Due(cause, usage.calls, retry_calls, config.rotation.expire_minutes * 60)

@@ -1,171 +1,107 @@
-"""A rotation's stage, in a file that is changed only under a lock."""
+"""A rotation's stage, and all that goes with it."""
 
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
 
-import orjson
-
-from pitboard.control.rotation import seats
-from pitboard.support import background
-from pitboard.support.files import is_locked, locked, names_in, remove, safe_name, write_atomically
-from pitboard.support.home import Home
-
-REQUESTED = "requested"  # waiting for a safe point
-ASKED = "asked"  # the agent is writing the handoff
-WRITTEN = "written"  # the worker has yet to complete and save it
-REVIEW = "review"  # on disk, waiting for the user's approval
-READY = "ready"  # on disk, waiting for the clear
-CLEARING = "clearing"  # the worker is typing
-DONE = "done"
-UNDELIVERED = "undelivered"  # cleared, but the hook that injects did not finish
-ENDED = "ended"  # called off; the old conversation is intact
-
-ACTIVE = (REQUESTED, ASKED, WRITTEN, REVIEW, READY, CLEARING)
-HAS_HANDOFF = (WRITTEN, REVIEW, READY, CLEARING)
-_MOST_REVIVALS = 5
-_WORKER_START_SECONDS = 3
-_KEPT_SECONDS = 86_400
+from pitboard.providers.live import Typed
 
 
-@dataclass
-class Rotation:
+class Stage(StrEnum):
+    REQUESTED = "requested"  # waiting for a safe point
+    ASKED = "asked"  # the agent is writing the handoff
+    WRITTEN = "written"  # it has yet to be completed and saved
+    REVIEW = "review"  # on disk, waiting for the user's approval
+    READY = "ready"  # on disk, waiting for the history to be replaced
+    CLEARING = "clearing"  # that has begun
+    DONE = "done"
+    UNDELIVERED = "undelivered"  # cleared, but the hook that injects did not finish
+    ENDED = "ended"  # called off; the old conversation is intact
+
+
+class Method(StrEnum):
+    IN_PLACE = "in_place"
+    NEW_SESSION = "new_session"
+
+
+class Obstacle(StrEnum):
+    """What makes a moment unsafe for long. The values complete "waiting for"."""
+
+    ANSWER = "your answer to the agent's question"
+    DIALOG = "you to answer the dialog"
+    SUBAGENTS = "background subagents to finish"
+    BACKGROUND_CHECK = "a background test or build to finish"
+    LIMIT = "the plan to reset: clearing now would stop the agent from going on by itself then"
+
+
+HAS_HANDOFF = (Stage.WRITTEN, Stage.REVIEW, Stage.READY, Stage.CLEARING)
+_STEPS = {Stage.REQUESTED: 1, Stage.ASKED: 2, Stage.WRITTEN: 2, Stage.REVIEW: 3, Stage.READY: 3, Stage.CLEARING: 4}
+
+
+class Rotation(NamedTuple):
     session: str
     pid: int
-    cause: str
+    cause: str  # key, task_end, cold_return, or the name of the budget that ran out
     deadline: float
     title: str = ""
+    method: Method = Method.NEW_SESSION
     extracted: bool = False
     may_wake_cold: bool = False  # the user chose the agent's handoff knowing what it costs
     goal: str = ""
     review: bool = False
     calls: int = 0  # since the last rotation, when this one was requested
-    stage: str = REQUESTED
+    stage: Stage = Stage.REQUESTED
     waiting_for: str = "a safe point"  # once ended, the reason
+    obstacle: Obstacle | None = None
     changed_at: float = 0
     resumes: bool = False  # the agent was stopped mid-task
     waking: bool = False
+    wakes: int = 0
     asks: int = 0
     refusals: int = 0
     written: str = ""
     written_at: float = 0
     reply: str | None = None
     handoff: str = ""  # its path
+    typed: Typed = Typed.NOTHING
     new_session: str = ""
     owes_nudge: bool = False  # the agent has yet to be told to carry on
+    owes_withdrawal: bool = False  # its conversation holds a request for a handoff that it must not act on
     offers_extracted: bool = False
     redelivered: bool = False
     revivals: int = 0
     worker_started_at: float = 0
-    typed: list[str] = field(default_factory=list)  # stash and paste, as far as the worker got
 
     @property
     def active(self) -> bool:
-        return self.stage in ACTIVE
+        return self.stage in _STEPS
 
-    def move(self, stage: str, waiting_for: str = "") -> None:
-        self.stage, self.waiting_for, self.changed_at = stage, waiting_for, time.time()
+    def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
+        return self._replace(stage=stage, changed_at=now).waiting(waiting_for)
 
-    def end(self, reason: str, offer_extracted: bool = False, nudge: bool = True) -> None:
-        # An agent that we stopped mid-task must not stay stopped, unless waking it now would find its cache cold.
-        warm = not self.written_at or time.time() - self.written_at < 240
-        self.owes_nudge, self.offers_extracted = nudge and self.resumes and warm, offer_extracted
-        self.move(ENDED, reason)
+    def waiting(self, what: str) -> "Rotation":
+        return self._replace(waiting_for=str(what), obstacle=what if isinstance(what, Obstacle) else None)
+
+    def ended(self, reason: str, now: float, offer_extracted: bool = False, nudge: bool = True) -> "Rotation":
+        """An agent that we stopped mid-task does not stay stopped, unless `nudge` says that it needs no waking."""
+        owed = self._replace(owes_nudge=nudge and self.resumes, owes_withdrawal=self.asks > 0)
+        return owed._replace(offers_extracted=offer_extracted).moved(Stage.ENDED, now, reason)
+
+    def abandoned(self, reason: str, now: float, nudge: bool = False) -> "Rotation":
+        """Ended, saying where its handoff is kept."""
+        return self.ended(reason + (f" (its handoff is in {self.handoff})" if self.handoff else ""), now, nudge=nudge)
+
+    def as_of(self, now: float) -> "Rotation":
+        """A request past its deadline has already ended. Once Enter is pressed, only the outcome can end it."""
+        if self.active and now > self.deadline and self.typed is not Typed.ENTER:
+            return self.ended(f"the request expired waiting for {self.waiting_for}", now)
+        return self
 
     @property
     def words(self) -> str:
-        if self.stage == ENDED:
+        if self.stage is Stage.ENDED:
             return f"not rotated: {self.waiting_for}. The old conversation is intact"
-        if self.stage == UNDELIVERED:
+        if self.stage is Stage.UNDELIVERED:
             return f"cleared, but the handoff did not arrive; the next prompt brings it, or see {self.handoff}"
-        if self.stage == DONE:
+        if self.stage is Stage.DONE:
             return "rotated"
-        step = {REQUESTED: 1, ASKED: 2, WRITTEN: 2, REVIEW: 3, READY: 3, CLEARING: 4}[self.stage]
-        return f"rotating {step}/4: waiting for {self.waiting_for}"
-
-
-def _path(home: Home, session: str, suffix: str = ".json") -> str:
-    return home.path("rotations", safe_name(session) + suffix)
-
-
-def lease_file(home: Home, session: str) -> str:
-    return _path(home, session, ".lease")
-
-
-def load(home: Home, session: str) -> Rotation | None:
-    with suppress(OSError, ValueError, TypeError), open(_path(home, session), "rb") as file:
-        rotation = Rotation(**orjson.loads(file.read()))
-        return rotation if rotation.stage in (*ACTIVE, DONE, UNDELIVERED, ENDED) else None
-    return None
-
-
-def every(home: Home) -> list[Rotation]:
-    found = (load(home, name.removesuffix(".json")) for name in names_in(home.path("rotations"), ".json"))
-    return [rotation for rotation in found if rotation]
-
-
-@contextmanager
-def _lock(home: Home) -> Iterator[None]:
-    """One for all rotations: it is held only to read and replace a small file."""
-    with locked(os.path.join(home.make("rotations"), ".lock"), patience=2):
-        yield
-
-
-def begin(home: Home, rotation: Rotation) -> bool:
-    """False if the session already has one under way."""
-    with _lock(home):
-        if (current := load(home, rotation.session)) and current.active and time.time() < current.deadline:
-            return False
-        rotation.changed_at = rotation.worker_started_at = time.time()
-        write_atomically(_path(home, rotation.session), orjson.dumps(rotation))
-    start_worker(home, rotation.session)
-    return True
-
-
-@contextmanager
-def changing(home: Home, session: str) -> Iterator[Rotation | None]:
-    """The current state, saved again if the block changes it. A request past its deadline has already ended."""
-    with _lock(home):
-        rotation = load(home, session)
-        before = orjson.dumps(rotation)
-        was_active = rotation is not None and rotation.active
-        if rotation and rotation.active and time.time() > rotation.deadline:
-            rotation.end(f"the request expired waiting for {rotation.waiting_for}")
-        yield rotation
-        if rotation and (after := orjson.dumps(rotation)) != before:
-            write_atomically(_path(home, session), after)
-            if was_active and rotation.stage == ENDED and rotation.owes_nudge:
-                seats.wake(home, rotation.pid)
-
-
-def start_worker(home: Home, session: str) -> None:
-    background.spawn(home, "pitboard.control.rotation.worker", session)
-
-
-def tend(home: Home, rotation: Rotation) -> Rotation:
-    """Whoever looks at a rotation replaces its worker if that has died."""
-    if not _lacks_worker(home, rotation):
-        return rotation
-    with changing(home, rotation.session) as current:
-        if not current or not _lacks_worker(home, current):
-            return current or rotation
-        current.revivals, current.worker_started_at = current.revivals + 1, time.time()
-        if current.revivals > _MOST_REVIVALS:
-            current.end(f"its worker keeps dying (see {home.log})")
-    if current.active:
-        start_worker(home, rotation.session)
-    return current
-
-
-def _lacks_worker(home: Home, rotation: Rotation) -> bool:
-    starting = abs(time.time() - rotation.worker_started_at) < _WORKER_START_SECONDS
-    return rotation.active and not starting and not is_locked(lease_file(home, rotation.session))
-
-
-def prune(home: Home) -> None:
-    for rotation in every(home):
-        if time.time() - rotation.deadline > _KEPT_SECONDS:
-            remove(_path(home, rotation.session))
-            remove(lease_file(home, rotation.session))
+        return f"rotating {_STEPS[self.stage]}/4: waiting for {self.waiting_for}"

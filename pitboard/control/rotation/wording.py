@@ -14,6 +14,7 @@ _WHAT_GOES_THERE = {
 REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff now, and end your turn."
 RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
 CARRY_ON = f"{TAG} The rotation was called off. Do not write a handoff; carry on with the task in this conversation."
+WITHDRAWN = f"{TAG} The earlier request for a handoff is withdrawn. Do not write one; do what the user asks."
 
 
 def _outline(names: tuple[str, ...] | list[str]) -> str:

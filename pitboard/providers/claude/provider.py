@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pitboard.providers.definitions.project import Project
+    from pitboard.providers.hooks import Hooks
+    from pitboard.providers.live import LiveAgents
     from pitboard.providers.setup import Setup
 
 
@@ -46,6 +48,18 @@ class ClaudeCode(Provider):
         from pitboard.providers.claude.setup import ClaudeSetup
 
         return ClaudeSetup(self.homes())
+
+    @property
+    def hooks(self) -> "Hooks":
+        from pitboard.providers.claude.hooks import ClaudeHooks
+
+        return ClaudeHooks()
+
+    @property
+    def live(self) -> "LiveAgents":
+        from pitboard.providers.claude.live import LiveClaude
+
+        return LiveClaude()
 
     def read_telemetry(self, export: Json, events: Events) -> int:
         from pitboard.parsers import otlp

@@ -6,10 +6,10 @@ from enum import Enum
 
 from claude_agent_sdk import Message, ResultMessage
 
-from pitboard.control.rotation import state
+from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Rotation
 from pitboard.parsers.base import Json
-from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.hosted import HostedAgent
 from pitboard.sdk.models import Models
 from pitboard.sdk.totals import Totals
 
@@ -22,8 +22,8 @@ class End(Enum):
     STREAM = "stream"
 
 
-class Floor:
-    def __init__(self, agent: Hosted, models: Models, totals: Totals) -> None:
+class TurnState:
+    def __init__(self, agent: HostedAgent, models: Models, totals: Totals) -> None:
         self._agent, self._models, self._totals = agent, models, totals
         self.outbox: asyncio.Queue[Message | End | Exception] = asyncio.Queue()
         self.busy = False  # the agent has a turn
@@ -36,15 +36,13 @@ class Floor:
 
     def rotation(self) -> Rotation | None:
         session = self.clearing or self._agent.session
-        rotation = state.load(self._agent.home, session) if session else None
+        rotation = records.load(self._agent.home, session) if session else None
         return rotation if rotation and rotation.pid == self._agent.pid else None
 
     def call_off(self, reason: str) -> None:
         with self._agent.failing_open("rotation"):
             if (found := self.rotation()) and found.active:
-                with state.changing(self._agent.home, found.session) as rotation:
-                    if rotation and rotation.active:
-                        rotation.end(reason, nudge=False)
+                records.call_off(self._agent.home, found.session, reason, nudge=False)
         self.writing = False
 
     def end_response(self) -> None:

@@ -17,112 +17,117 @@ from claude_agent_sdk import (
     ToolUseBlock,
 )
 
-from pitboard.control.rotation import safety
-from pitboard.control.rotation.state import ASKED, HAS_HANDOFF, REQUESTED, REVIEW, Rotation
+from pitboard.control.rotation.state import HAS_HANDOFF, Rotation, Stage
 from pitboard.parsers.base import Json
-from pitboard.sdk.conductor import Conductor, Rotated
-from pitboard.sdk.floor import ABORTED, POLL_SECONDS, End, Floor
-from pitboard.sdk.hosted import Hosted
+from pitboard.sdk.hosted import HostedAgent
 from pitboard.sdk.models import Models
+from pitboard.sdk.rotation_driver import Rotated, RotationDriver
 from pitboard.sdk.totals import Totals
+from pitboard.sdk.turn_state import ABORTED, POLL_SECONDS, End, TurnState
 
 _WORKER_SECONDS = 10  # how long a prompt waits for the worker to find the agent idle
-_HELD_UP_BY = (safety.ANSWER, safety.SUBAGENTS, safety.BACKGROUND_CHECK)
 _HALT = {"continue": False}
 
 
-class Relay:
+class MessageFilter:
     def __init__(
         self,
-        agent: Hosted,
+        agent: HostedAgent,
         client: ClaudeSDKClient,
         models: Models,
         totals: Totals,
         on_rotation: Callable[[Rotated], object] | None,
     ) -> None:
         self._agent, self._client, self._models, self._totals = agent, client, models, totals
-        self.floor = Floor(agent, models, totals)
-        self._conductor = Conductor(self.floor, agent, client, models, totals, on_rotation)
+        self.turn = TurnState(agent, models, totals)
+        self._driver = RotationDriver(self.turn, agent, client, models, totals, on_rotation)
         self._tasks: list[asyncio.Task[None]] = []
         self._limit: Json = {}
+        self._interrupts = 0
 
     def start(self) -> None:
-        self._tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._conductor.run())]
+        self._tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._driver.run())]
 
     async def stop(self) -> None:
         others = [task for task in self._tasks if task is not asyncio.current_task()]
+        if asyncio.current_task() is self._driver.callback:
+            self._driver.callback = None  # it is disconnecting from inside the callback, which must run to its end
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         self._finish()
 
     def _finish(self) -> None:
-        if not self.floor.over:
-            self.floor.over = True
-            self.floor.call_off("its host disconnected")
+        if not self.turn.over:
+            self.turn.over = True
+            self.turn.call_off("its host disconnected")
             self._models.release()
-            self.floor.outbox.put_nowait(End.STREAM)
+            self.turn.outbox.put_nowait(End.STREAM)
 
     # The host's side
 
     async def until_at_rest(self) -> None:
-        while not self.floor.over and (
-            self.floor.busy or self.floor.held or self.floor.clearing or self.floor.answered
-        ):
+        while not self.turn.over and (self.turn.busy or self.turn.held or self.turn.clearing or self.turn.answered):
             await asyncio.sleep(POLL_SECONDS)
 
-    async def before_prompt(self) -> None:
-        """A prompt in the middle of a rotation would make its handoff stale."""
+    async def before_prompt(self) -> bool:
+        """Whether to send it. A prompt in the middle of a rotation would make its handoff stale, so this waits."""
         patience = time.monotonic() + _WORKER_SECONDS
-        while not self.floor.over and asyncio.current_task() not in self._tasks and self._rotating(patience):
+        is_callback = asyncio.current_task() is self._driver.callback
+        while not self.turn.over and not is_callback and self._rotating(patience):
             await asyncio.sleep(POLL_SECONDS)
-        if not self.floor.busy:
+        if not self.turn.busy:
             self._totals.begin_task()
-        was_busy, self.floor.busy = self.floor.busy, True
+        was_busy, self.turn.busy = self.turn.busy, True
+        interrupts, admitted = self._interrupts, False
         try:
-            await self._models.admit()
-        except BaseException:
-            self.floor.busy = was_busy
-            raise
+            await self._models.admit(lambda: self._interrupts != interrupts)
+            admitted = self._interrupts == interrupts
+        finally:
+            self.turn.busy = was_busy or admitted
+        if not admitted and not was_busy:
+            self.turn.end_task(_unstarted(self._agent.session), ABORTED)
+        return admitted
 
     def _rotating(self, patience: float) -> bool:
-        if self.floor.held or self.floor.ours or self.floor.clearing:
+        if self.turn.held or self.turn.ours or self.turn.clearing:
             return True
-        rotation = self.floor.rotation()
-        if not rotation or not rotation.active or rotation.stage == REVIEW or time.time() > rotation.deadline:
+        rotation = self.turn.rotation()
+        if not rotation or not rotation.active or rotation.stage is Stage.REVIEW or time.time() > rotation.deadline:
             return False
-        if rotation.stage == REQUESTED:
-            return not self.floor.busy and rotation.waiting_for not in _HELD_UP_BY and time.monotonic() < patience
+        if rotation.stage is Stage.REQUESTED:
+            return not self.turn.busy and not rotation.obstacle and time.monotonic() < patience
         return True
 
     def interrupt(self) -> bool:
         """Whether Claude Code has to be told: /clear must be left to finish."""
-        if not self.floor.clearing and (self.floor.held or self.floor.writing):
-            self.floor.call_off("its host interrupted it")
-        if self.floor.held:
-            self.floor.end_task(self.floor.held, ABORTED)
-        return not self.floor.clearing
+        self._interrupts += 1
+        if not self.turn.clearing and (self.turn.held or self.turn.writing):
+            self.turn.call_off("its host interrupted it")
+        if self.turn.held:
+            self.turn.end_task(self.turn.held, ABORTED)
+        return not self.turn.clearing
 
     # The hooks' side
 
     def review(self, payload: Json, reply: Json) -> Json:
-        event, rotation = payload["hook_event_name"], self.floor.rotation()
-        stage = rotation.stage if rotation else ""
-        was_writing, self.floor.writing = (
-            self.floor.writing,
-            stage == ASKED or (self.floor.writing and stage in HAS_HANDOFF),
+        event, rotation = payload["hook_event_name"], self.turn.rotation()
+        stage = rotation.stage if rotation else None
+        was_writing, self.turn.writing = (
+            self.turn.writing,
+            stage is Stage.ASKED or (self.turn.writing and stage in HAS_HANDOFF),
         )
         if event == "UserPromptSubmit":
-            self.floor.busy = True
+            self.turn.busy = True
         elif event == "Stop" and stage in HAS_HANDOFF:
             return _HALT  # a Stop hook of the host's, or `output_format`, would keep the old conversation going
-        elif event == "PostToolBatch" and self.floor.ours and not self.floor.writing:
+        elif event == "PostToolBatch" and self.turn.ours and not self.turn.writing:
             return _HALT  # no work may go on where the host cannot see it
         elif event == "PostToolBatch" and not was_writing:
             self._totals.step()
             if limit := self._totals.limit_reached():
                 self._limit = limit
-                self.floor.call_off("its host's limit was reached")
+                self.turn.call_off("its host's limit was reached")
                 return _HALT
         return reply
 
@@ -136,9 +141,9 @@ class Relay:
                 async for message in self._client.receive_response():
                     silences = 0
                     self._receive(message)
-                self.floor.end_response()
+                self.turn.end_response()
         except Exception as error:
-            self.floor.outbox.put_nowait(error)
+            self.turn.outbox.put_nowait(error)
         self._finish()
 
     def _receive(self, message: Message) -> None:
@@ -146,45 +151,49 @@ class Relay:
             self._end_turn(message)
             return
         if isinstance(message, ConversationResetMessage):
-            self._totals.cleared(by_rotation=bool(self.floor.clearing))
+            self._totals.cleared(by_rotation=bool(self.turn.clearing))
         elif isinstance(message, AssistantMessage):
             with self._agent.failing_open("totals"):
                 self._totals.call(message)
         if not self._is_private(message):
-            self.floor.outbox.put_nowait(message)
+            self.turn.outbox.put_nowait(message)
 
     def _is_private(self, message: Message) -> bool:
         if getattr(message, "parent_tool_use_id", None) or isinstance(message, RateLimitEvent):
             return False
-        if self.floor.ours or self.floor.clearing:
+        if self.turn.ours or self.turn.clearing:
             return not (isinstance(message, SystemMessage) and message.subtype.startswith("task_"))
         if isinstance(message, AssistantMessage):
             return (
-                self.floor.writing
+                self.turn.writing
                 and not message.error
                 and not any(isinstance(b, ToolUseBlock) for b in message.content)
             )
-        return self.floor.writing and isinstance(message, StreamEvent)
+        return self.turn.writing and isinstance(message, StreamEvent)
 
     def _end_turn(self, result: ResultMessage) -> None:
         self._totals.take(result)
-        rotation = self.floor.rotation()
+        rotation = self.turn.rotation()
         unprompted = result.origin is not None and result.origin["kind"] != "human"
-        if self.floor.ours and unprompted:  # a background task's turn got in before ours
+        if self.turn.ours and unprompted:  # a background task's turn got in before ours
             return
-        ours, self.floor.ours, self.floor.busy, self.floor.writing = self.floor.ours, False, False, False
-        if rotation and rotation.stage == ASKED:  # an API error, an interrupt or a limit: no Stop hook ran
-            self.floor.call_off("the agent stopped without writing a handoff")
+        ours, self.turn.ours, self.turn.busy, self.turn.writing = self.turn.ours, False, False, False
+        if rotation and rotation.stage is Stage.ASKED:  # an API error, an interrupt or a limit: no Stop hook ran
+            self.turn.call_off("the agent stopped without writing a handoff")
         elif rotation and rotation.resumes and not ours and not self._limit and _will_resume(rotation, result):
-            self.floor.held = result
+            self.turn.held = result
             return
         if not ours:
-            self.floor.held, self.floor.answered = None, True
-            self.floor.outbox.put_nowait(replace(self._totals.report(result), **self._limit))
+            self.turn.held, self.turn.answered = None, True
+            self.turn.outbox.put_nowait(replace(self._totals.report(result), **self._limit))
             self._limit = {}
 
 
+def _unstarted(session: str) -> ResultMessage:
+    return ResultMessage(subtype="", duration_ms=0, duration_api_ms=0, is_error=True, num_turns=0, session_id=session)
+
+
 def _will_resume(rotation: Rotation, result: ResultMessage) -> bool:
-    if rotation.stage == REQUESTED:
+    if rotation.stage is Stage.REQUESTED:
         return not result.is_error
     return rotation.stage in HAS_HANDOFF or (rotation.owes_nudge and not result.is_error)

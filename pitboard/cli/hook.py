@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 
 import orjson
@@ -33,15 +34,18 @@ def hook(arguments: list[str]) -> int:
         data = _read_input()
         if arguments not in ([], [WAKE]):
             raise ValueError(f"unknown arguments {arguments}")
-        from pitboard.hook_context import Context
-        from pitboard.hooks import dispatch
+        from pitboard.control.hooks import HookHandler
         from pitboard.parsers.base import load
+        from pitboard.providers.registry import DEFAULT
 
-        context = Context(Home.find(), load(data), os.environ)
+        hooks = DEFAULT.hooks
+        if not (event := hooks.event(load(data), os.environ)):
+            return 0
+        handler = HookHandler(Home.find(), hooks)
         if not arguments:
-            if answer := dispatch.answer(context):
+            if answer := hooks.answer(event, handler.respond(event)):
                 os.write(1, orjson.dumps(answer))
-        elif message := dispatch.wake_message(context):
+        elif message := handler.wake_message(event):
             # Installed with asyncRewake, where status 2 starts a turn and blocks nothing.
             os.write(2, message.encode())
             return 2
@@ -63,16 +67,17 @@ def statusline(arguments: list[str]) -> int:
                 output.write(data)
         elif arguments:
             background.log(Home.find(), f"statusline: unknown arguments {arguments}")
-        from pitboard.hooks import statusline
+        from pitboard.cli import statusline
         from pitboard.parsers.base import load
+        from pitboard.providers.registry import DEFAULT
 
-        home, payload = Home.find(), load(data)
+        home, report = Home.find(), DEFAULT.hooks.status_report(load(data), time.time())
         try:
-            statusline.record(home, payload)
+            statusline.record(home, DEFAULT, report)
         except OSError as error:
             _log_fault("statusline", error)
         if not passing:
-            line = statusline.line(home, payload)
+            line = statusline.line(home, DEFAULT, report)
     except BaseException as error:
         _log_fault("statusline", error)
     if not passing:

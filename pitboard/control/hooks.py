@@ -1,0 +1,134 @@
+"""Answering a hook. Most calls find nothing under way, and import nothing more than this."""
+
+import os
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pitboard.control import processes
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, StartCause
+from pitboard.support import background
+from pitboard.support.files import safe_name
+from pitboard.support.home import Home
+
+if TYPE_CHECKING:
+    from pitboard.control.rotation.automatic import Due
+    from pitboard.support.config import Config
+
+_INGEST_SECONDS = 600
+_INJECTING_SECONDS = 15
+_OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_TOOL, HookKind.AFTER_TOOLS, HookKind.TURN_END)
+
+
+class HookHandler:
+    """For one hook call. An SDK host gives its own config."""
+
+    def __init__(self, home: Home, hooks: Hooks, config: "Config | None" = None) -> None:
+        self._home, self._hooks, self._given_config = home, hooks, config
+
+    def respond(self, event: HookEvent) -> HookReply:
+        reply = HookReply()
+        if not event.in_subagent:
+            if event.kind in (HookKind.TURN_END, HookKind.SESSION_END):
+                background.ingest_unless_recent(self._home, _INGEST_SECONDS * (event.kind is HookKind.TURN_END))
+            if event.kind is HookKind.SESSION_END:
+                processes.forget(self._home, event.process.pid)
+            elif event.process.pid and event.kind is not HookKind.OTHER:
+                reply = self._rotate(event)
+        if reply.refusal or not self._config_mentions(b"guards"):
+            return reply
+        guarded = self._guard(event)
+        return guarded._replace(**{name: value for name, value in reply._asdict().items() if value})
+
+    def wake_message(self, event: HookEvent) -> str:
+        """For the twin hook that can start a turn in an idle session: the words with which to, or ""."""
+        if event.in_subagent or not event.process.pid:
+            return ""
+        if event.start is StartCause.CLEAR:
+            return self._resume_message(event.process)
+        if event.kind is not HookKind.WAKE or not self._has_rotation(event.process.session):
+            return ""
+        from pitboard.control.rotation import hooks
+
+        return hooks.respond(self._home, event, due=None).context
+
+    def _rotate(self, event: HookEvent) -> HookReply:
+        known = processes.load(self._home, event.process.pid)
+        process = processes.after_event(known, event)
+        arrives = event.start is StartCause.CLEAR or event.kind is HookKind.PROMPT
+        replaced = known if arrives and known and known.session != process.session else None
+        due = self._due(process, event.kind)
+        if not replaced:
+            self._save(known, process)  # first, because a worker that starts now needs it
+        reply = HookReply()
+        if due or ((replaced or event.kind in _OF_A_TURN) and self._has_rotation((replaced or process).session)):
+            from pitboard.control.rotation import hooks
+
+            reply = hooks.respond(self._home, event._replace(process=process), due, replaced)
+        if replaced:
+            self._save(known, process)  # last, so that the next prompt tries again if this hook dies
+        if event.kind is HookKind.SESSION_START:
+            with background.logging_faults(self._home, "hook"):
+                self._home.make("wake")
+            reply = reply._replace(wake_file=processes.wake_file(self._home, process.pid))
+        return reply
+
+    def _due(self, process: AgentProcess, kind: HookKind) -> "Due | None":
+        task_ended = kind is HookKind.TURN_END
+        if not task_ended and kind is not HookKind.AFTER_TOOLS:
+            return None
+        # Stopping mid-task is only safe where we can also clear; a headless run would simply exit.
+        if not process.can_be_cleared and not (process.interactive and task_ended):
+            return None
+        automatic = processes.choices(self._home, process.session).automatic
+        if automatic is None:
+            automatic = self._config_mentions(b"rotate") and self._config.budget.action == "rotate"
+        if not automatic:
+            return None
+        from pitboard.control.rotation.automatic import due
+
+        return due(self._home, self._config, process, task_ended)
+
+    def _guard(self, event: HookEvent) -> HookReply:
+        with background.logging_faults(self._home, "guards"):  # a handoff in the reply must still go out
+            from pitboard.control.guards import hooks
+
+            return hooks.respond(self._home, self._config, self._hooks, event)
+        return HookReply()
+
+    def _save(self, known: AgentProcess | None, process: AgentProcess) -> None:
+        if process != known:
+            with background.logging_faults(self._home, "hook"):
+                processes.save(self._home, process)
+
+    def _has_rotation(self, session: str) -> bool:
+        return os.path.exists(self._home.path("rotations", safe_name(session) + ".json"))
+
+    def _resume_message(self, process: AgentProcess) -> str:
+        """The hook that injects runs beside this one, and saves the new session when it has finished."""
+        deadline = time.monotonic() + _INJECTING_SECONDS
+        while time.monotonic() < deadline and (known := processes.load(self._home, process.pid)):
+            if known.session == process.session:
+                from pitboard.control.rotation.arrival import claim_resume
+
+                return claim_resume(self._home, process.session)
+            time.sleep(0.03)
+        return ""
+
+    @cached_property
+    def _config(self) -> "Config":
+        from pitboard.support import config
+
+        return self._given_config or config.load(self._home.config_file)
+
+    @cached_property
+    def _config_text(self) -> bytes:
+        try:
+            with open(self._home.config_file, "rb") as file:
+                return file.read(1 << 20)
+        except OSError:
+            return b""
+
+    def _config_mentions(self, word: bytes) -> bool:
+        """A glance at the file, which spares most hooks the import of its parser."""
+        return self._given_config is not None or word in self._config_text

@@ -1,0 +1,118 @@
+"""What is kept about each running agent's process: what its hooks know, its wake file and its toggle."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause
+from pitboard.providers.registry import DEFAULT, PROVIDERS
+from pitboard.support.files import remove, safe_name
+from pitboard.support.home import Home
+from pitboard.support.processes import pid_exists
+from pitboard.support.state_files import StateFiles
+
+_CHOICES_SECONDS = 7 * 86_400  # choices outlive their process for a while, since a session can be resumed
+
+
+class AgentChoices(NamedTuple):
+    """What the user chose for one agent. None leaves it to the config."""
+
+    automatic: bool | None = None
+
+
+def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"provider": DEFAULT.name, "terminal": old, "background": {"commands": old["background"]}}
+
+
+_PROCESSES = StateFiles("seats", AgentProcess, upgrades=(_to_version_2,))
+_CHOICES = StateFiles("choices", AgentChoices)
+
+
+def after_event(known: AgentProcess | None, event: HookEvent) -> AgentProcess:
+    """The process as it is now, given what earlier hooks left."""
+    process = event.process._replace(wakeable=event.kind is HookKind.SESSION_START)
+    if known and event.start is not StartCause.STARTUP:
+        process = process._replace(background=known.background, model_named=known.model_named)
+        if known.session == process.session and known.wakeable:
+            process = process._replace(wakeable=True)
+    if event.kind is HookKind.TURN_END:
+        process = process._replace(background=event.background)
+    return process if event.model_named is None else process._replace(model_named=event.model_named)
+
+
+def load(home: Home, pid: int) -> AgentProcess | None:
+    process = _PROCESSES.load(home, pid)
+    return process if process and process.provider in PROVIDERS else None
+
+
+def save(home: Home, process: AgentProcess) -> None:
+    is_new = not os.path.exists(_PROCESSES.path(home, process.pid))
+    _PROCESSES.save(home, process.pid, process)
+    if is_new:  # once a process is often enough
+        _prune(home, spare=process.pid)
+
+
+def forget(home: Home, pid: int) -> None:
+    _PROCESSES.remove(home, pid)
+    remove(wake_file(home, pid))
+
+
+def forget_all_under(home: Home, root: str) -> None:
+    """The hooks of that folder have been removed, so its sessions can no longer be rotated."""
+    for process in _PROCESSES.every(home):
+        if process.root == root and not process.hosted:
+            forget(home, process.pid)
+
+
+def _prune(home: Home, spare: int) -> None:
+    """Forget processes that were killed, and so ran no last hook."""
+    alive = set()
+    for pid in map(int, filter(str.isdecimal, _PROCESSES.keys(home))):
+        if (process := load(home, pid)) and (pid == spare or _may_be_alive(process)):
+            alive.add(safe_name(process.session))
+        else:
+            forget(home, pid)
+    for session in set(_CHOICES.keys(home)) - alive:
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(_CHOICES.path(home, session)) > _CHOICES_SECONDS:
+                _CHOICES.remove(home, session)
+
+
+def _may_be_alive(process: AgentProcess) -> bool:
+    if found := PROVIDERS[process.provider].running_as(process.root, process.pid):
+        return found.process.is_remote or found.process.is_running()
+    return pid_exists(process.pid)
+
+
+def wake_file(home: Home, pid: int) -> str:
+    return home.path("wake", str(pid))
+
+
+def wake(home: Home, pid: int) -> None:
+    """The provider watches this file, and runs a hook that can start a turn."""
+    home.make("wake")
+    with open(wake_file(home, pid), "w") as file:
+        file.write(os.urandom(4).hex())
+
+
+def choices(home: Home, session: str) -> AgentChoices:
+    if found := _CHOICES.load(home, session):
+        return found
+    with suppress(OSError), open(home.path("automatic", safe_name(session))) as file:  # as format 1 kept it
+        return AgentChoices(automatic=file.read() == "on")
+    return AgentChoices()
+
+
+def choose(home: Home, session: str, chosen: AgentChoices) -> None:
+    _CHOICES.save(home, session, chosen)
+
+
+def set_automatic(home: Home, session: str, on: bool) -> None:
+    choose(home, session, choices(home, session)._replace(automatic=on))
+
+
+def pass_on_choices(home: Home, old: str, new: str) -> None:
+    if (chosen := choices(home, old)) != AgentChoices():
+        choose(home, new, chosen)
+        _CHOICES.remove(home, old)

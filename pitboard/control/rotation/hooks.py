@@ -1,0 +1,83 @@
+"""A hook's part in a rotation: read what bears on it, decide, and then act."""
+
+import time
+from typing import NamedTuple
+
+from pitboard.control.rotation import arrival, records, safety, stages
+from pitboard.control.rotation.arrival import Arrival
+from pitboard.control.rotation.automatic import Due
+from pitboard.control.rotation.stages import Outcome
+from pitboard.control.rotation.state import Rotation, Stage
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply
+from pitboard.providers.interface import RunState
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.home import Home
+
+
+class RotationFacts(NamedTuple):
+    now: float
+    rotation: Rotation | None
+    event: HookEvent  # with the background subagents that its payload does not list
+    arrival: Arrival | None = None
+    due: Due | None = None
+    is_idle: bool = False
+
+
+def respond(home: Home, event: HookEvent, due: Due | None, replaced: AgentProcess | None = None) -> HookReply:
+    """`replaced` is the process as it was, if this is the first that we hear of its new session."""
+    while True:
+        facts = _read(home, event, due, replaced)
+        if not (outcome := decide(facts)):
+            return HookReply()
+        if records.replace(home, facts.rotation, outcome.rotation):
+            break
+    if replaced and outcome.reply.context and not outcome.rotation.redelivered:
+        records.note_done(home, replaced, outcome.rotation)
+    records.tend(home, outcome.rotation)
+    return outcome.reply
+
+
+def _read(home: Home, event: HookEvent, due: Due | None, replaced: AgentProcess | None) -> RotationFacts:
+    process, provider = event.process, PROVIDERS[event.process.provider]
+    rotation = records.load(home, (replaced or process).session)
+    if replaced and rotation:
+        rotation = arrival.settled(home, rotation)
+        found = arrival.read(rotation, replaced, process, late=event.kind is HookKind.PROMPT)
+        return RotationFacts(time.time(), rotation, event, arrival=found)
+    if event.kind is HookKind.WAKE:
+        running = provider.running_as(process.root, process.pid)
+        is_idle = running is not None and running.state in (RunState.IDLE, RunState.BACKGROUND)
+        return RotationFacts(time.time(), rotation, event, is_idle=is_idle)
+    if event.kind is HookKind.AFTER_TOOLS and (due or (rotation and rotation.stage is Stage.REQUESTED)):
+        subagents = any(run.running and run.in_background for run in provider.live.subagents(process.transcript))
+        event = event._replace(background=event.background._replace(subagents=subagents))
+        if due and not process.hosted and not provider.live.keyboard(process):
+            due = None  # it runs in an editor that passed on the name of its own pane
+    return RotationFacts(time.time(), rotation, event, due=due)
+
+
+def decide(facts: RotationFacts) -> Outcome | None:
+    now, event, outcome = facts.now, facts.event, None
+    rotation = facts.rotation and facts.rotation.as_of(now)
+    if rotation and rotation.pid == event.process.pid:
+        if facts.arrival:
+            return arrival.decide(rotation, facts.arrival, now)
+        if event.kind is HookKind.WAKE:  # a busy agent's next hook will pass the message on
+            return stages.on_wake(rotation, now) if facts.is_idle else None
+        outcome = stages.on_event(rotation, event, now)
+        rotation = outcome.rotation
+    if not facts.due or (outcome and outcome.reply != HookReply()):
+        return outcome
+    if rotation and (rotation.active or facts.due.follows_too_soon(rotation.calls)):
+        return outcome
+    if safety.background(event.background) or (event.kind is HookKind.TURN_END and safety.question(event.reply)):
+        return outcome
+    begun = Rotation(
+        session=event.process.session,
+        pid=event.process.pid,
+        cause=facts.due.cause,
+        deadline=now + facts.due.expire_seconds,
+        calls=facts.due.calls,
+        changed_at=now,
+    )
+    return stages.on_event(begun, event, now)

@@ -1,0 +1,38 @@
+"""Completing a rotation's handoff from the transcript, and putting it on disk."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+from pitboard.control.rotation import records, steps
+from pitboard.control.rotation.state import Rotation
+from pitboard.handoff import store
+from pitboard.handoff.compose import Origin, compose
+from pitboard.ledger import queries
+from pitboard.ledger.database import peek
+from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.home import Home
+
+
+def origin_of(process: AgentProcess, title: str = "") -> Origin:
+    provider = PROVIDERS[process.provider]
+    transcript = provider.live.transcript(process, process.session)
+    return Origin(process.session, transcript, provider.log.name, process.cwd, title)
+
+
+def save(home: Home, process: AgentProcess, rotation: Rotation) -> Rotation | None:
+    title = rotation.title or _title(home, process)
+    running = process.background.commands
+    path = store.save(
+        home, compose(origin_of(process, title), rotation.written, rotation.goal, running, rotation.reply)
+    )
+    return records.update(home, rotation.session, lambda current, now: steps.saved(current, path, title, now))
+
+
+def _title(home: Home, process: AgentProcess) -> str:
+    if ledger := peek(home.ledger):
+        with closing(ledger), suppress(sqlite3.Error):
+            if title := queries.chain_name(ledger, process.session):
+                return title
+    found = PROVIDERS[process.provider].running_as(process.root, process.pid)
+    return found.name if found else ""

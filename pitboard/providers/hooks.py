@@ -1,0 +1,156 @@
+"""A provider's hooks in neutral terms: what an agent reports, and what Pitboard may answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pitboard.parsers.base import Json
+from pitboard.parsers.events import Reading, Session
+from pitboard.terminals.address import TerminalAddress
+
+
+class BackgroundWork(NamedTuple):
+    commands: tuple[str, ...] = ()
+    subagents: bool = False
+
+
+class AgentProcess(NamedTuple):
+    """What hooks know of the process that they serve. It is named by its pid, which a clear keeps."""
+
+    provider: str
+    pid: int
+    session: str
+    transcript: str
+    root: str  # the provider's home folder
+    cwd: str
+    interactive: bool = True
+    hosted: bool = False  # by the SDK's bounded client, which clears it
+    terminal: TerminalAddress = TerminalAddress()
+    wakeable: bool = False  # it began after set-up, and so watches its wake file
+    background: BackgroundWork = BackgroundWork()  # as its last turn ended
+    model_named: bool = False  # by the user, so that routing leaves it alone
+
+    @property
+    def can_be_cleared(self) -> bool:
+        """By us, without the user's help."""
+        return self.hosted or (self.interactive and self.terminal.takes_keys)
+
+
+class HookKind(Enum):
+    SESSION_START = auto()
+    PROMPT = auto()
+    BEFORE_TOOL = auto()
+    AFTER_TOOL = auto()
+    TOOL_FAILED = auto()
+    AFTER_TOOLS = auto()  # all those of one call, so the next call is about to be made
+    TURN_END = auto()
+    MODEL_SWITCH = auto()
+    SESSION_END = auto()  # and the process ends too
+    WAKE = auto()  # its wake file changed
+    OTHER = auto()
+
+
+class StartCause(Enum):
+    STARTUP = auto()  # a new process, with a new session
+    CLEAR = auto()
+    COMPACTION = auto()
+    OTHER = auto()
+
+
+class HookEvent(NamedTuple):
+    kind: HookKind
+    process: AgentProcess  # as far as this one event shows it
+    payload: Json  # for the provider alone, like `environment`
+    environment: Mapping[str, str]
+    in_subagent: bool = False
+    start: StartCause | None = None
+    prompt: str = ""
+    is_notice: bool = False  # the prompt is the provider's own report of background work
+    reply: str = ""  # with which the turn ended
+    background: BackgroundWork = BackgroundWork()  # at a turn's end, all of it; after tools, what they started
+    tool_calls: tuple[str, ...] = ()  # the ids of those that have just finished
+    model: str = ""
+    model_named: bool | None = None  # after a switch by the user: whether they picked one, and not the default
+
+
+class ModelChoice(NamedTuple):
+    """An empty part is left as it is."""
+
+    model: str = ""
+    effort: str = ""
+
+    @property
+    def words(self) -> str:
+        return " at ".join(filter(None, (self.model.title(), self.effort and f"{self.effort} effort")))
+
+
+class HookReply(NamedTuple):
+    context: str = ""  # for the agent
+    refusal: str = ""  # why the tool may not run
+    notice: str = ""  # for the user
+    ends_turn: bool = False  # whatever other hooks say
+    wake_file: str = ""  # to watch from now on
+    launch: ModelChoice | None = None  # for the subagent that is about to start
+    output: str = ""  # in place of the tool's
+
+
+class SubagentLaunch(NamedTuple):
+    call: str  # the tool call's id
+    agent_type: str
+    usual_work: str  # the kind of work that its type is for, if it is for one
+    task: tuple[str, ...]  # its descriptions, the shortest first
+    inherited: ModelChoice
+    named: ModelChoice  # by the user, the agent or a definition
+    fixed: bool = False  # it runs on its parent's model whatever the call says
+
+
+class ToolOutput(NamedTuple):
+    call: str
+    text: str
+    usual_limit: int  # characters, beyond which the provider itself would have sent only a preview
+    status: str = ""  # how a command ended, in words
+    shows_file: bool = False  # which the agent may be about to edit
+    was_cut: bool = False  # by the lower limit that set-up installed
+
+
+class StatusReport(NamedTuple):
+    """What the provider hands its status line."""
+
+    root: str
+    transcript: str
+    session: Session
+    readings: list[Reading]
+    model: str
+    context: int | None
+
+
+class Hooks(ABC):
+    @abstractmethod
+    def event(self, payload: Json, environment: Mapping[str, str], hosted: bool = False) -> HookEvent | None:
+        """None for an event that a host answers itself. Raises ValueError for a payload that is none."""
+
+    @abstractmethod
+    def answer(self, event: HookEvent, reply: HookReply) -> Json:
+        """What the hook prints, or {}."""
+
+    def status_report(self, payload: Json, now: float) -> StatusReport:
+        raise NotImplementedError
+
+    # The rest is for providers with Ability.GUARDS.
+
+    def subagent_launch(self, event: HookEvent) -> SubagentLaunch | None:
+        """None unless a subagent is about to start, on a model that can be known."""
+        return None
+
+    def tool_output(self, event: HookEvent) -> ToolOutput | None:
+        """None unless it is of a kind that can be replaced."""
+        return None
+
+    def failure_cut_at(self, event: HookEvent) -> int:
+        """The limit at which a failing command's output was cut, or 0."""
+        return 0
+
+    def output_folders(self, process: AgentProcess) -> tuple[str, str]:
+        """Where the agent may read files unasked: this session's folder, and a pattern for every session's."""
+        raise NotImplementedError

@@ -1,0 +1,133 @@
+"""Takes the turns of a hosted agent's rotation.
+
+The hooks and the worker advance a rotation as they do in a terminal. This does what a keyboard would do there.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from claude_agent_sdk import ClaudeSDKClient
+
+from pitboard.control import processes
+from pitboard.control.rotation import records, safety, saving, stages, steps, wording
+from pitboard.control.rotation.state import Rotation, Stage
+from pitboard.handoff import store
+from pitboard.providers.registry import DEFAULT
+from pitboard.sdk.hosted import HostedAgent
+from pitboard.sdk.models import Models
+from pitboard.sdk.totals import Totals
+from pitboard.sdk.turn_state import ABORTED, POLL_SECONDS, TurnState
+from pitboard.support.errors import PitboardError
+
+_IDLE_POLL_SECONDS = 0.25
+
+
+class Rotated(NamedTuple):
+    name: str
+    cause: str  # key, task_end, or the name of the budget that ran out
+    old_session: str
+    new_session: str
+    handoff: str  # the file's path
+    mid_task: bool
+
+
+@dataclass
+class RotationDriver:
+    turn: TurnState
+    agent: HostedAgent
+    client: ClaudeSDKClient
+    models: Models
+    totals: Totals
+    on_rotation: Callable[[Rotated], object] | None
+    callback: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        while not self.turn.over:
+            rotation = self.turn.rotation()
+            with self.agent.failing_open("rotation"):
+                if rotation and rotation.active:
+                    rotation = records.tend(self.agent.home, rotation)
+            with self.agent.failing_open("rotation"):
+                if not self.turn.busy:
+                    await self._step(rotation)
+            await asyncio.sleep(POLL_SECONDS if rotation and rotation.active else _IDLE_POLL_SECONDS)
+
+    async def _step(self, rotation: Rotation | None) -> None:
+        if self.turn.clearing:
+            await self._arrive(rotation)
+        elif not rotation or not rotation.active or time.time() > rotation.deadline:
+            await self._resume(wording.CARRY_ON)
+        elif rotation.stage is Stage.READY or (rotation.stage is Stage.REQUESTED and rotation.waking):
+            if prompt := self._advance(rotation):
+                self.turn.clearing = rotation.session if rotation.stage is Stage.READY else ""
+                self.turn.busy = self.turn.ours = True
+                await self.client.query(prompt)
+
+    def _advance(self, rotation: Rotation) -> str:
+        """The prompt that takes the rotation's next turn, or ""."""
+        if rotation.stage is Stage.REQUESTED:
+            after, reply = stages.ask(rotation, time.time())
+            return reply.context if records.replace(self.agent.home, rotation, after) else ""
+        try:
+            store.read(rotation.handoff)
+            if not (process := processes.load(self.agent.home, self.agent.pid)):
+                raise PitboardError("the agent exited")
+            end = safety.log_end(DEFAULT.log, saving.origin_of(process).transcript)
+            after = steps.clearing(rotation, end.last_turn_at, time.time())
+        except PitboardError as error:
+            after = rotation.ended(str(error).rstrip("."), time.time())
+        return DEFAULT.live.clear_command if records.replace(self.agent.home, rotation, after) and after.active else ""
+
+    async def _report(self, rotated: Rotated) -> None:
+        """In a task of its own, so that a callback that raises CancelledError does not cancel the driver."""
+
+        async def call() -> None:
+            with self.agent.failing_open("on_rotation"):
+                if self.on_rotation and inspect.isawaitable(outcome := self.on_rotation(rotated)):
+                    await outcome
+
+        self.callback = asyncio.create_task(call())
+        try:
+            await asyncio.wait([self.callback])
+        finally:
+            if self.callback:
+                self.callback.cancel()
+
+    async def _arrive(self, rotation: Rotation | None) -> None:
+        try:
+            if rotation and rotation.stage is Stage.DONE:
+                await self.models.route(rotation.handoff)
+                await self._report(
+                    Rotated(
+                        name=self.agent.name,
+                        cause=rotation.cause,
+                        old_session=rotation.session,
+                        new_session=rotation.new_session,
+                        handoff=rotation.handoff,
+                        mid_task=rotation.resumes,
+                    )
+                )
+                await self._resume(wording.resume(rotation.handoff))
+            elif self.agent.session == self.turn.clearing:
+                self.turn.call_off("Claude Code did not act on /clear")
+                await self._resume(wording.CARRY_ON)
+            elif self.turn.held:  # a fresh conversation that lacks its handoff must not pretend to carry on
+                error = f"Pitboard could not deliver the handoff. Resume session {self.turn.clearing} to go on."
+                self.turn.end_task(self.turn.held, ABORTED | {"errors": [error]})
+        finally:
+            self.turn.clearing = ""
+
+    async def _resume(self, words: str) -> None:
+        if self.turn.held and (limit := self.totals.limit_reached()):
+            self.turn.end_task(self.turn.held, limit)
+        if self.turn.held:
+            await self.models.admit(lambda: self.turn.held is None)
+            if self.turn.held:  # unless the host interrupted meanwhile
+                self.turn.held, self.turn.busy = None, True
+                await self.client.query(words)
+            else:
+                self.models.release()
