@@ -16,7 +16,6 @@ from pitboard.ledger import queries
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.sources import missing_folders
 from pitboard.ledger.workspace import Workspace
-from pitboard.providers.claude.settings import is_set_up
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS, formats, model_label
 from pitboard.support.masking import mask
@@ -43,7 +42,7 @@ class Snapshots:
         self._facts.clear()  # a call can pass from one session to another without a new revision of the first
         self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
         self._set_up = {
-            root: is_set_up(root)
+            root: PROVIDERS[provider].setup.is_installed(root)
             for provider, root in self.homes
             if PROVIDERS[provider].can(Ability.ROTATE) and os.path.isdir(root)
         }

@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 from pitboard.board import request
 from pitboard.control.rotation import records
-from pitboard.control.rotation.state import Stage
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
 from pitboard.demo.log import Rollout, Transcript
@@ -28,7 +27,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 _WEIGHT_A_POINT = 2_300_000
 
 
-class Stage:
+class Demo:
     def __init__(self, folder: Path, now: float) -> None:
         self.folder, self.start, self.dice = folder, now, random.Random(7)
         self.home = Home.find()
@@ -140,11 +139,11 @@ class Stage:
 
 
 @contextmanager
-def staged(folder: Path, now: float) -> Iterator[Stage]:
+def staged(folder: Path, now: float) -> Iterator[Demo]:
     """While it lasts, this process and its children see only the demo's folders."""
     folders = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PITBOARD_HOME": "pitboard"}
     with patch.dict(os.environ, {name: str(folder / inner) for name, inner in folders.items()}):
-        stage = Stage(folder, now)
+        stage = Demo(folder, now)
         try:
             yield stage
         finally:

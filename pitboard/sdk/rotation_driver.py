@@ -61,11 +61,14 @@ class RotationDriver:
             await self._arrive(rotation)
         elif not rotation or not rotation.active or time.time() > rotation.deadline:
             await self._resume(wording.CARRY_ON)
-        elif rotation.stage is Stage.READY or (rotation.stage is Stage.REQUESTED and rotation.waking):
-            if prompt := self._advance(rotation):
-                self.turn.clearing = rotation.session if rotation.stage is Stage.READY else ""
-                self.turn.busy = self.turn.ours = True
-                await self.client.query(prompt)
+        elif self._is_our_move(rotation) and (prompt := self._advance(rotation)):
+            self.turn.clearing = rotation.session if rotation.stage is Stage.READY else ""
+            self.turn.busy = self.turn.ours = True
+            await self.client.query(prompt)
+
+    @staticmethod
+    def _is_our_move(rotation: Rotation) -> bool:
+        return rotation.stage is Stage.READY or (rotation.stage is Stage.REQUESTED and rotation.waking)
 
     def _advance(self, rotation: Rotation) -> str:
         """The prompt that takes the rotation's next turn, or ""."""

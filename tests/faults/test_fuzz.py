@@ -14,9 +14,10 @@ from pathlib import Path
 import pytest
 
 from pitboard.board.detail import detail
-from pitboard.hooks import statusline
+from pitboard.cli import statusline
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.base import MALFORMED, load
+from pitboard.providers.registry import DEFAULT
 from pitboard.support.home import Home
 from tests.logs import use
 
@@ -163,5 +164,5 @@ def test_a_spoiled_status_line_payload_spoils_no_board(transcript, pitboard):
     for _ in range(ROUNDS * 3):
         (given,) = spoiled([payload], dice)
         with suppress(*MALFORMED):  # the process boundary logs these
-            statusline.record(Home.find(), load(json.dumps(given).encode()))
+            statusline.record(Home.find(), DEFAULT, DEFAULT.hooks.status_report(load(json.dumps(given).encode()), 1.0))
         assert "1 of 50" in pitboard("status")

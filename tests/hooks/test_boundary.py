@@ -76,7 +76,7 @@ def test_fields_of_any_type(call, payload, configure):
 
 
 def test_a_bad_config(call, payload, configure):
-    configure("[budget\n")
+    configure('[budget\naction = "rotate"\n[guards]\n')
     assert call(payload, "hook") == ""
     assert "not valid TOML" in logged()
     assert "pitboard doctor" in call(payload, "statusline")

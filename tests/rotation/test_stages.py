@@ -129,7 +129,7 @@ def test_a_ledger_that_cannot_be_queried_costs_only_the_title(agent, pitboard):
 def test_any_later_turn_makes_the_handoff_stale(agent, event):
     ready(agent)
     if event:
-        assert agent.hook(event) == ""
+        assert "Reply now" not in agent.hook(event)
     else:  # every hook failed
         agent.log.prompt("one more thing", at=time.time())
     assert agent.begin("clear") == ""

@@ -8,6 +8,7 @@ from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.handoff.note import REQUIRED
 from pitboard.providers.hooks import AgentProcess
+from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.tui.drawing.chart import chart
 from tests.logs import use
@@ -75,7 +76,7 @@ async def test_leaving_keeps_edits(monitor, live, tmp_path, leave):
 
 
 async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, monkeypatch):
-    monkeypatch.setattr(state, "start_worker", lambda *_: None)
+    monkeypatch.setattr(background, "spawn", lambda *_: None)
     log, home = live("Work", read=200_000), Home.find()
     processes.save(
         home, AgentProcess("claude", os.getpid(), log.session, str(log.path), str(log.config), log.cwd, wakeable=True)

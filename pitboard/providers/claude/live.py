@@ -15,7 +15,7 @@ class LiveClaude(LiveAgents):
         from pitboard.providers.claude.keyboard import ClaudeKeyboard
 
         terminal = process.terminal.open(process.pid) if process.interactive else None
-        return terminal and ClaudeKeyboard(terminal, process.root)
+        return ClaudeKeyboard(terminal, process.root) if terminal else None
 
     def transcript(self, process: AgentProcess, session: str) -> str:
         """It moves to another project's folder when the agent enters a worktree, or the user runs /cd."""
