@@ -1,16 +1,81 @@
-"""A conversation's text, in the same terms for every provider."""
+"""A conversation's text, in the same terms for every provider. Steps are shown or handed off, never stored."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple, TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class StepKind(StrEnum):
+    """The values are for people and for JSON."""
+
+    # What was said. Each of these can be read again from its own record, without those before it.
+    PROMPT = "prompt"  # starts a turn; `name` is the sender, if that is another agent
+    QUEUED_PROMPT = "queued prompt"  # typed while the agent worked, and not delivered yet
+    MID_TURN_PROMPT = "mid-turn prompt"  # `name` as for a prompt
+    USER_COMMAND = "user's command"  # run by the user in the agent's shell
+    REPLY = "reply"
+    THINKING = "thinking"
+    TOOL_CALL = "tool call"  # `text` is its most telling argument
+    TOOL_RESULT = "tool result"
+    NOTIFICATION = "notification"  # from background work or another agent
+    INJECTED = "injected text"  # by a hook, a skill or the provider; `name` says which
+    SUMMARY = "summary"  # of a compaction; `output` is the summary without its wrapping
+    INTERRUPT = "interrupt"
+
+    # What follows from those, often from several records.
+    CHOICE = "choice"  # the user's answer in a dialog; `name` is the question
+    REFUSAL = "refusal"  # of the tool call in `text`, by the user
+    COMMAND = "command"  # comes again when a background command ends
+    READ = "read"  # a path
+    EDIT = "edit"  # a path
+    TOOL_FAILURE = "tool failure"  # `text` is the file or the tool
+    REPORT = "report"  # a subagent's findings; `name` is what it was asked to do
+    TASK_LIST = "task list"  # a line each, starting with one of the boxes below
+    PLAN_DRAFT = "plan draft"  # `name` is its file, if it has one
+    APPROVED_PLAN = "approved plan"
+    GOAL = "goal"  # "" once it is met or cleared
+    SKILL = "skill"
+    FOLDER = "folder"  # where the agent works from here on
+    PULL_REQUEST = "pull request"  # its address
+    UNDO = "undo"  # the user took back the turn of the prompt with this `id`, and all since
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    ENDED = "ended"  # with a status that the log does not give
+    IN_BACKGROUND = "in background"
+    NONE = "none"
+
+
+DONE, IN_PROGRESS, TO_DO = "[x]", "[>]", "[ ]"
 
 
 class Step(NamedTuple):
-    """A piece of a conversation's text. Steps are shown or handed off, never stored.
-
-    Kinds: prompt, reply, summary, context (from a hook), decision (an answer in a dialog), plan, edit (a path),
-    command, tool, error, and tasks ("[x] text" a line).
-    """
-
-    kind: str
-    text: str
-    failed: bool | None = None  # for a command: None if it has no result
+    kind: StepKind
+    text: str = ""
+    name: str = ""  # of a tool, unless the kind says otherwise
+    id: str = ""  # of the tool call that it belongs to, or of a prompt
+    at: float = 0.0
     output: str = ""
+    outcome: Outcome = Outcome.NONE
+    folder: str = ""  # where a command ran
+    by_subagent: bool = False
+    whole_input: Callable[[], str] | None = None  # of a tool call, worked out only for the few that are opened
+    is_diff: bool = False  # whether that input is a diff
+
+
+def task_line(status: object, text: str) -> str:
+    box = DONE if status == "completed" else IN_PROGRESS if status == "in_progress" else TO_DO
+    return f"{box} {' '.join(text.split())}"
+
+
+def put_last(latest: dict[Key, Value], key: Key, value: Value, most: int) -> None:
+    """Remember only the latest `most` keys, so that reading a log of any length takes bounded memory."""
+    latest.pop(key, None)
+    latest[key] = value
+    if len(latest) > most:
+        del latest[next(iter(latest))]

@@ -7,17 +7,21 @@ from zlib import crc32
 from pitboard.parsers.events import PromptKind, ToolKind
 
 _HALF = (1 << 31) - 1
-# What may stand before a program: settings, and programs that only run another, with their options.
+_WRAPPERS = (
+    r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
+    r"(?:bundle|pnpm|npm|yarn|mise) exec)"
+)
+# What may stand before a program: settings, and programs that only run another, with their options. No word can be
+# read in two ways but the last, so that a long command takes no longer than its length.
 LAUNCHERS = (
     r"(?:(?:\w+=(?:\"[^\"]*\"|'[^']*'|[^\s\"']*)|timeout \S+|"
-    r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
-    r"(?:bundle|pnpm|npm|yarn|mise) exec)(?: --?[\w-]+(?:[= ][^\s-]\S*)??){0,6}(?: \S+ --| --)?|"
-    r"docker(?:[ -]compose)? (?:run|exec)(?: -\S+){0,6} \S+|[\w./-]*python[\d.]* -m) +){0,8}"
+    rf"{_WRAPPERS}(?: --?\w[\w-]*(?:=\S+| (?!{_WRAPPERS} |\w+=)[^\s-]\S*)??){{0,6}}(?: \S+@\S+)?(?: --)?|"
+    r"docker(?:[ -]compose)? (?:run|exec)(?: -\S+){0,6} \S+|[\w./-]*python[\d.]* -m) +){0,6}"
 )
 # Programs that run a project's own tasks, up to the task's name.
 TASK_RUNNERS = (
     r"(?:npm|pnpm|yarn|bun|make|just|task|mise|turbo|nx|rake|composer|gradlew?|mvnw?|bazel)"
-    r"(?: (?:--?[\w-]+(?:[= ][^\s-]\S*)??|workspace \S+|run|clean)){0,6} "
+    r"(?: (?:--?\w[\w-]*(?:[= ][^\s-]\S*)??|workspace \S+|run|clean)){0,6} "
 )
 _CHECKS = (
     r"pytest|unittest|tox|nox|ruff (?:check|format)|mypy|pyright|ty check|flake8|pylint|jest|vitest|mocha|tsc|eslint|"

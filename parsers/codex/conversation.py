@@ -1,42 +1,164 @@
-"""Codex's rollouts, as text: for handoffs and for naming a tool call on screen."""
+"""Codex's rollouts, as steps: what was said, and by whom."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 
-from pitboard.parsers.base import (
-    Json,
-    mapping,
-    objects,
-    string,
-    text_of,
-)
-from pitboard.parsers.codex.items import SHELLS, arguments_of, has_failed, patched_files, prompt_of, tool_text
-from pitboard.parsers.steps import Step
+from pitboard.parsers.base import MALFORMED, Json, load, mapping, moment, number, objects, string, text_of
+from pitboard.parsers.codex.commands import Processes, script_commands
+from pitboard.parsers.codex.items import arguments_of, has_failed, patched_files, prompt_of, tool_text
+from pitboard.parsers.steps import Outcome, Step, StepKind, put_last, task_line
+
+_MOST_OPEN = 200
 
 
 def describe_tool(record: Json, tool_id: str) -> str:
     payload = mapping(record.get("payload"))
-    text = tool_text(payload) if payload.get("call_id") == tool_id else ""
-    return ", ".join(patched_files(text)) or text
+    return _telling_text(payload) if payload.get("call_id") == tool_id else ""
+
+
+def _telling_text(call: Json) -> str:
+    source = string(call.get("input"))
+    if files := patched_files(_patch(call)):
+        return ", ".join(files)
+    return "; ".join(command for command, _ in script_commands(source)) or tool_text(call)
+
+
+def _patch(call: Json) -> str:
+    """The patch in a call, which a script holds as a string of its own."""
+    text = string(call.get("input")) or tool_text(call)
+    found = re.search(r"(?s)\*\*\* Begin Patch(\\n|\n).*\*\*\* End Patch", text) if "*** Begin" in text else None
+    if not found:
+        return ""
+    escapes = {"n": "\n", "t": "\t"}
+    return found[0] if found[1] == "\n" else re.sub(r"\\(.)", lambda each: escapes.get(each[1], each[1]), found[0])
+
+
+def _whole_input(call: Json) -> str:
+    return _patch(call) or string(call.get("input")) or tool_text(call)
 
 
 def steps(records: Iterable[Json]) -> Iterator[Step]:
-    running: dict[str, Json] = {}
+    reader = _RolloutReader()
     for record in records:
-        payload = mapping(record.get("payload"))
-        kind, tool_id = string(payload.get("type")), string(payload.get("call_id"))
+        if found := list(reader.read(string(record.get("type")), mapping(record.get("payload")))):
+            at = moment(record.get("timestamp"), 0.0)
+            yield from (step._replace(at=at) for step in found)
+    yield from reader.processes.unfinished()
+
+
+class _RolloutReader:
+    def __init__(self) -> None:
+        self.processes = Processes()
+        self._running: dict[str, Json] = {}
+        self._folder = ""
+        self._turns: list[str] = []  # the ids of the prompts that stand
+        self._prompts = 0
+        self._turn_has_prompt = self._marks_turns = self._patches_are_logged = False
+
+    def read(self, outer: str, payload: Json) -> Iterator[Step]:
+        if outer in ("session_meta", "turn_context"):
+            if (folder := string(payload.get("cwd"))) and folder != self._folder:
+                self._folder = folder
+                yield Step(StepKind.FOLDER, folder)
+        elif outer == "compacted":
+            yield Step(StepKind.SUMMARY, string(payload.get("message")), output=string(payload.get("message")))
+        elif outer == "event_msg":
+            yield from self._event(string(payload.get("type")), payload)
+        elif outer == "response_item":
+            yield from self._item(string(payload.get("type")), payload)
+
+    def _event(self, kind: str, payload: Json) -> Iterator[Step]:
+        item = mapping(payload.get("item")) if kind == "item_completed" else payload
         if prompt := prompt_of(payload):
-            yield Step("prompt", prompt)
-        elif kind == "message" and payload.get("role") == "assistant":
-            yield Step("reply", text_of(payload.get("content")))
-        elif payload.get("name") == "update_plan":
-            boxes = {"completed": "[x]", "in_progress": "[>]"}
-            plan = objects(arguments_of(payload).get("plan"))
-            yield Step("tasks", "\n".join(f"{boxes.get(string(s.get('status')), '[ ]')} {s.get('step')}" for s in plan))
+            self._prompts += 1
+            self._turns.append(str(self._prompts))
+            yield Step(
+                StepKind.MID_TURN_PROMPT if self._turn_has_prompt else StepKind.PROMPT, prompt, id=self._turns[-1]
+            )
+            self._turn_has_prompt = self._marks_turns
+        elif kind in ("task_started", "task_complete", "turn_aborted"):
+            self._turn_has_prompt, self._marks_turns = False, kind == "task_started"
+            if kind == "turn_aborted":
+                yield Step(StepKind.INTERRUPT)
+        elif kind == "thread_rolled_back" and (undone := int(number(payload.get("num_turns")) or 0)) and self._turns:
+            yield Step(StepKind.UNDO, id=self._turns[-undone:][0])
+            del self._turns[-undone:]
+        elif kind == "patch_apply_end" or item.get("type") == "FileChange":
+            self._patches_are_logged = True
+            worked = item.get("success") is not False and item.get("status") in (None, "completed")
+            for path, change in mapping(item.get("changes")).items():
+                path = string(mapping(change).get("move_path")) or path
+                yield Step(StepKind.EDIT if worked else StepKind.TOOL_FAILURE, path, output=string(item.get("stderr")))
+        elif kind == "exec_command_end" or item.get("type") == "CommandExecution":
+            yield from self.processes.logged_end(item, self._folder)
+        elif item.get("type") == "Plan":
+            yield Step(StepKind.PLAN_DRAFT, string(item.get("text")))
+
+    def _item(self, kind: str, payload: Json) -> Iterator[Step]:
+        tool_id = string(payload.get("call_id"))
+        if kind == "message":
+            yield from _message(string(payload.get("role")), text_of(payload.get("content")).strip())
+        elif kind == "reasoning":
+            yield Step(StepKind.THINKING, text_of(payload.get("summary")).strip())
+        elif kind == "agent_message":  # from a subagent
+            head, _, words = text_of(payload.get("content")).partition("Payload:\n")
+            if words := words.strip():
+                sender = string(payload.get("author"))
+                yield Step(StepKind.NOTIFICATION, words, sender)
+                if "FINAL_ANSWER" in head:
+                    yield Step(StepKind.REPORT, words, sender)
         elif tool_id and kind.endswith("_call"):
-            running[tool_id] = payload
-        elif kind.endswith("_output") and (tool := running.pop(tool_id, None)):
-            text, output = tool_text(tool), text_of(payload.get("output"))
-            if files := patched_files(text):
-                yield from (Step("error" if has_failed(output) else "edit", path, None, output) for path in files)
-            elif (string(tool.get("name")) or "local_shell") in SHELLS:
-                yield Step("command", text, has_failed(output), output.rpartition("Output:\n")[2])
+            yield from self._call(tool_id, payload)
+        elif tool_id and kind.endswith("_output"):
+            output = text_of(payload.get("output"))
+            outcome = Outcome.FAILED if has_failed(output) else Outcome.SUCCEEDED
+            yield Step(StepKind.TOOL_RESULT, output, id=tool_id, outcome=outcome)
+            if call := self._running.pop(tool_id, None):
+                yield from self._result(call, payload, output, outcome)
+
+    def _call(self, tool_id: str, call: Json) -> Iterator[Step]:
+        name = string(call.get("name")) or "local_shell"
+        put_last(self._running, tool_id, call, _MOST_OPEN)
+        self.processes.started(tool_id, name, call, self._folder)
+        whole = partial(_whole_input, call)
+        yield Step(
+            StepKind.TOOL_CALL, _telling_text(call), name, tool_id, whole_input=whole, is_diff=bool(_patch(call))
+        )
+        if name == "update_plan":
+            plan = objects(arguments_of(call).get("plan"))
+            yield Step(StepKind.TASK_LIST, "\n".join(task_line(s.get("status"), string(s.get("step"))) for s in plan))
+
+    def _result(self, call: Json, result: Json, output: str, outcome: Outcome) -> Iterator[Step]:
+        yield from self.processes.answered(string(call.get("call_id")), result.get("output"))
+        failed = outcome is Outcome.FAILED or output.startswith(("apply_patch verification failed", "aborted"))
+        for path in patched_files(_patch(call)) if failed or not self._patches_are_logged else ():
+            path = os.path.join(self._folder, path)
+            yield Step(StepKind.TOOL_FAILURE, path, output=output) if failed else Step(StepKind.EDIT, path)
+        if call.get("name") == "request_user_input":
+            yield from _choices(call, output)
+
+
+def _message(role: str, text: str) -> Iterator[Step]:
+    """The user's own words are taken from their event, since Codex puts much else in that role."""
+    if role == "assistant" and text:
+        yield Step(StepKind.REPLY, text)
+    elif ran := re.match(r"(?s)<user_shell_command>\s*<command>\s*(.*?)\s*</command>\s*<result>(.*)</result>", text):
+        yield Step(StepKind.USER_COMMAND, ran[1], output=ran[2].rpartition("Output:\n")[2])
+    elif skill := re.match(r"<skill>\s*<name>([^<]+)", text):
+        yield from (Step(StepKind.INJECTED, text, f"skill {skill[1]}"), Step(StepKind.SKILL, skill[1]))
+    elif text.startswith("<user_action>") and (review := re.search(r"(?s)<results>(.*)</results>", text)):
+        yield from (Step(kind, review[1].strip(), "review") for kind in (StepKind.NOTIFICATION, StepKind.REPORT))
+    elif text and (role == "developer" or text.startswith(("<", "# AGENTS.md"))):
+        yield Step(StepKind.INJECTED, text, "Codex")
+
+
+def _choices(call: Json, output: str) -> Iterator[Step]:
+    asked = {
+        string(each.get("id")): string(each.get("question")) for each in objects(arguments_of(call).get("questions"))
+    }
+    with suppress(*MALFORMED):
+        for key, answer in load(output.encode())["answers"].items():
+            yield Step(StepKind.CHOICE, ", ".join(answer["answers"]), asked.get(key, key))

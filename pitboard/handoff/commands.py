@@ -1,61 +1,79 @@
-"""What the commands of a session showed: how its checks came out, and which failures still stand."""
+"""What the commands of a session showed: how its checks came out, what still fails, and what was published."""
 
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pitboard.parsers.steps import Step
-from pitboard.parsers.tools import command_kind
+from pitboard.handoff.shell import Program
+from pitboard.parsers.events import ToolKind
+from pitboard.parsers.steps import Outcome, Step, put_last
+from pitboard.parsers.tools import LAUNCHERS, TASK_RUNNERS, command_kind
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 
-PASSED, FAILED, NO_RESULT, NO_FAILURE_SEEN = "passed", "FAILED", "no result", "showed no failure"
-_MOST_KEPT = 30
-_PLUMBING = re.compile(r"^cd \S+ && | 2>&1| 2>/dev/null| \| (?:head|tail|grep|tee)\b.*")
-_LAUNCHER = re.compile(r"^(?:\w+=\S* |timeout \S+ |npx |(?:uv|poetry) run |\S*python[\d.]* -m )+")
+_MOST_KEPT = 40
+_LONGEST_SHOWN = 300
+_LAUNCHER = re.compile(LAUNCHERS)
+_PROJECT_TASK = re.compile(rf"{LAUNCHERS}(?:(?:make|just|task)(?: |$)|(?=\S+ (?:.* )?run ){TASK_RUNNERS})")
 _PROGRAM = re.compile(r"(?:python[\d.]*|node|bash|sh|\S+ run) \S+|(?!pytest)\S+ [a-z]+(?= |$)")  # with its subcommand
-_LOOKUP = re.compile(r"(?:grep|rg|ls|find|cat|head|tail|which|pgrep|lsof|diff|test|git (?:config|diff|grep|show))\b")
+_LOOKUP = re.compile(
+    r"(?:grep|rg|ls|find|cat|head|tail|sed|which|pgrep|lsof|diff|test|git (?:config|diff|grep|show))\b"
+)
+_PUBLISHES = re.compile(
+    r"git (?:-C \S+ )?(?:commit|push|tag \w)|(?:gh|glab) (?:pr|mr|issue|release|repo) "
+    r"(?:create|merge|close|reopen|comment|review|edit|ready)|(?:npm|pnpm|cargo|uv) publish"
+)
 # A pipe hides a check's exit status, so its own words count too.
-_FAILURE = re.compile(r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)")
+_FAILURE = re.compile(
+    r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:\[\S+\] )?(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)|"
+    r"^\S+:\d+:\d+: (?!warning|note)|\bERROR task failed|^make: \*\*\*|\bELIFECYCLE\b|: command not found"
+)
 _TELLING = (  # the most telling first
     re.compile(r"(?i)\b\d+ (?:passed|failed|passing|failing)\b"),
-    re.compile(r"^\s*--- FAIL|^\S+:\d+:\d+: |^\w*(?:Error|Exception)\b"),
+    re.compile(r"--- FAIL|^\S+:\d+:\d+: |^\w*(?:Error|Exception)\b"),
     re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
-    re.compile(r"^ok\s"),
 )
+_WORDS = {
+    Outcome.SUCCEEDED: "passed",
+    Outcome.FAILED: "FAILED",
+    Outcome.ENDED: "showed no failure",
+    Outcome.IN_BACKGROUND: "went to the background, and has no outcome yet",
+    Outcome.NONE: "has no result",
+}
 
 
 class Run(NamedTuple):
-    what: str  # a command, or the file or tool that failed
-    outcome: str
-    said: str
-    request: int  # which of the user's it served
+    command: str  # or the file or tool that failed
+    outcome: Outcome
+    output: str  # its end
+    folder: str
+    moment: int  # the number of tool calls before it
+    checks: tuple[str, ...] = ()  # the programs in it that are checks
 
-    @property
-    def words(self) -> str:
-        return f"`{self.what}` {self.outcome}" + (f": {self.said}" if self.said else "")
+    def words(self, folder: str) -> str:
+        command = " ".join(mask(self.command).split())
+        if self.checks and (len(command) > _LONGEST_SHOWN or "\n" in self.command.strip()):
+            command = mask("; ".join(self.checks))
+        elsewhere = self.folder not in ("", folder) and not command.startswith("cd /")
+        where = f" in `{one_line(self.folder.removeprefix(folder + '/'))}`" if elsewhere else ""
+        said = telling_line(self.output, self.outcome is Outcome.FAILED)
+        return f"`{one_line(command, 2 * _LONGEST_SHOWN)}`{where} {_WORDS[self.outcome]}" + f": {said}" * bool(said)
 
 
-def telling_line(output: str, failed: bool = True, or_last: bool = True) -> str:
-    text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output[-8000:])[-4000:])
+def telling_line(output: str, failed: bool) -> str:
+    text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output)[-4000:])
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
-    patterns = _TELLING if failed else (_TELLING[0], _TELLING[-1])
-    telling = (line for pattern in patterns for line in reversed(lines) if pattern.search(line))
-    return one_line(next(telling, lines[-1] if lines and or_last else "").strip("= "), 200)
+    telling = (
+        line for pattern in _TELLING[: None if failed else 1] for line in reversed(lines) if pattern.search(line)
+    )
+    return one_line(next(telling, lines[-1] if lines and failed else "").strip("= "), 160)
 
 
-def _gist(command: str, cwd: str) -> tuple[str, ...]:
-    """The words that stay the same when an agent runs a command again."""
-    steps = re.split(r" && |; ", command)
-    checks = " && ".join(step for step in steps if command_kind(step) == "check")
-    bare = _LAUNCHER.sub("", _PLUMBING.sub("", checks or command))
-    bare = bare.replace(cwd.rstrip("/") + "/", "") if len(cwd) > 1 else bare
-    return tuple(word for word in bare.split() if word not in ("-v", "-q", "-x"))
-
-
-def _is_lookup(gist: tuple[str, ...]) -> bool:
-    """Finding nothing is no failure. Of commands in a row, the last gives the status."""
-    return bool(_LOOKUP.match(" ".join(gist).rpartition("; ")[2]))
+def _gist(program: str, folder: str) -> tuple[str, ...]:
+    """The words that stay the same when an agent runs a program again."""
+    bare = _LAUNCHER.sub("", program, 1)
+    bare = bare.replace(folder.rstrip("/") + "/", "") if len(folder) > 1 else bare
+    return tuple(word for word in bare.split() if word not in ("-v", "-vv", "-q", "-x"))
 
 
 def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
@@ -65,49 +83,70 @@ def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
     return success[:width] == failure[:width] and not set(failure) < set(success)
 
 
+def _same_target(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
+    """Whether a check that passed covers one that failed: it names no target, or one that holds the other's."""
+    wanted = [word.removesuffix("...") for word in success[1:] if re.search(r"[/.:]", word) and word[0] != "-"]
+    return not wanted or any(word.startswith(target) for target in wanted for word in failure)
+
+
 @dataclass
 class Commands:
-    cwd: str = ""
     checks: dict[tuple[str, ...], Run] = field(default_factory=dict)  # the last run of each, oldest first
-    failing: dict[tuple[str, ...], Run] = field(default_factory=dict)  # checks that nothing has superseded
-    errors: dict[tuple[str, ...], Run] = field(default_factory=dict)  # the same for other commands, and tools
-    commits: list[str] = field(default_factory=list)
+    times_run: dict[str, int] = field(default_factory=dict)
+    failing: dict[tuple[str, ...], Run] = field(default_factory=dict)  # by program: what nothing has superseded
+    published: dict[str, None] = field(default_factory=dict)
 
-    def add(self, step: Step, request: int) -> bool:
-        """Whether the command was a check."""
-        command, is_check = one_line(mask(step.text[:20_000]), 600), command_kind(step.text) == "check"
-        gist, failed = _gist(command, self.cwd), step.failed
-        if status_hidden := failed is False and is_check and bool(re.search(r"[|;]", command)):
-            failed = bool(_FAILURE.search(step.output[-4000:]))
-        outcome = {None: NO_RESULT, True: FAILED, False: PASSED}[failed]
-        said = ""
-        if failed or (is_check and failed is False):
-            said = telling_line(step.output, failed, or_last=not status_hidden)
-            outcome = NO_FAILURE_SEEN if status_hidden and not said else outcome
-        run = Run(one_line(command, 160), outcome, said, request)
-        if failed is False:
-            for standing in (self.failing, self.errors):
-                for key in [key for key in standing if _supersedes(gist, key)]:
-                    del standing[key]
-        if is_check:
-            _put_last(self.checks, gist, run)
-        if failed and (is_check or not _is_lookup(gist)):
-            _put_last(self.failing if is_check else self.errors, gist, run)
-        if "git commit" in step.text:
-            made = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", step.output[:20_000])
-            self.commits += [f"{name} {one_line(mask(subject), 100)}" for name, subject in made]
-        return is_check
+    def add(self, step: Step, programs: list[Program], moment: int) -> None:
+        found = [p for p in programs if command_kind(p.text) is ToolKind.CHECK or _PROJECT_TASK.match(p.text)]
+        output, outcome = step.output[-6000:], step.outcome
+        if found and outcome in (Outcome.SUCCEEDED, Outcome.ENDED):
+            # Only a row of && with no pipe lets every check's status through.
+            hidden = outcome is Outcome.ENDED or any("|" in p.whole[len(p.text) :] for p in found)
+            hidden |= bool(re.search(r"[;\n]|\|\|", step.text.partition(found[0].text)[2].strip()))
+            if hidden:
+                outcome = Outcome.FAILED if _FAILURE.search(output) else Outcome.ENDED
+        run = Run(step.text[:20_000], outcome, output, step.folder, moment, tuple(p.text for p in found))
+        if outcome in (Outcome.SUCCEEDED, Outcome.ENDED):
+            for program in programs if self.failing else ():
+                self._clear(_gist(program.text, step.folder))
+        elif outcome is Outcome.FAILED:
+            for program in found or [p for p in programs[-1:] if not _LOOKUP.match(p.text)]:
+                put_last(self.failing, _gist(program.text, step.folder), run, _MOST_KEPT)
+        if found:
+            self.ran(run)
+        if step.outcome is not Outcome.NONE:
+            self._publish(step, programs)
 
-    def tool_failed(self, what: str, output: str, request: int) -> None:
-        first_line = output.strip().partition("\n")[0]  # the rest quotes the edit
-        _put_last(self.errors, (what,), Run(one_line(what, 160), FAILED, telling_line(first_line), request))
+    def ran(self, run: Run) -> None:
+        for key in [key for key in self.checks if set(key) <= set(run.checks)]:
+            del self.checks[key]
+        put_last(self.checks, run.checks, run, _MOST_KEPT)
+        for check in run.checks:
+            put_last(self.times_run, check, self.times_run.get(check, 0) + 1, 5 * _MOST_KEPT)
+
+    def _clear(self, success: tuple[str, ...]) -> None:
+        for failure, run in list(self.failing.items()):
+            if _supersedes(success, failure) and (not run.checks or _same_target(success, failure)):
+                del self.failing[failure]
+
+    def _publish(self, step: Step, programs: list[Program]) -> None:
+        acts = [p.text for p in programs if _PUBLISHES.match(p.text) and not re.search(r"--(dry-run|help)", p.text)]
+        output = step.output[:20_000] if acts else ""
+        commits = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", output)
+        for name, subject in commits:
+            self.note_published(f"commit {name} {one_line(mask(subject), 80)}")
+        for act in acts if step.outcome in (Outcome.SUCCEEDED, Outcome.ENDED) else ():
+            is_git = act.startswith("git")
+            if not (commits and " commit" in act[:60]) and not re.search(r"(?m)^(?:fatal|error):", output):
+                address = None if is_git else re.search(r"https://\S+", output)
+                self.note_published(f"`{one_line(mask(act), 90)}`" + (f" gave {mask(address[0])}" if address else ""))
+
+    def note_published(self, words: str) -> None:
+        put_last(self.published, words, None, _MOST_KEPT)
+
+    def tool_failed(self, what: str, output: str, moment: int) -> None:
+        first_line = output.strip().partition("\n")[0][:2000]  # the rest quotes the edit
+        put_last(self.failing, (what,), Run(what, Outcome.FAILED, first_line, "", moment), _MOST_KEPT)
 
     def tool_worked(self, what: str) -> None:
-        self.errors.pop((what,), None)
-
-
-def _put_last(latest: dict[tuple[str, ...], Run], key: tuple[str, ...], run: Run) -> None:
-    latest.pop(key, None)
-    latest[key] = run
-    if len(latest) > _MOST_KEPT:
-        del latest[next(iter(latest))]
+        self.failing.pop((what,), None)

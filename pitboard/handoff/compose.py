@@ -1,14 +1,22 @@
 """Putting a handoff together: from the transcript alone, or around what the agent wrote."""
 
+import os
 from typing import NamedTuple
 
-from pitboard.handoff import constraints, note, sections
-from pitboard.handoff.facts import Facts, gather, git_state
+from pitboard.handoff import blocks, note
+from pitboard.handoff.blocks import Block
+from pitboard.handoff.facts import Facts, gather
+from pitboard.handoff.fit import shortened
 from pitboard.handoff.note import Note, bullets, quoted
+from pitboard.handoff.sections import Sections
 from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line, plain
+
+LONGEST = 100_000  # on disk, however long the chain
+_EXTRACTED = "Extracted from the transcript, with no model call. Check it against the files."
+_LISTED_CHANGES = 20
 
 
 class Origin(NamedTuple):
@@ -23,7 +31,7 @@ class Origin(NamedTuple):
 
 def read_facts(origin: Origin) -> Facts:
     try:
-        return gather(origin.transcript, formats()[origin.format], origin.cwd)
+        return gather(origin.transcript, formats()[origin.format], origin.session, origin.cwd)
     except OSError as error:
         raise PitboardError(
             f"The transcript {origin.transcript} cannot be read ({error.strerror}). "
@@ -36,31 +44,55 @@ def compose(
 ) -> Note:
     """Parts that `written` lacks are extracted. `reply` is the last answer to show, if not the transcript's last."""
     facts = read_facts(origin)
-    extracted = sections.extracted(facts, origin.cwd)
-    parts = note.parse(written).parts
-    parts = {name: parts.get(name) or extracted[name] for name in note.REQUIRED}
-    if facts.earlier:
-        parts[note.DECISIONS] = constraints.carry(facts.earlier.parts.get(note.DECISIONS, ""), parts[note.DECISIONS])
-    parts[note.GOAL] = quoted(goal)
-    parts[note.RECORDED] = _recorded(facts, origin, background, with_work=bool(written))
-    if written or reply:
-        parts[note.LAST_REPLY] = quoted(facts.reply if reply is None else reply)
-    about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": origin.cwd}
-    preface = "" if written else "Extracted from the transcript, with no model call. Check it against the files."
-    return Note({name: plain(mask(text)) for name, text in parts.items()}, one_line(mask(origin.title)), about, preface)
+    base = _project_folder(origin.cwd, facts.folder)
+    last_reply = (facts.final_reply if written else "") if reply is None else reply
+    sections = Sections(facts, base, note.parse(mask(written)).parts, shows_reply=bool(last_reply))
+    found = sections.parts()
+    found[note.RECORDED] = [Block(None, _recorded(facts, origin, base, background)), *sections.recorded()]
+    parts = {name: blocks.join(part) for name, part in found.items()}
+    parts |= {note.GOAL: quoted(mask(goal)), note.LAST_REPLY: quoted(mask(last_reply))}
+    about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}
+    parts = {name: plain(text) for name, text in parts.items() if text}
+    return shortened(Note(parts, one_line(mask(origin.title), 80), about, "" if written else _EXTRACTED), LONGEST)
 
 
-def _recorded(facts: Facts, origin: Origin, background: tuple[str, ...], with_work: bool) -> str:
-    items = [f"Old transcript: `{origin.transcript}`", f"Folder: `{origin.cwd}`"]
+def _project_folder(start: str, now: str) -> str:
+    """Where the session started, unless the agent has since left for another project or worktree."""
+    folder = now
+    while folder.startswith(start.rstrip("/") + "/") and start and folder != start:
+        if os.path.exists(os.path.join(folder, ".git")):
+            return folder
+        folder = os.path.dirname(folder)
+    return start if folder == start else now
+
+
+def _recorded(facts: Facts, origin: Origin, base: str, background: tuple[str, ...]) -> str:
+    items = [f"Folder: `{one_line(base, 1000)}`"]
+    if facts.folder != base:
+        items[0] += f", but the agent had moved to `{one_line(facts.folder, 1000)}`"
+    items += [f"Still running in the background: `{one_line(mask(command))}`" for command in background]
+    if git := git_state(base):
+        items.append(f"Git branch: `{git[0].removeprefix('## ')}`")
+    items.append(f"Old transcript: `{origin.transcript}`")
     if facts.earlier and (path := facts.earlier.about.get("path")):
         items.append(f"The handoff before this one: `{path}`")
-    items += [f"Still running in the background: `{one_line(mask(command))}`" for command in background]
-    if git := git_state(origin.cwd):
-        changes = ", ".join(f"`{line.strip()}`" for line in git[1:41]) or "clean"
-        more = f" and {len(git) - 41} more" if len(git) > 41 else ""
-        items += [f"Git branch: `{git[0].removeprefix('## ')}`", f"Git status: {changes}{more}"]
-    items += [f"Committed: {commit}" for commit in facts.commands.commits[-5:]]
-    if with_work:
-        items += [f"Check: {check}" for check in sections.checks(facts)]
-        items += [f"Edited: {file}" for file in sections.files(facts, origin.cwd)]
+    if git:  # last, since it is the first to go and the easiest to get again
+        changes = ", ".join(f"`{line.strip()}`" for line in git[1 : _LISTED_CHANGES + 1]) or "clean"
+        more = len(git) - 1 - _LISTED_CHANGES
+        items.append(f"Git status: {changes}" + f" and {more} more" * (more > 0))
     return bullets(items)
+
+
+def git_state(cwd: str) -> list[str]:
+    """The branch line and the changed paths; empty outside a repository."""
+    import subprocess
+
+    if not os.path.isdir(cwd):
+        return []
+    overrides = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "color.status=false")
+    command = ["git", "--no-optional-locks", *overrides, "status", "--short", "--branch"]
+    try:
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return done.stdout.splitlines()

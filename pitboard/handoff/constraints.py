@@ -1,28 +1,12 @@
-"""Constraints: found in prompts, and passed from each handoff to the next until one retires them."""
+"""The decisions and constraints that an agent or the user wrote pass from each handoff to the next, until retired."""
 
 import re
-
-from pitboard.support.text import one_line
 
 NONE_FOUND = "None stated."
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _RETIRED = re.compile(r"(?i)\W*retired?\W*:\W*")
-_RULE = re.compile(
-    r"(?i)\b(?:never(?! mind)|always|must|(?:don['’]t|do not)"
-    r"(?! (?:see|know|think|understand|get|have|like|care|remember)\b)|avoid|"
-    r"make sure|be sure|instead of|prefer|only use|use only|keep|no new|should(?:n['’]t| not)|stick to|"
-    r"without (?:add|break|chang|modify|us)ing|^use|let['’]s (?:use|go with))(?![\w-])"
-)
-# Questions, and lines of pasted code, data or logs.
-_NO_RULE = re.compile(
-    r"(?i)^(?:would|could|should|how|what|why|is|are|does)\b|^[+\"{<]|^//|\?$|[{};]$|^Please make sure you have the"
-)
-
-
-def stated_in(prompt: str) -> list[str]:
-    sentences = re.split(r"(?<=[.!?])\s+|\n", re.sub(r"(?s)```.*?```", "", prompt))
-    short = (one_line(sentence.lstrip("-*#> "), 400) for sentence in sentences if 6 < len(sentence) < 400)
-    return [sentence for sentence in short if _RULE.search(sentence) and not _NO_RULE.search(sentence)]
+_MOST_CARRIED = 40
+_EARLIER_ONES = "Some older decisions are only in the handoffs before this one."
 
 
 def _items(part: str) -> list[str]:
@@ -59,6 +43,9 @@ def carry(earlier: str, current: str) -> str:
         for item in _items(earlier)
         if not _RETIRED.match(item) and _words(item) not in repeated and not is_retired(_words(item))
     ]
+    if len(kept) > _MOST_CARRIED:  # agents reword them, so they would pile up
+        kept = [item for item in kept if item != _EARLIER_ONES]
+        kept = [*kept[: _MOST_CARRIED // 2], _EARLIER_ONES, *kept[-_MOST_CARRIED // 2 + 1 :]]
     own = "" if kept and _words(current) in (_words(NONE_FOUND), "none") else current
     # The old ones come first, so that trimming drops the newest decision before a standing rule.
     return "\n".join([*(f"- {item}" for item in kept), own if _BULLET.match(own) or not kept else f"\n{own}"]).strip()

@@ -1,58 +1,136 @@
-"""Trimming a handoff to what Claude Code will inject."""
+"""Making a handoff fit its room: by a stated order of priority, and saying what went."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
 
-from pitboard.handoff import note
+from pitboard.handoff import blocks, note
+from pitboard.handoff.blocks import CUT, MESSAGES, Block, Label
+from pitboard.handoff.blocks import length as length  # callers measure their own text the same way
 from pitboard.handoff.note import Note
 
 CAP = 9950  # Claude Code's is 10,000 UTF-16 units; beyond it the text becomes a 2 KB preview
+_ALL = 1 << 30
+_PREFACE = "the text above the first heading"
+# Text without a label is mostly the agent's own. Among its parts, the first here is served first.
 PRIORITY = (
-    note.NEXT,
-    note.GOAL,
-    note.OBJECTIVE,
-    note.DECISIONS,
-    note.FAILURES,
-    note.LAST_REPLY,
-    note.VERIFICATION,
-    note.FILES,
-    note.RECORDED,
+    *(note.NEXT, note.GOAL, note.OBJECTIVE, note.DECISIONS, note.FAILURES, note.VERIFICATION, note.FILES),
+    *(note.RECORDED, note.CONVERSATION, note.FINDINGS),
 )
-_PREFACE = "the text above the first heading"  # it comes last
-_FLOOR = 400  # every part keeps this much before any gets more
-_CUT = "\n[…]"
+_NAMES_WHEN_LEFT_OUT = {
+    Label.REPLY: "earlier replies",
+    Label.USER_COMMAND: "commands that the user ran",
+    Label.SUMMARY: "a compaction's summary",
+    Label.APPROVED_PLAN: "the approved plan",
+    Label.REPORT: "subagents' reports",
+    Label.REMARKS: "the agent's latest remarks",
+    Label.LATEST_CALLS: "its last tool calls",
+    Label.READ: "the files read",
+}
 
 
-def length(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2
+class _Entry(NamedTuple):
+    part: str
+    block: Block
 
 
-def _start_of(text: str, room: int) -> str:
-    if length(text) <= room:
-        return text
-    kept = text.encode("utf-16-le", "replace")[: max(0, room - len(_CUT) - 4) * 2].decode("utf-16-le", "ignore")
-    kept = kept.rpartition("\n")[0] if "\n" in kept[len(kept) // 2 :] else kept
-    return kept + ("\n```" if kept.count("```") % 2 else "") + _CUT
+class _Claim(NamedTuple):
+    entries: list[int]  # served in this order
+    each: int
+    together: int = _ALL
+
+
+def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
+    """The order of priority, which docs/handoffs.md gives in words."""
+
+    def labelled(*labels: Label) -> list[int]:
+        return [n for n in reversed(range(len(entries))) if entries[n].block.label in labels]
+
+    def prose(*parts: str) -> list[int]:
+        return [n for part in parts for n, entry in enumerate(entries) if entry.part == part and not entry.block.label]
+
+    messages, replies = labelled(*MESSAGES), labelled(Label.REPLY, Label.USER_COMMAND)
+    opening = max(labelled(Label.MESSAGE), default=0)
+    current = [n for n in messages if n >= opening]  # the turn's prompt, and what was typed during it
+    answered = [n - 1 for n in current if n - 1 in replies]
+    last_reply = prose(note.LAST_REPLY) or [n for n in replies if n > max(messages, default=-1)][:1]
+    messages = [*messages[-1:], *messages[:-1]]  # the first, and then from the latest back
+    lists = labelled(
+        Label.TASKS, Label.CHOICES, Label.FAILURES, Label.EDITED, Label.CHECKS, Label.READ, Label.PUBLISHED
+    )
+    plans = labelled(Label.APPROVED_PLAN, Label.PLAN_DRAFT)
+    earlier = labelled(Label.EARLIER_STEPS, Label.EARLIER_FAILURES)
+    reports, remarks = labelled(Label.REPORT), labelled(Label.REMARKS)
+
+    yield _Claim(prose(*PRIORITY, _PREFACE), 400)
+    yield _Claim([*current[:1], *messages[:1], *labelled(Label.GOAL), *prose(note.GOAL, note.RECORDED)], 900)
+    yield _Claim(messages, 300, 4500)
+    yield _Claim(prose(*PRIORITY), 1200, 4500)
+    yield _Claim([*lists, *labelled(Label.SKILLS)], 300)
+    yield _Claim([*plans, *last_reply, *answered[:1], *remarks], 400)
+    yield _Claim(current, 4400, 4400)
+    yield _Claim(lists, 1100)
+    yield _Claim(messages, 950, 6000)
+    yield _Claim(prose(*PRIORITY), CAP // 3)
+    yield _Claim([*current, *last_reply, *answered], 4400, 4800)
+    yield _Claim([*labelled(Label.LATEST_CALLS), *earlier, *reports[:3]], 600)
+    yield _Claim([*plans, *remarks], 1500)
+    yield _Claim(messages, 2500)
+    yield _Claim([*prose(*PRIORITY), *lists], _ALL)
+    yield _Claim([*labelled(Label.SUMMARY), *reports, *earlier], 1200)
+    yield _Claim(replies, 400)
+    yield _Claim([*messages, *last_reply, *plans], _ALL)
+    yield _Claim([*reports, *answered, *replies], 2000)
+    yield _Claim(list(reversed(range(len(entries)))), _ALL)
+
+
+def _share(entries: list[_Entry], spare: int) -> dict[int, Block]:
+    kept: dict[int, Block] = {}
+    sizes = [0] * len(entries)
+    for claim in _claims(entries):
+        left = claim.together
+        for n in claim.entries:
+            room = min(claim.each, left, sizes[n] + spare)
+            grows = room > sizes[n] and kept.get(n) is not entries[n].block
+            if grows and (block := blocks.cut(entries[n].block, room - 2)):
+                size = length(block.render()) + 2
+                kept[n], spare, sizes[n] = block, spare - size + sizes[n], size
+            left -= sizes[n]
+    return kept
+
+
+def _notice(entries: list[_Entry], kept: dict[int, Block], path: str | None) -> str:
+    parts = dict.fromkeys(entry.part for n, entry in enumerate(entries) if kept.get(n) != entry.block)
+    gone = [entry.block for n, entry in enumerate(entries) if n not in kept]
+    names = list(dict.fromkeys(_NAMES_WHEN_LEFT_OUT[b.label] for b in gone if b.label in _NAMES_WHEN_LEFT_OUT))
+    if numbers := [block.number for block in gone if block.number]:
+        names.insert(0, f"{len(numbers)} of the user's messages, from {numbers[0]} to {numbers[-1]}")
+    left_out = f" Left out: {', '.join(names)}." if names else ""
+    where = f"The whole handoff is in `{path}`." if path else "The old transcript has it all."
+    return f"Shortened to fit, at each {CUT}, in: {'; '.join(parts) or 'the title'}.{left_out} {where}"
+
+
+def shortened(whole: Note, cap: int) -> Note:
+    if length(whole.render()) <= cap:
+        return whole
+    texts = {_PREFACE: whole.preface} | {name: whole.parts.get(name, "") for name in note.ORDER}
+    entries = [_Entry(name, block) for name, text in texts.items() for block in blocks.split(text)]
+    bare = replace(
+        whole, title=whole.title[:200], preface="", parts={n: "." for n, text in whole.parts.items() if text}
+    )
+    spare = cap - length(bare.render()) - 200
+    while True:  # the notice's own length depends on what goes
+        kept = _share(entries, spare)
+        parts = {name: CUT for name in note.REQUIRED if texts[name]}
+        for name, numbers in groupby(sorted(kept), key=lambda n: entries[n].part):
+            parts[name] = blocks.join([kept[n] for n in numbers])
+        preface = f"{parts.pop(_PREFACE, '')}\n\n{_notice(entries, kept, whole.about.get('path'))}".strip()
+        result = replace(bare, parts=parts, preface=preface)
+        if (excess := length(result.render()) - cap) <= 0 or not kept:
+            return result
+        spare -= max(excess, 20)
 
 
 def fit(whole: Note, cap: int = CAP) -> str:
-    if length(text := whole.render()) <= cap:
-        return text
-    texts = {name: whole.parts[name] for name in PRIORITY if whole.parts.get(name)}
-    texts |= {_PREFACE: whole.preface} if whole.preface else {}
-    path = whole.about.get("path")
-    where = f"The whole handoff is in `{path}`; read it if you need more." if path else "The old transcript has more."
-
-    def with_texts(kept: dict[str, str], cut: list[str]) -> str:
-        notice = f"Shortened to fit, at each […], in: {'; '.join(cut) or 'the title'}. {where}"
-        preface = f"{kept.get(_PREFACE, '')}\n\n{notice}".strip()
-        return replace(whole, parts=kept, preface=preface, title=whole.title[:200]).render()
-
-    spare = max(0, cap - length(with_texts(dict.fromkeys(texts, "."), list(texts))))
-    rooms = dict.fromkeys(texts, 0)
-    for most in (_FLOOR, cap // 3, cap):
-        for name, text in texts.items():
-            more = min(spare, min(most, length(text)) - rooms[name])
-            rooms[name] += more
-            spare -= more
-    kept = {name: _start_of(text, rooms[name]) for name, text in texts.items()}
-    return _start_of(with_texts(kept, [name for name in texts if kept[name] != texts[name]]), cap)
+    return blocks.start_of(shortened(whole, cap).render(), cap)

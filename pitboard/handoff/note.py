@@ -1,10 +1,9 @@
 """A handoff as Markdown: a line of metadata in a comment, a title, and parts under fixed headings."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-import orjson
 
 OBJECTIVE = "Objective"
 DECISIONS = "Decisions and constraints"
@@ -16,7 +15,9 @@ REQUIRED = (OBJECTIVE, DECISIONS, FILES, VERIFICATION, FAILURES, NEXT)
 GOAL = "Goal from the user"
 RECORDED = "Recorded by Pitboard"
 LAST_REPLY = "Last reply to the user"
-ORDER = (GOAL, *REQUIRED, RECORDED, LAST_REPLY)
+CONVERSATION = "Conversation so far"
+FINDINGS = "Reports from subagents"
+ORDER = (GOAL, OBJECTIVE, CONVERSATION, DECISIONS, FINDINGS, FILES, VERIFICATION, FAILURES, NEXT, RECORDED, LAST_REPLY)
 
 MARKER = "<!-- pitboard handoff 1 "
 _BY_NAME = {name.lower(): name for name in ORDER}
@@ -36,7 +37,9 @@ class Note:
         return [name for name in REQUIRED if not self.parts.get(name)]
 
     def render(self) -> str:
-        about = orjson.dumps(self.about).decode().replace(">", "\\u003e")
+        # As escapes, a folder's odd characters can neither end the comment nor drive a terminal, and still read back.
+        compact = json.dumps(self.about, ensure_ascii=False, separators=(",", ":"))
+        about = "".join(json.dumps(c)[1:-1] if not c.isprintable() else c for c in compact).replace(">", "\\u003e")
         blocks = [f"{MARKER}{about} -->\n# Handoff: {self.title}".rstrip(": "), self.preface]
         blocks += [f"## {name}\n\n{self.parts[name]}" for name in ORDER if self.parts.get(name)]
         return "\n\n".join(block for block in blocks if block) + "\n"
@@ -59,8 +62,8 @@ def parse(text: str) -> Note:
             current = name
             lines.setdefault(name, [])
         elif not current and line.startswith(MARKER):
-            with suppress(ValueError, AttributeError):
-                about = orjson.loads(line.strip().removeprefix(MARKER).removesuffix("-->"))
+            with suppress(ValueError, AttributeError, RecursionError):
+                about = json.loads(line.strip().removeprefix(MARKER).removesuffix("-->"))
                 note.about = {key: value for key, value in about.items() if isinstance(value, str)}
         elif not current and line.startswith("# Handoff"):
             note.title = line.removeprefix("# Handoff").strip(": ")

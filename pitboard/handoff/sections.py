@@ -1,101 +1,230 @@
-"""The six parts of a handoff, worded from the facts of a transcript."""
+"""The parts of a handoff, worded from the facts of a session."""
 
-from pitboard.handoff import constraints, note
-from pitboard.handoff.facts import SHORTEST_REQUEST, Facts
-from pitboard.handoff.note import bullets, quoted
+import os
+import re
+from collections import Counter
+from enum import StrEnum
+
+from pitboard.handoff import blocks, constraints, note
+from pitboard.handoff.blocks import MESSAGES, Block, Label, listing, quotation
+from pitboard.handoff.facts import Facts
 from pitboard.handoff.questions import closing_question
+from pitboard.parsers.steps import DONE, Outcome
 from pitboard.support.masking import mask
-from pitboard.support.text import count, one_line
+from pitboard.support.text import one_line
 
-_LATER = "Later requests"
-
-
-def extracted(facts: Facts, cwd: str) -> dict[str, str]:
-    earlier = facts.earlier.parts if facts.earlier else {}
-    rules = [*facts.rules, *([facts.plan] if facts.plan else [])]
-    idle = not facts.prompts and not facts.reply and not facts.mid_task  # so the earlier handoff still holds
-    return {
-        note.OBJECTIVE: _objective(facts, earlier),
-        note.DECISIONS: bullets(rules[:8] + rules[8:][-12:], constraints.NONE_FOUND),
-        note.FILES: bullets(files(facts, cwd), "No file was edited with the edit tools."),
-        note.VERIFICATION: bullets(checks(facts), "No test, lint or build command was seen."),
-        note.FAILURES: bullets(_failures(facts), "None seen."),
-        note.NEXT: _next_action(facts, earlier),
-    } | (earlier if idle else {})
+_MOST_FILES, _LEAST_READ, _MOST_CHECKS = 26, 8, 10  # a longer list hides the ones that matter
+_IT_BEGAN = "That message began:"
+_RECENT_CALLS = 12  # an error from before these is history, and no open failure
 
 
-def _clip(text: str, limit: int) -> str:
-    """Keeps both ends: a request or a reply often ends with its point."""
-    text = mask(text)
-    if len(text) <= limit:
-        return text
-    start, end = text[: limit // 2], text[-limit // 2 :]
-    start, end = (start.rpartition("\n")[0], end.partition("\n")[2]) if _has_lines(start, end) else (start, end)
-    return f"{start}\n[…]\n{end}"
+class Sentence(StrEnum):
+    """What Pitboard says in its own voice. The next handoff must not take it for the agent's."""
+
+    NO_PROMPT = "The transcript holds no prompt."
+    MAY_HAVE_MOVED = "That is how it began. Later messages may have changed the aim."
+    ORDERS_HOLD = "What the user ordered or forbade in any message holds, unless a later one changes it."
+    NO_EDIT = "No file was edited."
+    NO_CHECK = "No test, lint or build command was seen."
+    NO_FAILURE = "None seen."
+    QUESTION = "The last reply ends with a question that the user has yet to answer."
+    UNFINISHED = "The agent had not finished with the message below. Go on from where it stopped."
+    UNFINISHED_FIRST = "The agent had not finished with the user's first message. Go on from where it stopped."
+    INTERRUPTED = "The user interrupted the agent's work on the last message. Ask before you take it up again."
+    TURN_ENDED = "The turn ended with the reply below. Do what it leaves undone, or else ask what comes next."
+    ANSWERED = "The turn ended with the last reply to the user. Do what it leaves undone, or else ask what comes next."
+    ASK = "Ask the user what to do next."
 
 
-def _has_lines(start: str, end: str) -> bool:
-    return "\n" in start[-200:] and "\n" in end[:200]
+def prose_of(part: str) -> str:
+    """What an agent or the user wrote in a part."""
+    lines = "\n\n".join(block.body for block in blocks.split(part) if not block.label).split("\n")
+    kept = (line for line in lines if line not in tuple(Sentence) and not line.startswith(f"{_IT_BEGAN} "))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
 
 
-def _objective(facts: Facts, earlier: dict[str, str]) -> str:
-    opening = facts.first_prompts
-    first = next((prompt for prompt in opening if len(prompt) >= SHORTEST_REQUEST), None) or "".join(opening[:1])
-    if inherited := earlier.get(note.OBJECTIVE):
-        # Its own list of requests goes, or each rotation would make the part longer.
-        blocks, first = [earlier.get(note.GOAL, ""), inherited.partition(f"\n\n{_LATER}")[0]], ""
-    elif first:
-        blocks = [f"The user's request:\n\n{quoted(_clip(first, 1500))}"]
-    else:
-        blocks = [] if facts.intent else ["The transcript holds no prompt."]
-    if facts.intent:
-        blocks.append(f"The aim, as the agent put it at its last compaction:\n\n{quoted(_clip(facts.intent, 1200))}")
-    prompts = list(facts.prompts)
-    later = prompts[prompts.index(first) + 1 :] if first in prompts and facts.requests == len(prompts) else prompts
-    if later:
-        some = f" (the last {len(later)} of {facts.requests})" if facts.requests > len(prompts) + 1 else ""
-        listed = bullets([one_line(prompt, 350) for prompt in later if prompt != first])
-        blocks.append(f"{_LATER}{some}, oldest first:\n\n{listed}")
-    return "\n\n".join(block for block in blocks if block)
+def _prose(*texts: str) -> list[Block]:
+    return [Block(None, text) for text in texts if text]
 
 
-def files(facts: Facts, cwd: str) -> list[str]:
-    inside = cwd.rstrip("/") + "/" if cwd else ""
-    edited = [f"`{one_line(path.removeprefix(inside))}` ({count(n, 'edit')})" for path, n in facts.edits.items()]
-    return edited[::-1]  # the latest first, so that trimming drops the oldest
+class Sections:
+    def __init__(self, facts: Facts, base: str, written: dict[str, str], shows_reply: bool) -> None:
+        """Paths are given from `base`. `written` is the agent's own text; `shows_reply` if another part has that."""
+        self._facts, self._base, self._shows_reply = facts, base.rstrip("/"), shows_reply
+        self._written = {name: prose_of(written.get(name, "")) for name in note.REQUIRED}
+        self._earlier = {name: prose_of(text) for name, text in (facts.earlier.parts if facts.earlier else {}).items()}
+        self._said = list(facts.conversation)  # each is taken out as a part comes to hold it
 
+    def parts(self) -> dict[str, list[Block]]:
+        objective, next_action = self._objective(), self._next_action()
+        return {
+            note.OBJECTIVE: objective,
+            note.CONVERSATION: self._said,
+            note.DECISIONS: self._decisions(),
+            note.FINDINGS: list(self._facts.reports),
+            note.FILES: self._files(),
+            note.VERIFICATION: self._verification(),
+            note.FAILURES: self._failures(),
+            note.NEXT: next_action,
+        }
 
-def checks(facts: Facts) -> list[str]:
-    runs = [run.words for run in list(facts.commands.checks.values())[-6:]]
-    return [*runs, "Files were edited after the last check."] if runs and facts.edited_since_check else runs
+    def _latest(self, *labels: Label) -> list[Block]:
+        return [block for label in labels if (block := self._facts.latest.get(label)) and block.body]
 
+    def _with_inherited(self, label: Label, items: list[str], most: int, without: list[str] | None = None) -> list[str]:
+        """Goes on with the items of an earlier session, where this one has nothing newer about the same thing."""
 
-def _failures(facts: Facts) -> list[str]:
-    failing = [
-        run.words + (" (during an earlier request)" if run.request < facts.requests else "")
-        for run in list(facts.commands.failing.values())[-3:]
-    ]
-    # An error from several requests ago is history, not an open failure.
-    errors = [run.words for run in facts.commands.errors.values() if run.request >= facts.requests - 1]
-    asked = closing_question(facts.final_reply)
-    return failing + errors[-4:] + ([f"The user has yet to answer: {one_line(mask(asked), 500)}"] if asked else [])
+        def subject(item: str) -> str:
+            return item.split("`")[1] if item.startswith("`") else item
 
+        newer = {subject(item) for item in (*items, *(without or ()))}
+        inherited = [item for block in self._latest(label) for item in block.text.split("\n") if item != blocks.CUT]
+        return [*items, *(item for item in inherited if subject(item) not in newer)][:most]
 
-def _next_action(facts: Facts, earlier: dict[str, str]) -> str:
-    blocks = []
-    if facts.final_reply:
-        blocks.append(
-            "The last turn ended with the reply below. Do what it leaves undone, or else ask what comes next."
+    def _objective(self) -> list[Block]:
+        goal, summary = self._latest(Label.GOAL), self._latest(Label.SUMMARY)
+        if written := self._written[note.OBJECTIVE]:
+            return [*_prose(written), *goal]
+        first = next((block for block in self._said if block.label in MESSAGES), None)
+        earlier = _prose(self._earlier.get(note.OBJECTIVE, ""), self._earlier.get(note.GOAL, ""))
+        if not first:
+            return [*earlier, *goal, *summary] or _prose(Sentence.NO_PROMPT)
+        self._said.remove(first)
+        moved = _prose(Sentence.MAY_HAVE_MOVED) if self._facts.messages > 1 else []
+        return [first, *moved, *earlier, *goal, *summary]
+
+    def _decisions(self) -> list[Block]:
+        decided = constraints.carry(self._earlier.get(note.DECISIONS, ""), self._written[note.DECISIONS])
+        choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices)), 30)
+        return [
+            *_prose(decided or Sentence.ORDERS_HOLD),
+            listing(Label.CHOICES, choices, "latest first"),
+            *self._latest(Label.APPROVED_PLAN, Label.PLAN_DRAFT),
+        ]
+
+    def _files(self) -> list[Block]:
+        facts = self._facts
+        known = {*facts.edits, *facts.reads}
+
+        def named(path: str) -> str:
+            short = path.removeprefix(f"{self._base}/") if self._base else path
+            is_unclear = any(other != path and other.endswith(f"/{short}") for other in known)
+            return f"`{one_line(path if is_unclear else short, 400)}`"
+
+        by_time = sorted(facts.edits, key=facts.edits.__getitem__)[::-1]
+        by_use = sorted(facts.reads.keys() - facts.edits.keys(), key=lambda p: (-facts.reads[p].at(facts.moment), p))
+        most = _MOST_FILES - min(_LEAST_READ, len(by_use))
+        edited = self._with_inherited(Label.EDITED, [named(path) for path in by_time[:most]], _MOST_FILES)
+        read = [named(path) for path in by_use[:_MOST_FILES]]
+        read = self._with_inherited(Label.READ, read, max(_LEAST_READ, _MOST_FILES - len(edited)), edited)
+        if others := Counter(os.path.dirname(path.removeprefix(f"{self._base}/")) or "." for path in by_time[most:]):
+            folders = ", ".join(f"`{one_line(folder)}/`" for folder, _ in others.most_common(5))
+            edited.append(f"{others.total()} more, mostly in {folders}")
+        return [
+            *_prose(self._written[note.FILES] or ("" if edited else Sentence.NO_EDIT)),
+            listing(Label.EDITED, edited),
+            listing(Label.READ, read),
+        ]
+
+    def _verification(self) -> list[Block]:
+        facts, commands = self._facts, self._facts.commands
+        runs = list(reversed(commands.checks.values()))
+        # Beyond the very latest, one that is run again and again is worth more than one that was tried once.
+        older = sorted(runs[4:], key=lambda run: -max(commands.times_run.get(check, 0) for check in run.checks))
+        chosen = {*runs[:4], *older[: _MOST_CHECKS - 4]}
+        items = []
+        for run in (run for run in runs if run in chosen):
+            if run.outcome is Outcome.FAILED and run not in commands.failing.values():
+                items.append(f"{run._replace(output='').words(self._base)}, but a later run that covers it passed")
+            else:
+                items.append(run.words(self._base))
+        stale = sum(run.moment < facts.last_edit for run in chosen)
+        detail = (
+            "" if not stale else "files were edited after " + ("all" if stale == len(chosen) else f"the oldest {stale}")
         )
-    elif facts.prompts:
-        blocks.append(f"Finish the user's last request:\n\n{quoted(_clip(facts.prompts[-1], 800))}")
-    else:
-        blocks.append(earlier.get(note.NEXT, ""))
-    tasks = facts.tasks.splitlines()
-    if unfinished := [one_line(task) for task in tasks if not task.startswith("[x]")]:
-        done = len(tasks) - len(unfinished)
-        blocks.append(f"Open tasks ([>] is in progress; {done} done):\n\n{bullets(unfinished[:15])}")
-    if facts.reply:
-        when = "Before that request, the agent said" if not facts.answered else "The agent last said"
-        blocks.append(f"{when}:\n\n{quoted(_clip(facts.reply, 1600 if facts.answered else 800))}")
-    return "\n\n".join(block for block in blocks if block) or "Ask the user what to do next."
+        items = self._with_inherited(Label.CHECKS, items, _MOST_CHECKS)
+        if not runs and items:
+            detail = "files were edited after all" if facts.edits else self._latest(Label.CHECKS)[0].detail
+        written = self._written[note.VERIFICATION] or ("" if items else Sentence.NO_CHECK)
+        return [*_prose(written), listing(Label.CHECKS, items, detail)]
+
+    def _failures(self) -> list[Block]:
+        facts, written = self._facts, self._written[note.FAILURES]
+        runs = list(dict.fromkeys(reversed(facts.commands.failing.values())))
+        standing = [run for run in runs if run.checks][:3]
+        standing += [run for run in runs if not run.checks and run.moment > facts.moment - _RECENT_CALLS][:3]
+        items = []
+        for run in standing:
+            age = [f"{facts.moment - run.moment} tool calls ago"] if facts.moment > run.moment + 1 else []
+            age += ["files were edited since"] if run.moment < facts.last_edit else []
+            items.append(run.words(self._base) + (f" ({'; '.join(age)})" if age else ""))
+        if written:
+            return _prose(written)  # the checks under Verification have the same outcomes
+        rerun = [run.words(self._base) for run in facts.commands.checks.values()]
+        found = [listing(Label.FAILURES, self._with_inherited(Label.FAILURES, items, 6, rerun))]
+        found += self._from_the_rotation(note.FAILURES, Label.EARLIER_FAILURES)
+        found += _prose(Sentence.QUESTION) if closing_question(facts.final_reply) else []
+        return [block for block in found if block.body] or _prose(Sentence.NO_FAILURE)
+
+    def _from_the_rotation(self, part: str, label: Label) -> list[Block]:
+        """The agent's own account at the rotation before holds until the user asks for something else."""
+        if not self._facts.earlier or self._facts.messages > self._facts.messages_at_rotation + 1:
+            return []
+        if written := self._earlier.get(part):
+            return [quotation(label, written)]
+        return [block for block in blocks.split(self._facts.earlier.parts.get(part, "")) if block.label is label]
+
+    def _next_action(self) -> list[Block]:
+        facts, tasks = self._facts, self._tasks()
+        if written := self._written[note.NEXT]:
+            if facts.final_reply and not self._shows_reply:
+                self._said.append(quotation(Label.REPLY, facts.final_reply))
+            return [*_prose(written), *tasks]
+        earlier = self._from_the_rotation(note.NEXT, Label.EARLIER_STEPS)
+        if facts.final_reply and self._shows_reply:
+            return [*_prose(Sentence.ANSWERED), *tasks, *earlier]
+        if facts.final_reply:
+            return [*_prose(Sentence.TURN_ENDED), quotation(Label.REPLY, facts.final_reply), *tasks, *earlier]
+        if not facts.mid_task:
+            return [*tasks, *earlier] if earlier else [*_prose(Sentence.ASK), *tasks]
+        return [*self._unfinished_turn(), *earlier, *tasks, *self._progress()]
+
+    def _unfinished_turn(self) -> list[Block]:
+        """Its prompt, the reply which that answers, and all that was typed since."""
+        start = max((n for n, block in enumerate(self._said) if block.label is Label.MESSAGE), default=0)
+        start -= start > 0 and self._said[start - 1].label not in MESSAGES
+        turn, self._said = self._said[start:], self._said[:start]
+        opening = (
+            Sentence.UNFINISHED if any(block.label is Label.MESSAGE for block in turn) else Sentence.UNFINISHED_FIRST
+        )
+        first = [block for block in self._facts.conversation if block.label in MESSAGES][:1]
+        words = Sentence.INTERRUPTED if self._facts.interrupted else opening
+        if first and opening is Sentence.UNFINISHED_FIRST:
+            return [*_prose(f"{words}\n{_IT_BEGAN} {one_line(first[0].text, 160)}"), *turn]
+        return [*_prose(words), *turn]
+
+    def _tasks(self) -> list[Block]:
+        for block in self._latest(Label.TASKS):
+            tasks = block.text.split("\n")
+            if open_tasks := [task for task in tasks if not task.startswith(DONE)]:
+                done = [task for task in tasks if task.startswith(DONE)]
+                return [listing(Label.TASKS, open_tasks + done, block.detail)]
+        return []
+
+    def _progress(self) -> list[Block]:
+        ends = {Outcome.FAILED: " failed", Outcome.NONE: " has no result"}
+        inside = f"{self._base}/" if self._base else "\0"
+        calls = [
+            f"{one_line(call.name, 60)} `{one_line(mask(call.text).replace(inside, ''), 110)}`".removesuffix(" ``")
+            + ends.get(call.outcome, "")
+            for call in reversed(self._facts.calls)
+        ]
+        remarks = "\n\n".join(mask(remark)[-6000:] for remark in self._facts.remarks)
+        return [quotation(Label.REMARKS, remarks), listing(Label.LATEST_CALLS, calls)]
+
+    def recorded(self) -> list[Block]:
+        published = list(reversed(self._facts.commands.published))
+        return [
+            listing(Label.PUBLISHED, self._with_inherited(Label.PUBLISHED, published, 12)),
+            listing(Label.SKILLS, self._with_inherited(Label.SKILLS, list(reversed(self._facts.skills)), 12)),
+        ]

@@ -4,8 +4,7 @@ import pytest
 
 from pitboard.control.rotation import wording
 from pitboard.handoff import note
-from pitboard.handoff.compose import Origin, compose
-from pitboard.handoff.facts import git_state
+from pitboard.handoff.compose import Origin, compose, git_state
 from pitboard.handoff.fit import length
 from tests.logs import use
 
@@ -20,8 +19,12 @@ def log(transcript):
 
 
 @pytest.fixture
-def parts(pitboard):
-    return lambda log: note.parse(pitboard("handoff", log.session[:8], "--extract")).parts
+def parts():
+    return lambda log: compose(Origin(log.session, str(log.path), "claude", "/home/dev/api", "")).parts
+
+
+def items(part):
+    return [line[2:] for line in part.splitlines() if line.startswith("- ")]
 
 
 def test_the_six_parts(log, parts):
@@ -33,10 +36,10 @@ def test_the_six_parts(log, parts):
     log.call("Next I will cap the delay.", use("Read", file_path="client.py"))
     found = parts(log)
     assert f"> {REQUEST}" in found[note.OBJECTIVE]
-    assert found[note.DECISIONS] == "- Never change the public API."
-    assert found[note.FILES] == "- `jitter.py` (1 edit)\n- `client.py` (1 edit)"
-    assert found[note.VERIFICATION] == found[note.FAILURES] == "- `pytest -q` FAILED: 1 failed, 3 passed in 0.2s"
-    assert found[note.NEXT].startswith("Finish the user's last request")
+    assert items(found[note.FILES]) == ["`jitter.py`", "`client.py`"]
+    failed = ["`pytest -q` FAILED: 1 failed, 3 passed in 0.2s"]
+    assert items(found[note.VERIFICATION]) == items(found[note.FAILURES]) == failed
+    assert found[note.NEXT].startswith("The agent had not finished")
     assert "[>] Add jitter" in found[note.NEXT] and "Next I will cap the delay." in found[note.NEXT]
     assert str(log.path) in found[note.RECORDED]
 
@@ -58,14 +61,15 @@ def test_the_six_parts(log, parts):
 def test_a_failure_stands_until_something_supersedes_it(log, parts, failure, success, stands):
     log.run("Bash", "error: no", failed=True, command=failure)
     log.run("Bash", "fine", command=success)
-    assert parts(log)[note.FAILURES] == (f"- `{failure}` FAILED: error: no" if stands else "None seen.")
+    assert items(parts(log)[note.FAILURES]) == [f"`{failure}` FAILED: error: no"] * stands
 
 
 def test_a_pipe_does_not_turn_a_failure_into_a_pass(log, parts):
     log.run("Bash", "--- FAIL: TestCap (0.1s)\nFAIL\nShell cwd was reset to /x", command="go test ./... | tail")
     log.run("Edit", file_path="cap.go")
-    expected = "- `go test ./... | tail` FAILED: --- FAIL: TestCap (0.1s)\n- Files were edited after the last check."
-    assert parts(log)[note.VERIFICATION] == expected
+    checks = parts(log)[note.VERIFICATION]
+    assert items(checks) == ["`go test ./... | tail` FAILED: --- FAIL: TestCap (0.1s)"]
+    assert "files were edited after all" in checks
 
 
 def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
@@ -80,13 +84,14 @@ def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
     log.prompt("yes")
     log.call("Added. Which cap do you want?")
     found = parts(log)
-    assert found[note.DECISIONS].splitlines()[1:] == [
-        '- The user chose "Redis" when asked: Which store?',
-        "- use pnpm",
-        '- The user approved the plan "Cap it", kept in `/p.md`',
+    assert items(found[note.DECISIONS]) == [
+        "Stopped or refused, after message 1: Bash `npm test`",
+        "Which store? → Redis",
     ]
-    assert "- yes (in answer to: Shall I add jitter too?)" in found[note.OBJECTIVE]
-    assert found[note.FAILURES] == "- The user has yet to answer: Added. Which cap do you want?"
+    assert "kept in `/p.md`):\n> # Cap it\n> steps" in found[note.DECISIONS]
+    said = [line for line in found[note.CONVERSATION].splitlines() if line.startswith(">")]
+    assert said == ["> use pnpm", "> Shall I add jitter too?", "> yes"]
+    assert "yet to answer" in found[note.FAILURES] and "> Added. Which cap do you want?" in found[note.NEXT]
     assert "npm test" not in found[note.VERIFICATION]
 
 
@@ -94,7 +99,7 @@ def test_the_aim_survives_a_compaction(log, parts):
     summary = "Summary:\n1. Primary Request and Intent:\n   - Ship backoff\n\n2. Key Technical Concepts:\n   - HTTP"
     log.prompt(summary, isCompactSummary=True)
     log.call()
-    assert parts(log)[note.OBJECTIVE].endswith("at its last compaction:\n\n> - Ship backoff")
+    assert "- Ship backoff" in parts(log)[note.OBJECTIVE]
 
 
 def test_it_is_short_masked_and_inert_whatever_the_transcript_holds(log, pitboard):
@@ -121,8 +126,7 @@ def test_a_second_extraction_keeps_the_first_ones_aim_and_rules(log, transcript,
     fresh.prompt("Now log each retry. Always log at debug level.")
     fresh.call()
     found = parts(fresh)
-    assert REQUEST in found[note.OBJECTIVE] and "Now log each retry" in found[note.OBJECTIVE]
-    assert found[note.DECISIONS] == "- Never change the public API.\n- Always log at debug level."
+    assert REQUEST in found[note.OBJECTIVE] and "Now log each retry" in found[note.CONVERSATION]
     assert path in found[note.RECORDED]
 
 
@@ -137,8 +141,16 @@ def test_an_agents_handoff_gains_what_is_known_for_certain(transcript, tmp_path)
     origin = Origin(log.session, str(log.path), "claude", str(project), "Backoff")
     whole = compose(origin, "## Objective\nMINE\n## Next action\nGo on.", background=("npm run dev",))
     assert (whole.parts[note.OBJECTIVE], whole.missing) == ("MINE", [])
-    for fact in ("backoff`", "?? client.py", "`pytest` passed", "Edited: `client.py`", "npm run dev", "1a2b3c4 Double"):
-        assert fact in whole.parts[note.RECORDED]
+    for fact in (
+        "backoff`",
+        "?? client.py",
+        "`pytest` passed",
+        "- `client.py`",
+        "npm run dev",
+        "1a2b3c4 Double",
+        REQUEST,
+    ):
+        assert fact in whole.render()
 
 
 def test_a_deleted_transcript_is_named(log, pitboard):
@@ -153,7 +165,6 @@ def test_pitboards_own_prompts_are_not_the_users(log, parts):
         log.prompt(words)
         log.run("Read", file_path="client.py")
     found = parts(log)
-    assert found[note.DECISIONS] == "- Never change the public API."
     assert REQUEST in found[note.NEXT] and wording.TAG not in str(found)
 
 
@@ -175,12 +186,3 @@ def test_a_pipe_hides_the_status_and_a_lookup_is_no_failure(log, parts):
     found = parts(log)
     assert found[note.VERIFICATION].endswith("| head -20` showed no failure")
     assert found[note.FAILURES] == "None seen."
-
-
-def test_a_rule_in_a_compactions_summary_counts_and_a_dislike_does_not(log, parts):
-    summary = (
-        "Summary:\n1. Primary Request and Intent:\n- `resume` should ALWAYS overwrite logs\n2. Key Technical Concepts:"
-    )
-    log.prompt(summary, isCompactSummary=True)
-    log.prompt("I tested it out and don't like it.")
-    assert parts(log)[note.DECISIONS].splitlines()[1:] == ["- `resume` should ALWAYS overwrite logs"]

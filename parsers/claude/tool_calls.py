@@ -1,0 +1,195 @@
+"""Claude Code's tool calls: how one reads, and what it brought about."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pitboard.parsers.base import Json, mapping, objects, string, text_of
+from pitboard.parsers.steps import Outcome, Step, StepKind, put_last, task_line
+
+EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_SHELLS = ("Bash", "PowerShell")
+_TELLING_ARGUMENTS = (
+    *("command", "file_path", "notebook_path", "pattern", "subject", "description", "skill", "url", "query"),
+    *("title", "summary", "path"),
+)
+_LOOKUPS = ("Read", "Grep", "Glob", "LS", "ToolSearch", "WebFetch", "WebSearch")  # a failed one leaves nothing broken
+_REMARKS = r"(?m)^(?:Shell cwd was reset to .*|\(Bash completed with no output\)|Exit code \d+\n(?=\s*\S))"
+_NEVER_RAN = (
+    "Permission ",
+    "PreToolUse:",
+    "<tool_use_error>Blocked",
+    "<tool_use_error>Cancelled",
+    "<tool_use_error>Sib",
+)
+_MOST_OPEN = 200
+_LONGEST_COMPARED = 200_000
+
+
+def telling_argument(arguments: Json) -> str:
+    return next((text for key in _TELLING_ARGUMENTS if (text := string(arguments.get(key)))), "")
+
+
+def tagged(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def whole_input(name: str, arguments: Json) -> str:
+    if name in EDITORS:
+        return "\n".join(_diff(*change) for change in _changes(arguments))
+    if name in _SHELLS:
+        return string(arguments.get("command"))
+    return "\n".join(
+        f"{key}: {string(value) or json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()
+    )
+
+
+def _changes(arguments: Json) -> Iterator[tuple[str, str]]:
+    for edit in objects(arguments.get("edits")) or [arguments]:
+        after = edit.get("new_string") or edit.get("content") or edit.get("new_source")
+        yield string(edit.get("old_string")), string(after)
+
+
+def _diff(before: str, after: str) -> str:
+    from difflib import unified_diff
+
+    old, new = before.splitlines(), after.splitlines()
+    if len(before) + len(after) > _LONGEST_COMPARED:
+        return "\n".join([*(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+    # The line numbers would count from the start of the snippet, not of the file.
+    return "\n".join("@@" if line[:2] == "@@" else line for line in list(unified_diff(old, new, lineterm=""))[3:])
+
+
+class _OpenCall(NamedTuple):
+    name: str
+    arguments: Json
+    folder: str
+
+    def command(self, outcome: Outcome, output: str = "") -> Step:
+        text = string(self.arguments.get("command"))
+        return Step(StepKind.COMMAND, text, output=output, outcome=outcome, folder=self.folder)
+
+
+class ToolEffects:
+    """Pairs each call with its result, and a background call with the later news of its end."""
+
+    def __init__(self) -> None:
+        self.plan_file = ""
+        self._plan = ""
+        self._running: dict[str, _OpenCall] = {}
+        self._background: dict[str, _OpenCall] = {}  # by the id that Claude Code gave the task
+        self._tasks: dict[str, Json] = {}
+
+    def started(self, tool_id: str, name: str, arguments: Json, folder: str) -> None:
+        put_last(self._running, tool_id, _OpenCall(name, arguments, folder), _MOST_OPEN)
+
+    def unfinished(self) -> Iterator[Step]:
+        for call in self._running.values():
+            if call.name in _SHELLS:
+                yield call.command(Outcome.NONE)
+            elif call.name == "ExitPlanMode" and (plan := string(call.arguments.get("plan"))):
+                yield Step(StepKind.PLAN_DRAFT, plan, self.plan_file)
+
+    def notified(self, text: str) -> Iterator[Step]:
+        call = self._background.pop(tagged(text, "task-id"), None)
+        if call and call.name in _SHELLS:
+            yield call.command(_outcome(re.search(r"exit code (-?\d+)", tagged(text, "summary"))))
+        elif tagged(text, "status") == "completed" and (report := tagged(text, "result")):
+            asked = telling_argument(call.arguments) if call else html.unescape(tagged(text, "summary"))
+            yield Step(StepKind.REPORT, report, asked)
+
+    def ended(self, tool_id: str, output: str, failed: bool, details: Json) -> Iterator[Step]:
+        if not (call := self._running.pop(tool_id, None)) or (failed and output.startswith(_NEVER_RAN)):
+            return
+        name, arguments = call.name, call.arguments
+        path = string(arguments.get("file_path") or arguments.get("notebook_path"))
+        if failed and output.startswith("The user doesn't want"):
+            yield from self._refused(call, output)
+        elif name in _SHELLS:
+            yield self._command(call, output, failed)
+        elif failed:
+            if name not in _LOOKUPS:
+                yield Step(StepKind.TOOL_FAILURE, path or name, output=output)
+        elif name == "Read":
+            yield Step(StepKind.READ, path)
+        elif name in EDITORS:
+            yield self._edit(path, name, arguments)
+        elif name in ("Agent", "Task"):
+            if details.get("status") == "async_launched":
+                put_last(self._background, string(details.get("agentId")), call, _MOST_OPEN)
+            elif details.get("status") in (None, "completed"):
+                yield Step(StepKind.REPORT, text_of(details.get("content")) or output, telling_argument(arguments))
+        elif name in ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop"):
+            yield from self._polled(call, output)
+        elif name == "AskUserQuestion":
+            answers = mapping(details.get("answers"))
+            yield from (Step(StepKind.CHOICE, string(answer), question) for question, answer in answers.items())
+        elif name == "ExitPlanMode":
+            saved = re.search(r"has been saved to: (.+)", output)
+            self._plan = string(details.get("plan") or arguments.get("plan")) or self._plan
+            yield Step(StepKind.APPROVED_PLAN, self._plan, saved[1] if saved else self.plan_file)
+        elif name == "Skill":
+            yield Step(StepKind.SKILL, string(arguments.get("skill") or arguments.get("command")))
+        elif name in ("TodoWrite", "TaskCreate", "TaskUpdate"):
+            yield self._task_list(name, arguments, output)
+
+    def _refused(self, call: _OpenCall, output: str) -> Iterator[Step]:
+        if call.name == "ExitPlanMode":
+            yield Step(StepKind.PLAN_DRAFT, string(call.arguments.get("plan")) or self._plan, self.plan_file)
+        elif call.name != "AskUserQuestion":
+            yield Step(StepKind.REFUSAL, telling_argument(call.arguments), call.name)
+        said = re.match(
+            r"(?s).*?(?:for the rejection|the user said):\s*(.*?)\s*(?:\n\nNote: The user's next|\Z)", output
+        )
+        if said and said[1] and call.name != "AskUserQuestion":
+            yield Step(StepKind.MID_TURN_PROMPT, said[1])
+
+    def _command(self, call: _OpenCall, output: str, failed: bool) -> Step:
+        task = re.match(r"Command .{0,200}?\bbackground.{0,40}?\bID: (\w+)", output)
+        if task:
+            put_last(self._background, task[1], call, _MOST_OPEN)
+        if not failed and (task or call.arguments.get("run_in_background")):
+            return call.command(Outcome.IN_BACKGROUND)
+        ends = output if len(output) < 40_000 else f"{output[:20_000]}\n{output[-20_000:]}"
+        return call.command(Outcome.FAILED if failed else Outcome.SUCCEEDED, re.sub(_REMARKS, "", ends))
+
+    def _polled(self, poll: _OpenCall, output: str) -> Iterator[Step]:
+        task = next(filter(None, (string(poll.arguments.get(key)) for key in ("task_id", "bash_id", "shell_id"))), "")
+        if tagged(output, "status") in ("running", "pending") or not (call := self._background.pop(task, None)):
+            return
+        said = tagged(output, "output") or f"{tagged(output, 'stdout')}\n{tagged(output, 'stderr')}".strip()
+        if call.name in _SHELLS:
+            yield call.command(_outcome(re.search(r"<exit_code>(-?\d+)", output)), said)
+        elif said:
+            yield Step(StepKind.REPORT, said, telling_argument(call.arguments))
+
+    def _edit(self, path: str, name: str, arguments: Json) -> Step:
+        if path != self.plan_file and "/.claude/plans/" not in path:
+            return Step(StepKind.EDIT, path)
+        for before, after in _changes(arguments):
+            self._plan = after if name == "Write" else self._plan.replace(before, after, 1)
+        self.plan_file = path
+        return Step(StepKind.PLAN_DRAFT, self._plan, path)
+
+    def _task_list(self, name: str, arguments: Json, output: str) -> Step:
+        tasks = self._tasks
+        if name == "TodoWrite":
+            self._tasks = tasks = {f"todo{n}": todo for n, todo in enumerate(objects(arguments.get("todos")))}
+        elif created := re.match(r"Task #(\w+) created", output):
+            subject = f"#{created[1]} {string(arguments.get('subject'))}"
+            put_last(tasks, created[1], {"subject": subject}, _MOST_OPEN)
+        elif key := str(arguments.get("taskId") or ""):  # one from before a rotation is known only by its number
+            renamed = {"subject": f"#{key} {arguments['subject']}"} if "subject" in arguments else {}
+            tasks[key] = tasks.get(key, {"subject": f"#{key}"}) | arguments | renamed
+        lines = (
+            task_line(task.get("status"), string(task.get("subject") or task.get("content")))
+            for task in tasks.values()
+            if task.get("status") != "deleted"
+        )
+        return Step(StepKind.TASK_LIST, "\n".join(lines))
+
+
+def _outcome(exit_code: re.Match[str] | None) -> Outcome:
+    return Outcome.NONE if not exit_code else Outcome.SUCCEEDED if exit_code[1] == "0" else Outcome.FAILED

@@ -1,0 +1,149 @@
+"""The blocks within a handoff's parts. Pitboard's own have a label, by which they are ranked and read back."""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+from pitboard.handoff.note import bullets, quoted
+
+CUT = "[…]"
+_SHORTEST_CUT = 100  # less than this says nothing
+_OPENING = 700  # of a message, which is where people say what they want
+
+
+class Label(StrEnum):
+    """These words are part of the format: a later handoff finds the blocks of this one by them."""
+
+    MESSAGE = "User's message"
+    MID_TURN_MESSAGE = "User's mid-turn message"
+    REPLY = "The agent replied"
+    USER_COMMAND = "The user ran"
+    SUMMARY = "The agent's summary at its last compaction"
+    GOAL = "The goal in force"
+    CHOICES = "The user's answers in dialogs"
+    APPROVED_PLAN = "The plan that the user approved"
+    PLAN_DRAFT = "The latest plan draft"
+    REPORT = "A subagent reported"
+    EDITED = "Edited, latest first"
+    READ = "Read most and most lately"
+    CHECKS = "Checks, each with its last outcome, latest first"
+    FAILURES = "Failures that no later run cleared"
+    TASKS = "The task list"
+    REMARKS = "Since then the agent said"
+    LATEST_CALLS = "Its last tool calls, latest first"
+    EARLIER_STEPS = "The next steps at the rotation before, of which some may be done"
+    EARLIER_FAILURES = "What was open at the rotation before"
+    PUBLISHED = "Committed, pushed or opened, latest first"
+    SKILLS = "Skills that were loaded, and need loading again for use"
+
+
+MESSAGES = (Label.MESSAGE, Label.MID_TURN_MESSAGE)
+_LABELLED = re.compile(
+    rf"(?m)^({'|'.join(map(re.escape, Label))})(?: (\d{{1,9}}))?(?: \((.*)\))?:((?:\n(?:>|- ).*)+)\n*"
+)
+
+
+class Block(NamedTuple):
+    label: Label | None  # None for text that an agent or the user wrote, and for Pitboard's single sentences
+    body: str  # as Markdown: a quotation or a list, if there is a label
+    detail: str = ""
+    number: int = 0  # of a message, counted through the agent's whole chain
+
+    @property
+    def text(self) -> str:
+        """Without the quotation's or the list's marks."""
+        return re.sub(r"(?m)^(?:> ?|- )", "", self.body)
+
+    def render(self) -> str:
+        if not self.label:
+            return self.body
+        number, detail = f" {self.number}" * bool(self.number), f" ({self.detail})" * bool(self.detail)
+        return f"{self.label}{number}{detail}:\n{self.body}"
+
+
+def quotation(label: Label, text: str, detail: str = "", number: int = 0) -> Block:
+    return Block(label, quoted(text), detail, number)
+
+
+def listing(label: Label, items: list[str], detail: str = "") -> Block:
+    return Block(label, bullets(items), detail)
+
+
+def split(part: str) -> list[Block]:
+    blocks, position = [], 0
+    for found in _LABELLED.finditer(part):
+        blocks.append(Block(None, part[position : found.start()].strip("\n")))
+        blocks.append(Block(Label(found[1]), found[4].strip("\n"), found[3] or "", int(found[2] or 0)))
+        position = found.end()
+    return [block for block in (*blocks, Block(None, part[position:].strip("\n"))) if block.body.strip()]
+
+
+def join(blocks: list[Block]) -> str:
+    return "\n\n".join(block.render() for block in blocks if block.body)
+
+
+def length(text: str) -> int:
+    """In UTF-16 units, as Claude Code counts."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def start_of(text: str, room: int) -> str:
+    return text.encode("utf-16-le", "replace")[: max(0, room) * 2].decode("utf-16-le", "ignore")
+
+
+def cut(block: Block, room: int) -> Block | None:
+    """The block within `room`, or None if too little of it would be left."""
+    if length(block.render()) <= room:
+        return block
+    room -= length(block._replace(body="").render())
+    if room < _SHORTEST_CUT:
+        return None
+    if block.label in MESSAGES:
+        body = _both_ends(_without_bulk(block.body), room, max(room // 2, min(_OPENING, room * 4 // 5)))
+    elif block.label in (Label.REPLY, Label.USER_COMMAND):
+        body = _both_ends(block.body, room, room // 2)
+    elif block.label is Label.REMARKS:
+        body = _both_ends(block.body, room, 0)
+    elif block.label and block.body.startswith("- "):
+        body = _first_items(block.body, room)
+    else:
+        body = _head(block.body, room - 10)
+        body += "\n```" * (not block.label and body.count("```") % 2) + (f" {CUT}" if block.label else f"\n{CUT}")
+    return block._replace(body=body) if body else None
+
+
+def _head(text: str, room: int) -> str:
+    """Ends with a line or a word, if one ends near enough."""
+    kept = start_of(text, room)
+    end = next((at for mark in "\n " if (at := kept.rfind(mark, max(1, len(kept) - 40))) > 0), len(kept))
+    return kept[:end].rstrip()
+
+
+def _both_ends(quote: str, room: int, opening: int) -> str:
+    if length(quote) <= room:
+        return quote
+    head = _head(quote, opening - 4) or ">"
+    tail = _head(quote[::-1], room - length(head) - 8)[::-1].lstrip("> ")
+    return f"{head} {CUT} {tail}"
+
+
+def _first_items(items: str, room: int) -> str:
+    kept = start_of(items, room - len(f"\n- {CUT}")).rpartition("\n")[0]
+    return f"{kept}\n- {CUT}" if kept else ""
+
+
+def _without_bulk(quote: str) -> str:
+    """Shortens what was pasted after a message's opening: fenced text, and long runs of lines that are not prose."""
+    opening, kept, run, fenced = 0, list[str](), list[str](), False
+    for line in [*quote.split("\n"), None]:
+        words = (line or "").removeprefix(">").removeprefix(" ")
+        is_fence = words.lstrip().startswith("```")
+        fenced ^= is_fence
+        is_bulk = fenced or is_fence or sum(c.isalpha() or c == " " for c in words.strip()) < 0.8 * len(words)
+        if line is not None and opening > _OPENING and (is_bulk or (run and not words)):
+            run.append(line)
+            continue
+        kept += [*run[:2], f"> {CUT}", *run[-2:]] if len(run) > 8 else run
+        kept += [] if line is None else [line]
+        opening, run = opening + len(words), []
+    return "\n".join(kept)

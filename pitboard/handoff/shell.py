@@ -1,0 +1,60 @@
+"""What a shell command does, as far as its text shows: the programs that it runs, and the files that it names."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_LONGEST = 20_000
+_HEREDOC = re.compile(r"(?s)(<<-?[ ]*[\"']?(\w+)[\"']?[^\n]*)\n.*?(?:\n\s*\2(?=\s|$)|\Z)")
+_PIECE = re.compile(r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|(?<!\|)\|(?!\|)|(?<!&)&(?!&)|[^;\n&|])+""")
+_PLUMBING = re.compile(r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|(?! \d?&?>| ?\|).)*""")
+_FILE = re.compile(r"[\w./@+-]*\.[A-Za-z]\w*")
+_READERS = ("cat", "nl", "sed", "head", "tail", "bat", "less")
+
+
+class Program(NamedTuple):
+    """One of the commands in a row."""
+
+    text: str  # without redirections and pipes
+    whole: str
+    folder: str
+
+    def _files(self) -> list[str]:
+        try:
+            words = shlex.split(self.text[:2000])
+        except ValueError:
+            return []
+        return [word for word in words[1:] if _FILE.fullmatch(word) and not word.startswith("-")]
+
+    @property
+    def _edits_in_place(self) -> bool:
+        return bool(re.match(r"(?:sed|perl)(?: -\S+)* -\w*i", self.text))
+
+    def reads(self) -> list[str]:
+        is_reader = self.text.partition(" ")[0] in _READERS and not self._edits_in_place
+        return [self._path(name) for name in self._files()] if is_reader else []
+
+    def writes(self) -> list[str]:
+        """Only text that the agent wrote itself: a program's output that is kept in a file is no edit."""
+        names = self._files() if self._edits_in_place else []
+        if ">" in self.whole and self.text.partition(" ")[0] in ("cat", "echo", "printf"):
+            names += re.findall(rf"^ >>? ?[\"']?({_FILE.pattern})", self.whole[len(self.text) :])
+        return [self._path(name) for name in names]
+
+    def _path(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, name))
+
+
+def programs(command: str, folder: str) -> Iterator[Program]:
+    command = command[:_LONGEST].replace("\\\n", " ")
+    for piece in _PIECE.findall(_HEREDOC.sub(r"\1", command) if "<<" in command else command):
+        whole = " ".join(piece.split()).lstrip("({ ")
+        whole = whole.rstrip(") ") if whole.count(")") > whole.count("(") else whole
+        before_plumbing = _PLUMBING.match(whole)
+        text = before_plumbing[0].strip() if before_plumbing else whole
+        if text.startswith("cd "):
+            folder = os.path.normpath(os.path.join(folder, text[3:].strip("\"'")))
+        elif text and not text.startswith("#"):
+            yield Program(text, whole, folder)
