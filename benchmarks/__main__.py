@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import corpus, hooks, monitor, reports, scale
+from benchmarks import corpus, hooks, load, monitor, reports, scale
 from benchmarks.bench import Bench
 
-_PARTS = ("reports", "hooks", "monitor", "scale")
+_PARTS = ("reports", "hooks", "monitor", "load", "scale")
 
 
 def main() -> int:
@@ -28,6 +28,7 @@ def main() -> int:
             "reports": lambda: reports.measure(bench, reports.install_ccusage(folder)),
             "hooks": lambda: hooks.measure(bench),
             "monitor": lambda: monitor.measure(bench, day=True),
+            "load": lambda: load.measure(bench),
             "scale": lambda: scale.measure(bench, Bench(folder / "large")),
         }
         missed = False

@@ -47,6 +47,9 @@ class Terminal:
         if until:
             raise SystemExit(f"The screen never showed {until!r}.")
 
+    def press(self, keys: str) -> None:
+        self._child.write(keys.encode())
+
     @property
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
@@ -59,7 +62,7 @@ class Terminal:
         self._child.close(force=True)
 
 
-def _agent(bench: Bench, number: int) -> Transcript:
+def live_agent(bench: Bench, number: int) -> Transcript:
     log = Transcript(bench.live, cwd=f"/home/dev/p{number}")
     log.prompt(f"Task {number}", at=time.time())
     log.call(at=time.time())
@@ -106,7 +109,7 @@ def _day(bench: Bench, terminal: Terminal, agents: list[Transcript]) -> Figure:
         turn, number = divmod(call, _SESSIONS)
         if turn % 60 == 59:
             agents[number].register().unlink()
-            agents[number] = _agent(bench, number)
+            agents[number] = live_agent(bench, number)
         agents[number].call(tool := use("Bash", command=f"make {call}"), read=20_000 + call % 9000, at=time.time())
         agents[number].result(tool, "ok " * 300, at=time.time())
         if not number:
@@ -119,7 +122,7 @@ def _day(bench: Bench, terminal: Terminal, agents: list[Transcript]) -> Figure:
 
 def measure(bench: Bench, day: bool) -> Iterator[Figure]:
     shutil.rmtree(bench.live, ignore_errors=True)
-    agents = [_agent(bench, number) for number in range(_SESSIONS)]
+    agents = [live_agent(bench, number) for number in range(_SESSIONS)]
     bench.run([*PITBOARD, "ingest"], CLAUDE_CONFIG_DIR=f"{bench.history},{bench.live}")
     yield _start(bench)
     with closing(Terminal(bench, PITBOARD)) as terminal:

@@ -1,10 +1,15 @@
 """Everything that the session view shows, as plain values."""
 
+from bisect import bisect_left
 from collections import defaultdict
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
 from pitboard.board.sessions import SILENT_SECONDS, describe_tool, short_path
 from pitboard.ledger import activity, queries
+from pitboard.ledger.activity import ToolRow
+from pitboard.ledger.changes import CallFollower, RunningSpend, log_version
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.links import LinkSizes, chain, sizes_around
 from pitboard.ledger.queries import By, Scope, SessionRow
@@ -12,6 +17,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call
 from pitboard.support.text import one_line
 from pitboard.usage import cache
+from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
 _LARGEST_RESULTS = 5
@@ -48,39 +54,112 @@ class Detail(NamedTuple):
     rebuilds: list[cache.Rebuild]
     hit_rate: float | None
     under_minimum: int
-    spend: Spend  # with subagents and side calls
+    spend: Spend  # with subagents and side calls; it counts no tool calls
     children: list[Child]
     largest: list[ToolUse]
     legs: list[LinkSizes]
 
 
 def detail(workspace: Workspace, session: str) -> Detail:
-    ledger, prices = workspace.ledger, workspace.prices
-    row, calls = queries.session(ledger, session), activity.main_calls(ledger, session)
-    tools = _tools(ledger, row) if row else {}
-    by_thread = queries.spend_by(ledger, prices, By.THREAD, Scope(sessions=(session,)), tools=True)
-    sized = (tool for used in tools.values() for tool in used if tool.result_size)
-    return Detail(
-        session=session,
-        calls=calls,
-        tools=tools,
-        compactions=frozenset(n for n in range(1, len(calls)) if calls[n].epoch > calls[n - 1].epoch),
-        rebuilds=cache.rebuilds(calls, row.provider if row else "", prices),
-        hit_rate=cache.hit_rate(calls),
-        under_minimum=cache.under_minimum(calls, prices),
-        spend=Spend.sum(by_thread.values()),
-        children=_children(ledger, session, by_thread, workspace.clock()),
-        largest=sorted(sized, key=lambda tool: -(tool.result_size or 0))[:_LARGEST_RESULTS],
-        legs=[sizes_around(ledger, link) for link in chain(ledger, session)],
-    )
+    return DetailFollower(session).refresh(workspace)
 
 
-def _tools(ledger: Ledger, session: SessionRow) -> dict[str, list[ToolUse]]:
-    tools = defaultdict(list)
-    for tool in activity.main_tools(ledger, session.id):
-        use = ToolUse(tool.id, tool.name, tool.target, tool.position, tool.result_size, tool.failed, session)
-        tools[tool.call].append(use)
-    return dict(tools)
+class DetailFollower:
+    """Keeps one session's detail, and reads the main thread again only from where it has changed."""
+
+    def __init__(self, session: str) -> None:
+        self.session = session
+        self._basis: object = None
+
+    def refresh(self, workspace: Workspace) -> Detail:
+        """From one thread at a time. Details that it gave earlier stay as they were."""
+        ledger, session = workspace.ledger, self.session
+        with workspace.one_view():
+            basis = workspace.prices, activity.rewrites(ledger, session)
+            if basis != self._basis:
+                self._calls, self._spend = CallFollower(), RunningSpend(workspace.prices)
+            self._basis = None  # until this has gone through
+            changes = self._calls.take(ledger)
+            self._spend.advance(changes)
+            row = queries.session(ledger, session)
+            log = log_version(ledger, row.path) if row and row.path else None
+            if changes is None:
+                self._main = _MainThread(workspace.prices)
+                self._main.read_from(ledger, row, 0)
+            else:
+                times = [call.at for call in changes.calls if call.session == session and not call.thread]
+                if times or not log or log != self._log:
+                    self._main.read_from(ledger, row, min([self._main.unsettled_from, *times]))
+            self._log: object = log
+            main, by_thread = self._main, self._spend.by(ledger, By.THREAD, Scope(sessions=(session,)))
+            found = Detail(
+                session=session,
+                calls=main.calls,
+                tools=main.tools,
+                compactions=main.compactions,
+                rebuilds=main.rebuilds,
+                hit_rate=main.read / main.sent if main.sent else None,
+                under_minimum=main.under_minimum,
+                spend=Spend.sum(by_thread.values()),
+                children=_children(ledger, session, by_thread, workspace.clock()),
+                largest=main.largest,
+                legs=[sizes_around(ledger, link) for link in chain(ledger, session)],
+            )
+            if not self._calls.is_behind(ledger):  # which only a ledger in memory can be, having no steady view
+                self._basis = basis
+        return found
+
+
+class _MainThread:
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+        self.calls: list[Call] = []
+        self.tools: dict[str, list[ToolUse]] = {}
+        self.compactions: frozenset[int] = frozenset()
+        self.rebuilds: list[cache.Rebuild] = []
+        self.largest: list[ToolUse] = []
+        self.read = self.sent = self.under_minimum = 0
+        self._used: list[tuple[ToolRow, ToolUse]] = []
+
+    @property
+    def unsettled_from(self) -> float:
+        """A tool may be logged before its call or after it, and its result comes before the next call."""
+        return self.calls[-2].at if len(self.calls) > 1 else 0
+
+    def read_from(self, ledger: Ledger, row: SessionRow | None, since: float) -> None:
+        if not row:
+            return
+        prices, kept = self._prices, bisect_left(self.calls, since, key=attrgetter("at"))
+        gone, new = self.calls[kept:], activity.main_calls(ledger, row.id, since)
+        calls = self.calls = self.calls[:kept] + new
+        for sign, part in ((-1, gone), (1, new)):
+            self.read += sign * sum(call.cache_read for call in part)
+            self.sent += sign * sum(call.input + call.cache_read + call.cache_write for call in part)
+            self.under_minimum += sign * cache.under_minimum(part, prices)
+        compacted = (n for n in range(max(1, kept), len(calls)) if calls[n].epoch > calls[n - 1].epoch)
+        self.compactions = frozenset((*(n for n in self.compactions if n < kept), *compacted))
+        earlier = [rebuild for rebuild in self.rebuilds if rebuild.index < kept]
+        self.rebuilds = earlier + cache.rebuilds(calls, row.provider, prices, kept)
+        self._read_tools(ledger, row, since)
+
+    def _read_tools(self, ledger: Ledger, row: SessionRow, since: float) -> None:
+        kept = bisect_left(self._used, since, key=lambda pair: pair[0].at)
+        gone, tools = self._used[kept:], self.tools.copy()
+        for tool, _ in gone:
+            if others := tools.pop(tool.call)[:-1]:
+                tools[tool.call] = others
+        self._used[kept:] = [
+            (tool, ToolUse(tool.id, tool.name, tool.target, tool.position, tool.result_size, tool.failed, row))
+            for tool in activity.main_tools(ledger, row.id, since)
+        ]
+        new = self._used[kept:]
+        for tool, use in new:
+            tools[tool.call] = [*tools.get(tool.call, ()), use]
+        self.tools, replaced = tools, {tool.id for tool, _ in gone}
+        rivals = [use for use in self.largest if use.id not in replaced] + [use for _, use in new]
+        if replaced - {tool.id for tool, _ in new}:  # a smaller result may have to take the place of one that has gone
+            rivals = [use for _, use in self._used]
+        self.largest = nlargest(_LARGEST_RESULTS, filter(attrgetter("result_size"), rivals), attrgetter("result_size"))
 
 
 def _children(ledger: Ledger, session: str, by_thread: dict[str, Spend], now: float) -> list[Child]:

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
@@ -23,6 +24,8 @@ from pitboard.support.errors import PitboardError
 TICK = 2.0
 _QUIET_REFRESH = 10  # countdowns and dead processes make no events
 _BREATH = 0.02  # lets a burst of events collapse into one round
+_BUSY_CHANGES, _BUSY_SECONDS = 14, 2  # with logs changing this often, boards come only as fast as they can be read
+_BUSY_BREATH = 0.5
 _RETRY = 5
 
 
@@ -31,6 +34,8 @@ class Feed(threading.Thread):
         super().__init__(name="feed", daemon=True)
         self.workspace, self._publish, self._ended = workspace, publish, ended
         self._wake, self._stopping = threading.Event(), threading.Event()
+        self._wanted = threading.Event()  # someone is waiting for a board
+        self._changed_at: deque[float] = deque(maxlen=_BUSY_CHANGES)
         self._board = Board(workspace.clock(), workspace.config)
         self._faults: dict[str, str] = {}
         self._scan: ScanProcess | None = None
@@ -48,6 +53,7 @@ class Feed(threading.Thread):
         """Ask for a new board, from any thread. `ended` changes how many ended sessions it lists."""
         self._ended = self._ended if ended is None else ended
         self._asked = True
+        self._wanted.set()
         self._wake.set()
 
     def seek(self, words: str, ended: int) -> None:
@@ -62,6 +68,7 @@ class Feed(threading.Thread):
 
     def stop(self) -> None:
         self._stopping.set()
+        self._wanted.set()
         self._wake.set()
         if self._scan:
             self._scan.stop()
@@ -94,6 +101,7 @@ class Feed(threading.Thread):
             self._attempt("telemetry", lambda: stack.enter_context(receiving(self.workspace, self.refresh)))
             while not self._stopping.is_set():
                 self._wake.clear()
+                self._wanted.clear()
                 if time.monotonic() - self._polled >= TICK * 0.9:
                     if self._config_changed():
                         return
@@ -102,8 +110,16 @@ class Feed(threading.Thread):
                 if LOST in (paths := watcher.take()):
                     self._poller.sweep_soon()
                 self._round(paths)
-                time.sleep(_BREATH)
+                self._breathe(len(paths))
                 self._wake.wait(TICK)
+
+    def _breathe(self, changes: int) -> None:
+        times, now = self._changed_at, time.monotonic()
+        # A single burst, such as a scan of new folders, is no reason to slow down.
+        times.extend([now] * min(changes, _BUSY_CHANGES // 3))
+        time.sleep(_BREATH)
+        if len(times) == _BUSY_CHANGES and now - times[0] < _BUSY_SECONDS:
+            self._wanted.wait(_BUSY_BREATH)
 
     def _round(self, paths: set[str]) -> None:
         if time.monotonic() - self._failed >= _RETRY:

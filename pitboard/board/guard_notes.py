@@ -1,9 +1,11 @@
 """The guards' lines on the board. This runs at every refresh, so it keeps whatever has not changed."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from pitboard.board import guard_advice
@@ -19,7 +21,8 @@ _ACT_SECONDS = 1800
 _CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
 _TOP_EFFORTS = ("xhigh", "max")
 _Value = TypeVar("_Value")
-_kept: dict[Hashable, tuple[object, Any]] = {}
+_SLOW_SECONDS, _REST_PER_SECOND = 0.002, 500  # what is slow to work out may lag, so as to take 0.2% of a core
+_kept: dict[Hashable, tuple[object, Any, float]] = {}
 
 
 class Crowding(NamedTuple):
@@ -45,10 +48,13 @@ def annotate(workspace: Workspace, board: Board) -> Board:
     return board._replace(agents=agents, opus=crowding.summary)
 
 
-def _keep(key: Hashable, version: object, make: Callable[[], _Value]) -> _Value:
+def _keep(key: Hashable, version: object, make: Callable[[], _Value], may_lag: bool = False) -> _Value:
     known = _kept.get(key)
-    if known is None or known[0] != version:
-        known = _kept[key] = version, make()
+    if known is None or (known[0] != version and time.monotonic() >= known[2]):
+        began, made = time.thread_time(), make()
+        took = time.thread_time() - began
+        rest = min(30, took * _REST_PER_SECOND) if may_lag and took > _SLOW_SECONDS else 0
+        known = _kept[key] = version, made, time.monotonic() + rest
     value: _Value = known[1]
     return value
 
@@ -63,7 +69,8 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
     """The most pressing first: a small pane shows only that."""
     guards, ledger = board.config.guards, workspace.ledger
     version = agent.revision, len(agent.links), guards, ledger
-    found = _keep(("agent", agent.id), version, lambda: guard_advice.findings(ledger, guards, agent))
+    make = partial(guard_advice.findings, ledger, guards, agent)
+    found = _keep(("agent", agent.id, guards.output, ledger), version, make, may_lag=True)
     if agent.state == ENDED:
         return (found.kept_out,) if found.kept_out else ()
     notes = (

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pitboard.board.model import Burn, Limit
 from pitboard.ledger import plan_history
-from pitboard.ledger.queries import By, Scope, SessionRow, first_and_last, spend_by
+from pitboard.ledger.changes import RunningSpend
+from pitboard.ledger.queries import By, Scope, SessionRow, first_and_last
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
 from pitboard.usage import plan
 from pitboard.usage.plan import PlanAccount, PlanMeter
-from pitboard.usage.spend import Spend
 
 BURN_SECONDS = 1800
 _SHORTEST_BURN = 300  # or the first call of a session would look like a fortune an hour
@@ -30,11 +30,16 @@ class _Fit(NamedTuple):
     daily_rate: float
 
 
+def _next_minute(now: float) -> float:
+    """A stretch of time that moves once a minute can be kept up to date in between, and need not be added up again."""
+    return (now // 60 + 1) * 60
+
+
 class Meters:
     """Fitting reads days of calls, so it is repeated at most once a minute; the latest reading always shows at once."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
+        self.workspace, self._spend = workspace, spend
         self.accounts = accounts_by_root(workspace.config)
         self._fits: dict[tuple[PlanAccount, int], _Fit] = {}
 
@@ -43,19 +48,19 @@ class Meters:
 
     def burns(self, now: float) -> dict[str, Burn]:
         """By session. All share one stretch of time, so that they add up."""
-        scope = Scope(now - BURN_SECONDS, now + 60)
+        scope = Scope(_next_minute(now) - BURN_SECONDS, _next_minute(now) + 60)
         first, _ = first_and_last(self.workspace.ledger, scope)
         # In whole minutes, so that the figures hold still between calls.
         hours = max(_SHORTEST_BURN, -((first or now) - now) // 60 * 60) / 3600
         return {
             session: Burn(s.cost.total / hours, s.tokens / hours, bool(s.estimated_calls), bool(s.unpriced_calls))
-            for session, s in spend_by(self.workspace.ledger, self.workspace.prices, By.SESSION, scope).items()
+            for session, s in self._spend.by(self.workspace.ledger, By.SESSION, scope).items()
         }
 
-    def _spent(self, account: PlanAccount, since: float, until: float) -> float:
+    def _spent(self, account: PlanAccount, since: float, now: float) -> float:
         ledger = self.workspace.ledger
-        scope = plan_history.scope_of_account(ledger, self.accounts, account, since, until)
-        return Spend.sum(spend_by(ledger, self.workspace.prices, By.NOTHING, scope).values()).cost.total
+        scope = plan_history.scope_of_account(ledger, self.accounts, account, since, _next_minute(now) + 60)
+        return self._spend.total(ledger, scope).cost.total
 
     def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
         ledger = self.workspace.ledger
@@ -86,7 +91,7 @@ class Meters:
                 continue
             period = plan.periods(readings)[-1]
             fit = self._fit((owner, minutes), period, now)
-            since_reading = self._spent(owner, period[-1].at + 2, now + 60) if fit.scale else 0
+            since_reading = self._spent(owner, period[-1].at + plan.READING_LAG, now) if fit.scale else 0
             rate = dollars_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
             if found := plan.meter(period, fit.scale, fit.foreign, since_reading, rate, now):
                 meters.append(found._replace(provider=owner[0], account=owner[1]))
@@ -100,5 +105,5 @@ class Meters:
             if (refusal.resets_at or refusal.at + _UNDATED_LIMIT_SECONDS) > now
         }
         for account, refusal in latest.items():
-            if not self._spent(account, refusal.at + 60, now + 60):
+            if not self._spent(account, refusal.at + 60, now):
                 yield Limit(account.provider, account.name, refusal.window, refusal.resets_at)

@@ -1,10 +1,12 @@
 """What the ledger and the log say of one session's present."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState
 from pitboard.ledger import activity, queries
+from pitboard.ledger.changes import CallChanges, log_version
 from pitboard.ledger.context_usage import context_usage
 from pitboard.ledger.links import Link, chain
 from pitboard.ledger.queries import SessionRow
@@ -68,6 +70,36 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
         subagent_times=activity.unfinished_subagent_times(ledger, row.id),
         links=links,
     )
+
+
+class KnownFacts:
+    """Each session's facts, kept until it changes. While only its subagents work, its main thread is not read again."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: dict[str, tuple[int, object, SessionFacts]] = {}
+
+    def advance(self, changes: CallChanges | None) -> None:
+        """A call can pass from one session to another without a new revision of the first."""
+        changed = set(self._known) if changes is None else {call.session for call in changes.calls if not call.thread}
+        self.keep_only(self._known.keys() - changed)
+
+    def keep_only(self, sessions: Iterable[str]) -> None:
+        self._known = {session: self._known[session] for session in sessions if session in self._known}
+
+    def of(self, row: SessionRow) -> SessionFacts:
+        revision, main_before, facts = self._known.get(row.id, (None, None, None))
+        if facts and revision == row.revision >= 0:
+            return facts
+        ledger = self._workspace.ledger
+        log = log_version(ledger, row.path) if row.path else None
+        main = log, row._replace(revision=0, last_at=None, activity=None), chain(ledger, row.id)
+        if facts and log and main == main_before:
+            facts = facts._replace(subagent_times=activity.unfinished_subagent_times(ledger, row.id))
+        else:
+            facts = session_facts(self._workspace, row)
+        self._known[row.id] = row.revision, main, facts
+        return facts
 
 
 def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[AgentState, bool]:

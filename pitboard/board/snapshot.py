@@ -10,9 +10,10 @@ from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
-from pitboard.board.sessions import SessionFacts
+from pitboard.board.sessions import KnownFacts
 from pitboard.control.rotation import records
 from pitboard.ledger import queries
+from pitboard.ledger.changes import CallFollower, RunningSpend
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.sources import missing_folders
 from pitboard.ledger.workspace import Workspace
@@ -31,15 +32,16 @@ class Snapshots:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.meters = Meters(workspace)
-        self._facts: dict[str, tuple[int, SessionFacts]] = {}
+        self.spend, self._calls = RunningSpend(workspace.prices), CallFollower()
+        self.meters = Meters(workspace, self.spend)
+        self._facts = KnownFacts(workspace)
         self._seen_running: dict[str, float] = {}
         self.homes = {(formats()[s.format].provider, s.root) for s in workspace.sources if s.format}
         self.recheck()
 
     def recheck(self) -> None:
         """Look again at what seldom changes."""
-        self._facts.clear()  # a call can pass from one session to another without a new revision of the first
+        self._facts.keep_only(())
         self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
         self._set_up = {
             root: PROVIDERS[provider].setup.is_installed(root)
@@ -47,8 +49,26 @@ class Snapshots:
             if PROVIDERS[provider].can(Ability.ROTATE) and os.path.isdir(root)
         }
 
-    def board(self, ended: int = 0, sought: str = "") -> Board:
+    def board(self, ended: int = 0, sought: str = "", provider: str | None = None) -> Board:
         """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
+        with self.workspace.one_view():
+            changes = self._calls.take(self.workspace.ledger)
+            self.spend.advance(changes)
+            self._facts.advance(changes)
+            board = self._board(ended, sought)
+            return self._of_provider(board, provider) if provider else board
+
+    def _of_provider(self, board: Board, provider: str) -> Board:
+        rows = queries.sessions(self.workspace.ledger, active_since=board.now - sessions.GONE_SECONDS)
+        burns = self.meters.burns(board.now)
+        return board._replace(
+            agents=tuple(view for view in board.agents if view.provider == provider),
+            meters=tuple(meter for meter in board.meters if meter.provider == provider),
+            limits=tuple(limit for limit in board.limits if limit.provider == provider),
+            burn=_sum([burns[row.id] for row in rows if row.provider == provider and row.id in burns]),
+        )
+
+    def _board(self, ended: int, sought: str) -> Board:
         workspace, now = self.workspace, self.workspace.clock()
         running, gone, unborn = self._registered(now)
         rotations = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
@@ -70,9 +90,8 @@ class Snapshots:
                 view = view._replace(plan_per_hour=_share(view, meters, by_account))
                 here, set_up = running.get(row.id), self._set_up.get(row.root, False)
                 agents.append(with_control(workspace, view, row, here, rotations, meters, limits, set_up, now))
-        self._facts = {key: value for key, value in self._facts.items() if key in {agent.id for agent in agents}}
+        self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
-        flags = (any(getattr(burn, flag) for burn in burns.values()) for flag in ("estimated", "unpriced"))
         health = queries.health(workspace.ledger)
         board = Board(
             now=now,
@@ -80,7 +99,7 @@ class Snapshots:
             agents=tuple(agents),
             meters=tuple(meters),
             limits=limits,
-            burn=Burn(sum(b.dollars for b in burns.values()), sum(b.tokens for b in burns.values()), *flags),
+            burn=_sum(list(burns.values())),
             notices=(*health.notes(), *(f"no logs in {path}" for path in self._missing)),
             skipped_lines=health.skipped_lines,
             looked_in=tuple(source.path for source in workspace.sources),
@@ -149,12 +168,6 @@ class Snapshots:
         )
         return islice((row for row, text in texts if all(word in text for word in words)), most)
 
-    def _session_facts(self, row: SessionRow) -> SessionFacts:
-        known = self._facts.get(row.id)
-        if not known or known[0] != row.revision or row.revision < 0:
-            known = self._facts[row.id] = row.revision, sessions.session_facts(self.workspace, row)
-        return known[1]
-
     def _view(
         self,
         row: SessionRow,
@@ -163,10 +176,9 @@ class Snapshots:
         burns: dict[str, Burn],
         now: float,
     ) -> AgentView:
-        workspace, facts = self.workspace, self._session_facts(row)
+        workspace, facts = self.workspace, self._facts.of(row)
         chosen = here.name if here and (here.name_is_chosen or not facts.title) else ""
         own = [burns[key] for key in (row.id, *(link.old for link in facts.links)) if key in burns]
-        flags = any(burn.estimated for burn in own), any(burn.unpriced for burn in own)
         busy = condition[0] not in (IDLE, ENDED)
         subagents = sum(now - at < sessions.SILENT_SECONDS for at in facts.subagent_times)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
@@ -191,13 +203,18 @@ class Snapshots:
             window_is_guess=window_is_guess,
             trend=facts.trend,
             compacted=bool(row.epoch) and facts.usage.context is None,
-            burn=Burn(sum(burn.dollars for burn in own), sum(burn.tokens for burn in own), *flags),
+            burn=_sum(own),
             plan_per_hour=None,
             tool=facts.tool if busy else "",
             subagents=subagents if busy or (condition == (IDLE, True)) else 0,
             links=facts.links,
             revision=row.revision,
         )
+
+
+def _sum(burns: list[Burn]) -> Burn:
+    dollars, tokens, estimated, unpriced = zip(Burn(), *burns, strict=True)
+    return Burn(sum(dollars), sum(tokens), any(estimated), any(unpriced))
 
 
 def _share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:

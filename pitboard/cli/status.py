@@ -16,13 +16,7 @@ def run(args: argparse.Namespace) -> int:
     workspace = fresh_workspace(args)
     if not workspace.detached:
         records.tend_all(workspace.home)
-    board = Snapshots(workspace).board(ended=-1 if args.all else 0)
-    if args.agent:
-        board = board._replace(
-            agents=tuple(view for view in board.agents if view.provider == args.agent),
-            meters=tuple(meter for meter in board.meters if meter.provider == args.agent),
-            limits=tuple(limit for limit in board.limits if limit.provider == args.agent),
-        )
+    board = Snapshots(workspace).board(ended=-1 if args.all else 0, provider=args.agent)
     if args.json:
         print_json(board.as_json())
     else:

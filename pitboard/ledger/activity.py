@@ -19,6 +19,7 @@ class ToolRow(NamedTuple):
     position: int  # of its line in the log
     result_size: int | None
     failed: bool
+    at: float
 
 
 class SubagentRow(NamedTuple):
@@ -43,9 +44,9 @@ def call(ledger: Ledger, call_id: str) -> Call:
     return Call(*ledger.execute(f"SELECT {_CALL_COLUMNS} FROM calls WHERE id = ?", (call_id,)).fetchone())
 
 
-def main_calls(ledger: Ledger, session: str) -> list[Call]:
-    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE {_MAIN} AND counts ORDER BY at, rowid"
-    return [Call(*row) for row in ledger.execute(query, (session,))]
+def main_calls(ledger: Ledger, session: str, since: float = 0) -> list[Call]:
+    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE {_MAIN} AND counts AND at >= ? ORDER BY at, rowid"
+    return [Call(*row) for row in ledger.execute(query, (session, since))]
 
 
 def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:
@@ -54,9 +55,14 @@ def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:
     return [context for (context,) in ledger.execute(query, (session, most))]
 
 
-def main_tools(ledger: Ledger, session: str) -> list[ToolRow]:
-    query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} ORDER BY at, rowid"
-    return [ToolRow(*row) for row in ledger.execute(query, (session,))]
+def main_tools(ledger: Ledger, session: str, since: float = 0) -> list[ToolRow]:
+    query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND at >= ? ORDER BY at, rowid"
+    return [ToolRow(*row) for row in ledger.execute(query, (session, since))]
+
+
+def rewrites(ledger: Ledger, session: str) -> int:
+    """How often rows of the session were taken back."""
+    return int(ledger.execute("SELECT total(rewrites) FROM sessions WHERE id = ?", (session,)).fetchone()[0])
 
 
 def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:

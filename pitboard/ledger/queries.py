@@ -27,6 +27,9 @@ class Scope(NamedTuple):
     provider: str | None = None
     sessions: tuple[str, ...] | None = None
 
+    def covers(self, at: float) -> bool:
+        return (self.since is None or at >= self.since) and (self.until is None or at < self.until)
+
     def where(self) -> tuple[str, list[Any]]:
         """A condition on the columns `session` and `at`, and its parameters. For the ledger's own modules."""
         rows = {"at >= ?": self.since, "at < ?": self.until}
@@ -218,8 +221,8 @@ def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | 
     own = f"FROM calls WHERE session = owner.id AND {where}"
     first, last = ledger.execute(
         f"""SELECT min((SELECT min(at) {own})), max((SELECT max(at) {own}))
-            FROM sessions owner WHERE coalesce(agent = ?, true)""",
-        [*parameters, *parameters, scope.provider],
+            FROM sessions owner WHERE last_at >= ? AND coalesce(agent = ?, true)""",
+        [*parameters, *parameters, scope.since or 0, scope.provider],
     ).fetchone()
     return first, last
 

@@ -123,6 +123,16 @@ INSERT INTO calls_copies SELECT * FROM calls WHERE id IN (SELECT id FROM calls_c
 
 -- Calls that a monitor of format 1 received after the migration. They wait here to be matched with their transcripts.
 CREATE TABLE waiting_telemetry AS SELECT * FROM calls WHERE false;
+
+-- The calls last amended or removed, as they were, each with its rowid: see changes.py. This comes after every change
+-- to the columns of calls. A new call needs no note, so a first scan pays next to nothing.
+CREATE TABLE former_calls AS SELECT rowid AS place, * FROM calls WHERE false;
+CREATE TRIGGER call_amended BEFORE UPDATE ON calls BEGIN
+    INSERT INTO former_calls SELECT rowid, * FROM calls WHERE rowid = old.rowid; END;
+CREATE TRIGGER call_removed BEFORE DELETE ON calls BEGIN
+    INSERT INTO former_calls SELECT rowid, * FROM calls WHERE rowid = old.rowid; END;
+CREATE TRIGGER former_calls_trimmed AFTER INSERT ON former_calls WHEN new.rowid % 500 = 0 BEGIN
+    DELETE FROM former_calls WHERE rowid < new.rowid - 4000; END;
 """
 
 # A monitor that opened the ledger at format 1 may still run. It must leave the logs to the new parsers, and what only

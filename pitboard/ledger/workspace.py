@@ -3,11 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pitboard.ledger import ingest
+from pitboard.ledger import ingest, queries
 from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.support import config as settings
@@ -58,6 +58,10 @@ class Workspace:
             else:
                 with closing(open_ledger(self.home.ledger)) as ledger:
                     yield replace(self, ledger=ledger)
+
+    def one_view(self) -> AbstractContextManager[None]:
+        """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
+        return nullcontext() if self.detached else queries.one_view(self.ledger)
 
     def refresh(self, progress: ingest.Progress | None = None) -> Self:
         """Read everything that is new."""

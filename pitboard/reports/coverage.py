@@ -1,7 +1,6 @@
 """Which calls an analysis covers, and what to bear in mind about them."""
 
 import time
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from pitboard.ledger import queries
@@ -57,8 +56,3 @@ def caveats(totals: Spend) -> list[str]:
 
 def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
-
-
-def steady(workspace: Workspace) -> AbstractContextManager[None]:
-    """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
-    return nullcontext() if workspace.detached else queries.one_view(workspace.ledger)

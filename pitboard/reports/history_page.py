@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.coverage import caveats, moment, steady
+from pitboard.reports.coverage import caveats, moment
 from pitboard.reports.day_chart import DayChart
 from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
@@ -55,7 +55,7 @@ def report_page(found: History, scope: Scope) -> RenderableType:
 
 
 def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
-    with steady(workspace):
+    with workspace.one_view():
         days, models, projects = (history(workspace, by, scope) for by in ("day", "model", "project"))
     if not days.rows:
         return note("No model calls in this period.")

@@ -1,6 +1,6 @@
 """How well the prompt cache served one thread. `calls` are that thread's, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -56,10 +56,16 @@ class Rebuild(NamedTuple):
         return self.reason or self.cause.value
 
 
-def rebuilds(calls: Sequence[Call], provider: str, prices: Prices) -> list[Rebuild]:
-    found, before, long_cache = [], None, None
-    for index, call in enumerate(calls):
-        if not call.counts or not call.context or call.thread.startswith(SIDE):
+def rebuilds(calls: Sequence[Call], provider: str, prices: Prices, start: int = 0) -> list[Rebuild]:
+    """Those paid for by the calls from `start` on."""
+
+    def earlier() -> Iterator[Call]:
+        return filter(_has_prompt, (calls[index] for index in reversed(range(start))))
+
+    found, before = [], next(earlier(), None)
+    long_cache = next((call.write_1h > 0 for call in earlier() if call.cache_write), None)
+    for index, call in enumerate(calls[start:], start):
+        if not _has_prompt(call):
             continue
         if before and (rebuild := rebuild_at(index, before, call, provider, long_cache, prices)):
             found.append(rebuild)
@@ -67,6 +73,10 @@ def rebuilds(calls: Sequence[Call], provider: str, prices: Prices) -> list[Rebui
             long_cache = call.write_1h > 0
         before = call
     return found
+
+
+def _has_prompt(call: Call) -> bool:
+    return bool(call.counts and call.context) and not call.thread.startswith(SIDE)
 
 
 def rebuild_at(
@@ -78,12 +88,6 @@ def rebuild_at(
     cause = _cause(before, call, provider, long_cache)
     reason = call.miss_reason[:60].replace("_", " ") if cause is RebuildCause.OTHER else ""
     return Rebuild(index, cause, tokens, _extra_cost(call, tokens, prices), reason)
-
-
-def hit_rate(calls: Sequence[Call]) -> float | None:
-    """The fraction of all prompt tokens that were read from the cache."""
-    sent = sum(call.input + call.cache_read + call.cache_write for call in calls)
-    return sum(call.cache_read for call in calls) / sent if sent else None
 
 
 def under_minimum(calls: Sequence[Call], prices: Prices) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pitboard.parsers.events import Call
 from pitboard.support.text import dollars
-from pitboard.usage.prices import Cost, Price
+from pitboard.usage.prices import Cost, Price, Prices
 
 
 def cost_of(call: Call, price: Price) -> Cost:
@@ -28,6 +28,20 @@ class Spend:
     estimated_calls: int = 0  # priced as their family
     unpriced_calls: int = 0
     unfinished_calls: int = 0  # never got their final usage, so output is a lower bound
+
+    @classmethod
+    def of(cls, call: Call, prices: Prices) -> "Spend":
+        spend = cls(call.counts, 0, call.input, call.output, call.cache_read, call.cache_write)
+        spend.unfinished_calls = int(call.counts and not call.stop)
+        if price := prices.of(call.model):
+            spend.cost, spend.estimated_calls = cost_of(call, price), int(price.estimated)
+        else:
+            spend.unpriced_calls = 1
+        return spend
+
+    def times(self, factor: int) -> "Spend":
+        counts = {name: getattr(self, name) * factor for name in self.__slots__ if name != "cost"}
+        return Spend(**counts, cost=Cost._make(part * factor for part in self.cost))
 
     def add(self, other: "Spend") -> None:
         self.model_calls += other.model_calls

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
-from pitboard.board.detail import Detail, detail
+from pitboard.board.detail import Detail, DetailFollower
 from pitboard.board.model import AgentView
 from pitboard.tui.drawing.calls import CallLines
 from pitboard.tui.drawing.lines import Line, heading, span
@@ -33,6 +33,7 @@ class SessionScreen(AgentKeys):
     def __init__(self, agent: AgentView) -> None:
         super().__init__()
         self._agent = agent
+        self._follower = DetailFollower(agent.id)
         self._detail: Detail | None = None
         self._body: tuple[int, list[Line]] | None = None
         self._wanted: tuple[str, int] | None = None
@@ -60,7 +61,9 @@ class SessionScreen(AgentKeys):
         self.refresh_bindings()
         if (agent.id, agent.revision) != self._wanted and not self._loading:
             self._wanted, self._loading = (agent.id, agent.revision), True
-            self.load(lambda workspace: detail(workspace, agent.id), self._loaded, self._failed)
+            if self._follower.session != agent.id:
+                self._follower = DetailFollower(agent.id)
+            self.load(self._follower.refresh, self._loaded, self._failed)
 
     def _loaded(self, found: Detail) -> None:
         added = len(found.calls) - len(self._calls.lines)

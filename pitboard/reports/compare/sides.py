@@ -8,7 +8,6 @@ from pitboard.ledger.links import links_in
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.tasks import AgentWork, Task
-from pitboard.reports.coverage import steady
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
 
@@ -44,7 +43,7 @@ def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
 
 
 def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple[Side, Side]:
-    with steady(workspace):
+    with workspace.one_view():
         agents = _agents(workspace, [choice.scope for choice in choices])
         first, second = (_side(workspace, choice, agents) for choice in choices)
     return first, second

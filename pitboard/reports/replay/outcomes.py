@@ -7,7 +7,7 @@ from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
-from pitboard.reports.coverage import Coverage, steady
+from pitboard.reports.coverage import Coverage
 from pitboard.reports.rates import RateCard
 from pitboard.reports.replay import policies
 from pitboard.reports.replay.conversation import Conversation
@@ -105,7 +105,7 @@ class Replay(NamedTuple):
 
 def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay:
     config, card = workspace.config, RateCard(workspace.prices)
-    with steady(workspace):
+    with workspace.one_view():
         covered, restarts, conversations = Coverage(workspace), Restarts(workspace), []
         for session, threads in sessions_in(workspace, scope, tools=bool(config.budget.tool_calls)):
             covered.add(session, threads)

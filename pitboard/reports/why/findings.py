@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.coverage import Coverage, steady
+from pitboard.reports.coverage import Coverage
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
 from pitboard.reports.why.caching import Caching
@@ -46,7 +46,7 @@ class Findings(NamedTuple):
 
 
 def investigate(workspace: Workspace, scope: Scope) -> Findings:
-    with steady(workspace):
+    with workspace.one_view():
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
         covered, suspects, caching = Coverage(workspace), Suspects(scope.since or 0), Caching()
         subagents, multipliers = Subagents(workspace.ledger), Multipliers()
