@@ -125,6 +125,7 @@ class Reading(NamedTuple):
     resets_at: float
     percent: float
     at: float
+    confirmed_at: float | None = None  # when a response last gave it, if that is known: it may be an old one repeated
 
 
 class Session(NamedTuple):

@@ -73,6 +73,7 @@ class RolloutParser(Parser):
         spawn = mapping(mapping(mapping(payload.get("source")).get("subagent")).get("thread_spawn"))
         parent = string(spawn.get("parent_thread_id"))
         self.state.update(session=parent or own, thread=own if parent else "")
+        self.state["may_hold_copies"] = bool(parent or payload.get("forked_from_id"))
         self.state["version"] = string(payload.get("cli_version"))
         self.news["cwd"] = string(payload.get("cwd")) or None
         if parent:
@@ -110,6 +111,8 @@ class RolloutParser(Parser):
 
     def _token_count(self, payload: Json) -> None:
         state, info, limits = self.state, mapping(payload.get("info")), mapping(payload.get("rate_limits"))
+        total = amount(mapping(info.get("total_token_usage")).get("total_tokens"))
+        is_news = total != state["total"] and not state.get("may_hold_copies")  # which bear the time of the copying
         for slot in ("primary", "secondary") if limits.get("limit_id") in (None, "codex") else ():
             window = mapping(limits.get(slot))
             percent, minutes = number(window.get("used_percent")), number(window.get("window_minutes"))
@@ -117,10 +120,10 @@ class RolloutParser(Parser):
             resets_at = epoch_seconds(window.get("resets_at") or (left and state["at"] + left))
             if percent is not None and minutes and resets_at:
                 length = round(minutes / 5) * 5 or 1  # old versions say 299 and 10,079
-                self.events.readings.append(Reading(length, resets_at, min(percent, 100), state["at"]))
+                confirmed_at = state["at"] if is_news else None
+                self.events.readings.append(Reading(length, resets_at, min(percent, 100), state["at"], confirmed_at))
         if size := number(info.get("model_context_window")):
             self.news["window"] = int(size)
-        total = amount(mapping(info.get("total_token_usage")).get("total_tokens"))
         if "last_token_usage" in info and total != state["total"]:
             self._call(f"{state['turn']}:{total}", required(info["last_token_usage"]), "count")
             state["total"] = total

@@ -17,11 +17,11 @@ from pitboard.providers.registry import formats
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import ContextUsage
+from pitboard.usage.context_window import ContextWindow, context_window
 
 TREND_POINTS = 60
 SILENT_SECONDS = 600  # without a registry: no longer "working"
 GONE_SECONDS = 3600  # without a registry: ended
-_LARGE_WINDOW = 1_000_000
 _REGISTERED = {"working": WORKING, "waiting": NEEDS_YOU, "idle": IDLE, "background": IDLE}
 
 
@@ -114,11 +114,7 @@ def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool,
     return WORKING if row.activity == "working" and silence < SILENT_SECONDS else IDLE, True
 
 
-def window_of(workspace: Workspace, row: SessionRow, facts: SessionFacts) -> tuple[int | None, bool]:
-    """The context window, and whether it is inferred: a transcript never says whether a session has the large one."""
-    if reported := row.window or workspace.config.display.context_window:
-        return reported, False
-    price = workspace.prices.of(facts.usage.model)
-    if not price or not price.window:
-        return None, True
-    return max(price.window, _LARGE_WINDOW) if max(facts.trend, default=0) > price.window else price.window, True
+def window_of(workspace: Workspace, row: SessionRow, facts: SessionFacts) -> ContextWindow:
+    """A transcript never says whether a session has the large window."""
+    price, reported = workspace.prices.of(facts.usage.model), row.window or workspace.config.display.context_window
+    return context_window(reported, facts.usage.context, price.window if price else None, max(facts.trend, default=0))

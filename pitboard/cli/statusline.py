@@ -19,15 +19,18 @@ def record(home: Home, provider: Provider, report: StatusReport) -> None:
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
     from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
     from pitboard.usage.budgets import assess
+    from pitboard.usage.context_window import context_window
     from pitboard.usage.prices import Prices
 
-    settings, now, window = config.load(home.config_file), time.time(), report.session.window
+    settings, now = config.load(home.config_file), time.time()
     usage, behind = live_usage(home.ledger, report.session.id, report.transcript, provider.log, settings.rotation)
     if behind > LONGEST_TAIL / 4:
         background.ingest_unless_recent(home, 5)
     parts = [text.one_line(report.model, 30)]
-    if context := report.context or (usage and usage.context):
-        parts.append(f"context {text.tokens(context)}" + (f" of {text.tokens(window)}" if window else ""))
+    if context := (usage and usage.context) or report.context:  # some versions report a running total
+        window, is_guess = context_window(report.session.window, usage.context if usage else None)
+        of = f" of {'~' * is_guess}{text.tokens(window)}" if window and window >= context else ""
+        parts.append(f"context {text.tokens(context)}{of}")
     if usage:
         limit = settings.budget.model_calls
         parts.append(f"{usage.calls} of {limit} calls" if limit else text.count(usage.calls, "call"))

@@ -78,7 +78,10 @@ READINGS = Table(
     "readings",
     (*Reading._fields, "agent", "root"),
     "resets_at, minutes, percent, agent, root",
-    ["at = min(at, excluded.at)"],
+    [
+        "at = min(at, excluded.at)",
+        "confirmed_at = nullif(max(ifnull(confirmed_at, 0), ifnull(excluded.confirmed_at, 0)), 0)",
+    ],
 )
 SESSIONS = Table(
     "sessions",

@@ -32,9 +32,9 @@ class CallCost(NamedTuple):
 def readings(ledger: Ledger, accounts: Accounts, resets_after: float) -> dict[tuple[PlanAccount, int], list[Reading]]:
     """By account and the window's minutes."""
     grouped = defaultdict(list)
-    query = "SELECT agent, root, minutes, resets_at, percent, at FROM readings WHERE resets_at > ?"
-    for provider, root, minutes, resets_at, percent, at in ledger.execute(query, (resets_after,)):
-        grouped[PlanAccount(provider, accounts.get(root, "")), minutes].append(Reading(minutes, resets_at, percent, at))
+    query = "SELECT agent, root, minutes, resets_at, percent, at, confirmed_at FROM readings WHERE resets_at > ?"
+    for provider, root, minutes, *figures in ledger.execute(query, (resets_after,)):
+        grouped[PlanAccount(provider, accounts.get(root, "")), minutes].append(Reading(minutes, *figures))
     return dict(grouped)
 
 

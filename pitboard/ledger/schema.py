@@ -124,6 +124,12 @@ INSERT INTO calls_copies SELECT * FROM calls WHERE id IN (SELECT id FROM calls_c
 -- Calls that a monitor of format 1 received after the migration. They wait here to be matched with their transcripts.
 CREATE TABLE waiting_telemetry AS SELECT * FROM calls WHERE false;
 
+-- A plan's meter can fall before its reset: see reported_readings.py.
+ALTER TABLE readings ADD COLUMN confirmed_at REAL;
+CREATE TABLE last_readings (
+    session TEXT, minutes INTEGER, percent REAL, at REAL, PRIMARY KEY (session, minutes)
+) WITHOUT ROWID;
+
 -- The calls last amended or removed, as they were, each with its rowid: see changes.py. This comes after every change
 -- to the columns of calls. A new call needs no note, so a first scan pays next to nothing.
 CREATE TABLE former_calls AS SELECT rowid AS place, * FROM calls WHERE false;

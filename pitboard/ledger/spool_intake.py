@@ -9,6 +9,7 @@ from typing import Any
 
 from pitboard.ledger import telemetry, writing
 from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger.reported_readings import confirmed
 from pitboard.ledger.spool import SUFFIXES
 from pitboard.parsers.base import MALFORMED, load
 from pitboard.parsers.events import Events, Reading, Session, TimelineEvent
@@ -56,6 +57,8 @@ def _store(ledger: Ledger, data: bytes) -> None:
     events.readings = [Reading(**_known_fields(row, Reading._fields)) for row in note.get("readings", ())]
     events.sessions = [Session(**_known_fields(row, Session._fields)) for row in note.get("sessions", ())]
     events.timeline = [TimelineEvent(**_known_fields(row, TimelineEvent._fields)) for row in note.get("marks", ())]
+    if len(events.sessions) == 1:
+        events.readings = [confirmed(ledger, events.sessions[0].id, reading) for reading in events.readings]
     writing.write(ledger, writing.as_rows(events, note["agent"], note["root"]))
     for row in note.get("rotations", ()):
         link = _known_fields(

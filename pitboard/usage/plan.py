@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _SAME_RESET = 300  # reset times wobble by seconds between responses
 _SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
 _FEWEST_SPANS = 3
 _SHORTEST_SLOPE = 120
+_SLOWEST_RESPONSE = 900
 READING_LAG = 2  # a call's line can be dated just after the reading that it caused
 
 
@@ -63,21 +65,52 @@ class PlanMeter(NamedTuple):
         return f"on pace, {resets}" if self.per_hour else resets
 
 
-def periods(readings: Iterable[Reading]) -> list[list[Reading]]:
-    """One window's readings by reset, each rising. Idle sessions repeat old figures, so their order means little."""
+def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:
+    """One window's readings, by the reset that they lead up to."""
     groups: list[list[Reading]] = []
     for reading in sorted(readings, key=lambda r: r.resets_at):
         if not groups or reading.resets_at - groups[-1][-1].resets_at > _SAME_RESET:
             groups.append([])
         groups[-1].append(reading)
+    return groups
+
+
+def periods(readings: Iterable[Reading]) -> list[list[Reading]]:
+    """One window's readings in rising runs, each ended by a reset or by a fall of the meter.
+
+    Idle sessions repeat old figures, so a reading that is merely later than a higher one is left out.
+    """
     rising = []
-    for group in groups:
+    for run in (run for group in by_reset(readings) for run in _between_falls(group)):
         kept: list[Reading] = []
-        for reading in sorted(group, key=lambda r: (-r.percent, r.at)):
+        for reading in sorted(run, key=lambda r: (-r.percent, r.at)):
             if not kept or (reading.percent < kept[-1].percent and reading.at < kept[-1].at):
-                kept.append(reading)
+                kept.append(reading._replace(confirmed_at=None))
         rising.append(kept[::-1])
     return rising
+
+
+def _between_falls(group: list[Reading]) -> list[list[Reading]]:
+    """A provider may give use back, or raise the limit, without moving the reset."""
+    sightings = [(r.at, False, r) for r in group] + [(r.confirmed_at, True, r) for r in group if r.confirmed_at]
+    runs: list[list[Reading]] = [[]]
+    fell_at, high, high_at = 0.0, 0.0, 0.0
+    for at, is_news, reading in sorted(sightings, key=itemgetter(0, 1)):
+        if is_news and _is_fall(high, reading.percent, at - high_at):
+            runs.append([])
+            fell_at, high = at, 0
+        elif reading.confirmed_at and reading.confirmed_at < fell_at:
+            continue  # from before the fall, however late an idle session told of it
+        runs[-1].append(reading._replace(at=max(at, reading.at)))
+        if reading.percent > high or (is_news and reading.percent == high):
+            high, high_at = reading.percent, at
+    return runs
+
+
+def _is_fall(high: float, low: float, seconds_later: float) -> bool:
+    """A response gives the figure from when it began, so a slow one can be some points behind a quick one."""
+    drop = high - low
+    return drop >= min(10, max(3, high / 2)) or (drop >= _SPAN_POINTS and seconds_later > _SLOWEST_RESPONSE)
 
 
 def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:

@@ -114,7 +114,9 @@ def test_a_detached_ledger_is_followed_too(transcript, claude):
 
 def test_status_of_one_provider_shows_only_its_burn(transcript, rollout, pitboard):
     transcript().call(output=1_000_000)
-    rollout(at=time.time() - 300).call()
+    log = rollout()
+    log.prompt("Search")
+    log.call()
     both, claude, codex = (
         pitboard("status", "--json", *only)["burn"] for only in ([], ["--agent=claude"], ["--agent=codex"])
     )
