@@ -7,6 +7,7 @@ from textual.theme import Theme
 _DARK = {
     "background": "#11151c",
     "panel": "#1b212c",
+    "selected": "#1f2a3a",
     "foreground": "#d9dee7",
     "faint": "#475163",
     "red": "#ff7b72",
@@ -19,6 +20,7 @@ _DARK = {
 _LIGHT = {
     "background": "#fbfaf7",
     "panel": "#ecebe6",
+    "selected": "#e3edf3",
     "foreground": "#1c2129",
     "faint": "#aab0ba",
     "red": "#c62a2f",
@@ -56,8 +58,8 @@ def _ansi(colours: dict[str, str]) -> TerminalTheme:
     def rgb(name: str) -> tuple[int, int, int]:
         return Color.parse(colours[name]).get_truecolor()
 
-    eight = [rgb(name) for name in ("faint", "red", "green", "yellow", "blue", "magenta", "cyan", "foreground")]
-    return TerminalTheme(rgb("background"), rgb("foreground"), eight)
+    seven = [rgb(name) for name in ("red", "green", "yellow", "blue", "magenta", "cyan", "foreground")]
+    return TerminalTheme(rgb("background"), rgb("foreground"), [rgb("selected"), *seven], [rgb("faint"), *seven])
 
 
 THEMES = _theme("dark", _DARK), _theme("light", _LIGHT)

@@ -17,16 +17,7 @@ class Alerts:
         """What was already so at `since` is on the board for anyone who has just opened it."""
         self._since = since
         self._told: dict[tuple[object, ...], bool] = {}  # with whether it rang
-        self._snoozed: dict[str, float] = {}
         self._first = True
-
-    def snoozed_until(self, agent_key: str, now: float) -> float | None:
-        until = self._snoozed.get(agent_key, 0)
-        return until if until > now else None
-
-    def toggle_snooze(self, agent_key: str, board: Board) -> None:
-        snoozed = self.snoozed_until(agent_key, board.now)
-        self._snoozed[agent_key] = 0 if snoozed else board.now + board.config.alerts.snooze_minutes * 60
 
     def news(self, board: Board) -> list[Alert]:
         standing = self._of_agents(board) | self._of_plans(board)
@@ -48,7 +39,7 @@ class Alerts:
             )
             for agent in board.agents
             if agent.state != ENDED and (agent.usage.last_call_at or 0) >= self._since
-            if not self.snoozed_until(agent.key, board.now)
+            if not agent.snoozed_until
             for gauge in agent.budget_status.warnings
         }
 

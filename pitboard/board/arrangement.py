@@ -1,29 +1,50 @@
-"""Which agents show and in what order. The order holds still while the user is at the keys."""
+"""Which agents show and in what order. Those that wait come first, and the order holds still under a finger."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from enum import StrEnum
 from typing import Any
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
+from pitboard.board.model import ENDED, AgentView, Board
 
 _SETTLE_SECONDS = 8
-ORDERS: dict[str, Callable[[AgentView], Any]] = {
-    "start time": lambda agent: agent.started,
-    "burn": lambda agent: (-agent.burn.dollars, -agent.burn.tokens),
-    "context": lambda agent: -(agent.usage.context or 0),
-    "calls": lambda agent: -agent.usage.calls,
-    "attention": lambda agent: (
-        agent.state != NEEDS_YOU,
-        not agent.warnings,
-        agent.state != WORKING,
-        agent.state != IDLE,
-    ),
-    "name": lambda agent: agent.name.casefold(),
-}
+
+
+class Order(StrEnum):
+    START = "start time"
+    BURN = "burn"
+    CONTEXT = "context"
+    CALLS = "calls"
+    NAME = "name"
+
+    def key(self, agent: AgentView) -> Any:
+        match self:
+            case Order.START:
+                return agent.started
+            case Order.BURN:
+                return -agent.burn.dollars, -agent.burn.tokens
+            case Order.CONTEXT:
+                return -(agent.usage.context or 0)
+            case Order.CALLS:
+                return -agent.usage.calls
+            case Order.NAME:
+                return agent.name.casefold()
+
+
+def waiting(agents: Iterable[AgentView]) -> list[AgentView]:
+    """The blocked, then the finished, each with the longest wait first. A guess follows what is known."""
+    ranked = [((not a.attention.blocks, a.attention.is_guess, a.attention.since), a) for a in agents if a.attention]
+    return [agent for _, agent in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def in_order(board: Board, order: Order = Order.START) -> list[AgentView]:
+    """The live agents."""
+    live = board.live
+    return [*waiting(live), *sorted((agent for agent in live if not agent.attention), key=order.key)]
 
 
 class Arrangement:
     def __init__(self) -> None:
-        self.order = next(iter(ORDERS))
+        self.order = Order.START
         self.filter = ""
         self._places: dict[str, int] = {}
         self._touched = float("-inf")
@@ -31,20 +52,28 @@ class Arrangement:
     def touch(self, now: float) -> None:
         self._touched = now
 
-    def next_order(self) -> None:
-        names = list(ORDERS)
-        self.order = names[(names.index(self.order) + 1) % len(names)]
+    def is_held(self, now: float) -> bool:
+        return now - self._touched < _SETTLE_SECONDS
+
+    def release(self) -> None:
+        """Let the next arrangement move agents, even under a finger."""
         self._places = {}
+
+    def next_order(self) -> None:
+        orders = list(Order)
+        self.order = orders[(orders.index(self.order) + 1) % len(orders)]
+        self.release()
 
     def arrange(self, board: Board, now: float) -> list[AgentView]:
         """Live agents, then ended ones, the latest first."""
-        live = sorted((agent for agent in board.agents if agent.state != ENDED), key=ORDERS[self.order])
-        if now - self._touched < _SETTLE_SECONDS:
+        live = in_order(board, self.order)
+        if self.is_held(now):
             live.sort(key=lambda agent: self._places.get(agent.key, len(self._places)))
         self._places = {agent.key: place for place, agent in enumerate(live)}
-        everyone = [*live, *(agent for agent in board.agents if agent.state == ENDED)]
-        return [agent for agent in everyone if self._matches(agent)]
+        everyone = [*live, *(agent for agent in board.agents if agent.state is ENDED)]
+        return [agent for agent in everyone if self._matches(agent)] if self.filter else everyone
 
     def _matches(self, agent: AgentView) -> bool:
-        facts = " ".join((agent.name, agent.cwd, agent.state, agent.model, agent.provider, agent.account)).casefold()
-        return all(word in facts or agent.id.startswith(word) for word in self.filter.casefold().split())
+        facts = (agent.name, agent.branch, agent.cwd, agent.state, agent.model, agent.provider, agent.account)
+        words = " ".join(facts).casefold()
+        return all(word in words or agent.id.startswith(word) for word in self.filter.casefold().split())

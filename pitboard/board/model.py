@@ -3,13 +3,16 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from pitboard.alerts.attention import Attention
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.links import Link
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
 from pitboard.support.config import Config
+from pitboard.terminals.address import TerminalAddress
 from pitboard.usage.budgets import BudgetStatus, ContextUsage
 from pitboard.usage.plan import PlanMeter
+from pitboard.usage.severity import NEARLY_SPENT, Severity, severity, worth
 
 
 class AgentState(StrEnum):
@@ -35,6 +38,32 @@ class Burn(NamedTuple):
         return "unpriced" if self.unpriced and not self.dollars else text.dollars(self.dollars, self.estimated) + "/h"
 
 
+class TaskList(NamedTuple):
+    """The agent's own list of what it has to do."""
+
+    done: int
+    open: tuple[str, ...]  # what is under way comes first
+
+    @property
+    def total(self) -> int:
+        return self.done + len(self.open)
+
+
+class Priority(StrEnum):
+    """Who waits first when the plan is short."""
+
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+
+class Held(NamedTuple):
+    """An agent that Pitboard makes wait before its next call."""
+
+    since: float
+    words: str = ""  # why, and until when
+
+
 class AgentView(NamedTuple):
     id: str  # of its current session
     key: str  # of its first, which stays through rotations
@@ -45,7 +74,6 @@ class AgentView(NamedTuple):
     cwd: str
     state: AgentState
     state_is_guess: bool
-    waiting_for: str
     started: float
     last_at: float
     usage: ContextUsage
@@ -68,6 +96,17 @@ class AgentView(NamedTuple):
     cannot_rotate: str = ""  # why not, and the cure
     prefers_extracted: str = ""  # why
     notes: tuple[str, ...] = ()  # what guards did or advise
+    attention: Attention | None = None
+    snoozed_until: float | None = None
+    pid: int = 0
+    terminal: TerminalAddress = TerminalAddress()
+    host: str = ""  # "" for this machine
+    priority: Priority = Priority.NORMAL
+    held: Held | None = None
+    branch: str = ""
+    cost: float | None = None  # dollars so far, with subagents and earlier sessions
+    cost_is_estimate: bool = False
+    tasks: TaskList | None = None
 
     @property
     def name(self) -> str:
@@ -81,13 +120,16 @@ class AgentView(NamedTuple):
     def warnings(self) -> list[str]:
         return [gauge.words for gauge in self.budget_status.warnings]
 
+    def severity(self, config: Config) -> Severity:
+        return Severity.NONE if self.state is ENDED else severity(self.budget_status, config.budget.worth_usd)
+
     def cache_words(self, now: float) -> str:
         cold_at = self.usage.cold_at
         if cold_at is None:
             return ""
         return f"cache warm {text.duration(cold_at - now)}" if cold_at > now else "cache cold"
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, config: Config) -> dict[str, Any]:
         rotation, payback = self.rotation, self.budget_status.payback
         return {
             "id": self.id,
@@ -96,7 +138,13 @@ class AgentView(NamedTuple):
             "project": self.project,
             "title": self.title,
             "cwd": self.cwd,
+            "branch": self.branch or None,
+            "host": self.host or None,
             "state": self.state,
+            "priority": self.priority,
+            "held": bool(self.held),
+            "attention": self.attention and self.attention.as_json(),
+            "severity": self.severity(config),
             "state_is_guess": self.state_is_guess,
             "last_active_at": self.last_at,
             "model": self.usage.model or None,
@@ -106,6 +154,7 @@ class AgentView(NamedTuple):
             "context_window_is_guess": self.window_is_guess,
             "calls_since_rotation": self.usage.calls,
             "cache_cold_at": self.usage.cold_at,
+            "cost_usd": self.cost,
             "cost_usd_per_hour": None if self.burn.unpriced and not self.burn.dollars else self.burn.dollars,
             "plan_percent_per_hour": self.plan_per_hour,
             "tool": self.tool or None,
@@ -113,6 +162,8 @@ class AgentView(NamedTuple):
             "warnings": self.warnings,
             "budgets_near": [gauge.budget for gauge in self.budget_status.warnings],
             "payback_calls": payback.calls if payback else None,
+            "handoff_saves_usd": worth(self.budget_status),
+            "tasks": self.tasks and {"done": self.tasks.done, "total": self.tasks.total},
             "notes": list(self.notes),
             "automatic": self.automatic,
             "rotation": rotation
@@ -133,10 +184,8 @@ class Limit(NamedTuple):
         return {"agent": self.provider, "account": self.account, "window": self.window, "resets_at": self.resets_at}
 
     def words(self, now: float) -> str:
-        name = {"five_hour": "5-hour ", "seven_day": "weekly "}.get(self.window, "")
-        return f"{name}limit reached, " + (
-            f"resets {text.clock(self.resets_at, now)}" if self.resets_at else "reset time unknown"
-        )
+        resets = f"resets {text.clock(self.resets_at, now)}" if self.resets_at else "reset time unknown"
+        return f"{text.limit_name(self.window)} reached, {resets}"
 
 
 class Board(NamedTuple):
@@ -153,6 +202,14 @@ class Board(NamedTuple):
     needs_setup: bool = False
     opus: str = ""  # Opus agents at work, against the cap
     scan: float | None = None  # how far a long scan has got, from 0 to 1
+
+    @property
+    def live(self) -> list[AgentView]:
+        return [agent for agent in self.agents if agent.state is not ENDED]
+
+    @property
+    def plan_is_short(self) -> bool:
+        return bool(self.limits) or any(meter.percent >= NEARLY_SPENT for meter in self.meters)
 
     def as_json(self) -> dict[str, Any]:
         plan = [
@@ -172,7 +229,7 @@ class Board(NamedTuple):
             for meter in self.meters
         ]
         return {
-            "sessions": [agent.as_json() for agent in self.agents],
+            "sessions": [agent.as_json(self.config) for agent in self.agents],
             "plan": plan,
             "limits_reached": [limit.as_json() for limit in self.limits],
             "burn": {"cost_usd_per_hour": self.burn.dollars, "tokens_per_hour": self.burn.tokens},

@@ -11,9 +11,11 @@ from pitboard.ledger.context_usage import context_usage
 from pitboard.ledger.links import Link, chain
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.events import Activity, TimelineKind
 from pitboard.parsers.lines import records
-from pitboard.providers.interface import RunningSession
+from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import formats
+from pitboard.support.checkouts import Checkout, checkout_of
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import ContextUsage
@@ -22,7 +24,7 @@ from pitboard.usage.context_window import ContextWindow, context_window
 TREND_POINTS = 60
 SILENT_SECONDS = 600  # without a registry: no longer "working"
 GONE_SECONDS = 3600  # without a registry: ended
-_REGISTERED = {"working": WORKING, "waiting": NEEDS_YOU, "idle": IDLE, "background": IDLE}
+_REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
 
 
 class SessionFacts(NamedTuple):
@@ -35,6 +37,8 @@ class SessionFacts(NamedTuple):
     tool: str
     subagent_times: tuple[float, ...]  # when each unfinished one last wrote
     links: tuple[Link, ...]
+    ending: TimelineKind | None
+    checkout: Checkout
 
 
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
@@ -69,6 +73,8 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
         tool=tool,
         subagent_times=activity.unfinished_subagent_times(ledger, row.id),
         links=links,
+        ending=activity.ending(ledger, row.id, usage.last_call_at or 0),
+        checkout=checkout_of(row.cwd or ""),
     )
 
 
@@ -109,9 +115,9 @@ def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool,
     silence = now - (row.last_at or 0)
     if not presence and (known_gone or silence > GONE_SECONDS):
         return ENDED, not known_gone
-    if row.activity == "asking":
+    if row.activity == Activity.ASKING:
         return NEEDS_YOU, True
-    return WORKING if row.activity == "working" and silence < SILENT_SECONDS else IDLE, True
+    return WORKING if row.activity == Activity.WORKING and silence < SILENT_SECONDS else IDLE, True
 
 
 def window_of(workspace: Workspace, row: SessionRow, facts: SessionFacts) -> ContextWindow:

@@ -5,18 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
+from pitboard.alerts import attention
 from pitboard.board import sessions
 from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
 from pitboard.board.sessions import KnownFacts
+from pitboard.board.waiting import attention_of
 from pitboard.control.rotation import records
 from pitboard.ledger import queries
 from pitboard.ledger.changes import CallFollower, RunningSpend
-from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.sources import missing_folders
 from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.events import Activity
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS, formats, model_label
 from pitboard.support.masking import mask
@@ -138,7 +141,7 @@ class Snapshots:
             return last_at < self._seen_running[row.id] + 30
         if not folder or not os.path.isdir(os.path.join(row.root, folder)):
             return False
-        return row.activity == "idle" or now - last_at > _UNREGISTERED_SECONDS
+        return row.activity == Activity.IDLE or now - last_at > _UNREGISTERED_SECONDS
 
     def _rows(
         self, running: dict[str, RunningSession], unborn: dict[str, SessionRow], ended: int, now: float
@@ -182,17 +185,19 @@ class Snapshots:
         busy = condition[0] not in (IDLE, ENDED)
         subagents = sum(now - at < sessions.SILENT_SECONDS for at in facts.subagent_times)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
+        record, over = attention.load(workspace.home, row.id), condition[0] is ENDED
+        wants = None if over else attention_of(record, here, row, facts.tool, facts.ending)
+        spend = self.spend.total(workspace.ledger, Scope(sessions=(row.id, *(link.old for link in facts.links))))
         return AgentView(
             id=row.id,
             key=facts.links[0].old if facts.links else row.id,
             provider=row.provider,
             account=self.meters.account(row).name,
-            project=one_line(row.project, 60),
+            project=one_line(queries.project_name(facts.checkout.project_folder), 60),
             title=one_line(mask(chosen), 100) or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
             state=condition[0],
             state_is_guess=condition[1],
-            waiting_for=one_line(here.waiting_for) if here else "",
             started=facts.started,
             last_at=row.last_at or 0,
             usage=facts.usage,
@@ -209,6 +214,13 @@ class Snapshots:
             subagents=subagents if busy or (condition == (IDLE, True)) else 0,
             links=facts.links,
             revision=row.revision,
+            attention=wants,
+            snoozed_until=record.snoozed_until if record.snoozed_until > now else None,
+            pid=here.process.pid if here and not here.process.is_remote else record.pid,
+            terminal=record.terminal,
+            branch=one_line(("" if over else facts.checkout.branch) or row.branch or "", 100),
+            cost=spend.cost_usd,
+            cost_is_estimate=bool(spend.estimated_calls),
         )
 
 

@@ -63,6 +63,7 @@ class SessionRow(NamedTuple):
     effort: str | None = None
     cache_ttl: int | None = None
     format: str | None = None
+    branch: str | None = None
 
     @property
     def project(self) -> str:

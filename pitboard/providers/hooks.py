@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json
@@ -58,6 +58,20 @@ class StartCause(Enum):
     OTHER = auto()
 
 
+class Reason(StrEnum):
+    """Why an agent waits for the user."""
+
+    PERMISSION = "permission"
+    QUESTION = "question"
+    ERROR = "error"
+    LIMIT = "limit"
+    FINISHED = "finished"
+
+    @property
+    def is_dialog(self) -> bool:
+        return self in (Reason.PERMISSION, Reason.QUESTION)
+
+
 class HookEvent(NamedTuple):
     kind: HookKind
     process: AgentProcess  # as far as this one event shows it
@@ -72,6 +86,9 @@ class HookEvent(NamedTuple):
     tool_calls: tuple[str, ...] = ()  # the ids of those that have just finished
     model: str = ""
     model_named: bool | None = None  # after a switch by the user: whether they picked one, and not the default
+    waits: Reason | None = None  # from now on, for the user; a turn's end needs none
+    waits_for: str = ""  # in words, such as "allow Bash npm install?"
+    subagent: str = ""  # its id, if the event is one's
 
 
 class ModelChoice(NamedTuple):

@@ -52,6 +52,7 @@ class RunningSession(NamedTuple):
     name_is_chosen: bool = False
     interactive: bool = True
     updated: float = 0
+    wants_permission: bool = False  # as opposed to showing a menu that the user opened
 
 
 class Provider(ABC):

@@ -17,6 +17,7 @@ class Budget(NamedTuple):
     payback: float = 0
     warn_at: float = 0.8
     action: str = "warn"
+    worth_usd: float = 2
 
 
 class Plan(NamedTuple):
@@ -33,6 +34,8 @@ class AlertSettings(NamedTuple):
     bell: bool = True
     notify: bool = True
     snooze_minutes: float = 30
+    desktop: bool = True
+    command: str = ""
 
 
 class Display(NamedTuple):

@@ -79,8 +79,9 @@ def clock(moment: float, now: float) -> str:
     return time.strftime(pattern, time.localtime(moment))
 
 
-def sparkline(values: tuple[int, ...], width: int) -> str:
-    """Thinned to fit, keeping the latest."""
-    top, columns = max(values, default=0) or 1, min(width, len(values))
-    picked = (values[(column + 1) * len(values) // columns - 1] for column in range(columns))
-    return "".join(_LEVELS[round(value / top * (len(_LEVELS) - 1))] for value in picked)
+def limit_name(window: str) -> str:
+    """From a provider's name for it: seven_day_opus is the "weekly Opus limit"."""
+    for start, length in (("five_hour", "5-hour"), ("seven_day", "weekly")):
+        if window.startswith(start):
+            return one_line(f"{length} {window.removeprefix(start).replace('_', ' ').title()} limit", 60)
+    return one_line(f"{window.replace('_', ' ')} limit", 60)

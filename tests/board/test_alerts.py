@@ -24,12 +24,3 @@ def test_what_was_so_before_the_monitor_opened_is_no_news(transcript, board):
     log.call()
     log.call(read=400_000)
     assert board().agents[0].warnings and Alerts(since=log.at + 1).news(board()) == []
-
-
-def test_a_snooze_is_quiet_and_then_reminds(transcript, board):
-    log, alerts = transcript(), Alerts(since=0)
-    log.call()
-    log.call(read=400_000)
-    now = board()
-    alerts.toggle_snooze(log.session, now)
-    assert [len(alerts.news(now._replace(now=now.now + minutes * 60))) for minutes in (0, 29, 31, 32)] == [0, 0, 1, 0]

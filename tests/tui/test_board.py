@@ -20,7 +20,7 @@ async def test_a_pane_appears_moves_with_each_call_and_rings_once(monitor, live,
         assert "▲" not in user.screen
         for count in (3, 4):
             log.call(read=600_000)
-            await user.sees(f"near model calls budget: {count} of 10", "a handoff pays back in")
+            await user.sees(f"{count} of 10", "a handoff saves ~$")
         assert bells == [1]
         await user.press("z")
         await user.sees("snoozed until")
@@ -89,7 +89,7 @@ async def test_many_agents_become_rows_and_each_can_be_reached_at_40_columns(mon
     async with monitor(40, 20) as user:
         await user.sees("Job 00", "Job 03", "1/50")
         await user.press(*["down"] * 24)
-        await user.sees("▌● api · Job 24", "┏ api · Job 24")
+        await user.sees("▌● api · Job 24")
 
 
 @pytest.mark.parametrize("size", [(40, 10), (24, 6), (20, 4), (250, 70)])
@@ -105,7 +105,7 @@ async def test_every_screen_opens_at_any_size_and_shows_others_text_as_text(moni
             await user.pilot.pause()
             assert "\x1b" not in user.screen and "\x07" not in user.screen
             await user.press("escape")
-        await user.sees("needs 24×6" if size == (20, 4) else "[red]")
+        await user.sees("needs 24×6" if size == (20, 4) else "[red]" if size[0] > 24 else "3/50")
 
 
 async def test_set_up_is_offered_shown_and_made(monitor, live, claude):

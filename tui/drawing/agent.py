@@ -1,80 +1,143 @@
-"""The pieces of an agent that panes and rows share."""
+"""What the board says of one agent. Panes and rows arrange the same pieces."""
 
 from typing import NamedTuple
 
 from rich.segment import Segment
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board, Priority
 from pitboard.control.rotation.state import Stage
-from pitboard.providers.registry import PROVIDERS
+from pitboard.providers.hooks import Reason
+from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
-from pitboard.tui.drawing.lines import Line, span
+from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
+from pitboard.usage.budgets import BudgetName
+from pitboard.usage.severity import Severity, saving_words
 
-STATES = {WORKING: ("●", "green"), NEEDS_YOU: ("◆", "bold magenta"), IDLE: ("○", "dim"), ENDED: ("×", "dim")}
 
+class Status(NamedTuple):
+    """Each has its own symbol, so that it reads without colour."""
 
-class Message(NamedTuple):
-    lead: str
-    words: str
+    symbol: str
+    word: str
     style: str
 
 
-def state(agent: AgentView) -> Segment:
-    symbol, style = STATES[agent.state]
-    guess = "~" if agent.state_is_guess and agent.state != ENDED else ""
-    return span(f"{symbol} {guess}{agent.state}", style)
+BLOCKED = Status("◆", "needs you", "bold magenta")
+STOPPED = Status("■", "stopped", "bold magenta")
+DONE = Status("✓", "done", "bold green")
+BUSY = Status("●", "working", "blue")
+HELD = Status("‖", "held", "bold yellow")
+_OF_STATE = {WORKING: BUSY, NEEDS_YOU: BLOCKED, IDLE: Status("○", "idle", "dim"), ENDED: Status("×", "ended", "dim")}
+_OF_REASON = {Reason.ERROR: STOPPED, Reason.LIMIT: STOPPED, Reason.FINISHED: DONE}
+_COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
+
+
+def status(agent: AgentView) -> Status:
+    if agent.attention:
+        return _OF_REASON.get(agent.attention.reason, BLOCKED)
+    if agent.held:
+        return HELD
+    return _OF_STATE[agent.state]._replace(style="magenta") if agent.state is NEEDS_YOU else _OF_STATE[agent.state]
+
+
+def status_words(agent: AgentView, now: float) -> str:
+    """With how long it has been so."""
+    word, wants = status(agent).word, agent.attention
+    if wants:
+        return f"{'~' * wants.is_guess}{word} {text.duration(now - wants.since)}{'' if wants.blocks else ' ago'}"
+    if agent.held:
+        return f"{word} {text.duration(now - agent.held.since)}"
+    if agent.state is ENDED:
+        return f"{word} {text.duration(now - agent.last_at)} ago"
+    waited = f" {text.duration(now - agent.last_at)}" if agent.state is IDLE else ""
+    return f"{'~' * agent.state_is_guess}{word}{waited}"
+
+
+def project_name(agent: AgentView) -> Line:
+    """With its host, as scp writes a path."""
+    return [span(agent.host and f"{agent.host}:", "dim"), span(agent.project, "" if agent.state is ENDED else "bold")]
 
 
 def name(agent: AgentView) -> Line:
-    over = agent.state == ENDED
-    return [span(agent.project, "" if over else "bold"), span(" · ", "dim"), span(agent.title, "dim" if over else "")]
+    return [*project_name(agent), span(" · ", "dim"), span(agent.title, "dim" if agent.state is ENDED else "")]
 
 
-def urgency(agent: AgentView, *budgets: str) -> str:
-    """The colour of the fullest of these budgets (of any, if none is named), or "" if none is near."""
-    gauge = next((g for g in agent.budget_status.warnings if not budgets or g.budget in budgets), None)
-    return "" if not gauge or agent.state == ENDED else "red" if gauge.fraction >= 1 else "yellow"
+def place(agent: AgentView, width: int) -> Line:
+    """Project and branch, or the title where there is no branch. Both stay readable when they must be cut."""
+    second = agent.branch or agent.title
+    project = clip(project_name(agent), max(width // 2 - 2, width - 3 - len(second)))
+    room = width - length(project) - 3
+    if agent.branch and len(second) > room > 1:
+        second = "…" + second[1 - room :]  # branches tend to share their start
+    return clip([*project, span(" · ", "dim"), span(second, "cyan" if agent.branch else "")], width)
 
 
-def plan_share(agent: AgentView) -> str:
-    return f"~{text.percent(agent.plan_per_hour)}/h" if agent.plan_per_hour else ""
+def colour(agent: AgentView, board: Board, budget: BudgetName | None = None) -> str:
+    """Of its warning, or "" if that is not worth a colour or is not about this budget."""
+    if agent.snoozed_until or (budget and all(near.budget is not budget for near in agent.budget_status.warnings)):
+        return ""
+    found = _COLOURS.get(agent.severity(board.config), "")
+    return "yellow" if found and board.plan_is_short else found  # then red belongs to the plan
 
 
-def engine(agent: AgentView, board: Board) -> str:
-    """The model and effort, with the tool and the account where the board has more than one."""
-    mixed = any(other.provider != agent.provider for other in board.agents)
-    tool = (
-        PROVIDERS[agent.provider].label
-        if agent.provider != next(iter(PROVIDERS)) and (mixed or not agent.model)
-        else ""
-    )
-    parts = (text.one_line(agent.account, 20), tool, f"{agent.model} {agent.effort}".strip())
+def burn(agent: AgentView) -> str:
+    """Its share of the plan where that is known, or else dollars."""
+    if agent.plan_per_hour:
+        return f"~{text.percent(agent.plan_per_hour)}/h"
+    return agent.burn.dollars_text if agent.burn.tokens else ""
+
+
+def cost(agent: AgentView) -> str:
+    return text.dollars(agent.cost, agent.cost_is_estimate) if agent.cost else ""
+
+
+def provider_label(agent: AgentView) -> str:
+    """Another host may run a provider that is unknown here."""
+    known = PROVIDERS.get(agent.provider)
+    return "" if known is DEFAULT else known.label if known else text.one_line(agent.provider, 20)
+
+
+def priority_label(agent: AgentView) -> str:
+    return "" if agent.priority is Priority.NORMAL else f"{agent.priority} priority"
+
+
+def engine(agent: AgentView) -> str:
+    parts = (text.one_line(agent.account, 20), provider_label(agent), f"{agent.model} {agent.effort}".strip())
     return " · ".join(filter(None, parts))
 
 
-def activity(agent: AgentView, now: float) -> Segment:
-    if agent.state == NEEDS_YOU:
-        what = agent.waiting_for.removesuffix(" prompt") or "question"
-        return span(
-            f"{what}: {agent.tool}" if agent.tool else agent.waiting_for or "waiting for your answer", "magenta"
-        )
-    if agent.state == WORKING:
-        return span(agent.tool) if agent.tool else span("waiting for the model", "dim")
-    return span(f"last active {text.duration(now - agent.last_at)} ago", "dim")
+def activity(agent: AgentView, width: int) -> Segment:
+    """What it wants, or else what it is doing."""
+    if wants := agent.attention:
+        return span(shortened(wants.words, width), "magenta" if wants.blocks else "")
+    if agent.held:
+        return span(text.one_line(agent.held.words) or "waits before its next call", "yellow")
+    if agent.tool:
+        return span(shortened(agent.tool, width))
+    return span({WORKING: "waiting for the model", NEEDS_YOU: "a dialog is open"}.get(agent.state, ""), "dim")
 
 
-def messages(agent: AgentView, now: float, snoozed_until: float | None = None) -> list[Message]:
-    """The most pressing first."""
-    found = []
-    if rotation := agent.rotation:
-        hint = " (h)" if rotation.stage is Stage.REVIEW or rotation.offers_extracted else ""
-        lead, style = ("↻ ", "bold cyan") if rotation.active else ("! ", "red")
-        found.append(Message(lead, text.one_line(rotation.words, 400) + hint, style))
-    if agent.state != ENDED and agent.warnings:
-        snooze = f" (snoozed until {text.clock(snoozed_until, now)})" if snoozed_until else ""
-        first, *others = agent.budget_status.warnings
-        found.append(Message("▲ ", first.words + snooze, "dim" if snooze else urgency(agent)))
-        found += [Message("▲ ", gauge.words, "dim" if snooze else urgency(agent, gauge.budget)) for gauge in others]
-        if agent.budget_status.advice and not (rotation and rotation.active):
-            found.append(Message("  ", agent.budget_status.advice, "" if agent.budget_status.pays else "dim"))
-    return found + [Message("› ", text.one_line(note, 300), "dim") for note in agent.notes]
+def control_line(agent: AgentView) -> Segment | None:
+    """What Pitboard is doing to it."""
+    if not (rotation := agent.rotation):
+        return None
+    hint = " (h)" if rotation.stage is Stage.REVIEW or rotation.offers_extracted else ""
+    words = text.one_line(rotation.words, 400) + hint
+    return span(f"↻ {words}", "bold cyan") if rotation.active else span(f"! {words}", "yellow")
+
+
+def warning_line(agent: AgentView, board: Board) -> Segment | None:
+    """The one line about its budgets."""
+    if agent.severity(board.config) is Severity.NONE:
+        return None
+    fullest, saving = agent.budget_status.warnings[0], saving_words(agent.budget_status)
+    if agent.snoozed_until:
+        return span(f"△ snoozed until {text.clock(agent.snoozed_until, board.now)}", "dim")
+    if style := colour(agent, board):
+        return span(f"▲ {saving or fullest.words}", style)
+    budget = f"{fullest.budget.label} budget {'spent' if fullest.fraction >= 1 else 'near'}"
+    return span(f"△ {budget}; {saving}" if saving else f"△ {fullest.words}", "dim")
+
+
+def notes(agent: AgentView) -> list[Segment]:
+    return [span(f"› {text.one_line(note, 300)}", "dim") for note in agent.notes]

@@ -1,27 +1,32 @@
-"""The top of the board: the count of agents, plan meters, and anything that is wrong."""
+"""The top of the board: who waits, the plan meters, and anything that is wrong."""
 
 from collections import Counter
 
-from pitboard.board.model import ENDED, NEEDS_YOU, AgentView, Board, Limit
+from pitboard.board.model import WORKING, AgentView, Board, Limit
+from pitboard.providers.registry import DEFAULT
 from pitboard.support import text
+from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.plan import PlanAccount, PlanMeter
+from pitboard.usage.severity import NEARLY_SPENT
+
+_WIDE = 76  # from here on, a forecast fits beside its meter
 
 
 def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = "run `pitboard setup`") -> list[Line]:
     width -= 2
     owned: list[PlanMeter | Limit | AgentView] = [*board.meters, *board.limits, *board.agents]
-    owners = {(each.provider, each.account) for each in owned}
-    named = len(owners) > 1
-    label_width = max((len(_label(meter, named)) for meter in board.meters), default=0)
+    named = len({(each.provider, each.account) for each in owned}) > 1
+    labels = [_label(meter, named, width) for meter in board.meters]
+    resets = [f"resets {text.clock(meter.resets_at, board.now)}" for meter in board.meters]
     lines = [_summary(board, title, width)]
-    for meter in board.meters:
-        lines += _meter(meter, board, _label(meter, named).ljust(label_width), width)
+    for meter, label, reset in zip(board.meters, labels, resets, strict=True):
+        lines += _meter(meter, board, label.ljust(max(map(len, labels))), reset.ljust(max(map(len, resets))), width)
     for limit in board.limits:
         whose = f"{PlanAccount(limit.provider, limit.account).label}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
     if board.needs_setup:
-        lines += wrap(f"For the official plan meter and one-key rotation, {setup_hint}.", width, "dim")
+        lines += wrap(f"For the plan meter, alerts and rotation, {setup_hint}.", width, "dim")
     elif board.has_history and not board.meters:
         lines += wrap("No plan reading: it comes with a subscription's next call.", width, "dim")
     if board.scan is not None:
@@ -33,32 +38,43 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
 
 
 def _summary(board: Board, title: str, width: int) -> Line:
-    states = Counter(agent.state for agent in board.agents if agent.state != ENDED)
+    live = board.live
+    counts = Counter(BLOCKED if agent.attention.blocks else DONE for agent in live if agent.attention)
+    counts[BUSY] = sum(agent.state is WORKING for agent in live)
     burn = [board.burn.dollars_text, f"{text.tokens(board.burn.tokens)} tokens/h"] if board.burn.tokens else []
-    waiting = f"◆ {states[NEEDS_YOU]} need{'s' * (states[NEEDS_YOU] == 1)} you" if states[NEEDS_YOU] else ""
-    figures = [span(words, "dim" if n else "") for n, words in enumerate(burn)]
-    figures.insert(1 if board.meters else 2, span(board.opus, "dim"))
-    right = joined(figures, width // 2 if board.meters else width - len(title) - 2)
-    counts = [span(title, "bold cyan"), span(waiting, "bold magenta"), span(f"{states.total()} live", "dim")]
-    return spread(joined(counts, width - length(right) - 1, "  "), right, width)
+    figures = [span(words, "dim" if n else "bold") for n, words in enumerate(burn)]
+    figures.insert(1, span(board.opus, "dim"))
+    for spelled in ((BLOCKED, DONE, BUSY), (BLOCKED,), ()):
+        left = [span(title, "bold cyan")]
+        for status in (BLOCKED, DONE, BUSY):
+            word = "need you" if status is BLOCKED and counts[status] > 1 else status.word
+            words = f"  {status.symbol} {counts[status]}" + (f" {word}" if status in spelled else "")
+            left.append(span(words if counts[status] else "", status.style))
+        if length(left) + 10 <= width:
+            break
+    return spread(left, joined(figures, width - length(left) - 2), width)
 
 
-def _label(meter: PlanMeter, named: bool) -> str:
-    return f"{meter.owner} {meter.window}" if named else meter.window
+def _label(meter: PlanMeter, named: bool, width: int) -> str:
+    if not named or (width < _WIDE and meter.provider == DEFAULT.name and not meter.account):
+        return meter.window
+    return f"{meter.owner} {meter.window}"
 
 
-def _meter(meter: PlanMeter, board: Board, label: str, width: int) -> list[Line]:
+def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -> list[Line]:
     warns = meter.warns(board.config.plan.warn_at)
-    style = "red" if meter.percent >= 95 else "yellow" if warns else "green"
+    style = "red" if meter.percent >= NEARLY_SPENT else "yellow" if warns else "green"
     figure = span(f"{'~' * meter.estimated}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")
-    rate = span((f"  +{text.percent(meter.per_hour)}/h" if meter.per_hour else "").ljust(11))
-    forecast = span("▲ " * warns + meter.forecast(board.now), style if warns else "dim")
-    elsewhere = span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim")
-    room = width - len(label) - 1 - 16
-    beside = room >= 48
-    gauge_width = max(8, min(40, room - 40, width // 4)) if beside else max(3, room)
-    line = [span(label + " ", "dim"), *bar(meter.percent / 100, gauge_width, style), figure, rate]
-    if not beside:
-        below = [forecast] if warns else []
-        return [line, *([joined([*below, elsewhere], width)] if below or elsewhere.text else [])]
-    return [[*line, *joined([forecast, elsewhere], width - length(line))]]
+    rate = f"+{text.percent(meter.per_hour)}/h" if meter.per_hour else ""
+    remarks = [
+        span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style),
+        span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim"),
+    ]
+    figures = [figure, span(f"  {rate:8}" if width >= 56 else ""), span(f" {reset}", "dim")]
+    room = width - len(label) - 1 - length(figures)
+    beside = room >= 60
+    line = [span(label + " ", "dim"), *bar(meter.percent / 100, min(40, room - 44) if beside else max(3, room), style)]
+    line += figures
+    if beside and length(line) + 2 + length(joined(remarks, 200)) <= width:
+        return [[*line, span("  "), *joined(remarks, width - length(line) - 2)]]
+    return [line, joined(remarks, width)] if any(remark.text for remark in remarks) else [line]

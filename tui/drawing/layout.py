@@ -1,6 +1,8 @@
-"""Placing agents in the space there is: panes side by side, panes stacked, or rows."""
+"""Placing agents in the space there is, as panes or as rows. An agent is drawn only when it is seen and has changed."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from math import ceil
 from typing import NamedTuple
@@ -10,9 +12,8 @@ from pitboard.providers.registry import PROVIDERS
 from pitboard.tui.drawing import pane, row
 from pitboard.tui.drawing.lines import Line, indented, span, wrap
 
-_ROOMY = 52
-_WIDEST = 80
-_HEIGHTS = (pane.TALLEST, pane.SHORTEST)
+_ROOMY, _WIDEST = 52, 100  # columns of a pane
+_AGES_EVERY = 10  # seconds
 
 
 class Spot(NamedTuple):
@@ -23,64 +24,116 @@ class Spot(NamedTuple):
     height: int
 
 
-class Layout(NamedTuple):
-    lines: list[Line]
-    places: list[Spot]
-    as_rows: bool = False
+class Layout:
+    """Lines, in bands that are drawn on first use."""
+
+    def __init__(self) -> None:
+        self.spots: list[Spot] = []
+        self._tops: list[int] = []
+        self._bands: list[list[Line] | Callable[[], list[Line]]] = []
+        self._height = 0
+
+    def add(self, height: int, band: list[Line] | Callable[[], list[Line]]) -> None:
+        if height:
+            self._tops.append(self._height)
+            self._bands.append(band)
+            self._height += height
+
+    def __len__(self) -> int:
+        return self._height
+
+    def __getitem__(self, y: int) -> Line:
+        index = bisect_right(self._tops, y) - 1
+        if not isinstance(band := self._bands[index], list):
+            band = self._bands[index] = band()
+        return band[y - self._tops[index]]
+
+    def __iter__(self) -> Iterator[Line]:
+        return (self[y] for y in range(self._height))
 
 
-def lay_out(
-    agents: Sequence[AgentView],
-    board: Board,
-    width: int,
-    height: int,
-    selected: str = "",
-    snoozed_until: Callable[[str, float], float | None] = lambda key, now: None,
-) -> Layout:
-    live = [agent for agent in agents if agent.state != ENDED]
-    layout = Layout([], [])
-    if live:
+class Painter:
+    """Keeps each agent's lines from one board to the next."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, object], tuple[object, list[Line]]] = {}
+
+    def _drawn(self, draw: Callable[..., list[Line]], agent: AgentView, board: Board, *how: object) -> list[Line]:
+        inputs = agent, board.config, board.plan_is_short, board.now // _AGES_EVERY, how
+        kept = self._kept.get((agent.key, draw))
+        if not kept or kept[0] != inputs:
+            if len(self._kept) > 100 + 3 * len(board.agents):
+                self._kept.clear()
+            kept = self._kept[agent.key, draw] = inputs, draw(agent, board, *how)
+        return kept[1]
+
+    def lay_out(
+        self,
+        agents: Sequence[AgentView],
+        board: Board,
+        width: int,
+        height: int,
+        selected: str = "",
+        intro: Sequence[Line] = (),
+        every_ended: bool = False,
+    ) -> Layout:
+        """Ended sessions take only the room that is left, unless `every_ended`."""
+        layout = Layout()
+        layout.add(len(intro), list(intro))
+        live = [agent for agent in agents if agent.state is not ENDED]
+        if live and not self._as_panes(layout, live, board, width, height, selected):
+            layout.add(1, [row.titles(width)])
+            self._as_rows(layout, live, _row_heights(live, board, height - 1), board, width, selected)
+        ended = [agent for agent in agents if agent.state is ENDED]
+        heading = [[], row.titles(width, ended=True)] if live else [row.titles(width, ended=True)]
+        if ended := ended if every_ended else ended[: max(0, height - len(layout) - len(heading))]:
+            layout.add(len(heading), heading)
+            self._as_rows(layout, ended, [1] * len(ended), board, width, selected)
+        return layout
+
+    def _as_rows(
+        self, layout: Layout, agents: list[AgentView], heights: list[int], board: Board, width: int, selected: str
+    ) -> None:
+        for agent, height in zip(agents, heights, strict=True):
+            layout.spots.append(Spot(agent.key, 0, len(layout), width, height))
+            layout.add(height, partial(self._drawn, row.row, agent, board, width, height, agent.key == selected))
+
+    def _as_panes(
+        self, layout: Layout, agents: list[AgentView], board: Board, width: int, height: int, selected: str
+    ) -> bool:
+        """False if they do not fit."""
         most = max(1, width // pane.NARROWEST)
-        fewest = max(1, min(most, len(live), max(2, width // _ROOMY)))
-        counts = (n for n in range(fewest, most + 1) if ceil(len(live) / n) * pane.SHORTEST <= height)
-        grids = (_grid(live, board, width, n, tallest, selected, snoozed_until) for n in counts for tallest in _HEIGHTS)
-        fitting = next((grid for grid in grids if len(grid.lines) <= height), None)
-        layout = fitting or _with_rows(Layout([row.titles(width)], [], True), live, board, width, selected)
-    if ended := [agent for agent in agents if agent.state == ENDED]:
-        layout.lines.extend([*([[]] if live else []), row.titles(width, ended=True)])
-        _with_rows(layout, ended, board, width, selected)
-    return layout
+        fewest = max(1, min(len(agents), width // _ROOMY))
+        columns = next((n for n in range(fewest, most + 1) if ceil(len(agents) / n) * pane.SHORTEST <= height), 0)
+        if not columns:
+            return False
+        bands = ceil(len(agents) / columns)
+        columns = ceil(len(agents) / bands)  # four go two by two, not three and one
+        each, tallest = min(_WIDEST, width // columns), min(pane.TALLEST, height // bands)
+        for start in range(0, len(agents), columns):
+            band = agents[start : start + columns]
+            bodies = [self._drawn(pane.body, agent, board, each, tallest - 2) for agent in band]
+            tall = max(map(len, bodies)) + 2
+            boxes = [
+                self._drawn(pane.framed, agent, board, body, each, tall, agent.key == selected)
+                for agent, body in zip(band, bodies, strict=True)
+            ]
+            layout.spots += (Spot(agent.key, n * each, len(layout), each, tall) for n, agent in enumerate(band))
+            layout.add(tall, [list(chain(*across)) for across in zip(*boxes, strict=True)])
+        return True
 
 
-def _grid(
-    agents: list[AgentView],
-    board: Board,
-    width: int,
-    columns: int,
-    tallest: int,
-    selected: str,
-    snoozed_until: Callable[[str, float], float | None],
-) -> Layout:
-    columns = ceil(len(agents) / ceil(len(agents) / columns))  # four go two by two, not three and one
-    layout, each = Layout([], []), min(_WIDEST, width // columns)
-    for start in range(0, len(agents), columns):
-        band = agents[start : start + columns]
-        bodies = [pane.body(agent, board, each, snoozed_until(agent.key, board.now)) for agent in band]
-        height = min(tallest, max(pane.SHORTEST, *(len(body) + 2 for body in bodies)))
-        boxes = [
-            pane.framed(agent, board, body, each, height, agent.key == selected)
-            for agent, body in zip(band, bodies, strict=True)
-        ]
-        layout.places.extend(Spot(a.key, n * each, len(layout.lines), each, height) for n, a in enumerate(band))
-        layout.lines.extend(list(chain(*across)) for across in zip(*boxes, strict=True))
-    return layout
-
-
-def _with_rows(layout: Layout, agents: list[AgentView], board: Board, width: int, selected: str) -> Layout:
+def _row_heights(agents: list[AgentView], board: Board, room: int) -> list[int]:
+    """All alike if there is room. If not, second lines go to those with news, from the top down."""
+    if (each := min(3, room // len(agents))) > 1:
+        return [each] * len(agents)
+    spare = room - len(agents) if room >= len(agents) else room // 3  # a list that scrolls anyway
+    heights = []
     for agent in agents:
-        layout.places.append(Spot(agent.key, 0, len(layout.lines), width, 1))
-        layout.lines.append(row.row(agent, board, width, agent.key == selected))
-    return layout
+        tall = spare > 0 and row.has_news(agent, board)
+        heights.append(1 + tall)
+        spare -= tall
+    return heights
 
 
 def nobody_live(board: Board, width: int, demo_hint: str) -> list[Line]:
@@ -89,6 +142,6 @@ def nobody_live(board: Board, width: int, demo_hint: str) -> list[Line]:
     lines: list[Line] = [[], [span("No transcripts yet.", "bold")], [], [span("Looked in:")]]
     for folder in board.looked_in:
         lines += wrap(folder, width - 2, "dim", "  ")
-    variables = " and ".join(agent.home_variable for agent in PROVIDERS.values())
+    variables = " and ".join(provider.home_variable for provider in PROVIDERS.values())
     advice = f"Start an agent and it shows here. {variables} name other folders."
     return indented([*lines, [], *wrap(advice, width - 2), [], *wrap(demo_hint, width - 2, "cyan")])

@@ -12,6 +12,7 @@ from pitboard.support.text import plain
 
 Line = list[Segment]
 FAINT = "bright_black"
+SELECTED = Style(bgcolor="black")  # which both themes paint as a slight lift from the background
 _console = Console(markup=False, highlight=False, emoji=False, legacy_windows=False)
 
 
@@ -59,10 +60,26 @@ def wrap(text: str, width: int, style: str = "", lead: str = "") -> list[Line]:
     return [[span((" " * len(lead) if n else lead) + row.plain.rstrip(), style)] for n, row in enumerate(rows)]
 
 
-def bar(fraction: float, width: int, style: str) -> Line:
+def bar(fraction: float, width: int, style: str, marks: tuple[str, str] = ("■", "·")) -> Line:
     """Full and empty differ in shape as well as colour."""
     full = max(fraction > 0, min(width, round(fraction * width) if fraction < 0.9 else int(fraction * width)))
-    return [span("■" * full, style), span("·" * (width - full), FAINT)] if width > 0 else []
+    return [span(marks[0] * full, style), span(marks[1] * (width - full), FAINT)] if width > 0 else []
+
+
+def gauge(fraction: float, width: int, style: str) -> Line:
+    """Lighter than a bar, for where many stand together."""
+    return bar(fraction, width, style, ("━", "─"))
+
+
+def shortened(words: str, width: int) -> str:
+    """A path loses its folders before anything else is cut, since its end says the most."""
+    parts = words.split(" ")
+    for index in sorted(range(len(parts)), key=lambda index: -len(parts[index])):
+        folders = parts[index].split("/")
+        while len(folders) > 1 and folders[1] and cell_len(" ".join(parts)) > width:
+            del folders[0]
+            parts[index] = "…/" + "/".join(folders)
+    return " ".join(parts)
 
 
 def heading(title: str, width: int, right: Line | None = None) -> Line:

@@ -1,94 +1,113 @@
 """One agent as a box."""
 
 from pitboard.board.model import ENDED, AgentView, Board
-from pitboard.providers.interface import Ability
-from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
-from pitboard.tui.drawing.lines import FAINT, Line, bar, fit, joined, length, span, spread, wrap
+from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, span, spread, wrap
+from pitboard.usage.budgets import BudgetName
 
-NARROWEST = 39
+NARROWEST = 40
 SHORTEST = 8
-TALLEST = 11
-_FIGURES = 15  # columns for "184k of ~200k" and a gap
+TALLEST = 13
+_LABEL, _FIGURES = 8, 15  # columns for "context", and for "184k of ~200k"
 _ROUND, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
 
 
-def _label(word: str) -> Line:
-    return [span(word.ljust(8), "dim")]
+def _measure(label: str, figure: str, limit: str, fraction: float | None, style: str, width: int) -> Line:
+    figures = [span(figure.rjust(4), f"bold {style}"), span(f" of {limit}" if limit else "", "dim")]
+    track = [] if fraction is None else gauge(fraction, width - _LABEL - _FIGURES, style or "blue")
+    return [span(label.ljust(_LABEL), "dim"), *fit(figures, _FIGURES), *track]
 
 
-def _context(agent: AgentView, width: int) -> Line:
-    style, size = pieces.urgency(agent, "context_tokens"), agent.usage.context
+def _context(agent: AgentView, board: Board, width: int) -> Line:
+    size, window = agent.usage.context, agent.window
     if size is None:
-        figures = [span("compacted" if agent.compacted else "no call yet", "dim")]
-    else:
-        window = f" of {'~' * agent.window_is_guess}{text.tokens(agent.window)}" if agent.window else ""
-        figures = [span(text.tokens(size).rjust(4), f"bold {style}"), span(window, "dim")]
-    trend = text.sparkline(agent.trend, width - 8 - _FIGURES)
-    return [*_label("context"), *fit(figures, _FIGURES), span(trend, style or "blue")]
+        return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else "no call yet"), "dim")]
+    limit = f"{'~' * agent.window_is_guess}{text.tokens(window)}" if window else ""
+    style = pieces.colour(agent, board, BudgetName.CONTEXT)
+    return _measure("context", text.tokens(size), limit, size / window if window else None, style, width)
 
 
-def _calls(agent: AgentView, limit: int, width: int) -> Line:
-    style, calls = pieces.urgency(agent, "model_calls"), agent.usage.calls
-    figures = [span(f"{calls:4,}", f"bold {style}"), span(f" of {limit:,}" if limit else "", "dim")]
-    gauge = bar(calls / limit, width - 8 - _FIGURES, style or "green") if limit else []
-    return [*_label("calls"), *fit(figures, _FIGURES), *gauge]
+def _calls(agent: AgentView, board: Board, width: int) -> Line:
+    calls, limit = agent.usage.calls, board.config.budget.model_calls
+    style = pieces.colour(agent, board, BudgetName.MODEL_CALLS)
+    return _measure(
+        "calls", f"{calls:,}", f"{limit:,}" if limit else "", calls / limit if limit else None, style, width
+    )
 
 
 def _burn(agent: AgentView, width: int) -> Line:
-    if not agent.burn.tokens:
-        return [*_label("burn"), span("none lately", "dim")]
-    share, tokens = pieces.plan_share(agent), f"{text.tokens(agent.burn.tokens)} tokens/h"
-    parts = [span(share, "bold"), span(agent.burn.dollars_text, "" if share else "bold"), span(tokens, "dim")]
-    return [*_label("burn"), *joined(parts, width - 8, "  ")]
+    rates = [span(pieces.burn(agent), "bold")] if agent.burn.tokens else [span("none lately", "dim")]
+    if agent.plan_per_hour:
+        rates.append(span(agent.burn.dollars_text))
+    so_far = [span(pieces.cost(agent)), span(" so far", "dim")] if agent.cost else []
+    room = width - _LABEL - length(so_far) - 1
+    return spread([span("burn".ljust(_LABEL), "dim"), *joined(rates, room, "  ")], so_far, width)
+
+
+def _tasks(agent: AgentView, width: int) -> list[Line]:
+    """Its progress with the task under way, then those that follow."""
+    if not (tasks := agent.tasks):
+        return []
+    progress = _measure("tasks", str(tasks.done), str(tasks.total), None, "", width)
+    marks = [span("▸ ", "blue"), span(tasks.open[0])] if tasks.open else [span("all done", "green")]
+    later = ([span(" " * (_LABEL + _FIGURES) + f"· {task}", "dim")] for task in tasks.open[1:4])
+    return [[*progress, *marks], *later]
 
 
 def _rotations(agent: AgentView) -> str:
-    if agent.state != ENDED and not PROVIDERS[agent.provider].can(Ability.ROTATE):
-        return "no live rotation: h extracts"
-    times = {0: "", 1: "rotated once", 2: "rotated twice"}.get(len(agent.links), f"rotated {len(agent.links)} times")
-    return " · ".join(filter(None, (times, "rotates by itself" * (agent.automatic and agent.state != ENDED))))
+    parts = (f"↻ {len(agent.links)}" if agent.links else "", "auto" * (agent.automatic and agent.state is not ENDED))
+    return " ".join(filter(None, parts))
 
 
-def body(agent: AgentView, board: Board, width: int, snoozed_until: float | None = None) -> list[Line]:
-    """What is inside the border of a pane that is `width` wide."""
+def body(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Line]:
+    """What is inside the border of a pane that is `width` wide. What matters least goes first when room is short."""
     width -= 4
-    helpers = [span(text.count(agent.subagents, "subagent"), "cyan")] if agent.subagents else []
-    lines = [
-        _context(agent, width),
-        _calls(agent, board.config.budget.model_calls, width),
-        _burn(agent, width),
-        spread([pieces.activity(agent, board.now)], helpers, width),
-    ]
-    for message in pieces.messages(agent, board.now, snoozed_until):
-        lines += wrap(message.words, width, message.style, message.lead)
-    return [*lines, [span(words, "dim")]] if (words := _rotations(agent)) else lines
+    helpers = [span(text.count(agent.subagents, "subagent"), "dim")] if agent.subagents else []
+    doing = spread([pieces.activity(agent, width - length(helpers) - bool(helpers))], helpers, width)
+    title = [[span(agent.title, "bold")]] if agent.branch else []
+    measures = [_context(agent, board, width), _calls(agent, board, width), _burn(agent, width)]
+    news = pieces.control_line(agent)
+    said = wrap(news.text[2:], width, str(news.style), news.text[:2]) if news else []
+    if not (agent.rotation and agent.rotation.active) and (warning := pieces.warning_line(agent, board)):
+        said.append([warning])
+    tasks = _tasks(agent, width)
+    room = most_lines - len(title) - 1 - len(measures)
+
+    def take(lines: list[Line]) -> list[Line]:
+        nonlocal room
+        taken = lines[: max(0, room)]
+        room -= len(taken)
+        return taken
+
+    said, progress, notes = take(said), take(tasks[:1]), take([[note] for note in pieces.notes(agent)])
+    return [*title, doing, *measures, *progress, *take(tasks[1:]), *said, *notes]
 
 
 def framed(
     agent: AgentView, board: Board, inside: list[Line], width: int, height: int, selected: bool = False
 ) -> list[Line]:
     top_left, top_right, bottom_left, bottom_right, across, down = list(_HEAVY if selected else _ROUND)
-    style = "cyan" if selected else FAINT
+    status = pieces.status(agent)
+    style = "magenta" if agent.attention and agent.attention.blocks else "cyan" if selected else FAINT
 
     def edge(start: str, left: Line, right: Line, end: str) -> Line:
         right = [span(" "), *right, span(" ")] if length(right) else []
-        room = width - 2 - length(right) - 2
-        left = [span(" "), *fit(left, min(room, length(left))), span(" ")] if length(left) else []
-        return [span(start, style), *left, span(across * (room + 2 - length(left)), style), *right, span(end, style)]
+        room = width - 2 - length(right)
+        left = [span(" "), *clip(left, room - 2), span(" ")] if length(left) else []
+        return [span(start, style), *left, span(across * (room - length(left)), style), *right, span(end, style)]
 
-    cache = agent.cache_words(board.now) if agent.state != ENDED else ""
-    rows = inside[: height - 2] + [[]] * (height - 2 - len(inside))
-    if len(inside) > height - 2:
-        rows[-1] = spread(rows[-1], [span("…", "dim")], width - 4)
+    state = [span(f"{status.symbol} {pieces.status_words(agent, board.now)}", status.style)]
+    cache = agent.cache_words(board.now) if agent.state is not ENDED else ""
+    engine = " · ".join(filter(None, (pieces.engine(agent), pieces.priority_label(agent), _rotations(agent))))
+    rows = inside + [[]] * (height - 2 - len(inside))
     return [
-        edge(top_left, pieces.name(agent), [pieces.state(agent)], top_right),
+        edge(top_left, pieces.place(agent, width - 6 - length(state)), state, top_right),
         *([span(down + " ", style), *fit(row, width - 4), span(" " + down, style)] for row in rows),
-        edge(bottom_left, [span(pieces.engine(agent, board), "dim")], [span(cache, "dim")], bottom_right),
+        edge(bottom_left, [span(engine, "dim")], [span(cache, "dim")], bottom_right),
     ]
 
 
-def pane(agent: AgentView, board: Board, width: int, most_lines: int, snoozed_until: float | None = None) -> list[Line]:
-    inside = body(agent, board, width, snoozed_until)
-    return framed(agent, board, inside, width, min(most_lines, len(inside) + 2))
+def pane(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Line]:
+    inside = body(agent, board, width, most_lines - 2)
+    return framed(agent, board, inside, width, len(inside) + 2)

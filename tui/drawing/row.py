@@ -1,63 +1,140 @@
-"""One agent as one line, for when panes do not fit and for sessions that have ended."""
+"""One agent as a row of figures with up to two lines of words, for when panes do not fit and for ended sessions."""
+
+from enum import Enum, auto
+from functools import cache
+
+from rich.segment import Segment
 
 from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
-from pitboard.tui.drawing.lines import Line, bar, fit, length, span, spread
+from pitboard.tui.drawing.lines import SELECTED, Line, fit, gauge, length, span, spread
+from pitboard.usage.budgets import BudgetName
+
+_INDENT = 3
 
 
-def _columns(width: int) -> dict[str, int]:
-    """Each with its width; the name takes what is left."""
-    shown_from = {
-        "state": (0, 12 if width >= 70 else 1),
-        "name": (0, 0),
-        "context": (0, 7 if width >= 56 else 4),
-        "calls": (0, 8),
-        "gauge": (100, 10),
-        "burn": (56, 9),
-        "model": (140, 20),
-        "now": (100, width // 4),
+class Cell(Enum):
+    PLACE = auto()
+    TITLE = auto()
+    STATUS = auto()
+    BURN = auto()
+    CONTEXT = auto()
+    FULLNESS = auto()
+    CALLS = auto()
+    COST = auto()
+    ENGINE = auto()
+
+
+_FIGURES = (Cell.BURN, Cell.CONTEXT, Cell.CALLS, Cell.COST)
+
+
+@cache
+def _columns(width: int) -> dict[Cell, int]:
+    """Each with its width. The place and the title share what is left."""
+    sizes = {
+        Cell.PLACE: 0,
+        Cell.TITLE: 0 if width >= 100 else None,
+        Cell.STATUS: 17 if width >= 72 else None,
+        Cell.BURN: 8 if width >= 36 else None,
+        Cell.CONTEXT: 4 if width < 56 else 7,
+        Cell.FULLNESS: 10 if width >= 130 else None,
+        Cell.CALLS: 6 if width < 56 else 7,
+        Cell.COST: 8 if width >= 80 else None,
+        Cell.ENGINE: 23 if width >= 150 else None,
     }
-    columns = {name: size for name, (least, size) in shown_from.items() if width >= least}
-    columns["name"] = max(4, width - 1 - sum(columns.values()) - len(columns))
-    return columns
+    columns = {cell: size for cell, size in sizes.items() if size is not None}
+    rest = max(4, width - _INDENT - sum(columns.values()) - len(columns))
+    if Cell.TITLE in columns:
+        columns[Cell.TITLE] = rest - min(34, rest // 2)
+    return columns | {Cell.PLACE: rest - columns.get(Cell.TITLE, 0)}
 
 
-def _lay_out(cells: dict[str, Line], width: int) -> Line:
+def _in_columns(cells: dict[Cell, Line], width: int) -> Line:
     line: Line = []
-    for name, size in _columns(width).items():
-        cell = cells.get(name, [])
-        line += [*(spread([], cell, size) if name in ("context", "calls", "burn") else fit(cell, size)), span(" ")]
+    for cell, size in _columns(width).items():
+        content = cells.get(cell, [])
+        line += [*(spread([], content, size) if cell in _FIGURES else fit(content, size)), span(" ")]
     return line
 
 
 def titles(width: int, ended: bool = False) -> Line:
-    words = {"context": "context" if width >= 56 else "ctx", "calls": "calls  ", "model": " model"}
-    words |= (
-        {"name": "recently ended", "burn": "ago", "now": " last active"} if ended else {"name": "agent", "burn": "burn"}
-    )
-    return [span(" "), *_lay_out({name: [span(word, "dim")] for name, word in words.items()}, width)]
+    words = {Cell.CONTEXT: "context" if width >= 56 else "ctx", Cell.CALLS: "calls", Cell.COST: "so far"}
+    if ended:
+        words |= {Cell.PLACE: "recently ended", Cell.BURN: "" if Cell.STATUS in _columns(width) else "ago"}
+    else:
+        words |= {Cell.BURN: "burn"}
+    return [span(" " * _INDENT), *_in_columns({cell: [span(word, "dim")] for cell, word in words.items()}, width)]
 
 
-def row(agent: AgentView, board: Board, width: int, selected: bool = False) -> Line:
-    over, limit, calls = agent.state == ENDED, board.config.budget.model_calls, agent.usage.calls
-    quiet, state = "dim" if over else "", pieces.state(agent)
-    message = next((m for m in pieces.messages(agent, board.now) if m.lead != "› "), None)
-    count = f"{calls}/{limit}" if limit and not over and len(f"{calls}/{limit}") < 7 else f"{calls:,}"
-    burn = (pieces.plan_share(agent) or agent.burn.dollars_text) if agent.burn.tokens else ""
-    urgency = pieces.urgency(agent, "model_calls")
+def has_news(agent: AgentView, board: Board) -> bool:
+    """Whether it deserves a second line when not everyone can have one."""
+    return bool(agent.attention or agent.held or agent.rotation or pieces.colour(agent, board))
+
+
+def _figures(agent: AgentView, board: Board, width: int) -> Line:
+    columns, status, usage = _columns(width), pieces.status(agent), agent.usage
+    over, limit = agent.state is ENDED, board.config.budget.model_calls
+    quiet = "dim" if over else ""
+    budget = f"/{limit}" if limit and not over and len(f"{usage.calls}/{limit}") <= columns[Cell.CALLS] else ""
+    ago = "" if Cell.STATUS in columns else text.duration(board.now - agent.last_at)
+    rate = pieces.burn(agent)
+    if len(rate) > columns.get(Cell.BURN, 0) and agent.burn.dollars:
+        rate = f"{'~' * agent.burn.estimated}${agent.burn.dollars:,.0f}/h"
+    named = over and Cell.TITLE not in columns
     cells = {
-        "state": [state if width >= 70 else state._replace(text=state.text[0])],
-        "name": pieces.name(agent),
-        "context": [span(text.tokens(agent.usage.context), pieces.urgency(agent, "context_tokens") or quiet)],
-        "calls": [span(count, urgency or quiet), span(f" {message.lead[0]}", message.style) if message else span("  ")],
-        "gauge": bar(calls / limit, 10, urgency or "green") if limit and not over else [],
-        "burn": [span(text.duration(board.now - agent.last_at) if over else burn, quiet)],
-        "model": [span(" " + pieces.engine(agent, board), "dim")],
-        "now": [span(" "), span(message.words, message.style) if message else pieces.activity(agent, board.now)],
+        Cell.PLACE: pieces.name(agent) if named else pieces.place(agent, columns[Cell.PLACE]),
+        Cell.TITLE: [span(agent.title, quiet)],
+        Cell.STATUS: [span(pieces.status_words(agent, board.now), status.style)],
+        Cell.BURN: [span(ago, "dim") if over else span(rate, pieces.colour(agent, board))],
+        Cell.CONTEXT: [span(text.tokens(usage.context), pieces.colour(agent, board, BudgetName.CONTEXT) or quiet)],
+        Cell.CALLS: [
+            span(str(usage.calls), pieces.colour(agent, board, BudgetName.MODEL_CALLS) or quiet),
+            span(budget, "dim"),
+        ],
+        Cell.COST: [span(pieces.cost(agent), quiet)],
+        Cell.ENGINE: [span(" " + pieces.engine(agent), "dim")],
     }
+    if Cell.TITLE in columns and not agent.branch:
+        cells[Cell.PLACE] = pieces.project_name(agent)
     if over:
-        cells["now"] = [span(f" {text.clock(agent.last_at, board.now)}", "dim")]
-    line = [span("▌" if selected else " ", "cyan"), *_lay_out(cells, width)]
-    line = line if length(line) == width else fit(line, width)
-    return [line[0], *(span(part.text, f"{part.style or ''} not dim bold") for part in line[1:])] if selected else line
+        cells[Cell.PLACE] = [span(part.text, "dim") for part in cells[Cell.PLACE]]
+    elif usage.context and agent.window:
+        cells[Cell.FULLNESS] = gauge(usage.context / agent.window, 10, "blue")
+    return [span(status.symbol + " ", status.style), *_in_columns(cells, width)]
+
+
+def _words(agent: AgentView, board: Board, width: int) -> list[Line]:
+    """The most pressing first."""
+    columns, room = _columns(width), width - _INDENT - 1
+    title = span(agent.title if agent.branch and Cell.TITLE not in columns else "", "dim")
+    label = span(f"{words} · " if Cell.ENGINE not in columns and (words := pieces.provider_label(agent)) else "", "dim")
+    warning, control = pieces.warning_line(agent, board), pieces.control_line(agent)
+    pressing: list[Line] = []
+    if agent.attention or agent.held:
+        state = "" if Cell.STATUS in columns else f"{pieces.status_words(agent, board.now)} · "
+        pressing.append([span(state, pieces.status(agent).style), pieces.activity(agent, room - len(state))])
+    if control:
+        pressing.append([control])
+    elif warning and pieces.colour(agent, board):
+        pressing.append([warning])
+    progress = span(f"{agent.tasks.done}/{agent.tasks.total} tasks" if agent.tasks else "", "dim")
+    about = [spread([label, title], [progress], room)] if title.text else []
+    if not (agent.attention or agent.held) and (doing := pieces.activity(agent, room - len(label.text))).text:
+        line = [span(doing.text, "dim")]
+        if about and room - length([label, title, progress]) >= 30:  # then both fit on one line
+            doing = pieces.activity(agent, room - length([label, title, progress]) - 4)
+            about = [spread([label, title, span(f" · {doing.text}", "dim")], [progress], room)]
+        else:
+            about.append(line if about else [label, *line])
+    quiet = [[warning]] if warning and not control and not pieces.colour(agent, board) else []
+    return [*pressing, *about, *quiet]
+
+
+def row(agent: AgentView, board: Board, width: int, height: int = 1, selected: bool = False) -> list[Line]:
+    words = _words(agent, board, width)[: height - 1] if height > 1 else []
+    lines = [_figures(agent, board, width), *([span("  "), *line] for line in words)]
+    lines += [[]] * (height - len(lines))
+    if not selected:
+        return [[span(" "), *fit(line, width - 1)] for line in lines]
+    return [list(Segment.apply_style([span("▌", "cyan"), *fit(line, width - 1)], SELECTED)) for line in lines]

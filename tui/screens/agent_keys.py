@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from pitboard.alerts import attention
 from pitboard.board import request
 from pitboard.board.model import ENDED, AgentView
 from pitboard.control import processes
@@ -19,6 +20,7 @@ CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotatio
 
 class AgentKeys(MonitorScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("m", "mark_seen", "seen", show=False, tooltip="Clear the agent's mark: you have seen it"),
         Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
         Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
     ]
@@ -31,7 +33,7 @@ class AgentKeys(MonitorScreen):
         agent = self.agent
         if action == "cancel_rotation":
             return bool(agent and agent.rotation and agent.rotation.active)
-        return bool(agent) or action not in ("open", "hand_off", "go_to", "automatic", "snooze")
+        return bool(agent) or action not in ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen")
 
     def action_hand_off(self) -> None:
         from pitboard.tui.screens.handoff import ExtractedHandoff, HandoffUnderReview
@@ -71,8 +73,16 @@ class AgentKeys(MonitorScreen):
 
     def action_snooze(self) -> None:
         if agent := self.agent:
-            alerts, board = self.monitor.alerts, self.monitor.board
-            alerts.toggle_snooze(agent.key, board)
-            until = alerts.snoozed_until(agent.key, board.now)
-            self.say(f"{agent.name}: " + (f"quiet until {text.clock(until, board.now)}." if until else "snooze ended."))
-            self.board_changed()
+            now, minutes = self.monitor.workspace.clock(), self.monitor.board.config.alerts.snooze_minutes
+            until = now if agent.snoozed_until else now + minutes * 60
+            with self.acting():
+                attention.snooze(self.monitor.workspace.home, agent.id, until)
+                self.say(
+                    f"{agent.name}: " + (f"quiet until {text.clock(until, now)}." if until > now else "snooze ended.")
+                )
+
+    def action_mark_seen(self) -> None:
+        if (agent := self.agent) and agent.attention:
+            with self.acting():
+                seen_at = max(agent.attention.since, self.monitor.board.now)  # what came since is still news
+                attention.mark_seen(self.monitor.workspace.home, agent.id, seen_at)

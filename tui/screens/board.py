@@ -10,24 +10,25 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
-from pitboard.board.arrangement import Arrangement
-from pitboard.board.model import ENDED, AgentView
+from pitboard.board.arrangement import Arrangement, waiting
+from pitboard.board.model import AgentView
 from pitboard.support import text
-from pitboard.tui.drawing import pane
 from pitboard.tui.drawing.header import header
-from pitboard.tui.drawing.layout import Spot, lay_out, nobody_live
+from pitboard.tui.drawing.layout import Painter, Spot, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
 from pitboard.tui.widgets.footer import FittedFooter
-from pitboard.tui.widgets.lines_view import LinesView
+from pitboard.tui.widgets.lines_view import Lines, LinesView
 
 ENDED_COUNTS = (5, 100, 0)
+_SOMETIMES = ("open", "cancel_rotation", "next_waiting", "set_up", "demo")  # actions that come and go
 _NARROWEST, _SHORTEST = 24, 6
 
 
 class BoardScreen(AgentKeys):
     ALLOW_SELECT = False  # a click selects an agent, and two open it
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "next_waiting", "next", tooltip="Select the next agent that waits for you"),
         Binding("enter", "open", "open", tooltip="Open the session in detail"),
         HAND_OFF,
         CANCEL,
@@ -36,7 +37,7 @@ class BoardScreen(AgentKeys):
         GO_TO,
         Binding("w", "why", "why", tooltip="Where the plan went"),
         Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
-        Binding("s", "sort", "sort", tooltip="Sort by start time, burn, context, calls, attention or name"),
+        Binding("s", "sort", "sort", tooltip="Sort by start time, burn, context, calls or name"),
         Binding("e", "ended", "ended", tooltip="List 5 ended sessions, 100 or none"),
         Binding("y", "history", "history", tooltip="Charts by day, model and project"),
         Binding("u", "audit", "audit", tooltip="What the project's agent definitions and rules cost"),
@@ -54,16 +55,26 @@ class BoardScreen(AgentKeys):
         self._shown: list[AgentView] = []
         self._places: list[Spot] = []
         self._ended = ENDED_COUNTS[0]
+        self._painter = Painter()
         self._keys: object = None
-        self._drawn_for = Size()
-        self._header, self._agents, self._peek = (LinesView(id=name) for name in ("header", "agents", "peek"))
+        self._drawn_for, self._room = Size(), 0
+        self._chosen = False  # by the user; until then, the selection is the first agent
+        self._header, self._agents = LinesView(id="header"), LinesView(id="agents")
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._agents, self._peek, FittedFooter())
+        yield from (self._header, self._agents, FittedFooter())
 
     @property
     def agent(self) -> AgentView | None:
+        """Only while it is on the screen, so that no key acts on an agent that cannot be seen."""
+        place, top = self._place, self._agents.scroll_offset.y
+        if not place or not top - place.height < place.y < top + self._room:
+            return None
         return next((agent for agent in self._shown if agent.key == self.selected), None)
+
+    @property
+    def _place(self) -> Spot | None:
+        return next((place for place in self._places if place.key == self.selected), None)
 
     def commands(self) -> dict[str, Callable[[], object]]:
         return {f"Open {agent.name} ({agent.short_id})": partial(self._open, agent) for agent in self._shown}
@@ -72,6 +83,8 @@ class BoardScreen(AgentKeys):
         board = self.monitor.board
         if action in ("set_up", "demo"):
             return board.needs_setup if action == "set_up" else not board.has_history and not board.agents
+        if action == "next_waiting":
+            return bool(waiting(self._shown))
         return super().check_action(action, parameters)
 
     def on_resize(self) -> None:
@@ -82,43 +95,43 @@ class BoardScreen(AgentKeys):
         board, (width, height) = self.monitor.board, self.app.size
         self._drawn_for = self.app.size
         if width < _NARROWEST or height < _SHORTEST:
-            self._show(wrap(f"Pitboard needs {_NARROWEST}×{_SHORTEST}.", width), [], [])
+            self._places = []
+            self._show(wrap(f"Pitboard needs {_NARROWEST}×{_SHORTEST}.", width), [])
             return
         self._shown = self.arrangement.arrange(board, time.monotonic())
-        if not self.agent:
-            self.selected = self._shown[0].key if self._shown else ""
+        if not self._chosen and not self.arrangement.is_held(time.monotonic()):
+            self.selected = ""
         top = header(board, width, self.monitor.title, "press i to set up")[: height // 2]
         if self.arrangement.filter and not self.focused:
             top += indented(wrap(f"Only “{text.one_line(self.arrangement.filter)}”; esc clears", width - 2, "cyan"))
         top += [[]] * (height >= 28)
-        room = height - len(top) - 1 - bool(self.focused)
-        self._show(top, *self._draw_agents(width, room))
-        keys = bool(self.agent), self.check_action("cancel_rotation", ()), board.needs_setup, board.has_history
+        self._room = height - len(top) - 1 - bool(self.focused)
+        self._show(top, self._draw_agents(width))
+        keys = [self.check_action(action, ()) for action in _SOMETIMES]
         if keys != self._keys:
             self._keys = keys
             self.refresh_bindings()
 
-    def _draw_agents(self, width: int, room: int) -> tuple[list[Line], list[Line]]:
-        """The agents, and the selected one's pane if it is only a row among them."""
-        board, snoozed = self.monitor.board, self.monitor.alerts.snoozed_until
+    def _draw_agents(self, width: int) -> Lines:
+        board = self.monitor.board
         intro: list[Line] = []
         if self.arrangement.filter and not self._shown:
             intro = indented([[], *wrap("No agent matches the filter.", width - 2)])
-        elif board.looked_in and board.scan is None and all(agent.state == ENDED for agent in board.agents):
+        elif board.looked_in and board.scan is None and not board.live:
             intro = nobody_live(board, width, "Press d for a demo on simulated agents.")
-        layout = lay_out(self._shown, board, width, room, self.selected, snoozed)
-        self._places = [place._replace(y=place.y + len(intro)) for place in layout.places]
-        self._agents.set_class(layout.as_rows, "-rows")  # which leave a column free for a scrollbar
-        peek: list[Line] = []
-        if layout.as_rows and self.agent and room >= 2 * pane.SHORTEST - 3:
-            inside = pane.body(self.agent, board, width, snoozed(self.selected, board.now))
-            peek = pane.framed(self.agent, board, inside, width, pane.SHORTEST + (room > 24), selected=True)
-        return intro + layout.lines, peek
+        every_ended = bool(self.arrangement.filter) or self._ended == max(ENDED_COUNTS)
+        lay_out = partial(self._painter.lay_out, self._shown, board, width, self._room)
+        layout = lay_out(self.selected, intro, every_ended)
+        self._places = layout.spots
+        if not self._place:
+            self.selected, self._chosen = self._places[0].key if self._places else "", False
+            layout = lay_out(self.selected, intro, every_ended)
+        self._agents.set_class(len(layout) > self._room, "-scrolls")
+        return layout
 
-    def _show(self, top: list[Line], agents: list[Line], peek: list[Line]) -> None:
+    def _show(self, top: list[Line], agents: Lines) -> None:
         self._header.show(top)
         self._agents.show(agents)
-        self._peek.show(peek)
 
     def on_key(self) -> None:
         self.arrangement.touch(time.monotonic())
@@ -135,18 +148,25 @@ class BoardScreen(AgentKeys):
                     self.action_open()
 
     def _select(self, place: Spot) -> None:
-        self.selected = place.key
+        self.selected, self._chosen = place.key, True
         self.board_changed()
         self._agents.scroll_to_region(Region(0, max(0, place.y - 1), 1, place.height + 1), animate=False, force=True)
 
     def action_move(self, across: int, down: int) -> None:
         places = self._places
-        if not (here := next((place for place in places if place.key == self.selected), None)):
+        if not (here := self._place):
             return
         if across:
             self._select(places[(places.index(here) + across) % len(places)])
         elif beyond := [place for place in places if (place.y - here.y) * down > 0]:
             self._select(min(beyond, key=lambda place: (abs(place.y - here.y), abs(place.x - here.x))))
+
+    def action_next_waiting(self) -> None:
+        if keys := [agent.key for agent in waiting(self._shown)]:
+            goes_on = self._chosen and self.selected in keys
+            key = keys[(keys.index(self.selected) + 1) % len(keys)] if goes_on else keys[0]
+            if place := next((place for place in self._places if place.key == key), None):
+                self._select(place)
 
     def action_open(self) -> None:
         if self.agent:

@@ -81,10 +81,9 @@ class SessionScreen(AgentKeys):
 
     def _draw_overview(self, width: int) -> list[Line]:
         board = self.monitor.board
-        snoozed = self.monitor.alerts.snoozed_until(self._agent.key, board.now)
         if self._detail and (not self._body or self._body[0] != width):
             self._body = width, overview(self._detail, width, board.now)
-        return [*pane(self._agent, board, width, 3 * TALLEST, snoozed), [], *(self._body[1] if self._body else [])]
+        return [*pane(self._agent, board, width, 3 * TALLEST), [], *(self._body[1] if self._body else [])]
 
     def _draw_calls(self, width: int) -> Lines:
         return CallLines(self._detail, self.monitor.workspace.prices, width) if self._detail else []

@@ -32,6 +32,7 @@ class LinesView(ScrollView, can_focus=False):
         self.lines: Lines = []
         self._draw = draw
         self._drawn_width = 0
+        self._painted: dict[int, Line] = {}  # by row of the screen
 
     def on_resize(self, event: events.Resize) -> None:
         if self.scrollable_content_region.width != self._drawn_width:
@@ -44,18 +45,19 @@ class LinesView(ScrollView, can_focus=False):
 
     def show(self, lines: Lines) -> None:
         before, self.lines = self.lines, lines
-        if len(lines) != len(before) or not isinstance(lines, list):
+        if len(lines) != len(before):
             self.virtual_size = Size(0, len(lines))
             self.refresh()
             return
         top = self.scroll_offset.y
         for y in range(top, min(len(lines), top + self.size.height)):
-            if lines[y] != before[y]:
+            if lines[y] != self._painted.get(y - top):
                 self.refresh_line(y)
 
     def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        line = Strip(self.lines[y] if y < len(self.lines) else [])
+        row, y = y, y + self.scroll_offset.y
+        self._painted[row] = self.lines[y] if y < len(self.lines) else []
+        line = Strip(self._painted[row])
         if not self.screen.allow_select:
             return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
         if self.text_selection and (selected := self.text_selection.get_span(y)):

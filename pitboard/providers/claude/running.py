@@ -50,4 +50,5 @@ def _session(entry: Json) -> RunningSession:
         name_is_chosen=entry.get("nameSource") == "user",
         interactive=not string(entry.get("entrypoint")).startswith("sdk"),
         updated=max(seconds("updatedAt"), seconds("statusUpdatedAt"), seconds("startedAt")),
+        wants_permission="permission" in string(entry.get("waitingFor")),
     )

@@ -1,0 +1,99 @@
+"""What each session wants of the user, as it last said, and what the user has already seen."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pitboard.providers.hooks import Reason
+from pitboard.providers.interface import RunningSession, RunState
+from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
+from pitboard.terminals.address import TerminalAddress
+
+_KEPT_SECONDS = 7 * 86_400
+_LOG_LAG = 2  # seconds by which a line of the log can follow the hook that tells of it
+_WORDS = {
+    Reason.PERMISSION: "asks for a permission",
+    Reason.QUESTION: "waits for your answer",
+    Reason.ERROR: "stopped on an error",
+    Reason.LIMIT: "stopped at the plan's limit",
+    Reason.FINISHED: "finished its task",
+}
+
+
+class Attention(NamedTuple):
+    reason: Reason
+    since: float
+    text: str = ""  # masked, and safe to print
+    is_guess: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        """The task cannot go on without the user."""
+        return self.reason is not Reason.FINISHED
+
+    @property
+    def words(self) -> str:
+        return self.text or _WORDS[self.reason]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"reason": self.reason.value, "since": self.since, "text": self.words, "is_guess": self.is_guess}
+
+
+class AttentionRecord(NamedTuple):
+    session: str
+    provider: str = ""  # "" until the session itself has reported
+    root: str = ""
+    pid: int = 0
+    terminal: TerminalAddress = TerminalAddress()
+    prompted_at: float = 0
+    wants: Attention | None = None
+    thread: str = ""  # the subagent that wants it, if one does
+    seen_at: float = 0
+    snoozed_until: float = 0
+
+    def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
+        """No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log."""
+        if not (wants := self.wants):
+            return None
+        if here and here.state and wants.reason.is_dialog:
+            return wants if here.state is RunState.WAITING or here.updated <= wants.since else None
+        if here and here.state:
+            went_on = here.state is RunState.WORKING and max(here.updated, last_at) > wants.since + _LOG_LAG
+            return None if went_on else wants
+        return None if last_at > wants.since + _LOG_LAG and not self.thread else wants
+
+
+_FILES = StateFiles("attention", AttentionRecord)
+FOLDER = _FILES.folder
+
+
+def load(home: Home, session: str) -> AttentionRecord:
+    return _FILES.load(home, session) or AttentionRecord(session)
+
+
+def update(home: Home, session: str, change: Callable[[AttentionRecord], AttentionRecord]) -> AttentionRecord | None:
+    """Gives the new record, or None if nothing changed."""
+    with _FILES.lock(home):
+        known = load(home, session)
+        if (changed := change(known)) == known:
+            return None
+        _FILES.save(home, session, changed)
+    return changed
+
+
+def mark_seen(home: Home, session: str, now: float) -> None:
+    update(home, session, lambda known: known._replace(seen_at=now))
+
+
+def snooze(home: Home, session: str, until: float) -> None:
+    update(home, session, lambda known: known._replace(snoozed_until=until))
+
+
+def prune(home: Home) -> None:
+    for session in _FILES.keys(home):
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(_FILES.path(home, session)) > _KEPT_SECONDS:
+                _FILES.remove(home, session)
