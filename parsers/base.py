@@ -15,7 +15,8 @@ Json = dict[str, Any]
 # What careless use of untrusted JSON can raise. A parser may raise none of these but `Malformed`.
 MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
 MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
-_LAST_MOMENT = 4e9
+LAST_MOMENT = 4e9
+REUSED_IDS = "reused_ids"  # the key under which the ledger tells a parser of them, in its state
 
 
 class Malformed(ValueError):
@@ -29,6 +30,7 @@ class Parser(ABC):
         self.path = path
         self.state = state
         self.events = Events()
+        self.events.reused_ids.update(state.get(REUSED_IDS, ()))
         self.start_over: Json | None = None  # set if earlier lines were misread: the state to read them again with
 
     @abstractmethod
@@ -49,6 +51,7 @@ class Format(NamedTuple):
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
     version: int = 1  # raise it when the parser would make other rows of the same log: logs are then read again
+    home_files: tuple[str, ...] = ()  # files of a home, outside its log folders, that the parser reads too
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
     # The files that hold a session's conversation, oldest first, each with the offset at which its part ends.
     history: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
@@ -107,12 +110,12 @@ def moment(value: Any, default: float) -> float:
         seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
     except (TypeError, ValueError):
         return default
-    return seconds if 0 < seconds < _LAST_MOMENT else default
+    return seconds if 0 < seconds < LAST_MOMENT else default
 
 
 def epoch_seconds(value: Any) -> float | None:
     seconds = number(value)
-    return seconds if seconds and seconds < _LAST_MOMENT else None
+    return seconds if seconds and seconds < LAST_MOMENT else None
 
 
 def text_of(content: Any) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 SIDE = "side:"
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
+FLEX = ":flex"  # ends the model of a call on OpenAI's slow tier, which is priced as a model of its own
 STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
 REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for, but whose stop reason is unknown
 
@@ -94,14 +95,14 @@ class Tool(NamedTuple):
     digest: int  # equal for equal payloads; see tools.edit_digest for edits
     position: int  # of its line in the transcript
     result_size: int | None = None  # characters; None while it runs
-    failed: bool = False
+    failed: int = 0  # not a bool, which sqlite3 binds several times slower
 
 
 class Result(NamedTuple):
     """The outcome of a tool call that an earlier read found."""
 
     size: int
-    failed: bool
+    failed: int
     tool: str
 
 
@@ -145,6 +146,7 @@ class Session(NamedTuple):
     effort: str | None = None
     cache_ttl: int | None = None
     branch: str | None = None
+    host: str | None = None  # None for this machine
 
 
 class Subagent(NamedTuple):
@@ -175,6 +177,7 @@ class Total(NamedTuple):
     cache_read: int
     cache_write: int
     write_1h: int
+    searches: int = 0
 
 
 class Tag(NamedTuple):
@@ -193,12 +196,14 @@ class Events:
         self.calls: dict[str, Call] = {}
         self.tools: dict[str, Tool] = {}
         self.results: list[Result] = []
+        self.callers: list[tuple[str, str]] = []  # a call, and a tool call of it that an earlier read found
         self.timeline: list[TimelineEvent] = []
         self.readings: list[Reading] = []
         self.sessions: list[Session] = []
         self.subagents: list[Subagent] = []
         self.totals: list[Total] = []
         self.tags: list[Tag] = []
+        self.reused_ids: set[str] = set()  # that a relay gives to many responses, and so name no call
 
     def add_call(self, call: Call) -> None:
         """A repeat of a call may raise its usage; the earliest sighting says whose it is."""
@@ -211,11 +216,17 @@ class Events:
             )
         self.calls[call.id] = call
 
-    def add_result(self, tool_id: str, size: int, failed: bool) -> None:
+    def add_result(self, tool_id: str, size: int, failed: int) -> None:
         if (tool := self.tools.get(tool_id)) is None:
             self.results.append(Result(size, failed, tool_id))
         else:
-            self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
+            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:-2], size, failed))  # a third of `_replace`'s time
+
+    def add_caller(self, tool_id: str, call_id: str) -> None:
+        if (tool := self.tools.get(tool_id)) is None:
+            self.callers.append((call_id, tool_id))
+        else:
+            self.tools[tool_id] = tool._replace(call=call_id)
 
 
 def _weight(call: Call) -> tuple[int, int, bool]:

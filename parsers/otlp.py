@@ -3,7 +3,7 @@
 from typing import Any
 
 from pitboard.parsers.base import (
-    MALFORMED,
+    LAST_MOMENT,
     Format,
     Json,
     Malformed,
@@ -35,7 +35,15 @@ def _attributes(owner: Json) -> dict[str, str]:
 
 
 def _count(text: str | None) -> int:
-    return amount(float(text)) if text else 0
+    try:
+        return amount(float(text or 0))
+    except ValueError:
+        raise Malformed("not a token count") from None
+
+
+def _seconds(nanoseconds: object) -> int:
+    digits = str(nanoseconds)[:30]
+    return int(digits) // 10**9 if digits.isdecimal() else 0
 
 
 def _thread(facts: dict[str, str]) -> str:
@@ -47,10 +55,10 @@ def _thread(facts: dict[str, str]) -> str:
 
 def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
     facts = _attributes(record)
-    session, request = facts.get("session.id") or resource["session.id"], facts.get("request_id", "")
-    at = moment(facts.get("event.timestamp"), 0) or amount(int(record["timeUnixNano"]) // 10**9)
-    if not 0 < at < 4e9 or "input_tokens" not in facts:
-        raise ValueError("an event without a time or without usage")
+    session, request = facts.get("session.id") or resource.get("session.id"), facts.get("request_id", "")
+    at = moment(facts.get("event.timestamp"), 0) or _seconds(record.get("timeUnixNano"))
+    if not session or not 0 < at < LAST_MOMENT or "input_tokens" not in facts:
+        raise Malformed("an event without a session, a time or usage")
     fresh, output, read, written, hour = (_count(facts.get(name)) for name in _COUNTS)
     window, thread = _count(facts.get("context_window_size")), _thread(facts)
     events.add_call(
@@ -89,7 +97,7 @@ def read(export: Json, events: Events) -> int:
                 if mapping(record.get("body")).get("stringValue") == _EVENT:
                     try:
                         _add(events, record, resource)
-                    except MALFORMED:
+                    except Malformed:
                         skipped += 1
     return skipped
 

@@ -7,7 +7,18 @@ from typing import Any
 
 import orjson
 
-from pitboard.parsers.base import MOST_TOKENS, Json, amount, epoch_seconds, mapping, objects, required, string, text_of
+from pitboard.parsers.base import (
+    MOST_TOKENS,
+    Json,
+    amount,
+    epoch_seconds,
+    mapping,
+    number,
+    objects,
+    required,
+    string,
+    text_of,
+)
 from pitboard.parsers.events import ToolKind
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
@@ -23,6 +34,8 @@ _TOOL_KINDS = {
     **dict.fromkeys(("AskUserQuestion", "ExitPlanMode"), ToolKind.ASK),
     "Skill": ToolKind.SKILL,
 }
+# Looking up an enum's member costs more than the test that it is for.
+_SHELL, _READ, _EDIT, _OTHER = ToolKind.SHELL, ToolKind.READ, ToolKind.EDIT, ToolKind.OTHER
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", "Caveat: ")
 
 
@@ -36,28 +49,43 @@ def usage_counts(usage: Json) -> tuple[int, int, int, int, int, int]:
     whole = type(fresh) is type(output) is type(read) is type(written) is type(hour) is int
     if not whole or not 0 <= fresh | output | read | written | hour < MOST_TOKENS:
         fresh, output, read, written, hour = map(amount, (fresh, output, read, written, hour))
-    context = fresh + read + written
-    if get("iterations"):
-        # The top level sums the iterations; the conversation is only as long as the last.
-        passes = [item for item in objects(usage["iterations"]) if item.get("type") == "message"]
-        if len(passes) > 1:
-            context = usage_counts(passes[-1])[5]
+    context = context_of(get("iterations"), fresh + read + written)
     return fresh, output, read, written, hour if hour < written else written, context
+
+
+def context_of(iterations: object, all_input: int) -> int:
+    """The top level sums the iterations; the conversation is only as long as the last."""
+    if type(iterations) is not list or len(iterations) < 2:
+        return all_input
+    passes = [item for item in objects(iterations) if item.get("type") == "message"]
+    return usage_counts(passes[-1])[5] if len(passes) > 1 else all_input
+
+
+def searches_in(usage: Json) -> int:
+    """Of the web, made by the API within this very call."""
+    return int(number(mapping(usage.get("server_tool_use")).get("web_search_requests")) or 0)
+
+
+def searches_behind(details: Json) -> int:
+    """Made for one WebSearch, by a call that reaches no transcript. `details` is the record's `toolUseResult`."""
+    if (stated := number(details.get("searchCount"))) is not None:
+        return int(stated)
+    return len(objects(details["results"])) if "results" in details else 1
 
 
 def tool_facts(name: str, arguments: Json) -> tuple[ToolKind, str, int]:
     """A tool call's kind, target and digest."""
-    kind, target = _TOOL_KINDS.get(name, ToolKind.OTHER), ""
-    if kind == ToolKind.SHELL:
+    kind, target = _TOOL_KINDS.get(name, _OTHER), ""
+    if kind is _SHELL:
         command = string(arguments.get("command"))
         return command_kind(command), "", digest(command.encode())
-    if kind == ToolKind.READ or kind == ToolKind.EDIT:
+    if kind is _READ or kind is _EDIT:
         target = string(arguments.get("file_path") or arguments.get("notebook_path"))
         if name == "Edit":
             return kind, target, edit_digest(string(arguments.get("old_string")), string(arguments.get("new_string")))
-    elif kind == ToolKind.AGENT:
+    elif kind is ToolKind.AGENT:
         target = string(arguments.get("subagent_type")) or "general-purpose"
-    elif kind == ToolKind.SKILL:
+    elif kind is ToolKind.SKILL:
         target = string(arguments.get("skill") or arguments.get("command"))
     try:
         return kind, target, digest(orjson.dumps(arguments))

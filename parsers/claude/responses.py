@@ -1,55 +1,64 @@
-"""A response is written as a line for each of its blocks. This makes one call of a run of such lines.
+"""Which lines are one response.
 
-Building a call is the dearest step of a first scan, so it is done once a run, from the line with the fullest usage.
+A response is written as a line for each of its blocks, all with its id. But some relays give every response the same
+id. Once an id is known to be reused, each of its responses goes by the uuid of its first line, which copies keep.
 """
 
-from pitboard.parsers.base import Json, mapping, string
-from pitboard.parsers.events import Call, Events
+from pitboard.parsers.base import Json
 
-Identity = tuple[str, str, str, int, int]  # a call's id, session, thread, rank and epoch
+_THREADS_KEPT = 8
+NOTHING, INPUT, PROMPT = range(3)  # what came after a response's latest line
 
 
-class Responses:
-    def __init__(self, events: Events) -> None:
-        self._events = events
-        self._identity: Identity | None = None
-        self._began = 0.0
-        self._weight = (0, 0, False)
-        self._counts: tuple[int, ...] = ()
-        self._record: Json = {}
+class _Latest:
+    __slots__ = ("after", "call", "context", "finished", "first_line", "id", "request")
 
-    def add(self, identity: Identity, at: float, counts: tuple[int, ...], record: Json, stop: object) -> None:
-        weight = counts[1], counts[0] + counts[2] + counts[3], bool(stop)
-        if identity != self._identity:
-            self.close()
-            self._identity, self._began = identity, at
-        else:
-            if at < self._began:
-                self._began = at
-            if weight <= self._weight:
-                return
-        self._weight, self._counts, self._record = weight, counts, record
+    def __init__(
+        self, id: str, call: str, first_line: str, request: str, context: int, finished: bool, after: int = NOTHING
+    ) -> None:
+        self.id, self.call, self.first_line, self.request = id, call, first_line, request
+        self.context, self.finished, self.after = context, finished, after
 
-    def close(self) -> None:
-        if not self._identity:
-            return
-        call_id, session, thread, rank, epoch = self._identity
-        get, message = self._record.get, self._record["message"]
-        usage, miss = message["usage"], message.get("diagnostics")
-        owner = call_id, session, thread, self._began, rank, string(message.get("model"))
-        facts = (
-            epoch,
-            string(message.get("stop_reason")),
-            string(get("perTurnEffort") or get("effort")),
-            1 if usage.get("speed") == "fast" else 0,  # sqlite3 binds a bool several times slower than an int
-            1 if usage.get("inference_geo") == "us" else 0,
-            string(get("requestId")),
-            string(mapping(mapping(miss).get("cache_miss_reason")).get("type")) if miss else "",
-            string(get("version")),
-            1,
-            string(get("gitBranch")),
-            0,
-            0,
-        )
-        self._events.add_call(tuple.__new__(Call, owner + self._counts + facts))
-        self._identity = None
+
+class ResponseIds:
+    """`reused` holds the ids that are known to be, and gains those that are found to be."""
+
+    def __init__(self, state: Json, reused: set[str]) -> None:
+        self._state, self.reused = state, reused
+        self._latest = {thread: _Latest(**fields) for thread, fields in state.get("responses", {}).items()}
+
+    def note_input(self, thread: str, kind: int) -> None:
+        if (latest := self._latest.get(thread)) and kind > latest.after:
+            latest.after = kind
+
+    def call_of(self, thread: str, id: str, line: str, request: str, context: int, finished: bool) -> str:
+        """`line` is the line's uuid, and `context` its input tokens of every kind: 0 if they are not yet known."""
+        latest = self._latest.get(thread)
+        if latest is not None and latest.id == id:
+            if not (latest.after or id in self.reused) or not self._is_another(
+                latest, line, request, context, finished
+            ):
+                if context:
+                    latest.context, latest.finished, latest.after = context, latest.finished or finished, NOTHING
+                return latest.call
+            self.reused.add(id)
+        call = f"{id}:{line or context}" if id in self.reused else id
+        self._latest[thread] = _Latest(id, call, line, request, context, finished)
+        return call
+
+    def _is_another(self, latest: _Latest, line: str, request: str, context: int, finished: bool) -> bool:
+        if line and line == latest.first_line:
+            return False
+        has_grown = bool(context and latest.context and context != latest.context)
+        if latest.after == PROMPT and (has_grown or (latest.finished and context)):
+            return True
+        if (request and latest.request and request != latest.request) or (has_grown and latest.finished):
+            return True
+        # Tool results also come between the lines of one response, so these signs are too weak to prove a relay.
+        return latest.id in self.reused and bool(latest.after) and (has_grown or (latest.finished and not finished))
+
+    def save(self) -> None:
+        self._state["responses"] = {
+            thread: {name: getattr(latest, name) for name in latest.__slots__}
+            for thread, latest in list(self._latest.items())[-_THREADS_KEPT:]
+        }

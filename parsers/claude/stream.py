@@ -17,7 +17,8 @@ from pitboard.parsers.base import (
     required,
     string,
 )
-from pitboard.parsers.claude.messages import SYNTHETIC, result_size, tool_facts, usage_counts
+from pitboard.parsers.claude.messages import SYNTHETIC, result_size, searches_in, tool_facts, usage_counts
+from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
 from pitboard.parsers.claude.tally import Tally, Turn, model_name
@@ -64,6 +65,7 @@ class StreamParser(Parser):
         self.session: str = state.get("session", "")
         self.at: float = state.get("at", 0.0)
         self.undated: list[Callable[[float], object]] = []
+        self.ids = ResponseIds(state, self.events.reused_ids)
 
     def feed(self, line: bytes, position: int) -> None:
         record = as_record(load(line))
@@ -74,6 +76,10 @@ class StreamParser(Parser):
         record["session_id"] = self.session
         if stamp := moment(record.get("timestamp") or record.get("written_at"), 0):
             self._date(stamp)
+        if kind == "assistant":
+            self._name_call(record, required(record.get("message")))
+        elif kind in ("user", "result"):
+            self.ids.note_input(self._conversation(record), INPUT if kind == "user" else PROMPT)
         turn = self.tally.feed(record)
         if kind in ("system", "assistant"):
             self.began.setdefault(self.session, stamp if stamp and kind == "system" else None)
@@ -116,6 +122,18 @@ class StreamParser(Parser):
         launch = string(record.get("parent_tool_use_id"))
         return launch and (string(record.get("agent_id")) or self.threads.get(launch, launch))
 
+    def _conversation(self, record: Json) -> str:
+        return f"{self.session}:{self._thread(record)}"
+
+    def _name_call(self, record: Json, message: Json) -> None:
+        """Gives the message the id of its call, which differs from its own behind a relay that reuses ids."""
+        if (given := string(message.get("id"))) and message.get("usage") and message.get("model") != SYNTHETIC:
+            key, context = self._conversation(record), usage_counts(message["usage"])[5]
+            line, request = string(record.get("uuid")), string(record.get("request_id"))
+            message["id"] = self.ids.call_of(key, given, line, request, context, bool(message.get("stop_reason")))
+            if self.streaming.get(key, {}).get("id") == given:
+                self.streaming[key]["id"] = message["id"]
+
     def _response(self, record: Json, message: Json) -> None:
         usage, model, thread = message.get("usage"), string(message.get("model")), self._thread(record)
         if not usage or model == SYNTHETIC:
@@ -132,6 +150,7 @@ class StreamParser(Parser):
             fast=usage.get("speed") == "fast",
             us_only=usage.get("inference_geo") == "us",
             request_id=string(record.get("request_id")),
+            searches=searches_in(usage),
         )
         tools = [
             Tool(block["id"], *owner, call.id, name, *tool_facts(name, mapping(block.get("input"))), -1)
@@ -150,7 +169,7 @@ class StreamParser(Parser):
 
     def _partial(self, record: Json, event: Json) -> None:
         """With partial messages on, a response's true output comes in its `message_delta`."""
-        key = f"{self.session}:{self._thread(record)}"
+        key = self._conversation(record)
         if event.get("type") == "message_start":
             message = required(event.get("message"))
             self.streaming[key] = {name: message.get(name) for name in ("id", "model", "usage")}
@@ -213,7 +232,7 @@ class StreamParser(Parser):
             )
             facts = (turn.session, 0, *span, turn.follows, " ".join(turn.calls))
             totals = [
-                Total(turn.id, model, *facts, turn.main_output * (model == main), *used[:5])
+                Total(turn.id, model, *facts, turn.main_output * (model == main), *used[:5], used.searches)
                 for model, used in turn.used.items()
             ]
             self._when_dated(lambda at: self.events.totals.extend(total._replace(at=at) for total in totals))
@@ -226,6 +245,7 @@ class StreamParser(Parser):
         self.at = 0.0  # the next turn may come days later
 
     def finish(self) -> Events:
+        self.ids.save()
         self.state.update(session=self.session, at=self.at)
         if self.undated:
             self._date(os.path.getmtime(self.path))

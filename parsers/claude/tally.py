@@ -28,6 +28,7 @@ class Used(NamedTuple):
     cache_write: int = 0
     write_1h: int = 0
     cost: float = 0
+    searches: int = 0
 
     @property
     def cached(self) -> int:
@@ -68,7 +69,13 @@ def _by_model(model_usage: Any) -> ByModel:
     return _gathered(
         (
             model_name(model),
-            Used._make([*(amount(row.get(key)) for key in _KEYS), number(row.get("costUSD")) or 0]),
+            Used._make(
+                [
+                    *(amount(required(row).get(key)) for key in _KEYS),
+                    number(row.get("costUSD")) or 0,
+                    int(number(row.get("webSearchRequests")) or 0),
+                ]
+            ),
         )
         for model, row in mapping(model_usage).items()
     )
@@ -76,7 +83,7 @@ def _by_model(model_usage: Any) -> ByModel:
 
 def _difference(now: ByModel, saved: Json) -> ByModel | None:
     """None if a figure fell, and so `now` cannot have grown from `saved`."""
-    parts = [*now.items(), *((model, Used._make(-figure for figure in row)) for model, row in saved.items())]
+    parts = [*now.items(), *((model, Used(*(-figure for figure in row))) for model, row in saved.items())]
     found = _gathered(parts)
     return None if any(min(used[:4]) < 0 for used in found.values()) else found
 

@@ -2,10 +2,8 @@
 
 import os
 
-import orjson
-
 from pitboard.parsers.base import (
-    MALFORMED,
+    LAST_MOMENT,
     Json,
     Malformed,
     Parser,
@@ -14,20 +12,22 @@ from pitboard.parsers.base import (
     moment,
     number,
     objects,
-    required,
     string,
     text_of,
 )
 from pitboard.parsers.claude.messages import (
+    IMAGE_CHARACTERS,
     INTERRUPTED,
     SYNTHETIC,
+    context_of,
     limit_reached,
     prompt_text,
-    result_size,
+    searches_behind,
     tool_facts,
     usage_counts,
 )
-from pitboard.parsers.claude.responses import Responses
+from pitboard.parsers.claude.records import DECODER, ContentBlock, ResultPart, TranscriptRecord, from_dict
+from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.events import (
     SIDE,
     Activity,
@@ -40,12 +40,14 @@ from pitboard.parsers.events import (
     Tool,
     ToolKind,
 )
+from pitboard.parsers.titles import title_of
 from pitboard.parsers.tools import prompt_detail
 
-_DUPLICATE_RESULT = b',"toolUseResult":'
 _TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title": ("customTitle", 3)}
-_WORTH_CUTTING = 1500
-_RUNNING = None, 0  # a tool's result_size and failed
+_HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # plain output of these two reaches the model
+_MOST_SEARCHES_RUNNING = 50
+_WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
+_new = tuple.__new__  # a named tuple's own constructor takes three times as long
 
 
 def open_parser(path: str, state: Json) -> Parser:
@@ -69,24 +71,14 @@ def _owner_by_path(path: str) -> tuple[str, str]:
     return stem, stem.removeprefix("agent-") if stem.startswith("agent-") else ""
 
 
-def _without_duplicate_result(line: bytes) -> Json | None:
-    """Most bytes of a history are `toolUseResult`, a second copy of a result that we have no use for.
-
-    If the line up to that key is a whole object with all we need, the rest goes unparsed. Any other layout fails
-    that test and is parsed in full.
-    """
-    cut = line.find(_DUPLICATE_RESULT)
-    if cut < 0 or not line.endswith(b"}\n"):
-        return None
-    try:
-        head: Json = orjson.loads(line[:cut] + b"}")
-        usable = head["type"] == "user" and "timestamp" in head and "isSidechain" in head
-        return head if usable and head["message"]["content"][0]["type"] == "tool_result" else None
-    except MALFORMED:
-        return None
+def _size_of(parts: list[ResultPart]) -> int:
+    texts = [part.text for part in parts if part.text is not None]
+    return len("\n".join(texts)) + IMAGE_CHARACTERS * sum(part.type == "image" for part in parts)
 
 
 class TranscriptParser(Parser):
+    """`feed`, `_response` and `_results` run for nearly every line of a first scan, and are written for speed."""
+
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
         named, self.agent = _owner_by_path(path)
@@ -95,42 +87,61 @@ class TranscriptParser(Parser):
         self.epoch: int = state.get("epoch", 0)
         self.activity: Activity | None = None
         self.cwd = ""
+        self.branch: str | None = None
         self.first_at = self.last_at = 0.0
         self.title: tuple[int, str | None] = (0, None)
-        self._responses = Responses(self.events)
+        self._ids = ResponseIds(state, self.events.reused_ids)
+        self._searching: dict[str, str] = state.setdefault("searching", {})  # the model, by the tool call's id
 
     def feed(self, line: bytes, position: int) -> None:
-        record = (len(line) > _WORTH_CUTTING and _without_duplicate_result(line)) or load(line)
-        get = record.get
-        kind = get("type")
-        if type(session := get("sessionId")) is str and session:
-            self.session = session
+        try:
+            record = DECODER.strictly(line)
+        except DECODER.REFUSED:
+            record = from_dict(load(line))
+        if record.sessionId:
+            self.session = record.sessionId
         if not self.cwd:
-            self.cwd = string(get("cwd"))
-        thread = ""
-        if self.agent or get("isSidechain") is True:
-            thread = string(get("agentId")) or self.agent or "sidechain"
+            self.cwd = record.cwd
+        thread = record.agentId or self.agent or "sidechain" if self.agent or record.isSidechain else ""
+        kind, message = record.type, record.message
         if kind == "assistant":
-            self._assistant(record, thread, position)
+            if message is not None and message.model == SYNTHETIC:
+                self._made_up(load(line), thread)
+            else:
+                self._response(record, thread, position)
         elif kind == "user":
-            self._user(record, thread)
+            if message is None:
+                raise Malformed("a message is missing")
+            if type(message.content) is not list or not self._results(message.content, thread, line):
+                self._user(load(line), thread)
+                return
+            self._note_time(record)
+            if self.agent or not thread:
+                self.activity = _WORKING
         elif kind == "attachment":
-            self._attachment(record, thread)
+            if (tag := record.attachment) and (tag.type == "hook_additional_context" or tag.hookEvent in _HOOKS_HEARD):
+                self._attachment(load(line), thread)
         elif kind == "system":
-            self._system(record, thread)
+            self._system(load(line), thread)
         elif kind == "progress":
-            self._progress(mapping(get("data")))
-        elif type(kind) is str and kind in _TITLES:
+            if record.data and record.data.type == "agent_progress":
+                self._echo(mapping(load(line).get("data")))
+        elif kind in _TITLES:
             key, rank = _TITLES[kind]
-            if rank >= self.title[0] and (title := string(get(key))):
+            if rank >= self.title[0] and (title := string(load(line).get(key))):
                 self.title = rank, title
 
-    def _time(self, record: Json) -> float:
-        self.at = at = moment(record.get("timestamp"), self.at)
-        if at > self.last_at:
+    def _note_time(self, record: TranscriptRecord) -> float:
+        if record.timestamp and 0 < (at := record.timestamp.timestamp()) < LAST_MOMENT:
+            self.at = at
+        if (at := self.at) > self.last_at:
             self.last_at = at
             self.first_at = self.first_at or at
         return at
+
+    def _time(self, record: Json) -> float:
+        self.at = moment(record.get("timestamp"), self.at)
+        return self._note_time(TranscriptRecord())
 
     def _doing(self, thread: str, activity: Activity) -> None:
         if self.agent or not thread:
@@ -139,66 +150,111 @@ class TranscriptParser(Parser):
     def _mark(self, record: Json, thread: str, kind: TimelineKind, detail: str = "", size: int = 0) -> None:
         at = self._time(record)
         key = string(record.get("uuid")) or f"{self.session}:{thread}:{at}:{kind}"
-        rank = 2 if "forkedFrom" in record else bool(thread)
+        rank = 2 if "forkedFrom" in record else 1 if thread else 0
         self.events.timeline.append(TimelineEvent(key, self.session, thread, at, rank, kind, detail[:200], size))
 
-    def _assistant(self, record: Json, thread: str, position: int, echo: bool = False) -> None:
-        message = required(record.get("message"))
-        get, at = message.get, self._time(record)
-        if (model := get("model")) == SYNTHETIC:
-            if limit := limit_reached(record, at):
-                self._mark(record, thread, TimelineKind.LIMIT, *limit)
-            self._doing(thread, Activity.IDLE)
+    def _made_up(self, record: Json, thread: str) -> None:
+        if limit := limit_reached(record, self._time(record)):
+            self._mark(record, thread, TimelineKind.LIMIT, *limit)
+        self._doing(thread, _IDLE)
+
+    def _response(self, record: TranscriptRecord, thread: str, position: int, is_echo: bool = False) -> None:
+        if (message := record.message) is None:
+            raise Malformed("a message is missing")
+        at = self._note_time(record)
+        if (usage := message.usage) is None:
             return
-        usage, call_id, stop = get("usage"), get("id"), get("stop_reason")
-        if not usage:
+        fresh, output = usage.input_tokens or 0, usage.output_tokens or 0
+        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+        sent = context = fresh + read + written
+        if not sent and usage.input_tokens is usage.output_tokens is None:
             return
-        if type(call_id) is not str or not call_id:
+        if not message.id:
             raise Malformed("a response without an id")
-        session, rank = self.session, 2 if echo else 1 if thread else 0
-        if (payer := record.get("requestSessionId")) and type(payer) is str and payer != session:
-            session, rank = payer, 2
-        counts = usage_counts(usage)
-        self._responses.add(
-            (call_id, session, thread, rank, self.epoch), at, counts, record, type(stop) is str and stop
+        session, rank = self.session, 2 if is_echo else 1 if thread else 0
+        if record.requestSessionId and record.requestSessionId != session:
+            session, rank = record.requestSessionId, 2
+        if usage.iterations:
+            context = context_of(usage.iterations, sent)
+        stop, request, calls = message.stop_reason or "", record.requestId or "", self.events.calls
+        call_id = self._ids.call_of(thread, message.id, record.uuid, request, sent, stop != "")
+        hour = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
+        miss = message.diagnostics
+        call = (
+            *(call_id, session, thread, at, rank, message.model),
+            *(fresh, output, read, written, hour if hour < written else written, context),
+            self.epoch,
+            stop,
+            record.perTurnEffort or record.effort or "",
+            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool several times slower than an int
+            1 if usage.inference_geo == "us" else 0,
+            request,
+            string(mapping(mapping(miss).get("cache_miss_reason")).get("type")) if miss else "",
+            record.version,
+            1,
+            record.gitBranch or "",
+            (usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0,
+            0,
         )
-        if usage.get("iterations"):
-            self._advisors(usage, call_id, session, at, rank)
-        activity = Activity.IDLE if stop == "end_turn" or stop == "stop_sequence" else Activity.WORKING
-        content, tools = get("content"), self.events.tools
-        for block in content if type(content) is list else ():
-            if type(block) is dict and block.get("type") == "tool_use" and (tool_id := string(block.get("id"))):
-                name = string(block.get("name"))
-                kind, target, digest = tool_facts(name, mapping(block.get("input")))
-                if tool_id not in tools:
-                    model = string(model)
-                    row = tool_id, session, thread, at, rank, model, call_id, name, kind, target, digest, position
-                    tools[tool_id] = tuple.__new__(Tool, row + _RUNNING)
-                activity = Activity.ASKING if kind == ToolKind.ASK else Activity.WORKING
-        if not thread and "start_context" not in self.state:
-            self.state["start_context"] = counts[5] or None
-        if not echo and (self.agent or not thread):
+        if (known := calls.get(call_id)) is None:
+            calls[call_id] = _new(Call, call)
+        elif output > known.output and (known.rank, known.at) <= (rank, at) and known.epoch == self.epoch:
+            calls[call_id] = _new(Call, known[:5] + call[5:])  # the usual case of `add_call`
+        elif at < known.at or call[4:] != known[4:]:
+            self.events.add_call(_new(Call, call))
+        if usage.iterations:
+            self._advisors(usage.iterations, call_id, session, at, rank)
+        activity = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING
+        for block in message.content if type(message.content) is list else ():
+            if block.type == "tool_use" and block.id:
+                name, tools = block.name, self.events.tools
+                kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
+                if block.id not in tools:
+                    owner = block.id, session, thread, at, rank, message.model
+                    tools[block.id] = _new(Tool, (*owner, call_id, name, kind, target, digest, position, None, 0))
+                if name == "WebSearch" and not is_echo:
+                    self._searching[block.id] = message.model
+                activity = Activity.ASKING if kind is _ASK else _WORKING
+        if not thread:
+            self.branch = record.gitBranch
+            if "start_context" not in self.state:
+                self.state["start_context"] = context or None
+        if not is_echo and (self.agent or not thread):
             self.activity = activity
 
-    def _advisors(self, usage: Json, call_id: str, session: str, at: float, rank: int) -> None:
+    def _advisors(self, iterations: object, call_id: str, session: str, at: float, rank: int) -> None:
         """An advisor model's tokens are in no top-level figure."""
-        for index, item in enumerate(objects(usage["iterations"])):
+        for index, item in enumerate(objects(iterations)):
             if item.get("type") == "advisor_message":
                 owner = (f"{call_id}:advisor:{index}", session, SIDE + "advisor", at, rank)
                 self.events.add_call(Call(*owner, string(item.get("model")), *usage_counts(item), stop="end_turn"))
 
+    def _results(self, content: list[ContentBlock], thread: str, line: bytes | None) -> bool:
+        """Whether there were any."""
+        found = False
+        for block in content:
+            if block.type == "tool_result":
+                found, result = True, block.content
+                size = len(result) if isinstance(result, str) else _size_of(result or [])
+                self.events.add_result(block.tool_use_id, size, 1 if block.is_error else 0)
+                if block.tool_use_id in self._searching and line:
+                    self._searched(block, thread, load(line))
+        if found:
+            self._ids.note_input(thread, INPUT)
+        return found
+
+    def _searched(self, result: ContentBlock, thread: str, record: Json) -> None:
+        """The fee is a row of its own, since the call that asked for the search may be stored already."""
+        model = self._searching.pop(result.tool_use_id)
+        if not result.is_error and (searches := searches_behind(mapping(record.get("toolUseResult")))):
+            payer = string(record.get("requestSessionId")) or self.session
+            owner = payer, SIDE + "search", self._time(record), 2 if payer != self.session else int(bool(thread))
+            fee = Call(f"search:{result.tool_use_id}", *owner, model, 0, 0, 0, 0, 0, 0, stop="end_turn", counts=0)
+            self.events.add_call(fee._replace(searches=searches, branch=string(record.get("gitBranch"))))
+
     def _user(self, record: Json, thread: str) -> None:
-        content, had_results = required(record.get("message")).get("content"), False
-        for block in content if type(content) is list else ():
-            if type(block) is dict and block.get("type") == "tool_result":
-                had_results = True
-                size = result_size(block.get("content"))
-                self.events.add_result(string(block.get("tool_use_id")), size, block.get("is_error") is True)
-        if had_results:
-            self._time(record)
-            self._doing(thread, Activity.WORKING)
-            return
-        text = text_of(content)
+        text = text_of(mapping(record.get("message")).get("content"))
+        self._ids.note_input(thread, INPUT)
         if text.startswith(INTERRUPTED):
             self._mark(record, thread, TimelineKind.INTERRUPT)
             self._doing(thread, Activity.IDLE)
@@ -211,10 +267,11 @@ class TranscriptParser(Parser):
 
     def _prompt(self, record: Json, thread: str, prompt: str) -> None:
         self._doing(thread, Activity.WORKING)
+        self._ids.note_input(thread, PROMPT)
         if not thread:
             self._mark(record, thread, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
             if not self.state.get("titled") and not self.title[0]:
-                self.title, self.state["titled"] = (1, prompt), True
+                self.title, self.state["titled"] = (1, title_of(prompt)), True
         elif prompt == "Warmup" and self.agent:
             self.events.subagents.append(Subagent(self.session, thread, type="Warmup"))
 
@@ -224,8 +281,8 @@ class TranscriptParser(Parser):
         if kind == "hook_additional_context":
             content = attachment.get("content")
             size = sum(len(string(part)) for part in (content if type(content) is list else [content]))
-        elif kind == "hook_success" and attachment.get("hookEvent") in ("SessionStart", "UserPromptSubmit"):
-            size = len(string(attachment.get("content")))  # plain output of these two reaches the model
+        elif kind == "hook_success" and attachment.get("hookEvent") in _HOOKS_HEARD:
+            size = len(string(attachment.get("content")))
         else:
             return
         if size:
@@ -244,21 +301,20 @@ class TranscriptParser(Parser):
         elif subtype == "turn_duration":
             self._doing(thread, Activity.IDLE)
 
-    def _progress(self, data: Json) -> None:
+    def _echo(self, data: Json) -> None:
         """Some versions echo a subagent's messages in the parent's file, which may be their only trace."""
-        echoed = mapping(data.get("message"))
-        if data.get("type") == "agent_progress":
-            thread = string(data.get("agentId")) or "sidechain"
-            if echoed.get("type") == "assistant":
-                self._assistant(echoed, thread, -1, echo=True)
-            elif echoed.get("type") == "user" and type(mapping(echoed.get("message")).get("content")) is list:
-                for block in objects(echoed["message"]["content"]):
-                    if block.get("type") == "tool_result":
-                        size, failed = result_size(block.get("content")), block.get("is_error") is True
-                        self.events.add_result(string(block.get("tool_use_id")), size, failed)
+        whole, thread = mapping(data.get("message")), string(data.get("agentId")) or "sidechain"
+        record = from_dict(whole)
+        if record.type == "assistant" and record.message and record.message.model == SYNTHETIC:
+            self._made_up(whole, thread)
+        elif record.type == "assistant":
+            self._response(record, thread, -1, is_echo=True)
+        elif record.type == "user" and record.message and type(record.message.content) is list:
+            self._results(record.message.content, thread, None)
 
     def finish(self) -> Events:
-        self._responses.close()
+        self._ids.save()
+        self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])
         self.state.update(session=self.session, at=self.at, epoch=self.epoch)
         times = self.first_at or None, self.last_at or None
         if not self.at:  # no conversation yet: a title or a setting alone is not a session
@@ -272,7 +328,9 @@ class TranscriptParser(Parser):
         else:
             rank, title = max(self.title, tuple(self.state.pop("title", (0, None))), key=lambda t: t[0])
             news = Session(self.session, self.path, self.cwd or None, title, rank, *times, self.activity, self.epoch)
-            self.events.sessions.append(news._replace(start_context=self.state.get("start_context")))
+            self.events.sessions.append(
+                news._replace(start_context=self.state.get("start_context"), branch=self.branch or None)
+            )
         return self.events
 
 

@@ -5,18 +5,19 @@ import os
 from pitboard.parsers.base import (
     Json,
     Parser,
-    amount,
     epoch_seconds,
     load,
     mapping,
     moment,
     number,
-    required,
     string,
     text_of,
 )
 from pitboard.parsers.codex.items import SHELLS, has_failed, patched_files, prompt_of, tool_text
+from pitboard.parsers.codex.thread_files import first_ancestor, inherited_total, root_thread
+from pitboard.parsers.codex.usage import Tokens, UsageReports, running_total
 from pitboard.parsers.events import (
+    FLEX,
     Activity,
     Call,
     Events,
@@ -28,19 +29,41 @@ from pitboard.parsers.events import (
     Tool,
     ToolKind,
 )
+from pitboard.parsers.lines import COMPRESSED
+from pitboard.parsers.titles import title_of
 from pitboard.parsers.tools import command_kind, digest, prompt_detail
 
 _KINDS = {"apply_patch": ToolKind.EDIT, "spawn_agent": ToolKind.AGENT, "request_user_input": ToolKind.ASK}
+_FAST_TIERS = ("priority", "fast")
+_IMPORTED_TURN = "external-import"  # made by another tool, whose own log counts it
+
+
+def _role_and_name(meta: Json) -> tuple[str | None, str | None]:
+    """Of a child thread. One that Codex starts by itself, such as a review, has its purpose as its role."""
+    kind = mapping(meta.get("source")).get("subagent")
+    spawn = mapping(mapping(kind).get("thread_spawn"))
+    role = string(spawn.get("agent_role")) or string(mapping(kind).get("other")) or string(kind)
+    name = string(spawn.get("agent_path")).rpartition("/")[2] or string(spawn.get("agent_nickname"))
+    return role or None, name or None
 
 
 class RolloutParser(Parser):
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
-        name = os.path.basename(path)
-        # Old versions have no turn ids, and then a running total is unique only within its file.
-        fresh = {"session": name.removesuffix(".jsonl")[-36:], "thread": "", "turn": name, "model": "", "effort": ""}
-        state.update(fresh | {"at": 0.0, "total": 0, "epoch": 0} | state)
+        named = os.path.basename(path).removesuffix(COMPRESSED).removesuffix(".jsonl")[-36:]
+        fresh = {
+            "session": named,
+            "thread": "",
+            "turn": "",
+            "file": named,
+            "ancestor": named,
+            "model": "",
+            "effort": "",
+            "tier": "",
+        }
+        state.update(fresh | {"branch": "", "at": 0.0, "total": 0, "epoch": 0} | state)
         self.news: Json = {}
+        self._usage = UsageReports(state)
 
     def feed(self, line: bytes, position: int) -> None:
         record, state = load(line), self.state
@@ -51,8 +74,11 @@ class RolloutParser(Parser):
         elif kind == "turn_context":
             state["turn"] = string(payload.get("turn_id")) or state["turn"]
             state.update(model=string(payload.get("model")), effort=string(payload.get("effort")))
+            if "service_tier" in payload:
+                state["tier"] = string(payload["service_tier"])
         elif kind == "token_usage_record" and (response := string(payload.get("response_id"))):
-            self._call(response, required(payload.get("usage")), "record")
+            if tokens := self._usage.of_record(payload):
+                self._call(response, tokens, string(payload.get("model")))
         elif kind == "compacted":
             self._mark(TimelineKind.COMPACTION, str(state["total"]))
             state["epoch"] += 1
@@ -67,26 +93,45 @@ class RolloutParser(Parser):
             self.news["last_at"] = max(state["at"], self.news.get("last_at", 0))
 
     def _meta(self, payload: Json) -> None:
-        if "version" in self.state:
-            return  # a fork repeats its parent's after its own
-        own = string(payload.get("id")) or self.state["session"]
-        spawn = mapping(mapping(mapping(payload.get("source")).get("subagent")).get("thread_spawn"))
-        parent = string(spawn.get("parent_thread_id"))
-        self.state.update(session=parent or own, thread=own if parent else "")
-        self.state["may_hold_copies"] = bool(parent or payload.get("forked_from_id"))
-        self.state["version"] = string(payload.get("cli_version"))
+        state, original = self.state, string(payload.get("forked_from_id"))
+        if "version" in state:  # a fork repeats those of its ancestors after its own
+            if original and payload.get("id") == state["ancestor"]:
+                state["ancestor"] = original
+            return
+        own = string(payload.get("id")) or state["session"]
+        root = root_thread(self.path, payload) or own
+        state.update(
+            session=root,
+            thread="" if root == own else own,
+            version=string(payload.get("cli_version")),
+            branch=string(mapping(payload.get("git")).get("branch")),
+            may_hold_copies=bool(original or root != own) and not payload.get("history_base"),
+            forked_from=original,
+            ancestor=original or own,
+        )
         self.news["cwd"] = string(payload.get("cwd")) or None
-        if parent:
-            self.events.subagents.append(Subagent(parent, own, type=string(spawn.get("agent_role")) or None))
+        if base := mapping(payload.get("history_base")):  # the file carries on from another, and copies nothing
+            state.update(total=inherited_total(self.path), ancestor=state["file"], forked_from="")
+            state.update(titled=base.get("thread_id") == own, start_context=None)
+        if root != own:
+            self.events.subagents.append(Subagent(root, own, None, *_role_and_name(payload)))
 
     def _owner(self) -> tuple[str, str, float, int]:
         state = self.state
         return state["session"], state["thread"], state["at"], int(bool(state["thread"]))
 
+    @property
+    def _turn(self) -> str:
+        """A fork's copies keep their turn ids. Without those, they go by the thread that the forks began from."""
+        state = self.state
+        if not state["turn"] and state.pop("forked_from", None):
+            state["ancestor"] = first_ancestor(self.path, state["ancestor"])
+        return str(state["turn"] or state["ancestor"])
+
     def _mark(self, kind: TimelineKind, key: str, detail: str = "", size: int = 0) -> None:
-        self.events.timeline.append(
-            TimelineEvent(f"{self.state['turn']}:{kind}:{key}", *self._owner(), kind, detail, size)
-        )
+        if self._turn.startswith(_IMPORTED_TURN):
+            return
+        self.events.timeline.append(TimelineEvent(f"{self._turn}:{kind}:{key}", *self._owner(), kind, detail, size))
 
     def _event(self, payload: Json) -> None:
         kind, state = payload.get("type"), self.state
@@ -99,6 +144,15 @@ class RolloutParser(Parser):
             self.news["activity"] = Activity.IDLE
             if kind == "turn_aborted":
                 self._mark(TimelineKind.INTERRUPT, str(state["total"]))
+        elif kind == "thread_settings_applied":
+            settings = mapping(payload.get("thread_settings"))
+            state.update(
+                tier=string(settings.get("service_tier")), model=state["model"] or string(settings.get("model"))
+            )
+        elif kind == "sub_agent_activity":
+            self._launch(payload, string(payload.get("event_id")))
+        elif (item := mapping(payload.get("item"))).get("type") == "SubAgentActivity":
+            self._launch(item, string(item.get("id")))
         elif kind == "thread_name_updated" and (title := string(payload.get("thread_name"))):
             self.news.update(title=title, title_rank=3)
         elif (prompt := prompt_of(payload)) and not state["thread"]:
@@ -106,13 +160,20 @@ class RolloutParser(Parser):
                 TimelineKind.PROMPT, f"{state['total']}:{digest(prompt.encode())}", prompt_detail(prompt), len(prompt)
             )
             if not state.get("titled") and "title" not in self.news:
-                self.news.update(title=prompt, title_rank=1)
+                self.news.update(title=title_of(prompt), title_rank=1)
             state["titled"] = True
+
+    def _launch(self, activity: Json, tool_id: str) -> None:
+        """Not in a fork, whose copies of these events would give it the subagents of its original."""
+        child = string(activity.get("agent_thread_id"))
+        is_fork = self.state.get("may_hold_copies") and not self.state["thread"]
+        if activity.get("kind") == "started" and child and tool_id and not is_fork:
+            self.events.subagents.append(Subagent(self.state["session"], child, launched_by=tool_id))
 
     def _token_count(self, payload: Json) -> None:
         state, info, limits = self.state, mapping(payload.get("info")), mapping(payload.get("rate_limits"))
-        total = amount(mapping(info.get("total_token_usage")).get("total_tokens"))
-        is_news = total != state["total"] and not state.get("may_hold_copies")  # which bear the time of the copying
+        is_news = running_total(info) not in (0, state["total"])
+        is_news &= not state.get("may_hold_copies")  # which bear the time of the copying
         for slot in ("primary", "secondary") if limits.get("limit_id") in (None, "codex") else ():
             window = mapping(limits.get(slot))
             percent, minutes = number(window.get("used_percent")), number(window.get("window_minutes"))
@@ -124,30 +185,42 @@ class RolloutParser(Parser):
                 self.events.readings.append(Reading(length, resets_at, min(percent, 100), state["at"], confirmed_at))
         if size := number(info.get("model_context_window")):
             self.news["window"] = int(size)
-        if "last_token_usage" in info and total != state["total"]:
-            self._call(f"{state['turn']}:{total}", required(info["last_token_usage"]), "count")
-            state["total"] = total
+        if tokens := self._usage.of_count(info):
+            # Sibling forks may reach one running total, but hardly with the same parts.
+            parts = "" if state["turn"] else ":" + "-".join(map(str, tokens))
+            self._call(f"{self._turn}:{state['total']}{parts}", tokens)
 
-    def _call(self, call_id: str, usage: Json, source: str) -> None:
+    def _call(self, call_id: str, tokens: Tokens, model: str = "") -> None:
         state = self.state
-        keys = ("input_tokens", "cached_input_tokens", "output_tokens", "cache_write_input_tokens")
-        context, cached, output, written = figures = [amount(usage.get(key)) for key in keys]
-        # Newer versions report a response twice: as a usage record and in the running total.
-        twin = state.pop("unpaired", None)
-        if twin and twin[0] != source and twin[1] == figures:
+        if self._turn.startswith(_IMPORTED_TURN):
             return
-        state["unpaired"] = source, figures
-        counts = max(0, context - cached), output, cached, written, 0, context
-        call = Call(call_id, *self._owner(), state["model"], *counts, state["epoch"], "end_turn", state["effort"])
-        self.events.add_call(call._replace(version=state.get("version", "")))
-        state.setdefault("start_context", context)
+        model = model or state["model"]
+        self.events.add_call(
+            Call(
+                call_id,
+                *self._owner(),
+                model + FLEX if model and state["tier"] == "flex" else model,
+                *(tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, 0, tokens.context),
+                epoch=state["epoch"],
+                stop="end_turn",
+                effort=state["effort"],
+                fast=state["tier"] in _FAST_TIERS,
+                version=state.get("version", ""),
+                branch=state["branch"],
+                searches=state.pop("searches", 0),
+            )
+        )
+        state.setdefault("start_context", tokens.context)
         # A tool call is written before the usage of the response that made it.
         for tool_id in state.pop("uncounted", ()):
-            if tool := self.events.tools.get(tool_id):
-                self.events.tools[tool_id] = tool._replace(call=call_id)
+            self.events.add_caller(tool_id, call_id)
 
     def _item(self, payload: Json, position: int) -> None:
         kind, tool_id = string(payload.get("type")), string(payload.get("call_id"))
+        if self._turn.startswith(_IMPORTED_TURN):
+            return
+        if kind == "web_search_call" and mapping(payload.get("action")).get("type", "search") == "search":
+            self.state["searches"] = self.state.get("searches", 0) + 1
         if tool_id and kind.endswith("_call"):
             name, text = string(payload.get("name")) or kind.removesuffix("_call"), tool_text(payload)
             purpose = command_kind(text) if name in SHELLS else _KINDS.get(name, ToolKind.OTHER)
@@ -170,5 +243,5 @@ class RolloutParser(Parser):
             self.events.sessions.append(Session(state["session"], cwd=news.get("cwd"), last_at=news["last_at"]))
         elif "last_at" in news:
             facts = {"path": self.path, "epoch": state["epoch"], "start_context": state.get("start_context")}
-            self.events.sessions.append(Session(state["session"], **news | facts))
+            self.events.sessions.append(Session(state["session"], branch=state["branch"] or None, **news | facts))
         return self.events

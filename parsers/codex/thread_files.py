@@ -2,11 +2,16 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from glob import escape, glob
+from io import BytesIO
 
-from pitboard.parsers.base import Json, mapping, number, string
+from pitboard.parsers.base import Json, Malformed, mapping, number, string
+from pitboard.parsers.codex.usage import running_total
 from pitboard.parsers.lines import open_log, records
+
+_TAIL = 1 << 18
 
 
 def _rollouts(beside: str, pattern: str) -> list[str]:
@@ -32,7 +37,10 @@ def _first_ordinal(path: str) -> float:
 def history(path: str) -> list[tuple[str, int | None]]:
     """A revert or a fork starts a new file, which points into the one before it."""
     thread = string(_meta(path).get("id"))
-    path = next(reversed(_rollouts(path, f"*-{escape(thread)}_*")), path) if thread else path
+    return _parts_up_to(next(reversed(_rollouts(path, f"*-{escape(thread)}_*")), path) if thread else path)
+
+
+def _parts_up_to(path: str) -> list[tuple[str, int | None]]:
     parts: list[tuple[str, int | None]] = [(path, None)]
     while base := mapping(_meta(parts[0][0]).get("history_base")):
         thread, end = string(base.get("thread_id")), number(base.get("end_byte_offset"))
@@ -45,13 +53,54 @@ def history(path: str) -> list[tuple[str, int | None]]:
     return parts
 
 
+def inherited_total(path: str) -> int:
+    """The running total that a file with a `history_base` starts from. Codex may report it again, as if new."""
+    total = 0
+    for part, end in _parts_up_to(path)[-2:-1]:
+        with suppress(OSError, Malformed), open_log(part) as file:
+            end = file.seek(0, os.SEEK_END) if end is None else end
+            start = file.seek(max(0, end - _TAIL))
+            for record in records(BytesIO(file.read(end - start))):
+                total = running_total(mapping(mapping(record.get("payload")).get("info"))) or total
+    return total
+
+
+def _spawn(meta: Json) -> Json:
+    return mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+
+
+def _parent(meta: Json) -> str:
+    return string(meta.get("parent_thread_id")) or string(_spawn(meta).get("parent_thread_id"))
+
+
+def _follow(beside: str, thread: str, link: Callable[[Json], str]) -> str:
+    """The last thread that `link` leads to, as far as their files are on disk."""
+    seen = set()
+    while thread not in seen:
+        seen.add(thread)
+        thread = next((link(_meta(path)) for path in _rollouts(beside, f"*-{escape(thread)}")), "") or thread
+    return thread
+
+
+def root_thread(path: str, meta: Json) -> str:
+    """The user's own thread above a child of any kind and depth, or "" if this is no child."""
+    named, parent = string(meta.get("session_id")), _parent(meta)
+    if named and named != meta.get("id") and (parent or type(meta.get("source")) is dict):
+        return named
+    return _follow(path, parent, _parent) if parent and _spawn(meta).get("depth") != 1 else parent
+
+
+def first_ancestor(path: str, thread: str) -> str:
+    """The thread that a line of forks began with."""
+    return _follow(path, thread, lambda meta: "" if meta.get("history_base") else string(meta.get("forked_from_id")))
+
+
 def subagent_logs(path: str) -> list[str]:
     family, found = {string(_meta(path).get("id"))} - {""}, []
     for other in _rollouts(path, "*"):
         if os.path.basename(other)[:18] >= os.path.basename(path)[:18] and other != path:  # from the same day on
             meta = _meta(other)
-            spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
-            if string(meta.get("parent_thread_id") or spawn.get("parent_thread_id")) in family:
+            if _parent(meta) in family or string(meta.get("session_id")) in family - {string(meta.get("id"))}:
                 family.add(string(meta.get("id")))
                 found.append(other)
     return found

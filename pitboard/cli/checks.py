@@ -83,7 +83,8 @@ def _data_folder(home: Home) -> Verdict:
 
 
 def _transcripts(config: Config) -> Iterator[Verdict]:
-    found = {source.path: list(sources.walk(source)) for source in sources.usual_sources(config)}
+    folders = (source for source in sources.usual_sources(config) if not sources.is_home_file(source))
+    found = {source.path: list(sources.walk(source)) for source in folders}
     counts = {path: len(logs) for path, logs in found.items()}
     looked = "\n".join(f"{path}: {text.count(n, 'file') if n else 'none'}" for path, n in counts.items())
     if any(counts.values()):

@@ -56,7 +56,7 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
             shown = True
             print(f"\rReading transcripts: {read / max(total, 1):.0%}", end="", file=sys.stderr, flush=True)
 
-    workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress)
+    workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress, may_defer=True)
     if shown:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     return workspace

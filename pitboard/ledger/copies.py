@@ -4,8 +4,8 @@ The table has the merged row. Beside it, `<table>_copies` keeps what each log sa
 one log gave. So one log's part can be taken back, and the row comes out as if that log had never been read.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -21,23 +21,30 @@ def listed(ids: Iterable[str]) -> str:
     return orjson.dumps(list(ids)).decode()
 
 
-def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> None:
-    """A row starts with its id and ends with its log."""
+class Overlap(NamedTuple):
+    """What rows that were added have in common with those of other logs."""
+
+    ids: Collection[str] = ()
+    sessions: Collection[str] = ()  # that had one of the rows, and may have lost it
+
+
+def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
+    """A row starts with its id and its session, and ends with its log."""
     if not rows:
-        return
+        return Overlap()
     added = ledger.executemany(f"INSERT OR IGNORE {table.into}", rows).rowcount
     if added == len(rows):
-        return
+        return Overlap()
     name = table.name
     stored = ledger.execute(
-        f"""SELECT id, log, rowid > (SELECT max(rowid) FROM {name}) - :added,
+        f"""SELECT id, session, log, rowid > (SELECT max(rowid) FROM {name}) - :added,
                    EXISTS (SELECT 1 FROM {name}_copies copy WHERE copy.id = {name}.id) FROM {name} WHERE id {_AMONG}""",
         {"ids": listed(row[0] for row in rows), "added": added},
     ).fetchall()
-    logs = {row[0]: row[-1] for row in rows}
-    just_added = {key for key, _, is_new, _ in stored if is_new} if len(logs) == len(rows) else set()
-    newly_shared = {key for key, log, _, has_copies in stored if log != logs[key] and not has_copies}
-    shared = newly_shared | {key for key, _, _, has_copies in stored if has_copies}
+    given = {row[0]: row for row in rows}
+    just_added = {key for key, _, _, is_new, _ in stored if is_new} if len(given) == len(rows) else set()
+    newly_shared = {key for key, _, log, _, has_copies in stored if log != given[key][-1] and not has_copies}
+    shared = newly_shared | {key for key, *_, has_copies in stored if has_copies}
     if shared:
         ledger.execute(
             f"INSERT INTO {name}_copies SELECT * FROM {name} WHERE id {_AMONG}", {"ids": listed(newly_shared)}
@@ -45,6 +52,7 @@ def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> None:
         copies = table._replace(name=f"{name}_copies", key="id, log")
         ledger.executemany(copies.merge, [row for row in rows if row[0] in shared])
     ledger.executemany(table.merge, [row for row in rows if row[0] not in just_added])
+    return Overlap(shared, {session for key, session, *_ in stored if session != given[key][1]})
 
 
 def take_back(ledger: Ledger, table: Table, where: str, parameters: dict[str, Any]) -> set[str]:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from pitboard.ledger.schema import APPLICATION_ID, FOR_OLDER_MONITORS, MIGRATIONS, VERSION
 from pitboard.support.errors import PitboardError
@@ -12,6 +12,7 @@ from pitboard.support.errors import PitboardError
 Ledger = sqlite3.Connection
 IN_MEMORY = ":memory:"
 _PATIENCE = 30.0
+_SILENT_WAIT = 2.0
 
 
 def open_ledger(path: str) -> Ledger:
@@ -22,19 +23,24 @@ def open_ledger(path: str) -> Ledger:
             if _version(ledger, path) < VERSION:
                 _migrate(ledger, path)
             ledger.execute("PRAGMA synchronous = NORMAL")
+            ledger.execute("PRAGMA temp_store = MEMORY")  # or a full temporary folder would pass for a full ledger
         except BaseException:
             ledger.close()
             raise
     return ledger
 
 
+def _read_only(path: str) -> Ledger:
+    quoted = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    return sqlite3.connect(f"file:{quoted}?mode=ro", timeout=0.05, isolation_level=None, uri=True)
+
+
 def peek(path: str) -> Ledger | None:
     """For hooks: read-only, never waits, and gives None rather than an error."""
     if not os.path.exists(path):
         return None
-    quoted = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     try:
-        ledger = sqlite3.connect(f"file:{quoted}?mode=ro", timeout=0.05, isolation_level=None, uri=True)
+        ledger = _read_only(path)
         return ledger if _version(ledger, path) == VERSION else None
     except (sqlite3.Error, PitboardError):
         return None
@@ -49,15 +55,75 @@ def had_format_1(ledger: Ledger) -> bool:
     return bool(ledger.execute("SELECT 1 FROM sqlite_master WHERE name = 'older_monitor_reads'").fetchone())
 
 
+def is_from_newer_release(path: str) -> bool:
+    """For the status line: never waits."""
+    with suppress(sqlite3.Error), closing(_read_only(path)) as ledger:
+        return bool(ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION)
+    return False
+
+
 @contextmanager
 def transaction(ledger: Ledger) -> Iterator[None]:
-    ledger.execute("BEGIN IMMEDIATE")
+    """Ctrl+Z takes effect after it, so that a suspended command keeps no other from writing."""
+    import signal
+
+    _begin(ledger)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
     try:
+        if ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION:  # migrated since we opened it
+            _version(ledger, path_of(ledger))
         yield
         ledger.execute("COMMIT")
     finally:
+        try:
+            if ledger.in_transaction:
+                ledger.execute("ROLLBACK")
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _begin(ledger: Ledger) -> None:
+    """SQLite's own wait is silent, and sleeps for up to a tenth of a second after the lock is free."""
+    began, told = time.monotonic(), False
+    ledger.execute("PRAGMA busy_timeout = 0")
+    try:
+        while True:
+            try:
+                ledger.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - began
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > _PATIENCE:
+                    raise
+            if waited > _SILENT_WAIT and not told:
+                from pitboard.support.lock_holders import tell
+
+                tell(f"waiting for the ledger, which is held by {_writer(path_of(ledger))}.")
+                told = True
+            time.sleep(0.003 if waited < 1 else 0.05)
+    finally:
+        ledger.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+
+
+def _writer(path: str) -> str:
+    from pitboard.support.lock_holders import holders, in_words
+
+    return in_words(holders(path + "-shm") or holders(path))
+
+
+@contextmanager
+def all_or_nothing(ledger: Ledger) -> Iterator[None]:
+    """Within a transaction: a part that is undone alone if it raises."""
+    ledger.execute("SAVEPOINT part")
+    try:
+        yield
+    except Exception:
         if ledger.in_transaction:
-            ledger.execute("ROLLBACK")
+            ledger.execute("ROLLBACK TO part")
+        raise
+    finally:
+        if ledger.in_transaction:
+            ledger.execute("RELEASE part")
 
 
 @contextmanager
@@ -74,7 +140,7 @@ def explained(path: str) -> Iterator[None]:
         elif name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
             advice = "is read-only or cannot be opened. Make it and its folder writable, or set PITBOARD_HOME"
         elif name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            advice = "is locked by another program. Close that program and try again"
+            advice = f"is locked by {_writer(path)}. Try again when that has let go"
         else:
             raise
         raise PitboardError(f"The ledger {path} {advice}. (SQLite: {error})") from None

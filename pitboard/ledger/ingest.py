@@ -1,23 +1,26 @@
 """Bringing the ledger up to date with the logs."""
 
 import os
+import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from pitboard.ledger import reader, writing
-from pitboard.ledger.database import Ledger, had_format_1, path_of, transaction
+from pitboard.ledger import reader, reused_ids, writing
+from pitboard.ledger.database import Ledger, all_or_nothing, had_format_1, path_of, transaction
 from pitboard.ledger.reader import Chunk, Cursor
 from pitboard.ledger.sources import LogFile, Source, walk
 from pitboard.ledger.spool_intake import take_up_spool as take_up_spool
 from pitboard.providers.registry import formats
 from pitboard.support import background
+from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
 LONG_SCAN = 32 << 20  # bytes; below this, starting processes costs more than it saves
 _COMMIT_SECONDS = 0.4  # of reading between commits; the write lock is then held for about half as long
+_PROGRESS_SECONDS = 0.5
 _PAGES_UNSTRETCHED, _MOST_STRETCH = 10_000, 8.0
 Progress = Callable[[int, int], None]
 
@@ -46,7 +49,7 @@ class Done(NamedTuple):
     job: Job
     moved: Cursor | None
     chunk: Chunk
-    rows: writing.Rows
+    known_as_reused: frozenset[str]
 
 
 _CURSORS = f"SELECT {', '.join(Cursor._fields)} FROM logs WHERE"
@@ -59,8 +62,14 @@ def _cursor(ledger: Ledger, path: str) -> Cursor | None:
 
 
 def _moved(ledger: Ledger, path: str) -> Cursor | None:
-    namesakes = map(Cursor._make, ledger.execute(f"{_CURSORS} name = ? LIMIT 8", (reader.name_of(path),)).fetchall())
+    query = f"{_CURSORS} name = ? AND path NOT NULL LIMIT 8"
+    namesakes = map(Cursor._make, ledger.execute(query, (reader.name_of(path),)).fetchall())
     return next((known for known in namesakes if known.position and not os.path.exists(known.path)), None)
+
+
+def _forerunners(ledger: Ledger, path: str) -> list[int]:
+    namesakes = ledger.execute("SELECT id, path FROM logs WHERE name = ? LIMIT 50", (reader.name_of(path),)).fetchall()
+    return [log for log, place in namesakes if not place or not os.path.exists(place)]
 
 
 def changed(ledger: Ledger, logs: Iterable[LogFile]) -> list[Job]:
@@ -90,39 +99,76 @@ def is_long(jobs: list[Job]) -> bool:
     return sum(job.unread for job in jobs) >= LONG_SCAN
 
 
-def _read(ledger: Ledger, job: Job) -> Done:
+def _read(ledger: Ledger, job: Job, reused: frozenset[str]) -> Done:
     moved = None if job.cursor else _moved(ledger, job.log.path)
-    chunk = reader.read(job.log, job.cursor, moved)
-    if chunk.fault and not (job.cursor and job.cursor.error == reader.OUR_FAULT and not chunk.replaces):
-        _log_fault(ledger, job.log.path, chunk.fault)
-    name = chunk.after.format
-    provider = formats()[name].provider if name in formats() else ""
-    return Done(job, moved, chunk, writing.as_rows(chunk.events, provider, job.log.source.root, name, chunk.horizon))
+    chunk = reader.read(job.log, job.cursor, moved, reused)
+    if chunk.fault:
+        _log_fault(ledger, job, chunk.fault)
+    return Done(job, moved, chunk, reused)
 
 
-def _log_fault(ledger: Ledger, path: str, fault: Exception) -> None:
+def _log_fault(ledger: Ledger, job: Job, fault: Exception) -> None:
+    """Once for a log, though it is tried again on every sweep."""
     import traceback
 
-    home = Home(os.path.dirname(kept)) if (kept := path_of(ledger)).endswith(".sqlite") else Home.find()
-    background.log(home, f"a fault in Pitboard while reading {path}: {''.join(traceback.format_exception(fault))}")
+    if not job.cursor or job.cursor.error != reader.OUR_FAULT:
+        home = Home(os.path.dirname(kept)) if (kept := path_of(ledger)) else Home.find()
+        trace = "".join(traceback.format_exception(fault)).rstrip()
+        background.log(home, f"a fault in Pitboard while reading {job.log.path}: {fault!r:.200}\n{trace}")
 
 
 def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
     """Rows and position go in together. Gives the logs that were left out because another process got there first."""
-    overtaken = []
-    with transaction(ledger):
-        has_unattributed = had_format_1(ledger)
-        for job, moved, chunk, rows in waiting:
-            path = job.log.path
-            if _cursor(ledger, path) != job.cursor or (moved and _cursor(ledger, moved.path) != moved):
-                overtaken.append(job.log)
-                continue
-            log = ledger.execute(_SAVE, (reader.name_of(path), *chunk.after)).lastrowid or 0
-            if chunk.replaces or (has_unattributed and chunk.after.id is None):
-                writing.replace(ledger, rows, log, moved.path if moved and moved.id == log else path)
-            else:
-                writing.write(ledger, rows, log)
-    return overtaken
+    try:
+        with transaction(ledger):
+            return [done.job.log for done in waiting if not _store(ledger, done)]
+    except (sqlite3.OperationalError, PitboardError, OSError):
+        raise
+    except Exception as error:
+        if type(error) is sqlite3.DatabaseError:  # the ledger is damaged
+            raise
+    with transaction(ledger):  # again, and so that a fault of ours costs only the log that brings it out
+        return [done.job.log for done in waiting if not _store_or_note_fault(ledger, done)]
+
+
+def _store_or_note_fault(ledger: Ledger, done: Done) -> bool:
+    try:
+        with all_or_nothing(ledger):
+            return _store(ledger, done)
+    except sqlite3.OperationalError:
+        raise
+    except Exception as error:
+        _log_fault(ledger, done.job, error)
+        _save(ledger, reader.failure(done.job.log, done.job.cursor, reader.OUR_FAULT).after)
+        return True
+
+
+def _save(ledger: Ledger, cursor: Cursor) -> int:
+    return ledger.execute(_SAVE, (reader.name_of(cursor.path), *cursor)).lastrowid or 0
+
+
+def _store(ledger: Ledger, done: Done) -> bool:
+    job, moved, chunk, known_as_reused = done
+    path, events, name = job.log.path, chunk.events, chunk.after.format
+    if _cursor(ledger, path) != job.cursor or (moved and _cursor(ledger, moved.path) != moved):
+        return False
+    if job.cursor and chunk.after.id is None:  # another log has taken its path
+        ledger.execute(
+            """UPDATE logs SET path = NULL, state = '{}', skipped = 0, error = NULL
+               WHERE path = ? AND EXISTS (SELECT 1 FROM log_sessions WHERE log = id)""",
+            (path,),
+        )
+    log = _save(ledger, chunk.after)
+    provider = formats()[name].provider if name in formats() else ""
+    rows = writing.as_rows(events, provider, job.log.source.root, name, chunk.horizon)
+    if chunk.replaces or (chunk.after.id is None and had_format_1(ledger)):
+        former_path = moved.path if moved and moved.id == log else path
+        shared = writing.replace(ledger, rows, log, former_path, _forerunners(ledger, path))
+    else:
+        shared = writing.write(ledger, rows, log)
+    found = events.reused_ids | reused_ids.in_conflict(ledger, shared)
+    reused_ids.learn(ledger, (found | (reused_ids.known(ledger) & events.calls.keys())) - known_as_reused)
+    return True
 
 
 def _stretch(ledger: Ledger) -> float:
@@ -134,21 +180,25 @@ def _stretch(ledger: Ledger) -> float:
 def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> None:
     queue, total, read = deque(jobs), sum(job.unread for job in jobs), 0
     waiting: list[Done] = []
-    overtaken: list[LogFile] = []
-    commit_at = time.monotonic() + _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
+    again: list[LogFile] = []
+    reused = reused_at_first = reused_ids.known(ledger)
+    report_at = commit_at = time.monotonic() + _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
     while queue:
-        waiting.append(done := _read(ledger, queue.popleft()))
+        waiting.append(done := _read(ledger, queue.popleft(), reused))
         read += done.job.unread
         has_more = done.chunk.after.size < 0
         if has_more or not queue or time.monotonic() >= commit_at:
-            overtaken += _commit(ledger, waiting)
+            again += _commit(ledger, waiting)
             waiting.clear()
-            if has_more and done.job.log not in overtaken:
-                queue.appendleft(Job(done.job.log, _cursor(ledger, done.job.log.path)))
-                read -= queue[0].unread
-            if progress:
-                progress(read, total)
-            commit_at = time.monotonic() + _COMMIT_SECONDS * _stretch(ledger)
-    # The other process may have seen less of the file than we did.
-    if behind := [job for job in changed(ledger, overtaken) if not job.cursor or job.unread]:
+            reused = reused_ids.known(ledger)
+            if has_more and done.job.log not in again and (cursor := _cursor(ledger, done.job.log.path)):
+                queue.extendleft([Job(done.job.log, cursor)] if cursor.size < 0 else [])
+                read -= Job(done.job.log, cursor).unread
+            report_at, commit_at = 0, time.monotonic() + _COMMIT_SECONDS * _stretch(ledger)
+        if progress and time.monotonic() >= report_at:
+            progress(read, total)
+            report_at = time.monotonic() + _PROGRESS_SECONDS
+    # Another process may have seen less of a file than we did.
+    again = [job.log for job in jobs] if reused != reused_at_first else again
+    if behind := [job for job in changed(ledger, again) if not job.cursor or job.unread]:
         run(ledger, behind)

@@ -46,6 +46,8 @@ _COUNTS = ("input", "output", "cache_read", "cache_write", "write_1h", "context"
 _USAGE = ("model", *_COUNTS, "stop", "fast", "us_only", "stated_usd")
 _NOTES = ("effort", "request_id", "miss_reason", "version")
 _NEWER = "coalesce(excluded.last_at >= last_at, true)"
+# A session may lie in several logs. The one that it wrote last says how it stands.
+_LATEST_LOG = "excluded.path NOT NULL AND coalesce(excluded.path = path OR excluded.path_at >= path_at, true)"
 _LATEST = "last_at = max(coalesce(excluded.last_at, last_at), coalesce(last_at, excluded.last_at))"
 
 CALLS = Table(
@@ -85,18 +87,20 @@ READINGS = Table(
 )
 SESSIONS = Table(
     "sessions",
-    (*Session._fields, "agent", "root", "format"),
+    (*Session._fields, "agent", "root", "format", "path_at"),
     "id",
     [
         *_taken_if("excluded.title_rank >= title_rank AND excluded.title NOT NULL", "title", "title_rank"),
-        *_taken_if("excluded.path NOT NULL", "path", "format"),
-        *_taken_if("excluded.path NOT NULL OR root IS NULL", "agent", "root"),
-        *_taken_if(f"excluded.activity NOT NULL AND (excluded.path NOT NULL OR {_NEWER})", "activity"),
+        *_taken_if(_LATEST_LOG, "path", "format"),
+        *_taken_if(f"{_LATEST_LOG} AND excluded.path_at NOT NULL", "path_at"),
+        *_taken_if(f"{_LATEST_LOG} OR root IS NULL", "agent", "root"),
+        *_taken_if(f"excluded.activity NOT NULL AND ({_LATEST_LOG} OR {_NEWER})", "activity"),
+        *_taken_if(f"excluded.branch NOT NULL AND ({_LATEST_LOG} OR {_NEWER} OR branch IS NULL)", "branch"),
         # The folder in which it began names the project, wherever the agent goes later.
         *_taken_if("cwd IS NULL OR excluded.cwd NOT NULL AND excluded.started < started", "cwd"),
         # A capture may hold only part of a session, so its count of compactions gives way to the transcript's.
-        *_taken_if("excluded.epoch NOT NULL AND (excluded.path NOT NULL OR path IS NULL)", "epoch"),
-        *_taken_if_given("start_context", "window", "effort", "cache_ttl", "branch"),
+        *_taken_if(f"excluded.epoch NOT NULL AND ({_LATEST_LOG} OR path IS NULL)", "epoch"),
+        *_taken_if_given("start_context", "window", "effort", "cache_ttl", "host"),
         "started = min(coalesce(excluded.started, started), coalesce(started, excluded.started))",
         _LATEST,
         "revision = revision + 1",

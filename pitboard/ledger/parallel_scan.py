@@ -10,11 +10,11 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing, suppress
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from threading import Thread
 
 from pitboard.ledger import ingest
-from pitboard.ledger.database import Ledger, open_ledger
+from pitboard.ledger.database import Ledger, open_ledger, path_of
 from pitboard.ledger.ingest import Job, Progress
 from pitboard.support.errors import PitboardError
 
@@ -22,15 +22,12 @@ _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 
 
 def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
-    if path := ledger.execute("PRAGMA database_list").fetchone()[2]:
+    """A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends."""
+    if path := path_of(ledger):
         _share_out(ledger, path, jobs, progress)
         Thread(target=_checkpoint, args=(path,)).start()
-        return
-    with TemporaryDirectory() as folder, closing(open_ledger(path := os.path.join(folder, "ledger"))) as on_disk:
-        on_disk.execute("PRAGMA synchronous = OFF")
-        ledger.backup(on_disk)
-        _share_out(on_disk, path, jobs, progress)
-        on_disk.backup(ledger)
+    else:
+        _work(ledger, jobs, progress)
 
 
 def _checkpoint(path: str) -> None:
@@ -57,7 +54,8 @@ def _share_out(ledger: Ledger, path: str, jobs: list[Job], progress: Progress | 
             with suppress(OSError):
                 helpers.append(stack.enter_context(_start_helper(path, share)))
                 stack.callback(helpers[-1].kill)
-        _work(ledger, own, progress)
+        everything = sum(job.unread for job in jobs)  # the shares are alike, so ours stands for all
+        _work(ledger, own, progress and (lambda read, total: progress(everything * read // (total or 1), everything)))
         for helper in helpers:
             helper.wait()
     # What a helper left undone is done here, where a fault that stopped it can be reported.

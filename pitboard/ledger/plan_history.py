@@ -62,7 +62,7 @@ def scope_of_account(
 def call_costs(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[CallCost]:
     """The oldest first."""
     where, parameters = scope.where()
-    usage_columns = "input, output, cache_read, cache_write, write_1h, context, fast, us_only"
+    usage_columns = "input, output, cache_read, cache_write, write_1h, context, fast, us_only, searches"
     query = f"SELECT at, session, model, {usage_columns} FROM calls WHERE {where} ORDER BY at"
     for at, session, model, *usage in ledger.execute(query, parameters):
         price = prices.of(model)

@@ -85,7 +85,7 @@ class Poller:
             source = next((s for s in self.sources if path == s.path or path.startswith(s.path + os.sep)), None)
             if not source:
                 continue
-            if (path == source.path or accepts(source, os.path.basename(path))) and (log := look_at(path, source)):
+            if (path == source.path or accepts(source, path)) and (log := look_at(path, source)):
                 found.append(log)
             else:
                 found += walk(source, path)

@@ -2,13 +2,14 @@
 
 import math
 import os
+from collections.abc import Collection
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
 import orjson
 
 from pitboard.ledger.sources import LogFile, sniff
-from pitboard.parsers.base import Format, Json, Parser
+from pitboard.parsers.base import REUSED_IDS, Format, Json, Parser
 from pitboard.parsers.events import Events
 from pitboard.parsers.lines import COMPRESSED, Fed, feed, open_log
 from pitboard.providers.registry import formats
@@ -49,19 +50,23 @@ def is_outdated(format: str, parser: int) -> bool:
     return format in formats() and parser < formats()[format].version
 
 
-def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None) -> Chunk:
+def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused_ids: Collection[str] = ()) -> Chunk:
     """`moved` is the cursor of a log of the same name that is gone, and may be this one."""
-    failed = (known or Cursor(log.path))._replace(size=log.size, mtime_ns=0)  # no time, so the next sweep tries again
     try:
         with open_log(log.path) as file:
-            return _read(file, log, known or moved)
+            return _read(file, log, known or moved, reused_ids)
     except OSError as error:
-        return Chunk(failed._replace(error=None if isinstance(error, FileNotFoundError) else error.strerror), Events())
+        return failure(log, known, None if isinstance(error, FileNotFoundError) else error.strerror)
     except Exception as error:
-        return Chunk(failed._replace(error=OUR_FAULT), Events(), fault=error)
+        return failure(log, known, OUR_FAULT)._replace(fault=error)
 
 
-def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
+def failure(log: LogFile, known: Cursor | None, error: str | None) -> Chunk:
+    """It has no time, so the next sweep tries again."""
+    return Chunk((known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error), Events())
+
+
+def _read(file: BinaryIO, log: LogFile, known: Cursor | None, reused_ids: Collection[str]) -> Chunk:
     if not known or _checksum(file, known.position) != known.checksum:
         known = Cursor(log.path)  # if another log had this path, its rows stay as those of one that is gone
     kind = formats().get(log.source.format or known.format) or sniff(log.path)
@@ -72,10 +77,16 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None) -> Chunk:
     saved = orjson.loads(start.state)
     # A compressed log cannot be opened in the middle, and a log's rows are replaced all at once.
     most = math.inf if replaces or log.path.endswith(COMPRESSED) else CHUNK
-    parser, fed = _parse(file, kind, start, saved.get("parser", {}), most, saved.get("overlong", False))
+    told = {REUSED_IDS: sorted(reused_ids)} if reused_ids else {}
+    parser, fed = _parse(file, kind, start, saved.get("parser", {}) | told, most, saved.get("overlong", False))
     while parser.start_over is not None:
         start, replaces = Cursor(log.path, known.id), True
         parser, fed = _parse(file, kind, start, parser.start_over, math.inf, overlong=False)
+    if replaces and fed.fault:
+        # What it gave before may be more than we can read now, so that stays, and only what is new is added.
+        parser, _ = _parse(file, kind, start, dict(told), known.position, overlong=False)
+        parser.finish()
+        (parser, _), replaces = _parse(file, kind, known, parser.state, math.inf, overlong=False), False
     events = parser.finish()
     fault_at = fed.fault.position if fed.fault and start.fault_at is None else start.fault_at
     after = Cursor(

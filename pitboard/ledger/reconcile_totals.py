@@ -53,13 +53,24 @@ def _settle(ledger: Ledger, session: str, totals: list[Total]) -> None:
         # A transcript may have given the call to another session, as when a subagent outlives /clear.
         calls |= {row[0]: Call(*row) for row in ledger.execute(f"{_CALLS} id = ?", (missing,))}
     covered = _covered([next(iter(turn.values())) for turn in turns], calls)
-    unfinished = [(REPORTED, call.id) for group in covered for call in group if not call.stop]
-    ledger.executemany("UPDATE calls SET stop = ? WHERE id = ?", unfinished)
-    wanted = set(_remainders(turns, covered))
+    for call in (call for group in covered for call in group if not call.stop):
+        ledger.execute("UPDATE calls SET stop = ? WHERE id = ?", (REPORTED, call.id))
+        ledger.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (call.session,))
+    wanted = {*_remainders(turns, covered), *_unexplained_searches(ledger, session, totals)}
     ours = f"{_CALLS} session = ? AND NOT counts AND substr(id, 1, {len(_PREFIX)}) = '{_PREFIX}'"
     stored = {Call(*row) for row in ledger.execute(ours, (session,))}
     ledger.executemany("DELETE FROM calls WHERE id = ?", [(call.id,) for call in stored - wanted])
     ledger.executemany(f"INSERT OR REPLACE {CALLS.into}", [(*call, 0, NO_LOG) for call in sorted(wanted - stored)])
+
+
+def _unexplained_searches(ledger: Ledger, session: str, totals: list[Total]) -> Iterator[Call]:
+    """For the session as a whole, since a transcript does not say which model searched."""
+    if searched := [total for total in totals if total.searches > 0]:
+        query = f"SELECT total(searches) FROM calls WHERE session = ? AND id NOT GLOB '{_PREFIX}*'"
+        (known,), last = ledger.execute(query, (session,)).fetchone(), searched[-1]
+        if (left := sum(total.searches for total in searched) - int(known)) > 0:
+            owner = f"{_PREFIX}{session}:searches", session, UNSEEN, last.at, STREAM_RANK, last.model
+            yield Call(*owner, 0, 0, 0, 0, 0, 0, stop=REPORTED, counts=0, searches=left)
 
 
 def _covered(turns: list[Total], calls: dict[str, Call]) -> list[list[Call]]:

@@ -72,7 +72,8 @@ CREATE INDEX rotations_by_old ON rotations (old);
 
 _SECOND = """
 -- How far each log has been read, and by which version of its parser: see `Cursor` in reader.py. A row outlives its
--- file, so that skipped lines stay counted. An id is never used again, since rows go on naming it.
+-- file, so that skipped lines stay counted. An id is never used again, since rows go on naming it. `path` is NULL
+-- once another log has taken it.
 CREATE TABLE logs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, name TEXT, size INTEGER, mtime_ns INTEGER, inode INTEGER,
     position INTEGER, checksum INTEGER, state BLOB, skipped INTEGER, error TEXT,
@@ -90,14 +91,21 @@ CREATE VIEW files AS SELECT path, size, mtime_ns, inode, position, checksum, sta
 CREATE TABLE log_sessions (log INTEGER, session TEXT, PRIMARY KEY (log, session)) WITHOUT ROWID;
 
 -- `branch` is the latest one. `host` is NULL for this machine. `rewrites` counts the times that rows of the session
--- were taken back, for readers that otherwise look only at new rows.
+-- were taken back, for readers that otherwise look only at new rows. `path_at` is the time of the last
+-- record in the log at `path`.
 ALTER TABLE sessions ADD COLUMN rewrites INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN branch TEXT;
 ALTER TABLE sessions ADD COLUMN host TEXT;
+ALTER TABLE sessions ADD COLUMN path_at REAL;
 
 ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE calls ADD COLUMN searches INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN stated_usd REAL NOT NULL DEFAULT 0;
+
+ALTER TABLE totals ADD COLUMN searches INTEGER NOT NULL DEFAULT 0;
+
+-- Ids that a relay gives to many responses: see parsers/claude/responses.py.
+CREATE TABLE reused_ids (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- `log` is the log that gave the row: 0 if format 1 stored it, which did not say, and -1 if no log did.
 ALTER TABLE calls ADD COLUMN log INTEGER NOT NULL DEFAULT 0;

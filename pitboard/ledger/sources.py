@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from pitboard.parsers.base import Format
-from pitboard.parsers.lines import records
+from pitboard.parsers.lines import open_log, records
 from pitboard.providers.interface import Provider
 from pitboard.providers.registry import PROVIDERS, formats
 from pitboard.support.config import Config
@@ -20,6 +20,7 @@ class Source(NamedTuple):
     path: str
     root: str
     format: str | None
+    holds_homes: bool = False  # its logs are in homes further down, which come and go
 
 
 class LogFile(NamedTuple):
@@ -49,21 +50,51 @@ def _provider_of(home: str) -> Provider | None:
 
 
 def _in_home(provider: Provider, home: str) -> list[Source]:
-    return [Source(os.path.join(home, folder), home, provider.log.name) for folder in provider.log_folders]
+    places = (*provider.log_folders, *provider.log.home_files)
+    return [Source(os.path.join(home, place), home, provider.log.name) for place in places]
+
+
+def is_home_file(source: Source) -> bool:
+    return bool(source.format and os.path.basename(source.path) in formats()[source.format].home_files)
+
+
+def _above_homes(config: Config) -> list[Source]:
+    """Configured folders that are no home themselves. The desktop app, for one, makes a home for each session."""
+    streams = [real_path(path) for path in config.sources.streams]  # an account may list these too
+    folders = dict.fromkeys(path for path in _configured(config) if path not in streams and not _provider_of(path))
+    return [Source(path, path, None, holds_homes=True) for path in folders]
 
 
 def usual_sources(config: Config) -> list[Source]:
     sources = [
         s for provider in PROVIDERS.values() for home in homes(provider, config) for s in _in_home(provider, home)
     ]
-    return sources + [Source(path, path, None) for path in map(real_path, config.sources.streams)]
+    return (
+        sources + _above_homes(config) + [Source(path, path, None) for path in map(real_path, config.sources.streams)]
+    )
 
 
 def missing_folders(config: Config) -> list[str]:
     """Folders that the config names but that hold no logs now, such as an unmounted drive."""
-    streams = [real_path(path) for path in config.sources.streams]  # an account may list these too
-    homeless = [path for path in _configured(config) if path not in streams and not _provider_of(path)]
-    return homeless + [path for path in streams if not os.path.exists(path)]
+    empty = [source.path for source in _above_homes(config) if not any(walk(source))]
+    return empty + [path for path in map(real_path, config.sources.streams) if not os.path.exists(path)]
+
+
+def _as_home(folder: str) -> list[Source]:
+    """Nothing, unless it has a provider's layout: anyone may keep other logs in a folder called `sessions`."""
+    sources = []
+    for provider in PROVIDERS.values():
+        found = [
+            (log.path, accepts(source, log.path))
+            for source in _in_home(provider, folder)
+            if os.path.isdir(source.path)
+            for log in walk(source._replace(format=None))
+        ]
+        if any(is_own for _, is_own in found):
+            if any(path.endswith(".jsonl") and not is_own for path, is_own in found):
+                return []
+            sources += _in_home(provider, folder)
+    return sources
 
 
 def named_sources(paths: list[str]) -> list[Source]:
@@ -82,8 +113,7 @@ def named_sources(paths: list[str]) -> list[Source]:
                 f"--from {given}: this is no log that Pitboard reads. It takes UTF-8 with one JSON record a line: "
                 f"{', '.join(provider.label for provider in PROVIDERS.values())}, stream-json or OTLP JSON."
             )
-        provider = _provider_of(path)
-        sources += _in_home(provider, path) if provider else [Source(path, path, None)]
+        sources += _as_home(path) or [Source(path, path, None)]
     return sources
 
 
@@ -93,7 +123,10 @@ def accounts_by_root(config: Config) -> dict[str, str]:
 
 
 def sniff(path: str) -> Format | None:
-    with open(path, "rb") as file:
+    for log in formats().values():
+        if os.path.basename(path) in log.home_files:
+            return log
+    with open_log(path) as file:
         for record in islice(records(file), 200):
             for log in formats().values():
                 if log.recognises(record):
@@ -101,9 +134,17 @@ def sniff(path: str) -> Format | None:
     return None
 
 
-def accepts(source: Source, name: str) -> bool:
+def accepts(source: Source, path: str) -> bool:
+    name = path.rpartition(os.sep)[2]
     if source.format:
         return formats()[source.format].accepts(name)
+    if source.holds_homes:
+        below = path[len(source.path) :]
+        return any(
+            name in provider.log.home_files
+            or (provider.log.accepts(name) and any(f"/{folder}/" in below for folder in provider.log_folders))
+            for provider in PROVIDERS.values()
+        )
     return any(log.accepts(name) for log in formats().values())
 
 
@@ -131,7 +172,7 @@ def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:
         except OSError:
             continue
         for entry in entries:
-            if accepts(source, entry.name) and (found := look_at(entry.path, source)):
+            if accepts(source, entry.path) and (found := look_at(entry.path, source)):
                 yield found
             elif entry.is_dir(follow_symlinks=False):
                 pending.append(entry.path)

@@ -13,6 +13,7 @@ from pitboard.support.home import Home
 # A monitor of format 1 deletes a note with more fields than these, so such a note gets a name that it overlooks.
 _FIELDS_OF_FORMAT_1 = {"readings": 4, "sessions": 13, "marks": 8, "rotations": 6}
 SUFFIXES = (".json", ".json2")
+SET_ASIDE = "unread-notes"  # the folder for notes that were not understood
 
 
 def _without_trailing_blanks(row: Sequence[Any], least: int) -> list[Any]:

@@ -8,16 +8,14 @@ from itertools import islice
 from typing import Any
 
 from pitboard.ledger import telemetry, writing
-from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger.database import Ledger, all_or_nothing, transaction
 from pitboard.ledger.reported_readings import confirmed
-from pitboard.ledger.spool import SUFFIXES
+from pitboard.ledger.spool import SET_ASIDE, SUFFIXES
 from pitboard.parsers.base import MALFORMED, load
 from pitboard.parsers.events import Events, Reading, Session, TimelineEvent
 from pitboard.support import background
 from pitboard.support.files import names_in, remove
 from pitboard.support.home import Home
-
-SET_ASIDE = "unread-notes"
 
 
 def take_up_spool(ledger: Ledger, home: Home) -> bool:
@@ -36,7 +34,7 @@ def take_up_spool(ledger: Ledger, home: Home) -> bool:
 
 def _take_up(ledger: Ledger, home: Home, path: str) -> None:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb") as file, all_or_nothing(ledger):
             _store(ledger, file.read())
     except FileNotFoundError:
         pass  # another process has taken it

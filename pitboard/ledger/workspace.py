@@ -7,15 +7,19 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pitboard.ledger import ingest, queries
+from pitboard.ledger import ingest, queries, reused_ids
 from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
+from pitboard.support import background
 from pitboard.support import config as settings
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import locked
+from pitboard.support.files import is_locked, locked
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices
+
+_SCAN_LOCK = "scan.lock"
+_MOST_SECONDS_WAITED = 600
 
 
 @dataclass
@@ -29,9 +33,9 @@ class Workspace:
     clock: Callable[[], float] = time.time
 
     @classmethod
-    def open(cls, only: list[str] | None = None, home: Home | None = None) -> Self:
+    def open(cls, only: list[str] | None = None, home: Home | None = None, config: Config | None = None) -> Self:
         home = home or Home.find()
-        config = settings.load(home.config_file)
+        config = config or settings.load(home.config_file)
         prices = Prices(config.prices)
         if only:
             return cls(home, config, prices, named_sources(only), open_ledger(IN_MEMORY), detached=True)
@@ -63,13 +67,20 @@ class Workspace:
         """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
         return nullcontext() if self.detached else queries.one_view(self.ledger)
 
-    def refresh(self, progress: ingest.Progress | None = None) -> Self:
-        """Read everything that is new."""
+    def refresh(self, progress: ingest.Progress | None = None, may_defer: bool = False) -> Self:
+        """Read everything that is new. With `may_defer`, much reading again is left to the background."""
+        reused = reused_ids.known(self.ledger)
         jobs = ingest.sweep(self.ledger, self.sources)
+        if may_defer and not self.detached and ingest.is_long([job for job in jobs if job.can_wait]):
+            jobs = [job for job in jobs if not job.can_wait]
+            if not is_locked(self.home.path(_SCAN_LOCK)):
+                background.ingest_unless_recent(self.home, 0)
         if ingest.is_long(jobs):
             self._scan(jobs, progress)
         else:
             ingest.run(self.ledger, jobs, progress)
+        if reused_ids.known(self.ledger) != reused:  # other logs may hold those ids too
+            return self.refresh(progress, may_defer)
         if not self.detached:
             ingest.take_up_spool(self.ledger, self.home)
         return self
@@ -79,7 +90,24 @@ class Workspace:
 
         with ExitStack() as stack:
             if not self.detached:
-                with suppress(OSError):  # the lock only saves two processes from doing the same long scan
-                    stack.enter_context(locked(self.home.path("scan.lock"), patience=600))
+                self._wait_for_other_scan(stack)
                 jobs = ingest.changed(self.ledger, (job.log for job in jobs))
             parallel_scan.scan(self.ledger, jobs, progress)
+
+    def _wait_for_other_scan(self, stack: ExitStack) -> None:
+        """The lock only saves two processes from doing the same long scan, so we may go on without it."""
+        path = self.home.path(_SCAN_LOCK)
+        for attempt in range(_MOST_SECONDS_WAITED):
+            try:
+                return stack.enter_context(locked(path, patience=1))
+            except TimeoutError:
+                from pitboard.support.lock_holders import holders, in_words, tell
+
+                found = holders(path)
+                if found and all(holder.is_stopped for holder in found):
+                    return tell(f"a scan was begun by {in_words(found)}. Going on without it.")
+                if not attempt:
+                    tell(f"waiting for {in_words(found)}, which is reading the logs.")
+            except OSError:
+                break
+        return None

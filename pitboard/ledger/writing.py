@@ -1,6 +1,6 @@
 """Writing events, and replacing those of a log that was read again."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from pitboard.ledger import copies, reconcile_totals, telemetry
@@ -10,6 +10,8 @@ from pitboard.ledger.merging import CALLS, MARKS, READINGS, SESSIONS, SUBAGENTS,
 from pitboard.parsers.events import Call, Events, Session, Tag, TimelineEvent, TimelineKind, Tool, Total
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
+
+_STILL_HELD = "id IN (SELECT value FROM json_each(:own))"
 
 
 class Rows(NamedTuple):
@@ -52,19 +54,22 @@ def as_rows(events: Events, provider: str, root: str, format: str | None = None,
     return Rows(events, [session for session in sessions if session.id], provider, root, format, horizon)
 
 
-def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> None:
-    """The caller holds the transaction."""
+def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> Collection[str]:
+    """The caller holds the transaction. Gives the ids of those calls that other logs hold too."""
     events, origin, owner = rows.events, (rows.horizon, log), (rows.provider, rows.root)
     sessions = {session.id for session in rows.sessions}
-    copies.add(ledger, CALLS, [call + origin for call in events.calls.values()])
-    copies.add(ledger, TOOLS, [tool + origin for tool in events.tools.values()])
-    copies.add(ledger, MARKS, [mark + origin for mark in events.timeline])
+    calls = copies.add(ledger, CALLS, [call + origin for call in events.calls.values()])
+    tools = copies.add(ledger, TOOLS, [tool + origin for tool in events.tools.values()])
+    marks = copies.add(ledger, MARKS, [mark + origin for mark in events.timeline])
+    _note_rewrites(ledger, former_owners := {*calls.sessions, *tools.sessions, *marks.sessions})
     for table in ("tools", "tools_copies") if events.results else ():
         ledger.executemany(f"UPDATE {table} SET result_size = ?, failed = ? WHERE id = ?", events.results)
+    for table in ("tools", "tools_copies") if events.callers else ():
+        ledger.executemany(f"UPDATE {table} SET call = ? WHERE id = ? AND call = ''", events.callers)
     children = [child._replace(description=_title(child.description)) for child in events.subagents]
     for kind, values in (
         (READINGS, [(*reading, *owner) for reading in events.readings]),
-        (SESSIONS, [(*session, *owner, rows.format) for session in rows.sessions]),
+        (SESSIONS, [(*session, *owner, rows.format, session.path and session.last_at) for session in rows.sessions]),
         (SUBAGENTS, children),
         (TOTALS, [(*total, log) for total in events.totals]),
         (TAGS, [tag._replace(value=mask(tag.value)) for tag in _latest(events.tags)]),
@@ -75,23 +80,35 @@ def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> None:
         if log != NO_LOG:
             ledger.executemany("INSERT OR IGNORE INTO log_sessions VALUES (?, ?)", [(log, each) for each in sessions])
         telemetry.match(ledger, events.calls.values(), sessions)
-        reconcile_totals.settle(ledger, sessions)
+        reconcile_totals.settle(ledger, sessions | former_owners)
+    return calls.ids
 
 
-def replace(ledger: Ledger, rows: Rows, log: int, path: str) -> None:
-    """Put the rows of a whole log in the place of those that it gave before, when it lay at `path`."""
+def _note_rewrites(ledger: Ledger, sessions: Iterable[str]) -> None:
+    for session in sessions:
+        ledger.execute("UPDATE sessions SET revision = revision + 1, rewrites = rewrites + 1 WHERE id = ?", (session,))
+
+
+def replace(ledger: Ledger, rows: Rows, log: int, path: str, forerunners: Collection[int] = ()) -> Collection[str]:
+    """Put the rows of a whole log in the place of those that it gave before, when it lay at `path`.
+
+    `forerunners` are logs of the same name that are gone. It speaks for them on the rows that it still has.
+    """
     changed = _take_back_unattributed(ledger, rows, path)
     own = "log = :log AND session IN (SELECT session FROM log_sessions WHERE log = :log)"
     for table in (CALLS, TOOLS, MARKS):
         changed |= copies.take_back(ledger, table, own, {"log": log})
+        for forerunner in forerunners:
+            keys: dict[str, object] = {"log": forerunner, "own": _ids(rows.events)}
+            changed |= copies.take_back(ledger, table, f"log = :log AND {_STILL_HELD}", keys)
     changed.update(session for (session,) in ledger.execute(f"SELECT session FROM totals WHERE {own}", {"log": log}))
     ledger.execute(f"DELETE FROM totals WHERE {own}", {"log": log})
     ledger.execute("DELETE FROM log_sessions WHERE log = ?", (log,))
-    write(ledger, rows, log)
+    shared = write(ledger, rows, log)
     reconcile_totals.settle(ledger, changed, even_without_totals=True)
+    _note_rewrites(ledger, changed)
     for session in changed:
         keys = {"session": session, "path": path, "kept": any(news.id == session for news in rows.sessions)}
-        ledger.execute("UPDATE sessions SET revision = revision + 1, rewrites = rewrites + 1 WHERE id = :session", keys)
         # The log turned out to be part of another session.
         ledger.execute("DELETE FROM subagents WHERE session = :session AND path = :path AND NOT :kept", keys)
         ledger.execute(
@@ -99,6 +116,11 @@ def replace(ledger: Ledger, rows: Rows, log: int, path: str) -> None:
                AND NOT EXISTS (SELECT 1 FROM calls WHERE session = :session)""",
             keys,
         )
+    return shared
+
+
+def _ids(events: Events) -> str:
+    return copies.listed([*events.calls, *events.reused_ids, *events.tools, *(mark.id for mark in events.timeline)])
 
 
 def _take_back_unattributed(ledger: Ledger, rows: Rows, path: str) -> set[str]:
@@ -109,19 +131,19 @@ def _take_back_unattributed(ledger: Ledger, rows: Rows, path: str) -> set[str]:
         return set()
     span = {"log": UNKNOWN_LOG, "first": min(times), "last": max(times), "guard": TimelineKind.GUARD}
     threads = {(news.id, "", 0) for news in events.sessions if news.path}
-    threads |= {(call.session, call.thread, call.rank) for call in events.calls.values()}
     for child in events.subagents:
         if child.path:  # it may have been taken for a session of its own, or for the child of a subagent
             query = "SELECT session FROM subagents WHERE id = ? AND path = ?"
             parents = [child.session, *(parent for (parent,) in ledger.execute(query, (child.id, path)))]
             threads |= {(child.id, "", 0), *((parent, child.id, 1) for parent in parents)}
     in_thread = "log = :log AND session = :session AND thread = :thread AND rank = :rank"
-    for session, thread, rank in threads:
+    visited = {(call.session, call.thread, call.rank) for call in events.calls.values()} - threads
+    for session, thread, rank in threads | visited:
         keys = span | {"session": session, "thread": thread, "rank": rank}
         where = f"{in_thread} AND at BETWEEN :first AND :last"
-        if rank > 1:  # a copy or a capture may hold any part of a thread, so it speaks only for the rows that it has
-            where += " AND id IN (SELECT value FROM json_each(:own))"
-            keys["own"] = copies.listed([*events.calls, *events.tools, *(mark.id for mark in events.timeline)])
+        if (session, thread, rank) in visited:  # it may hold any part of another log's thread, as a fork does
+            where += f" AND {_STILL_HELD}"
+            keys["own"] = _ids(events)
         changed |= copies.take_back(ledger, CALLS, where, keys)
         changed |= copies.take_back(ledger, TOOLS, where, keys)
         changed |= copies.take_back(ledger, MARKS, f"{where} AND kind != :guard", keys)

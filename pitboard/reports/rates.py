@@ -47,5 +47,5 @@ class RateCard(dict[tuple[str, bool, bool, int], Rates]):
         self[key] = Rates()
         if price := self.prices.of(model):
             hour = price.cost(0, 0, 0, 1, 1, context, fast, us_only).cache_write
-            self[key] = Rates(*price.cost(1, 1, 1, 1, 0, context, fast, us_only), hour)
+            self[key] = Rates(*price.cost(1, 1, 1, 1, 0, context, fast, us_only)[:4], hour)
         return self[key]

@@ -15,7 +15,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call, TimelineEvent
 from pitboard.reports.rates import RateCard, Rates
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
-from pitboard.usage.prices import Cost
+from pitboard.usage.prices import SEARCH_FEE, Cost
 from pitboard.usage.spend import Spend
 
 
@@ -76,7 +76,13 @@ class Thread:
 
     @cached_property
     def costs(self) -> list[float]:
-        return [a + b + c for a, b, c in zip(self.reading, self.sending, self.answering, strict=True)]
+        return list(map(sum, zip(self.reading, self.sending, self.answering, self.fees, strict=True)))
+
+    @cached_property
+    def fees(self) -> list[float]:
+        """0 for a call that is unpriced or before the period."""
+        pairs = zip(self.calls.searches, self.rates, strict=True)
+        return [SEARCH_FEE * searches if searches and any(rates) else 0.0 for searches, rates in pairs]
 
     @cached_property
     def stretches(self) -> list[range]:
@@ -118,7 +124,8 @@ class Thread:
             cache_write=sum(calls.cache_write[first:]),
         )
         uncached = sum(map(mul, map(itemgetter(0), self.rates), calls.input))
-        spend.cost = Cost(uncached, sum(self.answering), sum(self.reading), sum(self.sending) - uncached)
+        fees = sum(self.fees)
+        spend.cost = Cost(uncached, sum(self.answering), sum(self.reading), sum(self.sending) - uncached, fees)
         spend.unfinished_calls = sum(calls.unfinished[first:]) * self.counts
         for model in set(models := calls.model[first:]):
             if not (price := self.prices.of(model)):

@@ -11,9 +11,8 @@ from pitboard.usage.prices import Cost, Price, Prices
 
 
 def cost_of(call: Call, price: Price) -> Cost:
-    return price.cost(
-        call.input, call.output, call.cache_read, call.cache_write, call.write_1h, call.context, call.fast, call.us_only
-    )
+    tokens = call.input, call.output, call.cache_read, call.cache_write, call.write_1h
+    return price.cost(*tokens, call.context, call.fast, call.us_only, call.searches)
 
 
 @dataclass(slots=True)

@@ -27,7 +27,7 @@ def test_cost(transcript, totals, usage, dollars):
 
 @pytest.mark.parametrize(
     "name",
-    ["claude-sonnet-4-5-20250929", "claude-sonnet-4-5[1m]", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"],
+    ["claude-sonnet-4-5-20250929", "claude-sonnet-4-5[1m]", "global.anthropic.claude-sonnet-4-5-20250929-v1:0"],
 )
 def test_spellings_of_a_known_model(name):
     assert Prices().of(name) == Prices().of("claude-sonnet-4-5")
