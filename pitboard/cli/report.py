@@ -46,8 +46,10 @@ def _inert(text: str) -> str:
 
 def _print_csv(found: History) -> None:
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    print(",".join(["key", *found.totals.as_json(), "label"]))
+    more = ["peak_percent", "limit_hit"] if found.by == "window" else []
+    print(",".join(["key", *found.totals.as_json(), "label", *more]))
     for row in found.rows:
-        writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label)])
-    for problem in found.health.notes():
+        window = [row.window.peak, int(row.window.limit_hit)] if row.window else []
+        writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label), *window])
+    for problem in [*found.notes(), *found.health.notes()]:
         print(f"pitboard: {one_line(problem)}", file=sys.stderr)

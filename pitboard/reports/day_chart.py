@@ -5,9 +5,9 @@ from datetime import date
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from pitboard.reports.layout import block
 from pitboard.support.text import dollars
 
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 7
 _WIDEST_COLUMN = 6
 
@@ -27,8 +27,8 @@ class DayChart:
         levels = [max(1, round(cost / top * _HEIGHT * 8)) if cost else 0 for cost in sums]
         for row in reversed(range(_HEIGHT)):
             axis = f"{dollars(top):>{margin}} ┤" if row == _HEIGHT - 1 else f"{'':{margin}} │"
-            blocks = (_EIGHTHS[max(0, min(8, level - row * 8))] * max(1, step - 1) for level in levels)
-            yield Text.assemble((axis, "dim"), ("".join(block.ljust(step) for block in blocks), "cyan"), no_wrap=True)
+            blocks = (block(level - row * 8) * max(1, step - 1) for level in levels)
+            yield Text.assemble((axis, "dim"), ("".join(each.ljust(step) for each in blocks), "cyan"), no_wrap=True)
         width = step * len(sums)
         yield Text(f"{'$0':>{margin}} └{'─' * width}", "dim")
         ends = f"{self.first}{self.last!s:>{max(12, width - 10)}}" if days > 1 else str(self.first)

@@ -1,20 +1,23 @@
-"""Usage by period, session, model, project or tag."""
+"""Usage by period, session, model, project, branch, plan window or tag."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pitboard.ledger import queries
+from pitboard.ledger.branches import spend_by_branch
 from pitboard.ledger.queries import By, Health, Scope
 from pitboard.ledger.reconcile_totals import unseen_tokens
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
+from pitboard.reports.coverage import moment
+from pitboard.reports.plan_windows import NO_READINGS, UsedWindow, used_windows
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS, period_of
 from pitboard.usage.spend import Spend
 
 PERIODS = ("day", "week", "month")
-GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account")
+GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account", "branch", "window")
 UNDATED = "undated"
 TAG = "tag:"  # followed by the name of a resource attribute
 
@@ -23,6 +26,12 @@ class Row(NamedTuple):
     key: str
     label: str
     spend: Spend
+    project: str = ""  # of a branch, whose name other projects may use too
+    window: UsedWindow | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        more = self.window.as_json() if self.window else {"project": self.project} if self.project else {}
+        return {"key": self.key, "label": self.label, **self.spend.as_json(), **more}
 
 
 class History(NamedTuple):
@@ -34,11 +43,15 @@ class History(NamedTuple):
     health: Health
     unseen_tokens: int  # known only from SDK totals, so their calls are not counted
 
+    def notes(self) -> list[str]:
+        return [NO_READINGS] if self.by == "window" and not self.rows else []
+
     def as_json(self) -> dict[str, Any]:
         return {
             "by": self.by,
             "totals": self.totals.as_json(),
-            "rows": [{"key": row.key, "label": row.label, **row.spend.as_json()} for row in self.rows],
+            "rows": [row.as_json() for row in self.rows],
+            "notes": self.notes(),
             "first_call_at": self.first,
             "last_call_at": self.last,
             "unseen_tokens": self.unseen_tokens,
@@ -49,15 +62,34 @@ class History(NamedTuple):
 
 def history(workspace: Workspace, by: str, scope: Scope) -> History:
     ledger = workspace.ledger
+    if by == "window":
+        windows = used_windows(workspace, scope)
+        rows = [Row(moment(each.starts_at), each.account.label, each.spend, window=each) for each in windows]
+    else:
+        rows = _by_branch(workspace, scope) if by == "branch" else _grouped(workspace, by, scope)
+    if by not in (*PERIODS, "window"):
+        rows.sort(key=lambda row: (-row.spend.cost.total, -row.spend.tokens))
+    totals, unseen = Spend.sum(row.spend for row in rows), unseen_tokens(ledger, scope)
+    return History(by, rows, totals, *queries.first_and_last(ledger, scope), queries.health(ledger), unseen)
+
+
+def _by_branch(workspace: Workspace, scope: Scope) -> list[Row]:
+    projects = {row.id: row.project for row in queries.sessions(workspace.ledger)}
+    grouped: dict[tuple[str, str], Spend] = defaultdict(Spend)
+    for session, branch, spend in spend_by_branch(workspace.ledger, workspace.prices, scope):
+        grouped[projects.get(session, "unknown"), branch or "no branch"].add(spend)
+    return [
+        Row(branch, f"{project} · {branch}", spend, project) for (project, branch), spend in sorted(grouped.items())
+    ]
+
+
+def _grouped(workspace: Workspace, by: str, scope: Scope) -> list[Row]:
+    ledger = workspace.ledger
     column, regroup, labels = _grouping(workspace, by)
     grouped: dict[str, Spend] = defaultdict(Spend)
     for key, spend in queries.spend_by(ledger, workspace.prices, column, scope, tools=True).items():
         grouped[regroup(key)].add(spend)
-    rows = [Row(key, labels.get(key, key), spend) for key, spend in sorted(grouped.items())]
-    if by not in PERIODS:
-        rows.sort(key=lambda row: (-row.spend.cost.total, -row.spend.tokens))
-    totals, unseen = Spend.sum(grouped.values()), unseen_tokens(ledger, scope)
-    return History(by, rows, totals, *queries.first_and_last(ledger, scope), queries.health(ledger), unseen)
+    return [Row(key, labels.get(key, key), spend) for key, spend in sorted(grouped.items())]
 
 
 def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from pitboard.reports.coverage import caveats, moment
 from pitboard.reports.day_chart import DayChart
 from pitboard.reports.history import TAG, UNDATED, History, history
 from pitboard.reports.layout import Column, FittedTable, heading, note
+from pitboard.reports.plan_page import plan_week, windows_page
 from pitboard.support.text import one_line, short_id, tokens
 from pitboard.usage.spend import Spend
 
@@ -30,7 +31,9 @@ def _cells(spend: Spend) -> list[str]:
 
 
 def _table(found: History, chart: bool) -> FittedTable:
-    rows = [[f"{short_id(r.key)} {r.label}" if r.label != r.key else r.key, *_cells(r.spend)] for r in found.rows]
+    rows = [
+        [f"{short_id(r.key)} {r.label}" if found.by == "session" else r.label, *_cells(r.spend)] for r in found.rows
+    ]
     shares = [row.spend.cost.total for row in found.rows] if chart else None
     return FittedTable(
         (Column(one_line(found.by.removeprefix(TAG), 40)), *_COLUMNS), rows, ["total", *_cells(found.totals)], shares
@@ -47,6 +50,9 @@ def _notes(found: History) -> list[RenderableType]:
 
 
 def report_page(found: History, scope: Scope) -> RenderableType:
+    if found.by == "window":
+        windows = windows_page([row.window for row in found.rows if row.window])
+        return Group(windows, *map(note, [*caveats(found.totals), *found.health.notes()]))
     if not found.rows:
         limited = scope.since or scope.until
         why = "in this period." if limited else "found. `pitboard doctor` shows where it looks."
@@ -57,13 +63,21 @@ def report_page(found: History, scope: Scope) -> RenderableType:
 def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
     with workspace.one_view():
         days, models, projects = (history(workspace, by, scope) for by in ("day", "model", "project"))
+        plan, branches = list(plan_week(workspace)), history(workspace, "branch", scope)
     if not days.rows:
-        return note("No model calls in this period.")
+        return Group(note("No model calls in this period."), *plan)
     parts: list[RenderableType] = []
     if costs := {date.fromisoformat(row.key): row.spend.cost.total for row in days.rows if row.key != UNDATED}:
         first, last = (date.fromtimestamp(at) for at in (scope.since or days.first or 0, workspace.clock()))
         parts += [heading("Cost by day"), DayChart(costs, min(first, *costs), max(last, *costs))]
     newest_first = days._replace(rows=days.rows[::-1])
-    for title, found in (("Cost by model", models), ("Cost by project", projects), ("Each day", newest_first)):
+    parts += plan
+    tables = {
+        "Cost by model": models,
+        "Cost by project": projects,
+        "Cost by branch": branches,
+        "Each day": newest_first,
+    }
+    for title, found in tables.items():
         parts += [heading(title), _table(found, chart=True)]
     return Group(*parts, *_notes(days))

@@ -27,6 +27,11 @@ def note(text: str) -> Text:
     return Text(plain(text), "dim")
 
 
+def block(eighths: int) -> str:
+    """One cell of a column chart."""
+    return " ▁▂▃▄▅▆▇█"[max(0, min(8, eighths))]
+
+
 def _bar(fraction: float, width: int) -> str:
     return "■" * max(fraction > 0, round(fraction * width))
 

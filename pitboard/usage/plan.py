@@ -11,7 +11,7 @@ from pitboard.support import text
 
 # Dollars at API prices, of local calls after one moment and up to another.
 CostBetween = Callable[[float, float], float]
-_SAME_RESET = 300  # reset times wobble by seconds between responses
+SAME_RESET = 300  # reset times wobble by seconds between responses
 _SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
 _FEWEST_SPANS = 3
 _SHORTEST_SLOPE = 120
@@ -69,7 +69,7 @@ def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:
     """One window's readings, by the reset that they lead up to."""
     groups: list[list[Reading]] = []
     for reading in sorted(readings, key=lambda r: r.resets_at):
-        if not groups or reading.resets_at - groups[-1][-1].resets_at > _SAME_RESET:
+        if not groups or reading.resets_at - groups[-1][-1].resets_at > SAME_RESET:
             groups.append([])
         groups[-1].append(reading)
     return groups
