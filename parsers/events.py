@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 SIDE = "side:"
+HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
 FLEX = ":flex"  # ends the model of a call on OpenAI's slow tier, which is priced as a model of its own
 STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript

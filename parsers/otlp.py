@@ -55,36 +55,45 @@ def _thread(facts: dict[str, str]) -> str:
 
 def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
     facts = _attributes(record)
-    session, request = facts.get("session.id") or resource.get("session.id"), facts.get("request_id", "")
     at = moment(facts.get("event.timestamp"), 0) or _seconds(record.get("timeUnixNano"))
+    call = _call(facts, resource, at)
+    events.add_call(call)
+    events.tags += [Tag(call.session, name, value, at) for name, value in list(resource.items())[:_MOST_TAGS]]
+    if (window := _count(facts.get("context_window_size"))) and not call.thread:
+        events.sessions.append(Session(call.session, window=window))
+
+
+def side_call(attributes: Json) -> Call | None:
+    """From an event as a plugin hears it, with plain attributes. None if the call belongs to a conversation."""
+    facts = {key: str(value)[:_LONGEST_TEXT] for key, value in attributes.items()}
+    call = _call(facts, {}, moment(facts.get("event.timestamp"), 0))
+    return call if call.thread.startswith(SIDE) else None
+
+
+def _call(facts: dict[str, str], resource: dict[str, str], at: float) -> Call:
+    session, request = facts.get("session.id") or resource.get("session.id"), facts.get("request_id", "")
     if not session or not 0 < at < LAST_MOMENT or "input_tokens" not in facts:
         raise Malformed("an event without a session, a time or usage")
     fresh, output, read, written, hour = (_count(facts.get(name)) for name in _COUNTS)
-    window, thread = _count(facts.get("context_window_size")), _thread(facts)
-    events.add_call(
-        Call(
-            REQUEST + (request or f"{session}:{at}:{fresh}:{output}:{read}"),
-            session,
-            thread,
-            at,
-            TELEMETRY_RANK,
-            facts.get("model", "").removesuffix("[1m]"),
-            fresh,
-            output,
-            read,
-            written,
-            min(hour, written),
-            fresh + read + written,
-            stop=REPORTED,
-            effort=facts.get("effort", ""),
-            fast=facts.get("speed") == "fast",
-            request_id=request,
-            version=resource.get("service.version", ""),
-        )
+    return Call(
+        REQUEST + (request or f"{session}:{at}:{fresh}:{output}:{read}"),
+        session,
+        _thread(facts),
+        at,
+        TELEMETRY_RANK,
+        facts.get("model", "").removesuffix("[1m]"),
+        fresh,
+        output,
+        read,
+        written,
+        min(hour, written),
+        fresh + read + written,
+        stop=REPORTED,
+        effort=facts.get("effort", ""),
+        fast=facts.get("speed") == "fast",
+        request_id=request,
+        version=resource.get("service.version", ""),
     )
-    events.tags += [Tag(session, name, value, at) for name, value in list(resource.items())[:_MOST_TAGS]]
-    if window and not thread:
-        events.sessions.append(Session(session, window=window))
 
 
 def read(export: Json, events: Events) -> int:

@@ -4,7 +4,7 @@ from pitboard.parsers.base import Json, epoch_seconds, mapping, number, string
 from pitboard.parsers.events import Reading, Session
 
 WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10_080}
-_CACHE_LIFETIMES = {"5m": 300, "1h": 3600}
+CACHE_LIFETIMES = {"5m": 300, "1h": 3600}
 
 
 def readings(payload: Json, now: float) -> list[Reading]:
@@ -24,5 +24,5 @@ def session(payload: Json) -> Session:
         id=string(payload.get("session_id")),
         window=int(window) if window else None,
         effort=string(mapping(payload.get("effort")).get("level")) or None,
-        cache_ttl=_CACHE_LIFETIMES.get(string(mapping(payload.get("prompt_cache")).get("ttl"))),
+        cache_ttl=CACHE_LIFETIMES.get(string(mapping(payload.get("prompt_cache")).get("ttl"))),
     )

@@ -2,7 +2,8 @@
 
 from pitboard.board.model import ENDED, IDLE, AgentView, Limit
 from pitboard.control import processes
-from pitboard.control.rotation.state import Rotation, Stage
+from pitboard.control.rotation.methods import method_for
+from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability, RunningSession
@@ -38,6 +39,8 @@ def with_control(
         rotation = None
     process = processes.load(home, here.process.pid) if here and not here.process.is_remote else None
     process = process if process and process.session == row.id else None
+    way = method_for(home, workspace.config.rotation.method, process) if process else None
+    in_place = way is not None and way.method is Method.IN_PLACE
     elsewhere = provider.can(Ability.ROTATE) and not process and row.root not in provider.homes()
     setup = f"{provider.home_variable}={one_line(row.root)} pitboard setup" if elsewhere else "pitboard setup"
     obstacles = (
@@ -49,8 +52,8 @@ def with_control(
         (not here, f"{provider.label} does not list it as running."),
         (not process, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
         (
-            process and not process.interactive and not process.hosted,
-            "it is headless. Use pitboard.sdk's bounded client.",
+            process and not process.interactive and not process.hosted and not in_place,
+            f"it is headless, and {way and way.why}. Use pitboard.sdk's bounded client.",
         ),
         (not view.usage.last_call_at, "it has made no call yet."),
     )
@@ -64,7 +67,7 @@ def with_control(
         (cold, "its cache is cold, so waking it would rewrite the whole context"),
         (rotation and rotation.offers_extracted, "the agent did not write one"),
         (
-            process and view.state == IDLE and not process.wakeable and not process.hosted,
+            process and view.state == IDLE and not process.wakeable and not process.hosted and not in_place,
             "it began before set-up, so it cannot be woken",
         ),
     )
@@ -72,6 +75,7 @@ def with_control(
     return view._replace(
         rotation=rotation,
         process=process,
+        rotation_method=way,
         automatic=workspace.config.budget.action == "rotate" if toggle is None else toggle,
         cannot_rotate=next((why for applies, why in obstacles if applies), ""),
         prefers_extracted=next((why for applies, why in reasons if applies), ""),

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pitboard.alerts.attention import Attention
+from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.links import Link
 from pitboard.providers.hooks import AgentProcess
@@ -93,6 +94,7 @@ class AgentView(NamedTuple):
     rotation: Rotation | None = None
     process: AgentProcess | None = None
     automatic: bool = False
+    rotation_method: MethodChoice | None = None
     cannot_rotate: str = ""  # why not, and the cure
     prefers_extracted: str = ""  # why
     notes: tuple[str, ...] = ()  # what guards did or advise
@@ -168,7 +170,7 @@ class AgentView(NamedTuple):
             "automatic": self.automatic,
             "rotation": rotation
             and {"stage": rotation.stage, "message": rotation.words, "handoff": rotation.handoff or None},
-            "rotations": [link._asdict() for link in self.links],
+            "rotations": [link.as_json() for link in self.links],
         }
 
 

@@ -1,6 +1,8 @@
 """What a rotation would cost and save, in words."""
 
 from pitboard.board.model import IDLE, AgentView
+from pitboard.control.rotation.state import Method
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 
 
@@ -21,6 +23,11 @@ def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
 
 
 def how_it_clears(agent: AgentView) -> str:
-    if agent.process and agent.process.can_be_cleared:
-        return "At a safe point the session is cleared for you."
-    return "When the handoff is ready, type /clear in the agent."
+    if not (way := agent.rotation_method) or not agent.process:
+        return ""
+    if way.method is Method.IN_PLACE:
+        return f"It rotates {way.words}. At a safe point the handoff replaces the history, and nothing is typed."
+    if agent.process.can_be_cleared:
+        return f"It rotates {way.words}. At a safe point the session is cleared for you."
+    command = PROVIDERS[agent.provider].live.clear_command
+    return f"It rotates {way.words}. When the handoff is ready, type {command} in the agent."

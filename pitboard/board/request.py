@@ -4,9 +4,9 @@ import time
 
 from pitboard.board.model import AgentView
 from pitboard.control.rotation import records
+from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
-from pitboard.providers.live import Typed
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -31,6 +31,7 @@ def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: 
         goal=goal,
         review=review,
         calls=agent.usage.calls,
+        method=method_for(home, config.rotation.method, agent.process).method,
     )
     if not records.begin(home, rotation):
         raise PitboardError(f"{agent.name} is already rotating.")
@@ -40,8 +41,8 @@ def cancel(home: Home, session: str) -> None:
     def cancelled(rotation: Rotation, now: float) -> Rotation:
         if not rotation.active:
             raise PitboardError(_NONE)
-        if rotation.typed is Typed.ENTER:
-            raise PitboardError("It is too late to cancel: the session is being cleared, and will get its handoff.")
+        if rotation.is_too_late_to_end:
+            raise PitboardError("It is too late to cancel: the history is being replaced by the handoff.")
         return rotation.ended("you cancelled it", now)
 
     if not records.update(home, session, cancelled):

@@ -77,9 +77,6 @@ class HookHandler:
         task_ended = kind is HookKind.TURN_END
         if not task_ended and kind is not HookKind.AFTER_TOOLS:
             return None
-        # Stopping mid-task is only safe where we can also clear; a headless run would simply exit.
-        if not process.can_be_cleared and not (process.interactive and task_ended):
-            return None
         automatic = processes.choices(self._home, process.session).automatic
         if automatic is None:
             automatic = self._config_mentions(b"rotate") and self._config.budget.action == "rotate"

@@ -19,8 +19,15 @@ _MAIN = "session = :session AND thread = ''"
 
 
 def _restart(ledger: Ledger | None, session: str, start_context: int | None, assume: RotationSettings) -> int:
-    if ledger and start_context and ledger.execute("SELECT 1 FROM rotations WHERE new = ?", (session,)).fetchone():
-        return start_context + assume.reread_tokens  # measured, handoff included, however large
+    """The first call after the latest rotation measures it, handoff included, however large."""
+    query = "SELECT old, at FROM rotations WHERE new = ? ORDER BY at DESC LIMIT 1"
+    if ledger and (rotation := ledger.execute(query, (session,)).fetchone()):
+        measured = start_context
+        if rotation[0] == session:
+            query = f"SELECT context FROM calls WHERE {_MAIN} AND counts AND at > :at ORDER BY at LIMIT 1"
+            (measured,) = ledger.execute(query, {"session": session, "at": rotation[1]}).fetchone() or (None,)
+        if measured:
+            return measured + assume.reread_tokens
     return restart_size(start_context, assume)
 
 

@@ -1,5 +1,6 @@
 """Reading finished rotations."""
 
+import math
 from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
@@ -16,6 +17,13 @@ class Link(NamedTuple):
     at: float
     cause: str
     handoff: str
+
+    @property
+    def in_place(self) -> bool:
+        return self.old == self.new
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"method": "in_place" if self.in_place else "new_session"}
 
 
 class LinkSizes(NamedTuple):
@@ -37,8 +45,8 @@ def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
 def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
     """The rotations that led to a session, oldest first."""
     links: list[Link] = []
-    query = f"SELECT {_COLUMNS} FROM rotations WHERE new = ?"
-    while (row := ledger.execute(query, (session,)).fetchone()) and Link(*row) not in links:
+    query = f"SELECT {_COLUMNS} FROM rotations WHERE new = ? AND at < ? ORDER BY at DESC LIMIT 1"
+    while row := ledger.execute(query, (session, links[-1].at if links else math.inf)).fetchone():
         links.append(Link(*row))
         session = links[-1].old
     return tuple(reversed(links))
@@ -46,9 +54,11 @@ def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
 
 def sizes_around(ledger: Ledger, link: Link) -> LinkSizes:
     main = "FROM calls WHERE thread = '' AND counts AND session ="
+    earlier = "(SELECT coalesce(max(at), 0) FROM rotations WHERE old = :old AND new = :old AND at < :at)"
+    ended = f"{main} :old AND at > {earlier} AND at <= :until"
     calls, before, after = ledger.execute(
-        f"""SELECT (SELECT count(*) {main} :old), (SELECT context {main} :old ORDER BY at DESC LIMIT 1),
-                   (SELECT context {main} :new ORDER BY at LIMIT 1)""",
-        {"old": link.old, "new": link.new},
+        f"""SELECT (SELECT count(*) {ended}), (SELECT context {ended} ORDER BY at DESC LIMIT 1),
+                   (SELECT context {main} :new AND at > :since ORDER BY at LIMIT 1)""",
+        link._asdict() | ({"until": link.at, "since": link.at} if link.in_place else {"until": math.inf, "since": 0}),
     ).fetchone()
     return LinkSizes(link, calls, before, after)

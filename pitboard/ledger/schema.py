@@ -124,6 +124,15 @@ CREATE INDEX calls_copies_by_log ON calls_copies (log, session);
 CREATE INDEX tools_copies_by_log ON tools_copies (log, session);
 CREATE INDEX marks_copies_by_log ON marks_copies (log, session);
 
+-- A rotation in place has `old` equal to `new`, and a session can have many.
+CREATE TABLE all_rotations (
+    old TEXT, new TEXT, at REAL, cause TEXT, handoff TEXT, name TEXT, PRIMARY KEY (new, at)
+) WITHOUT ROWID;
+INSERT INTO all_rotations SELECT old, new, coalesce(at, 0), cause, handoff, name FROM rotations;
+DROP TABLE rotations;
+ALTER TABLE all_rotations RENAME TO rotations;
+CREATE INDEX rotations_by_old ON rotations (old);
+
 -- Telemetry may have completed these calls, and reading their transcripts again must not undo that.
 INSERT INTO calls_copies SELECT * FROM calls WHERE stop = 'reported' AND rank < 3;
 UPDATE calls_copies SET log = -1, rank = 4;

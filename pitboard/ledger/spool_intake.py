@@ -12,7 +12,7 @@ from pitboard.ledger.database import Ledger, all_or_nothing, transaction
 from pitboard.ledger.reported_readings import confirmed
 from pitboard.ledger.spool import SET_ASIDE, SUFFIXES
 from pitboard.parsers.base import MALFORMED, load
-from pitboard.parsers.events import Events, Reading, Session, TimelineEvent
+from pitboard.parsers.events import Call, Events, Reading, Session, TimelineEvent
 from pitboard.support import background
 from pitboard.support.files import names_in, remove
 from pitboard.support.home import Home
@@ -55,6 +55,8 @@ def _store(ledger: Ledger, data: bytes) -> None:
     events.readings = [Reading(**_known_fields(row, Reading._fields)) for row in note.get("readings", ())]
     events.sessions = [Session(**_known_fields(row, Session._fields)) for row in note.get("sessions", ())]
     events.timeline = [TimelineEvent(**_known_fields(row, TimelineEvent._fields)) for row in note.get("marks", ())]
+    for row in note.get("calls", ()):
+        events.add_call(Call(**_known_fields(row, Call._fields)))
     if len(events.sessions) == 1:
         events.readings = [confirmed(ledger, events.sessions[0].id, reading) for reading in events.readings]
     writing.write(ledger, writing.as_rows(events, note["agent"], note["root"]))

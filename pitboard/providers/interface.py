@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
     from pitboard.providers.live import LiveAgents
+    from pitboard.providers.plugin import Plugin
     from pitboard.providers.setup import Setup
 
 
@@ -25,6 +26,7 @@ class Ability(Enum):
 
     HOOKS = "tells Pitboard what it is doing"
     ROTATE = "can be rotated while it runs"
+    ROTATE_IN_PLACE = "can be rotated in place, by a plugin"
     PLAN_METER = "has a plan meter"
     GUARDS = "can be guarded"
     AUDIT = "has definitions to audit"
@@ -106,6 +108,14 @@ class Provider(ABC):
     @property
     def live(self) -> "LiveAgents":
         """With Ability.ROTATE."""
+        raise NotImplementedError
+
+    def plugin(self, environment: Mapping[str, str]) -> "Plugin":
+        """With Ability.ROTATE_IN_PLACE, in the process that the plugin started."""
+        raise NotImplementedError
+
+    def why_no_plugin(self, root: str) -> str:
+        """With Ability.ROTATE_IN_PLACE, for a session whose plugin has never been heard."""
         raise NotImplementedError
 
     def read_telemetry(self, export: Json, events: Events) -> int:

@@ -28,6 +28,8 @@ class RotationSettings(NamedTuple):
     handoff_tokens: int = 2000
     reread_tokens: int = 10_000
     expire_minutes: float = 30
+    method: str = "auto"
+    on_cold_return: str = "ask"
 
 
 class AlertSettings(NamedTuple):
@@ -129,6 +131,8 @@ class Config(NamedTuple):
 # By the ending of a key's full name.
 _CHOICES = {
     "budget.action": ("warn", "rotate"),
+    "rotation.method": ("auto", "new_session"),
+    "rotation.on_cold_return": ("ask", "rotate", "off"),
     "display.theme": ("dark", "light"),
     "guards.opus.over": ("sonnet", "wait"),
     ".model": ("opus", "sonnet", "haiku", "fable", ""),  # all that Claude Code takes at a subagent's launch

@@ -17,6 +17,8 @@ class Payback(NamedTuple):
     saving: float  # on each later call
     restarting: float = 0  # the part of the cost that caches the fresh conversation: all that an extracted one costs
     rewriting: float = 0  # what the next call of the old conversation pays in addition if its cache has gone cold
+    cold_call: float = 0  # all that such a call pays for its prompt
+    fresh_call: float = 0  # and the first call of the fresh conversation
 
     @property
     def calls(self) -> int | None:
@@ -52,4 +54,6 @@ def payback(
         saving=old.cache_read - fresh.cache_read,
         restarting=restarting,
         rewriting=old.cache_write - old.cache_read,
+        cold_call=old.cache_write,
+        fresh_call=fresh.cache_write,
     )

@@ -29,7 +29,9 @@ def gated(rig, **options):
     script = rig.project / "gate"
     script.write_text("#!/bin/sh\ntouch entered\nuntil [ -e released ]; do sleep 0.1; done\necho OLD-OUTPUT\n")
     script.chmod(0o755)
-    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Bash(./gate)", "Bash(echo *)"]})
+    rig.edit_settings(
+        permissions={"defaultMode": "default", "allow": ["Bash(./gate)", "Bash(echo *)", "Bash(sleep *)"]}
+    )
     return bash("./gate", **options)
 
 
@@ -43,7 +45,10 @@ def rotate_while_busy(rig, session, *arguments):
     release(rig)
 
 
-def set_up(rig, handoff=HANDOFF):
+def set_up(rig, handoff=HANDOFF, plugin=False):
+    """With the plugin switched off, as it can be remotely, rotation falls back to typing."""
+    if not plugin:
+        rig.edit_settings(enabledPlugins={"pitboard@skills-dir": False})
     rig.pitboard("setup", "--yes")
     rig.mock.respond = lambda request: say(handoff) if ASK in request.news else None
 

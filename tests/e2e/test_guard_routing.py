@@ -7,12 +7,11 @@ import pytest
 from claude_agent_sdk import AgentDefinition, HookMatcher
 
 from tests.e2e.hosting import ask, client, engine, in_a_loop, launch, log, long_task, notes, subagent_engines
+from tests.e2e.in_place import RESUME, served
 from tests.e2e.rotating import (
     ASK,
     HANDOFF,
     NO_TMUX,
-    WRAPPED,
-    assert_fresh,
     clear_by_hand,
     first_turn,
     fresh_requests,
@@ -117,23 +116,18 @@ async def test_a_bounded_client_is_routed_at_a_rotation(rig, options, after):
 
 
 @pytest.mark.usefixtures("tmux")
-@pytest.mark.parametrize("prefix", [(), WRAPPED], ids=["tmux", "pitboard run"])
-def test_a_terminal_is_routed_before_the_first_call_and_back_again(rig, prefix):
-    rig.configure(ON)
-    set_up(rig, IMPLEMENT)
-    pane, old = first_turn(rig, say(gated(rig)), say("Finished."), prefix=prefix)
-    pane.type("half-typed draft")
+@pytest.mark.parametrize("method", ["auto", "new_session"])
+def test_a_terminal_is_routed_before_the_first_call_and_back_again(rig, method):
+    rig.configure(f'{ON}[rotation]\nmethod = "{method}"\n')
+    set_up(rig, IMPLEMENT, plugin=True)
+    pane, old = first_turn(rig, say(gated(rig)), say("Finished."))
     rotate_while_busy(rig, old)
-    assert_fresh(fresh := wait(lambda: fresh_requests(rig, old), explain=pane.screen)[0], old)
+    fresh = served(rig, pane, RESUME)
     assert engine(fresh) == ("sonnet", "high"), notes(rig) + log(rig)
-    pane.wait_for("❯\xa0half-typed draft")
     wait(lambda: "routed to Sonnet at high effort for implementation" in notes(rig))
     until_idle(rig)
     rig.mock.respond = lambda request: say(DESIGN) if ASK in request.news else None
     rig.pitboard("handoff", fresh.session, "--wait")
-    wait(lambda: "routed to Opus at high effort for architecture" in notes(rig), explain=pane.screen)
-    pane.wait_for("❯\xa0half-typed draft")
-    assert not any("half-typed" in request.text for request in rig.mock.requests)
     assert engine(next_request(rig, pane)) == ("opus", "high")
     assert saved_choices(rig) == {} and log(rig) == ""
 
@@ -142,7 +136,7 @@ def test_a_terminal_is_routed_before_the_first_call_and_back_again(rig, prefix):
 @pytest.mark.parametrize("how", ["flag", "command"])
 def test_a_model_named_in_a_terminal_wins(rig, how):
     rig.configure(ON)
-    set_up(rig, IMPLEMENT)
+    set_up(rig, IMPLEMENT, plugin=True)
     rig.mock.script(say(gated(rig)), say("Finished."))
     pane = rig.claude(*(["--model", "haiku"] if how == "flag" else []))
     if how == "command":
@@ -150,11 +144,11 @@ def test_a_model_named_in_a_terminal_wins(rig, how):
     old = next_request(rig, pane, "OLD-PROMPT").session
     wait(lambda: rig.pitboard("status", "--json")["sessions"])
     rotate_while_busy(rig, old)
-    assert engine(wait(lambda: fresh_requests(rig, old))[0])[0] == "haiku"
+    assert engine(served(rig, pane, RESUME))[0] == "haiku"
 
 
 @pytest.mark.usefixtures("tmux")
-def test_where_pitboard_cannot_type_it_advises(rig):
+def test_without_the_plugin_it_advises(rig):
     rig.configure(ON)
     set_up(rig, IMPLEMENT)
     pane, old = first_turn(rig, prefix=NO_TMUX)

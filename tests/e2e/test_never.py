@@ -90,19 +90,17 @@ def test_submit_what_the_user_types_between_the_paste_and_enter(rig):
 
 
 @pytest.mark.parametrize("editor", ["normal", "vim"])
-def test_leave_its_own_text_in_place_of_a_draft_when_cancelled(rig, editor):
+def test_leave_its_own_text_behind_when_cancelled(rig, editor):
     pasted = rig.inject("worker", pause_after="paste")
     rig.edit_settings(editorMode=editor)
     set_up(rig)
     pane, old = first_turn(rig)
-    pane.type("MY-DRAFT")
-    if editor == "vim":
-        pane.press("Escape")
     rig.pitboard("handoff", old)
     wait(pasted.exists, explain=pane.screen)
+    pane.wait_for("❯\xa0/clear")
     rig.pitboard("handoff", old, "--cancel")
     rig.resume_after_fault()
-    pane.wait_for("❯\xa0MY-DRAFT\n")
+    wait(lambda: "/clear" not in pane.screen(), explain=pane.screen)
     stays(rig, old, "ended", 1)
     assert rotation(rig, old)["waiting_for"] == "you cancelled it"
 
@@ -132,7 +130,8 @@ def test_lose_a_draft_in_vim_mode_or_copy_mode(rig):
     until(rig, old, "ready", "copy mode")
     stays(rig, old, "ready")
     rig.tmux("send-keys", "-t", pane.id, "-X", "cancel")
-    until(rig, old, "done")
+    until(rig, old, "ready", "your draft")
+    stays(rig, old, "ready")
     pane.wait_for("❯\xa0DRAFT-ONE\n  DRAFT-TWO")
     assert not any("DRAFT-ONE" in request.text for request in rig.mock.requests)
 
@@ -141,12 +140,43 @@ def test_overwrite_a_stashed_draft(rig):
     pane, old = held_for_review(rig)
     pane.type("older draft")
     pane.press("C-s")
-    pane.type("x")
+    pane.type("look at @a")  # the file menu covers the sign of the stash
     rig.pitboard("handoff", old, "--approve")
-    until(rig, old, "ready", "already stashed")
-    pane.press("BSpace")
-    until(rig, old, "done")
+    stays(rig, old, "ready")
+    pane.press("C-u")
+    until(rig, old, "ready", "stashed draft")
+    stays(rig, old, "ready")
+    pane.press("C-s")
     pane.wait_for("❯\xa0older draft")
+    pane.press("C-u")
+    until(rig, old, "done")
+
+
+def test_type_where_enter_is_rebound(rig):
+    pane, old = held_for_review(rig)
+    bindings = {"bindings": [{"context": "Chat", "bindings": {"enter": "chat:newline", "ctrl+s": "chat:submit"}}]}
+    (rig.config / "keybindings.json").write_text(json.dumps(bindings))
+    rig.pitboard("handoff", old, "--approve")
+    until(rig, old, "ready", "keybindings.json changes Enter")
+    stays(rig, old, "ready")
+    assert "/clear" not in pane.screen()
+
+
+def test_clear_without_the_handoff_behind_a_slow_session_end_hook(rig):
+    rig.edit_settings(hooks={"SessionEnd": [{"hooks": [{"type": "command", "command": "sleep 25", "timeout": 60}]}]})
+    set_up(rig)
+    pane, old = first_turn(rig, say(gated(rig)))
+    rotate_while_busy(rig, old)
+    assert_fresh(wait(lambda: fresh_requests(rig, old), 90, pane.screen)[0], old)
+
+
+def test_strand_a_task_behind_a_blocking_stop_hook(rig):
+    block = """[ -e stopped ] || { touch stopped; echo '{"decision": "block", "reason": "Go on"}'; }"""
+    rig.edit_settings(hooks={"Stop": [{"hooks": [{"type": "command", "command": block}]}]})
+    set_up(rig)
+    pane, old = first_turn(rig, say(gated(rig)))
+    rotate_while_busy(rig, old)
+    assert_fresh(wait(lambda: fresh_requests(rig, old), explain=pane.screen)[0], old)
 
 
 def test_type_into_a_pane_that_is_not_the_agents(rig):
@@ -241,13 +271,13 @@ def test_rotate_while_a_background_subagent_runs(rig):
 def kill_points():
     """A process, a function of its work, and a seeded line from there on."""
     reach = {
-        ("worker", "_save"): 45,
-        ("worker", "_clear_when_safe"): 60,
-        ("worker", "_type"): 30,
+        ("worker", "save"): 25,
+        ("worker", "_when_clearable"): 40,
+        ("worker", "_clear"): 30,
         ("worker", "paste"): 14,
-        ("hook", "after_tools"): 25,
-        ("hook", "on_stop"): 25,
-        ("hook", "arrive"): 60,
+        ("hook", "_after_tools"): 25,
+        ("hook", "_at_turn_end"): 25,
+        ("hook", "settled"): 60,
     }
     seeded = random.Random(int(os.environ.get("KILL_SEED", 3)))
     return [(*where, seeded.randint(1, lines)) for where, lines in reach.items()]
@@ -259,7 +289,6 @@ def test_be_lost_when_killed(rig, process, beneath, line):
     set_up(rig)
     rig.mock.respond = lambda request: say(HANDOFF) if ASK in request.news or "missing parts" in request.news else None
     pane, old = first_turn(rig, say(gated(rig)))
-    pane.type("MY-DRAFT")
     rotate_while_busy(rig, old)
     wait(fired.exists, explain=lambda: rotation(rig, old))
     # Looking at a rotation is what replaces a dead worker.
@@ -271,10 +300,8 @@ def test_be_lost_when_killed(rig, process, beneath, line):
     elif stage != "done":
         said = sessions(rig)[0]["rotation"]["message"]
         assert ("old conversation is intact" if stage == "ended" else "the next prompt brings it") in said
-    pane.wait_for("❯\xa0MY-DRAFT")
-    assert not any("MY-DRAFT" in request.text for request in rig.mock.requests)
     until_idle(rig)
-    pane.submit(" SENT")
+    pane.submit("MY-DRAFT SENT")
     sent = wait(lambda: [request for request in rig.mock.served() if "MY-DRAFT SENT" in request.text], 60, pane.screen)
     if stage == "ended":
         assert sent[0].session == old and "OLD-PROMPT" in sent[0].text
@@ -282,9 +309,10 @@ def test_be_lost_when_killed(rig, process, beneath, line):
         assert_fresh(sent[0], old)
 
 
-def test_loop_when_a_fresh_session_is_born_over_budget(rig):
+@pytest.mark.parametrize("plugin", [False, True], ids=["typed", "in place"])
+def test_loop_when_a_fresh_session_is_born_over_budget(rig, plugin):
     rig.configure('[budget]\ncontext_tokens = 100_000\naction = "rotate"\n')
-    set_up(rig)
+    set_up(rig, plugin=plugin)
     (rig.home / "ledger.sqlite").write_bytes(b"damaged, so it cannot tell us of the first rotation" * 100)
 
     def respond(request):
@@ -301,8 +329,8 @@ def test_loop_when_a_fresh_session_is_born_over_budget(rig):
 
 
 def test_block_the_agent_through_a_fault_of_ours(rig):
-    set_up(rig)
-    rig.configure("[budget\nnot toml")
+    set_up(rig, plugin=True)
+    rig.configure('[budget\naction = "rotate"')
     (rig.home / "ledger.sqlite").write_bytes(b"not a database" * 100)
     hooks = json.loads((rig.config / "settings.json").read_text())["hooks"]
     hooks["UserPromptSubmit"][0]["hooks"][0]["command"] += " --from-the-future"

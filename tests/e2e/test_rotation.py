@@ -4,7 +4,6 @@ import re
 import shlex
 import time
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -38,8 +37,7 @@ pytestmark = pytest.mark.usefixtures("tmux")
 @pytest.mark.parametrize("prefix", [(), WRAPPED], ids=["tmux", "pitboard run"])
 def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
     set_up(rig)
-    pane, old = first_turn(rig, say(gated(rig)), say("Finished."), prefix=prefix)
-    pane.type("half-typed draft")
+    _, old = first_turn(rig, say(gated(rig)), say("Finished."), prefix=prefix)
     rotate_while_busy(rig, old, "--goal", "GOAL-MARKER ship it")
     until(rig, old, "done")
     assert_fresh(fresh := wait(lambda: fresh_requests(rig, old))[0], old)
@@ -47,8 +45,6 @@ def test_a_busy_agent_is_asked_between_tools_and_resumes_by_itself(rig, prefix):
     assert "OLD-OUTPUT" in asked.news and ASK in asked.news  # the command ran to its end first
     assert "GOAL-MARKER" in asked.news and "GOAL-MARKER" in fresh.text
     assert f"{old}.jsonl" in fresh.text
-    pane.wait_for("❯\xa0half-typed draft")
-    assert not any("half-typed" in request.text for request in rig.mock.requests)
     (agent,) = sessions(rig)
     assert (agent["id"], agent["title"]) == (fresh.session, "Mock title")
     assert [(link["old"], link["cause"]) for link in agent["rotations"]] == [(old, "key")]
@@ -193,7 +189,7 @@ def test_a_cold_agent_is_not_woken_unless_the_user_insists(rig):
     assert "> OLD-PROMPT fix the parser" in next_request(rig, pane).text
 
 
-def test_a_spent_plan_gets_the_extracted_handoff(rig):
+def test_a_spent_plan_is_not_cleared_since_that_would_cancel_its_continuation(rig):
     rig.subscribe()
     set_up(rig)
     pane, old = first_turn(rig)
@@ -201,11 +197,10 @@ def test_a_spent_plan_gets_the_extracted_handoff(rig):
     next_request(rig, pane, "UNANSWERED now add the lexer")
     pane.wait_for("limit")
     wait(lambda: rig.pitboard("status", "--json")["limits_reached"], explain=pane.screen)
-    served = len(rig.mock.served())
     assert "the plan is spent" in rig.pitboard("handoff", old)
-    handoff = until(rig, old, "done")["handoff"]
-    assert len(rig.mock.served()) == served
-    assert "Finish the user's last request:\n\n> UNANSWERED" in Path(handoff).read_text()
+    assert until(rig, old, "requested", "the plan to reset")["extracted"]
+    stays(rig, old, "requested")
+    assert "continue automatically" in pane.screen()
 
 
 def test_a_dev_server_is_listed_and_holds_nothing_up(rig):

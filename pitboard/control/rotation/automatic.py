@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+from pitboard.control.rotation.methods import MethodChoice, method_for
+from pitboard.control.rotation.state import Method
 from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
 from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.plugin import Audience
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
+from pitboard.usage.payback import restart_size
 from pitboard.usage.prices import Prices
 
 _CALLS_BEFORE_RETRY = 10
@@ -19,6 +23,7 @@ class Due(NamedTuple):
     calls: int
     retry_calls: int  # that must pass between a failed attempt and the next
     expire_seconds: float
+    method: Method = Method.NEW_SESSION
 
     def follows_too_soon(self, failed_at_calls: int) -> bool:
         return 0 <= self.calls - failed_at_calls < self.retry_calls
@@ -33,19 +38,45 @@ def usage_of(home: Home, config: Config, process: AgentProcess) -> ContextUsage 
     return usage
 
 
+def latest_usage(home: Home, config: Config, process: AgentProcess) -> ContextUsage:
+    """Where the ledger is behind, the two ends of the transcript still give the sizes and the cache."""
+    if usage := usage_of(home, config, process):
+        return usage
+    from pitboard.control.rotation import safety
+
+    log = PROVIDERS[process.provider].log
+    end = safety.log_end(log, process.transcript)
+    usage = ContextUsage(restart_size(safety.first_context(log, process.transcript), config.rotation))
+    return usage._replace(provider=process.provider).after((c for c in end.calls if c.at > end.compacted_at), 0)
+
+
+def _may_stop(process: AgentProcess, way: MethodChoice, task_ended: bool) -> bool:
+    if way.method is Method.IN_PLACE:
+        return way.audience is not Audience.PROGRAM
+    # Stopping mid-task is only safe where we can also clear; a headless run would simply exit.
+    return process.can_be_cleared or (process.interactive and task_ended)
+
+
 def due(home: Home, config: Config, process: AgentProcess, task_ended: bool) -> Due | None:
-    if not (usage := usage_of(home, config, process)):
+    way = method_for(home, config.rotation.method, process)
+    if not _may_stop(process, way, task_ended) or not (usage := usage_of(home, config, process)):
         return None
     prices = Prices(config.prices)
     if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
         return None
     from pitboard.control.rotation import records, safety  # most hooks end above
 
-    if any(earlier.new_session == process.session for earlier in records.every(home)):
+    if earlier := next((found for found in records.every(home) if found.new_session == process.session), None):
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
-        born = safety.first_context(PROVIDERS[process.provider].log, process.transcript)
+        log = PROVIDERS[process.provider].log
+        if earlier.method is Method.IN_PLACE:
+            calls = safety.log_end(log, process.transcript).calls
+            since = [call.context for call in calls if call.at > earlier.written_at]
+            born = since[0] if len(since) >= usage.calls else 0  # or it is old enough for the ledger to know
+        else:
+            born = safety.first_context(log, process.transcript)
         usage = usage._replace(restart=max(usage.restart, born + config.rotation.reread_tokens))
         if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
             return None
     retry_calls = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
-    return Due(cause, usage.calls, retry_calls, config.rotation.expire_minutes * 60)
+    return Due(cause, usage.calls, retry_calls, config.rotation.expire_minutes * 60, way.method)

@@ -7,8 +7,8 @@ from pitboard.control.rotation import arrival, records, safety, stages
 from pitboard.control.rotation.arrival import Arrival
 from pitboard.control.rotation.automatic import Due
 from pitboard.control.rotation.stages import Outcome
-from pitboard.control.rotation.state import Rotation, Stage
-from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply
+from pitboard.control.rotation.state import Method, Rotation, Stage
+from pitboard.providers.hooks import AgentProcess, BackgroundWork, HookEvent, HookKind, HookReply
 from pitboard.providers.interface import RunState
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.home import Home
@@ -32,7 +32,7 @@ def respond(home: Home, event: HookEvent, due: Due | None, replaced: AgentProces
         if records.replace(home, facts.rotation, outcome.rotation):
             break
     if replaced and outcome.reply.context and not outcome.rotation.redelivered:
-        records.note_done(home, replaced, outcome.rotation)
+        records.note_done(home, replaced.provider, replaced.root, outcome.rotation)
     records.tend(home, outcome.rotation)
     return outcome.reply
 
@@ -48,7 +48,9 @@ def _read(home: Home, event: HookEvent, due: Due | None, replaced: AgentProcess 
         running = provider.running_as(process.root, process.pid)
         is_idle = running is not None and running.state in (RunState.IDLE, RunState.BACKGROUND)
         return RotationFacts(time.time(), rotation, event, is_idle=is_idle)
-    if event.kind is HookKind.AFTER_TOOLS and (due or (rotation and rotation.stage is Stage.REQUESTED)):
+    if due and due.method is Method.IN_PLACE:  # which background work outlives
+        event = event._replace(background=BackgroundWork())
+    elif event.kind is HookKind.AFTER_TOOLS and (due or (rotation and rotation.stage is Stage.REQUESTED)):
         subagents = any(run.running and run.in_background for run in provider.live.subagents(process.transcript))
         event = event._replace(background=event.background._replace(subagents=subagents))
         if due and not process.hosted and not provider.live.keyboard(process):
@@ -68,7 +70,7 @@ def decide(facts: RotationFacts) -> Outcome | None:
         rotation = outcome.rotation
     if not facts.due or (outcome and outcome.reply != HookReply()):
         return outcome
-    if rotation and (rotation.active or facts.due.follows_too_soon(rotation.calls)):
+    if rotation and (rotation.active or (rotation.stage is Stage.ENDED and facts.due.follows_too_soon(rotation.calls))):
         return outcome
     if safety.background(event.background) or (event.kind is HookKind.TURN_END and safety.question(event.reply)):
         return outcome
@@ -78,6 +80,7 @@ def decide(facts: RotationFacts) -> Outcome | None:
         cause=facts.due.cause,
         deadline=now + facts.due.expire_seconds,
         calls=facts.due.calls,
+        method=facts.due.method,
         changed_at=now,
     )
     return stages.on_event(begun, event, now)

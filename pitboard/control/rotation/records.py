@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from pitboard.control import processes
-from pitboard.control.rotation.state import Rotation, Stage
-from pitboard.providers.hooks import AgentProcess
+from pitboard.control.plugin import presence
+from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.providers.live import Typed
 from pitboard.support import background
 from pitboard.support.files import is_locked, remove
@@ -50,6 +50,8 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
         _FILES.save(home, after.session, after)
     if after.stage is Stage.ENDED and after.owes_nudge and before and before.active:
         processes.wake(home, after.pid)
+    if after.method is Method.IN_PLACE and (not before or before.stage is not after.stage):
+        presence.call(home, after.pid)
     return True
 
 
@@ -99,14 +101,15 @@ def tend_all(home: Home) -> None:
             tend(home, rotation)
 
 
-def note_done(home: Home, process: AgentProcess, rotation: Rotation) -> None:
+def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:
     """Tell the ledger of the link. The handoff matters more than the record of it, so this never raises."""
     from pitboard.ledger import spool
 
     old, new = rotation.session, rotation.new_session
     with suppress(OSError):
-        link = (old, new, rotation.changed_at, rotation.cause, rotation.handoff, rotation.title)
-        spool.leave(home, process.root, process.provider, rotations=[link])
+        at = rotation.written_at if new == old else rotation.changed_at  # between the two conversations' calls
+        link = (old, new, at, rotation.cause, rotation.handoff, rotation.title)
+        spool.leave(home, root, provider, rotations=[link])
         if new != old:
             processes.pass_on_choices(home, old, new)
 

@@ -38,6 +38,7 @@ class LogEnd(NamedTuple):
     calls: tuple[Call, ...] = ()
     last_turn_at: float = 0  # of the latest prompt or call
     limit_resets_at: float | None = None  # if a plan limit ended the last turn; 0 where it gave no time
+    compacted_at: float = 0
 
 
 def log_end(log: Format, transcript: str) -> LogEnd:
@@ -47,7 +48,8 @@ def log_end(log: Format, transcript: str) -> LogEnd:
     prompts = [event.at for event in own if event.kind is TimelineKind.PROMPT]
     last = max([*prompts, *(call.at for call in calls)], default=0)
     limits = [event.size for event in own if event.kind is TimelineKind.LIMIT and event.at >= last]
-    return LogEnd(calls, last, limits[-1] if limits else None)
+    compactions = [event.at for event in own if event.kind is TimelineKind.COMPACTION]
+    return LogEnd(calls, last, limits[-1] if limits else None, max(compactions, default=0))
 
 
 def first_context(log: Format, transcript: str) -> int:

@@ -21,6 +21,11 @@ def ask(rotation: Rotation, now: float) -> Outcome:
     return Outcome(asked.moved(Stage.ASKED, now, "the agent to write the handoff"), _say(wording.ask(rotation.goal)))
 
 
+def extracting(rotation: Rotation, reply: str | None, now: float) -> Rotation:
+    extracted = rotation._replace(extracted=True, written="", reply=reply, written_at=now)
+    return extracted.moved(Stage.WRITTEN, now, "the handoff to be saved")
+
+
 def gone_stale(rotation: Rotation, now: float, nudge: bool = False) -> Rotation:
     return rotation.abandoned("the conversation went on after the handoff was written", now, nudge)
 

@@ -70,10 +70,18 @@ class Rotation(NamedTuple):
     redelivered: bool = False
     revivals: int = 0
     worker_started_at: float = 0
+    heard: bool = False  # by the plugin
+    history: int = 0  # the plugin's name for the conversation that the handoff describes
+    fork_prompt: str = ""
 
     @property
     def active(self) -> bool:
         return self.stage in _STEPS
+
+    @property
+    def is_too_late_to_end(self) -> bool:
+        """Enter has been pressed, or the plugin has its order. Only the outcome can end it now."""
+        return self.typed is Typed.ENTER or (self.method is Method.IN_PLACE and self.stage is Stage.CLEARING)
 
     def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
         return self._replace(stage=stage, changed_at=now).waiting(waiting_for)
@@ -83,7 +91,8 @@ class Rotation(NamedTuple):
 
     def ended(self, reason: str, now: float, offer_extracted: bool = False, nudge: bool = True) -> "Rotation":
         """An agent that we stopped mid-task does not stay stopped, unless `nudge` says that it needs no waking."""
-        owed = self._replace(owes_nudge=nudge and self.resumes, owes_withdrawal=self.asks > 0)
+        was_told = self.method is Method.NEW_SESSION  # a fork leaves the agent as it was
+        owed = self._replace(owes_nudge=was_told and nudge and self.resumes, owes_withdrawal=was_told and self.asks > 0)
         return owed._replace(offers_extracted=offer_extracted).moved(Stage.ENDED, now, reason)
 
     def abandoned(self, reason: str, now: float, nudge: bool = False) -> "Rotation":
@@ -91,8 +100,8 @@ class Rotation(NamedTuple):
         return self.ended(reason + (f" (its handoff is in {self.handoff})" if self.handoff else ""), now, nudge=nudge)
 
     def as_of(self, now: float) -> "Rotation":
-        """A request past its deadline has already ended. Once Enter is pressed, only the outcome can end it."""
-        if self.active and now > self.deadline and self.typed is not Typed.ENTER:
+        """A request past its deadline has already ended."""
+        if self.active and now > self.deadline and not self.is_too_late_to_end:
             return self.ended(f"the request expired waiting for {self.waiting_for}", now)
         return self
 

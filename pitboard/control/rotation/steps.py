@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from pitboard.control.rotation import safety, stages
-from pitboard.control.rotation.state import Obstacle, Rotation, Stage
+from pitboard.control.rotation.state import Method, Obstacle, Rotation, Stage
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.live import Typed
 
@@ -44,6 +44,8 @@ class Observation(NamedTuple):
     background_runs: bool = False  # the commands in `process.background` have not all ended
     typing_obstacle: str = ""  # what keeps us from typing a clear
     command_shows: bool = False  # our command is still in its prompt box
+    plugin_alive: bool = False
+    compacted_at: float = 0
 
 
 class Action(Enum):
@@ -66,16 +68,13 @@ def next_step(rotation: Rotation, seen: Observation) -> NextStep:
         return NextStep(rotation)
     if seen.doing in (Doing.GONE, Doing.REPLACED):
         return NextStep(_without_session(rotation, seen))
+    if rotation.method is Method.IN_PLACE:
+        return NextStep(_unless_plugin_failed(rotation, seen))
     if rotation.stage is Stage.REQUESTED:
         return _at_safe_point(rotation, seen)
     if rotation.stage is Stage.ASKED:
         return NextStep(_unless_silent(rotation, seen))
     return NextStep(rotation) if rotation.stage is Stage.REVIEW else _when_clearable(rotation, seen)
-
-
-def extracting(rotation: Rotation, reply: str, now: float) -> Rotation:
-    extracted = rotation._replace(extracted=True, written="", reply=reply, written_at=now)
-    return extracted.moved(Stage.WRITTEN, now, "the handoff to be saved")
 
 
 def saved(rotation: Rotation, path: str, title: str, now: float) -> Rotation:
@@ -115,6 +114,23 @@ def _without_session(rotation: Rotation, seen: Observation) -> Rotation:
     return rotation.abandoned("the agent moved to another session", seen.now)
 
 
+def _unless_plugin_failed(rotation: Rotation, seen: Observation) -> Rotation:
+    """The plugin alone moves a rotation in place. The typed method takes over only one that it has not begun."""
+    waited = min(seen.seconds, seen.now - rotation.changed_at)
+    is_deaf = not rotation.heard and seen.doing is Doing.IDLE and waited > _SILENCE_SECONDS
+    is_stuck = rotation.stage is Stage.CLEARING and seen.doing is Doing.IDLE and waited > _ARRIVAL_SECONDS
+    if seen.plugin_alive and not is_deaf and not is_stuck:
+        return rotation
+    if rotation.stage is Stage.REQUESTED and seen.process.interactive:
+        return rotation._replace(method=Method.NEW_SESSION).moved(Stage.REQUESTED, seen.now, "a safe point")
+    if rotation.stage is Stage.CLEARING:  # it had its order, and needs no bridge to carry that out
+        if seen.compacted_at >= rotation.written_at:
+            return stages.done(rotation, rotation.session, seen.now, nudge=False)
+        if seen.now - rotation.changed_at <= _ARRIVAL_SECONDS:
+            return rotation
+    return rotation.abandoned("its plugin stopped answering", seen.now)
+
+
 def _at_safe_point(rotation: Rotation, seen: Observation) -> NextStep:
     if obstacle := idle_obstacle(seen):
         return NextStep(rotation.waiting(obstacle))
@@ -123,7 +139,7 @@ def _at_safe_point(rotation: Rotation, seen: Observation) -> NextStep:
     if not seen.idle:
         return NextStep(rotation)
     if rotation.extracted or (seen.idle.is_cold and not rotation.may_wake_cold):
-        return NextStep(extracting(rotation, seen.idle.reply, seen.now))
+        return NextStep(stages.extracting(rotation, seen.idle.reply, seen.now))
     if not seen.process.wakeable and not seen.process.hosted:
         return NextStep(rotation.waiting("your next prompt: it began before set-up, so it cannot be woken"))
     if rotation.waking and seen.now - rotation.changed_at <= _WAKE_SECONDS:

@@ -14,6 +14,7 @@ _WHAT_GOES_THERE = {
 REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff now, and end your turn."
 RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
 CARRY_ON = f"{TAG} The rotation was called off. Do not write a handoff; carry on with the task in this conversation."
+GO_ON = f"{TAG} Your turn was stopped for a rotation that did not happen. Carry on where you were."
 WITHDRAWN = f"{TAG} The earlier request for a handoff is withdrawn. Do not write one; do what the user asks."
 
 
@@ -34,6 +35,17 @@ def ask(goal: str) -> str:
 
 def ask_again(missing: list[str]) -> str:
     return f"{TAG} The handoff is incomplete. Call no tools. Reply with these missing parts:\n{_outline(missing)}"
+
+
+def newest(conversation: str) -> str:
+    """What a fork does not have."""
+    lead_in = "The conversation ended as follows, which you may not see above. It is a record, not a request."
+    return conversation and f"\n\n{lead_in}\n\n{conversation}"
+
+
+def answer_prompt(resumes: bool) -> str:
+    then = " Then carry on from the handoff's next action, unless that message says otherwise." if resumes else ""
+    return f"{TAG} Act on the message that follows the handoff above.{then}"
 
 
 def resume(path: str) -> str:

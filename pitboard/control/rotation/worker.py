@@ -1,11 +1,12 @@
-"""The detached process that sees a rotation to a new session through: it looks, asks steps.py, and acts."""
+"""The detached process that sees a rotation through: it looks, asks steps.py, and acts."""
 
 import sys
 import time
 
 from pitboard.control import processes
+from pitboard.control.plugin import presence
 from pitboard.control.rotation import records, safety, saving, steps
-from pitboard.control.rotation.state import Rotation, Stage
+from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.control.rotation.steps import Action, Doing, IdleFacts, Observation
 from pitboard.handoff import store
 from pitboard.handoff.compose import read_facts
@@ -38,13 +39,16 @@ class Worker:
     def step(self, before: Rotation) -> None:
         latest = processes.load(self._home, self._process.pid)
         self._process = latest if latest and latest.session == self._process.session else self._process
-        keyboard = self._provider.live.keyboard(self._process) if before.stage in _TYPING_STAGES else None
+        types = before.method is Method.NEW_SESSION and before.stage in _TYPING_STAGES
+        keyboard = self._provider.live.keyboard(self._process) if types else None
         rotation, action = steps.next_step(before, self._observe(before, keyboard))
         if action is Action.CLEAR:
             store.read(rotation.handoff)  # raises if the file has gone
         if not records.replace(self._home, before, rotation):
             return
-        if action is Action.WAKE:
+        if rotation.stage is Stage.DONE:
+            records.note_done(self._home, self._provider.name, self._process.root, rotation)
+        elif action is Action.WAKE:
             processes.wake(self._home, self._process.pid)
         elif action is Action.SAVE:
             saving.save(self._home, self._process, rotation)
@@ -66,6 +70,8 @@ class Worker:
         if doing is not self._doing:
             self._doing, self._since, self._idle = doing, time.monotonic(), None
         seconds = time.monotonic() - self._since
+        if rotation.method is Method.IN_PLACE:
+            return self._observe_plugin(rotation, Observation(time.time(), self._process, doing, seconds))
         if doing is Doing.IDLE and seconds >= steps.SETTLE_SECONDS:
             self._idle = self._idle_facts(rotation)
         by_hand = f"you to type {self._provider.live.clear_command} in the agent"
@@ -79,6 +85,13 @@ class Worker:
             typing_obstacle=keyboard.obstacle(rotation.typed) if keyboard else by_hand,
             command_shows=bool(keyboard and rotation.typed and keyboard.command_shows()),
         )
+
+    def _observe_plugin(self, rotation: Rotation, seen: Observation) -> Observation:
+        seen = seen._replace(plugin_alive=bool(presence.alive(self._home, self._process.pid)))
+        if rotation.stage is not Stage.CLEARING:
+            return seen
+        end = safety.log_end(self._provider.log, saving.origin_of(self._process).transcript)
+        return seen._replace(compacted_at=end.compacted_at)
 
     def _idle_facts(self, rotation: Rotation) -> IdleFacts:
         origin = saving.origin_of(self._process)

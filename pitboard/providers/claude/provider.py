@@ -1,11 +1,13 @@
 """Claude Code's side of the provider interface."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
 from pitboard.providers.claude import models, running
+from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
 from pitboard.providers.interface import Ability, Provider, RunningSession
 
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
     from pitboard.providers.live import LiveAgents
+    from pitboard.providers.plugin import Plugin
     from pitboard.providers.setup import Setup
 
 
@@ -60,6 +63,16 @@ class ClaudeCode(Provider):
         from pitboard.providers.claude.live import LiveClaude
 
         return LiveClaude()
+
+    def plugin(self, environment: Mapping[str, str]) -> "Plugin":
+        from pitboard.providers.claude.plugin.payloads import ClaudePlugin
+
+        return ClaudePlugin(environment)
+
+    def why_no_plugin(self, root: str) -> str:
+        if not os.path.exists(os.path.join(root, PLUGIN_FOLDER, COMMAND_FILE)):
+            return "the plugin is not installed: run `pitboard setup`"
+        return "its plugin did not load: type /reload-plugins there, or see `pitboard doctor`"
 
     def read_telemetry(self, export: Json, events: Events) -> int:
         from pitboard.parsers import otlp

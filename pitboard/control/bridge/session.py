@@ -1,0 +1,123 @@
+"""Answering a plugin's requests: read what bears on each, decide, and then act."""
+
+import os
+import time
+
+from pitboard.control import processes
+from pitboard.control.bridge.figures import Figures
+from pitboard.control.bridge.routing import Router
+from pitboard.control.plugin.messages import Do, Order, Request, RequestKind
+from pitboard.control.rotation import cold_return, records
+from pitboard.control.rotation.state import Method, Rotation, Stage
+from pitboard.ledger import guard_events
+from pitboard.parsers.base import Json
+from pitboard.providers.plugin import Audience, Author, Plugin
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+
+
+class Bridge:
+    def __init__(self, home: Home, provider: str, plugin: Plugin, audience: Audience) -> None:
+        self._home, self._provider, self._plugin, self._audience = home, provider, plugin, audience
+        self._figures, self._router = Figures(home, provider, plugin), Router(home, plugin)
+        self._routed_session = ""  # whose present conversation has had its route chosen
+        self._offer: cold_return.ColdOffer | None = None
+        self._offered_at_history = 0
+        self._status = ""
+
+    def answer(self, request: Request, payload: Json) -> Order:
+        order = Order()
+        if request.kind is RequestKind.MEASURE:
+            self._figures.measured(request.session, payload)
+        elif request.kind is RequestKind.CALL:
+            self._figures.called(payload, request.forking)
+        elif request.kind is RequestKind.END:
+            self._figures.warm_until, self._status = 0, ""
+        elif request.kind is RequestKind.PROMPT:
+            order = self._before_prompt(request, self._plugin.author(payload))
+        elif request.kind is RequestKind.STEP:
+            order = self._before_call(request)
+        elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
+            order = self._rotate(request)
+        return order._replace(status=self._status)
+
+    def _before_call(self, request: Request) -> Order:
+        if not request.step or request.step.thread:
+            return Order()
+        if (order := self._rotate(request)).do is not Do.GO:
+            return order
+        if self._routed_session != request.session:
+            self._routed_session = request.session
+            arrivals = (r for r in records.every(self._home) if r.new_session == request.session)
+            arrival = next((rotation for rotation in arrivals if rotation.pid == self._plugin.pid), None)
+            if words := self._router.choose(arrival, request.step.model):
+                if process := processes.load(self._home, self._plugin.pid):
+                    guard_events.record(self._home, process, words)
+                order = order._replace(notice=f"This conversation is {words}.")
+        return order._replace(route=self._router.route(request.step.model))
+
+    def _before_prompt(self, request: Request, author: Author) -> Order:
+        if not request.again:
+            self._offer = self._cold_offer(request, author)
+        if not (offer := self._offer):
+            return self._rotate(request) if request.again else Order()
+        if offer.asks and request.choice is None:
+            self._offered_at_history = request.history
+            return Order(Do.ASK, offer.question, offer.options)
+        self._offer = None
+        if request.choice == "" and author is Author.PERSON:
+            return Order(Do.DROP, "Pitboard did not send this prompt. Send it again to carry on in this conversation.")
+        if offer.asks and request.choice != offer.options[0]:
+            return Order()
+        records.begin(self._home, offer.rotation(request.session, self._plugin.pid, time.time()))
+        return self._rotate(request)
+
+    def _cold_offer(self, request: Request, author: Author) -> cold_return.ColdOffer | None:
+        is_person = author is Author.PERSON or (author is Author.HOST and self._audience is Audience.HOST)
+        if not is_person or request.running or request.history == self._offered_at_history:
+            return None
+        process = processes.load(self._home, self._plugin.pid)
+        if time.time() < self._figures.warm_until or not process or process.session != request.session:
+            return None
+        rotation = records.load(self._home, request.session)
+        if (rotation and rotation.active) or not os.path.exists(process.transcript):
+            return None
+        return cold_return.offer_for(self._home, process)
+
+    def _rotate(self, request: Request) -> Order:
+        while (before := records.load(self._home, request.session)) and self._is_ours(before):
+            from pitboard.control.rotation import in_place  # most sessions never need it, nor its memory
+
+            rotation, order = in_place.on_request(before.as_of(now := time.time()), request, now)
+            if order.do is Do.REPLACE:
+                try:
+                    order = _with_handoff(rotation, order)
+                except PitboardError as error:
+                    rotation, order = rotation.ended(str(error).rstrip("."), now), Order()
+            if not records.replace(self._home, before, rotation):
+                continue
+            records.tend(self._home, rotation)
+            self._status = rotation.words if rotation.active else ""
+            if rotation.stage is Stage.DONE:
+                self._routed_session = ""
+                records.note_done(self._home, self._provider, self._plugin.root, rotation)
+            return order if rotation.active else order._replace(notice=in_place.notice(rotation))
+        self._status = ""
+        return Order()
+
+    def _is_ours(self, rotation: Rotation) -> bool:
+        return rotation.active and rotation.method is Method.IN_PLACE and rotation.pid == self._plugin.pid
+
+
+def _with_handoff(rotation: Rotation, order: Order) -> Order:
+    from pitboard.control.rotation import arrival, wording
+    from pitboard.handoff import store
+
+    handoff = store.read(rotation.handoff)
+    handoffs = {
+        "idle": arrival.injected(rotation._replace(resumes=False), handoff),
+        "task": arrival.injected(rotation._replace(resumes=True), handoff),
+        "prompt": arrival.injected(rotation, handoff, with_prompt=True),
+    }
+    nudges = {"task": wording.RESUME, "prompt": wording.answer_prompt(rotation.resumes), "failed": wording.GO_ON}
+    return order._replace(handoffs=handoffs, nudges=nudges, tag=wording.TAG)

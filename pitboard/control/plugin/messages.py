@@ -1,0 +1,86 @@
+"""What a plugin and its bridge say to each other, as JSON lines. Raise providers.plugin.PROTOCOL on a break."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class RequestKind(StrEnum):
+    PROMPT = "prompt"  # one is about to enter
+    STEP = "step"  # a model call is about to be made
+    IDLE = "idle"  # a turn has ended, a dialog has closed, or the bridge asked to be asked
+    REPLACED = "replaced"  # an order to replace the history was tried
+    END = "end"
+    # The rest get no answer.
+    STATE = "state"
+    MEASURE = "measure"
+    CALL = "call"
+
+
+class ComingCall(NamedTuple):
+    thread: str  # a subagent's id, or ""
+    begins_turn: bool
+    model: str
+    prompted: bool  # it carries a prompt that no call has been given
+
+
+class RecentMessage(NamedTuple):
+    from_agent: bool
+    text: str
+    tools: tuple[str, ...] = ()  # each call with its result
+
+
+class Recent(NamedTuple):
+    """The end of the conversation."""
+
+    messages: tuple[RecentMessage, ...]
+    cut_short: bool  # its last turn was
+    warm: bool  # its cache is
+
+
+class Fork(NamedTuple):
+    text: str
+    failure: str
+
+
+class Request(NamedTuple):
+    kind: RequestKind
+    session: str
+    history: int = 0  # changes whenever the conversation does
+    replaced: int = 0  # the history that was last replaced
+    id: int = 0  # 0 if it wants no answer
+    running: bool = False  # a turn of the main thread
+    dialog: bool = False
+    forking: bool = False
+    replacing: bool = False
+    again: bool = False  # it has carried out an order, and asks once more
+    step: ComingCall | None = None
+    recent: Recent | None = None
+    fork: Fork | None = None
+    choice: str | None = None  # the answer to a question; "" if it was dismissed, or nobody could be asked
+
+
+class Do(StrEnum):
+    GO = "go"
+    DROP = "drop"  # the prompt, saying `text`
+    REPLACE = "replace"
+    # After one of these, the plugin asks again.
+    WAIT = "wait"
+    READ = "read"
+    FORK = "fork"  # with `text` as the prompt
+    ASK = "ask"  # the person, with `text` and `options`
+
+
+class Order(NamedTuple):
+    do: Do = Do.GO
+    text: str = ""
+    options: tuple[str, ...] = ()
+    seconds: float = 0
+    status: str = ""  # a line that stays under the prompt box
+    notice: str = ""  # a line in the conversation, which the model does not see
+    route: dict[str, str] | None = None  # the model and the effort, for this call alone
+    # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at
+    # a prompt, so it gets the words for each. It then needs nothing more from a bridge that may die.
+    history: int = 0
+    handoffs: dict[str, str] | None = None
+    nudges: dict[str, str] | None = None
+    tag: str = ""  # which marks our own messages

@@ -1,0 +1,82 @@
+"""A prompt to a session whose cache has expired: whether to offer a rotation first, and at what prices.
+
+The bridge runs this as a process of its own, and so never holds the parsers and the prices in its memory.
+"""
+
+import sys
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from pitboard.control import processes
+from pitboard.control.rotation.state import Method, Rotation
+from pitboard.providers.hooks import AgentProcess
+from pitboard.support import background, text
+from pitboard.support.home import Home
+from pitboard.support.state_files import decode, encode
+
+if TYPE_CHECKING:
+    from pitboard.support.config import Config
+    from pitboard.usage.budgets import ContextUsage
+
+LEAST_SAVING = 1.0  # dollars
+_PATIENCE_SECONDS = 2.5  # less than the plugin's
+_EXPIRE_SECONDS = 60  # a prompt waits meanwhile
+
+
+class ColdOffer(NamedTuple):
+    asks: bool  # or else the config has already said yes
+    context: int
+    restart: int
+    carrying_on: float  # dollars for the first call
+    rotating: float
+
+    @property
+    def question(self) -> str:
+        return f"The cache has expired, so this prompt pays for all {text.tokens(self.context)} again. Rotate first?"
+
+    @property
+    def options(self) -> tuple[str, str]:
+        return (
+            f"Rotate first: {text.dollars(self.rotating, True)}, from a handoff",
+            f"Carry on: {text.dollars(self.carrying_on, True)}, with the whole history",
+        )
+
+    def rotation(self, session: str, pid: int, now: float) -> Rotation:
+        return Rotation(session, pid, "cold_return", now + _EXPIRE_SECONDS, method=Method.IN_PLACE, extracted=True)
+
+
+def decide(usage: "ContextUsage", config: "Config", now: float) -> ColdOffer | None:
+    from pitboard.usage.budgets import assess
+    from pitboard.usage.prices import Prices
+
+    rule = config.rotation
+    if rule.on_cold_return == "off" or rule.method != "auto" or usage.cold_at is None or now < usage.cold_at:
+        return None
+    payback = assess(usage, config, Prices(config.prices)).payback
+    if not payback or payback.cold_call - payback.fresh_call < LEAST_SAVING:
+        return None
+    asks = rule.on_cold_return == "ask"
+    return ColdOffer(asks, payback.context, payback.restart, payback.cold_call, payback.fresh_call)
+
+
+def offer_for(home: Home, process: AgentProcess) -> ColdOffer | None:
+    import subprocess
+
+    command = background.command("pitboard.control.rotation.cold_return", str(process.pid))
+    output = subprocess.check_output(command, env=background.environment(home), timeout=_PATIENCE_SECONDS)
+    offer: ColdOffer | None = decode(ColdOffer | None, orjson.loads(output))
+    return offer
+
+
+def _read(home: Home, pid: int) -> ColdOffer | None:
+    from pitboard.control.rotation import automatic
+    from pitboard.support import config
+
+    settings, process = config.load(home.config_file), processes.load(home, pid)
+    return decide(automatic.latest_usage(home, settings, process), settings, time.time()) if process else None
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(encode(_read(Home.find(), int(sys.argv[1]))))

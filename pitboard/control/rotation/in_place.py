@@ -1,0 +1,116 @@
+"""How a rotation in place moves on as the plugin asks. Pure: each function gives the new state and an order.
+
+A busy agent waits before its next call until the handoff is ready, and only then is its turn ended. So whatever goes
+wrong until then, it simply goes on.
+"""
+
+from typing import NamedTuple
+
+from pitboard.control.plugin.messages import Do, Fork, Order, Recent, Request, RequestKind
+from pitboard.control.rotation import safety, stages, wording
+from pitboard.control.rotation.state import HAS_HANDOFF, Obstacle, Rotation, Stage
+from pitboard.support import text
+
+_SOON, _LATER = Order(Do.WAIT, seconds=0.1), Order(Do.WAIT, seconds=0.5)
+_NOTHING_TO_FORK, _ABORTED = "nothing-to-fork", "aborted"
+_RACE_SECONDS = 1  # a step may have been on its way when the fork was ordered
+_LONGEST_RECENT = 24_000  # characters
+
+
+class Decision(NamedTuple):
+    rotation: Rotation
+    order: Order = Order()
+
+
+def on_request(rotation: Rotation, request: Request, now: float) -> Decision:
+    if not rotation.active:
+        return Decision(rotation)
+    rotation = rotation._replace(heard=True)
+    if rotation.stage is Stage.CLEARING and request.replaced == rotation.history:
+        return Decision(stages.done(rotation, rotation.session, now, nudge=False))
+    if request.kind is RequestKind.REPLACED:
+        is_ours = rotation.stage is Stage.CLEARING
+        return Decision(rotation.abandoned("the history was not replaced", now) if is_ours else rotation)
+    if request.fork and rotation.stage is Stage.ASKED:
+        rotation, order = _after_fork(rotation, request.fork, now)
+        if order.do is Do.FORK or not rotation.active:
+            return Decision(rotation, order)
+    if request.replacing or (request.kind is RequestKind.IDLE and request.running):
+        return Decision(rotation)
+    if rotation.stage is Stage.REQUESTED:
+        return _at_safe_point(rotation, request, now)
+    if rotation.stage in HAS_HANDOFF and rotation.history != request.history:
+        return Decision(stages.gone_stale(rotation, now))
+    return _until_ready(rotation, request, now)
+
+
+def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision:
+    if request.dialog:
+        return Decision(rotation.waiting(Obstacle.DIALOG))
+    if request.step and (request.step.prompted or request.step.begins_turn):
+        # The user's words come first, and a fork would not have them.
+        return Decision(rotation.waiting("the current step to finish"))
+    if not (recent := request.recent):
+        return Decision(rotation, Order(Do.READ))
+    last = recent.messages[-1] if recent.messages else None
+    reply = last.text if last and last.from_agent and not last.tools and not request.step else ""
+    if request.kind is RequestKind.IDLE and safety.question(reply):
+        return Decision(rotation.waiting(Obstacle.ANSWER))
+    rotation = rotation._replace(resumes=bool(request.step), history=request.history, written="")
+    if rotation.extracted or not (recent.warm or rotation.may_wake_cold or request.step):
+        return Decision(stages.extracting(rotation, None, now), _SOON)
+    prompt = wording.ask(rotation.goal) + wording.newest(_unknown_to_fork(recent))
+    asked = rotation._replace(asks=1, fork_prompt=prompt).moved(Stage.ASKED, now, "the agent to write the handoff")
+    return Decision(asked, Order(Do.FORK, prompt))
+
+
+def _unknown_to_fork(recent: Recent) -> str:
+    """A fork has the conversation as it was last sent, without the answer. Of a turn cut short it has nothing."""
+    messages = recent.messages
+    if not recent.cut_short:
+        end = max((n + 1 for n, message in enumerate(messages) if message.from_agent), default=0)
+        start = max((n + 1 for n, message in enumerate(messages[:end]) if not message.from_agent), default=0)
+        messages = messages[start:]
+    lines = []
+    for message in messages:
+        lines += [f"{'You' if message.from_agent else 'User'}: {message.text}"] if message.text else []
+        lines += [f"You called {tool}" for tool in message.tools]
+    return "\n\n".join(lines)[-_LONGEST_RECENT:]
+
+
+def _after_fork(rotation: Rotation, fork: Fork, now: float) -> Decision:
+    if fork.failure == _NOTHING_TO_FORK:  # it was resumed, and has made no call since
+        return Decision(stages.extracting(rotation, None, now))
+    if fork.failure == _ABORTED:
+        return Decision(rotation.ended("you interrupted the agent", now))
+    if fork.failure and fork.failure != "empty-reply":
+        reason = f"the agent could not write a handoff ({text.one_line(fork.failure, 80).replace('_', ' ')})"
+        return Decision(rotation.ended(reason, now, offer_extracted=True))
+    rotation, missing = stages.with_draft(rotation, fork.text, now)
+    if rotation.stage is Stage.ASKED:  # a second fork knows nothing of the first
+        return Decision(rotation, Order(Do.FORK, f"{rotation.fork_prompt}\n\n{wording.ask_again(missing)}"))
+    return Decision(rotation._replace(fork_prompt=""))
+
+
+def _until_ready(rotation: Rotation, request: Request, now: float) -> Decision:
+    is_idle = request.kind is RequestKind.IDLE
+    if rotation.stage is Stage.ASKED and not request.forking and (is_idle or now - rotation.changed_at > _RACE_SECONDS):
+        return Decision(rotation.ended("you interrupted the agent", now))
+    if rotation.stage is Stage.REVIEW and request.step and request.step.begins_turn:
+        return Decision(stages.gone_stale(rotation, now))  # the user has chosen to go on talking
+    if rotation.stage in (Stage.ASKED, Stage.WRITTEN, Stage.REVIEW):
+        # An idle agent's bridge is called when there is news.
+        return Decision(rotation, Order() if is_idle else _SOON if rotation.stage is Stage.WRITTEN else _LATER)
+    if request.kind is RequestKind.PROMPT:
+        return Decision(rotation)  # it enters, and its first step finds the handoff ready
+    if request.dialog:
+        return Decision(rotation.waiting(Obstacle.DIALOG), Order() if is_idle else _LATER)
+    clearing = rotation.moved(Stage.CLEARING, now, "the history to be replaced")
+    return Decision(clearing, Order(Do.REPLACE, history=rotation.history))
+
+
+def notice(rotation: Rotation) -> str:
+    """For the agent's own screen, once it is over."""
+    if rotation.stage is Stage.DONE:
+        return f"Rotated ({text.cause(rotation.cause)}). /rewind brings back the history. Handoff: {rotation.handoff}"
+    return f"{rotation.words[:1].upper()}{rotation.words[1:]}."

@@ -1,0 +1,275 @@
+// Tells `pitboard bridge` what the session does, and carries out its orders. Nothing is decided here.
+// Requests and orders are JSON lines: see control/plugin/messages.py. With no answer, every hook passes through.
+const PATIENCE_MS = 3000
+const MOST_STARTS = 4
+const OUR_COMPACTION = "for Pitboard's handoff"
+
+let bridge // a promise of its token
+let starts = 0
+let silent = false // it missed an answer, so nothing waits for it until it speaks again
+let asked = 0
+const answers = new Map()
+
+let interactive = false
+let history = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
+let running = false
+let dialog = false
+let unseen = 0 // prompts that no model call has been given
+let queued = false // a prompt waits for a turn of its own
+let stepsOfTurn = 0
+let forking = false
+let idling = 0
+let swap // the order to replace the history, while it is carried out
+let replaced = 0 // the history that was last replaced
+let status = ""
+
+function start($) {
+  if (bridge || starts >= MOST_STARTS) return
+  starts += 1
+  bridge = open($).catch(() => undefined)
+  bridge
+    .then((token) => token && listen($, token))
+    .catch(() => {})
+    .finally(() => {
+      bridge = undefined
+      silent = false
+      for (const answer of answers.values()) answer()
+      show($, "")
+    })
+}
+
+async function open($) {
+  if (await $.env.get("PITBOARD_HOSTED")) return // Pitboard's own SDK client does all this itself
+  const { argv, env } = JSON.parse(await $.fs.read(`${$.plugin.root}/bridge.json`))
+  const where = interactive ? "terminal" : "headless"
+  return (await $.process.open({ argv: [...argv, where], env: { ...(await $.process.hookEnv()), ...env } })).token
+}
+
+async function listen($, token) {
+  let unread = ""
+  for (let piece; (piece = await $.process.read({ token })).text !== undefined; ) {
+    if (piece.stream === "stderr") continue
+    const lines = (unread + piece.text).split("\n")
+    unread = lines.pop()
+    silent = false
+    for (const order of lines.map((line) => JSON.parse(line))) {
+      if (order.id) answers.get(order.id)?.(order)
+      else void whileIdle($)
+    }
+  }
+}
+
+async function tell($, request) {
+  const token = await bridge
+  if (!token) throw new Error("no bridge")
+  const state = { session: await $.session.id(), history, replaced, running, dialog, forking, replacing: !!swap }
+  const text = JSON.stringify({ ...state, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
+  await $.process.send({ token, text: text + "\n" })
+}
+
+function notify($, request) {
+  if (!silent) tell($, request).catch(() => {})
+}
+
+async function ask($, request) {
+  if (!bridge || silent) return
+  const id = ++asked
+  let timer
+  const order = await new Promise((answer) => {
+    answers.set(id, answer)
+    timer = $.clock.after(PATIENCE_MS, () => ((silent = true), answer()))
+    tell($, { id, ...request }).catch(() => answer())
+  })
+  timer.cancel()
+  answers.delete(id)
+  show($, order?.status ?? "")
+  if (order?.notice) $.ui.log(order.notice)
+  return order
+}
+
+function show($, text) {
+  if (text !== status) $.ui.status((status = text) || undefined)
+}
+
+// Asks again after each order that prepares a decision, and gives the decision.
+async function decide($, request, signal) {
+  let order = await ask($, request)
+  while (order && !signal?.aborted) {
+    const again = { ...request, again: true }
+    if (order.do === "wait") {
+      // A timer would use up the hook's time budget. While a child runs, that clock stands still.
+      const half = ["sleep", String(order.seconds / 2)]
+      await $.process.run(half)
+      order = (await Promise.all([ask($, again), $.process.run(half)]))[0]
+    } else if (order.do === "read") order = await ask($, { ...again, recent: await recent($) })
+    else if (order.do === "fork") order = await fork($, order.text, again)
+    else if (order.do === "ask") order = await ask($, { ...again, choice: await choose($, order) })
+    else return order
+  }
+}
+
+async function recent($) {
+  // A fork lacks the newest tool round, and all of a turn that was cut short.
+  const rows = await $.session.messages({ last: running ? 8 : Math.min(8 + 3 * stepsOfTurn, 200) })
+  const clip = (text) => (text.length > 6000 ? `${text.slice(0, 3000)}\n[…]\n${text.slice(-3000)}` : text)
+  const messages = rows.map((row) => ({
+    from_agent: row.role === "assistant",
+    text: clip(row.text),
+    tools: row.toolUses.map((use) => `${use.name ?? use.tool} ${clip(JSON.stringify(use.input))}\n${clip(use.text ?? "")}`),
+  }))
+  return { messages, cut_short: !running && stepsOfTurn > 0, warm: !!(await $.session.usage()).promptCache?.isWarm }
+}
+
+async function fork($, prompt, request) {
+  forking = true
+  try {
+    const result = await $.model.fork({ prompt }).catch((error) => ({ reason: String(error) }))
+    return await ask($, { ...request, fork: { text: result.text ?? "", failure: result.error ?? result.reason ?? "" } })
+  } finally {
+    forking = false
+  }
+}
+
+function choose($, order) {
+  return $.ui.ask(order.text, { options: order.options, header: "Pitboard" }).catch(() => "")
+}
+
+function isDue(order) {
+  return order?.do === "replace" && order.history === history
+}
+
+async function whileIdle($) {
+  if (idling++) return // the loop below runs once more
+  try {
+    do {
+      idling = 1
+      const order = running || swap ? undefined : await decide($, { kind: "idle" })
+      if (isDue(order) && !swap) {
+        swap = { ...order }
+        if (!running) compact($)
+      }
+    } while (idling > 1)
+  } catch {}
+  idling = 0
+}
+
+function compact($) {
+  if (swap.begun) return
+  swap.begun = true
+  $.command // $.session.compact() would skip our own hook, and pay for a summary
+    .run({ command: "compact", args: OUR_COMPACTION })
+    .catch(() => {})
+    .finally(() => finish($))
+}
+
+async function finish($) {
+  const { stopped, nudges, situation } = swap
+  const used = swap.history === replaced
+  swap = undefined
+  const text = stopped && nudges[used ? situation : "failed"]
+  const before = history
+  const resume = () => void (history === before && !running && $.prompt.submit({ text }).catch(() => {}))
+  // A prompt that waits will set the agent going by itself, unless it is taken back.
+  if (text) queued ? $.clock.after(2000, resume) : resume()
+  await ask($, { kind: "replaced" })
+}
+
+export function register(on) {
+  on("session.start", ($, e, next) => {
+    interactive = e.isInteractive
+    start($)
+    return next(e)
+  })
+
+  on("session.end", async ($, e, next) => {
+    history += 1
+    unseen = stepsOfTurn = 0
+    await ask($, { kind: "end" }) // so that the last figures are on disk before the bridge is ended
+    return next(e)
+  })
+
+  on("session.state", ($, e, next) => {
+    const closed = dialog && e.status !== "waiting"
+    dialog = e.status === "waiting"
+    notify($, { kind: "state", payload: e })
+    if (closed) $.clock.after(0, () => whileIdle($))
+    return next(e)
+  })
+
+  on("session.stop", ($, e, next) => {
+    if (swap) swap.nudges = {} // the person's Stop stands
+    return next(e)
+  })
+
+  on("session.measure", async ($, e, next) => {
+    const usage = bridge && e.changed.includes("context") ? await $.session.usage({ breakdown: "summary" }) : e
+    if (usage.context.breakdown) usage.context = { ...usage.context, breakdown: { ...usage.context.breakdown, gridRows: [] } }
+    notify($, { kind: "measure", payload: usage })
+    return next(e)
+  })
+
+  on("telemetry.log", { to: "collector" }, ($, e, next) => {
+    if (e.event === "api_request") notify($, { kind: "call", payload: e.attributes })
+    return next(e)
+  })
+
+  on("prompt.submit", async ($, e, next) => {
+    start($)
+    const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind } }, next.signal)
+    if (order?.do === "drop") return { drop: order.text }
+    unseen += 1
+    queued = true
+    return next(e)
+  })
+
+  on("turn.start", ($, e, next) => {
+    if (!e.agentId) {
+      running = true
+      queued = false
+      stepsOfTurn = 0
+    }
+    return next(e)
+  })
+
+  on("turn.step", async function* ($, e, next) {
+    const prompts = unseen
+    const step = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: prompts > 0 }
+    const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "step", step }, next.signal)
+    if (!e.agentId && (isDue(swap) || isDue(order))) {
+      swap ??= { ...order }
+      swap.stopped = true
+      swap.situation = e.index === 0 ? "prompt" : (swap.situation ?? "task")
+      await $.turn.abort({ turnId: e.turnId }) // unlike an ordinary end, this wakes no Stop hook and no goal
+      return { turnId: e.turnId, index: e.index, answer: "", toolUses: [], stopReason: null, usage: null }
+    }
+    if (!e.agentId) {
+      history += 1
+      stepsOfTurn += 1
+      unseen -= prompts
+      if (unseen === 0) queued = false
+    }
+    return yield* next({ ...e, ...order?.route })
+  })
+
+  on("turn.complete", ($, e, next) => {
+    if (e.agentId) return next(e)
+    running = false
+    if (e.reason === "answer") stepsOfTurn = 0
+    $.clock.after(0, () => (swap ? compact($) : whileIdle($)))
+    return next(e)
+  })
+
+  on("session.compact", ($, e, next) => {
+    if (e.instructions !== OUR_COMPACTION) {
+      if (!e.agentId && e.trigger !== "precompute") history += 1
+      return next(e)
+    }
+    if (!isDue(swap)) return { skip: "The conversation went on after the handoff was written." }
+    // Prompts that no call has answered stay as they are, with their images and mentioned files.
+    const unanswered = e.messages
+      .slice(e.messages.findLastIndex((message) => message.role === "assistant") + 1)
+      .filter((message) => !message.toolResults?.length && !message.text.includes(swap.tag))
+    replaced = history++
+    return { messages: [{ role: "user", text: swap.handoffs[swap.situation ?? "idle"], toolUses: [] }, ...unanswered] }
+  })
+}

@@ -1,0 +1,30 @@
+"""The plugin's files. Claude Code loads a plugin folder under `skills/` with no change to its settings."""
+
+import json
+import os
+
+from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
+from pitboard.providers.plugin import PROTOCOL
+from pitboard.providers.setup import FileChange, own_files
+from pitboard.support import background
+
+_SHIPPED = os.path.join(os.path.dirname(__file__), "files")
+_NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/pitboard.js")
+
+
+def changes(root: str, remove: bool = False) -> list[FileChange]:
+    wanted = _files()
+    return own_files(os.path.join(root, PLUGIN_FOLDER), dict.fromkeys(wanted) if remove else wanted)
+
+
+def _files() -> dict[str, bytes | None]:
+    files: dict[str, bytes | None] = {}
+    for name in _NAMES:
+        with open(os.path.join(_SHIPPED, name), "rb") as file:
+            files[name] = file.read()
+    home = os.environ.get("PITBOARD_HOME")
+    command = {
+        "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),
+        "env": {"PITBOARD_HOME": os.path.abspath(os.path.expanduser(home))} if home else {},
+    }
+    return files | {COMMAND_FILE: json.dumps(command, indent=2).encode() + b"\n"}

@@ -1,0 +1,84 @@
+"""A plugin inside a provider's own process, which can replace an agent's history and sees every call coming."""
+
+from abc import ABC, abstractmethod
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from pitboard.parsers.base import Json
+from pitboard.parsers.events import Call, Reading, Session
+from pitboard.providers.hooks import ModelChoice, Reason
+
+PROTOCOL = 1  # of control/plugin/messages.py. An installed plugin stays as it is until set-up is run again.
+
+
+class Audience(StrEnum):
+    """Who is at the other end of a session."""
+
+    PERSON = "person"  # at a terminal
+    HOST = "host"  # an IDE or the like, which keeps the session open and shows it to a person
+    PROGRAM = "program"  # an SDK program, which takes the end of any turn for its result
+    NOBODY = "nobody"  # a single headless run, which exits when its turn ends
+
+
+class Author(Enum):
+    """Of a prompt."""
+
+    PERSON = auto()
+    HOST = auto()
+    RESET = auto()  # the provider's own continuation after a plan limit
+    OTHER = auto()
+
+
+class PartKind(StrEnum):
+    SYSTEM_PROMPT = "system_prompt"
+    TOOLS = "tools"
+    MCP = "mcp"
+    AGENTS = "agents"
+    MEMORY = "memory"
+    SKILLS = "skills"
+
+
+class FixedPart(NamedTuple):
+    """Something that every call of a session starts with, by the provider's own estimate."""
+
+    kind: PartKind
+    name: str  # of a server, an agent, a file or a skill; "" for the rest of its kind
+    tokens: int
+
+
+class Measurement(NamedTuple):
+    session: Session
+    readings: list[Reading]
+    warm_until: float  # when its cache expires, or 0
+    fixed_start: tuple[FixedPart, ...]  # empty where this one does not say
+
+
+class Plugin(ABC):
+    """As seen from the bridge that it started."""
+
+    pid: int  # of the provider's process
+    root: str
+
+    @abstractmethod
+    def audience(self, in_terminal: bool) -> Audience: ...
+
+    @abstractmethod
+    def author(self, payload: Json) -> Author: ...
+
+    @abstractmethod
+    def waits(self, payload: Json) -> Reason | None:
+        """For what, in a state that it has just entered."""
+
+    @abstractmethod
+    def measurement(self, session: str, payload: Json, now: float) -> Measurement: ...
+
+    @abstractmethod
+    def side_call(self, payload: Json) -> Call | None:
+        """None for a call that a transcript will show."""
+
+    @abstractmethod
+    def is_fork(self, call: Call) -> bool: ...
+
+    @abstractmethod
+    def named(self) -> ModelChoice:
+        """What the user asked for when starting the process."""

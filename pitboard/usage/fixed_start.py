@@ -1,0 +1,39 @@
+"""The parts that every call of a session starts with, as its provider's plugin last reported them."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.providers.plugin import FixedPart
+from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
+
+_KEPT_SECONDS = 90 * 86_400
+
+
+class FixedStart(NamedTuple):
+    session: str
+    parts: tuple[FixedPart, ...]
+
+
+_FILES = StateFiles("fixed-starts", FixedStart)
+
+
+def parts_of(home: Home, session: str) -> tuple[FixedPart, ...]:
+    found = _FILES.load(home, session)
+    return found.parts if found else ()
+
+
+def save(home: Home, session: str, parts: tuple[FixedPart, ...]) -> None:
+    if not (known := parts_of(home, session)):
+        _prune(home)
+    if parts != known:
+        _FILES.save(home, session, FixedStart(session, parts))
+
+
+def _prune(home: Home) -> None:
+    for session in _FILES.keys(home):
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(_FILES.path(home, session)) > _KEPT_SECONDS:
+                _FILES.remove(home, session)

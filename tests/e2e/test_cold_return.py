@@ -1,0 +1,82 @@
+"""A prompt to a session whose cache has expired, on the real CLI."""
+
+import base64
+import time
+
+import pytest
+
+from tests.e2e.in_place import Host, age, assert_quiet, begin, bridges, calls, forks, served, start
+from tests.e2e.rotating import set_up, until_idle
+from tests.rig.driver import wait
+from tests.rig.mock_api import say
+
+pytestmark = pytest.mark.usefixtures("tmux")
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PROMPT = "read @notes COLD-PROMPT"
+
+
+def cold_session(rig, context=600_000):
+    set_up(rig, plugin=True)
+    (rig.project / "notes").write_text("MENTIONED")
+    host = start(rig, "host")
+    session = begin(rig, host, say("first"))
+    rig.mock.script(say("OLD-ANSWER", cache_read=context))
+    host.submit("more")
+    served(rig, host, "more")
+    until_idle(rig)
+    host.process.stdin.close()
+    host.process.wait(30)
+    age(rig, session)
+    for path in (*bridges(rig), *rig.home.glob("ledger.sqlite*")):
+        path.unlink()
+    return session
+
+
+def send_with_an_image(rig, pane):
+    (rig.project / "pixel.png").write_bytes(base64.b64decode(PIXEL))
+    rig.tmux("set-buffer", str(rig.project / "pixel.png"))
+    rig.tmux("paste-buffer", "-p", "-t", pane.id)
+    pane.wait_for("[Image #1]")
+    pane.submit(PROMPT)
+
+
+def assert_whole(rig, agent, rotated):
+    request = served(rig, agent, "COLD-PROMPT")
+    assert request.text.count("COLD-PROMPT") == 1 and "MENTIONED" in request.text and '"image"' in request.text
+    assert any(message["role"] == "assistant" for message in request.body["messages"]) is not rotated
+    assert ("whose handoff follows" in request.text) is rotated and "OLD-PROMPT" in request.text
+    assert_quiet(rig, 2)
+    assert len(calls(rig)) == 3 and not forks(rig)
+
+
+@pytest.mark.parametrize("answer", ["rotate", "carry on", "dismiss"])
+def test_each_answer_in_a_terminal_keeps_the_prompt_whole(rig, answer):
+    pane = start(rig, "terminal", "--resume", cold_session(rig))
+    send_with_an_image(rig, pane)
+    pane.wait_for("Rotate first?")
+    assert pane.screen().count("~$") >= 2
+    time.sleep(1.5)  # a dialog ignores keys at first
+    pane.press(*{"rotate": ["Enter"], "carry on": ["2"], "dismiss": ["Escape"]}[answer])
+    if answer == "dismiss":
+        assert_quiet(rig, 2)
+        pane.press("Enter")  # it is back in the box, and is not asked about again
+    assert_whole(rig, pane, rotated=answer == "rotate")
+
+
+@pytest.mark.parametrize("answer", ["rotate", "carry on", "config"])
+def test_a_host_is_asked_unless_the_config_has_answered(rig, answer):
+    session = cold_session(rig)
+    if answer == "config":
+        rig.configure('[rotation]\non_cold_return = "rotate"\n')
+    host = Host(rig, "--resume", session)
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+    host.submit([image, {"type": "text", "text": PROMPT}])
+    if answer != "config":
+        host.choose(0 if answer == "rotate" else 1)
+    assert_whole(rig, host, rotated=answer != "carry on")
+
+
+def test_nobody_is_asked_where_nobody_can_answer(rig):
+    session = cold_session(rig)
+    assert '"subtype":"success"' in rig.headless("COLD-PROMPT", "--resume", session)
+    assert "OLD-ANSWER" in wait(lambda: calls(rig)[2:])[0].text
