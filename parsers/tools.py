@@ -7,6 +7,7 @@ from zlib import crc32
 from pitboard.parsers.events import PromptKind, ToolKind
 
 _HALF = (1 << 31) - 1
+TASK_LIST_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "update_plan", "todowrite", "write_todos")
 _WRAPPERS = (
     r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
     r"(?:bundle|pnpm|npm|yarn|mise) exec)"

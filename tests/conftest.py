@@ -12,6 +12,7 @@ from tests.logs import Transcript
 from tests.rollouts import Rollout
 
 _AMBIENT = ("CLAUDE", "ANTHROPIC", "CODEX", "PITBOARD", "XDG_", "TMUX", "OTEL_", "NO_COLOR", "FORCE_COLOR")
+_AMBIENT += ("DBUS_", "KITTY_", "STY", "TERM_PROGRAM")
 
 
 def pytest_itemcollected(item):
@@ -27,6 +28,12 @@ def isolated(tmp_path, monkeypatch):
     for name, folder in folders.items():
         monkeypatch.setenv(name, str(tmp_path / folder))
     monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture(autouse=True)
+def no_sender(monkeypatch):
+    """Alerts that this process posts stay in the outbox."""
+    monkeypatch.setattr("pitboard.alerts.outbox.start_sender", lambda home: None)
 
 
 @pytest.fixture(autouse=True)

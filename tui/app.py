@@ -1,5 +1,8 @@
-"""The monitor: it hands each new board to the screen on top, and tells the user of new warnings."""
+"""The monitor: it hands each new board to the screen on top, and tells the user of alerts."""
 
+import asyncio
+import os
+import signal
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
@@ -9,18 +12,36 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import Screen
 
-from pitboard.board.alerts import Alerts
+from pitboard.alerts import outbox
+from pitboard.alerts.outbox import AlertKind
+from pitboard.board.arrangement import waiting
 from pitboard.board.feed import Feed
 from pitboard.board.model import Board
 from pitboard.ledger.workspace import Workspace
+from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
+from pitboard.tui.announcer import Announcement, Announcer
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
+
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
+_ON_THE_BOARD = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, AlertKind.ROTATION)
+
+
+def terminal_title(name: str, board: Board) -> str:
+    count = len(waiting(board.live))
+    return f"({count}) {name}" if count else name
 
 
 class NewBoard(Message):
     """Carries nothing, so that a busy screen skips straight to the latest board."""
+
+
+class Announce(Message):
+    def __init__(self, news: Announcement) -> None:
+        super().__init__()
+        self.news = news
 
 
 class Monitor(BoardApp):
@@ -38,7 +59,8 @@ class Monitor(BoardApp):
         self.feed = Feed(workspace, self._receive, ENDED_COUNTS[0])
         self.board = self._latest = Board(workspace.clock(), workspace.config)
         self._warned_of_loss = False
-        self.alerts = Alerts(since=self.board.now)
+        self._announcer = Announcer(since=self.board.now)
+        self._terminal_title = ""
         self.ansi_theme_dark, self.ansi_theme_light = theme.ANSI_DARK, theme.ANSI_LIGHT
         for each in theme.THEMES:
             self.register_theme(each)
@@ -52,13 +74,48 @@ class Monitor(BoardApp):
 
     def on_ready(self) -> None:
         self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame
+        if not self.is_headless:
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self._leave, 128 + number)
+            self.set_interval(2, self._check_terminal)
+            self._write(_SAVE_TITLE)
+            self._retitle()
+
+    def _check_terminal(self) -> None:
+        """A terminal can close without a signal, and Textual would then read from it without pause."""
+        if not os.isatty(0):
+            self._leave(128 + signal.SIGHUP)
+
+    def _leave(self, status: int) -> None:
+        if not os.isatty(0):  # Textual's writer dies of a failed write, and its exit would wait for it
+            for descriptor in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        for screen in self.screen_stack:
+            if isinstance(screen, MonitorScreen):
+                with background.logging_faults(self.workspace.home, "monitor"):
+                    screen.before_quitting()
+        self.exit(return_code=status)
+
+    def _write(self, sequence: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(sequence)
+
+    def _retitle(self) -> None:
+        if (title := terminal_title(self.title, self.board)) != self._terminal_title:
+            self._terminal_title = title
+            self._write(f"\x1b]2;{title}\x07")
 
     def on_unmount(self) -> None:
+        self._write(_RESTORE_TITLE)
         self.feed.stop()
 
     def _receive(self, board: Board) -> None:
         self._latest = board
         self.post_message(NewBoard())
+        if self.feed.is_alive():  # the board known at the start may be days old
+            with background.logging_faults(self.workspace.home, "alerts"):
+                if (news := self._announcer.news(self.workspace, board)).alerts:
+                    self.post_message(Announce(news))
 
     def on_new_board(self) -> None:
         if self.board is self._latest or not self.screen_stack:  # one may arrive as the app closes
@@ -66,10 +123,17 @@ class Monitor(BoardApp):
         self.board = self._latest
         if isinstance(self.screen, MonitorScreen):
             self.screen.board_changed()
-        news, wanted = self.alerts.news(self.board), self.board.config.alerts
-        for alert in news if wanted.notify else ():
+        self._retitle()
+
+    def on_announce(self, message: Announce) -> None:
+        """A message would only cover an agent that says the same."""
+        if not self.screen_stack:
+            return
+        wanted, on_board = self.board.config.alerts, isinstance(self.screen, BoardScreen)
+        news = [alert for alert in message.news.alerts if not (on_board and alert.kind in _ON_THE_BOARD)]
+        for alert, _ in outbox.as_messages(news) if wanted.notify else ():
             self.notify(f"{alert.title}\n{alert.message}", severity="warning", markup=False)
-        if wanted.bell and any(alert.rings for alert in news):
+        if wanted.bell and message.news.rings:
             self.bell()
 
     def get_key_display(self, binding: Binding) -> str:

@@ -28,6 +28,7 @@ class Attention(NamedTuple):
     since: float
     text: str = ""  # masked, and safe to print
     is_guess: bool = False
+    from_registry: bool = False  # no hook told of it, so none has alerted
 
     @property
     def blocks(self) -> bool:
@@ -72,6 +73,10 @@ FOLDER = _FILES.folder
 
 def load(home: Home, session: str) -> AttentionRecord:
     return _FILES.load(home, session) or AttentionRecord(session)
+
+
+def every(home: Home) -> list[AttentionRecord]:
+    return list(_FILES.every(home))
 
 
 def update(home: Home, session: str, change: Callable[[AttentionRecord], AttentionRecord]) -> AttentionRecord | None:

@@ -1,55 +1,45 @@
-"""Which warnings are news. Each is told once, and again only after a snooze."""
+"""The alerts that follow from a board, for what no hook has told."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from pitboard.board.model import ENDED, Board
+from pitboard.alerts import rules
+from pitboard.alerts.outbox import Occurrence
+from pitboard.board.model import AgentView, Board
 from pitboard.support import text
+from pitboard.usage.plan import PlanAccount
+from pitboard.usage.severity import Severity, alert_words
+
+_RECENT = 600  # seconds; what was so long before anyone looked is on the board, and no news
+_HOOK_LAG = 3  # a provider's registry can show a dialog before its hook has told of it
 
 
-class Alert(NamedTuple):
-    title: str
-    message: str
-    rings: bool
+def occurrences(board: Board) -> list[Occurrence]:
+    if board.scan is not None:  # half a history gives wrong figures
+        return []
+    return [*_of_plans(board), *(each for agent in board.live if not agent.host for each in _of_agent(agent, board))]
 
 
-class Alerts:
-    def __init__(self, since: float) -> None:
-        """What was already so at `since` is on the board for anyone who has just opened it."""
-        self._since = since
-        self._told: dict[tuple[object, ...], bool] = {}  # with whether it rang
-        self._first = True
+def _of_plans(board: Board) -> Iterator[Occurrence]:
+    now, warn_at = board.now, board.config.plan.warn_at
+    for meter in board.meters:
+        window, forecast = text.limit_of(meter.minutes), meter.forecast(now) if meter.full_at else ""
+        yield from rules.of_plan(
+            meter.provider, meter.owner, window, meter.percent, meter.resets_at, now, warn_at, forecast
+        )
+    for limit in board.limits:
+        owner, window = PlanAccount(limit.provider, limit.account).label, text.limit_name(limit.window)
+        if limit.resets_at:
+            yield from rules.of_plan(limit.provider, owner, window, 100, limit.resets_at, now, warn_at)
+        else:
+            yield rules.of_undated_limit(limit.provider, owner, window, limit.at)
 
-    def news(self, board: Board) -> list[Alert]:
-        standing = self._of_agents(board) | self._of_plans(board)
-        fresh = [
-            alert
-            for key, alert in standing.items()
-            if (key not in self._told or alert.rings > self._told[key]) and not (self._first and key[0] == "plan")
-        ]
-        # A forecast comes and goes with the pace, so a plan's warning is remembered until its reset.
-        kept = {key: rang for key, rang in self._told.items() if key[0] == "plan"}
-        self._told = kept | {key: alert.rings or self._told.get(key, False) for key, alert in standing.items()}
-        self._first = False
-        return list({alert.title: alert for alert in reversed(fresh)}.values())
 
-    def _of_agents(self, board: Board) -> dict[tuple[object, ...], Alert]:
-        return {
-            (agent.id, gauge.budget): Alert(
-                agent.name, "; ".join(filter(None, (gauge.words, agent.budget_status.advice))), agent.budget_status.pays
-            )
-            for agent in board.agents
-            if agent.state != ENDED and (agent.usage.last_call_at or 0) >= self._since
-            if not agent.snoozed_until
-            for gauge in agent.budget_status.warnings
-        }
-
-    def _of_plans(self, board: Board) -> dict[tuple[object, ...], Alert]:
-        return {
-            ("plan", meter.provider, meter.account, meter.minutes, round(meter.resets_at / 3600)): Alert(
-                f"{meter.owner} {meter.window} plan",
-                f"{text.percent(meter.percent)}, {meter.forecast(board.now)}",
-                True,
-            )
-            for meter in board.meters
-            if meter.warns(board.config.plan.warn_at)
-        }
+def _of_agent(agent: AgentView, board: Board) -> Iterator[Occurrence]:
+    place, wants, usage = " · ".join(filter(None, (agent.project, agent.branch))), agent.attention, agent.usage
+    if wants and wants.from_registry and board.now - wants.since < _RECENT:
+        found = rules.of_wait(agent.id, agent.provider, place, wants)
+        yield found._replace(alert=found.alert._replace(waiting_since=0), tells={found.key: wants.since + _HOOK_LAG})
+    costly = agent.severity(board.config) is Severity.CRITICAL and not agent.automatic and not agent.rotation
+    if costly and not agent.snoozed_until and board.now - (usage.last_call_at or 0) < _RECENT:
+        since = max(usage.first_call_at or 0, agent.snooze_ended_at)
+        yield rules.of_budget(agent.id, place, alert_words(agent.budget_status), since)

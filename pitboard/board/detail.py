@@ -6,7 +6,8 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
-from pitboard.board.sessions import SILENT_SECONDS, describe_tool, short_path
+from pitboard.board.sessions import describe_tool
+from pitboard.board.waiting import SILENT_SECONDS
 from pitboard.ledger import activity, queries
 from pitboard.ledger.activity import ToolRow
 from pitboard.ledger.changes import CallFollower, RunningSpend, log_version
@@ -15,7 +16,7 @@ from pitboard.ledger.links import LinkSizes, chain, sizes_around
 from pitboard.ledger.queries import By, Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call
-from pitboard.support.text import one_line
+from pitboard.support.text import one_line, short_paths
 from pitboard.usage import cache
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
@@ -35,7 +36,7 @@ class ToolUse(NamedTuple):
     def words(self) -> str:
         """Reads the transcript, so ask only for what is on screen."""
         detail = describe_tool(self.session.path, self.session.format, self.position, self.id) or self.target
-        return one_line(f"{self.name} {short_path(detail, self.session.cwd)}")
+        return one_line(f"{self.name} {short_paths(detail, self.session.cwd)}")
 
 
 class Child(NamedTuple):

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from pitboard.alerts import attention, outbox
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
@@ -27,6 +28,7 @@ _BREATH = 0.02  # lets a burst of events collapse into one round
 _BUSY_CHANGES, _BUSY_SECONDS = 14, 2  # with logs changing this often, boards come only as fast as they can be read
 _BUSY_BREATH = 0.5
 _RETRY = 5
+_STATE_FOLDERS = (records.FOLDER, attention.FOLDER, outbox.FOLDER)
 
 
 class Feed(threading.Thread):
@@ -196,7 +198,7 @@ class Feed(threading.Thread):
             for provider, root in homes
             if PROVIDERS[provider].registry_folder
         ]
-        return folders if self.workspace.detached else [*folders, home.spool, home.path(records.FOLDER)]
+        return folders if self.workspace.detached else [*folders, home.spool, *map(home.path, _STATE_FOLDERS)]
 
     def _stamp(self) -> tuple[int, int] | None:
         with suppress(OSError):

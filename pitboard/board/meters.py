@@ -106,4 +106,4 @@ class Meters:
         }
         for account, refusal in latest.items():
             if not self._spent(account, refusal.at + 60, now):
-                yield Limit(account.provider, account.name, refusal.window, refusal.resets_at)
+                yield Limit(account.provider, account.name, refusal.window, refusal.resets_at, refusal.at)

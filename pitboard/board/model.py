@@ -100,6 +100,7 @@ class AgentView(NamedTuple):
     notes: tuple[str, ...] = ()  # what guards did or advise
     attention: Attention | None = None
     snoozed_until: float | None = None
+    snooze_ended_at: float = 0
     pid: int = 0
     terminal: TerminalAddress = TerminalAddress()
     host: str = ""  # "" for this machine
@@ -181,6 +182,7 @@ class Limit(NamedTuple):
     account: str
     window: str
     resets_at: float | None
+    at: float = 0
 
     def as_json(self) -> dict[str, Any]:
         return {"agent": self.provider, "account": self.account, "window": self.window, "resets_at": self.resets_at}

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState
-from pitboard.ledger import activity, queries
+from pitboard.board import task_lists
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, TaskList
+from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS
+from pitboard.ledger import activity, glance, queries
+from pitboard.ledger.activity import ToolRow
 from pitboard.ledger.changes import CallChanges, log_version
 from pitboard.ledger.context_usage import context_usage
 from pitboard.ledger.links import Link, chain
@@ -17,13 +20,11 @@ from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import formats
 from pitboard.support.checkouts import Checkout, checkout_of
 from pitboard.support.masking import mask
-from pitboard.support.text import one_line
+from pitboard.support.text import one_line, short_paths
 from pitboard.usage.budgets import ContextUsage
 from pitboard.usage.context_window import ContextWindow, context_window
 
 TREND_POINTS = 60
-SILENT_SECONDS = 600  # without a registry: no longer "working"
-GONE_SECONDS = 3600  # without a registry: ended
 _REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
 
 
@@ -39,6 +40,8 @@ class SessionFacts(NamedTuple):
     links: tuple[Link, ...]
     ending: TimelineKind | None
     checkout: Checkout
+    task_changes: tuple[ToolRow, ...]
+    tasks: TaskList | None
 
 
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
@@ -50,11 +53,7 @@ def describe_tool(path: str | None, format: str | None, position: int, tool_id: 
     return ""
 
 
-def short_path(text: str, cwd: str | None) -> str:
-    return text.replace(cwd.rstrip("/") + "/", "") if cwd and len(cwd) > 1 else text
-
-
-def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
+def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | None = None) -> SessionFacts:
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
     usage = context_usage(ledger, row.id, workspace.config.rotation)
     trend: list[int] = []
@@ -63,8 +62,9 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
     tool = ""
     if running := activity.running_tool(ledger, row.id, usage.last_call_at or 0):
         detail = describe_tool(row.path, row.format, running.position, running.id) or running.target
-        tool = one_line(f"{running.name} {short_path(detail, row.cwd)}")
+        tool = one_line(f"{running.name} {short_paths(detail, row.cwd)}")
     first = queries.session(ledger, links[0].old) if links else row
+    task_changes = task_lists.changes(ledger, row)
     return SessionFacts(
         title=queries.chain_name(ledger, row.id),
         started=(first and first.started) or row.started or 0,
@@ -73,8 +73,12 @@ def session_facts(workspace: Workspace, row: SessionRow) -> SessionFacts:
         tool=tool,
         subagent_times=activity.unfinished_subagent_times(ledger, row.id),
         links=links,
-        ending=activity.ending(ledger, row.id, usage.last_call_at or 0),
+        ending=glance.ending(ledger, row.id),
         checkout=checkout_of(row.cwd or ""),
+        task_changes=task_changes,
+        tasks=before.tasks
+        if before and before.task_changes == task_changes
+        else task_lists.task_list(row, task_changes),
     )
 
 
@@ -88,7 +92,10 @@ class KnownFacts:
     def advance(self, changes: CallChanges | None) -> None:
         """A call can pass from one session to another without a new revision of the first."""
         changed = set(self._known) if changes is None else {call.session for call in changes.calls if not call.thread}
-        self.keep_only(self._known.keys() - changed)
+        self._outdate(changed & self._known.keys())
+
+    def _outdate(self, sessions: Iterable[str]) -> None:
+        self._known |= {session: (-1, None, self._known[session][2]) for session in sessions}
 
     def keep_only(self, sessions: Iterable[str]) -> None:
         self._known = {session: self._known[session] for session in sessions if session in self._known}
@@ -103,7 +110,7 @@ class KnownFacts:
         if facts and log and main == main_before:
             facts = facts._replace(subagent_times=activity.unfinished_subagent_times(ledger, row.id))
         else:
-            facts = session_facts(self._workspace, row)
+            facts = session_facts(self._workspace, row, facts)
         self._known[row.id] = row.revision, main, facts
         return facts
 

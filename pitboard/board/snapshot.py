@@ -12,7 +12,7 @@ from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
 from pitboard.board.sessions import KnownFacts
-from pitboard.board.waiting import attention_of
+from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
 from pitboard.control.rotation import records
 from pitboard.ledger import queries
 from pitboard.ledger.changes import CallFollower, RunningSpend
@@ -62,7 +62,7 @@ class Snapshots:
             return self._of_provider(board, provider) if provider else board
 
     def _of_provider(self, board: Board, provider: str) -> Board:
-        rows = queries.sessions(self.workspace.ledger, active_since=board.now - sessions.GONE_SECONDS)
+        rows = queries.sessions(self.workspace.ledger, active_since=board.now - GONE_SECONDS)
         burns = self.meters.burns(board.now)
         return board._replace(
             agents=tuple(view for view in board.agents if view.provider == provider),
@@ -80,7 +80,7 @@ class Snapshots:
         named = {row.id: row for row in self._named(sought, ended)}
         rows = list(({row.id: row for row in rows} | named).values())
         by_account: dict[PlanAccount, float] = defaultdict(float)
-        for row in queries.sessions(workspace.ledger, active_since=now - sessions.GONE_SECONDS):
+        for row in queries.sessions(workspace.ledger, active_since=now - GONE_SECONDS):
             by_account[self.meters.account(row)] += burns.get(row.id, Burn()).dollars
         meters, limits = self.meters.meters(now, by_account), tuple(self.meters.limits(now))
         agents, over = [], 0
@@ -130,9 +130,9 @@ class Snapshots:
                     )
                 elif not found.process.is_remote:
                     dead.add(found.session)
-                elif now - found.updated < sessions.GONE_SECONDS:
+                elif now - found.updated < GONE_SECONDS:
                     running.setdefault(found.session, found)
-        self._seen_running = {key: at for key, at in self._seen_running.items() if now - at < sessions.GONE_SECONDS}
+        self._seen_running = {key: at for key, at in self._seen_running.items() if now - at < GONE_SECONDS}
         return running, dead - running.keys(), unborn
 
     def _left_registry(self, row: SessionRow, now: float) -> bool:
@@ -148,7 +148,7 @@ class Snapshots:
     ) -> list[SessionRow]:
         """The last session of each agent that may show, latest first."""
         ledger = self.workspace.ledger
-        found = queries.latest_of_each_agent(ledger, active_since=now - sessions.GONE_SECONDS)
+        found = queries.latest_of_each_agent(ledger, active_since=now - GONE_SECONDS)
         if ended:
             found += queries.latest_of_each_agent(ledger, most=ended + len(found) if ended > 0 else -1)
         rows = {row.id: row for row in found if row.provider in PROVIDERS}
@@ -183,17 +183,17 @@ class Snapshots:
         chosen = here.name if here and (here.name_is_chosen or not facts.title) else ""
         own = [burns[key] for key in (row.id, *(link.old for link in facts.links)) if key in burns]
         busy = condition[0] not in (IDLE, ENDED)
-        subagents = sum(now - at < sessions.SILENT_SECONDS for at in facts.subagent_times)
+        subagents = sum(now - at < SILENT_SECONDS for at in facts.subagent_times)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
         record, over = attention.load(workspace.home, row.id), condition[0] is ENDED
-        wants = None if over else attention_of(record, here, row, facts.tool, facts.ending)
+        wants = None if over else attention_of(record, here, row.last_at or 0, row.activity, facts.ending, facts.tool)
         spend = self.spend.total(workspace.ledger, Scope(sessions=(row.id, *(link.old for link in facts.links))))
         return AgentView(
             id=row.id,
             key=facts.links[0].old if facts.links else row.id,
             provider=row.provider,
             account=self.meters.account(row).name,
-            project=one_line(queries.project_name(facts.checkout.project_folder), 60),
+            project=one_line(row.project, 60),
             title=one_line(mask(chosen), 100) or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
             state=condition[0],
@@ -214,8 +214,10 @@ class Snapshots:
             subagents=subagents if busy or (condition == (IDLE, True)) else 0,
             links=facts.links,
             revision=row.revision,
+            tasks=facts.tasks,
             attention=wants,
             snoozed_until=record.snoozed_until if record.snoozed_until > now else None,
+            snooze_ended_at=record.snoozed_until if record.snoozed_until <= now else 0,
             pid=here.process.pid if here and not here.process.is_remote else record.pid,
             terminal=record.terminal,
             branch=one_line(("" if over else facts.checkout.branch) or row.branch or "", 100),

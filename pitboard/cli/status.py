@@ -1,18 +1,25 @@
 import argparse
 
 from pitboard.board.snapshot import Snapshots
+from pitboard.cli import status_bar
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
 from pitboard.control.rotation import records
 from pitboard.providers.registry import PROVIDERS
+from pitboard.support.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="include ended sessions")
     parser.add_argument("--agent", choices=list(PROVIDERS), help="only this tool's sessions")
+    parser.add_argument("--line", action="store_true", help="print one short line, for a tmux bar or a prompt")
     add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.line:
+        if args.all or args.agent or args.json or args.paths:
+            raise UsageError("--line takes no other option.")
+        return status_bar.run()
     workspace = fresh_workspace(args)
     if not workspace.detached:
         records.tend_all(workspace.home)

@@ -6,6 +6,7 @@ from pitboard.ledger import spool
 from pitboard.providers.hooks import StatusReport
 from pitboard.providers.interface import Provider
 from pitboard.support import background, config, text
+from pitboard.support.config import Config
 from pitboard.support.home import Home
 
 _INGEST_SECONDS = 600
@@ -14,6 +15,31 @@ _INGEST_SECONDS = 600
 def record(home: Home, provider: Provider, report: StatusReport) -> None:
     spool.leave(home, report.root, provider.name, sessions=[report.session], readings=report.readings)
     background.ingest_if_overdue(home, _INGEST_SECONDS)
+    settings, now = config.load(home.config_file), time.time()
+    if any(reading.percent >= min(settings.plan.warn_at * 100, 95) for reading in report.readings):
+        _post_plan_alerts(home, provider, report, settings, now)
+
+
+def _post_plan_alerts(home: Home, provider: Provider, report: StatusReport, settings: Config, now: float) -> None:
+    from pitboard.alerts import outbox, rules
+    from pitboard.ledger.sources import accounts_by_root
+    from pitboard.usage.plan import PlanAccount
+
+    owner, found = PlanAccount(provider.name, accounts_by_root(settings).get(report.root, "")).label, []
+    for minutes, resets_at, percent, *_ in report.readings:
+        window = text.limit_of(minutes)
+        found += rules.of_plan(provider.name, owner, window, percent, resets_at, now, settings.plan.warn_at)
+    outbox.post(home, found)
+
+
+def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words: str, since: float) -> None:
+    from pitboard.alerts import attention, outbox, rules
+    from pitboard.control.processes import choices
+
+    session = report.session
+    snoozed_until, automatic = attention.load(home, session.id).snoozed_until, choices(home, session.id).automatic
+    if snoozed_until < time.time() and not (settings.budget.action == "rotate" if automatic is None else automatic):
+        outbox.post(home, [rules.of_budget(session.id, rules.place_of(report.cwd), words, max(since, snoozed_until))])
 
 
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
@@ -38,5 +64,11 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
         if reading.resets_at > now:
             parts.append(f"{text.window(reading.minutes)} {text.percent(reading.percent)}")
     if usage and (status := assess(usage, settings, Prices(settings.prices))).warnings:
-        parts += [f"▲ {status.warnings[0].words}", status.advice]
+        from pitboard.usage.severity import Severity, alert_words, saving_words, severity
+
+        level = severity(status, settings.budget.worth_usd)
+        parts += [f"{'△' if level is Severity.NOTICE else '▲'} {status.warnings[0].words}", saving_words(status)]
+        if level is Severity.CRITICAL:
+            with background.logging_faults(home, "alerts"):
+                _post_budget_alert(home, report, settings, alert_words(status), usage.first_call_at or 0)
     return " · ".join(part for part in parts if part) or "pitboard"

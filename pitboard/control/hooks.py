@@ -5,8 +5,9 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pitboard.alerts import recording
 from pitboard.control import processes
-from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, StartCause
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, Reason, StartCause
 from pitboard.support import background
 from pitboard.support.files import safe_name
 from pitboard.support.home import Home
@@ -28,9 +29,14 @@ class HookHandler:
 
     def respond(self, event: HookEvent) -> HookReply:
         reply = HookReply()
+        with background.logging_faults(self._home, "alerts"):
+            if event.kind is not HookKind.TURN_END or not self._writes_handoff(event.process.session):
+                recording.observe(self._home, event)
         if not event.in_subagent:
             if event.kind in (HookKind.TURN_END, HookKind.SESSION_END):
                 background.ingest_unless_recent(self._home, _INGEST_SECONDS * (event.kind is HookKind.TURN_END))
+            elif event.waits is Reason.LIMIT:  # the log says which limit, and when it resets
+                background.ingest_unless_recent(self._home, 5)
             if event.kind is HookKind.SESSION_END:
                 processes.forget(self._home, event.process.pid)
             elif event.process.pid and event.kind is not HookKind.OTHER:
@@ -97,6 +103,16 @@ class HookHandler:
         if process != known:
             with background.logging_faults(self._home, "hook"):
                 processes.save(self._home, process)
+
+    def _writes_handoff(self, session: str) -> bool:
+        """Then the end of its turn is not the end of the user's task."""
+        if not self._has_rotation(session):
+            return False
+        from pitboard.control.rotation import records
+        from pitboard.control.rotation.state import Stage
+
+        rotation = records.load(self._home, session)
+        return rotation is not None and rotation.active and rotation.stage is not Stage.REQUESTED
 
     def _has_rotation(self, session: str) -> bool:
         return os.path.exists(self._home.path("rotations", safe_name(session) + ".json"))

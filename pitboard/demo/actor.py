@@ -5,6 +5,8 @@ from typing import Any
 
 import orjson
 
+from pitboard.alerts import attention
+from pitboard.alerts.attention import Attention
 from pitboard.control.hooks import HookHandler
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Stage
@@ -18,7 +20,9 @@ from pitboard.support.files import write_atomically
 from pitboard.support.home import Home
 
 _CALLS_A_TASK = 70
-_PAUSES = {"busy": (3, 8), "waiting": (25, 30), "idle": (90, 150)}  # seconds
+_CALLS_A_STEP = 14
+_CHANCE_OF_DIALOG = 0.015
+_PAUSES = {"busy": (3, 8), "waiting": (40, 60), "idle": (90, 150)}  # seconds
 
 
 class Actor:
@@ -27,6 +31,11 @@ class Actor:
         # A session is live only while its process is. This one ends when its pipe closes, however the demo ends.
         self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True)
         self._begin("startup", status, now)
+
+    def has_waited(self, wants: Attention) -> "Actor":
+        """Since before the demo began, so without an alert."""
+        attention.update(self.home, self.log.session, lambda known: known._replace(wants=wants))
+        return self
 
     def _begin(self, source: str, status: str, now: float) -> str:
         root = str(self.log.folder / "claude")
@@ -74,6 +83,7 @@ class Actor:
             return
         elif self.status == "idle":
             self.log.prompt(now)
+            self._hook("UserPromptSubmit", prompt=self.log.role.prompt)
             self._become("busy", now)
         elif self.log.calls % _CALLS_A_TASK == _CALLS_A_TASK - 1 or (
             rotation and rotation.active and rotation.extracted
@@ -84,7 +94,19 @@ class Actor:
             self._become("busy", now)
             self._obey(self._hook("PostToolBatch"), now)
             if self.status == "busy":
-                self.log.use_tool(now)
+                self._use_tool(now)
+
+    def _use_tool(self, now: float) -> None:
+        role, chance = self.log.role, self.log.dice.random()
+        if chance < _CHANCE_OF_DIALOG:
+            command = f"git push origin {role.branch}"
+            self.log.use_tool(now, "Bash", command=command)
+            self._hook("PermissionRequest", tool_name="Bash", tool_input={"command": command})
+            self._become("waiting", now)
+        elif role.tasks and self.log.calls % _CALLS_A_STEP == 0:
+            self.log.list_tasks(now, self.log.calls % _CALLS_A_TASK * len(role.tasks) // _CALLS_A_TASK)
+        else:
+            self.log.use_tool(now)
 
     def _clear(self, now: float, status: str) -> None:
         usage, self.log = self.log.usage, Transcript(self.log.folder, self.log.role, self.log.dice)

@@ -29,15 +29,16 @@ class Transcript:
         self.folder, self.role, self.dice = folder, role, dice
         self.session: str = parent.session if parent else new_id(dice)
         self.thread = new_id(dice)[:8] if parent else ""
-        self.cwd = folder / role.project
+        self.cwd = folder / role.folder
         name = f"{self.session}/subagents/agent-{self.thread}" if parent else self.session
-        self.path = folder / "claude" / "projects" / role.project / f"{name}.jsonl"
+        self.path = folder / "claude" / "projects" / role.folder / f"{name}.jsonl"
         self.context = self.calls = 0
         self.running: Json | None = None
         self.usage: list[tuple[float, int]] = []  # each call's time, and its weight on the plan
 
     def add(self, at: float, kind: str, **fields: Any) -> None:
         owner = {"sessionId": self.session, "isSidechain": bool(self.thread), "agentId": self.thread or None}
+        owner["gitBranch"] = self.role.branch
         _append(self.path, at, {"type": kind, "uuid": new_id(self.dice), "cwd": str(self.cwd), **owner, **fields})
 
     def prompt(self, at: float) -> None:
@@ -47,7 +48,7 @@ class Transcript:
     def reply(self, at: float, text: str) -> None:
         self._call(at, {"type": "text", "text": text})
 
-    def use_tool(self, at: float, name: str = "", cold: bool = False, **arguments: str) -> str:
+    def use_tool(self, at: float, name: str = "", cold: bool = False, **arguments: Any) -> str:
         """Any likely tool, unless one is named."""
         if not name:
             path, edit = str(self.cwd / self.dice.choice(self.role.files)), {"new_string": str(self.calls)}
@@ -59,6 +60,11 @@ class Transcript:
         self._call(at, block, cold)
         self.running = block
         return str(block["id"])
+
+    def list_tasks(self, at: float, done: int) -> None:
+        states = ["completed"] * done + ["in_progress"] + ["pending"] * len(self.role.tasks)
+        todos = [{"content": task, "status": state} for task, state in zip(self.role.tasks, states, strict=False)]
+        self.use_tool(at, "TodoWrite", todos=todos)
 
     def finish_tool(self, at: float) -> None:
         if tool := self.running:

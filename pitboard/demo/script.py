@@ -12,6 +12,13 @@ class Role(NamedTuple):
     files: tuple[str, ...]
     check: str
     growth: int = 2000  # tokens a call, on average
+    branch: str = "main"
+    worktree: str = ""  # its folder, if it is not the project's own
+    tasks: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return self.worktree or self.project
 
 
 API = Role(
@@ -22,7 +29,37 @@ API = Role(
     "xhigh",
     ("client/retry.py", "client/upload.py", "tests/test_retry.py"),
     "pytest -x tests/test_retry.py",
-    growth=3900,
+    growth=5200,
+    branch="fix/retry",
+    tasks=(
+        "Find every caller of retry",
+        "Reproduce the early give-up",
+        "Add jitter and a cap to the backoff",
+        "Cover slow stores with a test",
+        "Note the change in the changelog",
+    ),
+)
+PAGING = Role(
+    "api",
+    "Cursor pagination",
+    "Replace offset paging with cursors on the list endpoints. Old links must keep working.",
+    "claude-sonnet-5-6",
+    "high",
+    ("server/views/orders.py", "server/paging.py", "tests/test_paging.py"),
+    "pytest tests/test_paging.py",
+    branch="feat/cursors",
+    worktree="api-cursors",
+    tasks=("Encode and sign cursors", "Page the orders endpoint", "Page the users endpoint", "Redirect offset links"),
+)
+BENCH = Role(
+    "bench",
+    "Nightly benchmarks",
+    "Run the benchmarks and explain any that slowed by more than five percent.",
+    "claude-sonnet-5-6",
+    "low",
+    ("results/nightly.csv", "suites/parse.py"),
+    "make test",
+    growth=900,
 )
 WEB = Role(
     "web",
@@ -33,6 +70,8 @@ WEB = Role(
     ("src/Checkout.tsx", "src/Field.tsx", "src/Checkout.test.tsx"),
     "npm test",
     growth=2800,
+    branch="checkout",
+    tasks=("Lay out the form", "Validate the address", "Test the error states"),
 )
 DOCS = Role(
     "docs",
@@ -54,9 +93,9 @@ SEARCH = Role(
     "cargo test",
 )
 EARLIER = (
-    API._replace(title="Rate limit headers", effort="high", growth=1800),
-    WEB._replace(title="Dark mode", growth=1200),
-    API._replace(title="Move to async storage", growth=1500),
+    API._replace(title="Rate limit headers", effort="high", growth=1800, branch="rate-limits"),
+    WEB._replace(title="Dark mode", growth=1200, branch="dark-mode"),
+    API._replace(title="Move to async storage", growth=1500, branch="async-storage"),
     DOCS._replace(title="Tutorial fixes"),
 )
 

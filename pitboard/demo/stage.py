@@ -1,4 +1,4 @@
-"""The demo's world: two weeks of history, four live agents and a plan that fills."""
+"""The demo's world: two weeks of history, six live agents and a plan that fills."""
 
 import os
 import random
@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from pitboard.alerts.attention import Attention
 from pitboard.board import request
 from pitboard.control.rotation import records
 from pitboard.demo import script
@@ -17,6 +18,7 @@ from pitboard.demo.log import Rollout, Transcript
 from pitboard.handoff import note, store
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
+from pitboard.providers.hooks import Reason
 from pitboard.providers.registry import DEFAULT
 from pitboard.providers.setup import SetupRequest
 from pitboard.support import background
@@ -36,20 +38,31 @@ class Demo:
         self._furnish()
         self._write_history()
         self.subagents: list[Transcript] = []
-        self.actors = [self._api(), self._web(), self._docs()]
+        self.actors = [self._api(), self._web(), self._docs(), self._paging(), self._bench()]
         self.codex = Rollout(folder, script.SEARCH, self.dice, now - 14 * MINUTE)
         for number in range(24):
             self.codex.step(now - (23 - number) * 35)
         self._report_plan()
 
     def _furnish(self) -> None:
-        for role in (script.API, script.WEB, script.DOCS, script.SEARCH):
-            (self.folder / role.project / ".claude" / "agents").mkdir(parents=True)
-            (self.folder / role.project / "CLAUDE.md").write_text(f"Run `{role.check}` before you finish.\n")
+        for role in (script.API, script.PAGING, script.WEB, script.DOCS, script.BENCH, script.SEARCH):
+            (self.folder / role.folder / ".claude" / "agents").mkdir(parents=True)
+            (self.folder / role.folder / "CLAUDE.md").write_text(f"Run `{role.check}` before you finish.\n")
+            self._check_out(role)
+        self.home.make()
+        Path(self.home.config_file).write_text("[alerts]\ndesktop = false\nbell = false\n")
         (self.folder / "api" / ".claude" / "agents" / "reviewer.md").write_text(script.CHECKLIST_AGENT)
         for plan in DEFAULT.setup.plan(self.home, Config(), SetupRequest()):
             DEFAULT.setup.apply(self.home, plan)
         background.note_ingest(self.home)
+
+    def _check_out(self, role: script.Role) -> None:
+        git = self.folder / role.project / ".git" / (f"worktrees/{role.worktree}" if role.worktree else "")
+        git.mkdir(parents=True)
+        (git / "HEAD").write_text(f"ref: refs/heads/{role.branch}\n")
+        if role.worktree:
+            (git / "commondir").write_text("../..\n")
+            (self.folder / role.worktree / ".git").write_text(f"gitdir: {git}\n")
 
     def _open(self, role: script.Role, at: float) -> Transcript:
         log = Transcript(self.folder, role, self.dice)
@@ -73,7 +86,8 @@ class Demo:
         explorer.work(now - 99 * MINUTE, now - 96 * MINUTE, 11)
         explorer.reply(now - 95 * MINUTE, "Four callers.")
         log.use_tool(now - 26 * MINUTE, cold=True)
-        log.work(now - 26 * MINUTE, now - 5 * MINUTE, 29)
+        log.work(now - 26 * MINUTE, now - 5 * MINUTE, 37)
+        log.list_tasks(now - 5 * MINUTE + 1, 3)
         for kind, task in (("reviewer", "Review the backoff change"), ("Explore", "Check the upload timeouts")):
             self.subagents.append(log.launch(now - 4 * MINUTE + len(self.subagents), kind, task))
             self.subagents[-1].work(now - 3 * MINUTE, now - 20, 6)
@@ -89,15 +103,32 @@ class Demo:
             handoff.title, old, log = role.title, log.session, self._open(role, start)
             link = old, log.session, start, cause, store.save(self.home, handoff), role.title
             spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
-        log.work(start, self.start - MINUTE, 11)
-        log.use_tool(self.start - 40, "Bash", command="npm install")
-        return Actor(self.home, log, "waiting", self.start)
+        asked_at = self.start - 4 * MINUTE
+        log.work(start, asked_at - 20, 10)
+        log.list_tasks(asked_at - 10, 1)
+        log.use_tool(asked_at, "Bash", command="npm install zod")
+        wants = Attention(Reason.PERMISSION, asked_at, "allow Bash npm install zod?")
+        return Actor(self.home, log, "waiting", self.start).has_waited(wants)
 
     def _docs(self) -> Actor:
         log = self._open(script.DOCS, self.start - 25 * MINUTE)
         log.work(self.start - 25 * MINUTE, self.start - 13 * MINUTE, 20)
-        log.reply(self.start - 12 * MINUTE, "The guide is written.")
-        return Actor(self.home, log, "idle", self.start)
+        wants = Attention(Reason.FINISHED, self.start - 12 * MINUTE, "The guide is written, in nine steps.")
+        log.reply(wants.since, wants.text)
+        return Actor(self.home, log, "idle", self.start).has_waited(wants)
+
+    def _paging(self) -> Actor:
+        log = self._open(script.PAGING, self.start - 18 * MINUTE)
+        log.work(self.start - 18 * MINUTE, self.start - MINUTE, 24)
+        log.list_tasks(self.start - 40, 1)
+        log.use_tool(self.start - 5, "Edit", file_path=str(log.cwd / script.PAGING.files[0]), new_string="cursor")
+        return Actor(self.home, log, "busy", self.start)
+
+    def _bench(self) -> Actor:
+        log = self._open(script.BENCH, self.start - 9 * MINUTE)
+        log.work(self.start - 9 * MINUTE, self.start - 2 * MINUTE, 7)
+        log.use_tool(self.start - MINUTE, "Bash", command="python -m suites --repeat 5")
+        return Actor(self.home, log, "busy", self.start)
 
     def _report_plan(self) -> None:
         readings = []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope
-from pitboard.parsers.events import Call, TimelineKind
+from pitboard.parsers.events import Call
 
 _MAIN = "session = ? AND thread = ''"
 _CALL_COLUMNS = ", ".join(Call._fields)
@@ -74,11 +74,11 @@ def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:
     return row and ToolRow(*row)
 
 
-def ending(ledger: Ledger, session: str, last_call_at: float) -> TimelineKind | None:
-    """The interrupt or the limit that came after the main thread's last call, if one did."""
-    query = f"SELECT kind FROM marks WHERE {_MAIN} AND at >= ? AND kind IN ('interrupt', 'limit') ORDER BY at DESC"
-    row = ledger.execute(query, (session, last_call_at)).fetchone()
-    return row and TimelineKind(row[0])
+def calls_of_tools(ledger: Ledger, session: str, names: Sequence[str], most: int) -> tuple[ToolRow, ...]:
+    """The main thread's latest, the oldest first."""
+    named = f"name IN ({', '.join('?' * len(names))})"
+    query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND {named} ORDER BY at DESC, rowid DESC LIMIT ?"
+    return tuple(ToolRow(*row) for row in ledger.execute(query, (session, *names, most)))[::-1]
 
 
 def subagents(ledger: Ledger, session: str) -> list[SubagentRow]:

@@ -41,10 +41,11 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
         return ledger.execute(query, keys).fetchone()
 
     since_compaction = "epoch != 0 AND epoch >= :epoch" if epoch else "true"  # as its index spells it
-    calls, output, cache_read, carried, keys["first"] = one(
+    calls, output, cache_read, carried, first = one(
         f"""SELECT count(*), total(output), total(cache_read), total(max(0, cache_read - :restart)), min(at)
             FROM calls WHERE {_MAIN} AND {since_compaction} AND counts"""
     )
+    keys["first"] = first
     (tools,) = one(f"SELECT count(*) FROM tools WHERE {_MAIN} AND at >= :first")
     latest = f"FROM calls WHERE {_MAIN} AND counts AND {{}} ORDER BY at DESC, rowid DESC LIMIT 1"
     last = one("SELECT context, model, effort, at, epoch, fast, us_only " + latest.format("context"))
@@ -63,6 +64,7 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
         model=model,
         effort=effort,
         last_call_at=at,
+        first_call_at=first,
         cache_ttl=lifetime_of_write(provider, written[0] > 0) if written else reported_ttl,
         provider=provider,
         fast=fast,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from pitboard.ledger.database import Ledger
+from pitboard.support.checkouts import project_name
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS
 from pitboard.usage.prices import Prices
@@ -75,12 +76,6 @@ class SessionRow(NamedTuple):
 
 
 _SESSION_COLUMNS = ", ".join(SessionRow._fields).replace("provider", "agent")
-
-
-def project_name(cwd: str | None) -> str:
-    """The folder's name; a Claude Code worktree goes by its repository's."""
-    folder = (cwd or "").replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
-    return os.path.basename(folder) or cwd or "unknown project"
 
 
 def _sessions(ledger: Ledger, where: str, *parameters: Any) -> list[SessionRow]:

@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
-from pitboard.support.files import write_atomically
+from pitboard.parsers.events import Reading
+from pitboard.support.files import names_in, write_atomically
 from pitboard.support.home import Home
 
 # A monitor of format 1 deletes a note with more fields than these, so such a note gets a name that it overlooks.
@@ -30,3 +32,13 @@ def leave(home: Home, root: str, agent: str, **events: Iterable[Sequence[Any]]) 
     is_newer = any(len(row) > widths[kind] for kind, rows in lists.items() for row in rows)
     name = f"{time.time_ns()}-{os.getpid()}{SUFFIXES[is_newer]}"
     write_atomically(os.path.join(home.make("spool"), name), orjson.dumps({"root": root, "agent": agent} | lists))
+
+
+def latest_readings(home: Home, notes: int = 40) -> list[tuple[str, str, Reading]]:
+    """Those in the newest notes that the ledger has yet to take up, each with its provider and home folder."""
+    found = []
+    for name in [name for name in names_in(home.spool) if name.endswith(SUFFIXES)][-notes:]:
+        with suppress(OSError, ValueError, LookupError, TypeError), open(os.path.join(home.spool, name), "rb") as file:
+            note = orjson.loads(file.read())
+            found += [(note["agent"], note["root"], Reading(*row[: len(Reading._fields)])) for row in note["readings"]]
+    return found

@@ -140,6 +140,7 @@ class StatusReport(NamedTuple):
     readings: list[Reading]
     model: str
     context: int | None
+    cwd: str = ""
 
 
 class Hooks(ABC):

@@ -37,6 +37,12 @@ def checkout_of(folder: str) -> Checkout:
     return Checkout(os.path.normpath(os.path.join(main, os.path.relpath(folder, top))), head)
 
 
+def project_name(cwd: str | None) -> str:
+    """The folder's name. A worktree goes by its repository's, and one under .claude does so even once it is gone."""
+    folder = (cwd or "").replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
+    return os.path.basename(checkout_of(folder).project_folder) or cwd or "unknown project"
+
+
 def _first_line(path: str) -> str:
     with suppress(OSError, ValueError), open(path, encoding="utf-8", errors="replace") as file:
         return file.readline(4096).strip()

@@ -5,7 +5,6 @@ import time
 
 # Control characters and bidirectional overrides, which could drive or reorder the terminal.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_LEVELS = "▁▂▃▄▅▆▇"
 UNKNOWN = "?"
 CHARACTERS_PER_TOKEN = 2.7  # technical text and tool output, for Claude 4.7 and later
 
@@ -18,6 +17,10 @@ def plain(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = plain(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def short_paths(text: str, cwd: str | None) -> str:
+    return text.replace(cwd.rstrip("/") + "/", "") if cwd and len(cwd) > 1 else text
 
 
 def short_id(session: str) -> str:
@@ -77,6 +80,11 @@ def clock(moment: float, now: float) -> str:
     distance = abs(moment - now)
     pattern = "%H:%M" if distance < 12 * 3600 else "%a %H:%M" if distance < 6 * 86_400 else "%d %b %H:%M"
     return time.strftime(pattern, time.localtime(moment))
+
+
+def limit_of(minutes: int) -> str:
+    """A plan window's limit, named as `limit_name` does."""
+    return {300: "5-hour limit", 10_080: "weekly limit"}.get(minutes, f"{window(minutes)} limit")
 
 
 def limit_name(window: str) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from pitboard.support.errors import PitboardError
-
 if TYPE_CHECKING:
     from pitboard.terminals.base import Terminal
 
@@ -17,6 +15,10 @@ class TerminalAddress(NamedTuple):
     tmux_socket: str = ""
     tmux_pane: str = ""
     run_socket: str = ""  # of `pitboard run`
+    screen_session: str = ""
+    screen_window: str = ""
+    kitty_socket: str = ""
+    program: str = ""  # the terminal's or the editor's own name, if it gives one
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "TerminalAddress":
@@ -24,6 +26,10 @@ class TerminalAddress(NamedTuple):
             tmux_socket=environment.get("TMUX", "").rsplit(",", 2)[0],
             tmux_pane=environment.get("TMUX_PANE", ""),
             run_socket=environment.get(RUN_SOCKET_VARIABLE, ""),
+            screen_session=environment.get("STY", ""),
+            screen_window=environment.get("WINDOW", ""),
+            kitty_socket=environment.get("KITTY_LISTEN_ON", ""),
+            program=environment.get("TERM_PROGRAM", "kitty" if "KITTY_WINDOW_ID" in environment else ""),
         )
 
     @property
@@ -41,10 +47,9 @@ class TerminalAddress(NamedTuple):
             return pane
         return None
 
-    def show(self, pid: int) -> None:
-        """Bring it to the front."""
+    def is_watched(self, pid: int) -> bool | None:
+        """Whether that process is on someone's screen. None if there is no telling."""
         from pitboard.terminals.tmux import TmuxPane
 
-        if not self.tmux_pane:
-            raise PitboardError("This agent is not in tmux.")
-        TmuxPane(self.tmux_socket, self.tmux_pane, pid).show()
+        pane = TmuxPane(self.tmux_socket, self.tmux_pane, pid)
+        return pane.is_watched() if self.tmux_pane and (self.run_socket or pane.holds_agent()) else None

@@ -2,11 +2,22 @@
 
 import os
 import subprocess
+from contextlib import suppress
+from typing import NamedTuple
 
 from pitboard.support.errors import PitboardError
 from pitboard.terminals.base import View, foreground_obstacle
 
 _FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off}"
+_CLIENT = "#{client_activity}\t#{client_pid}\t#{client_tty}\t#{client_termname}\t#{window_id}\t#{client_flags}"
+
+
+class TmuxClient(NamedTuple):
+    pid: int
+    tty: str
+    kind: str  # its TERM
+    window: str
+    flags: str
 
 
 class TmuxPane:
@@ -54,10 +65,37 @@ class TmuxPane:
         name = f"pitboard-{os.getpid()}"  # not the user's own paste buffer
         self._tmux("set-buffer", "-b", name, text, ";", "paste-buffer", "-p", "-d", "-b", name, "-t", self.pane)
 
-    def show(self) -> None:
-        """Bring the pane to the front, in the caller's own tmux client if it has one."""
+    def clients(self) -> list[TmuxClient]:
+        """The terminals that are attached to its server, the one last used first."""
+        try:
+            rows = [line.split("\t") for line in self._tmux("list-clients", "-F", _CLIENT).splitlines()]
+        except PitboardError:
+            return []
+        rows.sort(key=lambda row: -int(row[0]))
+        return [TmuxClient(int(pid), tty, kind, window, flags) for _, pid, tty, kind, window, flags in rows if tty]
+
+    def is_watched(self) -> bool:
+        """It is the active pane of a window that is on show, in a terminal that has not reported a loss of focus."""
+        with suppress(PitboardError):
+            window, active = self._tmux("display-message", "-p", "-t", self.pane, "#{window_id} #{pane_active}").split()
+            return active == "1" and any(each.window == window and "focused" in each.flags for each in self.clients())
+        return False
+
+    def show(self) -> int:
+        """Bring the pane to the front, and give the pid of the client that shows it."""
         self._tmux("select-window", "-t", self.pane, ";", "select-pane", "-t", self.pane)
-        if os.environ.get("TMUX", "").rsplit(",", 2)[0] != self.socket:
-            raise PitboardError(f"The agent is in another tmux client: tmux -S {self.socket} attach -t {self.pane}")
-        if self._tmux("list-clients").strip():
-            self._tmux("switch-client", "-t", self.pane)
+        if not (clients := self.clients()):
+            raise PitboardError(f"Nobody is attached to its tmux: tmux -S {self.socket} attach -t {self.pane}")
+        # One that shows it already is left as it is; else the one in which the user has just pressed a key moves.
+        window = self._tmux("display-message", "-p", "-t", self.pane, "#{window_id}").strip()
+        client = next((each for each in clients if each.window == window), clients[0])
+        self._tmux("switch-client", "-c", client.tty, "-t", self.pane)
+        return client.pid
+
+
+def pane_holding(socket: str, pids: set[int]) -> str:
+    """The pane of that server whose first process is one of these, or ""."""
+    with suppress(PitboardError):
+        listing = TmuxPane(socket, "", 0)._tmux("list-panes", "-a", "-F", "#{pane_pid} #{pane_id}")
+        return next((pane for pid, pane in map(str.split, listing.splitlines()) if int(pid) in pids), "")
+    return ""

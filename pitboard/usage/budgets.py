@@ -31,6 +31,7 @@ class ContextUsage(NamedTuple):
     provider: str = ""
     fast: bool = False
     us_only: bool = False
+    first_call_at: float | None = None
 
     def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
         usage = self._replace(tool_calls=self.tool_calls + tool_calls)
@@ -45,6 +46,7 @@ class ContextUsage(NamedTuple):
                 model=call.model,
                 effort=call.effort,
                 last_call_at=call.at,
+                first_call_at=usage.first_call_at or call.at,
                 cache_ttl=written if call.cache_write else usage.cache_ttl,
                 fast=call.fast,
                 us_only=call.us_only,

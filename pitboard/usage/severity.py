@@ -39,3 +39,8 @@ def saving_words(status: BudgetStatus) -> str:
     if saved < 0.01:
         return "a handoff would not pay"
     return f"a handoff saves {text.dollars(saved, True)} in {HORIZON} calls"
+
+
+def alert_words(status: BudgetStatus) -> str:
+    words = f"{status.warnings[0].words}, and {saving_words(status)}."
+    return words[0].upper() + words[1:]

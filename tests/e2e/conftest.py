@@ -13,6 +13,14 @@ def rig():
 
 
 @pytest.fixture
-def tmux():
-    if not shutil.which("tmux"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("tmux is not installed; this test types into a pane")
+def program():
+    def require(name):
+        if not shutil.which(name):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed, and this test runs it")
+
+    return require
+
+
+@pytest.fixture
+def tmux(program):
+    program("tmux")

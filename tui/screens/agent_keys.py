@@ -4,9 +4,8 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pitboard.alerts import attention
-from pitboard.board import request
-from pitboard.board.model import ENDED, AgentView
+from pitboard.board import attending, request
+from pitboard.board.model import AgentView
 from pitboard.control import processes
 from pitboard.control.rotation.state import Stage
 from pitboard.support import text
@@ -14,7 +13,7 @@ from pitboard.support.errors import PitboardError
 from pitboard.tui.screens.base import MonitorScreen
 
 HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
-GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent's tmux pane")
+GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent in tmux, screen or kitty")
 CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
 
 
@@ -54,13 +53,12 @@ class AgentKeys(MonitorScreen):
                 request.cancel(self.monitor.workspace.home, self.agent.id)
 
     def action_go_to(self) -> None:
-        if self.agent and self.agent.state == ENDED:
-            self.say("It has ended, so there is no pane to go to.")
-            return
-        with self.acting():
-            if not self.agent or not (process := self.agent.process):
-                raise PitboardError("This agent's pane is unknown: only its hooks report it, after set-up.")
-            process.terminal.show(process.pid)
+        if agent := self.agent:
+            self.load(
+                lambda workspace: attending.go_to(workspace.home, agent),
+                lambda _: self.monitor.feed.refresh(),
+                group="go",
+            )
 
     def action_automatic(self) -> None:
         if not (agent := self.agent):
@@ -75,14 +73,12 @@ class AgentKeys(MonitorScreen):
         if agent := self.agent:
             now, minutes = self.monitor.workspace.clock(), self.monitor.board.config.alerts.snooze_minutes
             until = now if agent.snoozed_until else now + minutes * 60
+            outcome = f"quiet until {text.clock(until, now)}" if until > now else "snooze ended"
             with self.acting():
-                attention.snooze(self.monitor.workspace.home, agent.id, until)
-                self.say(
-                    f"{agent.name}: " + (f"quiet until {text.clock(until, now)}." if until > now else "snooze ended.")
-                )
+                attending.snooze(self.monitor.workspace.home, agent, until)
+                self.say(f"{agent.name}: {outcome}.")
 
     def action_mark_seen(self) -> None:
-        if (agent := self.agent) and agent.attention:
-            with self.acting():
-                seen_at = max(agent.attention.since, self.monitor.board.now)  # what came since is still news
-                attention.mark_seen(self.monitor.workspace.home, agent.id, seen_at)
+        with self.acting():
+            if self.agent:
+                attending.mark_seen(self.monitor.workspace.home, self.agent)

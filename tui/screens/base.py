@@ -8,7 +8,6 @@ from typing import TypeVar
 from textual.app import App
 from textual.screen import Screen
 
-from pitboard.board.alerts import Alerts
 from pitboard.board.feed import Feed
 from pitboard.board.model import AgentView, Board
 from pitboard.ledger.workspace import Workspace
@@ -23,7 +22,6 @@ class BoardApp(App[None]):
 
     feed: Feed
     board: Board
-    alerts: Alerts
     wants_demo = False
 
     @property
@@ -76,8 +74,9 @@ class MonitorScreen(Screen[None]):
         work: Callable[[Workspace], _Result],
         then: Callable[[_Result], object],
         otherwise: Callable[[Exception], object] | None = None,
+        group: str = "default",
     ) -> None:
-        """A later load supersedes an earlier one."""
+        """A later load supersedes an earlier one of its group."""
         source = self.monitor.workspace
 
         def in_thread() -> _Result:
@@ -92,7 +91,7 @@ class MonitorScreen(Screen[None]):
             else:
                 then(result)
 
-        self.run_worker(follow, exclusive=True)  # type: ignore[arg-type]
+        self.run_worker(follow, group=group, exclusive=True)  # type: ignore[arg-type]
 
     def action_back(self) -> None:
         if self.is_active:

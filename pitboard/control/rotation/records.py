@@ -52,7 +52,28 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
         processes.wake(home, after.pid)
     if after.method is Method.IN_PLACE and (not before or before.stage is not after.stage):
         presence.call(home, after.pid)
+    if before and before.stage is not after.stage:
+        with background.logging_faults(home, "alerts"):
+            _alert(home, after)
     return True
+
+
+def _alert(home: Home, rotation: Rotation) -> None:
+    """Of an outcome, and of a stage that waits for the user."""
+    outcomes = {
+        Stage.REVIEW: "has a handoff to review",
+        Stage.UNDELIVERED: "lacks its handoff",
+        Stage.DONE: "was rotated",
+    }
+    failed = rotation.stage is Stage.ENDED and rotation.offers_extracted
+    if (outcome := "was not rotated" if failed else outcomes.get(rotation.stage)) and (
+        process := processes.load(home, rotation.pid)
+    ):
+        from pitboard.alerts import outbox, rules
+
+        done, place = rotation.stage is Stage.DONE, rules.place_of(process.cwd)
+        words = f"It goes on from {rotation.handoff}" if done else rotation.words
+        outbox.post(home, [rules.of_rotation(rotation.session, place, outcome, words, time.time(), is_quiet=done)])
 
 
 def update(home: Home, session: str, change: Callable[[Rotation, float], Rotation]) -> Rotation | None:

@@ -11,6 +11,7 @@ from pitboard.providers.hooks import (
     HookKind,
     HookReply,
     Hooks,
+    Reason,
     StartCause,
     StatusReport,
     SubagentLaunch,
@@ -60,6 +61,7 @@ class ClaudeHooks(Hooks):
         if kind is HookKind.SESSION_END and get("reason") in ("clear", "resume"):
             kind = HookKind.OTHER
         picked = kind is HookKind.MODEL_SWITCH and get("source") in ("command", "picker")
+        waits, waits_for = _wait(payload)
         return HookEvent(
             kind=kind,
             process=_process(payload, environment, hosted),
@@ -74,6 +76,9 @@ class ClaudeHooks(Hooks):
             tool_calls=tuple(string(call.get("tool_use_id")) for call in objects(get("tool_calls"))),
             model=string(get("to_model") or get("model")),
             model_named=get("requested_model") not in (None, "default") if picked else None,
+            waits=waits,
+            waits_for=waits_for,
+            subagent=string(get("agent_id")),
         )
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
@@ -109,6 +114,7 @@ class ClaudeHooks(Hooks):
             readings=statusline.readings(payload, now),
             model=string(mapping(payload.get("model")).get("display_name")),
             context=int(number(mapping(payload.get("context_window")).get("total_input_tokens")) or 0) or None,
+            cwd=string(payload.get("cwd")),
         )
 
     def subagent_launch(self, event: HookEvent) -> SubagentLaunch | None:
@@ -150,6 +156,25 @@ def _process(payload: Json, environment: Mapping[str, str], hosted: bool) -> Age
         terminal=TerminalAddress.of(environment),
         model_named=bool(environment.get("ANTHROPIC_MODEL")),
     )
+
+
+def _wait(payload: Json) -> tuple[Reason | None, str]:
+    """What the event says that the agent now waits for."""
+    event, tool, arguments = payload["hook_event_name"], payload.get("tool_name"), mapping(payload.get("tool_input"))
+    if event == "StopFailure" and not payload.get("agent_id"):  # a subagent's failure goes to its parent
+        reason = Reason.LIMIT if payload.get("error") == "rate_limit" else Reason.ERROR
+        return reason, string(payload.get("last_assistant_message") or payload.get("error"))
+    if event == "Notification" and payload.get("notification_type") == "elicitation_dialog":
+        return Reason.QUESTION, string(payload.get("message"))
+    if event in ("PreToolUse", "PermissionRequest") and tool == "AskUserQuestion":
+        return Reason.QUESTION, " ".join(string(each.get("question")) for each in objects(arguments.get("questions")))
+    if event == "PermissionRequest" and tool == "ExitPlanMode":
+        return Reason.QUESTION, "approve its plan?"
+    if event == "PermissionRequest":
+        from pitboard.parsers.claude.tool_calls import telling_argument
+
+        return Reason.PERMISSION, f"allow {string(tool)} {telling_argument(arguments)}".rstrip() + "?"
+    return None, ""
 
 
 def _at_stop(payload: Json) -> BackgroundWork:

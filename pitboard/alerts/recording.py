@@ -1,0 +1,75 @@
+"""Recording what an agent says that it waits for, and alerting. All hooks and plugins come through here."""
+
+import time
+
+from pitboard.alerts import attention
+from pitboard.alerts.attention import Attention, AttentionRecord
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, Reason, StartCause
+from pitboard.support.home import Home
+
+SHORT_TURN = 30  # seconds
+_SAME_DIALOG = 1  # seconds within which a plugin and a hook may tell of one dialog in different words
+
+
+def observe(home: Home, event: HookEvent) -> None:
+    if event.waits:
+        waits(home, event.process, event.waits, event.waits_for, event.subagent)
+    elif event.kind is HookKind.TURN_END and not event.in_subagent and not event.background.subagents:
+        waits(home, event.process, Reason.FINISHED, event.reply)
+    elif event.kind is HookKind.PROMPT and not event.in_subagent:
+        goes_on(home, event.process, prompted=not event.is_notice)
+    elif event.kind in (HookKind.AFTER_TOOLS, HookKind.AFTER_TOOL, HookKind.TOOL_FAILED):
+        if event.subagent or not event.in_subagent:
+            goes_on(home, event.process, event.subagent)
+    elif event.kind is HookKind.SESSION_START and event.start is not StartCause.COMPACTION and not event.in_subagent:
+        attention.update(home, event.process.session, lambda known: _told_by(event.process, known)._replace(wants=None))
+
+
+def waits(home: Home, process: AgentProcess, reason: Reason, words: str = "", subagent: str = "") -> None:
+    """The agent now waits for the user. `words` may be raw text of the conversation. A repeat changes nothing."""
+    from pitboard.alerts import outbox, rules
+
+    wants = Attention(reason, time.time(), _first_words(words, process.cwd))
+
+    def changed(known: AttentionRecord) -> AttentionRecord:
+        if known.wants and known.thread == subagent and _is_repeat(known.wants, wants):
+            return known
+        return _told_by(process, known)._replace(wants=wants, thread=subagent)
+
+    if not (record := attention.update(home, process.session, changed)):
+        return
+    short = wants.since - record.prompted_at < SHORT_TURN
+    # Only tmux can say that nobody is looking. Elsewhere, whoever asked a moment ago is taken to be still there.
+    if wants.blocks or not short or (process.interactive and process.terminal.tmux_pane):
+        outbox.post(home, [rules.of_wait(process.session, process.provider, rules.place_of(process.cwd), wants, short)])
+
+
+def goes_on(home: Home, process: AgentProcess, subagent: str = "", prompted: bool = False) -> None:
+    """That thread is at work, so it wants nothing. `prompted` says that the user has just given it a task."""
+
+    def changed(known: AttentionRecord) -> AttentionRecord:
+        if prompted:
+            return _told_by(process, known)._replace(wants=None, thread="", prompted_at=time.time())
+        return known._replace(wants=None, thread="") if known.wants and known.thread == subagent else known
+
+    known = attention.load(home, process.session)
+    if changed(known) != known:  # which spares most hooks the lock
+        attention.update(home, process.session, changed)
+
+
+def _told_by(process: AgentProcess, known: AttentionRecord) -> AttentionRecord:
+    return known._replace(provider=process.provider, root=process.root, pid=process.pid, terminal=process.terminal)
+
+
+def _is_repeat(known: Attention, new: Attention) -> bool:
+    if known.reason.is_dialog and new.reason.is_dialog:
+        return new.text in ("", known.text) or new.since - known.since < _SAME_DIALOG
+    return known.reason is new.reason
+
+
+def _first_words(words: str, folder: str) -> str:
+    from pitboard.support import text
+    from pitboard.support.masking import mask
+
+    prose = text.short_paths(words[:4000], folder).replace("**", "").lstrip("# \n")
+    return text.one_line(mask(prose), 160)

@@ -1,0 +1,28 @@
+"""What the user can do about an agent that waits. None of it answers the agent."""
+
+from pitboard.alerts import attention
+from pitboard.board.model import ENDED, AgentView
+from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+
+
+def mark_seen(home: Home, agent: AgentView) -> None:
+    """Only the wait that the user saw: one that has come since is still news."""
+    if agent.attention:
+        attention.mark_seen(home, agent.id, agent.attention.since)
+
+
+def snooze(home: Home, agent: AgentView, until: float) -> None:
+    attention.snooze(home, agent.id, until)
+
+
+def go_to(home: Home, agent: AgentView) -> None:
+    from pitboard.terminals import focus
+
+    if agent.state is ENDED:
+        raise PitboardError("It has ended, so there is no pane to go to.")
+    if agent.host:
+        raise PitboardError(f"It runs on {agent.host}.")
+    known = agent.process or agent
+    focus.go_to(known.pid, known.terminal, agent.cwd)
+    mark_seen(home, agent)

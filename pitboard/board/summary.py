@@ -1,0 +1,71 @@
+"""The board in one line, for a tmux bar or a prompt. It runs often, so it reads no log and imports little."""
+
+import os
+import sqlite3
+from collections import Counter, defaultdict
+from contextlib import closing, suppress
+
+from pitboard.alerts import attention
+from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
+from pitboard.ledger import glance, spool
+from pitboard.ledger.database import peek
+from pitboard.ledger.glance import RecentSession
+from pitboard.ledger.sources import accounts_by_root, homes
+from pitboard.parsers.events import Activity, Reading
+from pitboard.providers.interface import RunningSession, RunState
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import text
+from pitboard.support.config import Config
+from pitboard.support.home import Home
+from pitboard.usage.plan import PlanAccount, periods
+
+BLOCKED, DONE, WORKING = "◆", "✓", "●"
+
+
+def summary(home: Home, config: Config, now: float) -> str:
+    recent: list[RecentSession] = []
+    readings = spool.latest_readings(home)
+    if ledger := peek(home.ledger):
+        with closing(ledger), suppress(sqlite3.Error):
+            recent = glance.recent_sessions(ledger, now - 86_400)
+            readings += glance.latest_readings(ledger, now)
+    counts = _counts(home, config, {row.id: row for row in recent}, now)
+    agents = " ".join(f"{mark} {counts[mark]}" for mark in (BLOCKED, DONE, WORKING) if counts[mark])
+    return " · ".join(filter(None, (agents, *_meters(config, readings, now)))) or "○ idle"
+
+
+def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: float) -> Counter[str]:
+    running: dict[str, RunningSession] = {}
+    registries = set()
+    for provider in PROVIDERS.values():
+        for root in homes(provider, config):
+            running |= {found.session: found for found in provider.running(root) if found.process.is_running()}
+            if provider.registry_folder and os.path.isdir(os.path.join(root, provider.registry_folder)):
+                registries.add(root)
+    unlisted = (row.id for row in rows.values() if row.root not in registries and now - row.last_at < GONE_SECONDS)
+    counts: Counter[str] = Counter()
+    for session in running.keys() | set(unlisted):
+        here, row = running.get(session), rows.get(session, RecentSession(session))
+        if wants := attention_of(attention.load(home, session), here, row.last_at, row.activity, row.ending):
+            counts[BLOCKED if wants.blocks else DONE] += 1
+        elif here and here.state:
+            counts[WORKING] += here.state is RunState.WORKING
+        else:
+            counts[WORKING] += row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
+    return counts
+
+
+def _meters(config: Config, readings: list[tuple[str, str, Reading]], now: float) -> list[str]:
+    """As last reported. One that is high says when it resets."""
+    accounts, grouped = accounts_by_root(config), defaultdict(list)
+    for provider, root, reading in readings:
+        if now < reading.resets_at < now + reading.minutes * 60 + 86_400:
+            grouped[PlanAccount(provider, accounts.get(root, "")), reading.minutes].append(reading)
+    by_account = defaultdict(list)
+    for (account, minutes), seen in sorted(grouped.items()):
+        latest = periods(seen)[-1][-1]
+        words = f"{text.window(minutes)} {latest.percent:.0f}%"
+        is_high = latest.percent >= config.plan.warn_at * 100
+        by_account[account].append(f"▲ {words} to {text.clock(latest.resets_at, now)}" if is_high else words)
+    named = len(by_account) > 1
+    return [" ".join([account.label] * named + meters) for account, meters in by_account.items()]

@@ -1,0 +1,155 @@
+import time
+
+import pytest
+
+from pitboard.alerts import attention
+from pitboard.support.home import Home
+from pitboard.terminals.address import TerminalAddress
+from tests.logs import use
+
+
+@pytest.fixture
+def wants(agents):
+    def of_first():
+        found = agents()[0]["attention"]
+        return found and (found["reason"], found["text"], found["is_guess"])
+
+    return of_first
+
+
+QUESTION = {"tool_name": "AskUserQuestion", "tool_input": {"questions": [{"question": "Which store?"}]}}
+WAITS = {
+    "permission": ("PermissionRequest", {"tool_name": "Edit", "tool_input": {"file_path": "/home/dev/api/a.py"}}),
+    "question": ("PreToolUse", QUESTION),
+    "error": ("StopFailure", {"error": "server_error", "last_assistant_message": "API Error: 500"}),
+    "limit": ("StopFailure", {"error": "rate_limit", "last_assistant_message": "You've hit your Opus limit"}),
+    "finished": ("Stop", {"last_assistant_message": "## **Done**\nAll pass."}),
+}
+
+
+@pytest.mark.parametrize(
+    ("reason", "words", "kind"),
+    [
+        ("permission", "allow Edit a.py?", "needs_you"),
+        ("question", "Which store?", "needs_you"),
+        ("error", "API Error: 500", "needs_you"),
+        ("limit", "You've hit your Opus limit", "limit_reached"),
+        ("finished", "Done All pass.", "finished"),
+    ],
+)
+def test_a_wait_is_marked_alerts_once_and_ends_with_the_next_prompt(agent, wants, sent, look, reason, words, kind):
+    api, (event, fields) = agent(), WAITS[reason]
+    assert api.hook(event, **fields) == {}
+    assert wants() == (reason, words, False)
+    assert [(alert.kind, alert.session, alert.message) for alert in sent()] == [(kind, api.session, words)]
+    api.hook(event, **fields)
+    look()
+    assert sent() == []
+    api.hook("UserPromptSubmit", prompt="Go on")
+    assert wants() is None
+
+
+def test_an_answered_dialog_clears_before_its_tool_has_ended_and_is_not_sent(agent, wants, sent):
+    api = agent()
+    api.asks_to_run()
+    api.shows("waiting", waitingFor="permission prompt")
+    assert wants()[0] == "permission"
+    api.shows("busy")
+    assert wants() is None and sent() == []
+
+
+def test_the_same_command_asked_for_again_is_a_new_event(agent, sent):
+    api = agent()
+    for _ in range(2):
+        api.asks_to_run()
+        assert len(sent()) == 1
+        api.hook("PostToolBatch")
+
+
+def test_a_subagents_dialog_stands_while_other_threads_work(agent, wants):
+    api = agent()
+    api.asks_to_run(agent_id="a1")
+    api.hook("PostToolBatch")
+    api.hook("PostToolBatch", agent_id="a2")
+    assert wants()[0] == "permission"
+    api.hook("PostToolBatch", agent_id="a1")
+    assert wants() is None
+
+
+def test_a_turn_that_leaves_subagents_at_work_has_not_finished(agent, wants, sent):
+    agent().finishes(background_tasks=[{"type": "subagent", "status": "running"}])
+    assert wants() is None and sent() == []
+
+
+@pytest.mark.parametrize("hook_comes", ["first", "second", "never"])
+def test_a_dialog_alerts_once_whoever_sees_it_first(agent, sent, look, hook_comes):
+    api, alerts = agent(), []
+    api.shows("waiting", waitingFor="permission prompt")
+    for step in ("first", "look", "second", "look"):
+        look() if step == "look" else api.asks_to_run() if step == hook_comes else None
+        alerts += sent()
+    assert [alert.title for alert in alerts] == ["api needs you"]
+
+
+def test_a_menu_that_the_user_opened_is_no_wait(agent, wants, sent, look):
+    agent().shows("waiting", waitingFor="dialog open")
+    look()
+    assert wants() is None and sent() == []
+
+
+@pytest.mark.parametrize(("last", "reason"), [("Done.", "finished"), (use("AskUserQuestion"), "question")])
+def test_a_guess_from_the_log_is_marked_and_never_alerts(agent, wants, sent, look, last, reason):
+    agent().log.call(last, at=time.time())
+    look()
+    assert wants()[::2] == (reason, True) and sent() == []
+
+
+def test_an_interrupted_agent_is_not_guessed_to_be_done(agent, wants):
+    agent().log.prompt("[Request interrupted by user]")
+    assert wants() is None
+
+
+def test_a_mark_that_was_seen_goes_and_the_next_one_comes(agent, wants):
+    api = agent()
+    api.finishes()
+    attention.mark_seen(Home.find(), api.session, time.time())
+    assert wants() is None
+    api.asks_to_run()
+    assert wants()[0] == "permission"
+
+
+@pytest.mark.parametrize(("watched", "alerts", "is_marked"), [(True, 0, False), (False, 1, True), (None, 0, True)])
+def test_a_short_turn_alerts_only_if_nobody_looks(agent, wants, sent, monkeypatch, watched, alerts, is_marked):
+    monkeypatch.setattr(TerminalAddress, "is_watched", lambda self, pid: watched)
+    api = agent()
+    api.environment["TMUX_PANE"] = "%1"
+    api.hook("UserPromptSubmit", prompt="Hello")
+    api.finishes()
+    assert (len(sent()), bool(wants())) == (alerts, is_marked)
+
+
+def test_a_watched_dialog_alerts_if_it_stays_open(agent, sent, monkeypatch):
+    monkeypatch.setattr(TerminalAddress, "is_watched", lambda self, pid: True)
+    api = agent()
+    api.hook("UserPromptSubmit", prompt="Hello")
+    api.asks_to_run()
+    assert [len(sent(after)) for after in (0, 10, 21, 60)] == [0, 0, 1, 0]
+
+
+def test_secrets_and_control_characters_are_kept_out(agent, sent, tmp_path):
+    agent(cwd="/home/dev/a\x1b]0;pi").asks_to_run("API_KEY=abcdef123456 deploy \x1b[2J\x9b" + "x" * 5000)
+    (alert,) = sent()
+    assert alert.message.startswith("allow Bash API_KEY=[masked] deploy") and len(alert.message) <= 160
+    assert (alert.title + alert.message).isprintable()
+    assert not any(b"abcdef123456" in path.read_bytes() for path in tmp_path.glob("pitboard/**/*.json"))
+
+
+def test_status_lists_the_blocked_first_and_the_longest_wait_on_top(agent, pitboard):
+    working, done, later, earlier = (agent(cwd=f"/home/dev/{name}") for name in ("working", "done", "later", "earlier"))
+    done.finishes()
+    earlier.asks_to_run()
+    later.asks_to_run()
+    board = pitboard("status")
+    places = [board.index(each.session[:8]) for each in (earlier, later, done, working)]
+    assert places == sorted(places)
+    assert pitboard("status", "--line") == "◆ 2 ✓ 1 ● 1\n"
