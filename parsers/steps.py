@@ -28,11 +28,11 @@ class StepKind(StrEnum):
     # What follows from those, often from several records.
     CHOICE = "choice"  # the user's answer in a dialog; `name` is the question
     REFUSAL = "refusal"  # of the tool call in `text`, by the user
-    COMMAND = "command"  # comes again when a background command ends
+    COMMAND = "command"  # comes again when it ends; in the background, `id` and `output` say how to reach it
     READ = "read"  # a path
     EDIT = "edit"  # a path
     TOOL_FAILURE = "tool failure"  # `text` is the file or the tool
-    REPORT = "report"  # a subagent's findings; `name` is what it was asked to do
+    REPORT = "report"  # a subagent's findings, or none yet if in the background; `name` is what it was asked to do
     TASK_LIST = "task list"  # a line each, starting with one of the boxes below
     PLAN_DRAFT = "plan draft"  # `name` is its file, if it has one
     APPROVED_PLAN = "approved plan"

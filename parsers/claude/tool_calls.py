@@ -96,9 +96,9 @@ class ToolEffects:
         call = self._background.pop(tagged(text, "task-id"), None)
         if call and call.name in _SHELLS:
             yield call.command(_outcome(re.search(r"exit code (-?\d+)", tagged(text, "summary"))))
-        elif tagged(text, "status") == "completed" and (report := tagged(text, "result")):
+        else:
             asked = telling_argument(call.arguments) if call else html.unescape(tagged(text, "summary"))
-            yield Step(StepKind.REPORT, report, asked)
+            yield Step(StepKind.REPORT, tagged(text, "result") if tagged(text, "status") == "completed" else "", asked)
 
     def ended(self, tool_id: str, output: str, failed: bool, details: Json) -> Iterator[Step]:
         if not (call := self._running.pop(tool_id, None)) or (failed and output.startswith(_NEVER_RAN)):
@@ -118,7 +118,8 @@ class ToolEffects:
             yield self._edit(path, name, arguments)
         elif name in ("Agent", "Task"):
             if details.get("status") == "async_launched":
-                put_last(self._background, string(details.get("agentId")), call, _MOST_OPEN)
+                put_last(self._background, agent := string(details.get("agentId")), call, _MOST_OPEN)
+                yield Step(StepKind.REPORT, "", telling_argument(arguments), agent, outcome=Outcome.IN_BACKGROUND)
             elif details.get("status") in (None, "completed"):
                 yield Step(StepKind.REPORT, text_of(details.get("content")) or output, telling_argument(arguments))
         elif name in ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop"):
@@ -151,7 +152,8 @@ class ToolEffects:
         if task:
             put_last(self._background, task[1], call, _MOST_OPEN)
         if not failed and (task or call.arguments.get("run_in_background")):
-            return call.command(Outcome.IN_BACKGROUND)
+            file = re.search(r"written to: (\S+[^.\s])", output)
+            return call.command(Outcome.IN_BACKGROUND, file[1] if file else "")._replace(id=task[1] if task else "")
         ends = output if len(output) < 40_000 else f"{output[:20_000]}\n{output[-20_000:]}"
         return call.command(Outcome.FAILED if failed else Outcome.SUCCEEDED, re.sub(_REMARKS, "", ends))
 
@@ -162,7 +164,7 @@ class ToolEffects:
         said = tagged(output, "output") or f"{tagged(output, 'stdout')}\n{tagged(output, 'stderr')}".strip()
         if call.name in _SHELLS:
             yield call.command(_outcome(re.search(r"<exit_code>(-?\d+)", output)), said)
-        elif said:
+        else:
             yield Step(StepKind.REPORT, said, telling_argument(call.arguments))
 
     def _edit(self, path: str, name: str, arguments: Json) -> Step:
@@ -179,16 +181,17 @@ class ToolEffects:
             self._tasks = tasks = {f"todo{n}": todo for n, todo in enumerate(objects(arguments.get("todos")))}
         elif created := re.match(r"Task #(\w+) created", output):
             subject = f"#{created[1]} {string(arguments.get('subject'))}"
-            put_last(tasks, created[1], {"subject": subject}, _MOST_OPEN)
+            put_last(tasks, created[1], {"subject": subject, "description": arguments.get("description")}, _MOST_OPEN)
         elif key := str(arguments.get("taskId") or ""):  # one from before a rotation is known only by its number
             renamed = {"subject": f"#{key} {arguments['subject']}"} if "subject" in arguments else {}
             tasks[key] = tasks.get(key, {"subject": f"#{key}"}) | arguments | renamed
-        lines = (
-            task_line(task.get("status"), string(task.get("subject") or task.get("content")))
-            for task in tasks.values()
-            if task.get("status") != "deleted"
-        )
+        lines = (task_line(task.get("status"), _task_text(task)) for task in tasks.values() if task.get("status") != "deleted")
         return Step(StepKind.TASK_LIST, "\n".join(lines))
+
+
+def _task_text(task: Json) -> str:
+    details = string(task.get("description")) if task.get("status") == "in_progress" else ""
+    return string(task.get("subject") or task.get("content")) + f": {details}" * bool(details)
 
 
 def _outcome(exit_code: re.Match[str] | None) -> Outcome:

@@ -93,7 +93,7 @@ class Processes:
         failed, running = has_failed(said), re.search(r'(?:running with session ID |"session_id": ?)(\d+)', said[:600])
         if running and failed is None:
             put_last(self._by_session, running[1], process, _MOST_OPEN)
-            return process.step(Outcome.IN_BACKGROUND)
+            return process.step(Outcome.IN_BACKGROUND)._replace(id=running[1])
         text = said.partition("\nOutput:\n")[2] or said
         with suppress(*MALFORMED):
             text = string(load(said.encode())["output"]) if said.startswith("{") else text

@@ -23,7 +23,10 @@ def _telling_text(call: Json) -> str:
     source = string(call.get("input"))
     if files := patched_files(_patch(call)):
         return ", ".join(files)
-    return "; ".join(command for command, _ in script_commands(source)) or tool_text(call)
+    if commands := script_commands(source):
+        return "; ".join(command for command, _ in commands)
+    waits = call.get("name") in ("wait", "write_stdin") or "tools.write_stdin(" in source
+    return "(waits for a running command)" if waits else tool_text(call)
 
 
 def _patch(call: Json) -> str:

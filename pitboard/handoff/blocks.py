@@ -14,8 +14,8 @@ _OPENING = 700  # of a message, which is where people say what they want
 class Label(StrEnum):
     """These words are part of the format: a later handoff finds the blocks of this one by them."""
 
-    MESSAGE = "User's message"
-    MID_TURN_MESSAGE = "User's mid-turn message"
+    MESSAGE = "Prompt"
+    MID_TURN_MESSAGE = "Mid-turn prompt"
     REPLY = "The agent replied"
     USER_COMMAND = "The user ran"
     SUMMARY = "The agent's summary at its last compaction"
@@ -34,6 +34,7 @@ class Label(StrEnum):
     EARLIER_STEPS = "The next steps at the rotation before, of which some may be done"
     EARLIER_FAILURES = "What was open at the rotation before"
     PUBLISHED = "Committed, pushed or opened, latest first"
+    BACKGROUND = "Sent to the background, and not seen to end"
     SKILLS = "Skills that were loaded, and need loading again for use"
 
 
@@ -72,6 +73,8 @@ def listing(label: Label, items: list[str], detail: str = "") -> Block:
 def split(part: str) -> list[Block]:
     blocks, position = [], 0
     for found in _LABELLED.finditer(part):
+        if found[1] in MESSAGES and not found[2]:
+            continue  # someone's own heading
         blocks.append(Block(None, part[position : found.start()].strip("\n")))
         blocks.append(Block(Label(found[1]), found[4].strip("\n"), found[3] or "", int(found[2] or 0)))
         position = found.end()

@@ -95,10 +95,12 @@ class Commands:
     times_run: dict[str, int] = field(default_factory=dict)
     failing: dict[tuple[str, ...], Run] = field(default_factory=dict)  # by program: what nothing has superseded
     published: dict[str, None] = field(default_factory=dict)
+    background: dict[str, str] = field(default_factory=dict)  # the words for each command or subagent that still runs
 
     def add(self, step: Step, programs: list[Program], moment: int) -> None:
         found = [p for p in programs if command_kind(p.text) is ToolKind.CHECK or _PROJECT_TASK.match(p.text)]
         output, outcome = step.output[-6000:], step.outcome
+        self.note_background(step, step.text[:2000])
         if found and outcome in (Outcome.SUCCEEDED, Outcome.ENDED):
             # Only a row of && with no pipe lets every check's status through.
             hidden = outcome is Outcome.ENDED or any("|" in p.whole[len(p.text) :] for p in found)
@@ -120,6 +122,11 @@ class Commands:
     def ran(self, run: Run) -> None:
         for key in [key for key in self.checks if set(key) <= set(run.checks)]:
             del self.checks[key]
+        gists = {_gist(check, run.folder) for check in run.checks}
+        for key, older in list(self.checks.items()):
+            is_open = older.outcome in (Outcome.IN_BACKGROUND, Outcome.NONE)
+            if is_open and {_gist(check, older.folder) for check in key} <= gists:
+                del self.checks[key]
         put_last(self.checks, run.checks, run, _MOST_KEPT)
         for check in run.checks:
             put_last(self.times_run, check, self.times_run.get(check, 0) + 1, 5 * _MOST_KEPT)
@@ -140,6 +147,12 @@ class Commands:
             if not (commits and " commit" in act[:60]) and not re.search(r"(?m)^(?:fatal|error):", output):
                 address = None if is_git else re.search(r"https://\S+", output)
                 self.note_published(f"`{one_line(mask(act), 90)}`" + (f" gave {mask(address[0])}" if address else ""))
+
+    def note_background(self, step: Step, what: str) -> None:
+        self.background.pop(what, None)
+        if step.outcome is Outcome.IN_BACKGROUND:
+            details = f", id {step.id}" * bool(step.id) + f", output in {step.output}" * bool(step.output)
+            put_last(self.background, what, f"`{one_line(mask(what), 200)}`{one_line(details, 300)}", _MOST_KEPT)
 
     def note_published(self, words: str) -> None:
         put_last(self.published, words, None, _MOST_KEPT)

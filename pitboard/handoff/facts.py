@@ -57,7 +57,7 @@ class Facts:
     latest: dict[Label, Block] = field(default_factory=dict)  # the goal, plans, tasks and summary, and inherited lists
     choices: deque[str] = field(default_factory=lambda: deque(maxlen=30))
     reports: deque[Block] = field(default_factory=lambda: deque(maxlen=6))
-    skills: dict[str, None] = field(default_factory=dict)
+    skills: dict[str, str] = field(default_factory=dict)  # by the name without its plugin's
     commands: Commands = field(default_factory=Commands)
     edits: dict[str, float] = field(default_factory=dict)  # when each file was last edited
     last_edit: int = -1  # as a moment
@@ -130,7 +130,7 @@ class Facts:
 
     @property
     def _when(self) -> str:
-        return f"after message {self.messages}" if self.messages else ""
+        return f"after prompt {self.messages}" if self.messages else ""
 
     def _result(self, step: Step) -> None:
         for n, call in enumerate(self.calls):
@@ -165,9 +165,11 @@ class Facts:
                 self.choices.append(f"{one_line(mask(step.name), 200)} → {one_line(mask(text), 1000)}")
             case StepKind.REFUSAL:
                 self.choices.append(f"Stopped or refused, {self._when}: {step.name} `{one_line(mask(text), 120)}`")
-            case StepKind.REPORT if text.strip():
+            case StepKind.REPORT:
+                self.commands.note_background(step, f"subagent: {step.name}")
                 detail = ", ".join(filter(None, (one_line(mask(step.name), 80), self._when)))
-                if (report := quotation(Label.REPORT, _kept(text), detail)).body not in (r.body for r in self.reports):
+                report = quotation(Label.REPORT, _kept(text), detail)
+                if report.body and report.body not in (each.body for each in self.reports):
                     self.reports.append(report)
             case StepKind.PLAN_DRAFT | StepKind.APPROVED_PLAN if text.strip():
                 label = Label.PLAN_DRAFT if step.kind is StepKind.PLAN_DRAFT else Label.APPROVED_PLAN
@@ -176,12 +178,12 @@ class Facts:
                 self.latest.pop(Label.PLAN_DRAFT, None)
                 self.latest[label] = quotation(label, _kept(text), "; ".join(filter(None, (*details, unapproved))))
             case StepKind.TASK_LIST:
-                lines = [one_line(mask(line), 200) for line in text.splitlines()[:200]]
-                self.latest[Label.TASKS] = blocks.listing(Label.TASKS, lines, f"as of message {self.messages}")
+                lines = [one_line(mask(line), 400) for line in text.splitlines()[:200]]
+                self.latest[Label.TASKS] = blocks.listing(Label.TASKS, lines, f"as of prompt {self.messages}")
             case StepKind.GOAL:
                 self.latest[Label.GOAL] = quotation(Label.GOAL, _kept(text), "set with /goal")
-            case StepKind.SKILL if text:
-                put_last(self.skills, one_line(text, 80), None, 12)
+            case StepKind.SKILL if text and not self.skills.get(text, "").endswith(f":{text}"):
+                put_last(self.skills, text.rpartition(":")[2], one_line(text, 80), 12)
             case StepKind.PULL_REQUEST if text and not any(text in words for words in self.commands.published):
                 self.commands.note_published(f"pull request {one_line(mask(text))}")
 

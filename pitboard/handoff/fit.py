@@ -12,6 +12,7 @@ from pitboard.handoff.note import Note
 
 CAP = 9950  # Claude Code's is 10,000 UTF-16 units; beyond it the text becomes a 2 KB preview
 _ALL = 1 << 30
+_BARE_ANSWER = len("> okay")
 _PREFACE = "the text above the first heading"
 # Text without a label is mostly the agent's own. Among its parts, the first here is served first.
 PRIORITY = (
@@ -50,38 +51,49 @@ def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
     def prose(*parts: str) -> list[int]:
         return [n for part in parts for n, entry in enumerate(entries) if entry.part == part and not entry.block.label]
 
-    messages, replies = labelled(*MESSAGES), labelled(Label.REPLY, Label.USER_COMMAND)
+    def size(n: int) -> int:
+        return length(entries[n].block.body)
+
+    every, replies = labelled(*MESSAGES), labelled(Label.REPLY, Label.USER_COMMAND)
     opening = max(labelled(Label.MESSAGE), default=0)
-    current = [n for n in messages if n >= opening]  # the turn's prompt, and what was typed during it
+    current = [n for n in every if n >= opening]  # the turn's prompt, and what was typed during it
+    last_reply = prose(note.LAST_REPLY) or [n for n in replies if n > max(every, default=-1)][:1]
     answered = [n - 1 for n in current if n - 1 in replies]
-    last_reply = prose(note.LAST_REPLY) or [n for n in replies if n > max(messages, default=-1)][:1]
-    messages = [*messages[-1:], *messages[:-1]]  # the first, and then from the latest back
-    lists = labelled(
-        Label.TASKS, Label.CHOICES, Label.FAILURES, Label.EDITED, Label.CHECKS, Label.READ, Label.PUBLISHED
-    )
+    in_hand = last_reply or [*current, *answered]
+    # The first, and then from the latest back. A bare "yes" says nothing without the reply that it answers.
+    messages = [n for n in [*every[-1:], *every[:-1]] if size(n) > _BARE_ANSWER or n in current]
+    lists = labelled(Label.TASKS, Label.BACKGROUND, Label.CHOICES, Label.FAILURES, Label.EDITED, Label.CHECKS)
+    lists += labelled(Label.READ)
+    done = labelled(Label.SKILLS, Label.PUBLISHED)
     plans = labelled(Label.APPROVED_PLAN, Label.PLAN_DRAFT)
     earlier = labelled(Label.EARLIER_STEPS, Label.EARLIER_FAILURES)
     reports, remarks = labelled(Label.REPORT), labelled(Label.REMARKS)
+    # The reply that ended an earlier turn has the gist of that turn's reports.
+    this_turn = tuple(f"prompt {entries[n].block.number}" for n in current)
+    new_reports = [n for n in reports if entries[n].block.detail.endswith(this_turn)]
 
     yield _Claim(prose(*PRIORITY, _PREFACE), 400)
     yield _Claim([*current[:1], *messages[:1], *labelled(Label.GOAL), *prose(note.GOAL, note.RECORDED)], 900)
-    yield _Claim(messages, 300, 4500)
+    yield _Claim(messages, 300, 2500)
     yield _Claim(prose(*PRIORITY), 1200, 4500)
-    yield _Claim([*lists, *labelled(Label.SKILLS)], 300)
-    yield _Claim([*plans, *last_reply, *answered[:1], *remarks], 400)
-    yield _Claim(current, 4400, 4400)
-    yield _Claim(lists, 1100)
+    yield _Claim([*lists, *done], 250)
+    yield _Claim([*plans, *remarks], 300)
+    yield _Claim(in_hand, 1200, 4800)
+    yield _Claim([n for n in in_hand if n in current or size(n) < 4400], 4400, 4800)
+    yield _Claim(messages, 300, 4500)
+    yield _Claim([*lists, *labelled(Label.SKILLS)], 500)
     yield _Claim(messages, 950, 6000)
+    yield _Claim(lists, 1100)
     yield _Claim(prose(*PRIORITY), CAP // 3)
-    yield _Claim([*current, *last_reply, *answered], 4400, 4800)
-    yield _Claim([*labelled(Label.LATEST_CALLS), *earlier, *reports[:3]], 600)
+    yield _Claim([*done, *labelled(Label.LATEST_CALLS), *earlier, *new_reports[:3], *answered], 600)
     yield _Claim([*plans, *remarks], 1500)
-    yield _Claim(messages, 2500)
-    yield _Claim([*prose(*PRIORITY), *lists], _ALL)
-    yield _Claim([*labelled(Label.SUMMARY), *reports, *earlier], 1200)
-    yield _Claim(replies, 400)
-    yield _Claim([*messages, *last_reply, *plans], _ALL)
-    yield _Claim([*reports, *answered, *replies], 2000)
+    yield _Claim([*messages, *every], 1500)
+    yield _Claim([*prose(*PRIORITY), *lists, *done], _ALL)
+    yield _Claim([*labelled(Label.SUMMARY), *new_reports[:3], *earlier, *replies[:3]], 1200)
+    yield _Claim([*in_hand, *plans], _ALL)
+    yield _Claim([*new_reports, *replies], 400)
+    yield _Claim([*new_reports, *replies[:3], *messages], 3000)
+    yield _Claim([*replies, *reports, *labelled(Label.SUMMARY)], 2000)
     yield _Claim(list(reversed(range(len(entries)))), _ALL)
 
 
@@ -105,10 +117,10 @@ def _notice(entries: list[_Entry], kept: dict[int, Block], path: str | None) -> 
     gone = [entry.block for n, entry in enumerate(entries) if n not in kept]
     names = list(dict.fromkeys(_NAMES_WHEN_LEFT_OUT[b.label] for b in gone if b.label in _NAMES_WHEN_LEFT_OUT))
     if numbers := [block.number for block in gone if block.number]:
-        names.insert(0, f"{len(numbers)} of the user's messages, from {numbers[0]} to {numbers[-1]}")
+        names.insert(0, f"{len(numbers)} prompts, from {numbers[0]} to {numbers[-1]}")
     left_out = f" Left out: {', '.join(names)}." if names else ""
     where = f"The whole handoff is in `{path}`." if path else "The old transcript has it all."
-    return f"Shortened to fit, at each {CUT}, in: {'; '.join(parts) or 'the title'}.{left_out} {where}"
+    return f"Shortened at each {CUT}, in: {'; '.join(parts) or 'the title'}.{left_out} {where}"
 
 
 def shortened(whole: Note, cap: int) -> Note:

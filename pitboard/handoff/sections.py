@@ -14,7 +14,7 @@ from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 
 _MOST_FILES, _LEAST_READ, _MOST_CHECKS = 26, 8, 10  # a longer list hides the ones that matter
-_IT_BEGAN = "That message began:"
+_IT_BEGAN = "It began:"
 _RECENT_CALLS = 12  # an error from before these is history, and no open failure
 
 
@@ -22,15 +22,15 @@ class Sentence(StrEnum):
     """What Pitboard says in its own voice. The next handoff must not take it for the agent's."""
 
     NO_PROMPT = "The transcript holds no prompt."
-    MAY_HAVE_MOVED = "That is how it began. Later messages may have changed the aim."
-    ORDERS_HOLD = "What the user ordered or forbade in any message holds, unless a later one changes it."
+    MAY_HAVE_MOVED = "Each prompt is the user's own words. Later ones may have changed the aim."
+    ORDERS_HOLD = "What the user ordered or forbade in any prompt holds, unless a later one changes it."
     NO_EDIT = "No file was edited."
     NO_CHECK = "No test, lint or build command was seen."
     NO_FAILURE = "None seen."
     QUESTION = "The last reply ends with a question that the user has yet to answer."
-    UNFINISHED = "The agent had not finished with the message below. Go on from where it stopped."
-    UNFINISHED_FIRST = "The agent had not finished with the user's first message. Go on from where it stopped."
-    INTERRUPTED = "The user interrupted the agent's work on the last message. Ask before you take it up again."
+    UNFINISHED = "The agent had not finished with the prompt below. Go on from where it stopped."
+    UNFINISHED_FIRST = "The agent had not finished with the first prompt. Go on from where it stopped."
+    INTERRUPTED = "The user interrupted the agent's work on the last prompt. Ask before you take it up again."
     TURN_ENDED = "The turn ended with the reply below. Do what it leaves undone, or else ask what comes next."
     ANSWERED = "The turn ended with the last reply to the user. Do what it leaves undone, or else ask what comes next."
     ASK = "Ask the user what to do next."
@@ -220,11 +220,13 @@ class Sections:
             for call in reversed(self._facts.calls)
         ]
         remarks = "\n\n".join(mask(remark)[-6000:] for remark in self._facts.remarks)
-        return [quotation(Label.REMARKS, remarks), listing(Label.LATEST_CALLS, calls)]
+        return [quotation(Label.REMARKS, remarks), listing(Label.LATEST_CALLS, list(dict.fromkeys(calls)))]
 
     def recorded(self) -> list[Block]:
         published = list(reversed(self._facts.commands.published))
+        running = list(reversed(self._facts.commands.background.values()))
         return [
+            listing(Label.BACKGROUND, running[:6]),
             listing(Label.PUBLISHED, self._with_inherited(Label.PUBLISHED, published, 12)),
-            listing(Label.SKILLS, self._with_inherited(Label.SKILLS, list(reversed(self._facts.skills)), 12)),
+            listing(Label.SKILLS, self._with_inherited(Label.SKILLS, list(reversed(self._facts.skills.values())), 12)),
         ]
