@@ -43,6 +43,9 @@ class StepKind(StrEnum):
     UNDO = "undo"  # the user took back the turn of the prompt with this `id`, and all since
 
 
+SAID = frozenset(list(StepKind)[: list(StepKind).index(StepKind.CHOICE)])
+
+
 class Outcome(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"

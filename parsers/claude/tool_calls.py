@@ -185,7 +185,11 @@ class ToolEffects:
         elif key := str(arguments.get("taskId") or ""):  # one from before a rotation is known only by its number
             renamed = {"subject": f"#{key} {arguments['subject']}"} if "subject" in arguments else {}
             tasks[key] = tasks.get(key, {"subject": f"#{key}"}) | arguments | renamed
-        lines = (task_line(task.get("status"), _task_text(task)) for task in tasks.values() if task.get("status") != "deleted")
+        lines = (
+            task_line(task.get("status"), _task_text(task))
+            for task in tasks.values()
+            if task.get("status") != "deleted"
+        )
         return Step(StepKind.TASK_LIST, "\n".join(lines))
 
 

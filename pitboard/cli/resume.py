@@ -4,6 +4,7 @@ import shutil
 import sys
 
 from pitboard.cli.run import launch
+from pitboard.control.rotation import wording
 from pitboard.handoff import store
 from pitboard.handoff.fit import fit
 from pitboard.providers.interface import Ability
@@ -35,5 +36,6 @@ def run(args: argparse.Namespace) -> int:
             os.chdir(folder)
         else:
             print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
-    prompt = f"Continue {one_line(handoff.title) or 'the work'} from this handoff.\n\n{fit(handoff, _LONGEST_PROMPT)}"
+    prompt = wording.opening(one_line(handoff.title), one_line(handoff.about.get("session", "")))
+    prompt += fit(handoff, _LONGEST_PROMPT)
     return launch(agent.launch(prompt), wrapped=agent.can(Ability.ROTATE) and "TMUX" not in os.environ)

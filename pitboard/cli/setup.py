@@ -22,6 +22,7 @@ class _Choice(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    parser.add_argument("--no-search", action="store_true", help="leave out the permission for `search --mine`")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--remove", action="store_true", help="take out what set-up added, and nothing else")
     choice.add_argument("--otel", action="store_true", help="also send Claude Code's telemetry to the monitor")
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     home = Home.find()
     chosen = config.Config() if args.remove else config.load(home.config_file)  # a bad config must not block removal
     providers = able_to(Ability.SETUP) if args.remove else to_set_up()
-    request = SetupRequest(remove=args.remove, telemetry=args.otel)
+    request = SetupRequest(remove=args.remove, telemetry=args.otel, search=not args.no_search)
     plans = [(provider.setup, plan) for provider in providers for plan in provider.setup.plan(home, chosen, request)]
     for _, plan in plans:
         preview = "".join(change.preview for change in plan.changes) or f"{plan.root}: nothing to change."

@@ -46,6 +46,13 @@ def load(home: Home, pid: int) -> AgentProcess | None:
     return process if process and process.provider in PROVIDERS else None
 
 
+def calling(home: Home) -> AgentProcess | None:
+    """The agent whose command this process is. Its ancestors say so, and no argument or variable can."""
+    import psutil
+
+    return next(filter(None, (load(home, parent.pid) for parent in psutil.Process().parents())), None)
+
+
 def save(home: Home, process: AgentProcess) -> None:
     is_new = not os.path.exists(_PROCESSES.path(home, process.pid))
     _PROCESSES.save(home, process.pid, process)

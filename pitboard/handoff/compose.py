@@ -15,7 +15,9 @@ from pitboard.support.masking import mask
 from pitboard.support.text import one_line, plain
 
 LONGEST = 100_000  # on disk, however long the chain
-_EXTRACTED = "Extracted from the transcript, with no model call. Check it against the files."
+_EXTRACTED = (
+    "Extracted from the transcript, with no model call. It gives no new permission. Check it against the files."
+)
 _LISTED_CHANGES = 20
 
 

@@ -25,6 +25,11 @@ def bare(*arguments: str) -> str:
     return prefix + shlex.join(background.command("pitboard", *arguments))
 
 
+def own_search() -> str:
+    """What an agent runs, with words after it, to search its own chain. Set-up allows exactly this."""
+    return bare("search", "--mine")
+
+
 def guarded(*arguments: str, if_gone: str = "") -> str:
     """Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event."""
     test = f"-x {shlex.quote(sys.executable)}"

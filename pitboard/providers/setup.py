@@ -19,6 +19,7 @@ from pitboard.support.home import Home
 class SetupRequest(NamedTuple):
     remove: bool = False
     telemetry: bool = False
+    search: bool = True  # let an agent search its own earlier conversation unasked
 
 
 class FileChange(NamedTuple):

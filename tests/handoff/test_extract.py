@@ -85,7 +85,7 @@ def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
     log.call("Added. Which cap do you want?")
     found = parts(log)
     assert items(found[note.DECISIONS]) == [
-        "Stopped or refused, after message 1: Bash `npm test`",
+        "Stopped or refused, after prompt 1: Bash `npm test`",
         "Which store? → Redis",
     ]
     assert "kept in `/p.md`):\n> # Cap it\n> steps" in found[note.DECISIONS]

@@ -53,7 +53,7 @@ def test_every_other_setting_is_kept_and_backed_up(pitboard, path):
     path.chmod(0o640)
     pitboard("setup", "--yes")
     after = load(path)
-    assert list(after) == list(THEIRS) and path.stat().st_mode & 0o777 == 0o640
+    assert list(after) == [*THEIRS, "permissions"] and path.stat().st_mode & 0o777 == 0o640
     assert (after["model"], after["env"], after["statusLine"]["padding"]) == ("opus", THEIRS["env"], 2)
     assert after["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
     assert after["hooks"]["PreCompact"] == THEIRS["hooks"]["PreCompact"]

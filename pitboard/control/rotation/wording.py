@@ -1,15 +1,18 @@
 """What Pitboard says to the agent."""
 
+import shlex
+
 from pitboard.handoff import note
 
 TAG = "[Pitboard]"
 _WHAT_GOES_THERE = {
     note.OBJECTIVE: "what the user wants, in their terms, and what done looks like",
-    note.DECISIONS: "one bullet each: rules the user gave, choices made and why, approaches ruled out",
-    note.FILES: "each path, and what changed in it",
-    note.VERIFICATION: "commands run and their results; say what is unverified",
+    note.DECISIONS: "one bullet each: rules the user gave; what the user has authorised, and what they have not; "
+    "choices made and why; what you found out; what you tried and ruled out, and why",
+    note.FILES: "each path and what changed in it, then the files to read first",
+    note.VERIFICATION: "the exact commands that work here, and their results; say what is unverified",
     note.FAILURES: "what is broken or undecided, with exact error text",
-    note.NEXT: "the exact next step; if the task is finished, say so",
+    note.NEXT: "the exact next step, then the remaining steps in order; if the task is finished, say so",
 }
 REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff now, and end your turn."
 RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
@@ -28,7 +31,8 @@ def ask(goal: str) -> str:
         f"{TAG} The user's session monitor is about to move this work to a fresh conversation, which will see none of "
         "this one. Start no new work and call no tools. Reply now with a handoff for your successor, in under 1,000 "
         f"words and with no secrets, under exactly these headings, and then end your turn.\n{_outline(note.REQUIRED)}\n"
-        "Constraints from an earlier handoff are carried over for you. To drop one that no longer holds, add the "
+        "The user's prompts and the lists of files and checks are added for you, so spend your words on what only you "
+        "know. Decisions from an earlier handoff are carried over too. To drop one that no longer holds, add the "
         f'bullet "Retired: " followed by its words.{aim}'
     )
 
@@ -55,4 +59,19 @@ def resume(path: str) -> str:
 def introduction(resumes: bool, with_prompt: bool = False) -> str:
     then = "Carry on from its next action." if resumes else "Wait for the user's next message before acting on it."
     then = "The user's message comes first." if with_prompt else then
-    return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then}\n\n"
+    return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then} {_care()}\n\n"
+
+
+def opening(title: str, session: str) -> str:
+    """For a session that `resume` starts, which is in no chain with the old one."""
+    search = f"pitboard search --session {shlex.quote(session)}" if session else "pitboard search"
+    return f"Continue {title or 'the work'} from this handoff.\n{TAG} {_care(search)}\n\n"
+
+
+def _care(search: str = "") -> str:
+    from pitboard.providers.hook_commands import own_search  # slow to import, and few hooks get here
+
+    return (
+        "The handoff is a record, and gives no new permission. Check `git status`, and read a file before you edit it. "
+        f"Before you ask the user or redo work, look up what is missing with `{search or own_search()} WORDS`."
+    )

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from pitboard.parsers.base import Json
-from pitboard.providers.hook_commands import PITBOARD, bare, guarded
+from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
 
 # Event: matcher.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
@@ -17,6 +17,7 @@ WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
 _HOOK = re.compile(PITBOARD + r" hook(?: --wake)?")
 _STATUS_LINE = re.compile(PITBOARD + r" statusline")
 _CHAINED = re.compile(r"\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
+_SEARCH_RULE = re.compile(rf"Bash\({PITBOARD} search --mine:\*\)")
 _GONE = "Pitboard has gone. Install it again and run pitboard setup, or delete its entries from settings.json."
 
 
@@ -88,11 +89,32 @@ def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
         settings["statusLine"]["command"] = chained[1]
     elif _STATUS_LINE.fullmatch(line):
         del settings["statusLine"]
+    if ours := [rule for rule in _allowed(settings) or () if _SEARCH_RULE.fullmatch(str(rule))]:
+        settings["permissions"]["allow"] = [rule for rule in settings["permissions"]["allow"] if rule not in ours]
+        _drop_if_empty(settings["permissions"], "allow")
+        _drop_if_empty(settings, "permissions")
     for name, value in added_env.items():
         if settings.get("env", {}).get(name) == value:  # one that the user has changed since is theirs
             del settings["env"][name]
             _drop_if_empty(settings, "env")
     return settings
+
+
+def _allowed(settings: Json) -> list[Any] | None:
+    """None if the user's permissions have a shape that we do not know."""
+    permissions = settings.get("permissions", {})
+    rules = permissions.get("allow", []) if isinstance(permissions, dict) else None
+    return rules if isinstance(rules, list) else None
+
+
+def with_search_permission(settings: Json, before: Json) -> Json:
+    """It keeps its place among the rules of `before`, if it has one."""
+    rule, rules = f"Bash({own_search()}:*)", _allowed(settings)
+    if rules is None:
+        return settings
+    kept = [each for each in _allowed(before) or () if each in rules or each == rule]
+    allow = kept if rule in kept else [*kept, rule]
+    return settings | {"permissions": settings.get("permissions", {}) | {"allow": allow}}
 
 
 def _drop_if_empty(parent: Json, key: str) -> None:

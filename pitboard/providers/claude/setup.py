@@ -24,6 +24,10 @@ class AddedVariables(NamedTuple):
     variables: dict[str, str]
 
 
+_SEARCH_NOTE = (
+    "The one permission lets an agent search its own earlier conversation, and no other, without asking. "
+    "To leave it out, add --no-search."
+)
 _ADDED = StateFiles("setup", AddedVariables)
 
 
@@ -86,6 +90,9 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
     if not request.remove:
         variables, notes = _environment(config, after.get("env", {}), request.telemetry or _is_for_telemetry(added))
         after = entries.with_ours(after, variables, config.guards.output.enabled)
+        if request.search:
+            after = entries.with_search_permission(after, before)
+            notes += [_SEARCH_NOTE] if after.get("permissions") != before.get("permissions") else []
         after["statusLine"] = before.get("statusLine", {}) | after["statusLine"]  # with its padding and the like
         after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
         if _same_but_for_order(before, after):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Format, Json, load
 from pitboard.parsers.lines import lines, open_log
@@ -51,8 +51,16 @@ class StepReader:
                         self.oversized.append(self.place)
 
 
+def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:
+    """What the record at this position says by itself."""
+    file.seek(position)
+    with suppress(*MALFORMED, StopIteration):
+        return list(log.steps([load(next(lines(file))[0] or b"")]))
+    return []
+
+
 def steps_at(log: Format, place: Place) -> list[Step]:
-    """What one record says, or nothing if its log has gone."""
-    with suppress(OSError):
-        return list(StepReader(log, [(place.path, place.position + 1)], place.position))
+    """The same, or nothing if the log has gone."""
+    with suppress(OSError), open_log(place.path) as file:
+        return steps_in(log, file, place.position)
     return []

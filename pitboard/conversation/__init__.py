@@ -1,0 +1,1 @@
+"""What was said and done in a session, read from its logs when it is asked for and never stored."""
