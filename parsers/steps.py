@@ -69,6 +69,7 @@ class Step(NamedTuple):
     by_subagent: bool = False
     whole_input: Callable[[], str] | None = None  # of a tool call, worked out only for the few that are opened
     is_diff: bool = False  # whether that input is a diff
+    size: int = 0  # of that input as the model wrote it, in characters, if it is more than `text`
 
 
 def task_line(status: object, text: str) -> str:

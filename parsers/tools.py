@@ -6,6 +6,7 @@ from zlib import crc32
 
 from pitboard.parsers.events import PromptKind, ToolKind
 
+HANDOFF_MARKER = "<!-- pitboard handoff 1 "
 _HALF = (1 << 31) - 1
 TASK_LIST_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "update_plan", "todowrite", "write_todos")
 _WRAPPERS = (

@@ -112,6 +112,7 @@ class _TranscriptReader:
                     string(block.get("id")),
                     whole_input=partial(whole_input, name, arguments),
                     is_diff=name in EDITORS,
+                    size=sum(len(value if type(value) is str else str(value)) for value in arguments.values()),
                 )
 
     def _user(self, record: Json) -> Iterator[Step]:

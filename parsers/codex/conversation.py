@@ -127,9 +127,8 @@ class _RolloutReader:
         put_last(self._running, tool_id, call, _MOST_OPEN)
         self.processes.started(tool_id, name, call, self._folder)
         whole = partial(_whole_input, call)
-        yield Step(
-            StepKind.TOOL_CALL, _telling_text(call), name, tool_id, whole_input=whole, is_diff=bool(_patch(call))
-        )
+        step = Step(StepKind.TOOL_CALL, _telling_text(call), name, tool_id, whole_input=whole)
+        yield step._replace(is_diff=bool(_patch(call)), size=len(string(call.get("input") or call.get("arguments"))))
         if name == "update_plan":
             plan = objects(arguments_of(call).get("plan"))
             yield Step(StepKind.TASK_LIST, "\n".join(task_line(s.get("status"), string(s.get("step"))) for s in plan))

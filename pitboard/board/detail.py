@@ -1,8 +1,7 @@
-"""Everything that the session view shows, as plain values."""
+"""One session's figures from the ledger, call by call."""
 
 from bisect import bisect_left
 from collections import defaultdict
-from heapq import nlargest
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,8 +20,6 @@ from pitboard.usage import cache
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
-_LARGEST_RESULTS = 5
-
 
 class ToolUse(NamedTuple):
     id: str
@@ -40,6 +37,7 @@ class ToolUse(NamedTuple):
 
 
 class Child(NamedTuple):
+    id: str  # of its thread
     depth: int
     type: str
     description: str
@@ -49,6 +47,7 @@ class Child(NamedTuple):
 
 class Detail(NamedTuple):
     session: str
+    epoch: int  # its compactions so far
     calls: list[Call]  # of the main thread, in order
     tools: dict[str, list[ToolUse]]  # by call
     compactions: frozenset[int]  # the calls that came first after one
@@ -57,7 +56,6 @@ class Detail(NamedTuple):
     under_minimum: int
     spend: Spend  # with subagents and side calls; it counts no tool calls
     children: list[Child]
-    largest: list[ToolUse]
     legs: list[LinkSizes]
 
 
@@ -95,6 +93,7 @@ class DetailFollower:
             main, by_thread = self._main, self._spend.by(ledger, By.THREAD, Scope(sessions=(session,)))
             found = Detail(
                 session=session,
+                epoch=(row and row.epoch) or 0,
                 calls=main.calls,
                 tools=main.tools,
                 compactions=main.compactions,
@@ -103,7 +102,6 @@ class DetailFollower:
                 under_minimum=main.under_minimum,
                 spend=Spend.sum(by_thread.values()),
                 children=_children(ledger, session, by_thread, workspace.clock()),
-                largest=main.largest,
                 legs=[sizes_around(ledger, link) for link in chain(ledger, session)],
             )
             if not self._calls.is_behind(ledger):  # which only a ledger in memory can be, having no steady view
@@ -118,7 +116,6 @@ class _MainThread:
         self.tools: dict[str, list[ToolUse]] = {}
         self.compactions: frozenset[int] = frozenset()
         self.rebuilds: list[cache.Rebuild] = []
-        self.largest: list[ToolUse] = []
         self.read = self.sent = self.under_minimum = 0
         self._used: list[tuple[ToolRow, ToolUse]] = []
 
@@ -156,11 +153,7 @@ class _MainThread:
         new = self._used[kept:]
         for tool, use in new:
             tools[tool.call] = [*tools.get(tool.call, ()), use]
-        self.tools, replaced = tools, {tool.id for tool, _ in gone}
-        rivals = [use for use in self.largest if use.id not in replaced] + [use for _, use in new]
-        if replaced - {tool.id for tool, _ in new}:  # a smaller result may have to take the place of one that has gone
-            rivals = [use for _, use in self._used]
-        self.largest = nlargest(_LARGEST_RESULTS, filter(attrgetter("result_size"), rivals), attrgetter("result_size"))
+        self.tools = tools
 
 
 def _children(ledger: Ledger, session: str, by_thread: dict[str, Spend], now: float) -> list[Child]:
@@ -176,11 +169,11 @@ def _children(ledger: Ledger, session: str, by_thread: dict[str, Spend], now: fl
         if child := known.get(thread):
             finished = bool(child.finished) or (child.last_at or now) < now - SILENT_SECONDS
             children.append(
-                Child(depth, child.type or "subagent", child.description or "", finished, by_thread[thread])
+                Child(thread, depth, child.type or "subagent", child.description or "", finished, by_thread[thread])
             )
         elif thread.startswith(SIDE):
-            children.append(Child(depth, "side calls", thread.removeprefix(SIDE), True, by_thread[thread]))
+            children.append(Child(thread, depth, "side calls", thread.removeprefix(SIDE), True, by_thread[thread]))
         else:
-            children.append(Child(depth, "subagent", "", True, by_thread[thread]))
+            children.append(Child(thread, depth, "subagent", "", True, by_thread[thread]))
         pending += [(depth + 1, inner) for inner in below[thread]]
     return children

@@ -8,6 +8,7 @@ COMMANDS = {
     "monitor": "watch running agents (the default)",
     "demo": "the monitor on simulated agents",
     "status": "print the board once",
+    "show": "one session by task, and what fills its context",
     "search": "find where something was said or done",
     "report": "usage by day, week, month, session, model or project",
     "why": "explain where the usage went",

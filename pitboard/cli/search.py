@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
 from pitboard.control import processes
-from pitboard.conversation import search
-from pitboard.conversation.search import Matches, SearchedLog
-from pitboard.conversation.wanted import Wanted
+from pitboard.handoff import search
+from pitboard.handoff.search import Matches, SearchedLog
+from pitboard.handoff.wanted import Wanted
 from pitboard.ledger import sources
 from pitboard.ledger.queries import find_session
 from pitboard.support import config, text

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pitboard.parsers.tools import HANDOFF_MARKER
+
 OBJECTIVE = "Objective"
 DECISIONS = "Decisions and constraints"
 FILES = "Files changed"
@@ -19,7 +21,7 @@ CONVERSATION = "Conversation so far"
 FINDINGS = "Reports from subagents"
 ORDER = (GOAL, OBJECTIVE, CONVERSATION, DECISIONS, FINDINGS, FILES, VERIFICATION, FAILURES, NEXT, RECORDED, LAST_REPLY)
 
-MARKER = "<!-- pitboard handoff 1 "
+MARKER = HANDOFF_MARKER
 _BY_NAME = {name.lower(): name for name in ORDER}
 # Models also write "### 1. Objective", "## Decisions & Constraints:" and "**Next action**".
 _HEADING = re.compile(r" {0,3}(?:#{1,4} +\**|\*\*)(?:\d[.)] *)?([A-Za-z &]+?)[:*# ]*")

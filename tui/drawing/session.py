@@ -1,24 +1,76 @@
 """The overview of one session."""
 
+from typing import NamedTuple
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
+
 from pitboard.board.detail import Detail
+from pitboard.board.model import AgentView
+from pitboard.board.session_view import SessionView
 from pitboard.reports.layout import Column, FittedTable
 from pitboard.support import text
+from pitboard.tui.drawing.agent import control_line, engine, name, provider_label, status, status_words
 from pitboard.tui.drawing.chart import chart
-from pitboard.tui.drawing.lines import Line, heading, rendered, span, spread, wrap
+from pitboard.tui.drawing.context import (
+    context_in_brief,
+    context_in_full,
+    costliest_in_brief,
+    costliest_in_full,
+    heaviest,
+)
+from pitboard.tui.drawing.conversation import ROOMY, task_figures, task_line, task_titles
+from pitboard.tui.drawing.lines import Line, clip, heading, joined, rendered, span, spread, wrap
 from pitboard.usage.spend import Spend
 
 _LISTED_REBUILDS = 8
 
 
-def overview(detail: Detail, width: int, now: float) -> list[Line]:
-    sections = (
-        _context(detail, width),
-        _spend(detail.spend, width),
-        _rotations(detail, width, now),
-        _cache(detail, width),
-        _largest(detail, width),
-    )
-    return [line for section in sections if section for line in (*section, [])] + _subagents_heading(detail, width)
+def title(agent: AgentView, view: SessionView | None, now: float, width: int) -> list[Line]:
+    mark = status(agent)
+    lines = [spread(name(agent), [span(f"{mark.symbol} {status_words(agent, now)}", mark.style)], width)]
+    facts = [span("reading…", "dim")]
+    if view:
+        tasks, calls = sum(task.number > 0 for task in view.tasks), view.spend.model_calls
+        facts = [span(view.spend.cost_text, "bold"), span(text.count(tasks, "task")), span(text.count(calls, "call"))]
+        facts += [span(each, "dim") for each in (engine(agent), provider_label(agent), agent.branch, agent.short_id)]
+    lines.append(joined(facts, width))
+    return [*lines, clip([control], width)] if (control := control_line(agent)) else lines
+
+
+def in_brief(view: SessionView, width: int) -> list[Line]:
+    return [*context_in_brief(view.context, width), *costliest_in_brief(view, width)]
+
+
+def main_sections(view: SessionView, width: int) -> list[Line]:
+    return _spaced(context_in_full(view.context, width), costliest_in_full(view, width), heaviest(view, width))
+
+
+def further_sections(detail: Detail, width: int, now: float) -> list[Line]:
+    sections = _context(detail, width), _spend(detail.spend, width), _rotations(detail, width, now)
+    return _spaced(*sections, _cache(detail, width)) + _subagents_heading(detail, width)
+
+
+class SessionPage(NamedTuple):
+    """The whole view once, for `pitboard show`."""
+
+    agent: AgentView
+    view: SessionView
+    now: float
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        view, width = self.view, min(options.max_width, 120)
+        dearest = view.costliest.spend.cost.total if view.costliest else 0
+        draws = (task_line,) if width >= ROOMY else (task_line, task_figures)
+        tasks = [draw(task, view, dearest, width) for task in view.tasks for draw in draws]
+        top = title(self.agent, view, self.now, width), [heading("Tasks", width, task_titles(width)), *tasks]
+        further = further_sections(view.detail, width, self.now)[: -2 if view.detail.children else -1]
+        for line in _spaced(*top) + main_sections(view, width) + further:
+            yield from (*line, Segment.line())
+
+
+def _spaced(*sections: list[Line]) -> list[Line]:
+    return [line for section in sections if section for line in (*section, [])]
 
 
 def _context(detail: Detail, width: int) -> list[Line]:
@@ -82,11 +134,3 @@ def _cache(detail: Detail, width: int) -> list[Line]:
 def _subagents_heading(detail: Detail, width: int) -> list[Line]:
     total = Spend.sum(child.spend for child in detail.children)
     return [heading("Subagents", width, [span(total.cost_text)])] if detail.children else []
-
-
-def _largest(detail: Detail, width: int) -> list[Line]:
-    lines = [heading("Largest tool results", width, [span("tokens", "dim")])] if detail.largest else []
-    for tool in detail.largest:
-        size = span(f"~{text.tokens((tool.result_size or 0) / text.CHARACTERS_PER_TOKEN)}")
-        lines.append(spread([span(tool.words())], [size], width))
-    return lines

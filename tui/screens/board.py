@@ -37,6 +37,7 @@ class BoardScreen(AgentKeys):
         GO_TO,
         Binding("w", "why", "why", tooltip="Where the plan went"),
         Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
+        Binding("f", "search", "find", tooltip="Search what was said and done, in every log"),
         Binding("s", "sort", "sort", tooltip="Sort by start time, burn, context, calls or name"),
         Binding("e", "ended", "ended", tooltip="List 5 ended sessions, 100 or none"),
         Binding("y", "history", "history", tooltip="Charts by day, model and project"),
@@ -171,6 +172,11 @@ class BoardScreen(AgentKeys):
     def action_open(self) -> None:
         if self.agent:
             self._open(self.agent)
+
+    def action_search(self) -> None:
+        from pitboard.tui.screens.session import search_everywhere
+
+        self.app.push_screen(search_everywhere())
 
     def _open(self, agent: AgentView) -> None:
         from pitboard.tui.screens.session import SessionScreen

@@ -1,28 +1,51 @@
-"""One agent in detail. It follows the agent through rotations."""
+"""One agent in detail: its conversation, what fills its context, and its calls. It follows it through rotations."""
 
+import time
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
-from pitboard.board.detail import Detail, DetailFollower
-from pitboard.board.model import AgentView
+from pitboard.board.model import ENDED, AgentView
+from pitboard.board.places import largest_result, path_to
+from pitboard.board.session_view import SessionFollower, SessionView, agent_with
+from pitboard.handoff.search import Match
+from pitboard.handoff.wanted import Wanted
+from pitboard.tui.drawing import session
 from pitboard.tui.drawing.calls import CallLines
-from pitboard.tui.drawing.lines import Line, heading, span
+from pitboard.tui.drawing.conversation import task_titles
+from pitboard.tui.drawing.lines import Line, heading, span, spread
 from pitboard.tui.drawing.pane import TALLEST, pane
-from pitboard.tui.drawing.session import overview
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
+from pitboard.tui.screens.search import SearchScreen
+from pitboard.tui.widgets.conversation_view import ConversationView
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 from pitboard.tui.widgets.subagent_tree import SubagentTree
 
+_TABS = ("Tasks", "Overview", "Calls")
+_REST = 8  # times as long as a refresh took, before the next
+_LONGEST_REST = 2
+_ON_TASKS = ("choose", "open_row", "close_row", "copy")
+
 
 class SessionScreen(AgentKeys):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    AUTO_FOCUS = "#overview"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-tall")]  # noqa: RUF012
+    AUTO_FOCUS = "#conversation"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "switch", "calls", priority=True, tooltip="Switch between the overview and the list of calls"),
+        Binding("enter", "choose", "open", tooltip="Open or close a task, a step or a subagent; so do → and ←"),
+        Binding("right", "open_row", show=False),
+        Binding("left", "close_row", show=False),
+        Binding("tab", "switch(1)", "view", priority=True, tooltip="Switch between tasks, overview and calls"),
+        Binding("shift+tab", "switch(-1)", show=False, priority=True),
+        Binding("slash", "search", "search", tooltip="Search what this agent said, ran and read"),
+        Binding("n", "next_match(1)", "next", tooltip="The match before this one; N goes the other way"),
+        Binding("N", "next_match(-1)", show=False),
+        Binding("dollar_sign", "costliest", "costliest", key_display="$", tooltip="Jump to the costliest task"),
+        Binding("b", "largest", "biggest", tooltip="Jump to the biggest tool result"),
+        Binding("c", "copy", "copy", tooltip="Copy the text at the cursor"),
         HAND_OFF,
         CANCEL,
         Binding("o", "open_handoff", "last handoff", tooltip="Read the handoffs of earlier rotations"),
@@ -32,73 +55,189 @@ class SessionScreen(AgentKeys):
 
     def __init__(self, agent: AgentView) -> None:
         super().__init__()
-        self._agent = agent
-        self._follower = DetailFollower(agent.id)
-        self._detail: Detail | None = None
-        self._body: tuple[int, list[Line]] | None = None
-        self._wanted: tuple[str, int] | None = None
-        self._loading = False
-        self._overview = LinesView(self._draw_overview)
-        self._subagents = SubagentTree()
-        self._left = VerticalScroll(self._overview, self._subagents, id="overview")
+        self._agent, self._follower = agent, SessionFollower()
+        self._view: SessionView | None = None
+        self._sections: tuple[int, list[Line], list[Line]] | None = None
+        self._asked: object = None
+        self._loading, self._tab = False, 0
+        self._matches: list[Match] = []
+        self._match, self._match_is_due = 0, False
+        self._top = LinesView(self._draw_top, "top")
+        self._brief = LinesView(lambda width: session.in_brief(self._view, width) if self._view else [], "brief")
+        self._tabs = LinesView(self._draw_tabs, "tabs")
+        self._tasks = ConversationView(self.board_changed)
+        self._tasks.follows = agent.state is not ENDED
+        self._overview, self._subagents = LinesView(self._draw_overview), SubagentTree()
+        self._side = VerticalScroll(self._overview, self._subagents, id="overview")
         self._titles = LinesView(self._draw_titles, "titles")
         self._calls = LinesView(self._draw_calls, "calls", focusable=True)
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._left, Vertical(self._titles, self._calls, id="call-list"))
-        yield FittedFooter()
+        lists = Vertical(self._tabs, self._tasks, Vertical(self._titles, self._calls, id="call-list"), id="lists")
+        yield from (self._top, self._brief, Horizontal(lists, self._side, id="body"), FittedFooter())
 
     @property
     def agent(self) -> AgentView:
         return self._agent
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self._agent.links) if action == "open_handoff" else super().check_action(action, parameters)
+        usable = {"open_handoff": bool(self._agent.links), "next_match": bool(self._matches)}
+        usable |= dict.fromkeys(_ON_TASKS, self._tab == 0)
+        return usable[action] if action in usable else super().check_action(action, parameters)
 
     def board_changed(self) -> None:
         self._agent = agent = self.find(self._agent.key) or self._agent
+        self._top.redraw()
         self._overview.redraw()
         self.refresh_bindings()
-        if (agent.id, agent.revision) != self._wanted and not self._loading:
-            self._wanted, self._loading = (agent.id, agent.revision), True
-            if self._follower.session != agent.id:
-                self._follower = DetailFollower(agent.id)
-            self.load(self._follower.refresh, self._loaded, self._failed)
+        # The figures come first, since a long log takes a moment to read.
+        with_text, subagents = self._view is not None, self._wanted_subagents()
+        asked = agent.id, agent.revision, agent.last_at, with_text, subagents
+        if asked != self._asked and not self._loading:
+            self._asked, self._loading, began = asked, True, time.monotonic()
+            self.load(
+                lambda workspace: self._follower.refresh(workspace, agent.id, with_text, subagents),
+                lambda view: self._loaded(view, time.monotonic() - began),
+                self._failed,
+            )
 
-    def _loaded(self, found: Detail) -> None:
-        added = len(found.calls) - len(self._calls.lines)
-        self._detail, self._body, self._loading = found, None, False
-        self._subagents.show(found.children)
-        self._titles.redraw()
-        self._calls.redraw()
+    def _wanted_subagents(self) -> frozenset[str]:
+        logs = self._view.subagent_logs if self._view else {}
+        holder = logs.get(self._matches[self._match].place.path) if self._matches else None
+        return frozenset(filter(None, (*self._tasks.opened_subagents, holder)))
+
+    def _loaded(self, view: SessionView, seconds: float) -> None:
+        was_whole = self._view is not None and self._view.has_text
+        added = len(view.detail.calls) - len(self._calls.lines)
+        self._view, self._sections = view, None
+        self._tasks.show_view(view)
+        self._subagents.show(view.detail.children)
+        for part in (self._top, self._brief, self._overview, self._titles, self._calls):
+            part.redraw()
         if self._calls.scroll_y and added > 0:  # what is being read stays where it is
             self._calls.scroll_relative(y=added, animate=False)
-        self.board_changed()
+        if self._match_is_due:
+            self._show_match()
+        self.set_timer(min(_LONGEST_REST, seconds * _REST) if was_whole else 0.01, self._rested)
+
+    def _rested(self) -> None:
+        self._loading = False
+        if self.is_active:
+            self.board_changed()
 
     def _failed(self, error: Exception) -> None:
         self._loading = False
         self.complain(error)
 
+    def _draw_top(self, width: int) -> list[Line]:
+        return session.title(self._agent, self._view, self.monitor.board.now, width)
+
+    def _draw_tabs(self, width: int) -> list[Line]:
+        names = [span(f"{name}  ", "bold cyan" if n == self._tab else "dim") for n, name in enumerate(_TABS)]
+        names[self._tab : self._tab + 1] = [span(_TABS[self._tab], "bold cyan underline"), span("  ")]
+        return [spread([span(" "), *names], task_titles(width - 1) if self._tab < 2 else [], width)]
+
     def _draw_overview(self, width: int) -> list[Line]:
-        board = self.monitor.board
-        if self._detail and (not self._body or self._body[0] != width):
-            self._body = width, overview(self._detail, width, board.now)
-        return [*pane(self._agent, board, width, 3 * TALLEST), [], *(self._body[1] if self._body else [])]
+        board, view = self.monitor.board, self._view
+        if view and (not self._sections or self._sections[0] != width):
+            self._sections = (
+                width,
+                session.main_sections(view, width),
+                session.further_sections(view.detail, width, board.now),
+            )
+        _, main, further = self._sections or (0, [], [])
+        return [*main, *pane(self._agent, board, width, 3 * TALLEST), [], *further]
 
     def _draw_calls(self, width: int) -> Lines:
-        return CallLines(self._detail, self.monitor.workspace.prices, width) if self._detail else []
+        return CallLines(self._view.detail, self.monitor.workspace.prices, width) if self._view else []
 
     def _draw_titles(self, width: int) -> list[Line]:
-        if not self._detail:
+        if not self._view:
             return []
-        calls = CallLines(self._detail, self.monitor.workspace.prices, width)
+        calls = CallLines(self._view.detail, self.monitor.workspace.prices, width)
         return [heading("Calls", width, [span(f"{len(calls):,}, latest first", "dim")]), calls.titles()]
 
-    def action_switch(self) -> None:
-        self.toggle_class("-on-calls")
-        self.call_after_refresh((self._calls if self.has_class("-on-calls") else self._left).focus)
+    def action_switch(self, step: int) -> None:
+        self._tab = (self._tab + step) % len(_TABS)
+        self.set_class(self._tab == 1, "-on-overview")
+        self.set_class(self._tab == 2, "-on-calls")
+        self._tabs.redraw()
+        self.call_after_refresh((self._tasks, self._side, self._calls)[self._tab].focus)
+
+    def action_choose(self) -> None:
+        self._tasks.choose()
+
+    def action_open_row(self) -> None:
+        self._tasks.open_here()
+
+    def action_close_row(self) -> None:
+        self._tasks.close_here()
+
+    def action_costliest(self) -> None:
+        if self._view and (task := self._view.costliest):
+            self.action_switch(-self._tab)
+            self.call_after_refresh(self._tasks.reveal, [task])
+
+    def action_largest(self) -> None:
+        if self._view and (path := largest_result(self._view)):
+            self.action_switch(-self._tab)
+            self.call_after_refresh(self._tasks.reveal, path)
+        else:
+            self.say("There is no tool result to show.")
+
+    def action_copy(self) -> None:
+        if words := self._tasks.text_here():
+            self.app.copy_to_clipboard(words)
+        self.say(f"Copied {len(words):,} characters." if words else "There is no text here to copy.")
+
+    def action_search(self) -> None:
+        def chosen(wanted: Wanted, matches: list[Match], number: int) -> None:
+            self.app.pop_screen()
+            self.action_switch(-self._tab)
+            self.open_at(wanted, matches, number)
+
+        self.app.push_screen(SearchScreen(chosen, self._agent.id))
+
+    def open_at(self, wanted: Wanted, matches: list[Match], number: int) -> None:
+        self._tasks.highlight, self._tasks.sought, self._tasks.follows = wanted.any_word, wanted.words[0], False
+        self._matches, self._match, self._match_is_due = matches, number, True
+        if self._view:
+            self.call_after_refresh(self._show_match)
+
+    def action_next_match(self, step: int) -> None:
+        self._match, self._match_is_due = (self._match + step) % len(self._matches), True
+        self.action_switch(-self._tab)
+        self.call_after_refresh(self._show_match)
+
+    def _show_match(self) -> None:
+        view = self._view
+        if not view or not view.has_text or not self._wanted_subagents() <= view.subagent_entries.keys():
+            self.board_changed()  # this is called again once the text is there
+            return
+        self._match_is_due = False
+        if path := path_to(view, self._matches[self._match]):
+            self._tasks.reveal(path)
+        else:
+            self.say("That match is in a part of the log that this view does not show.")
 
     def action_open_handoff(self) -> None:
         from pitboard.tui.screens.handoff import SavedHandoffs
 
         self.app.push_screen(SavedHandoffs(self._agent))
+
+
+def search_everywhere() -> SearchScreen:
+    """A search of every log, whose matches open their sessions."""
+
+    def chosen(wanted: Wanted, matches: list[Match], number: int) -> None:
+        match = matches[number]
+        own = [each for each in matches if each.session == match.session]
+
+        def push(agent: AgentView) -> None:
+            searching.app.push_screen(screen := SessionScreen(agent))
+            screen.open_at(wanted, own, own.index(match))
+
+        searching.load(lambda workspace: agent_with(workspace, match.session), push)
+
+    searching = SearchScreen(chosen)
+    return searching

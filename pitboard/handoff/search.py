@@ -8,11 +8,11 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-from pitboard.conversation.logs import Place, steps_in
-from pitboard.conversation.wanted import Found, Wanted
+from pitboard.handoff.logs import Place, steps_in
+from pitboard.handoff.wanted import Found, Wanted
 from pitboard.ledger import queries, sources
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.links import chain
+from pitboard.ledger.links import chain, links_in
 from pitboard.parsers.base import Format
 from pitboard.parsers.lines import COMPRESSED, feed, open_log
 from pitboard.parsers.steps import SAID, Step, StepKind
@@ -84,11 +84,21 @@ def every_log(folders: list[sources.Source]) -> Iterator[SearchedLog]:
                 yield SearchedLog(file.path, log, modified=file.mtime_ns / 1e9)
 
 
+def sessions_of_agent(ledger: Ledger, session: str) -> list[str]:
+    """Its whole chain, before and after this one, the oldest first."""
+    members, following = [link.old for link in chain(ledger, session)], {}
+    for link in links_in(ledger, queries.Scope()):
+        if link.old != link.new:
+            following[link.old] = link.new
+    later = [session]
+    while later[-1] in following:
+        later.append(following.pop(later[-1]))
+    return list(dict.fromkeys([*members, *later]))
+
+
 def logs_of_agent(ledger: Ledger, session: str) -> Iterator[SearchedLog]:
-    """Of every session in its chain, before and after this one, with their subagents."""
-    chains = ([link.old for link in chain(ledger, row.id)] + [row.id] for row in queries.latest_of_each_agent(ledger))
-    own = [link.old for link in chain(ledger, session)] + [session]
-    for each in dict.fromkeys(reversed(next((members for members in chains if session in members), own))):
+    """With their subagents', the latest first."""
+    for each in reversed(sessions_of_agent(ledger, session)):
         if (row := queries.session(ledger, each)) and row.path and (log := formats().get(row.format or "")):
             parts = [*reversed(log.history(row.path)), *((path, None) for path in log.companions(row.path))]
             yield from (SearchedLog(path, log, each, end) for path, end in parts)

@@ -21,7 +21,7 @@ class StepReader:
         self._log, self._parts, self._start = log, list(parts), start
         self._path, self._position = "", start
         self.end = start  # of the last whole record
-        self.oversized: list[Place] = []  # lines too long to hold
+        self.oversized: list[tuple[Place, int]] = []  # lines too long to hold, with their lengths
 
     @property
     def place(self) -> Place:
@@ -48,7 +48,7 @@ class StepReader:
                     if record is not None:
                         yield record
                     elif line is None:
-                        self.oversized.append(self.place)
+                        self.oversized.append((self.place, end - self._position))
 
 
 def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:

@@ -28,6 +28,7 @@ class Wanted:
         self.words = words.split()
         self.pattern = re.compile(r"\s+".join(map(re.escape, self.words)), re.IGNORECASE)
         self._each = [re.compile(re.escape(w), re.IGNORECASE) for w in sorted(self.words, key=len, reverse=True)]
+        self.any_word = re.compile("|".join(each.pattern for each in (self.pattern, *self._each)), re.IGNORECASE)
         spellings = sorted(map(_spellings, self.words), key=lambda forms: -len(forms[0]) / len(forms))
         self._needles = spellings[:_MOST_CHECKED]
 

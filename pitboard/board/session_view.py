@@ -1,0 +1,141 @@
+"""Everything that the session view shows of an agent: figures from the ledger, and text from the logs that remain."""
+
+from collections.abc import Collection
+from itertools import accumulate
+from typing import NamedTuple
+
+from pitboard.board.context_parts import ContextParts, context_parts
+from pitboard.board.detail import Child, Detail, DetailFollower
+from pitboard.board.model import AgentView
+from pitboard.board.snapshot import Snapshots
+from pitboard.board.tasks import SubagentRun, Task, TaskBuilder, TaskStart
+from pitboard.handoff.entries import Entry, Outline
+from pitboard.handoff.search import sessions_of_agent
+from pitboard.ledger import queries, timeline
+from pitboard.ledger.links import chain
+from pitboard.ledger.timeline import ThreadSpan
+from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.events import SIDE, Call
+from pitboard.parsers.steps import StepKind
+from pitboard.providers.registry import formats
+from pitboard.support.errors import PitboardError
+from pitboard.usage.spend import Spend
+
+
+class SessionView(NamedTuple):
+    detail: Detail  # of the latest session
+    cwd: str
+    tasks: list[Task]  # of the whole chain
+    spend: Spend  # likewise
+    context: ContextParts | None
+    subagent_entries: dict[str, list[Entry]]  # of those that were asked for
+    subagent_logs: dict[str, str]  # a subagent's id, by the path of its log
+    has_text: bool  # the logs have been read, as far as they are there
+
+    @property
+    def costliest(self) -> Task | None:
+        return max(self.tasks, key=lambda task: (task.spend.cost.total, task.spend.tokens), default=None)
+
+
+def agent_with(workspace: Workspace, session: str) -> AgentView:
+    """The agent that a session is part of, however long ago it ended."""
+    latest = sessions_of_agent(workspace.ledger, session)[-1]
+    for agent in Snapshots(workspace).board(ended=1, sought=latest).agents:
+        if agent.id == latest:
+            return agent
+    raise PitboardError("That session has not been read yet. Try again in a moment.")
+
+
+class SessionFollower:
+    """Use it from one thread at a time. A view that it gave earlier keeps its shape."""
+
+    def __init__(self) -> None:
+        self._sessions: dict[str, _OneSession] = {}
+        self._builder: TaskBuilder | None = None
+
+    def refresh(
+        self, workspace: Workspace, session: str, with_text: bool = True, subagents: Collection[str] = ()
+    ) -> SessionView:
+        """Without text it reads only the ledger, which is quick however long the log."""
+        if not self._builder or self._builder.prices is not workspace.prices:
+            self._builder, self._sessions = TaskBuilder(workspace.prices), {}
+        ids = dict.fromkeys([*(link.old for link in chain(workspace.ledger, session)), session])
+        self._sessions = {each: self._sessions.get(each) or _OneSession(each) for each in ids}
+        parts = list(self._sessions.values())
+        for part in parts:
+            part.refresh(workspace, with_text)
+        starts = [start for part in parts for start in part.starts()]
+        in_order = accumulate((start.at for start in starts), max)
+        tasks = self._builder.tasks(
+            starts=[start._replace(at=at) for start, at in zip(starts, in_order, strict=True)],
+            calls=[call for part in parts for call in part.detail.calls],
+            rebuilds={p.detail.calls[each.index].id: each for p in parts for each in p.detail.rebuilds},
+            entries=[entry for part in parts for entry in part.entries],
+            subagents=[run for part in parts for run in part.runs()],
+            side_calls=[call for part in parts for call in part.side_calls],
+        )
+        latest = self._sessions[session]
+        return SessionView(
+            detail=latest.detail,
+            cwd=latest.cwd,
+            tasks=tasks,
+            spend=Spend.sum(part.detail.spend for part in parts),
+            context=latest.context(workspace),
+            subagent_entries={key: p.subagent_entries(key) for p in parts for key in subagents if key in p.threads},
+            subagent_logs={span.path: key for p in parts for key, span in p.threads.items() if span.path},
+            has_text=with_text,
+        )
+
+
+class _OneSession:
+    def __init__(self, session: str) -> None:
+        self._id, self._follower = session, DetailFollower(session)
+        self._outlines: dict[str, Outline] = {}  # by thread
+        self.entries: list[Entry] = []
+        self.threads: dict[str, ThreadSpan] = {}
+        self.side_calls: list[Call] = []
+        self._side_children: list[Child] | None = None
+        self._context: tuple[tuple[object, ...], ContextParts | None] = ((), None)
+
+    def refresh(self, workspace: Workspace, with_text: bool) -> None:
+        ledger = workspace.ledger
+        self.detail, self._row = self._follower.refresh(workspace), queries.session(ledger, self._id)
+        self.cwd = (self._row and self._row.cwd) or ""
+        if any(child.id not in self.threads for child in self.detail.children):
+            self.threads = timeline.threads(ledger, self._id)
+        if (side := [child for child in self.detail.children if child.id.startswith(SIDE)]) != self._side_children:
+            self._side_children, self.side_calls = side, timeline.side_calls(ledger, self._id)
+        self.entries = self._read("", self._row.path) if with_text and self._row else []
+        self._marks = [] if self.entries else timeline.prompts(ledger, self._id)
+
+    def _read(self, thread: str, path: str | None) -> list[Entry]:
+        if not path or not self._row or not (log := formats().get(self._row.format or "")):
+            return []
+        outline = self._outlines.setdefault(thread, Outline(log, path, of_subagent=bool(thread)))
+        outline.refresh()
+        return outline.entries
+
+    def subagent_entries(self, thread: str) -> list[Entry]:
+        return self._read(thread, self.threads[thread].path)
+
+    def starts(self) -> list[TaskStart]:
+        prompts = [TaskStart(entry.at, entry) for entry in self.entries if entry.kind is StepKind.PROMPT]
+        return prompts or [TaskStart(mark.at, None) for mark in self._marks]
+
+    def runs(self) -> list[SubagentRun]:
+        """Children come depth first, so going backward each finds its own already gathered."""
+        pending: list[SubagentRun] = []
+        for child in reversed(self.detail.children):
+            below = []
+            while pending and pending[-1].child.depth > child.depth:
+                below.append(pending.pop())
+            if not child.id.startswith(SIDE) and (span := self.threads.get(child.id)):
+                pending.append(SubagentRun(child, span.first_at, span.launched_by or "", tuple(below)))
+        return pending
+
+    def context(self, workspace: Workspace) -> ContextParts | None:
+        fixed: dict[str, int] = {}
+        basis = self.detail.calls[-2:], len(self.detail.calls), len(self.entries), self.detail.epoch, fixed
+        if basis != self._context[0]:
+            self._context = basis, context_parts(self.detail, self.entries, self._marks, workspace.prices, fixed)
+        return self._context[1]

@@ -1,0 +1,127 @@
+"""An agent's conversation by task: each prompt with the calls, time and money that went into it."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+from pitboard.board.detail import Child
+from pitboard.handoff.entries import Entry
+from pitboard.parsers.events import Call
+from pitboard.support import text
+from pitboard.usage.cache import Rebuild
+from pitboard.usage.prices import Prices
+from pitboard.usage.spend import Spend
+
+_AT = attrgetter("at")
+
+
+class TaskStart(NamedTuple):
+    at: float
+    prompt: Entry | None  # None until the log has been read, and once it has gone
+
+
+class SubagentRun(NamedTuple):
+    child: Child
+    at: float  # of its first call
+    launched_by: str  # a tool call's id, if known
+    below: tuple["SubagentRun", ...]
+
+    @property
+    def spend(self) -> Spend:
+        """With the subagents that it launched."""
+        return Spend.sum([self.child.spend, *(run.spend for run in self.below)])
+
+
+class MainWork(NamedTuple):
+    """What the main thread did in a task."""
+
+    spend: Spend
+    growth: int  # of the context, whatever compactions took away
+    rebuilds: list[Rebuild]
+    last: Call | None
+
+
+class Task(NamedTuple):
+    number: int  # 0 for what came before the first prompt
+    at: float
+    seconds: float
+    prompt: Entry | None
+    main: MainWork
+    spend: Spend  # with subagents and side calls
+    entries: Sequence[Entry]
+    subagents: list[SubagentRun]
+
+    def causes(self) -> list[tuple[str, float]]:
+        """Where its money went, the most first. They add up to its cost."""
+        main, cost = self.main.spend, self.main.spend.cost
+        rebuilds, new = self.main.rebuilds, cost.input + cost.cache_write
+        extra = min(new, sum(rebuild.cost or 0 for rebuild in rebuilds))
+        dearest = max(rebuilds, key=lambda rebuild: rebuild.cost or 0).words if rebuilds else ""
+        subagents = sum(run.spend.cost.total for run in self.subagents)
+        each = text.tokens(main.cache_read / (main.model_calls or 1)) + " each" * (main.model_calls > 1)
+        found = {
+            f"{text.count(main.model_calls, 'call')} re-read ~{each}": cost.cache_read,
+            f"{text.count(len(rebuilds), 'cache rebuild')} ({text.one_line(dearest)})": extra,
+            "new context": new - extra,
+            f"{text.tokens(main.output)} of output": cost.output,
+            text.count(len(self.subagents), "subagent"): subagents,
+        }
+        found["side calls and fees"] = self.spend.cost.total - sum(found.values())
+        return sorted(((words, usd) for words, usd in found.items() if usd > 1e-9), key=lambda cause: -cause[1])
+
+
+class TaskBuilder:
+    """Keeps the sums of the tasks whose calls have not changed."""
+
+    def __init__(self, prices: Prices) -> None:
+        self.prices = prices
+        self._known: dict[tuple[int, int], MainWork] = {}
+
+    def tasks(
+        self,
+        starts: list[TaskStart],
+        calls: list[Call],
+        rebuilds: dict[str, Rebuild],
+        entries: list[Entry],
+        subagents: list[SubagentRun],
+        side_calls: list[Call],
+    ) -> list[Task]:
+        """`rebuilds` are by the id of the call that paid."""
+        times = [start.at for start in starts]
+        runs, beside = defaultdict(list), defaultdict(list)
+        for run in sorted(subagents, key=_AT):
+            runs[bisect_right(times, run.at)].append(run)
+        for call in side_calls:
+            beside[bisect_right(times, call.at)].append(Spend.of(call, self.prices))
+        numbers = {entry: n for n, entry in enumerate(entries)}
+        call_cuts = [0, *(bisect_left(calls, at, key=_AT) for at in times), len(calls)]
+        entry_cuts = [numbers[s.prompt] if s.prompt else bisect_left(entries, s.at, key=_AT) for s in starts]
+        known, self._known, tasks = self._known, {}, list[Task]()
+        spans = zip(pairwise(call_cuts), pairwise([0, *entry_cuts, len(entries)]), strict=True)
+        for number, ((first, end), (top, bottom)) in enumerate(spans):
+            main = known.get((first, end))
+            if not main or (main.last and main.last is not calls[end - 1]):
+                main = self._main_work(calls, first, end, rebuilds)
+            self._known[first, end] = main
+            spend = Spend.sum([main.spend, *(run.spend for run in runs[number]), *beside[number]])
+            at, prompt = starts[number - 1] if number else (calls[0].at if calls else 0, None)
+            if number == 1 and not tasks:
+                top = 0  # what was injected before the first prompt is no task of its own
+            if number or first < end or runs[0] or (not starts and (entries or beside[0])):
+                seconds = max(0, main.last.at - at) if main.last else 0
+                tasks.append(Task(number, at, seconds, prompt, main, spend, entries[top:bottom], runs[number]))
+            else:
+                beside[1] += beside[0]
+        return tasks
+
+    def _main_work(self, calls: list[Call], first: int, end: int, rebuilds: dict[str, Rebuild]) -> MainWork:
+        own = calls[first:end]
+        measured = (call for call in calls[max(0, first - 1) : end] if call.context)
+        growth = sum(
+            b.context - a.context for a, b in pairwise(measured) if (a.session, a.epoch) == (b.session, b.epoch)
+        )
+        spend = Spend.sum(Spend.of(call, self.prices) for call in own)
+        return MainWork(spend, growth, [rebuilds[c.id] for c in own if c.id in rebuilds], own[-1] if own else None)

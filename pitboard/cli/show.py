@@ -1,0 +1,71 @@
+import argparse
+from typing import Any
+
+from pitboard.board.context_parts import Item
+from pitboard.board.session_view import SessionFollower, SessionView, agent_with
+from pitboard.board.tasks import Task
+from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
+from pitboard.handoff.entries import whole_text
+from pitboard.ledger.queries import find_session
+
+_LONGEST_PROMPT = 2000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help="an id, a unique prefix, a title or a project")
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    workspace = fresh_workspace(args)
+    session = find_session(workspace.ledger, args.session).id
+    agent, view = agent_with(workspace, session), SessionFollower().refresh(workspace, session)
+    if args.json:
+        print_json(
+            {"id": session, "agent": agent.provider, "project": agent.project, "title": agent.title} | _figures(view)
+        )
+    else:
+        from pitboard.tui.drawing.session import SessionPage
+
+        show(SessionPage(agent, view, workspace.clock()))
+    return 0
+
+
+def _figures(view: SessionView) -> dict[str, Any]:
+    context = view.context
+    return {
+        "model_calls": view.spend.model_calls,
+        "cost_usd": view.spend.cost_usd,
+        "context_tokens": context and context.size,
+        "context": [
+            {"kind": part.kind, "name": part.name or None, "tokens": part.tokens, "estimated": True}
+            for part in (context.parts if context else ())
+        ],
+        "heaviest": [_item(item) for item in (context.heaviest if context else ())],
+        "tasks": [_task(task) for task in view.tasks],
+    }
+
+
+def _item(item: Item) -> dict[str, Any]:
+    text = item.entry.words() if item.entry else item.target
+    return {
+        "kind": item.kind,
+        "name": item.name or None,
+        "text": text or None,
+        "tokens": round(item.tokens),
+        "cost_usd": item.cost,
+    }
+
+
+def _task(task: Task) -> dict[str, Any]:
+    return {
+        "number": task.number,
+        "prompt": task.prompt and whole_text(task.prompt, _LONGEST_PROMPT).text,
+        "at": task.at or None,
+        "seconds": task.seconds,
+        "model_calls": task.spend.model_calls,
+        "cost_usd": task.spend.cost_usd,
+        "context_growth": task.main.growth,
+        "subagents": len(task.subagents),
+        "causes": [{"cause": words, "cost_usd": usd} for words, usd in task.causes()],
+    }

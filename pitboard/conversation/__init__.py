@@ -1,1 +1,0 @@
-"""What was said and done in a session, read from its logs when it is asked for and never stored."""

@@ -1,0 +1,136 @@
+"""What fills an agent's context, and what its costliest task spent its money on."""
+
+from itertools import accumulate
+
+from pitboard.board.context_parts import ContextParts, Item, PartKind
+from pitboard.board.session_view import SessionView
+from pitboard.board.tasks import Task
+from pitboard.support import text
+from pitboard.tui.drawing.conversation import prompt_words
+from pitboard.tui.drawing.lines import Line, clip, heading, length, shortened, span, spread, wrap
+
+_COLOURS = {
+    PartKind.FIXED_START: "cyan",
+    PartKind.TOOL_RESULTS: "blue",
+    PartKind.TOOL_CALLS: "green",
+    PartKind.PROMPTS: "yellow",
+    PartKind.THINKING: "magenta",
+    PartKind.HANDOFF: "red",
+    PartKind.SUMMARY: "red",
+    PartKind.REPLIES: "",
+}
+_MOST_NAMED = 5
+_NOT_MEASURED = "No call has measured the context since it began or was compacted."
+
+
+def _colour(kind: PartKind) -> str:
+    return _COLOURS.get(kind, "dim")
+
+
+def _share(part: float, whole: float) -> str:
+    return "<1%" if part < whole / 200 else f"{part / whole:.0%}"
+
+
+def _stacked(context: ContextParts, width: int) -> Line:
+    """Neighbours differ in shape, so that it reads without colour too."""
+    kinds = context.by_kind()
+    ends = [round(end * width / context.size) for end in accumulate(tokens for _, tokens in kinds)]
+    return [
+        span("■▬"[n % 2] * (end - start), _colour(kind))
+        for n, ((kind, _), start, end) in enumerate(zip(kinds, [0, *ends], ends, strict=False))
+    ]
+
+
+def _flowed(pieces: list[Line], width: int, most_lines: int) -> list[Line]:
+    """As many whole pieces as fit."""
+    lines: list[Line] = []
+    for piece in pieces:
+        if lines and length(lines[-1]) + 2 + length(piece) <= width:
+            lines[-1] += [span("  "), *piece]
+        elif len(lines) < most_lines:
+            lines.append(clip(piece, width))
+        else:
+            break
+    return lines
+
+
+def context_in_brief(context: ContextParts | None, width: int) -> list[Line]:
+    if not context:
+        return []
+    size = [span("Context ", "bold cyan"), span(f"{text.tokens(context.size)} ", "bold")]
+    legend = [
+        [span(kind.words, _colour(kind)), span(f" ~{_share(tokens, context.size)}")]
+        for kind, tokens in context.by_kind()
+        if tokens > context.size / 50
+    ]
+    return [[*size, *_stacked(context, width - length(size))], *_flowed(legend, width, 2)]
+
+
+def context_in_full(context: ContextParts | None, width: int) -> list[Line]:
+    if not context:
+        return [heading("Context now", width), *wrap(_NOT_MEASURED, width, "dim")]
+
+    def row(name: Line, tokens: int, style: str = "") -> Line:
+        return spread(
+            name, [span(f"~{text.tokens(tokens)}", style), span(f"{_share(tokens, context.size):>5}", "dim")], width
+        )
+
+    lines = [heading("Context now", width, [span(text.tokens(context.size), "bold")]), _stacked(context, width)]
+    for n, (kind, tokens) in enumerate(context.by_kind()):
+        lines.append(row([span("■▬"[n % 2] + " ", _colour(kind)), span(kind.words)], tokens))
+        named = [part for part in context.parts if part.kind is kind and part.name]
+        shown = named if kind is PartKind.FIXED_START or len(named) == _MOST_NAMED + 1 else named[:_MOST_NAMED]
+        lines += [row([span(f"    {text.one_line(part.name)}", "dim")], part.tokens, "dim") for part in shown]
+        if rest := named[len(shown) :]:
+            lines.append(row([span(f"    {len(rest)} more tools", "dim")], sum(part.tokens for part in rest), "dim"))
+    return lines
+
+
+def item_words(item: Item, cwd: str) -> tuple[str, str]:
+    """What it is, and how it begins."""
+    words = text.one_line(text.short_paths(item.entry.words() if item.entry else item.target, cwd))
+    if item.kind is PartKind.TOOL_RESULTS and item.name != "notifications":
+        return text.one_line(item.name, 30), words
+    if item.kind is PartKind.TOOL_CALLS:
+        return f"input of {text.one_line(item.name, 30)}", words
+    if item.kind is PartKind.FIXED_START:
+        return item.kind.words, "system prompt, tools, memory, skills"
+    if item.kind is PartKind.INJECTED:
+        return text.one_line(item.name, 40) or "injected", words
+    return item.entry.kind.value if item.entry and item.kind is not PartKind.HANDOFF else item.kind.words, words
+
+
+def heaviest(view: SessionView, width: int) -> list[Line]:
+    if not view.context:
+        return []
+    lines = [heading("Heaviest items", width, [span("cost so far", "dim")])]
+    for item in view.context.heaviest:
+        what, words = item_words(item, view.cwd)
+        figures = [span(f"~{text.tokens(item.tokens)}"), span(f"{text.dollars(item.cost, estimated=True):>8}", "dim")]
+        words = shortened(words, width - length(figures) - len(what) - 2)
+        lines.append(spread([span(what + " ", _colour(item.kind)), span(words)], figures, width))
+    return lines
+
+
+def _headline(task: Task, view: SessionView) -> Line:
+    share = f" {_share(task.spend.cost.total, view.spend.cost.total)}" if view.spend.cost.total else ""
+    return [span(task.spend.cost_text, "bold"), span(share, "dim")]
+
+
+def costliest_in_brief(view: SessionView, width: int) -> list[Line]:
+    if not (task := view.costliest) or not task.spend.tokens:
+        return []
+    title = [span("Costliest ", "bold cyan"), span(f"{task.number} ", "dim"), prompt_words(task, view)]
+    causes = [[span(text.dollars(usd)), span(f" {words}", "dim")] for words, usd in task.causes()]
+    return [spread(title, _headline(task, view), width), *_flowed(causes, width, 2 if width < 60 else 1)]
+
+
+def costliest_in_full(view: SessionView, width: int) -> list[Line]:
+    if not (task := view.costliest) or not task.spend.tokens:
+        return []
+    asked = prompt_words(task, view)
+    lines = [heading("Costliest task", width, _headline(task, view))]
+    lines += wrap(text.one_line(asked.text, 2 * width - 20), width, lead=f"{task.number} ")
+    return lines + [
+        spread([span(f"  {words}", "dim")], [span(text.dollars(usd))], width) for words, usd in task.causes()
+    ]

@@ -1,0 +1,112 @@
+"""The lines of a conversation: a task, a step in it, a subagent, and a step's text."""
+
+import time
+
+from rich.segment import Segment
+
+from pitboard.board.session_view import SessionView
+from pitboard.board.tasks import SubagentRun, Task
+from pitboard.handoff.entries import HANDOFF, Entry, WholeText
+from pitboard.parsers.steps import StepKind
+from pitboard.support import text
+from pitboard.tui.drawing.lines import FAINT, Line, bar, clip, joined, length, shortened, span, spread, wrap
+
+ROOMY = 72  # from this width a task takes one line, and below it two
+_LARGE = 5000  # tokens
+_MARKS = {
+    StepKind.PROMPT: ("❯ ", "yellow"),
+    StepKind.MID_TURN_PROMPT: ("❯ ", "yellow"),
+    StepKind.USER_COMMAND: ("! ", "yellow"),
+    StepKind.REPLY: ("● ", ""),
+    StepKind.THINKING: ("thinking ", "dim"),
+    StepKind.INTERRUPT: ("interrupted by the user", "yellow"),
+    StepKind.SUMMARY: ("▼ compacted ", "magenta"),
+}
+_DIFF = {"+": "green", "-": "red", "@": "dim"}
+
+
+def prompt_words(task: Task, view: SessionView) -> Segment:
+    if task.prompt:
+        return span("undone: " * task.prompt.undone + task.prompt.words(), "dim" if task.prompt.undone else "")
+    if not task.number:
+        return span("before the first prompt" if len(view.tasks) > 1 else "with no prompt in the log", "dim italic")
+    return span("its text has gone with the log" if view.has_text else "reading…", "dim italic")
+
+
+def _time_taken(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 60 else text.duration(seconds)
+
+
+def _growth(task: Task) -> str:
+    return f"{'−' if task.main.growth < 0 else '+'}{text.tokens(abs(task.main.growth))}"
+
+
+def _figures(calls: str = "", taken: str = "", growth: str = "") -> str:
+    return f"{calls:>5} {taken:>7} {growth:>7}"
+
+
+def task_titles(width: int) -> Line:
+    return [span(_figures("calls", "time", "context") + f"{'cost':>8}{'':7}", "dim")] if width >= ROOMY else []
+
+
+def task_line(task: Task, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
+    number = span(f"{mark}{task.number or '':>{len(str(view.tasks[-1].number))}} ", "dim")
+    left, spend = [number, prompt_words(task, view)], task.spend
+    cost = spend.cost_text if spend.tokens else "–"
+    is_dearest = spend.cost.total == dearest > 0
+    if width < ROOMY:
+        return spread(left, [span(cost, "bold" if is_dearest else "")], width)
+    if width >= ROOMY + 20:
+        left.insert(1, span(time.strftime("%H:%M ", time.localtime(task.at)), "dim"))
+    figures = (
+        _figures(f"{spend.model_calls:,}", _time_taken(task.seconds), _growth(task)) if spend.tokens else _figures()
+    )
+    share = bar(spend.cost.total / dearest if dearest else 0, 6, "cyan", ("■", " "))
+    return spread(left, [span(figures, "dim"), span(f"{cost:>8} ", "bold" if is_dearest else ""), *share], width)
+
+
+def task_figures(task: Task, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
+    """Its second line, where the first has no room for them."""
+    lead = span(" " * (len(mark) + len(str(view.tasks[-1].number)) + 1))
+    figures = text.count(task.spend.model_calls, "call"), _time_taken(task.seconds), _growth(task)
+    words = joined([span(each, "dim") for each in figures[: 3 if task.spend.tokens else 1]], width - len(lead.text))
+    share = bar(task.spend.cost.total / dearest if dearest else 0, 6, "cyan", ("■", " "))
+    return spread([lead, *words], share if length(words) + len(lead.text) + 7 <= width else [], width)
+
+
+def causes_line(task: Task, width: int) -> Line:
+    return joined([span(f"{text.dollars(usd)} {words}", "dim") for words, usd in task.causes()], width)
+
+
+def entry_line(entry: Entry, cwd: str, width: int) -> Line:
+    mark, style = _MARKS.get(entry.kind, (f"{text.one_line(entry.name, 40) or entry.kind} ", "dim"))
+    words, words_style = entry.words(), "dim" if style == "dim" else ""
+    if entry.kind is StepKind.SUMMARY:
+        mark, words = ("↻ rotated, with this handoff", "") if entry.name == HANDOFF else (mark, "into this summary")
+    size = (entry.size + (entry.result.size if entry.result else 0)) / text.CHARACTERS_PER_TOKEN
+    right = [span(f"~{text.tokens(size)}", "yellow" if size >= _LARGE else "dim")] if size >= 100 else []
+    if entry.kind is StepKind.TOOL_CALL:
+        style = "red" if entry.failed else "blue"
+        right = [span("failed ", "red")] * entry.failed + right
+        words = shortened(text.short_paths(words, cwd), width - len(mark) - length(right) - 1)
+    return spread([span(mark, style), span(words, words_style)], right, width)
+
+
+def subagent_line(run: SubagentRun, width: int) -> Line:
+    child, spend = run.child, run.spend
+    name = span(f"{'◇' if child.finished else '◆'} {text.one_line(child.type, 30)} ", "magenta")
+    calls = span(f"{text.count(spend.model_calls, 'call')} " * (width >= 50), "dim")
+    return spread([name, span(text.one_line(child.description))], [calls, span(spend.cost_text)], width)
+
+
+def text_lines(whole: WholeText, width: int, style: str = "") -> list[Line]:
+    lines = []
+    for row in whole.text.strip("\n").split("\n"):
+        colour = _DIFF.get(row[:1], "") if whole.is_diff else style
+        is_short = len(row) <= width - 2 and row.isascii() and "\t" not in row  # wrapping is slow, and seldom needed
+        lines += [[span(row, colour)]] if is_short else wrap(row, width - 2, colour)
+    return [clip([span("│ ", FAINT), *line], width) for line in lines]
+
+
+def result_heading(call: Entry) -> Line:
+    return [span("├ ", FAINT), span("failed", "red") if call.failed else span("result", "dim italic")]

@@ -1,0 +1,213 @@
+"""An agent's conversation as a tree: tasks, their steps and subagents, and each step's text."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pitboard.board.places import Node
+from pitboard.board.session_view import SessionView
+from pitboard.board.tasks import SubagentRun, Task
+from pitboard.handoff.entries import Entry, whole_text
+from pitboard.parsers.steps import StepKind
+from pitboard.tui.drawing import conversation
+from pitboard.tui.drawing.lines import Line, span
+from pitboard.tui.widgets.rows_view import RowsView
+
+_MOST_SHOWN = 60_000  # characters of one text
+_MOST_COPIED = 1_000_000
+_INDENT = 2
+
+_Texts = dict[tuple[Entry, Entry | None, int], list[Line]]  # by a step, its result and the width
+
+
+class Role(Enum):
+    HEAD = auto()
+    FIGURES = auto()  # a task's second line
+    CAUSES = auto()
+    TEXT = auto()
+
+
+class Row(NamedTuple):
+    node: Node
+    depth: int
+    role: Role = Role.HEAD
+    line: Line | None = None
+    number: int = 0  # of the line in its text
+
+
+def key_of(node: Node) -> Hashable:
+    """What stays the same from one view to the next."""
+    if isinstance(node, Task):
+        return node.number
+    return node.child.id if isinstance(node, SubagentRun) else node
+
+
+class ConversationView(RowsView):
+    def __init__(self, wants_subagents: Callable[[], object]) -> None:
+        super().__init__("conversation")
+        self.view: SessionView | None = None
+        self.follows = False  # the cursor stays at the end
+        self.sought = ""
+        self._wants_subagents = wants_subagents
+        self._opened: set[Hashable] = set()
+        self._rows: list[Row] = []
+        self._texts: _Texts = {}
+        self._dearest = 0.0
+
+    @property
+    def opened_subagents(self) -> list[str]:
+        return [key for key in self._opened if isinstance(key, str)]
+
+    def show_view(self, view: SessionView) -> None:
+        had, self.view = len(self.view.tasks) if self.view else 0, view
+        self._dearest = max((task.spend.cost.total for task in view.tasks), default=0)
+        if self.follows and len(view.tasks) > had:
+            self._opened.add(view.tasks[-1].number)
+        self.redraw()
+
+    def redraw(self) -> None:
+        at = self._rows[self.cursor] if self.cursor < len(self._rows) else None
+        super().redraw()
+        if self.follows:
+            self.move_to(len(self._rows))
+        elif at and (row := self._row_of(at)) != self.cursor:  # what is being read stays where it is
+            self.scroll_relative(y=row - self.cursor, animate=False, immediate=True)
+            self.cursor = row
+            self.refresh()
+
+    def _row_of(self, wanted: Row) -> int:
+        key = key_of(wanted.node)
+        if self.cursor < len(self._rows) and key_of(self._rows[self.cursor].node) == key:
+            return self.owner(self.cursor)
+        rows = [n for n, row in enumerate(self._rows) if key_of(row.node) == key]
+        same = (n for n in rows if (self._rows[n].role, self._rows[n].number) == (wanted.role, wanted.number))
+        return next(same, rows[0] if rows else max(0, min(self.cursor, len(self._rows) - 1)))
+
+    def count_rows(self, width: int) -> int:
+        texts, self._texts = self._texts, {}
+        self._rows = [
+            row for task in (self.view.tasks if self.view else ()) for row in self._task_rows(task, width, texts)
+        ]
+        return len(self._rows)
+
+    def _task_rows(self, task: Task, width: int, texts: _Texts) -> Iterator[Row]:
+        yield Row(task, 0)
+        if width < conversation.ROOMY:
+            yield Row(task, 0, Role.FIGURES)
+        if task.number in self._opened:
+            yield from [Row(task, 1, Role.CAUSES)] * bool(task.spend.cost.total)
+            yield from self._steps(task.entries, task.subagents, 1, width, texts)
+
+    def _steps(
+        self, entries: Sequence[Entry], runs: Sequence[SubagentRun], depth: int, width: int, texts: _Texts
+    ) -> Iterator[Row]:
+        for node in _in_order(entries, runs):
+            yield Row(node, depth)
+            if key_of(node) not in self._opened:
+                continue
+            if isinstance(node, SubagentRun):
+                yield from self._steps(self._entries_of(node), node.below, depth + 1, width, texts)
+            else:
+                key = node, node.result, max(10, width - _INDENT * depth)
+                lines = self._texts[key] = texts.get(key) or self._text(node, key[2])
+                yield from (Row(node, depth, Role.TEXT, line, n) for n, line in enumerate(lines))
+
+    def _entries_of(self, run: SubagentRun) -> Sequence[Entry]:
+        return self.view.subagent_entries.get(run.child.id, ()) if self.view else ()
+
+    def _text(self, entry: Entry, width: int) -> list[Line]:
+        lines = conversation.text_lines(whole_text(entry, _MOST_SHOWN, self.sought), width)
+        if entry.result:
+            lines.append(conversation.result_heading(entry))
+            lines += conversation.text_lines(whole_text(entry.result, _MOST_SHOWN, self.sought), width, "dim")
+        return lines
+
+    def owner(self, row: int) -> int:
+        return row - (self._rows[row].role is Role.FIGURES)
+
+    def draw_row(self, row: int, width: int) -> Line:
+        assert self.view
+        node, depth, role, line, _ = self._rows[row]
+        lead, width = span(" " * _INDENT * depth), width - _INDENT * depth
+        if line is not None:
+            return [lead, *line]
+        if isinstance(node, SubagentRun):
+            return [lead, *conversation.subagent_line(node, width)]
+        if isinstance(node, Entry):
+            return [lead, *conversation.entry_line(node, self.view.cwd, width)]
+        if role is Role.CAUSES:
+            return [lead, *conversation.causes_line(node, width)]
+        draw = conversation.task_figures if role is Role.FIGURES else conversation.task_line
+        return draw(node, self.view, self._dearest, width, "▾ " if node.number in self._opened else "▸ ")
+
+    def action_move(self, rows: int) -> None:
+        super().action_move(rows)
+        self.follows = rows > 0 and self.cursor == self.owner(len(self._rows) - 1) if self._rows else True
+
+    def on_mouse_scroll_up(self) -> None:
+        self.follows = False
+
+    def choose(self) -> None:
+        if self._rows:
+            node = self._rows[self.cursor].node
+            self.set_open(node, key_of(node) not in self._opened)
+
+    def set_open(self, node: Node, is_open: bool) -> None:
+        self.follows = False
+        (self._opened.add if is_open else self._opened.discard)(key_of(node))
+        self.redraw()
+        head = self._head_of(node)
+        self.move_to(head)
+        if is_open and head - self.scroll_offset.y > self.size.height // 2:  # so that what opened can be seen
+            self.move_to(head, context=self.size.height // 4)
+        if is_open and isinstance(node, SubagentRun):
+            self._wants_subagents()
+
+    def _head_of(self, node: Node) -> int:
+        key = key_of(node)
+        return next((n for n, row in enumerate(self._rows) if key_of(row.node) == key), self.cursor)
+
+    def open_here(self) -> None:
+        if self._rows:
+            self.set_open(self._rows[self.cursor].node, True)
+
+    def close_here(self) -> None:
+        """What is at the cursor, or else what holds it."""
+        if not self._rows:
+            return
+        here = self._rows[self.cursor]
+        above = (row for row in reversed(self._rows[: self.cursor]) if row.depth < here.depth)
+        self.set_open(here.node if key_of(here.node) in self._opened else next(above, here).node, False)
+
+    def reveal(self, path: Sequence[Node]) -> None:
+        """Opens each, and puts the cursor on the last, or on the line of its text that holds what is sought."""
+        self.follows, self._texts = False, {}
+        self._opened.update(map(key_of, path))
+        self.redraw()
+        row = head = self._head_of(path[-1])
+        if self.highlight:
+            lines = ((n, each.line) for n, each in enumerate(self._rows) if each.node is path[-1] and each.line)
+            row = next((n for n, line in lines if self.highlight.search("".join(part.text for part in line))), head)
+        self.move_to(row, context=min(row - head + 2, self.size.height // 2))
+        if any(isinstance(node, SubagentRun) for node in path):
+            self._wants_subagents()
+
+    def text_here(self) -> str:
+        """To copy: a tool call with its result, or a task's prompt."""
+        node = self._rows[self.cursor].node if self._rows else None
+        if isinstance(node, SubagentRun):
+            return node.child.description
+        entry = node.prompt if isinstance(node, Task) else node
+        parts = (entry, entry.result) if entry else ()
+        return "\n\n".join(whole_text(part, _MOST_COPIED).text for part in parts if part)
+
+
+def _in_order(entries: Sequence[Entry], runs: Sequence[SubagentRun]) -> list[Entry | SubagentRun]:
+    """A subagent follows the call that launched it. Thinking that the log leaves empty is left out."""
+    shown = [entry for entry in entries if entry.opening or entry.kind is not StepKind.THINKING]
+    if not runs:
+        return list(shown)
+    places = {entry.id: (entry.at, n) for n, entry in enumerate(shown) if entry.kind is StepKind.TOOL_CALL}
+    placed: list[tuple[tuple[float, int], Entry | SubagentRun]] = [((e.at, n), e) for n, e in enumerate(shown)]
+    placed += [(places.get(run.launched_by, (run.at, len(shown))), run) for run in runs]
+    return [node for _, node in sorted(placed, key=lambda pair: pair[0])]
