@@ -65,7 +65,7 @@ def run(calls: int, rotate: bool, keep: Path | None) -> dict[str, Any]:
             "completed": task.completed and result.result == ANSWER,
             "rotations": len({request.session for request in requests}) - 1,
             "largest_context": max(_context(request.usage) for request in requests),
-            "cost_usd": round(sum(map(_cost, requests)), 2),
+            "cost_usd": round(sum(map(cost_of, requests)), 2),
         }
 
 
@@ -73,7 +73,7 @@ def _context(usage: dict[str, Any]) -> int:
     return int(usage["input_tokens"] + usage["cache_read_input_tokens"] + usage["cache_creation_input_tokens"])
 
 
-def _cost(request: Request, prices: Prices = Prices()) -> float:  # noqa: B008
+def cost_of(request: Request, prices: Prices = Prices()) -> float:  # noqa: B008
     usage, price = request.usage, prices.of(request.model)
     assert price, f"{request.model} has no price"
     counts = (usage[f"{kind}_tokens"] for kind in ("input", "output", "cache_read_input", "cache_creation_input"))

@@ -41,6 +41,8 @@ class Tariff:
 
     def of(self, finding: Finding) -> Expense | None:
         load = self.loads.get(finding.agent)
+        if finding.spent:
+            return Expense(finding.spent[0] / self.weeks, finding.spent[1] / self.weeks, "week")
         if load and finding.lighter_model:
             now, lighter = self.spend(load), self.spend(load, finding.lighter_model)
             return now._replace(usd=None if now.usd is None else max(0, now.usd - (lighter.usd or 0)))

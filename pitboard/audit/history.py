@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pitboard.ledger import queries
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.launches import FileUse, conversation_calls, subagent_file_uses, subagent_types
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.parsers.events import Call
 from pitboard.providers.definitions.documents import real
 from pitboard.providers.definitions.folders import Folders
@@ -66,6 +66,7 @@ class LaunchHistory(NamedTuple):
     usage: dict[str, TypeUsage]
     first: float | None = None
     last: float | None = None
+    sessions: tuple[SessionRow, ...] = ()  # of any time
 
     @property
     def weeks(self) -> float:
@@ -100,7 +101,8 @@ def read_history(ledger: Ledger, folders: Folders, period: Scope) -> LaunchHisto
     if not by_type:
         return LaunchHistory({})
     times = [launch.calls[end].at for launch in launches.values() for end in (0, -1)]
-    return LaunchHistory({kind: TypeUsage(each) for kind, each in by_type.items()}, min(times), max(times))
+    usage = {kind: TypeUsage(each) for kind, each in by_type.items()}
+    return LaunchHistory(usage, min(times), max(times), tuple(row for row in rows if row.cwd in inside))
 
 
 def _add_reads(launches: dict[str, Launch], uses: list[FileUse], folders: Folders) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pitboard.audit.checks import fit, reads, repeats, sizes
+from pitboard.audit.checks import fit, reads, repeats, sizes, unused
 from pitboard.audit.costs import Expense, Tariff
 from pitboard.audit.evidence import Evidence
 from pitboard.audit.history import LaunchHistory, read_history
@@ -16,6 +16,7 @@ from pitboard.providers.definitions.findings import FAULTS, RULES, WARNINGS, Fin
 from pitboard.providers.definitions.project import Project
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
+from pitboard.reports.unused import unused_in
 from pitboard.support.errors import PitboardError
 
 _CHECKS = (reads, repeats, sizes, fit)
@@ -63,6 +64,7 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
     evidence = Evidence(project, all_loads(project, history, workspace.prices))
     found = list(project.own_findings(evidence.parts, {name: used.longest for name, used in history.usage.items()}))
     found += (finding for module in _CHECKS for finding in module.check(evidence))
+    found += unused.check(unused_in(workspace, history.sessions, Scope()), project.folders.directory)
     silenced = _silenced(project) | {(rule, None) for rule in (*ignore, *workspace.config.audit.ignore)}
     found += dict.fromkeys(project.folders.reader.problems)
     kept = [finding for finding in found if silenced.isdisjoint({(finding.rule, None), (finding.rule, finding.path)})]

@@ -103,7 +103,7 @@ def _entries(found: Review, findings: list[Priced], style: str = "") -> Iterator
         if cost and finding.rule not in FAULTS:
             lines.append(Text(_cost_text(cost), "bold" if cost.is_own else "dim"))
         in_diff = " (in --diff)" if is_patched(found.project, finding) else ""
-        lines.append(Text.assemble(("Cure: ", "green"), one_line(finding.cure, 1000), (in_diff, "green")))
+        lines.append(Text.assemble(("Cure: ", "green"), one_line(finding.cure, 20_000), (in_diff, "green")))
         yield Padding(Group(*lines), (0, 0, 0, 2), expand=False)
 
 

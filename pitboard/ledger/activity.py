@@ -44,9 +44,9 @@ def call(ledger: Ledger, call_id: str) -> Call:
     return Call(*ledger.execute(f"SELECT {_CALL_COLUMNS} FROM calls WHERE id = ?", (call_id,)).fetchone())
 
 
-def main_calls(ledger: Ledger, session: str, since: float = 0) -> list[Call]:
-    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE {_MAIN} AND counts AND at >= ? ORDER BY at, rowid"
-    return [Call(*row) for row in ledger.execute(query, (session, since))]
+def main_calls(ledger: Ledger, session: str, since: float = 0, until: float = float("inf")) -> list[Call]:
+    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE {_MAIN} AND counts AND at BETWEEN ? AND ? ORDER BY at, rowid"
+    return [Call(*row) for row in ledger.execute(query, (session, since, until))]
 
 
 def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
     from pitboard.providers.live import LiveAgents
+    from pitboard.providers.loaded import Loaded
     from pitboard.providers.plugin import Plugin
     from pitboard.providers.setup import Setup
 
@@ -57,6 +58,15 @@ class RunningSession(NamedTuple):
     wants_permission: bool = False  # as opposed to showing a menu that the user opened
 
 
+class AutoCompaction(NamedTuple):
+    """How a provider summarises a full conversation by itself."""
+
+    setting: str  # what lowers its window, with {window} for the size
+    default_window: int  # or the model's own, if that is smaller
+    reserve: int  # it acts this far below the window
+    summary_tokens: int
+
+
 class Provider(ABC):
     name: str  # as `--agent` and the ledger spell it
     label: str
@@ -66,6 +76,7 @@ class Provider(ABC):
     log_folders: tuple[str, ...]  # under a home
     registry_folder = ""  # under a home: where running sessions register
     cache_lifetimes: tuple[int, int] | None = None  # seconds for a plain write and for a long one, if it says
+    auto_compaction: AutoCompaction | None = None
 
     def can(self, ability: Ability) -> bool:
         return ability in self.abilities
@@ -132,6 +143,10 @@ class Provider(ABC):
     def definitions(self, directory: "Path") -> "Project":
         """With `Ability.AUDIT`: what it loads when it starts in this directory."""
         raise NotImplementedError
+
+    def loaded_at_start(self, path: str, root: str) -> list["Loaded"]:
+        """With `Ability.AUDIT`: what this log shows every call to have carried. Nothing if the log is gone."""
+        return []
 
     def model_label(self, model: str) -> str:
         """A short name for one of its own models, or ""."""

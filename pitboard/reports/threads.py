@@ -91,6 +91,12 @@ class Thread:
             range(*ends) for ends in pairwise([0, *accumulate(len(list(run)) for _, run in groupby(self.calls.epoch))])
         ]
 
+    def with_calls(self, calls: CallColumns, card: RateCard) -> "Thread":
+        """The same thread, had its calls been of other sizes."""
+        other = Thread(self._ledger, self.provider, self.name, calls, self.since, card)
+        other.tools, other.callers, other.timeline = self.tools, self.callers, self.timeline
+        return other
+
     def call(self, index: int) -> Call:
         return activity.call(self._ledger, self.calls.id[index])
 

@@ -147,23 +147,34 @@ class _Wrong(Exception):
 
 
 def load(path: str) -> Config:
-    if not os.path.lexists(path):
-        return Config()
+    return parse(read(path), path) if os.path.lexists(path) else Config()
+
+
+def read(path: str) -> str:
+    """As it is stored, with its byte-order mark and line endings."""
+    try:
+        if os.path.getsize(path) > LARGEST_FILE:
+            raise PitboardError(
+                f"{path}: the file is over 1 MiB, which no config needs. Check that it is the right file."
+            )
+        with open(path, encoding="utf-8", newline="") as file:
+            return file.read()
+    except UnicodeDecodeError:
+        raise PitboardError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise PitboardError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def parse(text: str, source: str) -> Config:
+    """`source` begins the message of any error."""
     import tomllib
 
     try:
-        if os.path.getsize(path) > LARGEST_FILE:
-            raise _Wrong("the file is over 1 MiB, which no config needs. Check that it is the right file.")
-        with open(path, encoding="utf-8-sig") as file:
-            return _section(Config(), tomllib.loads(file.read()), "")
+        return _section(Config(), tomllib.loads(text.removeprefix("\ufeff")), "")
     except _Wrong as error:
-        raise PitboardError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise PitboardError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise PitboardError(f"{source}: {error}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise PitboardError(f"{path}: this is not valid TOML: {error}. Mend that line.") from None
-    except OSError as error:
-        raise PitboardError(f"{path}: cannot be read: {error.strerror}.") from None
+        raise PitboardError(f"{source}: this is not valid TOML: {error}. Mend that line.") from None
 
 
 def budget_with(budget: Budget, changes: dict[str, Any]) -> Budget:

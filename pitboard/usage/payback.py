@@ -8,6 +8,7 @@ from pitboard.usage.prices import Cost, Price
 
 TYPICAL_START = 27_000  # the median first call of published sessions
 LARGEST_FRESH_START = 100_000  # a first call above this was a resume or a pasted document
+LEAST_COLD_SAVING = 1.0  # dollars
 
 
 class Payback(NamedTuple):
@@ -24,6 +25,11 @@ class Payback(NamedTuple):
     def calls(self) -> int | None:
         """How many more calls make up for the rotation; None if none would."""
         return math.ceil(self.cost / self.saving) if self.saving > 0 else None
+
+    @property
+    def pays_on_cold_return(self) -> bool:
+        """An extracted handoff spares enough of the first call to a cold cache to be worth losing the history."""
+        return self.cold_call - self.fresh_call >= LEAST_COLD_SAVING
 
 
 def restart_size(start_context: int | None, assume: RotationSettings) -> int:

@@ -142,3 +142,77 @@ def test_mistakes_and_an_empty_history(pitboard, replay):
     assert "--calls takes a number" in pitboard("replay", "--calls", 0, status=2)
     assert pitboard("replay").startswith("No model calls")
     assert replay()["actual"]["cache_read"] == 0
+
+
+def test_a_cold_return_rotates_only_where_it_saves_a_dollar(talk, replay, configure):
+    for result in (10_000, 1000):
+        agent = talk().task(20, result=result)
+        agent.log.at += 4000
+        agent.task(3, result=0, cold=True)
+    found = replay()
+    cold, dropped = found["by_name"]["cold returns only"], START + 19 * 10_100 + 100 - RESTART
+    assert (cold["rotations"], cold["dearer_sessions"]) == (1, 0)
+    # Its first two calls found no cache.
+    assert found["actual"]["cost_usd"] - cold["cost_usd"] == approx(dropped * (2 * WRITE_1H + READ))
+    configure('[budget]\nmodel_calls = 0\ncontext_tokens = 0\n[rotation]\non_cold_return = "rotate"')
+    assert replay()["by_name"]["your budgets"]["cost_usd"] == cold["cost_usd"]
+
+
+def test_auto_compaction_equals_living_through_it(talk, replay):
+    talk().work(450)
+    found = replay()["by_name"]
+    for name, full in (("as shipped", 367_000), ("at 200k", 167_000), ("at 100k", 67_000)):
+        cached = cost = compactions = held = 0
+        new = START
+        for _ in range(450):
+            if held + new >= full:
+                cached, cost = cached + held, cost + held * READ + new * WRITE_1H + 4000 * OUTPUT
+                compactions, held, new = compactions + 1, 0, START + 4000 + REREAD
+            cached, cost = cached + held, cost + held * READ + new * WRITE_1H + 100 * OUTPUT
+            held, new = held + new, 1000
+        rival = found[f"auto-compaction {name}"]
+        assert (rival["rotations"], rival["cache_read"], rival["cost_usd"]) == (compactions, cached, approx(cost))
+
+
+def test_it_says_when_a_plain_setting_does_as_well(talk, replay, prose, configure):
+    talk().work(400)
+    assert replay()["as_good_as_rotation"] is None and "Without Pitboard, the best is auto-compaction" in prose(
+        "replay"
+    )
+    configure("[rotation]\nhandoff_tokens = 4000")
+    assert '"autoCompactWindow": 1' in replay()["as_good_as_rotation"]
+    assert "A plain setting does as well as rotation for you" in prose("replay")
+
+
+def test_claude_codes_compaction_is_no_rival_for_codex(rollout, replay):
+    log = rollout()
+    log.prompt("Search")
+    log.call()
+    assert [policy for policy in replay()["policies"] if policy["kind"] == "compaction"] == []
+
+
+def test_half_the_start_equals_a_history_that_had_it(talk, replay):
+    whole, half = (talk(start, cwd=f"/dev/{start}").work(90).call(wait=4000).log.session for start in (START, 10_000))
+    found, real = replay("--session", whole), replay("--session", half)
+    halved = found["by_name"]["half the fixed start"]
+    assert (halved["cache_read"], halved["cost_usd"]) == (real["actual"]["cache_read"], real["actual"]["cost_usd"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_foresight_finds_the_best_of_all_plans(talk, replay, seed):
+    dice = random.Random(seed)
+    growths, agent = [dice.choice([200, 9000, 70_000]) + 100 for _ in range(36)], talk()
+    for growth in growths:
+        agent.work(1, result=growth - 100)
+    least = {0: 0}  # by the call that a fresh conversation starts with
+    ends = []
+    for first in range(len(growths)):
+        cost, held, new = least[first], 0, RESTART if first else START
+        for number in range(first, len(growths)):
+            cost, held, new = cost + held * READ + new * WRITE_1H + 100 * OUTPUT, held + new, growths[number]
+            rotated = cost + held * READ + new * WRITE_1H + HANDOFF * OUTPUT
+            least[number + 1] = min(least.get(number + 1, rotated), rotated)
+        ends.append(cost)
+    found = replay()
+    assert found["by_name"]["knowing the future"]["cost_usd"] == approx(min(ends))
+    assert min(ends) < found["by_name"][found["recommended"]["name"]]["cost_usd"]

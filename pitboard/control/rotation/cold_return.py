@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from pitboard.support.config import Config
     from pitboard.usage.budgets import ContextUsage
 
-LEAST_SAVING = 1.0  # dollars
 _PATIENCE_SECONDS = 2.5  # less than the plugin's
 _EXPIRE_SECONDS = 60  # a prompt waits meanwhile
 
@@ -55,7 +54,7 @@ def decide(usage: "ContextUsage", config: "Config", now: float) -> ColdOffer | N
     if rule.on_cold_return == "off" or rule.method != "auto" or usage.cold_at is None or now < usage.cold_at:
         return None
     payback = assess(usage, config, Prices(config.prices)).payback
-    if not payback or payback.cold_call - payback.fresh_call < LEAST_SAVING:
+    if not payback or not payback.pays_on_cold_return:
         return None
     asks = rule.on_cold_return == "ask"
     return ColdOffer(asks, payback.context, payback.restart, payback.cold_call, payback.fresh_call)

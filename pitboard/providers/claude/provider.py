@@ -8,7 +8,7 @@ from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
 from pitboard.providers.claude import models, running
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
-from pitboard.providers.interface import Ability, Provider, RunningSession
+from pitboard.providers.interface import Ability, AutoCompaction, Provider, RunningSession
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
     from pitboard.providers.live import LiveAgents
+    from pitboard.providers.loaded import Loaded
     from pitboard.providers.plugin import Plugin
     from pitboard.providers.setup import Setup
 
@@ -29,6 +30,7 @@ class ClaudeCode(Provider):
     log_folders = ("projects",)
     registry_folder = running.FOLDER
     cache_lifetimes = 300, 3600
+    auto_compaction = AutoCompaction('"autoCompactWindow": {window} in ~/.claude/settings.json', 400_000, 33_000, 4000)
 
     @property
     def log(self) -> Format:
@@ -89,6 +91,11 @@ class ClaudeCode(Provider):
         from pitboard.providers.claude.definitions.project import load_project
 
         return load_project(directory, self.homes())
+
+    def loaded_at_start(self, path: str, root: str) -> list["Loaded"]:
+        from pitboard.providers.claude import loaded
+
+        return loaded.loaded_at_start(path, root)
 
     def model_label(self, model: str) -> str:
         return models.label(model)

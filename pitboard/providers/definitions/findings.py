@@ -38,6 +38,11 @@ RULES = (
     "heavy-effort",
     "agent-memory",
     "memory-only-preference",
+    "unused-mcp-server",
+    "unused-skill",
+    "unused-plugin",
+    "unused-agent",
+    "unused-memory",
     *WARNINGS,
 )
 
@@ -64,6 +69,7 @@ class Finding:
     charges: tuple[Charge, ...] = ()
     lighter_model: str = ""  # the cost is the difference from this model's price
     removable: tuple[Block, ...] = ()  # these can go with no change of meaning
+    spent: tuple[int, float] | None = None  # tokens and dollars, where they were measured over the history
 
 
 def did_you_mean(word: str, known: tuple[str, ...] | list[str]) -> str:

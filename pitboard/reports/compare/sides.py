@@ -51,7 +51,8 @@ def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple
 
 def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
     """By the id of each of its sessions. They are read whole, because a task can begin before a period does."""
-    older = {link.new: link.old for link in links_in(workspace.ledger, Scope()) if link.new != link.old}
+    every_link = links_in(workspace.ledger, Scope())
+    older = {link.new: link.old for link in every_link if not link.in_place}
     newer = {old: new for new, old in older.items()}
     wanted = {
         row.id
@@ -68,7 +69,7 @@ def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
     agents: dict[str, AgentWork] = {}
     for row, threads in sessions_in(workspace, Scope(sessions=tuple(wanted))):
         agents[row.id] = agents.get(older.get(row.id, "")) or AgentWork()
-        agents[row.id].add(row, threads)
+        agents[row.id].add(row, threads, [link.at for link in every_link if link.in_place and link.new == row.id])
     return agents
 
 

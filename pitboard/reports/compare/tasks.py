@@ -23,10 +23,11 @@ class AgentWork:
 
     def __init__(self) -> None:
         self.tasks: list[Task] = []
-        self._read_in: dict[str, str] = {}  # each file, and the session that read it last
+        self._read_in: dict[str, tuple[str, int]] = {}  # each file, and the conversation that read it last
         self._edits: set[tuple[str, int]] = set()
 
-    def add(self, session: SessionRow, threads: list[Thread]) -> None:
+    def add(self, session: SessionRow, threads: list[Thread], rotated_at: list[float]) -> None:
+        """`rotated_at` has the times of its rotations in place, in order."""
         main = next((thread for thread in threads if not thread.name), None)
         timeline, prompts = (main.timeline, main.prompts) if main else ([], [])
         # The rest of a task whose beginning is counted in a session that the ledger cannot link to this one.
@@ -39,7 +40,7 @@ class AgentWork:
         starts = [event.at for event in prompts]
         for thread in threads:
             _add_calls(tasks, starts, thread)
-            self._add_tools(tasks, starts, thread, session.id)
+            self._add_tools(tasks, starts, thread, session.id, rotated_at)
         for event in timeline:
             if event.kind == "interrupt":  # the next prompt can bear the same time
                 tasks[bisect_left(starts, event.at)].counts["interruptions"] += 1
@@ -50,7 +51,9 @@ class AgentWork:
             task.completed = over and not task.counts["interruptions"] and not (is_remnant and task is tasks[0])
         self.tasks += [task for task in tasks if task.counts["calls"] or task is tasks[-1]]
 
-    def _add_tools(self, tasks: list[Task], starts: list[float], thread: Thread, session: str) -> None:
+    def _add_tools(
+        self, tasks: list[Task], starts: list[float], thread: Thread, session: str, rotated_at: list[float]
+    ) -> None:
         tools = thread.tools
         for n, kind in enumerate(tools.kind):
             if kind not in ("check", "revert", "edit", "read"):
@@ -70,12 +73,13 @@ class AgentWork:
                 else:
                     self._edits.add((path, tools.digest[n]))
             elif path and not thread.name:  # a subagent has to read for itself, rotation or not
+                conversation = session, bisect_left(rotated_at, tools.at[n])
                 if (earlier := self._read_in.get(path)) is not None:
                     counts["rereads"] += 1
-                    if earlier != session:
+                    if earlier != conversation:
                         counts["handoff_rereads"] += 1
                         counts["handoff_reread_tokens"] += round(tools.size[n] / CHARACTERS_PER_TOKEN)
-                self._read_in[path] = session
+                self._read_in[path] = conversation
 
 
 def _ends_with_a_reply(main: Thread | None, task: Task) -> bool:

@@ -2,8 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress
 
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.rates import RateCard, Rates
 from pitboard.reports.replay.restarts import Restart
 from pitboard.reports.threads import Thread
@@ -32,6 +34,38 @@ class Conversation:
     def tool_calls(self) -> list[int]:
         callers = sorted(self.thread.callers)
         return [bisect_left(callers, index) for index in range(len(self.thread) + 1)]
+
+    @cached_property
+    def cold_returns(self) -> set[int]:
+        """The calls after which the cache expired before the user's next prompt, where the provider can rotate then."""
+        thread, provider = self.thread, PROVIDERS.get(self.thread.provider)
+        if not provider or not provider.cache_lifetimes or not provider.can(Ability.ROTATE):
+            return set()
+        ends = compress(range(len(thread) - 1), self.ends_task)
+        return {index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)}
+
+    def with_half_the_start(self) -> "Conversation":
+        """The fixed start is the front of each prompt, so what goes was read from the cache as far as the start was."""
+        calls, restart = self.thread.calls, self.restart
+        start, cut = restart.fixed_start, restart.fixed_start // 2
+        read, write, hour, fresh = map(list, (calls.cache_read, calls.cache_write, calls.write_1h, calls.input))
+        contexts = [context - cut for context in calls.context]
+        for index, cached in enumerate(calls.cache_read):
+            if cached >= start:
+                read[index] -= cut
+                continue
+            gone = min(start, calls.context[index]) // 2
+            read[index] -= min(gone, cached // 2)
+            unsent = gone - (cached - read[index])
+            unwritten = min(unsent, write[index])
+            write[index], fresh[index] = write[index] - unwritten, max(0, fresh[index] - (unsent - unwritten))
+            hour[index], contexts[index] = min(hour[index], write[index]), calls.context[index] - gone
+        smaller = calls._replace(cache_read=read, cache_write=write, write_1h=hour, input=fresh, context=contexts)
+        restart = Restart(restart.size - cut, max(restart.expected - cut, restart.size - cut), start - cut)
+        return Conversation(self.thread.with_calls(smaller, self.card), restart, self.card)
+
+    def write_rate(self, rates: Rates, index: int) -> float:
+        return rates.write_1h if self.thread.long_cache(index) else rates.write_5m
 
     def rates(self, index: int, context: int) -> Rates:
         calls = self.thread.calls

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from pitboard.reports.coverage import NOTHING
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
-from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, OWN_BUDGETS, WORTH_IT, Outcome, Replay
+from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, Outcome, Replay
+from pitboard.reports.replay.policies import OWN_BUDGETS, PolicyKind
 from pitboard.support.text import count, dollars, tokens
 
 _COLUMNS = (
@@ -19,19 +20,24 @@ _COLUMNS = (
     Column("Δ cost", 5),
     Column("dearer", 1),
 )
+_KEY = (
+    "Each kind of budget is at its cheapest setting. A cold return is a prompt after the cache has expired. "
+    "Dearer counts the sessions that would have cost more."
+)
 
 
-def replay_page(found: Replay) -> RenderableType:
+def replay_page(found: Replay, how_to_apply: str = "`pitboard replay --apply` makes this change.") -> RenderableType:
     covered = found.covered
     if not covered.sessions:
         return Group(*map(note, [NOTHING, *covered.health.notes()]))
     actual = ["as it happened", "", tokens(found.actual.cache_read), "", covered.totals.cost_text, "", ""]
     parts = [
         *_verdict(found),
+        *_rivals(found),
         heading(f"{count(len(covered.sessions), 'session')}, {covered.period}"),
         FittedTable(_COLUMNS, [actual, *(_row(found, outcome) for outcome in found.outcomes)], wrap=True),
-        note("Each kind of budget is at its cheapest setting. Dearer counts the sessions that would have cost more."),
-        *_recommendation(found),
+        note(_KEY),
+        *_recommendation(found, how_to_apply),
         heading("Assumptions"),
         labelled([("·", line) for line in found.assumptions()]),
     ]
@@ -56,7 +62,7 @@ def _verdict(found: Replay) -> Iterator[Text]:
         f"Rotating {each.policy.name if each.policy.every else 'at ' + each.policy.name} would have cost more: "
         f"{dollars(each.total.cost - actual.cost, True)} ({change(actual.cost, each.total.cost)})."
         for each in found.outcomes
-        if each.total.cost > actual.cost
+        if each.total.cost > actual.cost and (each.policy.every or each.policy.budget) and not each.policy.halves_start
     ]
     if best:
         headline = (
@@ -81,12 +87,38 @@ def _verdict(found: Replay) -> Iterator[Text]:
     yield Text.assemble((headline, "bold"), " ", " ".join([detail, *dearer]))
 
 
-def _recommendation(found: Replay) -> Iterator[RenderableType]:
+def _rivals(found: Replay) -> Iterator[RenderableType]:
+    actual, rival, (foresight,) = found.actual, found.rival, found.of_kind(PolicyKind.FORESIGHT)
+    if not actual.cost:
+        return
+    lines: list[Cell] = []
+    if rival and found.plain_setting:
+        how = "does as well as rotation" if found.recommended else "would have paid"
+        figure = change(actual.cost, rival.total.cost)
+        lines.append(
+            Text(f"A plain setting {how} for you: {found.plain_setting} changes the cost by {figure}.", "bold")
+        )
+    elif rival and found.recommended:
+        figure = change(actual.cost, rival.total.cost)
+        lines.append(f"Without Pitboard, the best is {rival.policy.name}, which changes the cost by {figure}.")
+    halved = min((each for each in found.outcomes if each.policy.halves_start), key=lambda each: each.total.cost)
+    lines.append(
+        f"With half the fixed start{' as well' * bool(halved.rotations)}, the cost changes by "
+        f"{change(actual.cost, halved.total.cost)}. `pitboard audit` shows what is loaded and never used."
+    )
+    if found.recommended:
+        lines.append(f"Rotations that knew the future would reach {change(actual.cost, foresight.total.cost)}.")
+    yield labelled([("·", line) for line in lines])
+
+
+def _recommendation(found: Replay, how_to_apply: str) -> Iterator[RenderableType]:
     actual, best = found.actual, found.recommended
     if not best or found.cost_if_heavy_rereading is None:
         return
     yield heading("Recommended for config.toml")
     yield Text("\n".join(found.config_lines()))
+    if how_to_apply:
+        yield note(how_to_apply)
     yield heading("How far to trust it")
     without_reads = change(actual.cost - actual.reading, best.total.cost - best.total.reading)
     cautions = [

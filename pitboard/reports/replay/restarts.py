@@ -16,6 +16,7 @@ _RESUMED_FROM = 2  # times the project's usual start
 class Restart(NamedTuple):
     size: int
     expected: int  # what the budgets take it to be, until a first rotation has measured it
+    fixed_start: int
 
 
 class Restarts:
@@ -23,7 +24,7 @@ class Restarts:
 
     def __init__(self, workspace: Workspace) -> None:
         self.assume = workspace.config.rotation
-        self._rotated = {link.new for link in links_in(workspace.ledger, Scope())}
+        self._rotated = {link.new for link in links_in(workspace.ledger, Scope()) if not link.in_place}
         starts: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         for row in queries.sessions(workspace.ledger):
             if row.start_context and row.start_context <= LARGEST_FRESH_START and row.id not in self._rotated:
@@ -34,7 +35,10 @@ class Restarts:
     def of(self, session: SessionRow) -> Restart:
         own = session.start_context
         if own and session.id in self._rotated:  # measured, handoff included
-            return Restart(own + self.assume.reread_tokens, own + self.assume.reread_tokens)
+            size = own + self.assume.reread_tokens
+            return Restart(size, size, max(0, own - self.assume.handoff_tokens))
         usual = self._usual.get((session.provider, session.project)) or self._usual.get((session.provider, None))
         fresh = own and usual and own <= min(LARGEST_FRESH_START, usual * _RESUMED_FROM)
-        return Restart(restart_size(own if fresh else usual, self.assume), restart_size(own, self.assume))
+        size = restart_size(own if fresh else usual, self.assume)
+        fixed_start = size - self.assume.handoff_tokens - self.assume.reread_tokens
+        return Restart(size, restart_size(own, self.assume), fixed_start)

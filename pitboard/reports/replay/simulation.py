@@ -5,11 +5,13 @@ the size that the conversation had reached, so everything here is a difference f
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from pitboard.reports.rates import Rates
+from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.replay.conversation import Conversation
-from pitboard.reports.replay.policies import Policy
+from pitboard.reports.replay.foresight import best_points
+from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
 from pitboard.support.config import Config
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.cache_lifetime import lifetime_of_write
@@ -29,13 +31,54 @@ class Difference(NamedTuple):
         return self.reading + self.other
 
 
+class _Due(NamedTuple):
+    call: int  # the last before the rotation
+    context: int
+    extracted: bool = False  # the handoff takes no model call
+
+
 def simulate(conversation: Conversation, policy: Policy, config: Config, surprise: int = 0) -> Difference:
     """`surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
-    config = config._replace(budget=policy.budget) if policy.budget else config
+    config = config._replace(budget=policy.budget or without_limits(config.budget))
+    if policy.kind is PolicyKind.COMPACTION:
+        provider = PROVIDERS.get(conversation.thread.provider)
+        if not (compaction := provider and provider.auto_compaction):
+            return Difference()
+        surprise += compaction.summary_tokens - config.rotation.handoff_tokens
+        config = config._replace(rotation=config.rotation._replace(handoff_tokens=compaction.summary_tokens))
     run = _Run(conversation, policy, config, conversation.restart.size + surprise)
     for stretch in conversation.stretches:
-        run.through(stretch)
+        run.through(stretch, _planned(conversation, stretch, policy, run.restart, config))
     return Difference(run.rotations, run.cache_read, run.reading, run.other)
+
+
+def _planned(conversation: Conversation, stretch: range, policy: Policy, restart: int, config: Config) -> Sequence[int]:
+    """The calls after which it rotates, or under budgets may rotate, for a reason other than a budget."""
+    if policy.kind is PolicyKind.INTERVAL:
+        return stretch[policy.every - 1 : -1 : policy.every]
+    if policy.kind is PolicyKind.FORESIGHT:
+        return best_points(conversation, stretch, restart, config.rotation.handoff_tokens)
+    if policy.kind is PolicyKind.COMPACTION:
+        return _compactions(conversation, stretch, policy, restart)
+    returns = conversation.cold_returns if policy.cold_returns else ()
+    return sorted(index for index in returns if index in stretch[:-1])
+
+
+def _compactions(conversation: Conversation, stretch: range, policy: Policy, restart: int) -> list[int]:
+    """The provider looks at the size of the prompt that it is about to send."""
+    contexts, compaction = conversation.thread.calls.context, PROVIDERS[conversation.thread.provider].auto_compaction
+    assert compaction
+    # A conversation that outgrew its model's usual window had the large one.
+    usual = max((price.window or _NEVER for price in conversation.prices), default=_NEVER)
+    window = min(policy.window or compaction.default_window, usual if max(contexts) <= usual else _NEVER)
+    full, points, dropped = max(window - compaction.reserve, restart + compaction.summary_tokens), [], 0
+    if max(contexts) < full:
+        return []
+    for index in stretch[:-1]:
+        if contexts[index + 1] - dropped >= full:
+            points.append(index)
+            dropped = contexts[index + 1] - restart
+    return points
 
 
 class _Run:
@@ -54,15 +97,20 @@ class _Run:
         tolls = (payback(price, 0, restart, hour, self.config.rotation).cost / price.cache_read for price in prices)
         self.toll = 0 if self.conversation.tiered else int(min(tolls, default=_NEVER) * 0.999e6)
 
-    def through(self, stretch: range) -> None:
+    def through(self, stretch: range, planned: Sequence[int]) -> None:
+        if not planned and not self.policy.budget:
+            return
         self.dropped, start, cold = 0, stretch.start, False
+        self.planned = [*planned, _NEVER]
         while due := self._until_due(start, stretch.stop, cold):
-            index, context = due
-            self._hand_off(index, context, more=index + 1 < stretch.stop)
-            start, cold = index + 1, True
+            self._hand_off(due, more=due.call + 1 < stretch.stop)
+            start, cold = due.call + 1, True
 
-    def _until_due(self, start: int, stop: int, cold: bool) -> tuple[int, int] | None:
-        """Runs calls until one is followed by a rotation, and gives its index and context.
+    def _next_planned(self, start: int) -> int:
+        return self.planned[bisect_left(self.planned, start)]
+
+    def _until_due(self, start: int, stop: int, cold: bool) -> _Due | None:
+        """Runs calls until one is followed by a rotation.
 
         This loop is most of replay's time. Its own test only says when it is worth asking the real budget code.
         """
@@ -76,6 +124,8 @@ class _Run:
         near = last, most_cached, most_context, most_carried = self._limits(start, budget.warn_at)
         spent, dropped, plain_from = self._limits(start, 1), self.dropped, _NEVER if cold else self._plain_from()
         cached = carried = unread = 0
+        planned = self._next_planned(start)
+        last = min(last, planned)
         unpaid, due = 0.0, None
         for index in range(start, stop):
             read = reads[index]
@@ -92,9 +142,6 @@ class _Run:
                 carried += read - restart
             if index < last and cached < most_cached and context < most_context and carried < most_carried:
                 continue
-            if self.policy.every:
-                due = (index, context) if index + 1 < stop else None
-                break
             limits, fraction = (near, budget.warn_at) if ends_task[index] else (spent, 1)
             reached = index >= limits[0] or cached >= limits[1] or context >= limits[2]
             if (
@@ -105,11 +152,34 @@ class _Run:
                 )
                 and self._budgets_say_so(start, index, cached, carried, context)
             ):
-                due = index, context
+                due = _Due(index, context)
                 break
+            if index == planned:
+                if due := self._as_planned(index, context):
+                    break
+                planned = self._next_planned(index + 1)
+                last = min(near[0], planned)
         self.cache_read -= unread
         self.reading -= unpaid
         return due
+
+    def _as_planned(self, index: int, context: int) -> _Due | None:
+        if self.policy.kind is PolicyKind.BUDGETS:
+            outlook = assess(self._usage(index, context), self.config, self.conversation.card.prices).payback
+            return _Due(index, context, extracted=True) if outlook and outlook.pays_on_cold_return else None
+        return _Due(index, context, self.policy.cold_returns and index in self.conversation.cold_returns)
+
+    def _usage(self, index: int, context: int) -> ContextUsage:
+        thread = self.thread
+        return ContextUsage(
+            restart=self.expected,
+            context=context,
+            model=thread.calls.model[index],
+            cache_ttl=lifetime_of_write(thread.provider, bool(thread.long_cache(index))),
+            provider=thread.provider,
+            fast=thread.calls.fast[index],
+            us_only=thread.calls.us_only[index],
+        )
 
     def _plain_from(self) -> int:
         if not self.dropped:
@@ -118,8 +188,6 @@ class _Run:
 
     def _limits(self, start: int, fraction: float) -> tuple[int, int, int, int]:
         """The least index, cached input, context and carried tokens at which a budget can reach this fraction."""
-        if self.policy.every:
-            return start + self.policy.every - 1, _NEVER, _NEVER, _NEVER
         budget = self.config.budget
         last = start + int(budget.model_calls * fraction) - 1 if budget.model_calls else _NEVER
         if budget.output_tokens or budget.tool_calls:
@@ -140,37 +208,33 @@ class _Run:
 
     def _budgets_say_so(self, start: int, index: int, cached: int, carried: int, context: int) -> bool:
         conversation, budget, end = self.conversation, self.config.budget, index + 1
-        usage = ContextUsage(
-            restart=self.expected,
+        usage = self._usage(index, context)._replace(
             calls=end - start,
             tool_calls=conversation.tool_calls[end] - conversation.tool_calls[start] if budget.tool_calls else 0,
             output=conversation.outputs[end] - conversation.outputs[start] if budget.output_tokens else 0,
             cache_read=cached,
             carried=carried,
-            context=context,
-            model=self.thread.calls.model[index],
-            cache_ttl=lifetime_of_write(self.thread.provider, bool(self.thread.long_cache(index))),
-            provider=self.thread.provider,
-            fast=self.thread.calls.fast[index],
-            us_only=self.thread.calls.us_only[index],
         )
         status = assess(usage, self.config, conversation.card.prices)
         return automatic_cause(usage, status, conversation.ends_task[index]) is not None
 
-    def _hand_off(self, index: int, context: int, more: bool) -> None:
-        """One more call, on a warm cache, which sees the last tool results and writes the handoff."""
-        conversation, contexts = self.conversation, self.thread.calls.context
+    def _hand_off(self, due: _Due, more: bool) -> None:
+        """One more call, which sees the last tool results and writes the handoff or the summary."""
+        conversation, contexts, (index, context, extracted) = self.conversation, self.thread.calls.context, due
         rates, news = conversation.rates(index, context), max(0, contexts[index + 1] - contexts[index]) if more else 0
+        write = conversation.write_rate(rates, index)
         self.rotations += 1
-        self.cache_read += context
-        self.reading += context * rates.read
-        self.other += self.config.rotation.handoff_tokens * rates.output + news * self._write_rate(rates, index)
+        if not extracted:
+            self.other += self.config.rotation.handoff_tokens * rates.output + news * write
+            # A compaction waits for the next prompt, by when the cache may have gone.
+            if self.policy.kind is PolicyKind.COMPACTION and index in conversation.cold_returns:
+                self.other += context * write
+            else:
+                self.cache_read += context
+                self.reading += context * rates.read
         self.dropped = contexts[index + 1] - self.restart if more else 0
         if self.expected != conversation.restart.size:
             self.expect(conversation.restart.size)
-
-    def _write_rate(self, rates: Rates, index: int) -> float:
-        return rates.write_1h if self.thread.long_cache(index) else rates.write_5m
 
     def _reprice(self, index: int, cold: bool) -> int:
         """For a restart, a cache miss, or a price that depends on the size. Gives the tokens read from the cache."""
@@ -185,7 +249,7 @@ class _Run:
         context = real_context - dropped
         rates, prompt = self.conversation.rates(index, context), real_read + thread.sent(index) - dropped
         if cold:
-            read, sending = max(0, prompt - context), self._write_rate(rates, index)
+            read, sending = max(0, prompt - context), self.conversation.write_rate(rates, index)
         else:
             read = real_read - dropped if real_read >= restart + dropped else min(real_read, restart)
             sending = thread.sending_rate(index) * (rates.input / real_rates.input if real_rates.input else 1)

@@ -11,6 +11,7 @@ ADVICE = {
     "subagents": "Launch fewer, give each a narrow job, and run searches on a smaller model.",
     "tool_results": "Have commands print less, and read parts of files instead of whole ones.",
     "fixed_start": "Trim instructions and unused tools; `pitboard audit` shows what the instructions cost.",
+    "unused": "Switch off what is listed below: each comes with its setting.",
     "side_calls": "Titles, compaction, advisors and usage known only as a total. Switch off what you do not use.",
     "loop": "Stop that session and tell it what to try instead; replace polling with one command that waits.",
     "skill": "Shorten the skill, move its reference text to files that are read on demand, or invoke it less.",

@@ -36,6 +36,11 @@ def as_json(found: Findings) -> dict[str, Any]:
             | {"evidence": s.evidence, "advice": s.advice}
             for s in suspects(found)
         ],
+        "unused": {
+            "cost_usd": found.unused_cost,
+            "share": found.share(found.unused_cost),
+            "projects": [each.as_json() for each in found.unused],
+        },
         "multipliers": _multipliers(found),
         "cache": _cache(found),
         "subagents": [kind.as_json() for kind in found.subagents.dearest()],

@@ -8,6 +8,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import Coverage
 from pitboard.reports.plan_use import PlanUse, plan_use
 from pitboard.reports.threads import sessions_in
+from pitboard.reports.unused import UnusedInProject, unused_by_project
 from pitboard.reports.why.caching import Caching
 from pitboard.reports.why.causes import Causes
 from pitboard.reports.why.multipliers import Multipliers
@@ -26,10 +27,16 @@ class Findings(NamedTuple):
     subagents: Subagents
     multipliers: Multipliers
     plan: list[PlanUse]
+    unused: list[UnusedInProject]
 
     @property
     def cost(self) -> float:
         return self.covered.totals.cost.total
+
+    @property
+    def unused_cost(self) -> float:
+        """It is part of the fixed start."""
+        return min(sum(each.cost_in_period for each in self.unused), self.causes.costs["fixed_start"])
 
     def share(self, cost: float) -> float:
         return cost / self.cost if self.cost else 0
@@ -64,4 +71,5 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
             subagents.add(session.id, threads)
             shell_calls += kinds["shell"] + kinds["check"] + kinds["revert"]
         plan = plan_use(workspace, scope)
-    return Findings(covered, shell_calls, causes, suspects, caching, subagents, multipliers, plan)
+        unused = unused_by_project(workspace, (row for row, _ in covered.sessions), scope)
+    return Findings(covered, shell_calls, causes, suspects, caching, subagents, multipliers, plan, unused)

@@ -9,13 +9,15 @@ from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import moment
 from pitboard.reports.layout import Cell, Column, Figures, FittedTable, heading, labelled, note
+from pitboard.reports.unused import DAYS, setting_for
 from pitboard.reports.why.advice import ADVICE
 from pitboard.reports.why.findings import Findings, investigate
 from pitboard.reports.why.multipliers import NO_EFFORT
-from pitboard.reports.why.verdict import CONFIRMED_FROM, ranked_causes, share, suspects, verdict
+from pitboard.reports.why.verdict import CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
 from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
 
 _ROWS = 5
+_ESTIMATED = ("history", "tool_results", "unused")
 _Parts = Iterator[RenderableType]
 
 
@@ -32,7 +34,7 @@ def findings_page(found: Findings, everything: bool = False) -> RenderableType:
     parts += [labelled([("→", Text(judged.advice, "green"))])] if judged.advice else []
     parts += [*_overview(found), *_sessions(found, rows)]
     if found.cost:
-        parts += [*_causes(found), *_suspects(found), *_multipliers(found)]
+        parts += [*_causes(found), *_unused(found, rows), *_suspects(found), *_multipliers(found)]
     parts += [*_cache(found, rows), *_subagents(found, rows)]
     basis = "Costs and shares are at API prices; a plan weighs tokens in ways that are not published. ~ is an estimate."
     return Group(*parts, note("\n" + "\n".join([basis, *found.notes()])))
@@ -79,15 +81,47 @@ def _more(hidden: int) -> _Parts:
 
 
 def _causes(found: Findings) -> _Parts:
-    causes = [cause for cause in ranked_causes(found) if cause.cost]
+    causes = [cause for cause in with_unused_apart(found) if cause.cost]
     yield heading("Where the cost went")
-    rows = [[c.label, dollars(c.cost, c.key in ("history", "tool_results")), share(c.share)] for c in causes]
+    rows = [[c.label, dollars(c.cost, c.key in _ESTIMATED), share(c.share)] for c in causes]
     columns = Column("cause"), Column("cost"), Column("share", 1)
     yield FittedTable(
         columns, rows, ["total", dollars(found.cost), "100%"], [cause.cost for cause in causes], wrap=True
     )
     yield Text()
     yield labelled([("→", Text.assemble((f"{c.label.capitalize()}. ", "bold"), c.advice)) for c in causes])
+
+
+def _unused(found: Findings, limit: int | None) -> _Parts:
+    projects = found.unused[: limit and 2]
+    for each in projects:
+        items = each.items[:limit]
+        yield heading(f"Loaded and never used in {one_line(each.project, 60)}")
+        rows = [
+            [item.loaded.name, item.loaded.kind.label, f"~{tokens(item.tokens)}", dollars(item.cost, True)]
+            for item in items
+        ]
+        total = [
+            f"all {len(each.items)}",
+            "",
+            f"~{tokens(sum(item.tokens for item in each.items))}",
+            dollars(each.cost, True),
+        ]
+        columns = Column("name"), Column("kind", 1, True), Column("tokens", 0), Column(f"{DAYS} days", 2)
+        yield FittedTable(columns, rows, total if len(each.items) > 1 else None)
+        yield from _more(len(each.items) - len(items))
+        yield labelled(
+            [
+                (
+                    "→",
+                    Text.assemble(
+                        f"Add to {one_line(each.settings_file, 400)}: ", (plain(setting_for(items)), "green")
+                    ),
+                )
+            ]
+        )
+    if hidden := len(found.unused) - len(projects):
+        yield note(f"{count(hidden, 'more project')} in `pitboard why --all`")
 
 
 def _suspects(found: Findings) -> _Parts:

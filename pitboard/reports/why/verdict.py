@@ -57,6 +57,18 @@ def ranked_causes(found: Findings) -> list[Cause]:
     return [Cause(key, LABELS[key], cost, found.share(cost), advice[key]) for key, cost in costs]
 
 
+def with_unused_apart(found: Findings) -> list[Cause]:
+    """The ranking, in which the part of the fixed start that was never used stands by itself."""
+    causes, unused = ranked_causes(found), found.unused_cost
+    if unused:
+        start = next(cause for cause in causes if cause.key == "fixed_start")
+        rest = start.cost - unused
+        causes.remove(start)
+        causes.append(start._replace(label="fixed start, the rest", cost=rest, share=found.share(rest)))
+        causes.append(Cause("unused", "fixed start, never used", unused, found.share(unused), ADVICE["unused"]))
+    return sorted(causes, key=lambda cause: -cause.cost)
+
+
 def suspects(found: Findings) -> list[Suspect]:
     seen = found.suspects
     large = f"over {LARGE_RESULT:,} characters"
