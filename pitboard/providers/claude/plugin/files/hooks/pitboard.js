@@ -5,7 +5,7 @@ const MOST_STARTS = 4
 const OUR_COMPACTION = "for Pitboard's handoff"
 
 let bridge // a promise of its token
-let starts = 0
+let starts = 0 // since one last spoke
 let silent = false // it missed an answer, so nothing waits for it until it speaks again
 let asked = 0
 const answers = new Map()
@@ -52,6 +52,7 @@ async function listen($, token) {
     const lines = (unread + piece.text).split("\n")
     unread = lines.pop()
     silent = false
+    starts = 0
     for (const order of lines.map((line) => JSON.parse(line))) {
       if (order.id) answers.get(order.id)?.(order)
       else void whileIdle($)
