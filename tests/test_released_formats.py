@@ -1,10 +1,14 @@
 """What users stored with a release opens whole in every later one. The handoff's turn is in handoff/test_note.py."""
 
+import json
 import shutil
 import tomllib
 from pathlib import Path
 
+from pitboard.control import processes
+from pitboard.control.rotation import records
 from pitboard.support import config
+from pitboard.support.home import Home
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -38,3 +42,22 @@ def test_a_config_of_format_1():
 
     path = FIXTURES / "config-1.toml"
     assert holds(config.load(str(path)), tomllib.loads(path.read_text()))
+
+
+def test_the_state_files_that_format_1_left_behind_open():
+    home = Home.find()
+    agent = {"pid": 7, "session": "s", "transcript": "/c/projects/p/s.jsonl", "root": "/c", "cwd": "/p"}
+    terminal = {"tmux_socket": "/t", "tmux_pane": "%3", "run_socket": ""}
+    rotation = {"session": "s", "pid": 7, "cause": "key", "deadline": 9.0, "stage": "clearing", "handoff": "/h.md"}
+    files = {
+        ("seats", "7.json"): json.dumps(agent | terminal | {"background": ["npm start"], "routed_to": ""}),
+        ("rotations", "s.json"): json.dumps(rotation | {"typed": ["stash", "paste"], "reply": None}),
+        ("automatic", "s"): "on",
+    }
+    for (folder, name), text in files.items():
+        Path(home.make(folder), name).write_text(text)
+    process, found = processes.load(home, 7), records.load(home, "s")
+    assert (process.provider, process.terminal.tmux_pane) == ("claude", "%3")
+    assert process.background.commands == ("npm start",)
+    assert (found.stage, found.method, found.typed, found.handoff) == ("clearing", "new_session", "command", "/h.md")
+    assert processes.choices(home, "s").automatic

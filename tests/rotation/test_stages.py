@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -313,3 +314,17 @@ def test_dead_processes_are_forgotten_when_the_next_one_starts(agent):
     assert os.listdir(home.path("seats")) == [f"{agent.pid}.json"]
     assert os.listdir(home.path("wake")) == []
     assert set(os.listdir(home.path("choices"))) == {"lately-dead.json", f"{agent.first}.json"}
+
+
+@pytest.mark.parametrize("state", ["busy", "waiting"])
+def test_nothing_is_typed_unless_the_agent_is_idle(agent, monkeypatch, state):
+    typed = []
+    keyboard = SimpleNamespace(obstacle=lambda _: "", command_shows=bool, clear=lambda *_: typed.append(True))
+    monkeypatch.setattr("pitboard.providers.claude.live.LiveClaude.keyboard", lambda *_: keyboard)
+    ready(agent)
+    agent.register(state)
+    agent.work()
+    assert not typed and agent.rotation.stage is Stage.READY
+    agent.register("idle")
+    agent.work()
+    assert typed

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pitboard.parsers.base import Json
+from pitboard.parsers.base import Json, mapping
 from pitboard.providers.claude import entries, settings
+from pitboard.providers.claude.plugin import PLUGIN_FOLDER, installing
 from pitboard.providers.hook_commands import SET_UP, fault_of, is_guarded, trial
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
 from pitboard.support.config import Config
@@ -48,6 +49,7 @@ def of_settings(home: Home, config: Config, path: str) -> Iterator[Verdict]:
                 layers[other] = settings.read(other)
     all_off = _all_switched_off(layers)
     yield all_off or _plugins_only(layers) or _hooks(home, config, path, theirs)
+    yield all_off._replace(check="plugin") if all_off else _plugin(home, os.path.dirname(path), layers)
     yield all_off._replace(check="status line") if all_off else _status_line(home, path, layers)
 
 
@@ -75,7 +77,7 @@ def _all_switched_off(layers: dict[str, Json]) -> Verdict | None:
         path = _deciding(layers, key)
         if path and layers[path][key] is True and (_is_managed(path) or key == "disableAllHooks"):
             cure = "Ask your administrator to allow them." if _is_managed(path) else "Remove that key."
-            return Verdict("hooks", FAILED, f"{key} in {path} stops Pitboard's hooks and status line.", cure)
+            return Verdict("hooks", FAILED, f"{key} in {path} stops Pitboard's hooks, plugin and status line.", cure)
     return None
 
 
@@ -112,6 +114,21 @@ def _without_interpreters(found: Json) -> dict[str, list[tuple[bool, str]]]:
         event: sorted((is_guarded(command), command.rpartition(" hook")[2]) for command in commands)
         for event, commands in entries.installed_hooks(found).items()
     }
+
+
+def _plugin(home: Home, root: str, layers: dict[str, Json]) -> Verdict:
+    """Only a session can prove that it loads: the check of sessions says which have."""
+    loss = "so rotation falls back to typing, and IDE sessions have no plan meter"
+    if not (command := installing.installed_command(root)):
+        return Verdict("plugin", WARNING, f"It is not installed, {loss}.", SET_UP)
+    if fault := fault_of("plugin", home, command):
+        return fault
+    if installing.is_outdated(root):
+        return Verdict("plugin", WARNING, "It differs from what this version installs.", SET_UP)
+    switches = {path: mapping(layer.get("enabledPlugins")) for path, layer in layers.items()}
+    if (path := _deciding(switches, installing.NAME)) and switches[path][installing.NAME] is False:
+        return Verdict("plugin", WARNING, f"{path} switches it off, {loss}.", "Turn it on in /plugin.")
+    return Verdict("plugin", OK, f"Installed in {os.path.join(root, PLUGIN_FOLDER)}.")
 
 
 def _status_line(home: Home, path: str, layers: dict[str, Json]) -> Verdict:

@@ -2,12 +2,16 @@
 
 import json
 import os
+import shlex
+from contextlib import suppress
 
+from pitboard.parsers.base import MALFORMED
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
 from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.setup import FileChange, own_files
 from pitboard.support import background
 
+NAME = "pitboard@skills-dir"  # as `enabledPlugins` spells it
 _SHIPPED = os.path.join(os.path.dirname(__file__), "files")
 _NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/pitboard.js")
 
@@ -15,6 +19,20 @@ _NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/pitboard.js")
 def changes(root: str, remove: bool = False) -> list[FileChange]:
     wanted = _files()
     return own_files(os.path.join(root, PLUGIN_FOLDER), dict.fromkeys(wanted) if remove else wanted)
+
+
+def is_outdated(root: str) -> bool:
+    """The command is left out: one installation of Python has many names."""
+    return any(os.path.basename(change.path) != COMMAND_FILE for change in changes(root))
+
+
+def installed_command(root: str) -> str:
+    """The bridge's, as a shell would be given it; "" if there is none."""
+    with suppress(OSError, *MALFORMED), open(os.path.join(root, PLUGIN_FOLDER, COMMAND_FILE), "rb") as file:
+        command = json.load(file)
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in command["env"].items())
+        return variables + shlex.join(command["argv"])
+    return ""
 
 
 def _files() -> dict[str, bytes | None]:

@@ -1,0 +1,262 @@
+"""Rotation in place, with this process playing the plugin's part."""
+
+import os
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from pitboard.board import request
+from pitboard.control import processes
+from pitboard.control.bridge.session import Bridge
+from pitboard.control.plugin import presence
+from pitboard.control.plugin.messages import ComingCall, Do, Fork, Recent, RecentMessage, Request, RequestKind
+from pitboard.control.rotation import cold_return, records
+from pitboard.control.rotation.methods import method_for
+from pitboard.control.rotation.state import Method, Obstacle, Stage
+from pitboard.handoff import note
+from pitboard.providers.claude.plugin.payloads import ClaudePlugin
+from pitboard.providers.plugin import Audience
+from pitboard.support.config import Config, RotationSettings
+from pitboard.support.errors import PitboardError
+from pitboard.usage import fixed_start
+from pitboard.usage.budgets import ContextUsage
+
+HANDOFF = "\n".join(f"## {name}\nMARK-{number}" for number, name in enumerate(note.REQUIRED))
+ROUND = (RecentMessage(True, "EARLIER"), RecentMessage(False, ""), RecentMessage(True, "", ("Bash ls\nNEWEST",)))
+
+
+class Plugin:
+    def __init__(self, agent, audience=Audience.PERSON):
+        self.agent, self.life, self.state = agent, ExitStack(), {"history": 7}
+        self.calls = self.life.enter_context(presence.announced(agent.home, presence.BridgeRecord(agent.pid, audience)))
+        environment = {"CLAUDE_PID": str(agent.pid), "CLAUDE_PLUGIN_ROOT": f"{agent.log.config}/skills/pitboard"}
+        self.bridge = Bridge(agent.home, "claude", ClaudePlugin(environment), audience)
+
+    def ask(self, kind, payload=None, **fields):
+        return self.bridge.answer(Request(kind, self.agent.log.session, **self.state | fields), payload or {})
+
+    def step(self, first=False, prompted=False, thread="", **fields):
+        step = ComingCall(thread, first, "claude-opus-5-6", prompted)
+        return self.ask(RequestKind.STEP, running=True, step=step, **fields)
+
+    def idle(self, **fields):
+        return self.ask(RequestKind.IDLE, **fields)
+
+    def fork(self, **options):
+        self.agent.request(method=Method.IN_PLACE, **options)
+        assert self.step().do is Do.READ
+        return self.step(recent=Recent((*ROUND, RecentMessage(False, "")), False, True))
+
+    def ready(self, **options):
+        self.fork(**options)
+        assert self.step(forking=True, fork=Fork(HANDOFF, "")).do is Do.WAIT
+        self.agent.work()
+
+
+@pytest.fixture
+def plugin(agent):
+    made = Plugin(agent)
+    yield made
+    made.life.close()
+
+
+def test_a_busy_agent_waits_for_its_handoff_and_is_replaced_once(plugin, agent, pitboard):
+    order = plugin.fork(goal="GOAL")
+    assert order.do is Do.FORK and "NEWEST" in order.text and "GOAL" in order.text and "EARLIER" not in order.text
+    assert "2/4" in order.status
+    plugin.step(forking=True, fork=Fork(HANDOFF, ""))
+    agent.work()
+    order = plugin.step()
+    assert (order.do, order.history) == (Do.REPLACE, 7)
+    assert all("MARK-5" in text for text in order.handoffs.values()) and len(set(order.handoffs.values())) == 3
+    with pytest.raises(PitboardError, match="too late"):
+        request.cancel(agent.home, agent.first)
+    done = plugin.ask(RequestKind.REPLACED, history=8, replaced=7)
+    assert "/rewind" in done.notice and not done.status
+    assert plugin.step(history=8, replaced=7).do is Do.GO
+    (link,) = pitboard("status", "--json")["sessions"][0]["rotations"]
+    assert (link["old"], link["new"], link["method"]) == (agent.first, agent.first, "in_place")
+
+
+def test_the_command_hooks_leave_it_alone(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    assert agent.hook("PostToolBatch") == agent.stop("Done.") == agent.woken() == ""
+    plugin.step(recent=Recent(ROUND, False, True))
+    assert agent.hook("PreToolUse") == ""
+    request.cancel(agent.home, agent.first)
+    assert agent.woken() == agent.hook("UserPromptSubmit") == ""
+
+
+def test_the_plugin_leaves_a_typed_rotation_alone(plugin, agent):
+    agent.request()
+    assert plugin.step().do is plugin.idle().do is Do.GO and not agent.rotation.heard
+
+
+def test_a_request_calls_an_idle_agents_plugin(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    assert os.read(plugin.calls, 9)
+
+
+@pytest.mark.parametrize("step", [{"first": True}, {"prompted": True}, {"dialog": True}, {"thread": "a1"}])
+def test_these_steps_are_no_safe_point(plugin, agent, step):
+    agent.request(method=Method.IN_PLACE)
+    assert plugin.step(**step).do is Do.GO and agent.rotation.stage is Stage.REQUESTED
+
+
+def test_a_question_waits_for_its_answer(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    assert plugin.idle(recent=Recent((RecentMessage(True, "Postgres or SQLite?"),), False, True)).do is Do.GO
+    assert agent.rotation.obstacle is Obstacle.ANSWER
+
+
+@pytest.mark.parametrize(
+    ("warm", "insisted", "forks"), [(True, False, True), (False, False, False), (False, True, True)]
+)
+def test_a_cold_agent_is_forked_only_if_the_user_insists(plugin, agent, warm, insisted, forks):
+    agent.request(method=Method.IN_PLACE, may_wake_cold=insisted)
+    assert (plugin.idle(recent=Recent(ROUND, False, bool(warm))).do is Do.FORK) is forks
+    assert agent.rotation.extracted is not forks
+
+
+def test_a_fork_is_given_all_of_a_turn_that_was_cut_short(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    assert "EARLIER" in plugin.idle(recent=Recent(ROUND, True, True)).text
+
+
+def test_a_missing_part_is_asked_for_in_one_more_fork(plugin, agent):
+    plugin.fork()
+    again = plugin.step(forking=True, fork=Fork("## Objective\nMARK", ""))
+    assert again.do is Do.FORK and "NEWEST" in again.text and "missing parts" in again.text
+    assert plugin.step(forking=True, fork=Fork("", "empty-reply")).do is Do.GO
+    assert agent.rotation.offers_extracted
+
+
+@pytest.mark.parametrize(("failure", "words"), [("overloaded", "overloaded"), ("aborted", "interrupted")])
+def test_after_a_failed_fork_the_agent_goes_on_with_nothing_owed(plugin, agent, failure, words):
+    plugin.fork()
+    order = plugin.step(forking=True, fork=Fork("", failure))
+    assert order.do is Do.GO and words in order.notice
+    assert not agent.rotation.owes_nudge and not agent.rotation.owes_withdrawal
+
+
+def test_a_stale_or_missing_handoff_replaces_nothing(plugin, agent):
+    plugin.ready()
+    assert plugin.step(history=8).do is Do.GO and "went on" in agent.rotation.words
+    plugin.ready()
+    os.remove(agent.rotation.handoff)
+    assert plugin.step().do is Do.GO and agent.rotation.stage is Stage.ENDED
+
+
+def test_no_turn_is_ended_under_a_dialog(plugin):
+    plugin.ready()
+    assert plugin.step(dialog=True).do is Do.WAIT
+
+
+def test_a_replacement_that_failed_is_no_rotation(plugin, agent):
+    plugin.ready()
+    plugin.step()
+    assert "not replaced" in plugin.ask(RequestKind.REPLACED).notice and agent.rotation.stage is Stage.ENDED
+
+
+def test_the_typed_method_takes_over_only_what_a_dead_plugin_had_not_begun(plugin, agent):
+    plugin.fork()
+    plugin.life.close()
+    agent.work()
+    assert "plugin stopped" in agent.rotation.words
+    agent.request(method=Method.IN_PLACE)
+    agent.work()
+    assert (agent.rotation.method, agent.rotation.stage) == (Method.NEW_SESSION, Stage.REQUESTED)
+
+
+def test_a_replacement_that_outlived_its_bridge_is_found_in_the_transcript(plugin, agent):
+    plugin.ready()
+    plugin.step()
+    plugin.life.close()
+    agent.work()
+    assert agent.rotation.stage is Stage.CLEARING
+    agent.log.at = time.time()
+    agent.log.compact()
+    agent.work()
+    assert agent.rotation.stage is Stage.DONE
+
+
+def test_the_method_and_its_reason(agent):
+    def way(configured="auto"):
+        return method_for(agent.home, configured, processes.load(agent.home, agent.pid))
+
+    assert way().words == "in a new session, because the plugin is not installed: run `pitboard setup`"
+    with Plugin(agent).life:
+        assert way().method is Method.IN_PLACE and way("new_session").method is Method.NEW_SESSION
+    assert "has stopped" in way().why
+    presence.record(agent.home, presence.BridgeRecord(agent.pid, Audience.PERSON, protocol=0))
+    assert "another version" in way().why
+
+
+@pytest.mark.parametrize("audience", Audience)
+def test_no_budget_ends_a_turn_that_a_program_would_take_for_its_result(agent, configure, audience):
+    configure('[budget]\nmodel_calls = 10\naction = "rotate"')
+    agent.environment |= {} if audience is Audience.PERSON else {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+    for _ in range(9):
+        agent.log.call(read=400_000)
+    with Plugin(agent, audience).life:
+        assert agent.hook("PostToolBatch") == ""
+    wanted = Method.IN_PLACE if audience in (Audience.PERSON, Audience.HOST) else None
+    assert (agent.rotation and agent.rotation.method) == wanted
+
+
+@pytest.mark.parametrize(
+    ("context", "now", "rule", "asks"),
+    [
+        (400_000, 4000, {}, True),
+        (400_000, 3000, {}, None),  # still warm
+        (100_000, 4000, {}, None),  # it would save less than a dollar
+        (400_000, 4000, {"on_cold_return": "rotate"}, False),
+        (400_000, 4000, {"on_cold_return": "off"}, None),
+        (400_000, 4000, {"method": "new_session"}, None),
+    ],
+)
+def test_when_a_cold_return_is_worth_a_question(context, now, rule, asks):
+    usage = ContextUsage(40_000, context=context, model="claude-opus-4-5", last_call_at=1, cache_ttl=3600)
+    offer = cold_return.decide(usage._replace(provider="claude"), Config(rotation=RotationSettings(**rule)), now)
+    assert (offer and offer.asks) is asks
+    if offer:  # an hour's cache write is $10 a million
+        assert (offer.carrying_on, offer.rotating) == pytest.approx((4.0, 0.4))
+
+
+@pytest.mark.parametrize(("origin", "asked"), [("composer", True), ("scheduled-trigger", False), ("sdk", False)])
+def test_only_a_person_is_asked_and_only_once(plugin, monkeypatch, origin, asked):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: cold_return.ColdOffer(True, 400_000, 40_000, 4.0, 0.4))
+    order = plugin.ask(RequestKind.PROMPT, {"origin": origin})
+    assert (order.do is Do.ASK) is asked
+    if asked:
+        assert "$0.40" in order.options[0] and "$4.00" in order.options[1]
+        assert plugin.ask(RequestKind.PROMPT, {"origin": origin}, again=True, choice="").do is Do.DROP
+        assert plugin.ask(RequestKind.PROMPT, {"origin": origin}).do is Do.GO
+
+
+def test_figures_reach_the_ledger_and_each_call_counts_once(plugin, agent, pitboard):
+    resets = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 3600))
+    breakdown = {
+        "categories": [{"id": id, "kind": "used", "tokens": 900} for id in ("memory_files", "messages")],
+        "memoryFiles": [{"path": "/p/CLAUDE.md", "tokens": 700}],
+    }
+    limits = [{"kind": "five_hour", "percentUsed": 41.5, "resetsAt": resets}, {"kind": "spend_limit", "percentUsed": 3}]
+    plugin.ask(RequestKind.MEASURE, {"rateLimits": limits, "context": {"window": 10**6, "breakdown": breakdown}})
+    call = {"session.id": agent.first, "event.timestamp": resets, "input_tokens": 5, "model": "claude-opus-5-6"}
+    for number, source in ((1, "generate_session_title"), (1, "generate_session_title"), (2, "repl_main_thread")):
+        plugin.ask(RequestKind.CALL, call | {"request_id": f"req_{number}", "query_source": source})
+    assert [meter["used_percent"] for meter in pitboard("status", "--json")["plan"]] == [41.5]
+    assert pitboard("report", "--json")["totals"]["model_calls"] == 2
+    parts = fixed_start.parts_of(agent.home, agent.first)
+    assert parts == (("memory", "/p/CLAUDE.md", 700), ("memory", "", 200))
+
+
+def test_a_chain_keeps_every_rotation_of_one_session(plugin, agent, pitboard):
+    for history in (7, 9, 11):
+        plugin.state["history"] = history
+        plugin.ready()
+        plugin.step()
+        plugin.ask(RequestKind.REPLACED, replaced=history)
+    assert len(pitboard("status", "--json")["sessions"][0]["rotations"]) == 3
+    assert not records.load(agent.home, agent.first).active
