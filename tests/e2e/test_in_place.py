@@ -174,7 +174,7 @@ def test_at_the_plan_limit_claude_codes_own_continuation_is_left_alone(rig):
 
 @BOTH
 def test_three_automatic_rotations_in_a_row_with_the_monitor_closed(rig, where):
-    rig.configure('[budget]\nmodel_calls = 4\naction = "rotate"\n')
+    rig.configure('[budget]\nmodel_calls = 4\ncontext_tokens = 0\naction = "rotate"\n')
     set_up(rig, plugin=True)
     left = iter(range(13))
 
@@ -188,7 +188,7 @@ def test_three_automatic_rotations_in_a_row_with_the_monitor_closed(rig, where):
     rig.mock.respond = respond
     agent = start(rig, where)
     agent.submit("FIRST-REQUEST do it all")
-    wait(lambda: "ALL-DONE" in agent.screen() or len(calls(rig)) == 14, 120, agent.screen)
+    wait(lambda: len(calls(rig)) == 14, 120, agent.screen)
     assert_quiet(rig)
     fresh = [request for request in calls(rig) if RESUME in request.news]
     assert len(fresh) == len(forks(rig)) == 3 and len(calls(rig)) == 14

@@ -1,4 +1,4 @@
-"""A seeded race of typing, dialogs, Esc and kill -9 against rotation. SOAK_ROUNDS and SOAK_SEED make it longer."""
+"""A seeded race of typing, dialogs, Esc and kill -9 against rotation. SOAK_ROUNDS, SOAK_SEED and SOAK_ONLY vary it."""
 
 import os
 import random
@@ -122,7 +122,7 @@ def test_no_dialog_is_answered_no_text_is_lost_or_doubled_and_no_task_is_strande
     set_up(rig, plugin=True)
     soak, outcomes = Soak(rig, int(os.environ.get("SOAK_SEED", 1))), Counter()
     for number in range(int(os.environ.get("SOAK_ROUNDS", len(DISTURBANCES)))):
-        disturbance = DISTURBANCES[number % len(DISTURBANCES)]
+        disturbance = os.environ.get("SOAK_ONLY") or DISTURBANCES[number % len(DISTURBANCES)]
         outcomes[soak.round(number, disturbance)] += 1
         del rig.mock.requests[:]
     print(outcomes)

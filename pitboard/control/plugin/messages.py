@@ -20,7 +20,7 @@ class ComingCall(NamedTuple):
     thread: str  # a subagent's id, or ""
     begins_turn: bool
     model: str
-    prompted: bool  # it carries a prompt that no call has been given
+    prompted: bool  # it may carry a prompt that no call has been given
 
 
 class RecentMessage(NamedTuple):

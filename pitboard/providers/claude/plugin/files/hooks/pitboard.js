@@ -14,7 +14,7 @@ let interactive = false
 let history = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
 let running = false
 let dialog = false
-let unseen = 0 // prompts that no model call has been given
+let stepsUntilSeen = 0 // a prompt sent during a turn joins the next call or, if it just missed that, the one after
 let queued = false // a prompt waits for a turn of its own
 let stepsOfTurn = 0
 let forking = false
@@ -184,7 +184,7 @@ export function register(on) {
 
   on("session.end", async ($, e, next) => {
     history += 1
-    unseen = stepsOfTurn = 0
+    stepsUntilSeen = stepsOfTurn = 0
     await ask($, { kind: "end" }) // so that the last figures are on disk before the bridge is ended
     return next(e)
   })
@@ -218,9 +218,10 @@ export function register(on) {
     start($)
     const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind } }, next.signal)
     if (order?.do === "drop") return { drop: order.text }
-    unseen += 1
     queued = true
-    return next(e)
+    if (!running) return next(e)
+    stepsUntilSeen = 2
+    return next(e).finally(() => (stepsUntilSeen = 2)) // the user's own hooks run before it is queued
   })
 
   on("turn.start", ($, e, next) => {
@@ -233,8 +234,7 @@ export function register(on) {
   })
 
   on("turn.step", async function* ($, e, next) {
-    const prompts = unseen
-    const step = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: prompts > 0 }
+    const step = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
     const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "step", step }, next.signal)
     if (!e.agentId && (isDue(swap) || isDue(order))) {
       swap ??= { ...order }
@@ -246,8 +246,7 @@ export function register(on) {
     if (!e.agentId) {
       history += 1
       stepsOfTurn += 1
-      unseen -= prompts
-      if (unseen === 0) queued = false
+      if (step.prompted && --stepsUntilSeen === 0) queued = false
     }
     return yield* next({ ...e, ...order?.route })
   })
