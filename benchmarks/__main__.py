@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import corpus, hooks, load, monitor, reports, scale
+from benchmarks import corpus, hooks, load, monitor, plugin, reports, scale
 from benchmarks.bench import Bench
 
-_PARTS = ("reports", "hooks", "monitor", "load", "scale")
+_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "scale")
 
 
 def main() -> int:
@@ -27,6 +27,7 @@ def main() -> int:
         parts = {
             "reports": lambda: reports.measure(bench, reports.install_ccusage(folder)),
             "hooks": lambda: hooks.measure(bench),
+            "plugin": plugin.measure,
             "monitor": lambda: monitor.measure(bench, day=True),
             "load": lambda: load.measure(bench),
             "scale": lambda: scale.measure(bench, Bench(folder / "large")),

@@ -43,6 +43,10 @@ def main(arguments: list[str]) -> int:
         from pitboard.cli.hook import statusline
 
         return statusline(arguments[1:])
+    if arguments[:1] == ["bridge"]:  # it stays for as long as its session, so it too imports little
+        from pitboard.cli.bridge import bridge
+
+        return bridge(arguments[1:])
     return _command(arguments)
 
 

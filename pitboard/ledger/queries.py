@@ -144,7 +144,7 @@ def chain_name(ledger: Ledger, session_id: str) -> str:
     """An agent keeps its title through rotations, until the user gives it another."""
     (name,) = ledger.execute(
         """SELECT coalesce((SELECT title FROM sessions WHERE id = :id AND title_rank = 3),
-                           (SELECT nullif(name, '') FROM rotations WHERE new = :id),
+                           (SELECT nullif(name, '') FROM rotations WHERE new = :id AND old != new),
                            (SELECT title FROM sessions WHERE id = :id), '')""",
         {"id": session_id},
     ).fetchone()

@@ -66,8 +66,8 @@ class Plugin(ABC):
     def author(self, payload: Json) -> Author: ...
 
     @abstractmethod
-    def waits(self, payload: Json) -> Reason | None:
-        """For what, in a state that it has just entered."""
+    def waits(self, payload: Json) -> tuple[Reason, str] | None:
+        """For what, in a state that it has just entered, unless a hook tells of that in fuller words."""
 
     @abstractmethod
     def measurement(self, session: str, payload: Json, now: float) -> Measurement: ...

@@ -66,7 +66,7 @@ def test_a_healthy_set_up(healthy, pitboard, findings):
 
 def test_a_new_machine_is_told_where_it_looked_and_is_left_as_it_was(findings, pitboard, tmp_path, monkeypatch):
     found = findings(1)
-    assert found.keys() == {"transcripts", "hooks", "status line"}
+    assert found.keys() == {"transcripts", "hooks", "plugin", "status line"}
     assert "pitboard setup" in found["hooks"]
     monkeypatch.setenv("COLUMNS", "40")
     assert f"{tmp_path}/claude/projects:" in pitboard("doctor", status=1)

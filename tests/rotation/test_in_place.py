@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from pitboard.alerts import attention
 from pitboard.board import request
 from pitboard.control import processes
 from pitboard.control.bridge.session import Bridge
@@ -260,3 +261,10 @@ def test_a_chain_keeps_every_rotation_of_one_session(plugin, agent, pitboard):
         plugin.ask(RequestKind.REPLACED, replaced=history)
     assert len(pitboard("status", "--json")["sessions"][0]["rotations"]) == 3
     assert not records.load(agent.home, agent.first).active
+
+
+def test_a_dialog_that_no_hook_tells_of_waits_until_it_closes(plugin, agent):
+    plugin.ask(RequestKind.STATE, {"status": "waiting", "waitingFor": "sandbox request"}, dialog=True)
+    assert attention.load(agent.home, agent.first).wants.reason == "permission"
+    plugin.ask(RequestKind.STATE, {"status": "busy"})
+    assert not attention.load(agent.home, agent.first).wants

@@ -24,6 +24,7 @@ class Bridge:
         self._offer: cold_return.ColdOffer | None = None
         self._offered_at_history = 0
         self._status = ""
+        self._had_dialog = False
 
     def answer(self, request: Request, payload: Json) -> Order:
         order = Order()
@@ -31,6 +32,8 @@ class Bridge:
             self._figures.measured(request.session, payload)
         elif request.kind is RequestKind.CALL:
             self._figures.called(payload, request.forking)
+        elif request.kind is RequestKind.STATE:
+            self._note_state(request, payload)
         elif request.kind is RequestKind.END:
             self._figures.warm_until, self._status = 0, ""
         elif request.kind is RequestKind.PROMPT:
@@ -40,6 +43,21 @@ class Bridge:
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
             order = self._rotate(request)
         return order._replace(status=self._status)
+
+    def _note_state(self, request: Request, payload: Json) -> None:
+        """No hook says that a dialog has closed."""
+        had_dialog, self._had_dialog = self._had_dialog, request.dialog
+        waits = self._plugin.waits(payload)
+        if not (waits or (had_dialog and not request.dialog)):
+            return
+        from pitboard.alerts import attention, recording
+
+        if not (process := processes.load(self._home, self._plugin.pid)):
+            return
+        if waits:
+            recording.waits(self._home, process, *waits)
+        elif (known := attention.load(self._home, process.session)).wants and known.wants.reason.is_dialog:
+            recording.goes_on(self._home, process, known.thread)
 
     def _before_call(self, request: Request) -> Order:
         if not request.step or request.step.thread:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json
 from pitboard.providers.claude import checks, entries, settings, telemetry
+from pitboard.providers.claude.plugin import installing
 from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
 from pitboard.support.config import Config
@@ -97,7 +98,12 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
         after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
         if _same_but_for_order(before, after):
             after = before
-    return SetupPlan(root, edit(path, settings.dump(before), settings.dump(after)), notes, variables)
+    return SetupPlan(
+        root,
+        edit(path, settings.dump(before), settings.dump(after)) + installing.changes(root, request.remove),
+        notes,
+        variables,
+    )
 
 
 def _same_but_for_order(before: Json, after: Json) -> bool:

@@ -11,10 +11,11 @@ from pitboard.providers.plugin import Audience, Author, FixedPart, Measurement, 
 from pitboard.support.files import real_path
 
 _AUTHORS = {"composer": Author.PERSON, "bridge": Author.PERSON, "sdk": Author.HOST, "auto-continuation": Author.RESET}
-# A dialog that the person opened themselves, such as /config, is not among these.
-_WAITS = dict.fromkeys(("permission prompt", "sandbox request", "worker request"), Reason.PERMISSION) | dict.fromkeys(
-    ("input needed", "goal proposal"), Reason.QUESTION
-)
+_WAITS = {
+    "sandbox request": (Reason.PERMISSION, "allow access beyond the sandbox?"),
+    "worker request": (Reason.PERMISSION, "allow a teammate's request?"),
+    "goal proposal": (Reason.QUESTION, "accept the proposed goal?"),
+}
 _KINDS = {
     "system_prompt": PartKind.SYSTEM_PROMPT,
     "system_tools": PartKind.TOOLS,
@@ -42,7 +43,7 @@ class ClaudePlugin(Plugin):
     def author(self, payload: Json) -> Author:
         return _AUTHORS.get(string(payload.get("origin")), Author.OTHER)
 
-    def waits(self, payload: Json) -> Reason | None:
+    def waits(self, payload: Json) -> tuple[Reason, str] | None:
         return _WAITS.get(string(payload.get("waitingFor")))
 
     def measurement(self, session: str, payload: Json, now: float) -> Measurement:
