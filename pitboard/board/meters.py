@@ -1,8 +1,6 @@
 """Each account's plan meters and burn, from the ledger."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import accumulate
 from typing import NamedTuple
 
 from pitboard.board.model import Burn, Limit
@@ -17,7 +15,7 @@ from pitboard.usage.plan import PlanAccount, PlanMeter
 
 BURN_SECONDS = 1800
 _SHORTEST_BURN = 300  # or the first call of a session would look like a fortune an hour
-_FIT_SECONDS = 8 * 86_400
+FIT_SECONDS = 8 * 86_400
 _REFIT_SECONDS = 60
 _UNDATED_LIMIT_SECONDS = 5 * 3600
 
@@ -35,6 +33,11 @@ def _next_minute(now: float) -> float:
     return (now // 60 + 1) * 60
 
 
+def burn_hours(first_call_at: float, now: float) -> float:
+    """In whole minutes, so that the figures hold still between calls."""
+    return max(_SHORTEST_BURN, (now - first_call_at) // 60 * 60) / 3600
+
+
 class Meters:
     """Fitting reads days of calls, so it is repeated at most once a minute; the latest reading always shows at once."""
 
@@ -50,8 +53,7 @@ class Meters:
         """By session. All share one stretch of time, so that they add up."""
         scope = Scope(_next_minute(now) - BURN_SECONDS, _next_minute(now) + 60)
         first, _ = first_and_last(self.workspace.ledger, scope)
-        # In whole minutes, so that the figures hold still between calls.
-        hours = max(_SHORTEST_BURN, -((first or now) - now) // 60 * 60) / 3600
+        hours = burn_hours(first or now, now)
         return {
             session: Burn(s.cost.total / hours, s.tokens / hours, bool(s.estimated_calls), bool(s.unpriced_calls))
             for session, s in self._spend.by(self.workspace.ledger, By.SESSION, scope).items()
@@ -65,9 +67,11 @@ class Meters:
     def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
         ledger = self.workspace.ledger
         scope = plan_history.scope_of_account(ledger, self.accounts, account, since)
-        calls = list(plan_history.call_costs(ledger, self.workspace.prices, scope))
-        times, running = [call.at for call in calls], [0.0, *accumulate(call.dollars for call in calls)]
-        return lambda start, end: running[bisect_right(times, end)] - running[bisect_right(times, start)]
+        calls = plan_history.call_costs(ledger, self.workspace.prices, scope)
+        return plan.cost_between([(call.at, call.dollars) for call in calls])
+
+    def _readings(self, resets_after: float) -> dict[tuple[PlanAccount, int], list[Reading]]:
+        return plan_history.readings(self.workspace.ledger, self.accounts, resets_after)
 
     def _fit(self, key: tuple[PlanAccount, int], period: list[Reading], now: float) -> _Fit:
         known = self._fits.get(key)
@@ -75,7 +79,7 @@ class Meters:
             settled = known.scale or known.period == period  # without a scale there are few readings, and it is quick
             if settled and known.period[0] == period[0]:
                 return known
-        history = plan.periods(plan_history.readings(self.workspace.ledger, self.accounts, now - _FIT_SECONDS)[key])
+        history = plan.periods(self._readings(now - FIT_SECONDS)[key])
         stretch = plan.lookback(key[1])
         cost = self._cost_between(key[0], min(history[0][0].at - 60, now - stretch))
         scale = plan.fit_scale(history, cost)
@@ -85,7 +89,7 @@ class Meters:
 
     def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
         meters = []
-        for (owner, minutes), seen in sorted(plan_history.readings(self.workspace.ledger, self.accounts, now).items()):
+        for (owner, minutes), seen in sorted(self._readings(now).items()):
             # A reset further off than its window is long comes from a wrong clock, and would never expire.
             if not (readings := [each for each in seen if each.resets_at < now + minutes * 60 + 86_400]):
                 continue
@@ -101,7 +105,7 @@ class Meters:
         """Each lasts until its reset, or until a later call on that account goes through."""
         latest = {
             refusal.account: refusal
-            for refusal in plan_history.refusals(self.workspace.ledger, self.accounts, now - _FIT_SECONDS)
+            for refusal in plan_history.refusals(self.workspace.ledger, self.accounts, now - FIT_SECONDS)
             if (refusal.resets_at or refusal.at + _UNDATED_LIMIT_SECONDS) > now
         }
         for account, refusal in latest.items():

@@ -104,6 +104,7 @@ class AgentView(NamedTuple):
     pid: int = 0
     terminal: TerminalAddress = TerminalAddress()
     host: str = ""  # "" for this machine
+    is_stale: bool = False  # its host does not answer, and this is what it last said
     priority: Priority = Priority.NORMAL
     held: Held | None = None
     branch: str = ""
@@ -113,7 +114,7 @@ class AgentView(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.project} · {self.title}"
+        return f"{self.host and self.host + ':'}{self.project} · {self.title}"
 
     @property
     def short_id(self) -> str:
@@ -143,6 +144,7 @@ class AgentView(NamedTuple):
             "cwd": self.cwd,
             "branch": self.branch or None,
             "host": self.host or None,
+            "stale": self.is_stale,
             "state": self.state,
             "priority": self.priority,
             "held": bool(self.held),
@@ -192,6 +194,21 @@ class Limit(NamedTuple):
         return f"{text.limit_name(self.window)} reached, {resets}"
 
 
+class HostView(NamedTuple):
+    name: str
+    heard_at: float | None
+    cause: str = ""  # why it is stale, if it is
+    cure: str = ""
+
+    def words(self, now: float) -> str:
+        since = f" since {text.clock(self.heard_at, now)}" if self.heard_at else ""
+        return f"{self.name} is stale{since}: {self.cause}. {self.cure}"
+
+    def as_json(self) -> dict[str, Any]:
+        fault = {"stale": bool(self.cause), "cause": self.cause or None, "cure": self.cure or None}
+        return {"name": self.name, "heard_at": self.heard_at} | fault
+
+
 class Board(NamedTuple):
     now: float
     config: Config
@@ -206,6 +223,7 @@ class Board(NamedTuple):
     needs_setup: bool = False
     opus: str = ""  # Opus agents at work, against the cap
     scan: float | None = None  # how far a long scan has got, from 0 to 1
+    hosts: tuple[HostView, ...] = ()
 
     @property
     def live(self) -> list[AgentView]:
@@ -228,6 +246,7 @@ class Board(NamedTuple):
                 "percent_per_hour": meter.per_hour,
                 "full_at": meter.full_at,
                 "used_elsewhere_percent": round(meter.elsewhere, 2),
+                "used_by_host_percent": {host: round(points, 2) for host, points in meter.by_host},
                 "warning": meter.warns(self.config.plan.warn_at),
             }
             for meter in self.meters
@@ -237,6 +256,7 @@ class Board(NamedTuple):
             "plan": plan,
             "limits_reached": [limit.as_json() for limit in self.limits],
             "burn": {"cost_usd_per_hour": self.burn.dollars, "tokens_per_hour": self.burn.tokens},
+            "hosts": [host.as_json() for host in self.hosts],
             "skipped_lines": self.skipped_lines,
             "notices": list(self.notices),
         }

@@ -138,6 +138,18 @@ INSERT INTO calls_copies SELECT * FROM calls WHERE stop = 'reported' AND rank < 
 UPDATE calls_copies SET log = -1, rank = 4;
 INSERT INTO calls_copies SELECT * FROM calls WHERE id IN (SELECT id FROM calls_copies);
 
+-- What other hosts have sent: see host_calls.py.
+CREATE TABLE host_sessions (
+    host TEXT, id TEXT, provider TEXT, account TEXT, is_own INTEGER, mark TEXT, PRIMARY KEY (host, id)
+) WITHOUT ROWID;
+CREATE TABLE host_calls (
+    id TEXT, host TEXT, session TEXT, at REAL, model_calls INTEGER, tool_calls INTEGER, input INTEGER, output INTEGER,
+    cache_read INTEGER, cache_write INTEGER, estimated_calls INTEGER, unpriced_calls INTEGER, unfinished_calls INTEGER,
+    dollars REAL, PRIMARY KEY (id, host)
+);
+CREATE INDEX host_calls_by_session ON host_calls (host, session, at);
+CREATE INDEX host_calls_by_time ON host_calls (at);
+
 -- Calls that a monitor of format 1 received after the migration. They wait here to be matched with their transcripts.
 CREATE TABLE waiting_telemetry AS SELECT * FROM calls WHERE false;
 

@@ -1,7 +1,8 @@
 """Plan meters: official readings, extended between readings by what this user's own calls have been worth."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class PlanMeter(NamedTuple):
     full_at: float | None  # only if before the reset
     provider: str = ""
     account: str = ""
+    by_host: tuple[tuple[str, float], ...] = ()  # the points that each other host used, most first
 
     @property
     def window(self) -> str:
@@ -63,6 +65,12 @@ class PlanMeter(NamedTuple):
                 f"full at ~{text.clock(self.full_at, now)}, {text.duration(self.resets_at - self.full_at)} before reset"
             )
         return f"on pace, {resets}" if self.per_hour else resets
+
+
+def cost_between(calls: Sequence[tuple[float, float]]) -> CostBetween:
+    """From each call's time and dollars, the oldest first."""
+    times, running = [at for at, _ in calls], [0.0, *accumulate(dollars for _, dollars in calls)]
+    return lambda start, end: running[bisect_right(times, end)] - running[bisect_right(times, start)]
 
 
 def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:

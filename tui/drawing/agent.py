@@ -27,12 +27,15 @@ STOPPED = Status("■", "stopped", "bold magenta")
 DONE = Status("✓", "done", "bold green")
 BUSY = Status("●", "working", "blue")
 HELD = Status("‖", "held", "bold yellow")
+STALE = Status("?", "stale", "dim")
 _OF_STATE = {WORKING: BUSY, NEEDS_YOU: BLOCKED, IDLE: Status("○", "idle", "dim"), ENDED: Status("×", "ended", "dim")}
 _OF_REASON = {Reason.ERROR: STOPPED, Reason.LIMIT: STOPPED, Reason.FINISHED: DONE}
 _COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
 
 
 def status(agent: AgentView) -> Status:
+    if agent.is_stale:
+        return STALE
     if agent.attention:
         return _OF_REASON.get(agent.attention.reason, BLOCKED)
     if agent.held:
@@ -43,6 +46,8 @@ def status(agent: AgentView) -> Status:
 def status_words(agent: AgentView, now: float) -> str:
     """With how long it has been so."""
     word, wants = status(agent).word, agent.attention
+    if agent.is_stale:
+        return word
     if wants:
         return f"{'~' * wants.is_guess}{word} {text.duration(now - wants.since)}{'' if wants.blocks else ' ago'}"
     if agent.held:
@@ -108,6 +113,8 @@ def engine(agent: AgentView) -> str:
 
 def activity(agent: AgentView, width: int) -> Segment:
     """What it wants, or else what it is doing."""
+    if agent.is_stale:
+        return span(f"{agent.host} does not answer", "dim")
     if wants := agent.attention:
         return span(shortened(wants.words, width), "magenta" if wants.blocks else "")
     if agent.held:

@@ -40,7 +40,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
 def _summary(board: Board, title: str, width: int) -> Line:
     live = board.live
     counts = Counter(BLOCKED if agent.attention.blocks else DONE for agent in live if agent.attention)
-    counts[BUSY] = sum(agent.state is WORKING for agent in live)
+    counts[BUSY] = sum(agent.state is WORKING and not agent.is_stale for agent in live)
     burn = [board.burn.dollars_text, f"{text.tokens(board.burn.tokens)} tokens/h"] if board.burn.tokens else []
     figures = [span(words, "dim" if n else "bold") for n, words in enumerate(burn)]
     figures.insert(1, span(board.opus, "dim"))
@@ -68,6 +68,7 @@ def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -
     rate = f"+{text.percent(meter.per_hour)}/h" if meter.per_hour else ""
     remarks = [
         span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style),
+        *(span(f"~{text.percent(points)} on {host}", "dim") for host, points in meter.by_host if points >= 0.5),
         span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim"),
     ]
     figures = [figure, span(f"  {rate:8}" if width >= 56 else ""), span(f" {reset}", "dim")]

@@ -1,0 +1,149 @@
+"""Other hosts' calls, as their own Pitboards counted and priced them.
+
+They lie apart from this machine's, so that only those who ask for them see them. A call that several machines hold is
+counted for the one that made it, as far as that can be told, and else for this machine or the first host by name.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from pitboard.ledger.copies import listed
+from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger.queries import Scope
+from pitboard.parsers.events import Call
+from pitboard.providers.registry import PROVIDERS
+from pitboard.usage.prices import Cost, Prices
+from pitboard.usage.spend import Spend
+
+
+class PricedCall(NamedTuple):
+    id: str
+    at: float
+    model_calls: int
+    tool_calls: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    estimated_calls: int
+    unpriced_calls: int
+    unfinished_calls: int
+    dollars: float
+
+
+class HostSession(NamedTuple):
+    id: str
+    provider: str
+    account: str  # as that host names it
+    is_own: bool  # its log is in the provider's own folder, and so not in a synced one
+    mark: str  # changes when its calls or their prices do; "" while only some have been sent
+
+
+class HostCost(NamedTuple):
+    at: float
+    host: str
+    provider: str
+    account: str
+    dollars: float
+    is_here_too: bool
+
+
+_COUNTS = PricedCall._fields[2:-1]
+_OF_HOSTS = "IN (SELECT value FROM json_each(:hosts))"
+_OF_SESSION = "JOIN host_sessions {0}_session ON ({0}_session.host, {0}_session.id) = ({0}.host, {0}.session)"
+_COUNTED = f"""host_calls theirs {_OF_SESSION.format("theirs")}
+    LEFT JOIN calls ours ON ours.id = theirs.id LEFT JOIN sessions our_session ON our_session.id = ours.session
+    WHERE theirs.host {_OF_HOSTS} AND theirs.at >= :since AND theirs.at < :until
+    AND coalesce(theirs_session.provider = :provider, true)
+    AND NOT EXISTS (
+        SELECT 1 FROM host_calls rival {_OF_SESSION.format("rival")}
+        WHERE rival.id = theirs.id AND rival.host {_OF_HOSTS}
+        AND (NOT rival_session.is_own, rival.host) < (NOT theirs_session.is_own, theirs.host))
+    AND (ours.id IS NULL OR theirs_session.is_own AND our_session.root NOT IN (SELECT value FROM json_each(:own)))"""
+
+
+def own_roots() -> set[str]:
+    """The folders that this machine's agents write to. Any other may be a synced copy."""
+    return {root for provider in PROVIDERS.values() for root in provider.homes()}
+
+
+def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0) -> list[PricedCall]:
+    """Of a session of this machine."""
+    where = "WHERE session = ? AND at >= ?"
+    tools = dict(ledger.execute(f"SELECT call, count(*) FROM tools {where} GROUP BY call", (session, since)))
+    rows = ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls {where} ORDER BY at", (session, since))
+    priced = []
+    for call in map(Call._make, rows):
+        spend = Spend.of(call, prices)
+        spend.tool_calls = tools.pop(call.id, 0)
+        priced.append(PricedCall._make((call.id, call.at, *(getattr(spend, n) for n in _COUNTS), spend.cost.total)))
+    if priced:  # not every log says which call used a tool
+        priced[-1] = priced[-1]._replace(tool_calls=priced[-1].tool_calls + sum(tools.values()))
+    return priced
+
+
+def store(ledger: Ledger, host: str, parts: Sequence[tuple[HostSession, float | None, Sequence[PricedCall]]]) -> None:
+    """Each part's calls replace those of its session from its time on, or with None add to them."""
+    columns = ("host", "session", *PricedCall._fields)
+    add = f"INSERT OR REPLACE INTO host_calls ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    with transaction(ledger):
+        for session, since, calls in parts:
+            ledger.execute("INSERT OR REPLACE INTO host_sessions VALUES (?, ?, ?, ?, ?, ?)", (host, *session))
+            ledger.execute(
+                "DELETE FROM host_calls WHERE (host, session) = (?, ?) AND at >= ?", (host, session.id, since)
+            )
+            ledger.executemany(add, [(host, session.id, *call) for call in calls])
+
+
+def marks(ledger: Ledger, host: str, since: float) -> dict[str, str]:
+    """By session, for those with a call since then."""
+    query = """SELECT id, mark FROM host_sessions owner WHERE host = ? AND mark != ''
+               AND EXISTS (SELECT 1 FROM host_calls WHERE host = owner.host AND session = owner.id AND at >= ?)"""
+    return dict(ledger.execute(query, (host, since)))
+
+
+def _parameters(hosts: Collection[str], scope: Scope) -> dict[str, object]:
+    times = {"since": scope.since or 0, "until": scope.until or float("inf")}
+    return times | {"hosts": listed(hosts), "own": listed(own_roots()), "provider": scope.provider}
+
+
+def _spend(figures: Sequence[float]) -> Spend:
+    *counts, dollars = figures
+    spend = Spend(cost=Cost(dollars))  # only the sum is known
+    for name, count in zip(_COUNTS, counts, strict=True):
+        setattr(spend, name, count)
+    return spend
+
+
+class HostTotals(NamedTuple):
+    by_host: dict[str, Spend]
+    copies_here: Spend  # the part of this machine's own totals that is counted for a host
+    times: list[float]  # of each host's first and last call
+
+
+def totals(ledger: Ledger, prices: Prices, hosts: Collection[str], scope: Scope) -> HostTotals:
+    parameters = _parameters(hosts, scope)
+    sums = ", ".join(f"sum(theirs.{name})" for name in (*_COUNTS, "dollars"))
+    query = f"SELECT theirs.host, min(nullif(theirs.at, 0)), max(theirs.at), {sums} FROM {_COUNTED} GROUP BY 1"
+    rows = ledger.execute(query, parameters).fetchall()
+    copied = defaultdict(set)
+    for session, call in ledger.execute(
+        f"SELECT ours.session, ours.id FROM {_COUNTED} AND ours.id NOT NULL", parameters
+    ):
+        copied[session].add(call)
+    copies = (
+        _spend(call[2:])
+        for session, ids in copied.items()
+        for call in priced_calls(ledger, prices, session)
+        if call.id in ids and scope.covers(call.at)
+    )
+    times = [at for row in rows for at in row[1:3] if at]
+    return HostTotals({row[0]: _spend(row[3:]) for row in rows}, Spend.sum(copies), times)
+
+
+def costs(ledger: Ledger, hosts: Collection[str], scope: Scope) -> Iterator[HostCost]:
+    """The oldest first."""
+    columns = "theirs.at, theirs.host, theirs_session.provider, account, dollars, ours.id NOT NULL"
+    rows = ledger.execute(f"SELECT {columns} FROM {_COUNTED} ORDER BY 1", _parameters(hosts, scope))
+    return map(HostCost._make, rows)
