@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ from pitboard.board.sessions import describe_tool
 from pitboard.board.waiting import SILENT_SECONDS
 from pitboard.ledger import activity, queries
 from pitboard.ledger.activity import ToolRow
-from pitboard.ledger.changes import CallFollower, RunningSpend, log_version
+from pitboard.ledger.changes import CallChanges, CallFollower, RunningSpend, log_version
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.links import LinkSizes, chain, sizes_around
+from pitboard.ledger.links import Link, LinkSizes, chain, sizes_around
 from pitboard.ledger.queries import By, Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, Call
+from pitboard.reports.rotation_savings import RotationSaving, saving_of
 from pitboard.support.text import one_line, short_paths
 from pitboard.usage import cache
 from pitboard.usage.prices import Prices
@@ -57,6 +59,7 @@ class Detail(NamedTuple):
     spend: Spend  # with subagents and side calls; it counts no tool calls
     children: list[Child]
     legs: list[LinkSizes]
+    savings: list[RotationSaving | None]  # of each leg
 
 
 def detail(workspace: Workspace, session: str) -> Detail:
@@ -69,6 +72,7 @@ class DetailFollower:
     def __init__(self, session: str) -> None:
         self.session = session
         self._basis: object = None
+        self._savings: dict[Link, RotationSaving | None] = {}
 
     def refresh(self, workspace: Workspace) -> Detail:
         """From one thread at a time. Details that it gave earlier stay as they were."""
@@ -91,6 +95,8 @@ class DetailFollower:
                     self._main.read_from(ledger, row, min([self._main.unsettled_from, *times]))
             self._log: object = log
             main, by_thread = self._main, self._spend.by(ledger, By.THREAD, Scope(sessions=(session,)))
+            links = chain(ledger, session)
+            self._update_savings(workspace, links, row.provider if row else "", changes)
             found = Detail(
                 session=session,
                 epoch=(row and row.epoch) or 0,
@@ -102,11 +108,23 @@ class DetailFollower:
                 under_minimum=main.under_minimum,
                 spend=Spend.sum(by_thread.values()),
                 children=_children(ledger, session, by_thread, workspace.clock()),
-                legs=[sizes_around(ledger, link) for link in chain(ledger, session)],
+                legs=[sizes_around(ledger, link) for link in links],
+                savings=[self._savings[link] for link in links],
             )
             if not self._calls.is_behind(ledger):  # which only a ledger in memory can be, having no steady view
                 self._basis = basis
         return found
+
+    def _update_savings(
+        self, workspace: Workspace, links: tuple[Link, ...], provider: str, changes: CallChanges | None
+    ) -> None:
+        """A new call bears only on the rotations on either side of it."""
+        owners = {link.old for link in links} | {self.session}
+        own = (call.at for call in changes.calls if call.session in owners) if changes else ()
+        since = -inf if changes is None else min(own, default=inf)
+        for link, ended_at in zip(links, [*(link.at for link in links[1:]), inf], strict=False):
+            if link not in self._savings or since < ended_at:
+                self._savings[link] = saving_of(workspace, link, provider)
 
 
 class _MainThread:

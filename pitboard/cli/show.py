@@ -43,6 +43,10 @@ def _figures(view: SessionView) -> dict[str, Any]:
         ],
         "heaviest": [_item(item) for item in (context.heaviest if context else ())],
         "tasks": [_task(task) for task in view.tasks],
+        "rotations": [
+            leg.link.as_json() | {"saving": saving and saving.as_json()}
+            for leg, saving in zip(view.detail.legs, view.detail.savings, strict=True)
+        ],
     }
 
 

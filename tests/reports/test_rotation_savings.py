@@ -3,6 +3,7 @@
 import pytest
 from pytest import approx
 
+from pitboard.board.detail import DetailFollower
 from pitboard.ledger import spool
 from pitboard.ledger.links import chain
 from pitboard.parsers.events import HANDOFF_THREAD, Call
@@ -58,6 +59,16 @@ def test_it_starts_behind_and_then_pays(rotated, savings):
 
 def test_each_rotation_is_counted_up_to_the_next(rotated, savings, in_place):
     assert [each.calls for each in savings(rotate(rotated.work(9), in_place).work(3))] == [10, 3]
+
+
+def test_the_agents_view_follows_it(rotated, workspace, pitboard):
+    ours, follower = workspace(), DetailFollower(rotated.log.session)
+    assert follower.refresh(ours).savings == [None]
+    rotated.work(2)
+    assert follower.refresh(ours.refresh()).savings[0].net < 0
+    rotated.work(40)
+    assert follower.refresh(ours.refresh()).savings[0].calls == 42
+    assert "Saved ~$" in pitboard("show", rotated.log.session)
 
 
 def test_a_cold_return_saves_the_rewrite_at_once(rotated, savings):

@@ -9,6 +9,7 @@ from pitboard.board.detail import Detail
 from pitboard.board.model import AgentView
 from pitboard.board.session_view import SessionView
 from pitboard.reports.layout import Column, FittedTable
+from pitboard.reports.rotation_savings import RotationSaving
 from pitboard.support import text
 from pitboard.tui.drawing.agent import control_line, engine, name, provider_label, status, status_words
 from pitboard.tui.drawing.chart import chart
@@ -39,7 +40,12 @@ def title(agent: AgentView, view: SessionView | None, now: float, width: int) ->
 
 
 def in_brief(view: SessionView, width: int) -> list[Line]:
-    return [*context_in_brief(view.context, width), *costliest_in_brief(view, width)]
+    saved = _saving(view.detail.savings[-1], width, "↻ ") if view.detail.savings else []
+    return [*context_in_brief(view.context, width), *costliest_in_brief(view, width), *saved]
+
+
+def _saving(saving: RotationSaving | None, width: int, prefix: str) -> list[Line]:
+    return wrap(saving.words, width, "yellow" if saving.net < 0 else "green", prefix) if saving else []
 
 
 def main_sections(view: SessionView, width: int) -> list[Line]:
@@ -110,6 +116,7 @@ def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
         lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))
         old, new = text.short_id(link.old), text.short_id(link.new)
         lines += wrap(f"{old}, {text.count(calls, 'call')} → {new}", width, "dim", "  ")
+        lines += _saving(detail.savings[number - 1], width, "  ")
     return lines
 
 
