@@ -216,3 +216,16 @@ def test_settings_that_do_not_parse_are_refused_untouched(pitboard, path, data, 
     path.write_bytes(data)
     assert f"{path} was left untouched" in pitboard("setup", "--yes", *flags, status=1)
     assert path.read_bytes() == data and list(path.parent.iterdir()) == [path]
+
+
+def test_the_plugin_is_previewed_installed_updated_and_removed(pitboard, path, monkeypatch):
+    folder = path.parent / "skills" / "pitboard"
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert f"+ {folder}/hooks/pitboard.js" in pitboard("setup", status=1) and not folder.exists()
+    pitboard("setup", "--yes")
+    shipped = (folder / "hooks" / "pitboard.js").read_text()
+    assert "bridge" in load(folder / "bridge.json")["argv"]
+    (folder / "hooks" / "pitboard.js").write_text("// an older one")
+    assert "(updated)" in pitboard("setup", "--yes") and (folder / "hooks" / "pitboard.js").read_text() == shipped
+    pitboard("setup", "--remove", "--yes")
+    assert not folder.exists()
