@@ -64,8 +64,8 @@ class ClaudeSetup(Setup):
     def summary(self, home: Home, config: Config) -> list[str]:
         sent = ["Its telemetry goes to the monitor, which counts the calls that reach no transcript."]
         return [
-            "Claude Code reports the plan's meters and each agent's state, and its agents can be rotated. "
-            "Running sessions pick this up by themselves, but only new ones can be woken while idle.",
+            "Claude Code reports the plan's meters and each agent's state, and its agents can be rotated in place. "
+            "In a session that is already running, type /reload-plugins.",
             *(sent if self.sends_telemetry(home) else ()),
         ]
 
