@@ -90,6 +90,12 @@ def root_thread(path: str, meta: Json) -> str:
     return _follow(path, parent, _parent) if parent and _spawn(meta).get("depth") != 1 else parent
 
 
+def starts_empty(path: str) -> bool:
+    """Neither a fork nor a child."""
+    meta = _meta(path)
+    return not (meta.get("forked_from_id") or _parent(meta))
+
+
 def first_ancestor(path: str, thread: str) -> str:
     """The thread that a line of forks began with."""
     return _follow(path, thread, lambda meta: "" if meta.get("history_base") else string(meta.get("forked_from_id")))

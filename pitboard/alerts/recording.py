@@ -58,7 +58,8 @@ def goes_on(home: Home, process: AgentProcess, subagent: str = "", prompted: boo
 
 
 def _told_by(process: AgentProcess, known: AttentionRecord) -> AttentionRecord:
-    return known._replace(provider=process.provider, root=process.root, pid=process.pid, terminal=process.terminal)
+    pid = process.terminal_pid or process.pid
+    return known._replace(provider=process.provider, root=process.root, pid=pid, terminal=process.terminal)
 
 
 def _is_repeat(known: Attention, new: Attention) -> bool:

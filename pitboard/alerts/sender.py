@@ -39,8 +39,9 @@ def _checked(home: Home, alert: Alert, now: float) -> Alert | None:
     if not alert.waiting_since:
         return alert
     record = attention.load(home, alert.session)
-    here = PROVIDERS[record.provider].running_as(record.root, record.pid) if record.provider in PROVIDERS else None
-    wants = record.still_wants(here if here and here.session == alert.session else None)
+    running = PROVIDERS[record.provider].running(record.root) if record.provider in PROVIDERS else ()
+    own = [found for found in running if found.session == alert.session]
+    wants = record.still_wants(max(own, key=lambda found: found.updated, default=None))
     if not wants or wants.since <= record.seen_at:
         return None
     if not alert.in_short_turn:

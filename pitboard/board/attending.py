@@ -24,5 +24,5 @@ def go_to(home: Home, agent: AgentView) -> None:
     if agent.host:
         raise PitboardError(f"It runs on {agent.host}.")
     known = agent.process or agent
-    focus.go_to(known.pid, known.terminal, agent.cwd)
+    focus.go_to((agent.process and agent.process.terminal_pid) or known.pid, known.terminal, agent.cwd)
     mark_seen(home, agent)

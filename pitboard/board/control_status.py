@@ -37,7 +37,7 @@ def with_control(
         and (rotation.stage is Stage.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
     ):
         rotation = None
-    process = processes.load(home, here.process.pid) if here and not here.process.is_remote else None
+    process = processes.find(home, here.process.pid, row.id) if here and not here.process.is_remote else None
     process = process if process and process.session == row.id else None
     way = method_for(home, workspace.config.rotation.method, process) if process else None
     in_place = way is not None and way.method is Method.IN_PLACE
@@ -49,13 +49,17 @@ def with_control(
         (not provider.can(Ability.ROTATE), f"{provider.label} has no hooks for live rotation."),
         (here and here.process.is_remote, "it runs on another machine."),
         (not process and not is_set_up, f"Pitboard's hooks are not installed. Run `{setup}`."),
+        (
+            not here and not provider.registry_folder,
+            f"{provider.label} has run no hook for it. Send it a prompt, or see `pitboard doctor`.",
+        ),
         (not here, f"{provider.label} does not list it as running."),
+        (not view.usage.last_call_at, "it has made no call yet."),
         (not process, "it began before set-up. Send it one prompt, or restart it with `claude --continue`."),
         (
             process and not process.interactive and not process.hosted and not in_place,
             f"it is headless, and {way and way.why}. Use pitboard.sdk's bounded client.",
         ),
-        (not view.usage.last_call_at, "it has made no call yet."),
     )
     owner = view.provider, view.account
     spent = any(limit[:2] == owner for limit in limits) or any(

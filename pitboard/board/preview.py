@@ -4,6 +4,7 @@ from pitboard.board.model import IDLE, AgentView
 from pitboard.control.rotation.state import Method
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
+from pitboard.support.masking import mask
 
 
 def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
@@ -27,7 +28,11 @@ def how_it_clears(agent: AgentView) -> str:
         return ""
     if way.method is Method.IN_PLACE:
         return f"It rotates {way.words}. At a safe point the handoff replaces the history, and nothing is typed."
+    live = PROVIDERS[agent.provider].live
+    clearing = f"When the handoff is ready, type {live.clear_command} in the agent."
     if agent.process.can_be_cleared:
-        return f"It rotates {way.words}. At a safe point the session is cleared for you."
-    command = PROVIDERS[agent.provider].live.clear_command
-    return f"It rotates {way.words}. When the handoff is ready, type {command} in the agent."
+        clearing = "At a safe point the session is cleared for you."
+    if live.clear_ends_background and (commands := live.background(agent.process).commands):
+        named = ", ".join(f"`{text.one_line(mask(command), 60)}`" for command in commands)
+        clearing += f" The clear ends any command that still runs. Running now: {named}."
+    return f"It rotates {way.words}. {clearing}"

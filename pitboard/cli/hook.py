@@ -10,7 +10,7 @@ import orjson
 from pitboard.support import background
 from pitboard.support.home import Home
 
-WAKE, PASS = "--wake", "--pass"
+WAKE, PASS, AGENT = "--wake", "--pass", "--agent"
 _LARGEST_INPUT = 64 << 20
 
 
@@ -29,16 +29,17 @@ def _log_fault(command: str, error: BaseException) -> None:
 def hook(arguments: list[str]) -> int:
     try:
         if arguments in (["-h"], ["--help"]):
-            print("Called by Claude Code, with a hook's JSON on standard input. `pitboard setup` installs it.")
+            print("Called by an agent, with a hook's JSON on standard input. `pitboard setup` installs it.")
             return 0
         data = _read_input()
+        provider, arguments = (arguments[1], arguments[2:]) if arguments[:1] == [AGENT] else ("", arguments)
         if arguments not in ([], [WAKE]):
             raise ValueError(f"unknown arguments {arguments}")
         from pitboard.control.hooks import HookHandler
         from pitboard.parsers.base import load
-        from pitboard.providers.registry import DEFAULT
+        from pitboard.providers.registry import DEFAULT, PROVIDERS
 
-        hooks = DEFAULT.hooks
+        hooks = (PROVIDERS[provider] if provider else DEFAULT).hooks
         if not (event := hooks.event(load(data), os.environ)):
             return 0
         handler = HookHandler(Home.find(), hooks)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _INGEST_SECONDS = 600
 _INJECTING_SECONDS = 15
-_OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_TOOL, HookKind.AFTER_TOOLS, HookKind.TURN_END)
+_OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_CALL, HookKind.BEFORE_TOOL, HookKind.AFTER_TOOLS, HookKind.TURN_END)
 
 
 class HookHandler:
@@ -38,7 +38,7 @@ class HookHandler:
             elif event.waits is Reason.LIMIT:  # the log says which limit, and when it resets
                 background.ingest_unless_recent(self._home, 5)
             if event.kind is HookKind.SESSION_END:
-                processes.forget(self._home, event.process.pid)
+                processes.forget(self._home, event.process.key)
             elif event.process.pid and event.kind is not HookKind.OTHER:
                 reply = self._rotate(event)
         if reply.refusal or not self._config_mentions(b"guards"):
@@ -59,15 +59,15 @@ class HookHandler:
         return hooks.respond(self._home, event, due=None).context
 
     def _rotate(self, event: HookEvent) -> HookReply:
-        known = processes.load(self._home, event.process.pid)
+        known = processes.load(self._home, event.process.key)
         process = processes.after_event(known, event)
-        arrives = event.start is StartCause.CLEAR or event.kind is HookKind.PROMPT
-        replaced = known if arrives and known and known.session != process.session else None
+        replaced = self._replaced(known, event)
         due = self._due(process, event.kind)
         if not replaced:
             self._save(known, process)  # first, because a worker that starts now needs it
         reply = HookReply()
-        if due or ((replaced or event.kind in _OF_A_TURN) and self._has_rotation((replaced or process).session)):
+        bears_on_it = replaced or event.kind in _OF_A_TURN or (event.kind is HookKind.WAKE and process.shares_pid)
+        if due or (bears_on_it and self._has_rotation((replaced or process).session)):
             from pitboard.control.rotation import hooks
 
             reply = hooks.respond(self._home, event._replace(process=process), due, replaced)
@@ -78,6 +78,17 @@ class HookHandler:
                 self._home.make("wake")
             reply = reply._replace(wake_file=processes.wake_file(self._home, process.pid))
         return reply
+
+    def _replaced(self, known: AgentProcess | None, event: HookEvent) -> AgentProcess | None:
+        """The agent as it was, if this is the first that we hear of its new session."""
+        if not event.process.shares_pid:
+            arrives = event.start is StartCause.CLEAR or event.kind is HookKind.PROMPT
+            return known if arrives and known and known.session != event.process.session else None
+        if known or event.kind not in (HookKind.SESSION_START, HookKind.PROMPT):
+            return None
+        from pitboard.control.rotation.arrival import predecessor
+
+        return predecessor(self._home, event)
 
     def _due(self, process: AgentProcess, kind: HookKind) -> "Due | None":
         task_ended = kind is HookKind.TURN_END

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause
+from pitboard.providers.interface import RunningSession
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
@@ -31,7 +32,7 @@ _CHOICES = StateFiles("choices", AgentChoices)
 
 def after_event(known: AgentProcess | None, event: HookEvent) -> AgentProcess:
     """The process as it is now, given what earlier hooks left."""
-    process = event.process._replace(wakeable=event.kind is HookKind.SESSION_START)
+    process = event.process._replace(wakeable=event.process.wakeable or event.kind is HookKind.SESSION_START)
     if known and event.start is not StartCause.STARTUP:
         process = process._replace(background=known.background, model_named=known.model_named)
         if known.session == process.session and known.wakeable:
@@ -41,9 +42,14 @@ def after_event(known: AgentProcess | None, event: HookEvent) -> AgentProcess:
     return process if event.model_named is None else process._replace(model_named=event.model_named)
 
 
-def load(home: Home, pid: int) -> AgentProcess | None:
-    process = _PROCESSES.load(home, pid)
+def load(home: Home, key: int | str) -> AgentProcess | None:
+    process = _PROCESSES.load(home, key)
     return process if process and process.provider in PROVIDERS else None
+
+
+def find(home: Home, pid: int, session: str) -> AgentProcess | None:
+    """The process that has or had this session, under whichever of the two is its key."""
+    return load(home, pid) or load(home, session)
 
 
 def calling(home: Home) -> AgentProcess | None:
@@ -53,33 +59,41 @@ def calling(home: Home) -> AgentProcess | None:
     return next(filter(None, (load(home, parent.pid) for parent in psutil.Process().parents())), None)
 
 
+def running(process: AgentProcess) -> RunningSession | None:
+    """What its provider says of it now. After a clear, a process with a pid of its own has another session."""
+    provider = PROVIDERS[process.provider]
+    if process.shares_pid:
+        return next((found for found in provider.running(process.root) if found.session == process.session), None)
+    return provider.running_as(process.root, process.pid)
+
+
 def save(home: Home, process: AgentProcess) -> None:
-    is_new = not os.path.exists(_PROCESSES.path(home, process.pid))
-    _PROCESSES.save(home, process.pid, process)
+    is_new = not os.path.exists(_PROCESSES.path(home, process.key))
+    _PROCESSES.save(home, process.key, process)
     if is_new:  # once a process is often enough
-        _prune(home, spare=process.pid)
+        _prune(home, spare=str(process.key))
 
 
-def forget(home: Home, pid: int) -> None:
-    _PROCESSES.remove(home, pid)
-    remove(wake_file(home, pid))
+def forget(home: Home, key: int | str) -> None:
+    _PROCESSES.remove(home, key)
+    remove(wake_file(home, key))
 
 
 def forget_all_under(home: Home, root: str) -> None:
     """The hooks of that folder have been removed, so its sessions can no longer be rotated."""
     for process in _PROCESSES.every(home):
         if process.root == root and not process.hosted:
-            forget(home, process.pid)
+            forget(home, process.key)
 
 
-def _prune(home: Home, spare: int) -> None:
+def _prune(home: Home, spare: str) -> None:
     """Forget processes that were killed, and so ran no last hook."""
     alive = set()
-    for pid in map(int, filter(str.isdecimal, _PROCESSES.keys(home))):
-        if (process := load(home, pid)) and (pid == spare or _may_be_alive(process)):
+    for key in _PROCESSES.keys(home):
+        if (process := load(home, key)) and (key == spare or _may_be_alive(process)):
             alive.add(safe_name(process.session))
         else:
-            forget(home, pid)
+            forget(home, key)
     for session in set(_CHOICES.keys(home)) - alive:
         with suppress(OSError):
             if time.time() - os.path.getmtime(_CHOICES.path(home, session)) > _CHOICES_SECONDS:
@@ -87,17 +101,20 @@ def _prune(home: Home, spare: int) -> None:
 
 
 def _may_be_alive(process: AgentProcess) -> bool:
-    if found := PROVIDERS[process.provider].running_as(process.root, process.pid):
+    if found := running(process):
         return found.process.is_remote or found.process.is_running()
     return pid_exists(process.pid)
 
 
-def wake_file(home: Home, pid: int) -> str:
-    return home.path("wake", str(pid))
+def wake_file(home: Home, key: int | str) -> str:
+    return home.path("wake", safe_name(str(key)))
 
 
-def wake(home: Home, pid: int) -> None:
-    """The provider watches this file, and runs a hook that can start a turn."""
+def wake(home: Home, pid: int, session: str = "") -> None:
+    """Make it run a hook that can start a turn: by a prompt, or else by the file that it watches."""
+    if (process := find(home, pid, session)) and (live := PROVIDERS[process.provider].live).takes_prompts:
+        live.prompt(session)
+        return
     home.make("wake")
     with open(wake_file(home, pid), "w") as file:
         file.write(os.urandom(4).hex())

@@ -30,6 +30,12 @@ class AgentProcess(NamedTuple):
     wakeable: bool = False  # it began after set-up, and so watches its wake file
     background: BackgroundWork = BackgroundWork()  # as its last turn ended
     model_named: bool = False  # by the user, so that routing leaves it alone
+    shares_pid: bool = False  # with other sessions, so that only its session names it
+    terminal_pid: int = 0  # of the process in `terminal`, where that is another
+
+    @property
+    def key(self) -> int | str:
+        return self.session if self.shares_pid else self.pid
 
     @property
     def can_be_cleared(self) -> bool:
@@ -40,6 +46,7 @@ class AgentProcess(NamedTuple):
 class HookKind(Enum):
     SESSION_START = auto()
     PROMPT = auto()
+    BEFORE_CALL = auto()
     BEFORE_TOOL = auto()
     AFTER_TOOL = auto()
     TOOL_FAILED = auto()
@@ -47,7 +54,7 @@ class HookKind(Enum):
     TURN_END = auto()
     MODEL_SWITCH = auto()
     SESSION_END = auto()  # and the process ends too
-    WAKE = auto()  # its wake file changed
+    WAKE = auto()  # its wake file changed, or our wake prompt has begun a turn
     OTHER = auto()
 
 

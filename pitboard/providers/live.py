@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, BackgroundWork, HookEvent
+
+WAKE_PROMPT = "[Pitboard] The session monitor has a message for you."  # to which the prompt's hook adds the message
 
 
 class Typed(StrEnum):
@@ -49,6 +51,8 @@ class SubagentRun(NamedTuple):
 class LiveAgents(ABC):
     clear_command: str
     resumes_after_limit = False  # in a terminal it goes on by itself at the reset, unless it is cleared
+    clear_ends_background = False  # commands that run in the background do not outlive their session
+    takes_prompts = False  # through `prompt`, and so it watches no wake file
 
     @abstractmethod
     def keyboard(self, process: AgentProcess) -> Keyboard | None:
@@ -64,3 +68,26 @@ class LiveAgents(ABC):
 
     def subagents(self, transcript: str) -> Iterator[SubagentRun]:
         return iter(())
+
+    def background(self, process: AgentProcess) -> BackgroundWork:
+        """What runs beside the main thread now, as far as that can be known between turns' ends."""
+        runs = self.subagents(process.transcript)
+        return BackgroundWork(subagents=any(run.running and run.in_background for run in runs))
+
+    def prompt(self, session: str, words: str = WAKE_PROMPT) -> None:
+        """With `takes_prompts`: start a turn, without touching the terminal. Raises PitboardError."""
+        raise NotImplementedError
+
+    # The rest is for sessions that share a pid. No process links such a session to the one that replaced it.
+
+    def successor(self, process: AgentProcess, since: float) -> str:
+        """The session that a clear has put in its place since then, or "". It may have run no hook yet."""
+        return ""
+
+    def follows(self, event: HookEvent, session: str, since: float) -> bool:
+        """Whether this, a session's first event, is of the successor of that session."""
+        return False
+
+    def note_successor(self, old: str, new: str) -> None:
+        """From now on the new session counts as running, and the old one does not."""
+        return

@@ -9,6 +9,7 @@ FOREGROUND = "you to bring the agent back to the foreground"
 class View(NamedTuple):
     capture: str = ""  # the screen's lines, with SGR sequences for dim text
     obstacle: str = ""  # what to wait for, if keys would not reach the agent alone
+    title: str = ""
 
 
 class Terminal(Protocol):

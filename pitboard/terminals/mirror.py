@@ -37,6 +37,10 @@ class Mirror:
     def resize(self, rows: int, columns: int) -> None:
         self._screen.resize(rows, columns)
 
+    @property
+    def title(self) -> str:
+        return self._screen.title
+
     def capture(self) -> str:
         rows = (self._screen.buffer[y] for y in range(self._screen.lines))
         cells = ([row[x] for x in range(self._screen.columns)] for row in rows)

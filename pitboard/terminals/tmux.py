@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pitboard.support.errors import PitboardError
 from pitboard.terminals.base import View, foreground_obstacle
 
-_FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off}"
+_FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off} #{pane_title}"
 _CLIENT = "#{client_activity}\t#{client_pid}\t#{client_tty}\t#{client_termname}\t#{window_id}\t#{client_flags}"
 
 
@@ -46,7 +46,7 @@ class TmuxPane:
         facts, _, capture = self._tmux(
             "display-message", "-p", *target, _FACTS, ";", "capture-pane", "-ep", *target
         ).partition("\n")
-        tty, in_mode, synchronized, input_off = facts.split(" ")
+        tty, in_mode, synchronized, input_off, title = facts.split(" ", 4)
         process = foreground_obstacle(self.pid, tty)
         if process is None:
             return View(obstacle="the agent to be in its pane")
@@ -56,7 +56,7 @@ class TmuxPane:
             "you to turn synchronize-panes off" if synchronized == "1" else "",
             "the pane to accept input" if input_off == "1" else "",
         )
-        return View(capture, next(filter(None, obstacles), ""))
+        return View(capture, next(filter(None, obstacles), ""), title)
 
     def press(self, key: str) -> None:
         self._tmux("send-keys", "-t", self.pane, "-H", *(f"{byte:02x}" for byte in key.encode()))

@@ -32,7 +32,8 @@ class WrappedTerminal:
     def view(self) -> View:
         answer = self._ask()
         obstacle = foreground_obstacle(self.pid, answer["tty"])
-        return View(answer["capture"], "the agent to be in its terminal" if obstacle is None else obstacle)
+        obstacle = "the agent to be in its terminal" if obstacle is None else obstacle
+        return View(answer["capture"], obstacle, answer.get("title", ""))
 
     def press(self, key: str) -> None:
         self._ask(send=key)

@@ -101,7 +101,8 @@ class _PassThrough:
             connection.settimeout(1)
             request = orjson.loads(connection.makefile("rb").readline(1 << 16))
             terminal = psutil.Process(self.child.pid).terminal() or ""
-            connection.sendall(orjson.dumps({"tty": terminal, "capture": self.mirror.capture()}))
+            shown = {"tty": terminal, "capture": self.mirror.capture(), "title": self.mirror.title}
+            connection.sendall(orjson.dumps(shown))
             self.input += request.get("send", "").encode()  # not reached if the worker has given up waiting
 
 

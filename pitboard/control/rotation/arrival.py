@@ -9,7 +9,7 @@ from pitboard.control.rotation.stages import Outcome
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import note, store
 from pitboard.handoff.fit import CAP, fit, length
-from pitboard.providers.hooks import AgentProcess, HookReply
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookReply
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
@@ -29,6 +29,19 @@ class Arrival(NamedTuple):
     handoff: note.Note | None
     fault: str  # why there is no handoff
     was_injected: bool
+    with_prompt: bool = False  # the handoff arrives together with a prompt
+
+
+def predecessor(home: Home, event: HookEvent) -> AgentProcess | None:
+    """For the first event of a session that shares its pid: the one whose handoff it is owed."""
+    new, live = event.process, PROVIDERS[event.process.provider].live
+    for rotation in records.every(home):
+        may_be_owed = rotation.stage is Stage.WRITTEN or stages.is_owed_to_successor(rotation, late=False)
+        if rotation.new_session == new.session or (
+            may_be_owed and not rotation.new_session and live.follows(event, rotation.session, rotation.written_at)
+        ):
+            return new._replace(session=rotation.session, transcript=live.transcript(new, rotation.session))
+    return None
 
 
 def settled(home: Home, rotation: Rotation) -> Rotation:
@@ -50,24 +63,27 @@ def read(rotation: Rotation, old: AgentProcess, new: AgentProcess, late: bool) -
     with suppress(OSError), open(new.transcript, "rb") as file:
         was_injected = late and note.MARKER.encode() in file.read(_START_OF_TRANSCRIPT)
     end = safety.log_end(provider.log, provider.live.transcript(old, old.session))
-    return Arrival(new.session, late, end.last_turn_at, handoff, fault, was_injected)
+    return Arrival(
+        new.session, late, end.last_turn_at, handoff, fault, was_injected, with_prompt=late or new.shares_pid
+    )
 
 
 def decide(rotation: Rotation, found: Arrival, now: float) -> Outcome:
     # A hook saves the new session before it answers, so the old one at a prompt means that it never did.
     died_delivering = rotation.stage is Stage.DONE and rotation.new_session == found.new_session and found.late
-    if died_delivering and not rotation.redelivered and not found.was_injected:
+    if died_delivering and not rotation.owes_handoff and not rotation.redelivered and not found.was_injected:
         rotation = rotation._replace(redelivered=True)
     elif not stages.is_owed_to_successor(rotation, found.late):
         reason = "the session was cleared before a handoff could be passed on"
         return Outcome(rotation.abandoned(reason, now) if rotation.active else rotation)
-    if found.last_turn_at > rotation.written_at:
+    if found.last_turn_at > rotation.written_at and not rotation.owes_handoff:
         return Outcome(stages.gone_stale(rotation, now))
     if not found.handoff:
         notice = f"Pitboard: {found.fault} /resume brings back the old conversation."
         return Outcome(rotation.ended(found.fault, now, nudge=False), HookReply(notice=notice))
-    reply = HookReply(context=injected(rotation, found.handoff, found.late), notice=notice_of(rotation, found.handoff))
-    return Outcome(stages.done(rotation, found.new_session, now, nudge=not found.late), reply)
+    context = injected(rotation, found.handoff, found.with_prompt)
+    reply = HookReply(context=context, notice=notice_of(rotation, found.handoff))
+    return Outcome(stages.done(rotation, found.new_session, now, nudge=not found.with_prompt), reply)
 
 
 def injected(rotation: Rotation, handoff: note.Note, with_prompt: bool = False) -> str:

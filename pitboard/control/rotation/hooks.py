@@ -17,7 +17,7 @@ from pitboard.support.home import Home
 class RotationFacts(NamedTuple):
     now: float
     rotation: Rotation | None
-    event: HookEvent  # with the background subagents that its payload does not list
+    event: HookEvent  # with the background work that its payload does not list
     arrival: Arrival | None = None
     due: Due | None = None
     is_idle: bool = False
@@ -31,8 +31,9 @@ def respond(home: Home, event: HookEvent, due: Due | None, replaced: AgentProces
             return HookReply()
         if records.replace(home, facts.rotation, outcome.rotation):
             break
-    if replaced and outcome.reply.context and not outcome.rotation.redelivered:
+    if replaced and outcome.reply.context and facts.rotation and facts.rotation.stage is not Stage.DONE:
         records.note_done(home, replaced.provider, replaced.root, outcome.rotation)
+        PROVIDERS[replaced.provider].live.note_successor(replaced.session, event.process.session)
     records.tend(home, outcome.rotation)
     return outcome.reply
 
@@ -44,6 +45,8 @@ def _read(home: Home, event: HookEvent, due: Due | None, replaced: AgentProcess 
         rotation = arrival.settled(home, rotation)
         found = arrival.read(rotation, replaced, process, late=event.kind is HookKind.PROMPT)
         return RotationFacts(time.time(), rotation, event, arrival=found)
+    if event.kind is HookKind.WAKE and provider.live.takes_prompts:  # our prompt has begun a turn of its own
+        return RotationFacts(time.time(), rotation, event, is_idle=True)
     if event.kind is HookKind.WAKE:
         running = provider.running_as(process.root, process.pid)
         is_idle = running is not None and running.state in (RunState.IDLE, RunState.BACKGROUND)
@@ -51,17 +54,19 @@ def _read(home: Home, event: HookEvent, due: Due | None, replaced: AgentProcess 
     if due and due.method is Method.IN_PLACE:  # which background work outlives
         event = event._replace(background=BackgroundWork())
     elif event.kind is HookKind.AFTER_TOOLS and (due or (rotation and rotation.stage is Stage.REQUESTED)):
-        subagents = any(run.running and run.in_background for run in provider.live.subagents(process.transcript))
-        event = event._replace(background=event.background._replace(subagents=subagents))
+        beside = provider.live.background(process)
+        event = event._replace(background=beside._replace(commands=event.background.commands + beside.commands))
         if due and not process.hosted and not provider.live.keyboard(process):
             due = None  # it runs in an editor that passed on the name of its own pane
+    if event.background.commands and provider.live.clear_ends_background:
+        due = None  # nobody has seen the warning
     return RotationFacts(time.time(), rotation, event, due=due)
 
 
 def decide(facts: RotationFacts) -> Outcome | None:
     now, event, outcome = facts.now, facts.event, None
     rotation = facts.rotation and facts.rotation.as_of(now)
-    if rotation and rotation.pid == event.process.pid:
+    if rotation and (rotation.pid == event.process.pid or event.process.shares_pid):
         if facts.arrival:
             return arrival.decide(rotation, facts.arrival, now)
         if event.kind is HookKind.WAKE:  # a busy agent's next hook will pass the message on
@@ -72,7 +77,7 @@ def decide(facts: RotationFacts) -> Outcome | None:
         return outcome
     if rotation and (rotation.active or (rotation.stage is Stage.ENDED and facts.due.follows_too_soon(rotation.calls))):
         return outcome
-    if safety.background(event.background) or (event.kind is HookKind.TURN_END and safety.question(event.reply)):
+    if safety.background(event.background) or (event.kind is HookKind.TURN_END and safety.question_at(event)):
         return outcome
     begun = Rotation(
         session=event.process.session,

@@ -17,6 +17,7 @@ from pitboard.support.state_files import StateFiles
 _MOST_REVIVALS = 5
 _WORKER_START_SECONDS = 3
 _KEPT_SECONDS = 86_400
+_OWED_SECONDS = 30 * 86_400
 
 
 def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +50,8 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
             return False
         _FILES.save(home, after.session, after)
     if after.stage is Stage.ENDED and after.owes_nudge and before and before.active:
-        processes.wake(home, after.pid)
+        with background.logging_faults(home, "wake"):
+            processes.wake(home, after.pid, after.session)
     if after.method is Method.IN_PLACE and (not before or before.stage is not after.stage):
         presence.call(home, after.pid)
     if before and before.stage is not after.stage:
@@ -67,7 +69,7 @@ def _alert(home: Home, rotation: Rotation) -> None:
     }
     failed = rotation.stage is Stage.ENDED and rotation.offers_extracted
     if (outcome := "was not rotated" if failed else outcomes.get(rotation.stage)) and (
-        process := processes.load(home, rotation.pid)
+        process := processes.find(home, rotation.pid, rotation.session)
     ):
         from pitboard.alerts import outbox, rules
 
@@ -137,6 +139,6 @@ def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:
 
 def prune(home: Home) -> None:
     for rotation in every(home):
-        if time.time() - rotation.deadline > _KEPT_SECONDS:
+        if time.time() - rotation.deadline > (_OWED_SECONDS if rotation.owes_handoff else _KEPT_SECONDS):
             _FILES.remove(home, rotation.session)
             remove(lease_file(home, rotation.session))

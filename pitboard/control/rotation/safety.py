@@ -12,13 +12,18 @@ from pitboard.parsers.base import Format
 from pitboard.parsers.events import Call, Events, TimelineKind
 from pitboard.parsers.lines import feed
 from pitboard.parsers.tools import command_kind
-from pitboard.providers.hooks import BackgroundWork
+from pitboard.providers.hooks import BackgroundWork, HookEvent, Reason
 
 _TAIL = 1 << 19
 
 
 def question(reply: str) -> Obstacle | None:
     return Obstacle.ANSWER if closing_question(reply) else None
+
+
+def question_at(event: HookEvent) -> Obstacle | None:
+    """At the end of a turn, which may have asked through a tool."""
+    return Obstacle.ANSWER if event.waits is Reason.QUESTION else question(event.reply)
 
 
 def background(work: BackgroundWork) -> Obstacle | None:

@@ -3,7 +3,8 @@
 import sqlite3
 from contextlib import closing, suppress
 
-from pitboard.control.rotation import records, steps
+from pitboard.control import processes
+from pitboard.control.rotation import records, steps, wording
 from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose
@@ -22,7 +23,9 @@ def origin_of(process: AgentProcess, title: str = "") -> Origin:
 
 def save(home: Home, process: AgentProcess, rotation: Rotation) -> Rotation | None:
     title = rotation.title or _title(home, process)
-    running = process.background.commands
+    running, live = process.background.commands, PROVIDERS[process.provider].live
+    if live.clear_ends_background:
+        running = tuple(f"{command}  # {wording.ENDS_AT_CLEAR}" for command in live.background(process).commands)
     path = store.save(
         home, compose(origin_of(process, title), rotation.written, rotation.goal, running, rotation.reply)
     )
@@ -34,5 +37,5 @@ def _title(home: Home, process: AgentProcess) -> str:
         with closing(ledger), suppress(sqlite3.Error):
             if title := queries.chain_name(ledger, process.session):
                 return title
-    found = PROVIDERS[process.provider].running_as(process.root, process.pid)
+    found = processes.running(process)
     return found.name if found else ""

@@ -51,6 +51,8 @@ def on_event(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
         rotation = gone_stale(rotation, now, nudge=True)
     if event.kind is HookKind.BEFORE_TOOL and rotation.stage is Stage.ASKED:
         return Outcome(rotation._replace(refusals=rotation.refusals + 1), HookReply(refusal=wording.REFUSAL))
+    if event.kind is HookKind.BEFORE_CALL:  # where a refused tool has no event of its own
+        return Outcome(_unless_stubborn(rotation, now))
     if event.kind is HookKind.AFTER_TOOLS:
         return _after_tools(rotation, event, now)
     return _at_turn_end(rotation, event, now) if event.kind is HookKind.TURN_END else Outcome(rotation)
@@ -73,10 +75,15 @@ def _on_prompt(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
     return Outcome(rotation, _say(wording.WITHDRAWN if withdraws else ""))
 
 
-def _after_tools(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
+def _unless_stubborn(rotation: Rotation, now: float) -> Rotation:
     if rotation.stage is Stage.ASKED and rotation.refusals > _MOST_REFUSALS:
-        rotation = rotation.ended("the agent kept calling tools instead of writing a handoff", now, True)
-    elif rotation.stage is Stage.REQUESTED and not rotation.extracted:
+        return rotation.ended("the agent kept calling tools instead of writing a handoff", now, True)
+    return rotation
+
+
+def _after_tools(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
+    rotation = _unless_stubborn(rotation, now)
+    if rotation.stage is Stage.REQUESTED and not rotation.extracted:
         if obstacle := safety.background(event.background):
             return Outcome(rotation.waiting(obstacle))
         return ask(rotation._replace(resumes=True, reply=""), now)
@@ -90,7 +97,7 @@ def _at_turn_end(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
     if rotation.stage is not Stage.REQUESTED:
         return carry_on(rotation)
     # An agent that asks has stopped by itself, and only the user's answer may start it again.
-    question = safety.question(event.reply)
+    question = safety.question_at(event)
     rotation = rotation._replace(resumes=rotation.resumes and not question)
     if event.process.hosted:
         return Outcome(rotation)  # the host gets its result untouched, and asks for the handoff in a turn of its own
@@ -102,7 +109,7 @@ def _at_turn_end(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
 
 def _take_handoff(rotation: Rotation, event: HookEvent, now: float) -> Outcome:
     parts = note.parse(event.reply).parts
-    question = None if parts else safety.question(event.reply)
+    question = None if parts else safety.question_at(event)
     if obstacle := question or safety.background(event.background):
         # A handoff written now would be stale by the time it could be used.
         waiting = rotation._replace(resumes=rotation.resumes and not question, owes_withdrawal=True)
@@ -135,6 +142,8 @@ def is_owed_to_successor(rotation: Rotation, late: bool) -> bool:
     """
     if rotation.method is Method.IN_PLACE:
         return False
+    if rotation.stage is Stage.DONE:
+        return rotation.owes_handoff
     if rotation.stage is Stage.ENDED:
         return rotation.typed is Typed.ENTER  # whatever ended it, our clear must not be left without its handoff
     stages = (Stage.CLEARING, Stage.UNDELIVERED) if late else (Stage.REVIEW, Stage.READY, Stage.CLEARING)
@@ -143,4 +152,4 @@ def is_owed_to_successor(rotation: Rotation, late: bool) -> bool:
 
 def done(rotation: Rotation, new_session: str, now: float, nudge: bool) -> Rotation:
     arrived = rotation._replace(new_session=new_session, owes_nudge=rotation.resumes and nudge, owes_withdrawal=False)
-    return arrived.moved(Stage.DONE, now)
+    return arrived._replace(owes_handoff=False).moved(Stage.DONE, now)

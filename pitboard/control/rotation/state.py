@@ -66,6 +66,7 @@ class Rotation(NamedTuple):
     new_session: str = ""
     owes_nudge: bool = False  # the agent has yet to be told to carry on
     owes_withdrawal: bool = False  # its conversation holds a request for a handoff that it must not act on
+    owes_handoff: bool = False  # the fresh session has yet to run the hook that takes it
     offers_extracted: bool = False
     redelivered: bool = False
     revivals: int = 0

@@ -44,6 +44,7 @@ class Observation(NamedTuple):
     background_runs: bool = False  # the commands in `process.background` have not all ended
     typing_obstacle: str = ""  # what keeps us from typing a clear
     command_shows: bool = False  # our command is still in its prompt box
+    successor: str = ""  # a session that has taken its place, and will run no hook before its first turn
     plugin_alive: bool = False
     compacted_at: float = 0
 
@@ -66,6 +67,8 @@ def next_step(rotation: Rotation, seen: Observation) -> NextStep:
         return NextStep(rotation, Action.SAVE if seen.now - rotation.written_at >= _LOG_LAG_SECONDS else None)
     if not rotation.active:
         return NextStep(rotation)
+    if seen.successor:
+        return NextStep(stages.done(rotation, seen.successor, seen.now, nudge=False)._replace(owes_handoff=True))
     if seen.doing in (Doing.GONE, Doing.REPLACED):
         return NextStep(_without_session(rotation, seen))
     if rotation.method is Method.IN_PLACE:
@@ -134,6 +137,8 @@ def _unless_plugin_failed(rotation: Rotation, seen: Observation) -> Rotation:
 def _at_safe_point(rotation: Rotation, seen: Observation) -> NextStep:
     if obstacle := idle_obstacle(seen):
         return NextStep(rotation.waiting(obstacle))
+    if seen.doing is Doing.WORKING and seen.process.background.subagents:
+        return NextStep(rotation.waiting(Obstacle.SUBAGENTS))
     if seen.doing is Doing.WORKING and rotation.obstacle not in (Obstacle.SUBAGENTS, Obstacle.BACKGROUND_CHECK):
         return NextStep(rotation.waiting("the turn to end" if rotation.extracted else "the current step to finish"))
     if not seen.idle:

@@ -18,6 +18,7 @@ REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff 
 RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
 CARRY_ON = f"{TAG} The rotation was called off. Do not write a handoff; carry on with the task in this conversation."
 GO_ON = f"{TAG} Your turn was stopped for a rotation that did not happen. Carry on where you were."
+ENDS_AT_CLEAR = "ends with the old session; start it again if it is needed"
 WITHDRAWN = f"{TAG} The earlier request for a handoff is withdrawn. Do not write one; do what the user asks."
 
 

@@ -5,7 +5,7 @@ import time
 
 from pitboard.control import processes
 from pitboard.control.plugin import presence
-from pitboard.control.rotation import records, safety, saving, steps
+from pitboard.control.rotation import records, safety, saving, stages, steps, wording
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.control.rotation.steps import Action, Doing, IdleFacts, Observation
 from pitboard.handoff import store
@@ -37,7 +37,7 @@ class Worker:
             time.sleep(_POLL_SECONDS)
 
     def step(self, before: Rotation) -> None:
-        latest = processes.load(self._home, self._process.pid)
+        latest = processes.load(self._home, self._process.key)
         self._process = latest if latest and latest.session == self._process.session else self._process
         types = before.method is Method.NEW_SESSION and before.stage in _TYPING_STAGES
         keyboard = self._provider.live.keyboard(self._process) if types else None
@@ -47,9 +47,9 @@ class Worker:
         if not records.replace(self._home, before, rotation):
             return
         if rotation.stage is Stage.DONE:
-            records.note_done(self._home, self._provider.name, self._process.root, rotation)
+            self._finish(rotation)
         elif action is Action.WAKE:
-            processes.wake(self._home, self._process.pid)
+            processes.wake(self._home, self._process.pid, self._process.session)
         elif action is Action.SAVE:
             saving.save(self._home, self._process, rotation)
         elif action is Action.CLEAR and keyboard:
@@ -57,8 +57,15 @@ class Worker:
         elif action is Action.TAKE_BACK and keyboard:
             self._take_back(keyboard, "")
 
+    def _finish(self, rotation: Rotation) -> None:
+        records.note_done(self._home, self._provider.name, self._process.root, rotation)
+        if rotation.owes_handoff:
+            self._provider.live.note_successor(rotation.session, rotation.new_session)
+            if rotation.resumes:
+                self._provider.live.prompt(rotation.new_session, wording.resume(rotation.handoff))
+
     def _look(self) -> tuple[Doing, RunState]:
-        found = self._provider.running_as(self._process.root, self._process.pid)
+        found = processes.running(self._process)
         if not found or not found.process.is_running():
             return Doing.GONE, RunState.UNKNOWN
         if found.session != self._process.session:
@@ -75,6 +82,7 @@ class Worker:
         if doing is Doing.IDLE and seconds >= steps.SETTLE_SECONDS:
             self._idle = self._idle_facts(rotation)
         by_hand = f"you to type {self._provider.live.clear_command} in the agent"
+        is_owed = stages.is_owed_to_successor(rotation, late=False)
         return Observation(
             now=time.time(),
             process=self._process,
@@ -84,6 +92,7 @@ class Worker:
             background_runs=state is RunState.BACKGROUND,
             typing_obstacle=keyboard.obstacle(rotation.typed) if keyboard else by_hand,
             command_shows=bool(keyboard and rotation.typed and keyboard.command_shows()),
+            successor=self._provider.live.successor(self._process, rotation.written_at) if is_owed else "",
         )
 
     def _observe_plugin(self, rotation: Rotation, seen: Observation) -> Observation:
@@ -106,7 +115,7 @@ class Worker:
         return IdleFacts(
             reply=reply,
             last_turn_at=end.last_turn_at,
-            is_cold=cold_at is None or time.time() > cold_at,
+            is_cold=bool(lifetimes) if cold_at is None else time.time() > cold_at,
             continues_at=(end.limit_resets_at or None) if continues else None,
         )
 
@@ -147,7 +156,7 @@ def main(session: str) -> None:
             # From here on the lease alone says whether a worker lives.
             rotation = records.update(home, session, lambda found, _: found._replace(worker_started_at=0))
             try:
-                if not rotation or not (process := processes.load(home, rotation.pid)):
+                if not rotation or not (process := processes.find(home, rotation.pid, session)):
                     raise PitboardError("the agent exited")
                 # A revived worker may come after the clear.
                 transcript = PROVIDERS[process.provider].live.transcript(process, session)

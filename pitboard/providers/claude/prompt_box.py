@@ -1,17 +1,12 @@
 """Finding Claude Code's prompt box on a captured screen."""
 
 import re
-from typing import NamedTuple
 
+from pitboard.providers.keyboard import PromptBox
 from pitboard.terminals.capture import FAINT, plain_and_solid
 
 _PROMPT = "❯"
 _MOST_FOOTER_LINES = 24  # status lines, hints and the command menu
-
-
-class PromptBox(NamedTuple):
-    text: str
-    stashed: bool
 
 
 def prompt_box(capture: str) -> PromptBox | None:

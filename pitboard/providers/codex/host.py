@@ -1,0 +1,75 @@
+"""Codex's processes: the one that runs a thread, the commands that it started, and those that show threads.
+
+Most hooks need none of this, and psutil is slow to import.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.support.processes import ProcessId
+
+_NAME = "codex"
+_HEADLESS = {"exec", "e", "review"}
+
+
+class Command(NamedTuple):
+    pid: int
+    text: str
+    thread: str  # or subagent, that started it
+    started: float
+
+
+def above_this_hook() -> tuple[ProcessId, bool]:
+    """The process that runs this hook, through a shell or not, and whether a user can answer it."""
+    import psutil
+
+    above = psutil.Process().parents()
+    found = next((process for process in above if process.name().startswith(_NAME)), above[0])
+    return ProcessId(found.pid, found.create_time()), not _HEADLESS.intersection(found.cmdline()[1:])
+
+
+def program(pid: int) -> str:
+    """The very one that this process runs, whatever PATH holds here, unless an update has replaced it."""
+    import psutil
+
+    with suppress(psutil.Error):
+        path = psutil.Process(pid).exe()
+        if os.path.basename(path).startswith(_NAME) and os.access(path, os.X_OK):
+            return path
+    return _NAME
+
+
+def commands(pid: int, thread: str) -> tuple[Command, ...]:
+    """Those that the thread or its subagents started, and that still run."""
+    import psutil
+
+    # Linux counts a process's start from a boot time that it rounds to a second.
+    is_rounded = hasattr(time, "CLOCK_BOOTTIME")
+    rounding = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time() if is_rounded else 0
+    found = []
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            with suppress(psutil.Error):
+                variables = child.environ()
+                if "CODEX_TOOL_CALL_ID" in variables and variables.get("CODEX_SESSION_ID") == thread:
+                    starter, text = variables.get("CODEX_THREAD_ID", thread), _command_text(child.cmdline())
+                    found.append(Command(child.pid, text, starter, child.create_time() + rounding))
+    return tuple(found)
+
+
+def _command_text(words: list[str]) -> str:
+    """Without the sandbox and the shell around it."""
+    return words[-1] if words[-2:-1] in (["-c"], ["-lc"]) else " ".join(words)
+
+
+def in_terminals() -> Iterator[tuple[int, dict[str, str]]]:
+    """The pid and the environment of each Codex that has a terminal."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.name().startswith(_NAME) and process.terminal():
+                yield process.pid, process.environ()

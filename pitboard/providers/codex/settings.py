@@ -1,0 +1,76 @@
+"""Codex's config.toml, and the one thing that Pitboard wants in it: the thread's id in the terminal's title."""
+
+import os
+import tomllib
+from typing import Any
+
+from pitboard.parsers.base import Json, mapping
+from pitboard.support.errors import PitboardError
+
+ID_ITEM = "thread-id"
+_ID_ITEMS = (ID_ITEM, "session-id")
+_DEFAULT_TITLE = ["activity", "thread-name", "project-name"]
+_LARGEST = 8 << 20
+
+
+def file_in(root: str) -> str:
+    return os.path.join(root, "config.toml")
+
+
+def text_of(root: str) -> str:
+    try:
+        if os.path.getsize(file_in(root)) > _LARGEST:
+            raise ValueError("it is over 8 MiB")
+        with open(file_in(root), encoding="utf-8-sig", newline="") as file:
+            tomllib.loads(text := file.read())
+    except FileNotFoundError:
+        return ""
+    except (ValueError, OSError, RecursionError) as error:
+        message = f"{file_in(root)} was left untouched, because it does not parse: {error}. Mend it first."
+        raise PitboardError(message) from None
+    return text
+
+
+def read(root: str) -> Json:
+    return tomllib.loads(text_of(root))
+
+
+def title_items(settings: Json) -> Any:
+    """None where Codex's default applies."""
+    return mapping(settings.get("tui")).get("terminal_title")
+
+
+def title_has_id(settings: Json) -> bool:
+    return isinstance(items := title_items(settings), list) and any(item in _ID_ITEMS for item in items)
+
+
+def with_id_in_title(text: str) -> str:
+    """Unchanged if it is there, or if the user has turned the title off."""
+    import tomlkit
+
+    settings = tomllib.loads(text)
+    items, document = title_items(settings), tomlkit.parse(text)
+    if not isinstance(settings.get("tui", {}), dict) or title_has_id(settings):
+        return text
+    if items is None:
+        document.setdefault("tui", tomlkit.table())["terminal_title"] = [*_DEFAULT_TITLE, ID_ITEM]
+    elif items and isinstance(items, list):
+        document.setdefault("tui")["terminal_title"].append(ID_ITEM)
+    return tomlkit.dumps(document)
+
+
+def without_id_in_title(text: str, had_title: bool) -> str:
+    """`had_title` is whether the user had a title of their own before set-up."""
+    import tomlkit
+
+    items, document = title_items(tomllib.loads(text)), tomlkit.parse(text)
+    if not isinstance(items, list) or ID_ITEM not in items:
+        return text
+    table = document.setdefault("tui")
+    if had_title or items != [*_DEFAULT_TITLE, ID_ITEM]:
+        table["terminal_title"].remove(ID_ITEM)
+        return tomlkit.dumps(document)
+    del table["terminal_title"]
+    if not table:
+        del document["tui"]
+    return tomlkit.dumps(document)

@@ -1,0 +1,132 @@
+"""The threads that run. Codex keeps no registry that says so, so its hooks keep this one."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.parsers.codex.turns import last_turn
+from pitboard.providers.codex.host import Command, commands
+from pitboard.providers.hooks import Reason
+from pitboard.providers.interface import RunningSession, RunState
+from pitboard.support.home import Home
+from pitboard.support.processes import ProcessId, pid_exists
+from pitboard.support.state_files import StateFiles
+from pitboard.terminals.address import TerminalAddress
+
+LOCKS = "thread-writer-locks"  # under its home: a file for each thread that is loaded
+_KEPT_SECONDS = 7200  # for as long as the board would otherwise guess at an ended thread's state
+
+
+class Member(NamedTuple):
+    """A thread or one of its subagents."""
+
+    id: str
+    transcript: str
+
+
+class Dialog(NamedTuple):
+    member: Member
+    reason: Reason
+    words: str
+    at: float
+
+
+class Thread(NamedTuple):
+    id: str
+    root: str
+    transcript: str = ""
+    cwd: str = ""
+    host: ProcessId = ProcessId(0)  # runs it and its hooks: the shared daemon, or else the terminal's own process
+    interactive: bool = True
+    terminal: TerminalAddress = TerminalAddress()  # which was proven to show it
+    terminal_pid: int = 0
+    shows_another: bool = False  # that terminal did, when last seen
+    client: str = ""  # what stands in for a terminal that is not proven
+    dialogs: tuple[Dialog, ...] = ()
+    question: str = ""  # asked through a tool that does not wait, with no other tool since
+    subagents: tuple[Member, ...] = ()
+    commands: tuple[Command, ...] = ()  # that ran as its last turn ended
+    successor: str = ""  # which took its place in a rotation
+    ended: bool = False
+
+    @property
+    def has_running_subagents(self) -> bool:
+        return any(last_turn(each.transcript).is_open for each in self.subagents)
+
+    def running_commands(self) -> tuple[Command, ...]:
+        return commands(self.host.pid, self.id)
+
+
+_FILES = StateFiles("codex-threads", Thread)
+
+
+def load(thread: str) -> Thread | None:
+    return _FILES.load(Home.find(), thread)
+
+
+def every(root: str) -> Iterator[Thread]:
+    return (thread for thread in _FILES.every(Home.find()) if thread.root == root)
+
+
+def update(known: Thread, change: Callable[[Thread], Thread]) -> Thread:
+    """Hooks of a thread and of its subagents run side by side, so the change is made on the latest record."""
+    home = Home.find()
+    with _FILES.lock(home):
+        latest = _FILES.load(home, known.id)
+        if (changed := change(latest or known)) != latest:
+            _FILES.save(home, known.id, changed)
+    return changed
+
+
+def prune() -> None:
+    home = Home.find()
+    for key in _FILES.keys(home):
+        with suppress(OSError):
+            is_old = time.time() - os.path.getmtime(_FILES.path(home, key)) > _KEPT_SECONDS
+            if is_old and not ((thread := load(key)) and is_loaded(thread)):
+                _FILES.remove(home, key)
+
+
+def is_loaded(thread: Thread) -> bool:
+    """The hook that tells of its end has a second to run, so the lock is asked too, where this version has locks."""
+    locks = os.path.join(thread.root, LOCKS)
+    is_locked = os.path.exists(os.path.join(locks, f"{thread.id}.lock")) or not os.path.isdir(locks)
+    return not thread.ended and is_locked and thread.host.is_running()
+
+
+def session_of(thread: Thread) -> RunningSession:
+    """One that is over has no process."""
+    gone = RunningSession(thread.id, ProcessId(0), RunState.UNKNOWN, cwd=thread.cwd)
+    if thread.successor or not is_loaded(thread):
+        return gone
+    turn, dialog = last_turn(thread.transcript), next(filter(lambda each: _is_open(thread, each), thread.dialogs), None)
+    if dialog:
+        state = RunState.WAITING
+    elif turn.is_open or thread.has_running_subagents:
+        state = RunState.WORKING
+    elif thread.question:
+        state = RunState.WAITING
+    else:
+        state = RunState.BACKGROUND if any(pid_exists(each.pid) for each in thread.commands) else RunState.IDLE
+    return RunningSession(
+        session=thread.id,
+        process=thread.host,
+        state=state,
+        waiting_for=dialog.words if dialog else thread.question * (state is RunState.WAITING),
+        cwd=thread.cwd,
+        interactive=thread.interactive,
+        updated=dialog.at if dialog else time.time() if thread.dialogs and turn.is_open else turn.at,
+        wants_permission=bool(dialog and dialog.reason is Reason.PERMISSION),
+    )
+
+
+def _is_open(thread: Thread, dialog: Dialog) -> bool:
+    """No hook tells of an approval, but the command that was approved starts."""
+    if not last_turn(dialog.member.transcript).is_open:
+        return False
+    started = (each.started for each in thread.running_commands() if each.thread == dialog.member.id)
+    return sum(at > dialog.at for at in started) <= sum(
+        other.member == dialog.member and other.at < dialog.at for other in thread.dialogs
+    )
