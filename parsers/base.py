@@ -23,6 +23,16 @@ class Malformed(ValueError):
     """A line is no sound record. It costs that line and nothing else. Any other exception is a fault of ours."""
 
 
+UNKNOWN_FORMAT = "its format is not one that this Pitboard knows. A newer Pitboard may read it"
+
+
+class UnknownFormat(OSError):
+    """A file is where a tool keeps its logs, but is laid out in another way. It costs that file and nothing else."""
+
+    def __init__(self) -> None:
+        super().__init__(0, UNKNOWN_FORMAT)
+
+
 class Parser(ABC):
     """Reads one file's lines in order. `state` is JSON, and lets a later parser carry on where this one stopped."""
 
@@ -33,6 +43,11 @@ class Parser(ABC):
         self.events.reused_ids.update(state.get(REUSED_IDS, ()))
         self.start_over: Json | None = None  # set if earlier lines were misread: the state to read them again with
 
+    @property
+    def is_unknown(self) -> bool:
+        """Whether the lines so far are of a format that it was not written for. The user then gets a notice."""
+        return False
+
     @abstractmethod
     def feed(self, line: bytes, position: int) -> None:
         """Add the line's events to `self.events`, or raise Malformed."""
@@ -40,6 +55,44 @@ class Parser(ABC):
     @abstractmethod
     def finish(self) -> Events:
         """Sum up the lines fed, and bring `state` up to date."""
+
+
+class NoLines(Parser):
+    """For a format whose logs are all changed in place."""
+
+    def feed(self, line: bytes, position: int) -> None:
+        raise Malformed("this format has no lines")
+
+    def finish(self) -> Events:
+        return self.events
+
+
+class Changes(NamedTuple):
+    """What one read of a database or a document found. It may repeat events, and never takes one back."""
+
+    events: Events
+    skipped: int = 0  # malformed records, in the whole log
+    more: bool = False  # it stopped early, to bound memory
+    notice: str = ""  # why a part of it could not be read
+
+
+class HeldSession(NamedTuple):
+    """One of the conversations in a database or a document."""
+
+    path: str
+    session: str  # its root's id, if it is a subagent's
+    modified: float
+
+
+class InPlace(NamedTuple):
+    """How to read logs that their tool changes in place: see in_place.py. Each is given a path, and raises OSError."""
+
+    applies_to: Callable[[str], bool]  # by its name; other logs of the format are appended lines
+    recognises: Callable[[str], bool]  # by its content, for a file that the user named
+    changes: Callable[[str, Json], Changes]  # since the last read, which it notes in the JSON
+    sessions: Callable[[str], list[HeldSession]]
+    as_lines: Callable[[str], bytes]  # one session's records, for `Format.steps`
+    tool_record: Callable[[str, str], Json]  # given a tool call's id: its record, for `Format.describe_tool`
 
 
 class Format(NamedTuple):
@@ -51,7 +104,8 @@ class Format(NamedTuple):
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
     version: int = 1  # raise it when the parser would make other rows of the same log: logs are then read again
-    home_files: tuple[str, ...] = ()  # files of a home, outside its log folders, that the parser reads too
+    folders: tuple[str, ...] | None = None  # that logs lie in, under a log folder: a name or "*" for each level
+    in_place: InPlace | None = None
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
     # The files that hold a session's conversation, oldest first, each with the offset at which its part ends.
     history: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]

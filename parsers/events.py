@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 SIDE = "side:"
 HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
+COMPACTION_THREAD = SIDE + "compaction"
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
 FLEX = ":flex"  # ends the model of a call on OpenAI's slow tier, which is priced as a model of its own
 STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
@@ -51,6 +52,15 @@ class Activity(StrEnum):
     WORKING = "working"
     IDLE = "idle"
     ASKING = "asking"
+
+
+class Owner(NamedTuple):
+    """The fields that follow the id in a call, a tool call and a timeline event."""
+
+    session: str
+    thread: str
+    at: float
+    rank: int
 
 
 class Call(NamedTuple):

@@ -8,7 +8,17 @@ from pitboard.parsers.events import PromptKind, ToolKind
 
 HANDOFF_MARKER = "<!-- pitboard handoff 1 "
 _HALF = (1 << 31) - 1
-TASK_LIST_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "update_plan", "todowrite", "write_todos")
+TASK_LIST_TOOLS = (
+    "TodoWrite",
+    "TaskCreate",
+    "TaskUpdate",
+    "update_plan",
+    "todowrite",
+    "write_todos",
+    "todowrite",
+    "write_todos",
+    "update_todo",
+)
 _WRAPPERS = (
     r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
     r"(?:bundle|pnpm|npm|yarn|mise) exec)"

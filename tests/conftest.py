@@ -11,7 +11,20 @@ from pitboard.ledger.workspace import Workspace
 from tests.logs import Transcript
 from tests.rollouts import Rollout
 
-_AMBIENT = ("CLAUDE", "ANTHROPIC", "CODEX", "PITBOARD", "XDG_", "TMUX", "OTEL_", "NO_COLOR", "FORCE_COLOR")
+_AMBIENT = (
+    "CLAUDE",
+    "ANTHROPIC",
+    "CODEX",
+    "OPENCODE",
+    "GEMINI",
+    "COPILOT",
+    "PITBOARD",
+    "XDG_",
+    "TMUX",
+    "OTEL_",
+    "NO_COLOR",
+    "FORCE_COLOR",
+)
 _AMBIENT += ("DBUS_", "KITTY_", "STY", "TERM_PROGRAM")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support import config
 from tests.logs import iso
 
@@ -41,7 +41,6 @@ def test_a_third_tool_is_one_module_and_one_entry(monkeypatch, tmp_path, totals,
     module = {}
     exec(blocks("adding-a-tool.md", "python")[0], module)
     monkeypatch.setitem(PROVIDERS, "kite", module["Kite"]())
-    monkeypatch.setitem(formats(), "kite", module["LOG"])  # which the registry derives from PROVIDERS, once
     (chats := tmp_path / ".kite" / "chats").mkdir(parents=True)
     line = {"chat": "c1", "time": iso(time.time()), "folder": "/home/dev/api", "model": "gpt-5.5", "asked": "Fly it"}
     usage = {"sent": 9000, "cached": 8000, "received": 70}

@@ -8,7 +8,7 @@ TRANSCRIPT = Format(
     name="claude",
     provider="claude",
     parser=open_parser,
-    recognises=lambda record: "sessionId" in record or "parentUuid" in record or "agentType" in record,
+    recognises=lambda record: {"sessionId", "type"} <= record.keys() or "parentUuid" in record or "agentType" in record,
     accepts=lambda name: name.endswith(".jsonl") or (name.startswith("agent-") and name.endswith(".meta.json")),
     steps=steps,
     describe_tool=describe_tool,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json, mapping, objects, string, text_of
+from pitboard.parsers.diffs import diff
 from pitboard.parsers.steps import Outcome, Step, StepKind, put_last, task_line
 
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -25,7 +26,6 @@ _NEVER_RAN = (
     "<tool_use_error>Sib",
 )
 _MOST_OPEN = 200
-_LONGEST_COMPARED = 200_000
 
 
 def telling_argument(arguments: Json) -> str:
@@ -38,7 +38,7 @@ def tagged(text: str, tag: str) -> str:
 
 def whole_input(name: str, arguments: Json) -> str:
     if name in EDITORS:
-        return "\n".join(_diff(*change) for change in _changes(arguments))
+        return "\n".join(diff(*change) for change in _changes(arguments))
     if name in _SHELLS:
         return string(arguments.get("command"))
     return "\n".join(
@@ -50,16 +50,6 @@ def _changes(arguments: Json) -> Iterator[tuple[str, str]]:
     for edit in objects(arguments.get("edits")) or [arguments]:
         after = edit.get("new_string") or edit.get("content") or edit.get("new_source")
         yield string(edit.get("old_string")), string(after)
-
-
-def _diff(before: str, after: str) -> str:
-    from difflib import unified_diff
-
-    old, new = before.splitlines(), after.splitlines()
-    if len(before) + len(after) > _LONGEST_COMPARED:
-        return "\n".join([*(f"-{line}" for line in old), *(f"+{line}" for line in new)])
-    # The line numbers would count from the start of the snippet, not of the file.
-    return "\n".join("@@" if line[:2] == "@@" else line for line in list(unified_diff(old, new, lineterm=""))[3:])
 
 
 class _OpenCall(NamedTuple):

@@ -24,7 +24,6 @@ ROLLOUT = Format(
     accepts=lambda name: name.startswith("rollout-") and name.removesuffix(COMPRESSED).endswith(".jsonl"),
     steps=steps,
     describe_tool=describe_tool,
-    home_files=(INDEX,),
     companions=subagent_logs,
     history=history,
 )

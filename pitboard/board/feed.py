@@ -16,6 +16,7 @@ from pitboard.ledger import ingest, queries
 from pitboard.ledger.database import explained
 from pitboard.ledger.poller import Poller
 from pitboard.ledger.scan_process import ScanProcess
+from pitboard.ledger.sources import flat_folders
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.telemetry.lifetime import receiving
 from pitboard.providers.registry import PROVIDERS
@@ -107,7 +108,7 @@ class Feed(threading.Thread):
                 if time.monotonic() - self._polled >= TICK * 0.9:
                     if self._config_changed():
                         return
-                    watcher.watch(self._folders())
+                    watcher.watch(self._folders(), flat_folders(self.workspace.sources))
                     self._faults["events"] = watcher.problem
                 if LOST in (paths := watcher.take()):
                     self._poller.sweep_soon()

@@ -15,7 +15,7 @@ from pitboard.ledger.links import Link, chain
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity, TimelineKind
-from pitboard.parsers.lines import records
+from pitboard.parsers.in_place import tool_record
 from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import formats
 from pitboard.support.checkouts import Checkout, checkout_of
@@ -46,10 +46,9 @@ class SessionFacts(NamedTuple):
 
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
     """A tool call's command or pattern, which the ledger does not keep."""
-    if path and format in formats() and position >= 0:
-        with suppress(OSError), open(path, "rb") as file:
-            file.seek(position)
-            return one_line(mask(formats()[format].describe_tool(next(records(file), {}), tool_id)[:2000]))
+    if path and (log := formats().get(format or "")) and position >= 0:
+        with suppress(OSError):
+            return one_line(mask(log.describe_tool(tool_record(log, path, position, tool_id), tool_id)[:2000]))
     return ""
 
 

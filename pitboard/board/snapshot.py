@@ -17,11 +17,11 @@ from pitboard.control.rotation import records
 from pitboard.ledger import queries
 from pitboard.ledger.changes import CallFollower, RunningSpend
 from pitboard.ledger.queries import Scope, SessionRow
-from pitboard.ledger.sources import missing_folders
+from pitboard.ledger.sources import unread_folders, worth_naming
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity
 from pitboard.providers.interface import Ability, RunningSession
-from pitboard.providers.registry import PROVIDERS, formats, model_label
+from pitboard.providers.registry import PROVIDERS, model_label
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
@@ -39,13 +39,14 @@ class Snapshots:
         self.meters = Meters(workspace, self.spend)
         self._facts = KnownFacts(workspace)
         self._seen_running: dict[str, float] = {}
-        self.homes = {(formats()[s.format].provider, s.root) for s in workspace.sources if s.format}
+        self.homes = {(s.format, s.root) for s in workspace.sources if s.format}
         self.recheck()
 
     def recheck(self) -> None:
         """Look again at what seldom changes."""
         self._facts.keep_only(())
-        self._missing = [] if self.workspace.detached else missing_folders(self.workspace.config)
+        self._missing = [] if self.workspace.detached else unread_folders(self.workspace.config)
+        self._looked_in = tuple(source.path for source in worth_naming(self.workspace.sources))
         self._set_up = {
             root: PROVIDERS[provider].setup.is_installed(root)
             for provider, root in self.homes
@@ -103,9 +104,9 @@ class Snapshots:
             meters=tuple(meters),
             limits=limits,
             burn=_sum(list(burns.values())),
-            notices=(*health.notes(), *(f"no logs in {path}" for path in self._missing)),
+            notices=(*health.notes(), *self._missing),
             skipped_lines=health.skipped_lines,
-            looked_in=tuple(source.path for source in workspace.sources),
+            looked_in=self._looked_in,
             has_history=queries.has_history(workspace.ledger),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )

@@ -10,6 +10,7 @@ from pitboard.ledger.activity import ToolRow
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import SessionRow
 from pitboard.parsers.base import MALFORMED, Json, load
+from pitboard.parsers.in_place import in_place
 from pitboard.parsers.steps import DONE, IN_PROGRESS, StepKind
 from pitboard.parsers.tools import TASK_LIST_TOOLS
 from pitboard.providers.registry import formats
@@ -27,11 +28,12 @@ def changes(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
 
 
 def task_list(row: SessionRow, tools: tuple[ToolRow, ...]) -> TaskList | None:
-    if not tools or not row.path or row.format not in formats():
+    if not tools or not row.path or not (log := formats().get(row.format or "")):
         return None
     latest = ""
     with suppress(OSError, *MALFORMED):
-        for step in formats()[row.format].steps(_records(row.path, tools)):
+        reader = in_place(log, row.path)
+        for step in log.steps([reader.tool_record(row.path, tools[-1].id)] if reader else _records(row.path, tools)):
             latest = step.text if step.kind is StepKind.TASK_LIST else latest
     tasks = [(line[: len(DONE)], line[len(DONE) :]) for line in latest.splitlines()]
     to_do = sorted((task for task in tasks if task[0] != DONE), key=lambda task: task[0] != IN_PROGRESS)
@@ -44,6 +46,6 @@ def _records(path: str, tools: Iterable[ToolRow]) -> Iterator[Json]:
         for tool in (tool for tool in tools if tool.position >= 0):
             file.seek(tool.position)
             nearby = islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _LINES_TO_RESULT)
-            for line in islice((line for line in nearby if tool.id.encode() in line), 2):
+            for line in (*islice(nearby, 1), *islice((line for line in nearby if tool.id.encode() in line), 1)):
                 with suppress(*MALFORMED):
                     yield load(line)

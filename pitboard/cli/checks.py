@@ -83,7 +83,7 @@ def _data_folder(home: Home) -> Verdict:
 
 
 def _transcripts(config: Config) -> Iterator[Verdict]:
-    folders = (source for source in sources.usual_sources(config) if not sources.is_home_file(source))
+    folders = sources.worth_naming(sources.usual_sources(config))
     found = {source.path: list(sources.walk(source)) for source in folders}
     counts = {path: len(logs) for path, logs in found.items()}
     looked = "\n".join(f"{path}: {text.count(n, 'file') if n else 'none'}" for path, n in counts.items())
@@ -99,6 +99,8 @@ def _transcripts(config: Config) -> Iterator[Verdict]:
             yield Verdict("transcripts", status, f"{closed} cannot be read.", "Give this user read access.")
     for path in sources.missing_folders(config):
         yield Verdict("transcripts", WARNING, f"The config names {path}, which holds no logs.", "Mount or remove it.")
+    for notice in sources.unread_histories(config):
+        yield Verdict("transcripts", WARNING, *(f"{sentence}." for sentence in notice.rsplit(". ", 1)))
 
 
 def _ledger(home: Home) -> Verdict:
@@ -134,7 +136,7 @@ def _monitor(config: Config) -> Verdict:
             workspace.sources, workspace.detached = trials, True
             Snapshots(workspace.refresh()).board(ended=-1)
     with closing(Watcher(lambda: None)) as watcher:
-        watcher.watch(source.path for source in usual)
+        watcher.watch((source.path for source in usual), sources.flat_folders(usual))
     if watcher.problem:
         return Verdict("monitor", WARNING, f"It gets {watcher.problem}.", "Raise the fs.inotify limits with sysctl.")
     return Verdict("monitor", OK, f"A trial made a ledger, read {text.count(len(trials), 'log')} and built a board.")

@@ -1,12 +1,12 @@
 """An outline of a log, kept in memory: what each step is, how it begins, and where the rest of it can be read."""
 
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pitboard.handoff.logs import Place, StepReader, steps_at
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind
+from pitboard.parsers.in_place import Stamp, stamp_of
 from pitboard.parsers.steps import SAID, Outcome, Step, StepKind, put_last
 from pitboard.parsers.tools import HANDOFF_MARKER, prompt_detail
 from pitboard.support.masking import mask
@@ -77,7 +77,8 @@ class Outline:
     def _forget(self) -> None:
         self.entries: list[Entry] = []
         self._open: dict[str, Entry] = {}
-        self._stamp: tuple[int, int, int] | None = None
+        self._seen: dict[object, None] = {}
+        self._stamp: Stamp | None = None
         self._end = 0
 
     def refresh(self) -> None:
@@ -85,10 +86,9 @@ class Outline:
         try:
             parts = [(self._path, None)] if self._of_subagent else self._log.history(self._path)
             last = parts[-1][0]
-            status = os.stat(last) if os.path.exists(last) else None  # or it has been compressed
-            stamp = (status.st_ino, status.st_size, status.st_mtime_ns) if status else (0, 0, 0)
+            stamp = stamp_of(self._log, last)
             if stamp != self._stamp:
-                if not self._stamp or stamp[0] != self._stamp[0] or stamp[1] <= self._stamp[1]:
+                if not self._stamp or not stamp.has_grown_from(self._stamp):
                     self._forget()
                 self._read(StepReader(self._log, parts[-1:] if self._end else parts, self._end))
                 self._stamp = stamp
@@ -112,6 +112,10 @@ class Outline:
 
     def _add(self, step: Step, place: Place) -> None:
         kind, name, text = step.kind, step.name, step.text
+        if step.id:  # some logs write a record again, which a reader that starts after the first cannot know
+            if (key := (kind, step.id, step.at)) in self._seen:
+                return
+            put_last(self._seen, key, None, _MOST_OPEN)
         if kind in (StepKind.PROMPT, StepKind.INJECTED, StepKind.SUMMARY):
             if HANDOFF_MARKER in text[:2000]:
                 kind, name = StepKind.SUMMARY, HANDOFF

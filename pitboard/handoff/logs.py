@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Format, Json, load
-from pitboard.parsers.lines import lines, open_log
+from pitboard.parsers.in_place import open_as_lines
+from pitboard.parsers.lines import lines
 from pitboard.parsers.steps import Step
 
 
@@ -33,7 +34,7 @@ class StepReader:
     def _records(self) -> Iterator[Json]:
         for path, stop in self._parts:
             self._path = path
-            with open_log(path) as file:
+            with open_as_lines(self._log, path) as file:
                 self.end = file.seek(self._start)
                 for line, end, terminated in lines(file):
                     if stop is not None and self.end >= stop:
@@ -61,6 +62,6 @@ def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:
 
 def steps_at(log: Format, place: Place) -> list[Step]:
     """The same, or nothing if the log has gone."""
-    with suppress(OSError), open_log(place.path) as file:
+    with suppress(OSError), open_as_lines(log, place.path) as file:
         return steps_in(log, file, place.position)
     return []

@@ -14,6 +14,7 @@ from pitboard.ledger import queries, sources
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.links import chain, links_in
 from pitboard.parsers.base import Format
+from pitboard.parsers.in_place import in_place, open_as_lines
 from pitboard.parsers.lines import COMPRESSED, feed, open_log
 from pitboard.parsers.steps import SAID, Step, StepKind
 from pitboard.providers.registry import formats
@@ -78,10 +79,18 @@ class Matches(NamedTuple):
 def every_log(folders: list[sources.Source]) -> Iterator[SearchedLog]:
     """The latest first."""
     files = {file.path: file for source in folders for file in sources.walk(source)}
-    for file in sorted(files.values(), key=lambda file: -file.mtime_ns):
-        with suppress(OSError):
-            if log := formats()[file.source.format] if file.source.format else sources.sniff(file.path):
-                yield SearchedLog(file.path, log, modified=file.mtime_ns / 1e9)
+    yield from sorted((log for file in files.values() for log in _logs_in(file)), key=lambda log: -log.modified)
+
+
+def _logs_in(file: sources.LogFile) -> list[SearchedLog]:
+    with suppress(OSError):
+        if log := formats()[file.source.format] if file.source.format else sources.sniff(file.path):
+            if not (reader := in_place(log, file.path)):
+                return [SearchedLog(file.path, log, modified=file.mtime_ns / 1e9)]
+            return [
+                SearchedLog(each.path, log, each.session, None, each.modified) for each in reader.sessions(file.path)
+            ]
+    return []
 
 
 def sessions_of_agent(ledger: Ledger, session: str) -> list[str]:
@@ -145,7 +154,7 @@ def _order(match: Match) -> tuple[Fit, float]:
 
 def _candidates(wanted: Wanted, log: SearchedLog) -> Iterator[tuple[Step, str, Found, Place]]:
     """From the end back, unless the log is compressed and can only be read forward."""
-    with open_log(log.path) as file:
+    with open_as_lines(log.format, log.path) as file:
         starts = array("q", (start for start in wanted.lines_in(file) if log.end is None or start < log.end))
         for start in starts if log.path.endswith(COMPRESSED) else reversed(starts):
             for step in steps_in(log.format, file, start):

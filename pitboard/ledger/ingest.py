@@ -165,7 +165,7 @@ def _store(ledger: Ledger, done: Done) -> bool:
         former_path = moved.path if moved and moved.id == log else path
         shared = writing.replace(ledger, rows, log, former_path, _forerunners(ledger, path))
     else:
-        shared = writing.write(ledger, rows, log)
+        shared = (writing.correct if chunk.corrects else writing.write)(ledger, rows, log)
     found = events.reused_ids | reused_ids.in_conflict(ledger, shared)
     reused_ids.learn(ledger, (found | (reused_ids.known(ledger) & events.calls.keys())) - known_as_reused)
     return True

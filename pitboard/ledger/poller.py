@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from pitboard.ledger.sources import LogFile, Source, accepts, look_at, walk
+from pitboard.parsers.in_place import WAL
 
 _MOST_HOT = 100  # files, and again folders, so that a round costs the same however long the history
 _SHORTEST_REST = 30
@@ -81,7 +82,7 @@ class Poller:
     def at(self, paths: Iterable[str]) -> list[LogFile]:
         """The logs that events point to."""
         began, found = time.time_ns(), []
-        for path in paths:
+        for path in {path.removesuffix(WAL) for path in paths}:
             source = next((s for s in self.sources if path == s.path or path.startswith(s.path + os.sep)), None)
             if not source:
                 continue

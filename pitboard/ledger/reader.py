@@ -9,8 +9,9 @@ from zlib import crc32
 import orjson
 
 from pitboard.ledger.sources import LogFile, sniff
-from pitboard.parsers.base import REUSED_IDS, Format, Json, Parser
+from pitboard.parsers.base import REUSED_IDS, UNKNOWN_FORMAT, Format, InPlace, Json, Parser
 from pitboard.parsers.events import Events
+from pitboard.parsers.in_place import in_place
 from pitboard.parsers.lines import COMPRESSED, Fed, feed, open_log
 from pitboard.providers.registry import formats
 
@@ -43,6 +44,7 @@ class Chunk(NamedTuple):
     horizon: float = 0
     replaces: bool = False  # these are all of the log's events, in the place of those that it gave before
     fault: Exception | None = None
+    corrects: bool = False  # these take the place of its rows with the same ids, and its other rows stay
 
 
 def is_outdated(format: str, parser: int) -> bool:
@@ -53,6 +55,10 @@ def is_outdated(format: str, parser: int) -> bool:
 def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused_ids: Collection[str] = ()) -> Chunk:
     """`moved` is the cursor of a log of the same name that is gone, and may be this one."""
     try:
+        if not log.path.endswith(".jsonl"):
+            kind = formats().get(log.source.format or (known.format if known else "")) or sniff(log.path)
+            if kind and (changing := in_place(kind, log.path)):
+                return _read_changes(log, known or Cursor(log.path), kind, changing)
         with open_log(log.path) as file:
             return _read(file, log, known or moved, reused_ids)
     except OSError as error:
@@ -64,6 +70,29 @@ def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused
 def failure(log: LogFile, known: Cursor | None, error: str | None) -> Chunk:
     """It has no time, so the next sweep tries again."""
     return Chunk((known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error), Events())
+
+
+def _read_changes(log: LogFile, known: Cursor, kind: Format, changing: InPlace) -> Chunk:
+    """Its tool deletes records that were paid for, so even a newer parser takes back only those still there."""
+    saved = orjson.loads(known.state)
+    if known.parser < kind.version or known.inode != log.inode:
+        saved = {"corrects": 0 < known.parser < kind.version}
+    state, corrects = saved.get("parser", {}), saved.get("corrects", False)
+    found = changing.changes(log.path, state)
+    after = Cursor(
+        log.path,
+        known.id,
+        size=-1 if found.more else log.size,
+        mtime_ns=log.mtime_ns,
+        inode=log.inode,
+        position=0 if found.more else log.size,
+        state=orjson.dumps({"corrects": corrects and found.more, "parser": state}),
+        skipped=found.skipped,
+        error=found.notice or None,
+        format=kind.name,
+        parser=kind.version,
+    )
+    return Chunk(after, found.events, log.mtime_ns / 1e9, corrects=corrects)
 
 
 def _read(file: BinaryIO, log: LogFile, known: Cursor | None, reused_ids: Collection[str]) -> Chunk:
@@ -99,7 +128,7 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None, reused_ids: Collec
         checksum=_checksum(file, fed.position),
         state=orjson.dumps({"overlong": fed.overlong, "parser": parser.state}),
         skipped=start.skipped + fed.skipped,
-        error=None if fault_at is None else OUR_FAULT,
+        error=OUR_FAULT if fault_at is not None else UNKNOWN_FORMAT if parser.is_unknown else None,
         format=kind.name,
         parser=kind.version,
         fault_at=fault_at,

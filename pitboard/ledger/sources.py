@@ -6,9 +6,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from pitboard.parsers.base import Format
+from pitboard.parsers.in_place import last_change_ns
 from pitboard.parsers.lines import open_log, records
 from pitboard.providers.interface import Provider
-from pitboard.providers.registry import PROVIDERS, formats
+from pitboard.providers.registry import PROVIDERS, formats, in_use
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import real_path
@@ -44,18 +45,30 @@ def _configured(config: Config) -> list[str]:
 
 def _provider_of(home: str) -> Provider | None:
     """The first provider whose log folders are there. Order matters: Claude Code has a `sessions` folder too."""
-    return next(
-        (a for a in PROVIDERS.values() if any(os.path.isdir(os.path.join(home, f)) for f in a.log_folders)), None
-    )
+    return next((provider for provider in PROVIDERS.values() if provider.is_home(home)), None)
 
 
 def _in_home(provider: Provider, home: str) -> list[Source]:
-    places = (*provider.log_folders, *provider.log.home_files)
-    return [Source(os.path.join(home, place), home, provider.log.name) for place in places]
+    return [Source(place, home, provider.name) for place in provider.log_places(home)]
 
 
-def is_home_file(source: Source) -> bool:
-    return bool(source.format and os.path.basename(source.path) in formats()[source.format].home_files)
+def worth_naming(sources: list[Source]) -> list[Source]:
+    """To say where Pitboard looks: not side files, nor the folders of a tool that is not on this machine."""
+    used = {provider.name for provider in in_use()}
+    return [
+        source
+        for source in sources
+        if not source.format
+        or (
+            (source.format in used or os.path.exists(source.path))
+            and os.path.basename(source.path) not in PROVIDERS[source.format].home_files
+        )
+    ]
+
+
+def flat_folders(sources: list[Source]) -> set[str]:
+    """Those whose subfolders hold no logs, and may hold a great deal else."""
+    return {source.path for source in sources if source.format and "" in PROVIDERS[source.format].log_folders}
 
 
 def _above_homes(config: Config) -> list[Source]:
@@ -80,6 +93,17 @@ def missing_folders(config: Config) -> list[str]:
     return empty + [path for path in map(real_path, config.sources.streams) if not os.path.exists(path)]
 
 
+def unread_histories(config: Config) -> list[str]:
+    """A notice for each home whose sessions are kept in a way that Pitboard does not read."""
+    found = (provider.unread_history(home) for provider in PROVIDERS.values() for home in homes(provider, config))
+    return list(filter(None, found))
+
+
+def unread_folders(config: Config) -> list[str]:
+    """Notices, for the board."""
+    return [*(f"no logs in {path}" for path in missing_folders(config)), *unread_histories(config)]
+
+
 def _as_home(folder: str) -> list[Source]:
     """Nothing, unless it has a provider's layout: anyone may keep other logs in a folder called `sessions`."""
     sources = []
@@ -87,13 +111,13 @@ def _as_home(folder: str) -> list[Source]:
         found = [
             (log.path, accepts(source, log.path))
             for source in _in_home(provider, folder)
-            if os.path.isdir(source.path)
+            if provider.is_home(folder) and os.path.isdir(source.path)
             for log in walk(source._replace(format=None))
         ]
         if any(is_own for _, is_own in found):
             if any(path.endswith(".jsonl") and not is_own for path, is_own in found):
                 return []
-            sources += _in_home(provider, folder)
+            sources += [source for source in _in_home(provider, folder) if source.path.startswith(folder)]
     return sources
 
 
@@ -110,8 +134,9 @@ def named_sources(paths: list[str]) -> list[Source]:
             raise PitboardError(f"--from {given}: this is not a regular file. Save it to one first.")
         if os.path.isfile(path) and os.path.getsize(path) and not sniff(path):
             raise PitboardError(
-                f"--from {given}: this is no log that Pitboard reads. It takes UTF-8 with one JSON record a line: "
-                f"{', '.join(provider.label for provider in PROVIDERS.values())}, stream-json or OTLP JSON."
+                f"--from {given}: this is no log that Pitboard reads. It takes those of "
+                f"{', '.join(provider.label for provider in PROVIDERS.values())}, and stream-json or OTLP JSON "
+                "as UTF-8 with one record a line."
             )
         sources += _as_home(path) or [Source(path, path, None)]
     return sources
@@ -123,12 +148,16 @@ def accounts_by_root(config: Config) -> dict[str, str]:
 
 
 def sniff(path: str) -> Format | None:
-    for log in formats().values():
-        if os.path.basename(path) in log.home_files:
+    for provider in PROVIDERS.values():
+        if os.path.basename(path) in provider.home_files:
+            return provider.log
+    for log in () if path.endswith(".jsonl") else formats().values():
+        if log.in_place and log.in_place.recognises(path):
             return log
     with open_log(path) as file:
+        every = list(formats().values())
         for record in islice(records(file), 200):
-            for log in formats().values():
+            for log in every:
                 if log.recognises(record):
                     return log
     return None
@@ -137,15 +166,32 @@ def sniff(path: str) -> Format | None:
 def accepts(source: Source, path: str) -> bool:
     name = path.rpartition(os.sep)[2]
     if source.format:
-        return formats()[source.format].accepts(name)
+        log = formats()[source.format]
+        return log.accepts(name) and (
+            log.folders is None or _may_hold_logs(source, os.path.dirname(path), directly=True)
+        )
     if source.holds_homes:
         below = path[len(source.path) :]
         return any(
-            name in provider.log.home_files
-            or (provider.log.accepts(name) and any(f"/{folder}/" in below for folder in provider.log_folders))
+            name in provider.home_files
+            or (
+                provider.log.accepts(name)
+                and any(not folder or f"/{folder}/" in below for folder in provider.log_folders)
+            )
             for provider in PROVIDERS.values()
         )
     return any(log.accepts(name) for log in formats().values())
+
+
+def _may_hold_logs(source: Source, folder: str, directly: bool = False) -> bool:
+    """Tools keep much else beside their logs, such as copies of the user's files."""
+    levels = formats()[source.format].folders if source.format and folder != source.path else None
+    if levels is None:
+        return True
+    names = folder[len(source.path) :].split(os.sep)[1:]
+    if len(names) > len(levels) or (directly and any(level != "*" for level in levels[len(names) :])):
+        return False
+    return all(level in ("*", name) for level, name in zip(levels, names, strict=False))
 
 
 def look_at(path: str, source: Source) -> LogFile | None:
@@ -155,9 +201,8 @@ def look_at(path: str, source: Source) -> LogFile | None:
         return None
     regular = status.st_mode & 0o170000 == 0o100000  # reading a pipe would hang
     storable = path.isascii() or path == path.encode(errors="replace").decode()
-    return (
-        LogFile(path, source, status.st_size, status.st_mtime_ns, status.st_ino >> 1) if regular and storable else None
-    )
+    changed = status.st_mtime_ns if path.endswith(".jsonl") else last_change_ns(path, status)
+    return LogFile(path, source, status.st_size, changed, status.st_ino >> 1) if regular and storable else None
 
 
 def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:
@@ -167,8 +212,10 @@ def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:
         return
     pending, linked = [folder or source.path], set()
     while pending:
+        if not _may_hold_logs(source, inside := pending.pop()):
+            continue
         try:
-            entries = list(os.scandir(pending.pop()))
+            entries = list(os.scandir(inside))
         except OSError:
             continue
         for entry in entries:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 
 from watchdog import events
@@ -39,8 +39,11 @@ class Watcher(events.FileSystemEventHandler):
     def take(self) -> set[str]:
         return {self._paths.popleft() for _ in range(len(self._paths))}
 
-    def watch(self, folders: Iterable[str]) -> None:
-        """Call it often: a folder may appear late, or be removed and made again."""
+    def watch(self, folders: Iterable[str], flat: Container[str] = ()) -> None:
+        """Call it often: a folder may appear late, or be removed and made again.
+
+        The subfolders of those in `flat` are left out.
+        """
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for folder in folders:
             try:
@@ -54,11 +57,11 @@ class Watcher(events.FileSystemEventHandler):
             if watch:
                 with suppress(KeyError, OSError):
                     self._observer.unschedule(watch)
-            self._watches[folder] = identity, self._schedule(folder)
+            self._watches[folder] = identity, self._schedule(folder, recursive=folder not in flat)
 
-    def _schedule(self, folder: str) -> ObservedWatch | None:
+    def _schedule(self, folder: str, recursive: bool) -> ObservedWatch | None:
         try:
-            return self._observer.schedule(self, folder, recursive=True, event_filter=_WANTED)
+            return self._observer.schedule(self, folder, recursive=recursive, event_filter=_WANTED)
         except OSError as error:
             self.problem = f"no file events ({error.strerror or error}), so updates take a few seconds"
             return None

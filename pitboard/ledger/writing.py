@@ -119,6 +119,16 @@ def replace(ledger: Ledger, rows: Rows, log: int, path: str, forerunners: Collec
     return shared
 
 
+def correct(ledger: Ledger, rows: Rows, log: int) -> Collection[str]:
+    """Put rows in the place of those that the log gave with the same ids."""
+    keys, changed = {"log": log, "own": _ids(rows.events)}, set()
+    for table in (CALLS, TOOLS, MARKS):
+        changed |= copies.take_back(ledger, table, f"log = :log AND {_STILL_HELD}", keys)
+    shared = write(ledger, rows, log)
+    _note_rewrites(ledger, changed)
+    return shared
+
+
 def _ids(events: Events) -> str:
     return copies.listed([*events.calls, *events.reused_ids, *events.tools, *(mark.id for mark in events.timeline)])
 

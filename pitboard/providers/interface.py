@@ -73,7 +73,8 @@ class Provider(ABC):
     abilities: frozenset[Ability] = frozenset()
     home_variable: str
     default_homes: tuple[str, ...]
-    log_folders: tuple[str, ...]  # under a home
+    log_folders: tuple[str, ...]  # under a home; "" is the home itself, without its subfolders
+    home_files: tuple[str, ...] = ()  # other files of a home that its parser reads
     registry_folder = ""  # under a home: where running sessions register
     cache_lifetimes: tuple[int, int] | None = None  # seconds for a plain write and for a long one, if it says
     auto_compaction: AutoCompaction | None = None
@@ -84,7 +85,7 @@ class Provider(ABC):
     @property
     @abstractmethod
     def log(self) -> Format:
-        """The format of the files in `log_folders`."""
+        """The format of the files in `log_folders`. It has the provider's name."""
 
     @property
     def captures(self) -> tuple[Format, ...]:
@@ -99,6 +100,18 @@ class Provider(ABC):
         """From the environment, or else its defaults."""
         named = [part for part in os.environ.get(self.home_variable, "").split(",") if part.strip()]
         return [real_path(path) for path in named or self.default_homes]
+
+    def is_home(self, folder: str) -> bool:
+        """Whether a folder that the user named has its layout."""
+        return any(os.path.isdir(os.path.join(folder, name)) for name in self.log_folders)
+
+    def log_places(self, home: str) -> list[str]:
+        """The folders and files to read."""
+        return [os.path.join(home, name) for name in (*self.log_folders, *self.home_files)]
+
+    def unread_history(self, home: str) -> str:
+        """A notice and its cure, if a home has sessions in a form that Pitboard does not read."""
+        return ""
 
     def is_present(self) -> bool:
         """It has been run on this machine, or could be."""

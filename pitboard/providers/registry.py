@@ -1,14 +1,20 @@
 """The providers that Pitboard knows. A new one is a parser, a package, and one entry here."""
 
 import os
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from pitboard.parsers.base import Format
 from pitboard.providers.claude import ClaudeCode
 from pitboard.providers.codex import Codex
+from pitboard.providers.copilot import CopilotCli
+from pitboard.providers.gemini import GeminiCli
 from pitboard.providers.interface import Ability, Provider
+from pitboard.providers.opencode import OpenCode
 
-PROVIDERS: dict[str, Provider] = {provider.name: provider for provider in (ClaudeCode(), Codex())}
+PROVIDERS: dict[str, Provider] = {
+    provider.name: provider for provider in (ClaudeCode(), Codex(), OpenCode(), GeminiCli(), CopilotCli())
+}
 DEFAULT = next(iter(PROVIDERS.values()))  # meant wherever a released command or file names none
 
 
@@ -27,11 +33,32 @@ def to_set_up() -> list[Provider]:
     return [each for each in able_to(Ability.SETUP) if each in used or os.environ.get(each.home_variable)]
 
 
+class _Formats(Mapping[str, Format]):
+    """A provider's log format has the provider's name, so asking for one imports no other provider's parser."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Format] = {}
+
+    def __getitem__(self, name: str) -> Format:
+        if name not in self._loaded:
+            found = [PROVIDERS[name].log] if name in PROVIDERS else self._captures() if name else []
+            self._loaded.update((each.name, each) for each in found)
+        return self._loaded[name]
+
+    def __iter__(self) -> Iterator[str]:
+        """Captures come first: they embed records that would pass for a log's."""
+        return iter([*(capture.name for capture in self._captures()), *PROVIDERS])
+
+    def __len__(self) -> int:
+        return len(self._captures()) + len(PROVIDERS)
+
+    def _captures(self) -> list[Format]:
+        return [capture for provider in PROVIDERS.values() for capture in provider.captures]
+
+
 @cache
-def formats() -> dict[str, Format]:
-    """Captures come first: they embed records that would pass for a log's."""
-    captures = [capture for provider in PROVIDERS.values() for capture in provider.captures]
-    return {each.name: each for each in (*captures, *(provider.log for provider in PROVIDERS.values()))}
+def formats() -> Mapping[str, Format]:
+    return _Formats()
 
 
 def model_label(model: str) -> str:

@@ -11,6 +11,7 @@ class Codex(Provider):
     home_variable = "CODEX_HOME"
     default_homes = ("~/.codex",)
     log_folders = ("sessions", "archived_sessions")
+    home_files = ("session_index.jsonl",)
 
     @property
     def log(self) -> Format:

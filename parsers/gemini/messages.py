@@ -1,0 +1,90 @@
+"""The prompts and tool calls in a chat's messages."""
+
+import re
+from collections.abc import Iterator
+
+from pitboard.parsers.base import Json, mapping, objects, string
+from pitboard.parsers.events import ToolKind
+from pitboard.parsers.steps import Outcome
+from pitboard.parsers.tool_requests import ToolRequest
+
+_KINDS = {
+    **dict.fromkeys(("replace", "write_file"), ToolKind.EDIT),
+    **dict.fromkeys(("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist"), ToolKind.AGENT),
+    **dict.fromkeys(("ask_user", "exit_plan_mode"), ToolKind.ASK),
+    "read_file": ToolKind.READ,
+    "run_shell_command": ToolKind.SHELL,
+    "activate_skill": ToolKind.SKILL,
+}
+_NOT_TYPED = (
+    "<session_context>",
+    "<hook_context>",
+    "This is the Gemini CLI.",
+    "System: ",
+    "[System",
+    "Please continue.",
+)
+_ATTACHMENTS = "--- Content from referenced files ---"
+USER_RAN = "I ran the following shell command:"
+
+
+def words_of(message: Json) -> str:
+    content = message.get("displayContent") or message.get("content")
+    parts = [content] if type(content) is not list else content
+    texts = (string(part) or string(mapping(part).get("text")) for part in parts if not mapping(part).get("thought"))
+    return "\n".join(filter(None, texts)).strip()
+
+
+def summary_in(message: Json) -> str | None:
+    """A compression leaves its summary as a message of the user's."""
+    text = words_of(message) if message.get("type") == "user" else ""
+    before, _, rest = text.partition("<state_snapshot>")
+    summary, closed, _ = rest.rpartition("</state_snapshot>")
+    return summary.strip() if closed and (not before or before.startswith(("<", "```"))) else None
+
+
+def prompt_of(message: Json) -> str:
+    if message.get("type") != "user" or any("functionResponse" in part for part in objects(message.get("content"))):
+        return ""
+    text = words_of(message)
+    if text.startswith((*_NOT_TYPED, USER_RAN)) or summary_in(message) is not None:
+        return ""
+    return text.partition(_ATTACHMENTS)[0].partition("<hook_context>")[0].strip()
+
+
+def is_interrupt(message: Json) -> bool:
+    return message.get("type") == "info" and words_of(message).startswith("Request cancelled")
+
+
+def tool_calls(message: Json) -> Iterator[tuple[str, Json]]:
+    """Each with an id of ours. Gemini's own are made from the time, and subagents can make the same one."""
+    for index, call in enumerate(objects(message.get("toolCalls"))):
+        yield f"gemini:{string(message.get('id'))}:{index}", call
+
+
+def request_of(call: Json, folder: str = "") -> ToolRequest:
+    return ToolRequest.of(call.get("name"), call.get("args"), _KINDS, folder)
+
+
+def result_of(call: Json) -> tuple[str, Outcome]:
+    if call.get("status") not in ("success", "error", "cancelled"):
+        return "", Outcome.NONE
+    answers = [mapping(part.get("functionResponse")) for part in objects(call.get("result"))]
+    own = [answer for answer in answers if answer.get("id") == call.get("id")] or answers or [{}]
+    response = mapping(own[0].get("response"))
+    output = string(response.get("output") or response.get("error"))
+    output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    if call["status"] != "success":
+        return output, Outcome.FAILED
+    if request_of(call).kind is not ToolKind.SHELL:
+        return output, Outcome.SUCCEEDED
+    if output.startswith(("Command is running in background", "Command moved to background")):
+        return output, Outcome.IN_BACKGROUND
+    # A command that fails is a success, with its status among the last lines.
+    failed = re.search(r"(?m)^(?:Exit Code: -?[1-9]|Signal: [^(])", output[-300:])
+    return output, Outcome.FAILED if failed else Outcome.SUCCEEDED
+
+
+def messages_in(record: Json) -> list[Json]:
+    """A line is one message, or restates the whole history, as some versions do at a resume or a compression."""
+    return [record] if "id" in record else objects(mapping(record.get("$set")).get("messages"))

@@ -1,0 +1,77 @@
+"""Logs that their tool changes in place, and so cannot be followed line by line: databases and whole documents.
+
+One such file may hold many sessions. A session's path is then the file's, `#`, and the session's id.
+"""
+
+import io
+import os
+import time
+from functools import lru_cache
+from typing import BinaryIO, NamedTuple
+
+from pitboard.parsers.base import Format, InPlace, Json
+from pitboard.parsers.lines import open_log, records
+
+WAL = "-wal"  # ends the name of the file in which SQLite keeps a database's latest changes
+_SETTLING_NS = 10**9
+
+
+class Stamp(NamedTuple):
+    """Differs whenever a log's content may."""
+
+    inode: int = 0
+    mtime_ns: int = 0
+    appended: int = 0  # its size, if it only grows at its end
+
+    def has_grown_from(self, earlier: "Stamp") -> bool:
+        return self.inode == earlier.inode and self.appended > earlier.appended
+
+
+def part_of(file: str, session: str) -> str:
+    return f"{file}#{session}"
+
+
+def file_and_part(path: str) -> tuple[str, str]:
+    file, mark, part = path.rpartition("#")
+    return (file, part) if mark and os.sep not in part and not os.path.exists(path) else (path, "")
+
+
+def last_change_ns(file: str, status: os.stat_result) -> int:
+    """A database's commit can be read only a moment after it is written. So a young one counts as changed twice."""
+    try:
+        changed = max(status.st_mtime_ns, os.stat(file + WAL).st_mtime_ns)
+    except OSError:
+        return status.st_mtime_ns
+    return changed - (0 <= time.time_ns() - changed < _SETTLING_NS)
+
+
+def stamp_of(log: Format, path: str) -> Stamp:
+    """For a session's path, of any format."""
+    try:
+        status = os.stat(file := file_and_part(path)[0])
+    except FileNotFoundError:  # it may have been compressed
+        return Stamp()
+    return Stamp(status.st_ino, last_change_ns(file, status), 0 if in_place(log, path) else status.st_size)
+
+
+def in_place(log: Format, path: str) -> InPlace | None:
+    return log.in_place if log.in_place and log.in_place.applies_to(path) else None
+
+
+def open_as_lines(log: Format, path: str) -> BinaryIO:
+    """A session's records, a line each, whatever its format."""
+    reader = in_place(log, path)
+    return io.BytesIO(_as_lines(reader, path, stamp_of(log, path))) if reader else open_log(path)
+
+
+def tool_record(log: Format, path: str, position: int, tool_id: str) -> Json:
+    if reader := in_place(log, path):
+        return reader.tool_record(path, tool_id)
+    with open(path, "rb") as file:
+        file.seek(position)
+        return next(records(file), {})
+
+
+@lru_cache(maxsize=1)  # a screen reads one session's records again and again
+def _as_lines(reader: InPlace, path: str, stamp: Stamp) -> bytes:
+    return reader.as_lines(path)

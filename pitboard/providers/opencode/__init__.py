@@ -1,0 +1,44 @@
+"""OpenCode."""
+
+import os
+
+from pitboard.parsers.base import Format
+from pitboard.providers.interface import Provider
+from pitboard.support.files import names_in, real_path
+
+
+class OpenCode(Provider):
+    name = "opencode"
+    label = "OpenCode"
+    home_variable = "OPENCODE_DB"
+    default_homes = ("~/.local/share/opencode",)
+    log_folders = ("",)  # its database lies in the home itself, with one more for each preview channel
+
+    @property
+    def log(self) -> Format:
+        from pitboard.parsers.opencode.formats import DATABASE
+
+        return DATABASE
+
+    def launch(self, prompt: str) -> list[str]:
+        return ["opencode", "--prompt", prompt]
+
+    def homes(self) -> list[str]:
+        data = os.environ.get("XDG_DATA_HOME")
+        return [real_path(os.path.join(data, "opencode") if data else self.default_homes[0])]
+
+    def is_home(self, folder: str) -> bool:
+        return any(name.startswith("opencode") for name in names_in(folder, ".db"))
+
+    def log_places(self, home: str) -> list[str]:
+        """Its variable names a file, which may be anywhere and have any name."""
+        named = os.environ.get(self.home_variable, "").strip()
+        if named in ("", ":memory:") or home not in self.homes():
+            return [home]
+        file = real_path(os.path.join(home, named))
+        return [home] if os.path.dirname(file) == home and self.log.accepts(os.path.basename(file)) else [file, home]
+
+    def unread_history(self, home: str) -> str:
+        if os.path.isdir(os.path.join(home, "storage", "message")) and not self.is_home(home):
+            return f"{home} has the files of an OpenCode before 1.2. Upgrade it: it moves them into its database"
+        return ""

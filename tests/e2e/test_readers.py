@@ -1,0 +1,48 @@
+"""Each of the three real tools takes over from Claude Code, and is followed on an open board."""
+
+import os
+
+import pytest
+
+from tests.rig.driver import PITBOARD, wait
+from tests.rig.mock_api import say
+from tests.rig.readers import PROGRAMS, ReadersRig, runs
+
+TASK = "Rename the widget, and never touch the licence."
+
+
+@pytest.fixture
+def rig(tmux):
+    if not PROGRAMS.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("run scripts/test-readers; this test drives those tools")
+    with ReadersRig() as made:
+        yield made
+
+
+@pytest.mark.parametrize(
+    ("provider", "label"), [("opencode", "OpenCode"), ("gemini", "Gemini"), ("copilot", "Copilot")]
+)
+def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
+    rig.headless(TASK)
+    (claude,) = rig.pitboard("report", "--json", "--by", "session")["rows"]
+    rig.pitboard("handoff", claude["key"], "--extract")
+    rig.mock.requests.clear()
+    board = rig.open(*PITBOARD, width=160)
+    rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
+
+    agent = rig.open(*PITBOARD, "resume", "--agent", provider)
+    (first, *_) = wait(rig.mock.served, 120, agent.screen)
+    assert "never touch the licence" in first.text
+    board.wait_for(label)
+    board.wait_for("until test -e go")
+    (rig.project / "go").touch()
+    agent.wait_for("Renamed the widget.")
+
+    def totals():
+        return rig.pitboard("report", "--json", "--agent", provider)["totals"]
+
+    wait(lambda: totals().items() >= rig.mock.totals("main").items(), explain=lambda: str(totals()))
+    wait(lambda: "until test -e go" not in board.screen(), explain=board.screen)
+    (session,) = rig.pitboard("status", "--json", "--agent", provider)["sessions"]
+    assert (session["state"], session["cwd"]) == ("idle", str(rig.project))
+    assert "Renamed the widget." in rig.pitboard("handoff", session["id"], "--extract")

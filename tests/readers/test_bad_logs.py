@@ -1,0 +1,155 @@
+"""Logs that are damaged, locked or of an unknown format cost only themselves."""
+
+import json
+import os
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from pitboard.ledger import queries
+from pitboard.ledger.reader import OUR_FAULT
+from pitboard.parsers.base import UNKNOWN_FORMAT
+from tests.readers.recordings import NAMES, OpenCodeWriter, home_of, install, recorded_rows, truth
+
+_FOREIGN = '{"v": 9, "kind": "turn", "usage": {"in": 5}}\n' * 3
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def other_tables(home):
+    home.mkdir(parents=True)
+    with closing(sqlite3.connect(home / "opencode.db")) as database:
+        database.execute("CREATE TABLE session (id, turns)")
+
+
+def second_version(home):
+    start = {"type": "session.start", "id": "e", "data": {"sessionId": "s", "version": 2}}
+    write(home / "session-state/s/events.jsonl", json.dumps(start) + "\n")
+
+
+@pytest.mark.parametrize(
+    ("tool", "make"),
+    [
+        ("opencode", other_tables),
+        ("gemini", lambda home: [write(home / f"tmp/p/chats/session-{n}.jsonl", _FOREIGN) for n in "abc"]),
+        ("gemini", lambda home: write(home / "tmp/p/chats/session-a.json", '{"turns": []}')),
+        ("copilot", lambda home: write(home / "session-state/s/events.jsonl", _FOREIGN)),
+        ("copilot", second_version),
+    ],
+)
+def test_an_unknown_format_gets_one_notice_and_the_rest_goes_on(tool, make, transcript, pitboard, totals):
+    make(home_of(tool))
+    transcript().call()
+    assert totals()["model_calls"] == 1
+    said = " ".join(pitboard("status").split())
+    assert said.count("not one that this Pitboard knows") == 1 and "malformed" not in said
+
+
+def test_opencode_2_beside_older_sessions_is_named(workspace, totals):
+    with closing(sqlite3.connect(install("opencode-1.19") / "opencode.db")) as database:
+        database.executescript("CREATE TABLE session_v2 (id); INSERT INTO session_v2 VALUES ('ses_1')")
+    assert totals("--since", "all").items() >= truth("opencode-1.19").items()
+    assert "OpenCode 2" in queries.health(workspace().ledger).notes()[0]
+
+
+def test_opencode_from_before_its_database_is_named(pitboard):
+    (home_of("opencode") / "storage" / "message").mkdir(parents=True)
+    assert "before 1.2" in " ".join(pitboard("status").split())
+
+
+def test_a_file_that_is_no_database_is_named(workspace):
+    write(home_of("opencode") / "opencode.db", "x" * 5000)
+    assert "not a database" in queries.health(workspace().ledger).notes()[0]
+
+
+def test_reading_leaves_opencodes_folder_as_it_was(totals):
+    home = install("opencode-1.19")
+    before = {path: path.read_bytes() for path in home.iterdir()}
+    assert totals("--since", "all")["model_calls"]
+    assert {path: path.read_bytes() for path in home.iterdir()} == before
+
+
+def test_the_writer_is_never_blocked_and_never_waited_for(workspace, totals, monkeypatch):
+    from pitboard.parsers.opencode.counting import SessionCounter
+
+    schema, rows = recorded_rows("opencode-1.19")
+    with closing(OpenCodeWriter(home_of("opencode") / "opencode.db", schema)) as writer:
+        for table, row in rows:
+            writer.put(table, row)
+        finish, checkpoints = SessionCounter.finish, []
+
+        def meanwhile(counter):  # the writer has no patience, so any lock of ours would fail it
+            writer.put(*rows[0])
+            checkpoints.append(writer.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            finish(counter)
+
+        with monkeypatch.context() as patched:
+            patched.setattr(SessionCounter, "finish", meanwhile)
+            workspace()
+        assert checkpoints == [0, 0, 0]
+        writer.connection.execute("BEGIN EXCLUSIVE")
+        writer.connection.execute("DELETE FROM message")
+        found = totals("--since", "all", "--from", writer.path)
+        assert found.items() >= truth("opencode-1.19").items()
+
+
+def test_what_tools_keep_beside_their_logs_is_left_alone(workspace):
+    for tool, path in (
+        ("gemini", "tmp/p/tool-outputs/session-a/data.jsonl"),
+        ("gemini", "tmp/p/notes.jsonl"),
+        ("copilot", "session-state/s/files/events.jsonl"),
+        ("opencode", "worktree/p/opencode.db"),
+    ):
+        write(home_of(tool) / path, _FOREIGN)
+    assert workspace().ledger.execute("SELECT path FROM logs").fetchall() == []
+
+
+def spoiled(value, dice):
+    if dice.random() < 0.06:
+        return dice.choice([None, -1, 1e300, 2**62, True, "", "x", "\x00", [], {}, [1], [{}], {"a": []}])
+    if isinstance(value, dict):
+        return {key: spoiled(item, dice) for key, item in value.items() if dice.random() > 0.02}
+    return [spoiled(item, dice) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
+@pytest.mark.parametrize("name", NAMES)
+def test_fields_of_any_type_break_nothing(name, seed, workspace, pitboard):
+    dice = random.Random(seed)
+    if name.startswith("opencode"):
+        schema, rows = recorded_rows(name)
+        with closing(OpenCodeWriter(home_of(name) / "opencode.db", schema)) as writer:
+            for table, row in rows:
+                writer.put(table, row if table == "session" else [*row[:-1], json.dumps(spoiled(row[-1], dice))])
+    else:
+        for path in sorted(install(name).glob("*/**/*.json*")):
+            texts = [path.read_text()] if path.suffix == ".json" else path.read_text().splitlines()
+            path.write_text("".join(json.dumps(spoiled(json.loads(text), dice)) + "\n" for text in texts))
+    ledger = workspace().ledger
+    assert {error for (error,) in ledger.execute("SELECT error FROM logs")} <= {None, UNKNOWN_FORMAT}, OUR_FAULT
+    for (session,) in ledger.execute("SELECT id FROM sessions WHERE path NOT NULL AND id NOT LIKE ''").fetchall():
+        if session.isprintable():
+            assert "## " in pitboard("handoff", session, "--extract")
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("opencode")])
+def test_logs_saved_on_windows_count_the_same(name, totals):
+    for path in install(name).glob("*/**/*.*"):
+        if path.is_file():
+            path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n").rstrip())
+    assert totals("--since", "all").items() >= truth(name).items()
+
+
+def test_nobody_loads_the_parser_of_a_tool_that_they_do_not_have(transcript):
+    transcript().call()
+    script = "import sys; from pitboard.cli.main import main; main(['status']); print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert "pitboard.parsers.claude" in loaded
+    assert not [tool for tool in ("opencode", "gemini", "copilot") if f"pitboard.parsers.{tool}" in loaded]
