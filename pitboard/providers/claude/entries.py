@@ -11,6 +11,7 @@ from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
 # Event: matcher.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
 SWITCH_EVENTS = {"PostModelSwitch": ""}  # rare, and tells the guards of a model that the user picked
+ATTENTION_EVENTS = {"PermissionRequest": "", "StopFailure": "", "Notification": "elicitation_dialog"}
 # Only while the output guard is on: they would add a process to every command. Read is never among the tools.
 OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
 WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
@@ -36,7 +37,7 @@ def _groups(bound_output: bool) -> dict[str, list[Json]]:
 
     groups: dict[str, list[Json]] = {}
     for events, hook in (
-        (EVENTS | SWITCH_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
+        (EVENTS | SWITCH_EVENTS | ATTENTION_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
         (WAKE_EVENTS, waking),
     ):
         for event, matcher in events.items():
