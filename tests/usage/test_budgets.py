@@ -1,8 +1,12 @@
 import pytest
 
+from pitboard.parsers.events import Call
 from pitboard.support.config import Budget, Config
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
+from pitboard.usage.context_window import context_window
+from pitboard.usage.payback import Payback, restart_size
 from pitboard.usage.prices import Prices
+from pitboard.usage.severity import saving_words, severity
 
 LARGE = ContextUsage(restart=40_000, calls=10, context=190_000, model="claude-opus-5-6", cache_ttl=3600)
 
@@ -53,3 +57,78 @@ def test_payback_by_hand():
 def test_automatic_rotation_needs_a_budget_and_must_pay(used, task_ended, cause):
     usage = LARGE._replace(**used)
     assert automatic_cause(usage, status(usage), task_ended) == cause
+
+
+def test_every_figure_of_a_payback():
+    found = status(LARGE._replace(cache_ttl=300)).payback
+    assert found == pytest.approx((190_000, 40_000, 0.038 + 0.04 + 0.192, 0.03, 0.192, 0.912, 0.95, 0.2))
+    assert status(LARGE._replace(fast=True)).payback.saving == pytest.approx(0.06)
+    assert [Payback(0, 0, 1, saving).calls for saving in (0.3, 0, -1)] == [4, None, None]
+    cold = [Payback(0, 0, 0, 0, cold_call=dollars, fresh_call=0.5).pays_on_cold_return for dollars in (1.49, 1.5)]
+    assert cold == [False, True]
+
+
+@pytest.mark.parametrize(("start", "size"), [(None, 39_000), (100_000, 112_000), (100_001, 39_000)])
+def test_a_huge_first_call_is_no_guide_to_the_restart(start, size):
+    assert restart_size(start, Config().rotation) == size
+
+
+def test_a_handoff_must_pay_within_the_budget_of_calls():
+    slow = LARGE._replace(context=60_000)  # it takes 91 calls
+    calls = status(slow).payback.calls
+    assert [status(slow, model_calls=limit).pays for limit in (calls - 1, calls, 0)] == [False, True, False]
+    assert status(slow._replace(calls=calls), model_calls=0).pays and status(LARGE, model_calls=0).pays
+    advice = [status(LARGE._replace(context=size)).advice for size in (60_000, 41_000, 9000, None)]
+    assert advice == [f"a handoff pays back in {calls} calls", *["a handoff would not pay yet"] * 2, ""]
+
+
+def test_the_fullest_budget_is_the_cause_from_the_third_call_on():
+    usage = LARGE._replace(calls=3, context=900_000, cache_read=9_000_000)
+    assert automatic_cause(usage, status(usage), False) == "context_tokens"
+    assert automatic_cause(usage._replace(calls=2), status(usage), False) is None
+
+
+def test_later_calls_are_added_to_a_usage():
+    first = Call("a", "", "", 10, 0, "m1", 1, 7, 50_000, 5, 5, 50_006, effort="low")
+    second = Call("b", "", "", 20, 0, "m2", 0, 2, 30_000, 0, 0, 0, effort="high", fast=True, us_only=True)
+    found = ContextUsage(40_000, tool_calls=1).after([first, second], 3)
+    assert found == ContextUsage(40_000, 2, 4, 9, 80_000, 10_000, 50_006, "m2", "high", 20, 3600)._replace(
+        fast=True, us_only=True, first_call_at=10
+    )
+    assert (found.cold_at, found.after([first._replace(write_1h=0)], 0).cold_at) == (3620, 310)
+    assert found._replace(cache_ttl=None).cold_at is None
+
+
+@pytest.mark.parametrize(
+    ("calls", "saved", "level"),
+    [
+        (10, 9, "none"),
+        (45, 9, "warning"),
+        (45, 1.5, "warning"),
+        (50, 1.4, "notice"),
+        (50, 2, "critical"),
+        (50, 1.9, "warning"),
+        (50, None, "warning"),
+        (45, None, "notice"),
+    ],
+)
+def test_severity_goes_by_what_a_handoff_would_save(calls, saved, level):
+    found = status(LARGE._replace(calls=calls, context=50_000))
+    found = found._replace(payback=saved and Payback(0, 0, 12.5 - saved, 0.25))
+    assert severity(found, 2) == level
+    assert saving_words(found) == (f"a handoff saves ~${saved:.2f} in 50 calls" if saved else "")
+
+
+@pytest.mark.parametrize(
+    ("known", "window"),
+    [
+        ((200_000, 200_000, 100, 900_000), (200_000, False)),
+        ((200_000, 1_000_000), (1_000_000, True)),
+        ((200_000, 1_000_001), (None, True)),
+        ((None, 9000, 200_000, 200_001), (1_000_000, True)),
+        ((0, None, 200_000), (200_000, True)),
+        ((None, 9000), (None, True)),
+    ],
+)
+def test_the_context_window(known, window):
+    assert context_window(*known) == window
