@@ -64,6 +64,13 @@ class Account(NamedTuple):
     folders: tuple[str, ...] = ()
 
 
+class Host(NamedTuple):
+    ssh: str = ""  # where to, if not to the host's name
+    command: str = "pitboard"
+    account: str = ""  # the name here of its default account
+    timeout: float = 5  # seconds for which a command waits to hear from it
+
+
 class PriceOverride(NamedTuple):
     """Dollars per million tokens; a negative default means "as in the shipped table"."""
 
@@ -125,6 +132,7 @@ class Config(NamedTuple):
     otel: Otel = Otel()
     sources: Sources = Sources()
     accounts: dict[str, Account] = {}  # noqa: RUF012
+    hosts: dict[str, Host] = {}  # noqa: RUF012
     prices: dict[str, PriceOverride] = {}  # noqa: RUF012
 
 
@@ -139,6 +147,7 @@ _CHOICES = {
     ".effort": ("low", "medium", "high", "xhigh", "max", ""),
 }
 SMALLEST_OUTPUT_LIMIT = 2000
+THIS_HOST = "local"
 _Section = TypeVar("_Section", bound=NamedTuple)
 
 
@@ -204,16 +213,32 @@ def _section(defaults: _Section, table: Any, name: str) -> _Section:
     return defaults._replace(**values)
 
 
+def _is_host_name(name: str) -> bool:
+    return name != THIS_HOST and len(name) <= 40 and name[:1].isalnum() and all(c.isalnum() or c in "-_." for c in name)
+
+
 def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
     if hasattr(kind, "_fields"):
         return _section(default, value, name)
     if isinstance(default, dict):
         if not isinstance(value, dict):
             raise _Wrong(f"{name} must hold tables. Write [{name}.NAME] for each.")
+        if name == "hosts" and (odd := [key for key in value if not _is_host_name(key)]):
+            raise _Wrong(
+                f'{odd[0]!r:.60} cannot be a host\'s name. Use letters, digits, - and _, but not "{THIS_HOST}".'
+            )
         blank = kind.__args__[1]()
         return default | {key: _section(default.get(key, blank), item, f"{name}.{key}") for key, item in value.items()}
     if choices := next((choices for ending, choices in _CHOICES.items() if name.endswith(ending)), None):
         fits, wanted = value in choices, " or ".join(f'"{choice}"' for choice in choices)
+    elif name.startswith("hosts.") and name.endswith(".ssh"):
+        fits = isinstance(value, str) and value.isprintable() and " " not in value and not value.startswith("-")
+        wanted = 'one destination, such as "me@devbox" or "ssh://devbox:2222". Options belong in ~/.ssh/config'
+    elif name.startswith("hosts.") and name.endswith(".command"):
+        fits, wanted = (
+            isinstance(value, str) and value.isprintable() and bool(value.strip()),
+            'a command, such as "pitboard"',
+        )
     elif name == "guards.output.limit_chars":
         fits = type(value) is int and SMALLEST_OUTPUT_LIMIT <= value <= 30_000
         wanted = f"a whole number from {SMALLEST_OUTPUT_LIMIT} to 30000, which is Claude Code's own limit"
