@@ -15,9 +15,9 @@ from textual.screen import Screen
 from pitboard.alerts import outbox
 from pitboard.alerts.outbox import AlertKind
 from pitboard.board.arrangement import waiting
-from pitboard.board.feed import Feed
 from pitboard.board.model import Board
 from pitboard.ledger.workspace import Workspace
+from pitboard.network.feed import NetworkFeed
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
@@ -56,7 +56,7 @@ class Monitor(BoardApp):
         super().__init__()
         self.title = title
         self.animation_level = "none"
-        self.feed = Feed(workspace, self._receive, ENDED_COUNTS[0])
+        self.feed = NetworkFeed(workspace, self._receive, ENDED_COUNTS[0])
         self.board = self._latest = Board(workspace.clock(), workspace.config)
         self._warned_of_loss = False
         self._announcer = Announcer(since=self.board.now)
@@ -66,7 +66,7 @@ class Monitor(BoardApp):
             self.register_theme(each)
         self.theme = workspace.config.display.theme
 
-    def get_default_screen(self) -> BoardScreen:
+    def get_default_screen(self) -> MonitorScreen:
         return BoardScreen()
 
     def on_load(self) -> None:

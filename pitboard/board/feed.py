@@ -18,7 +18,6 @@ from pitboard.ledger.poller import Poller
 from pitboard.ledger.scan_process import ScanProcess
 from pitboard.ledger.sources import flat_folders
 from pitboard.ledger.workspace import Workspace
-from pitboard.network.telemetry.lifetime import receiving
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
@@ -59,6 +58,11 @@ class Feed(threading.Thread):
         self._wanted.set()
         self._wake.set()
 
+    def changed(self) -> None:
+        """Something that the board shows has changed, and no file tells of it. From any thread."""
+        self._asked = True
+        self._wake.set()
+
     def seek(self, words: str, ended: int) -> None:
         """Also list the sessions, however old, whose names hold these words."""
         self._sought = words
@@ -85,8 +89,14 @@ class Feed(threading.Thread):
                 self._publish(self._with_faults(self._board))
                 self._stopping.wait(_RETRY)
 
+    def _new_snapshots(self) -> Snapshots:
+        return Snapshots(self.workspace)
+
+    def _start_listeners(self, stack: ExitStack) -> None:
+        """For a feed that takes in more than files. They last until it stops or the config changes."""
+
     def _begin(self) -> None:
-        self._snapshots, self._poller = Snapshots(self.workspace), Poller(self.workspace.sources)
+        self._snapshots, self._poller = self._new_snapshots(), Poller(self.workspace.sources)
         self._faults["feed"] = ""
         if queries.has_read_logs(self.workspace.ledger):
             self._show()
@@ -101,7 +111,7 @@ class Feed(threading.Thread):
         with ExitStack() as stack:
             watcher = Watcher(self._wake.set)
             stack.callback(watcher.close)
-            self._attempt("telemetry", lambda: stack.enter_context(receiving(self.workspace, self.refresh)))
+            self._start_listeners(stack)
             while not self._stopping.is_set():
                 self._wake.clear()
                 self._wanted.clear()
@@ -112,8 +122,9 @@ class Feed(threading.Thread):
                     self._faults["events"] = watcher.problem
                 if LOST in (paths := watcher.take()):
                     self._poller.sweep_soon()
+                asked = self._asked
                 self._round(paths)
-                self._breathe(len(paths))
+                self._breathe(len(paths) + asked)
                 self._wake.wait(TICK)
 
     def _breathe(self, changes: int) -> None:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import closing, suppress
 
 from pitboard.alerts import attention
+from pitboard.board import host_counts
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
 from pitboard.ledger import glance, spool
 from pitboard.ledger.database import peek
@@ -30,6 +31,8 @@ def summary(home: Home, config: Config, now: float) -> str:
             recent = glance.recent_sessions(ledger, now - 86_400)
             readings += glance.latest_readings(ledger, now)
     counts = _counts(home, config, {row.id: row for row in recent}, now)
+    if config.hosts:
+        counts.update(dict(zip((BLOCKED, DONE, WORKING), host_counts.load(home, now)[:3], strict=True)))
     agents = " ".join(f"{mark} {counts[mark]}" for mark in (BLOCKED, DONE, WORKING) if counts[mark])
     return " · ".join(filter(None, (agents, *_meters(config, readings, now)))) or "○ idle"
 

@@ -53,6 +53,8 @@ def examine(home: Home) -> Iterator[Verdict]:
     if any(provider.can(Ability.ROTATE) for provider in used):
         yield _tmux()
         yield from _tried("sessions", lambda: [_running_sessions(home)])
+    if config.hosts:
+        yield from _tried("hosts", lambda: _hosts(home, config))
     yield _log(home)
 
 
@@ -140,6 +142,12 @@ def _monitor(config: Config) -> Verdict:
     if watcher.problem:
         return Verdict("monitor", WARNING, f"It gets {watcher.problem}.", "Raise the fs.inotify limits with sysctl.")
     return Verdict("monitor", OK, f"A trial made a ledger, read {text.count(len(trials), 'log')} and built a board.")
+
+
+def _hosts(home: Home, config: Config) -> Iterator[Verdict]:
+    from pitboard.network.hosts.once import verdicts
+
+    return verdicts(home, config.hosts)
 
 
 def _tmux() -> Verdict:

@@ -24,7 +24,12 @@ def run(args: argparse.Namespace) -> int:
     if args.by not in GROUPINGS and not (args.by.startswith(TAG) and args.by != TAG and args.by.isprintable()):
         raise UsageError(f"--by {args.by!r} is no grouping. Use {_ROWS}.")
     scope = scope_of(args)
-    found = history(fresh_workspace(args), args.by, scope)
+    workspace = fresh_workspace(args)
+    found = history(workspace, args.by, scope)
+    if args.by == "host" and workspace.config.hosts and not workspace.detached:
+        from pitboard.network.hosts.once import with_hosts
+
+        found = with_hosts(workspace, found, scope)
     if args.json:
         print_json(found.as_json())
     elif args.csv:
@@ -51,5 +56,5 @@ def _print_csv(found: History) -> None:
     for row in found.rows:
         window = [row.window.peak, int(row.window.limit_hit)] if row.window else []
         writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label), *window])
-    for problem in [*found.notes(), *found.health.notes()]:
+    for problem in [*found.notes(), *found.problems()]:
         print(f"pitboard: {one_line(problem)}", file=sys.stderr)

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="include ended sessions")
     parser.add_argument("--agent", choices=list(PROVIDERS), help="only this tool's sessions")
     parser.add_argument("--line", action="store_true", help="print one short line, for a tmux bar or a prompt")
+    parser.add_argument("--here", action="store_true", help="leave out the other hosts")
     add_reading_options(parser)
 
 
@@ -23,7 +24,13 @@ def run(args: argparse.Namespace) -> int:
     workspace = fresh_workspace(args)
     if not workspace.detached:
         records.tend_all(workspace.home)
-    board = Snapshots(workspace).board(ended=-1 if args.all else 0, provider=args.agent)
+    ended = -1 if args.all else 0
+    if workspace.config.hosts and not args.here and not workspace.detached:
+        from pitboard.network.hosts.once import joined_board
+
+        board = joined_board(workspace, ended, args.agent)
+    else:
+        board = Snapshots(workspace).board(ended, provider=args.agent)
     if args.json:
         print_json(board.as_json())
     else:

@@ -1,7 +1,7 @@
 """Usage by period, session, model, project, branch, plan window or tag."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from pitboard.ledger import queries
@@ -12,12 +12,13 @@ from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.coverage import moment
 from pitboard.reports.plan_windows import NO_READINGS, UsedWindow, used_windows
+from pitboard.support.config import THIS_HOST
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS, period_of
 from pitboard.usage.spend import Spend
 
 PERIODS = ("day", "week", "month")
-GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account", "branch", "window")
+GROUPINGS = (*PERIODS, "session", "model", "project", "agent", "account", "branch", "window", "host")
 UNDATED = "undated"
 TAG = "tag:"  # followed by the name of a resource attribute
 
@@ -42,6 +43,11 @@ class History(NamedTuple):
     last: float | None
     health: Health
     unseen_tokens: int  # known only from SDK totals, so their calls are not counted
+    stale_hosts: Mapping[str, str] | None = None  # each with why; None unless other hosts were asked
+
+    def problems(self) -> list[str]:
+        stale = (self.stale_hosts or {}).items()
+        return self.health.notes() + [f"{host} counts only as far as it was last read: {why}" for host, why in stale]
 
     def notes(self) -> list[str]:
         return [NO_READINGS] if self.by == "window" and not self.rows else []
@@ -56,6 +62,7 @@ class History(NamedTuple):
             "last_call_at": self.last,
             "unseen_tokens": self.unseen_tokens,
             "skipped_lines": self.health.skipped_lines,
+            "stale_hosts": dict(self.stale_hosts or {}),
             "unreadable_files": [path for path, _ in self.health.unreadable],
         }
 
@@ -105,6 +112,8 @@ def _grouping(workspace: Workspace, by: str) -> tuple[By, Callable[[Any], str], 
     """What the ledger groups by, how those groups merge into rows, and labels for rows whose keys are not words."""
     if by in PERIODS:
         return By.TIME_SLICE, lambda n: period_of(n * SLICE_SECONDS, by) if n else UNDATED, {}
+    if by == "host":
+        return By.NOTHING, lambda _: THIS_HOST, {}
     if by == "model":
         return By.MODEL, lambda model: model or "unknown", {}
     if by.startswith(TAG):

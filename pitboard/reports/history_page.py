@@ -41,12 +41,13 @@ def _table(found: History, chart: bool) -> FittedTable:
 
 
 def _notes(found: History) -> list[RenderableType]:
-    notes = ["Costs are at API prices, from the logs on this machine.", *caveats(found.totals)]
+    where = "this machine" if found.stale_hosts is None else "each host"
+    notes = [f"Costs are at API prices, from the logs on {where}.", *caveats(found.totals)]
     if found.first and found.last:
         notes.insert(0, f"Covers {moment(found.first)} to {moment(found.last)}, local time.")
     if found.unseen_tokens:
         notes.append(f"Calls are a lower bound: {tokens(found.unseen_tokens)} tokens are known only from SDK totals.")
-    return [note("\n" + "\n".join(notes + found.health.notes()))]
+    return [note("\n" + "\n".join(notes + found.problems()))]
 
 
 def report_page(found: History, scope: Scope) -> RenderableType:
@@ -56,7 +57,7 @@ def report_page(found: History, scope: Scope) -> RenderableType:
     if not found.rows:
         limited = scope.since or scope.until
         why = "in this period." if limited else "found. `pitboard doctor` shows where it looks."
-        return Group(*map(note, [f"No model calls {why}", *found.health.notes()]))
+        return Group(*map(note, [f"No model calls {why}", *found.problems()]))
     return Group(_table(found, chart=False), *_notes(found))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import App
 from textual.screen import Screen
@@ -11,8 +11,12 @@ from textual.screen import Screen
 from pitboard.board.feed import Feed
 from pitboard.board.model import AgentView, Board
 from pitboard.ledger.workspace import Workspace
+from pitboard.network.feed import NetworkFeed
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import plain
+
+if TYPE_CHECKING:
+    from pitboard.network.hosts.pool import Hosts
 
 _Result = TypeVar("_Result")
 
@@ -27,6 +31,12 @@ class BoardApp(App[None]):
     @property
     def workspace(self) -> Workspace:
         return self.feed.workspace
+
+    @property
+    def hosts(self) -> "Hosts":
+        if isinstance(self.feed, NetworkFeed) and self.feed.hosts:
+            return self.feed.hosts
+        raise PitboardError("No other host is connected.")
 
 
 class MonitorScreen(Screen[None]):

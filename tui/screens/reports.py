@@ -83,7 +83,7 @@ def audit_screen(agent: AgentView | None) -> ReportScreen:
     from pitboard.audit.view import audit_page
 
     folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
-    if not folder.is_dir():
+    if (agent and agent.host) or not folder.is_dir():
         return ReportScreen(
             "Audit", lambda *_: Text(plain(f"This session's folder, {folder}, is not on this machine."))
         )

@@ -1,0 +1,77 @@
+"""Having a command run by the host of the session that it names."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+
+from pitboard.board.model import AgentView
+from pitboard.board.snapshot import Snapshots
+from pitboard.ledger import queries
+from pitboard.ledger.host_calls import own_roots
+from pitboard.ledger.workspace import Workspace
+from pitboard.network.hosts import commands
+from pitboard.network.hosts.messages import Watch
+from pitboard.network.hosts.pool import Hosts, asked_once
+from pitboard.support.errors import PitboardError
+from pitboard.support.text import plain
+
+_LONGEST_WAIT = 3600  # for `handoff --wait`
+_MOST_LISTED = 8
+
+
+def run(args: argparse.Namespace, arguments: list[str], here: Callable[[], int]) -> int:
+    workspace, wanted = Workspace.open(), args.session or ""
+    host, colon, session = wanted.partition(":")
+    every = workspace.config.hosts
+    if colon and host in every:
+        with asked_once(workspace.home, {host: every[host]}, Watch(follow=False)) as hosts:
+            return _forward(workspace, hosts, host, args, [session if each == wanted else each for each in arguments])
+    if getattr(args, "all", False):
+        status = here()
+        with asked_once(workspace.home, every, Watch(follow=False)) as hosts:
+            return max(status, *(_forward(workspace, hosts, name, args, arguments) for name in hosts.states()))
+    named = _named(Snapshots(workspace.refresh()).board().agents, wanted)
+    if not wanted or any(agent.pid or _is_own(workspace, agent.id) for agent in named):
+        return here()
+    with asked_once(workspace.home, every, Watch(follow=False, ended=_MOST_LISTED, sought=wanted)) as hosts:
+        boards = {name: state.board for name, state in hosts.states().items() if state.board}
+        found = {name: agents for name, board in boards.items() if (agents := _named(board.live, wanted))}
+        if not found and not _is_own(workspace, wanted):
+            found = {name: agents for name, board in boards.items() if (agents := _named(board.agents, wanted))}
+        if len(found) > 1:
+            listing = [f"\n  {name}:{each.id}  {each.name}" for name, agents in found.items() for each in agents]
+            raise PitboardError(f"{wanted!r} fits on several hosts. Give one:{''.join(listing[:_MOST_LISTED])}")
+        if found:
+            return _forward(workspace, hosts, next(iter(found)), args, arguments)
+        faults = [
+            f"{name} was not searched: {state.fault.words}" for name, state in hosts.states().items() if state.fault
+        ]
+    try:
+        return here()
+    except PitboardError as error:
+        raise type(error)("\n".join([str(error), *faults])) from None
+
+
+def _named(agents: Iterable[AgentView], wanted: str) -> list[AgentView]:
+    return [agent for agent in agents if agent.id.startswith(wanted) or wanted.casefold() in agent.name.casefold()]
+
+
+def _is_own(workspace: Workspace, wanted: str) -> bool:
+    """Whether it names a session of this machine, and not a synced copy."""
+    try:
+        return queries.find_session(workspace.ledger, wanted).root in own_roots()
+    except PitboardError:
+        return False
+
+
+def _forward(workspace: Workspace, hosts: Hosts, host: str, args: argparse.Namespace, arguments: list[str]) -> int:
+    patience, columns = _LONGEST_WAIT if getattr(args, "wait", False) else 60, shutil.get_terminal_size().columns
+    try:
+        done = hosts.run(host, commands.run, workspace.home, args.command, arguments, columns, patience=patience)
+    except PitboardError as error:
+        print(f"pitboard: {plain(str(error))}", file=sys.stderr)
+        return 1
+    print(f"{host}: " * bool(done.output and getattr(args, "all", False)) + done.output, end="")
+    print(done.errors.replace("pitboard: ", f"pitboard: {host}: ", 1), end="", file=sys.stderr)
+    return done.status if done.status in (0, 2) else 1

@@ -1,0 +1,1 @@
+"""Other machines on this one's board, over ssh."""

@@ -1,0 +1,36 @@
+"""A host decides which of its agents' events are worth an alert. Both machines then send it, each in its own ways."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from pitboard.alerts import outbox
+from pitboard.alerts.outbox import Alert, AlertKind, Occurrence
+from pitboard.board.alerts import occurrences
+from pitboard.board.model import Board
+from pitboard.support.home import Home
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
+
+_RECENT = 600
+# Plans are told of from the joined board, which has one meter for all machines.
+_OF_AGENTS = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, AlertKind.ROTATION)
+
+
+def to_pass_on(home: Home, board: Board, connected_at: float) -> tuple[Alert, ...]:
+    """On the host: what it has sent since the connection began, or shortly before for an agent that still waits."""
+    outbox.post(home, occurrences(board))
+    waiting = {agent.id for agent in board.live if agent.attention}
+    return tuple(
+        alert
+        for alert in outbox.load(home).sent
+        if alert.due > connected_at or (alert.session in waiting and alert.due > time.time() - _RECENT)
+    )
+
+
+def passed_on(host: str, alerts: Iterable[Alert]) -> Iterator[Occurrence]:
+    """Here. The host's clock only tells its alerts apart."""
+    for alert in alerts:
+        if alert.kind in _OF_AGENTS:
+            title, message = one_line(mask(f"{host}:{alert.title}"), 160), one_line(mask(alert.message), 300)
+            session = one_line(alert.session, 120)
+            yield Occurrence(Alert(alert.kind, session, title, message), f"{host} {alert.kind} {session}", alert.due)

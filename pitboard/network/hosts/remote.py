@@ -1,0 +1,202 @@
+"""`pitboard remote`: the end that runs on the host, for as long as its standard input is open."""
+
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO, Protocol
+
+import msgspec
+
+from pitboard.board.feed import Feed
+from pitboard.board.model import AgentView, Board
+from pitboard.board.snapshot import Snapshots
+from pitboard.ledger.workspace import Workspace
+from pitboard.network.hosts import alerts, messages, operations
+from pitboard.network.hosts.messages import (
+    AlertsNews,
+    Answer,
+    BoardNews,
+    Frame,
+    FromHost,
+    Gesture,
+    Known,
+    OpenScreen,
+    Ping,
+    Request,
+    ScreenInput,
+    Settled,
+    ToHost,
+    Watch,
+)
+from pitboard.network.hosts.sending import CallSender
+from pitboard.support import background
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+
+_CALLS_SECONDS = 3
+
+
+class HostedScreen(Protocol):
+    finished: threading.Event
+
+    def serve(self) -> None: ...
+
+    def take_board(self, board: Board) -> None: ...
+
+    def take_input(self, given: ScreenInput) -> None: ...
+
+
+NewScreen = Callable[[Feed, Board, AgentView, OpenScreen, Callable[[Frame], None]], HostedScreen]
+
+
+class RemoteEnd:
+    def __init__(self, workspace: Workspace, output: BinaryIO, new_screen: NewScreen) -> None:
+        self._workspace, self._output, self._new_screen = workspace, output, new_screen
+        self._screen: tuple[int, HostedScreen] | None = None
+        self._began, self._alerts = time.time(), AlertsNews(())
+        self._writing = threading.Lock()
+        self._feed: Feed | None = None
+        self._calls: CallSender | None = None
+        self._board = Board(0, Config())
+        self._calls_sent = float("-inf")
+
+    def serve(self, requests: BinaryIO) -> None:
+        decoder = msgspec.json.Decoder(ToHost)
+        signal.signal(signal.SIGALRM, self._give_up)
+        try:
+            # When a network fails, sshd may not notice for hours.
+            signal.alarm(messages.SILENCE_SECONDS)
+            while (line := requests.readline()).endswith(b"\n"):
+                signal.alarm(messages.SILENCE_SECONDS)
+                self._take(decoder.decode(line))
+        except msgspec.MsgspecError as error:
+            raise PitboardError(f"This command is for another Pitboard to run, over ssh. ({error})") from None
+        finally:
+            signal.alarm(0)
+            self._close_screen()
+            if self._feed:
+                self._feed.stop()
+
+    def _take(self, message: ToHost) -> None:
+        match message:
+            case Ping():
+                self._send(message)
+            case Known():
+                self._calls = CallSender(message)
+            case Watch(follow=False):
+                self._apart(lambda: self._tell_once(message))
+            case Watch():
+                if not self._feed:
+                    self._feed = Feed(self._workspace, self._follow, message.ended)
+                    self._feed.start()
+                self._feed.seek(message.sought, message.ended)
+            case Request():
+                self._apart(lambda: self._answer(message))
+            case OpenScreen():
+                self._open_screen(message)
+            case ScreenInput(number) if self._screen and self._screen[0] == number:
+                self._screen[1].take_input(message)
+
+    def _open_screen(self, asked: OpenScreen) -> None:
+        def serve() -> None:
+            try:
+                screen.serve()
+            except Exception as error:
+                self._send(Frame(asked.number, refusal=self._words(error)))
+
+        self._close_screen()
+        try:
+            assert self._feed
+            board = self._board._replace(now=self._current.clock(), config=self._current.config)
+            screen = self._new_screen(self._feed, board, self._agent(asked.session), asked, self._send)
+        except PitboardError as error:
+            self._send(Frame(asked.number, refusal=str(error)))
+        else:
+            self._screen = asked.number, screen
+            self._apart(serve)
+
+    def _close_screen(self) -> None:
+        """Which saves a handoff that is being edited."""
+        if self._screen:
+            (number, screen), self._screen = self._screen, None
+            screen.take_input(ScreenInput(number, Gesture.LEAVE))
+            screen.finished.wait(3)
+
+    def _give_up(self, *_: object) -> None:
+        self._close_screen()
+        os._exit(1)  # at once: a write to the dead connection may never return
+
+    def _apart(self, work: Callable[[], None]) -> None:
+        """So that pings are answered meanwhile. A failure ends the process, and the other end shows its last words."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                os.write(2, f"pitboard: {self._words(error)}\n".encode(errors="replace"))
+                os._exit(1)
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def _words(self, error: Exception) -> str:
+        if isinstance(error, PitboardError | OSError):
+            return str(error)
+        background.log(self._workspace.home, f"remote: {traceback.format_exc()}")
+        return f"a fault in Pitboard ({type(error).__name__}); see {self._workspace.home.log}"
+
+    def _send(self, message: FromHost) -> None:
+        line = messages.line_of(message)
+        with self._writing, suppress(BrokenPipeError):  # the end of the input follows
+            self._output.write(line)
+            self._output.flush()
+
+    def _tell_once(self, watch: Watch) -> None:
+        with self._workspace.in_another_thread() as workspace:
+            self._tell(Snapshots(workspace.refresh()).board(watch.ended, watch.sought, watch.provider), workspace)
+        self._send(Settled())
+
+    def _follow(self, board: Board) -> None:
+        if screen := self._screen:
+            screen[1].take_board(board)
+        self._tell(board)
+        with background.logging_faults(self._workspace.home, "alerts"):
+            if (news := AlertsNews(alerts.to_pass_on(self._workspace.home, board, self._began))) != self._alerts:
+                self._alerts = news
+                self._send(news)
+
+    def _tell(self, board: Board, workspace: Workspace | None = None) -> None:
+        """The config stays here, since it may hold a secret."""
+        board = board._replace(now=0, config=Config(), agents=board.agents[: messages.MOST_AGENTS])
+        if board != self._board or self._calls_sent < 0:
+            self._board = board
+            self._send(BoardNews(messages.bounded(board)))
+        if board.scan is None and time.monotonic() - self._calls_sent > _CALLS_SECONDS:
+            self._calls_sent = time.monotonic()
+            for news in self._calls.news(workspace or self._current) if self._calls else ():
+                self._send(news)
+
+    @property
+    def _current(self) -> Workspace:
+        return self._feed.workspace if self._feed else self._workspace
+
+    def _agent(self, session: str) -> AgentView:
+        if found := next((agent for agent in self._board.agents if agent.id == session), None):
+            return found
+        raise PitboardError("That conversation has just ended or been rotated.")
+
+    def _answer(self, request: Request) -> None:
+        try:
+            with self._current.in_another_thread() as workspace:
+                result = operations.perform(request, workspace, self._agent)
+            if len(value := msgspec.json.encode(messages.bounded(result, True))) > messages.LONGEST_LINE - 100:
+                raise PitboardError(f"That is over {messages.LONGEST_LINE >> 20} MiB. Open it on the host itself.")
+            answer = Answer(request.number, msgspec.Raw(value))
+        except Exception as error:
+            answer = Answer(request.number, refusal=messages.bounded(self._words(error)))
+        self._send(answer)
+        if self._feed:
+            self._feed.refresh()

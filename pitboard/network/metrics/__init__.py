@@ -1,0 +1,1 @@
+"""This machine's figures, for Prometheus and OpenTelemetry."""

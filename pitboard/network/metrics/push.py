@@ -1,0 +1,78 @@
+"""The figures as OTLP, pushed over HTTP.
+
+The SDK's instruments would date every sum from this process's start, and a receiver would take the whole history
+for use since then. So its data points are filled in directly.
+"""
+
+import getpass
+import logging
+import os
+import socket
+import time
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.sdk.metrics import export as otel
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from pitboard.network.metrics.families import Family
+from pitboard.support.errors import PitboardError, UsageError
+from pitboard.support.masking import mask
+from pitboard.support.text import one_line
+
+
+class _Complaints(logging.Handler):
+    """The SDK tells only its log why an export failed."""
+
+    first = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.first = self.first or one_line(mask(record.getMessage()), 300)
+
+
+class Pusher:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError
+        except ValueError:
+            raise UsageError("--otlp takes an http or https URL, such as http://localhost:4318.") from None
+        self.host = parts.netloc.rpartition("@")[2]
+        path = parts.path.rstrip("/").removesuffix("/v1/metrics") + "/v1/metrics"
+        self._complaints = _Complaints(logging.WARNING)
+        logging.getLogger("opentelemetry").addHandler(self._complaints)
+        self._exporter = OTLPMetricExporter(parts._replace(path=path).geturl(), compression=Compression.Gzip)
+
+    def push(self, families: list[Family]) -> None:
+        self._complaints.first = ""
+        if self._exporter.export(as_otlp(families)) is not otel.MetricExportResult.SUCCESS:
+            why = self._complaints.first.rstrip(".") or "no reason was given"
+            raise PitboardError(f"{self.host} did not take the metrics: {why}. The next push makes up for it.")
+
+
+def as_otlp(families: Iterable[Family]) -> otel.MetricsData:
+    now = time.time_ns()
+    metrics = [_metric(family, now) for family in families if family.points]
+    scope = otel.ScopeMetrics(InstrumentationScope("pitboard"), metrics, "")
+    return otel.MetricsData([otel.ResourceMetrics(_resource(), [scope], "")])
+
+
+def _metric(family: Family, now: int) -> otel.Metric:
+    """A receiver that uses Prometheus's naming turns the name back into the one that is scraped."""
+    points = [otel.NumberDataPoint(p.labels, int(p.began * 1e9), now, float(p.value)) for p in family.points]
+    data = otel.Sum(points, otel.AggregationTemporality.CUMULATIVE, True) if family.is_counter else otel.Gauge(points)
+    return otel.Metric(family.name.removesuffix("_total").replace("_", ".", 1), family.meaning, "", data)
+
+
+def _resource() -> Resource:
+    """Without an instance of its own, each machine would overwrite the others' series."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # in a container
+        user = str(os.getuid())
+    own = Resource({"service.name": "pitboard", "service.instance.id": f"{user}@{socket.gethostname()}"})
+    return own.merge(OTELResourceDetector().detect())
