@@ -62,6 +62,13 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
     return workspace
 
 
+def confirmed(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
 def print_json(value: Any) -> None:
     print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
 

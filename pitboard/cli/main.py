@@ -18,6 +18,7 @@ COMMANDS = {
     "handoff": "rotate a running session, or print a handoff for any session",
     "resume": "start a fresh session from a saved handoff",
     "run": "run Claude Code so that it can be rotated outside tmux",
+    "config": "show each setting in force, or change one",
     "setup": "install or remove the hooks and the status line",
     "doctor": "check the set-up and say how to mend it",
     "ingest": "bring the ledger up to date, and print nothing",

@@ -1,9 +1,18 @@
 import argparse
 
-from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
+from pitboard.cli.common import (
+    add_reading_options,
+    add_scope_options,
+    confirmed,
+    fresh_workspace,
+    print_json,
+    scope_of,
+    show,
+)
 from pitboard.ledger.queries import find_session
-from pitboard.reports.replay.outcomes import replay
+from pitboard.reports.replay.outcomes import Replay, replay
 from pitboard.support.errors import UsageError
+from pitboard.support.text import plain
 
 _MOST_CALLS = 1_000_000
 
@@ -13,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--calls", type=int, action="append", default=[], metavar="N", help="also try every N calls (repeatable)"
     )
     parser.add_argument("--session", help="only this session: an id, a unique prefix or a name")
+    parser.add_argument("--apply", action="store_true", help="show the change to config.toml, and make it on a yes")
+    parser.add_argument("--yes", "-y", action="store_true", help="with --apply, do not ask")
     add_scope_options(parser)
     add_reading_options(parser)
 
@@ -20,6 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(1 <= calls <= _MOST_CALLS for calls in args.calls):
         raise UsageError(f"--calls takes a number from 1 to {_MOST_CALLS:,}.")
+    if args.apply and args.json:
+        raise UsageError("Choose one of --apply and --json.")
+    if args.yes and not args.apply:
+        raise UsageError("--yes goes with --apply.")
     scope, workspace = scope_of(args), fresh_workspace(args)
     if args.session is not None:
         scope = scope._replace(sessions=(find_session(workspace.ledger, args.session).id,))
@@ -29,5 +44,22 @@ def run(args: argparse.Namespace) -> int:
     else:
         from pitboard.reports.replay.page import replay_page
 
-        show(replay_page(found))
+        show(replay_page(found, "") if args.apply else replay_page(found))
+    return _apply(found, workspace.home.config_file, args.yes) if args.apply else 0
+
+
+def _apply(found: Replay, path: str, agreed: bool) -> int:
+    from pitboard.support.config_editing import plan_edit
+
+    edit = plan_edit(path, found.settings())
+    if not edit.changes:
+        why = "it already has these settings" if found.recommended else "nothing is recommended"
+        print(plain(f"\n{path} stays as it is: {why}."))
+        return 0
+    print(plain("\n".join([f"\nThe change to {path}:", *edit.diff()])))
+    if not agreed and not confirmed("Make this change?"):
+        print("Nothing was changed.")
+        return 1
+    edit.apply()
+    print("Done. The monitor and running agents follow it from now on.")
     return 0

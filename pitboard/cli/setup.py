@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pitboard.cli.common import confirmed
 from pitboard.control import processes
 from pitboard.providers.interface import Ability, Provider
 from pitboard.providers.registry import able_to, in_use, to_set_up
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         preview = "".join(change.preview for change in plan.changes) or f"{plan.root}: nothing to change."
         print(plain("\n".join([preview, *plan.notes])))
     pending = [(setup, plan) for setup, plan in plans if plan.changes]
-    if pending and not args.yes and not _agreed():
+    if pending and not args.yes and not confirmed("Make this change?"):
         raise PitboardError("Nothing was changed. To go ahead, answer y or add --yes.")
     for setup, plan in pending:
         print(plain("\n".join(setup.apply(home, plan))))
@@ -76,10 +77,3 @@ def _choices(chosen: config.Config) -> Iterator[_Choice]:
         benefit="Long tool output is kept out of the context.",
         how="Under [guards.output], set enabled = true, and run set-up again.",
     )
-
-
-def _agreed() -> bool:
-    try:
-        return input("Make this change? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False

@@ -42,6 +42,8 @@ class BoardScreen(AgentKeys):
         Binding("e", "ended", "ended", tooltip="List 5 ended sessions, 100 or none"),
         Binding("y", "history", "history", tooltip="Charts by day, model and project"),
         Binding("u", "audit", "audit", tooltip="What the project's agent definitions and rules cost"),
+        Binding("r", "replay", "replay", tooltip="What other budgets would have saved, and a key to apply the best"),
+        Binding("b", "budgets", "budgets", tooltip="Change the budgets"),
         Binding("up,k", "move(0, -1)", show=False, key_display="↑ k", tooltip="Select the agent above"),
         Binding("down,j", "move(0, 1)", show=False, key_display="↓ j", tooltip="Select the agent below"),
         Binding("left,shift+tab", "move(-1, 0)", show=False, key_display="←", tooltip="Select the one before"),
@@ -197,6 +199,16 @@ class BoardScreen(AgentKeys):
         from pitboard.tui.screens.reports import audit_screen
 
         self.app.push_screen(audit_screen(self.agent))
+
+    def action_replay(self) -> None:
+        from pitboard.tui.screens.settings import ReplayScreen
+
+        self.app.push_screen(ReplayScreen())
+
+    def action_budgets(self) -> None:
+        from pitboard.tui.screens.settings import BudgetsScreen
+
+        self.app.push_screen(BudgetsScreen())
 
     def action_set_up(self) -> None:
         from pitboard.tui.screens.setup import SetupScreen

@@ -30,7 +30,7 @@ class ReportScreen(Page):
     def __init__(self, heading: str, build: Build, periods: tuple[str, ...] = (), first: int = 0) -> None:
         super().__init__()
         self._heading, self._build, self._periods, self._period = heading, build, periods, first
-        self._result: RenderableType = ""
+        self.result: RenderableType = ""
 
     def on_mount(self) -> None:
         self.action_reload()
@@ -46,7 +46,7 @@ class ReportScreen(Page):
         return [joined([span(self._heading, "bold"), *choices], width, " " if width < 60 else "  ")]
 
     def draw_page(self, width: int) -> list[Line]:
-        return rendered(self._result, min(width, _LONGEST_LINE))
+        return rendered(self.result, min(width, _LONGEST_LINE))
 
     def action_next_period(self) -> None:
         self._period = (self._period + 1) % len(self._periods)
@@ -63,7 +63,7 @@ class ReportScreen(Page):
         )
 
     def _show(self, result: RenderableType) -> None:
-        self._result = result
+        self.result = result
         self.redraw()
 
 

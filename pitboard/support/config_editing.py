@@ -1,0 +1,146 @@
+"""Showing and changing config.toml. An edit keeps the comments and the order, and is checked before it is written."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from pitboard.support import config
+from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
+from pitboard.support.files import locked, write_atomically
+
+Key = tuple[str, ...]
+_MULTIPLES = {"k": 1000, "m": 1_000_000}
+
+
+class ValueInForce(NamedTuple):
+    key: str
+    value: Any
+    is_from_file: bool  # or else it is the default
+
+    @property
+    def text(self) -> str:
+        return as_toml(self.value)
+
+
+class ConfigEdit(NamedTuple):
+    path: str
+    before: str
+    after: str
+    result: Config
+
+    @property
+    def changes(self) -> bool:
+        return self.before != self.after
+
+    def diff(self) -> list[str]:
+        before, after = (text.removeprefix("\ufeff").splitlines() for text in (self.before, self.after))
+        return list(difflib.unified_diff(before, after, lineterm=""))[2:]
+
+    def apply(self) -> None:
+        """Refuses if the file has changed since this edit was worked out."""
+        path = os.path.realpath(self.path)  # so that a link into someone's dotfiles stays a link
+        try:
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            with locked(os.path.join(os.path.dirname(self.path), ".config.lock"), patience=5):
+                if _read(self.path) != self.before:
+                    raise PitboardError(f"{self.path} has just been changed by something else. Try again.")
+                if os.path.exists(path) and not os.access(path, os.W_OK):
+                    raise PitboardError(f"{self.path} is read-only, and was left as it is.")
+                mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o600
+                write_atomically(path, self.after.encode(), durable=True, mode=mode)
+        except OSError as error:
+            raise PitboardError(f"{self.path} cannot be written: {error.strerror or error}.") from None
+
+
+def as_toml(value: Any) -> str:
+    if type(value) is int:
+        return f"{value:_}" if value >= 10_000 else str(value)
+    return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
+
+
+def values_in_force(path: str) -> list[ValueInForce]:
+    text = _read(path)
+    loaded = config.parse(text, path)
+    given = {key for key, _ in _leaves(tomllib.loads(text.removeprefix("\ufeff")))}
+    return [
+        ValueInForce(tomlkit.key(key).as_string(), value, key in given)
+        for key, value in _leaves(loaded)
+        if key in given or key[0] != "prices"  # a price that is not given is the shipped table's
+    ]
+
+
+def plan_edit(path: str, values: Mapping[str, Any]) -> ConfigEdit:
+    """`values` is by dotted key. None takes a key out, so that its default holds again."""
+    before = _read(path)
+    mark, newline = "\ufeff" * before.startswith("\ufeff"), "\r\n" if "\r\n" in before else "\n"
+    try:
+        document = tomlkit.parse(before.removeprefix(mark).replace("\r\n", "\n"))
+        for key, value in values.items():
+            _put(document, split_key(key), value)
+    except (TOMLKitError, RecursionError) as error:
+        config.parse(before, path)  # which says what is wrong with the file, if that is the cause
+        raise PitboardError(f"{path} cannot take this change: {error}. Edit it by hand.") from None
+    after = mark + tomlkit.dumps(document).replace("\n", newline)
+    return ConfigEdit(path, before, after, config.parse(after, f"Nothing was changed in {path}"))
+
+
+def split_key(key: str) -> Key:
+    with suppress(tomllib.TOMLDecodeError):
+        if key.isprintable() and len(key) < 5000:
+            ((parts, value),) = _leaves(tomllib.loads(f"{key} = 0"))
+            if value == 0 and not re.search(r"=", re.sub(r"\"[^\"]*\"|'[^']*'", "", key)):
+                return parts
+    raise PitboardError(f'{key[:80]!r} is no key. Write it as in budget.model_calls or prices."gpt-5.5".input.')
+
+
+def value_typed(key: str, typed: str) -> Any:
+    """As TOML, except that text needs no quotes and a number may end in k or M."""
+    if not typed.isprintable():
+        raise PitboardError(f"The value for {key} holds a line break or a control character.")
+    wants_text = isinstance(dict(_leaves(Config())).get(split_key(key)), str)
+    if not wants_text and (short := re.fullmatch(r"(\d{1,15}(?:\.\d{1,3})?)([kKmM])", typed.strip())):
+        return round(float(short[1]) * _MULTIPLES[short[2].lower()])
+    with suppress(ValueError, RecursionError):
+        value = tomllib.loads(f"value = {typed}")["value"]
+        if not wants_text or (isinstance(value, str) and typed[-1] in "\"'"):
+            return value
+    return typed
+
+
+def _leaves(tree: Any, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    if not isinstance(tree, dict) and not hasattr(tree, "_fields"):
+        yield above, tree
+        return
+    for name, value in (tree if isinstance(tree, dict) else tree._asdict()).items():
+        yield from _leaves(value, (*above, name))
+
+
+def _put(table: MutableMapping[str, Any], key: Key, value: Any) -> None:
+    name, *below = key
+    if below:
+        if name not in table and value is not None:
+            inline = isinstance(table, tomlkit.items.InlineTable)
+            table[name] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=len(below) > 1)
+        if isinstance(inner := table.get(name, {}), MutableMapping):
+            _put(inner, tuple(below), value)
+        else:
+            raise PitboardError(f"{name} is a value, not a table with {below[0]} in it.")
+    elif value is None:
+        table.pop(name, None)
+    elif isinstance(value, dict):
+        for inner_name, inner_value in value.items():
+            _put(table, (name, inner_name), inner_value)
+    elif name not in table or table[name] != value or isinstance(table[name], bool) != isinstance(value, bool):
+        table[name] = tomlkit.value(as_toml(value))
+
+
+def _read(path: str) -> str:
+    return config.read(path) if os.path.lexists(path) else ""
