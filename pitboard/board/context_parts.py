@@ -20,10 +20,11 @@ from pitboard.usage.spend import cost_of
 
 _HEAVIEST = 10
 _WRAPPING = 60  # tokens that a message or a tool's result may take beyond its text
-_DENSEST = 2  # text may take this many times its estimate; growth beyond that is something that the log does not show
+# Text takes from half its estimate up to these multiples of it. Growth beyond that is something the log does not show.
+_LOOSEST, _DENSEST, _DENSEST_BEYOND_ASCII = 0.5, 1.5, 3
 
 
-class PartKind(StrEnum):
+class ContextKind(StrEnum):
     """The values are in the JSON."""
 
     FIXED_START = "fixed_start"
@@ -39,32 +40,32 @@ class PartKind(StrEnum):
 
     @property
     def words(self) -> str:
-        return {"injected": "hooks and skills", "other": "unexplained"}.get(self, self.replace("_", " "))
+        return {"injected": "hooks and skills"}.get(self, self.replace("_", " "))
 
 
 _OF_STEP = {
-    StepKind.PROMPT: PartKind.PROMPTS,
-    StepKind.MID_TURN_PROMPT: PartKind.PROMPTS,
-    StepKind.USER_COMMAND: PartKind.PROMPTS,
-    StepKind.REPLY: PartKind.REPLIES,
-    StepKind.THINKING: PartKind.THINKING,
-    StepKind.TOOL_CALL: PartKind.TOOL_CALLS,
-    StepKind.TOOL_RESULT: PartKind.TOOL_RESULTS,
-    StepKind.NOTIFICATION: PartKind.TOOL_RESULTS,
-    StepKind.SUMMARY: PartKind.SUMMARY,
+    StepKind.PROMPT: ContextKind.PROMPTS,
+    StepKind.MID_TURN_PROMPT: ContextKind.PROMPTS,
+    StepKind.USER_COMMAND: ContextKind.PROMPTS,
+    StepKind.REPLY: ContextKind.REPLIES,
+    StepKind.THINKING: ContextKind.THINKING,
+    StepKind.TOOL_CALL: ContextKind.TOOL_CALLS,
+    StepKind.TOOL_RESULT: ContextKind.TOOL_RESULTS,
+    StepKind.NOTIFICATION: ContextKind.TOOL_RESULTS,
+    StepKind.SUMMARY: ContextKind.SUMMARY,
 }
-_OUTPUT = (PartKind.REPLIES, PartKind.THINKING, PartKind.TOOL_CALLS)
+_OUTPUT = (ContextKind.REPLIES, ContextKind.THINKING, ContextKind.TOOL_CALLS)
 
 
-class Part(NamedTuple):
-    kind: PartKind
+class ContextPart(NamedTuple):
+    kind: ContextKind
     name: str  # a tool, or a part of the fixed start
     tokens: int
 
 
 @dataclass(slots=True)
 class Item:
-    kind: PartKind
+    kind: ContextKind
     name: str
     tokens: float
     entry: Entry | None = None  # for a tool's result, its call
@@ -75,12 +76,12 @@ class Item:
 
 class ContextParts(NamedTuple):
     size: int  # as the last call measured it
-    parts: list[Part]  # estimates, which add up to the size
+    parts: list[ContextPart]  # estimates, which add up to the size
     heaviest: list[Item]
 
-    def by_kind(self) -> list[tuple[PartKind, int]]:
+    def by_kind(self) -> list[tuple[ContextKind, int]]:
         """The largest first."""
-        totals = Counter[PartKind]()
+        totals = Counter[ContextKind]()
         for part in self.parts:
             totals[part.kind] += part.tokens
         return totals.most_common()
@@ -102,7 +103,7 @@ def context_parts(
         items += grown
         dropped += lost
     _drop(items, dropped)
-    heaviest = nlargest(_HEAVIEST, (i for i in items if i.kind is not PartKind.OTHER), key=lambda item: item.tokens)
+    heaviest = nlargest(_HEAVIEST, (i for i in items if i.kind is not ContextKind.OTHER), key=lambda item: item.tokens)
     rebuilt = {detail.calls[rebuild.index].id for rebuild in detail.rebuilds}
     _price(heaviest, calls, first, rebuilt, prices)
     return ContextParts(
@@ -123,7 +124,7 @@ def _arrivals(
     made_by = {tool.id: n for n, call in enumerate(calls) for tool in detail.tools.get(call.id, ())}
     tool_calls, following = {}, None  # the call that the next entries came from, going backward
     for entry in reversed(entries):
-        kind = _OF_STEP.get(entry.kind, PartKind.INJECTED)
+        kind = _OF_STEP.get(entry.kind, ContextKind.INJECTED)
         after = bisect_left(times, entry.at)
         if entry.kind is StepKind.TOOL_CALL and entry.id in made_by:
             tool_calls[entry.id], following = entry, made_by[entry.id]
@@ -133,28 +134,28 @@ def _arrivals(
             near = (n for n in (after - 1, after) if 0 <= n < len(times))
             own = min(near, key=lambda n: abs(times[n] - entry.at)) if following is None else following
             after = 0 if entry.at < times[0] - 600 else own + 1  # history that another session paid for
-        kind = PartKind.HANDOFF if kind is PartKind.SUMMARY and entry.name == HANDOFF else kind
-        name = entry.name if kind in (PartKind.TOOL_CALLS, PartKind.INJECTED) else ""
+        kind = ContextKind.HANDOFF if kind is ContextKind.SUMMARY and entry.name == HANDOFF else kind
+        name = entry.name if kind in (ContextKind.TOOL_CALLS, ContextKind.INJECTED) else ""
         name = "notifications" if entry.kind is StepKind.NOTIFICATION else name
         arrivals[after].append(Item(kind, name, _estimate(entry.size), entry))
         if entry.result and entry.id not in made_by:
-            arrivals[after].append(Item(PartKind.TOOL_RESULTS, entry.name, _estimate(entry.result.size), entry))
+            arrivals[after].append(Item(ContextKind.TOOL_RESULTS, entry.name, _estimate(entry.result.size), entry))
     for mark in () if entries else marks:
-        arrivals[bisect_left(times, mark.at)].append(Item(PartKind.PROMPTS, "", _estimate(mark.size)))
+        arrivals[bisect_left(times, mark.at)].append(Item(ContextKind.PROMPTS, "", _estimate(mark.size)))
     for n in range(first, len(calls)):
         for tool in detail.tools.get(calls[n].id, ()):
             call = tool_calls.get(tool.id)
             size = tool.result_size or (call.result.size if call and call.result else 0)
-            arrivals[n + 1].append(Item(PartKind.TOOL_RESULTS, tool.name, _estimate(size), call, tool.target))
+            arrivals[n + 1].append(Item(ContextKind.TOOL_RESULTS, tool.name, _estimate(size), call, tool.target))
     return arrivals
 
 
 def _since_summary(items: list[Item]) -> list[Item]:
     """Of items that came the latest first, those that a compaction has not replaced."""
-    last = next((n for n, item in enumerate(items) if item.kind in (PartKind.SUMMARY, PartKind.HANDOFF)), None)
+    last = next((n for n, item in enumerate(items) if item.kind in (ContextKind.SUMMARY, ContextKind.HANDOFF)), None)
     if last is None:
         return items
-    return [item for n, item in enumerate(items) if n <= last or item.kind is PartKind.INJECTED]
+    return [item for n, item in enumerate(items) if n <= last or item.kind is ContextKind.INJECTED]
 
 
 def _start(calls: list[Call], first: int, arrivals: dict[int, list[Item]], reported: int) -> list[Item]:
@@ -163,16 +164,18 @@ def _start(calls: list[Call], first: int, arrivals: dict[int, list[Item]], repor
     def conversation(n: int) -> list[Item]:
         # What a provider injects before the first call, such as AGENTS.md, belongs to its start.
         arrived = _since_summary(arrivals[n])
-        kept = [item for item in arrived if item.kind is not PartKind.INJECTED or item.name.startswith("skill")]
+        kept = [item for item in arrived if item.kind is not ContextKind.INJECTED or item.name.startswith("skill")]
         return [item for item in kept if not n or item.kind not in _OUTPUT]
 
     def beyond(n: int) -> float:
         return max(calls[n].context - _total(conversation(n)), min(calls[n].context, calls[0].context) / 10)
 
     size, items = calls[first].context, conversation(first)
-    fixed = min(reported, size) if reported else min(beyond(0), beyond(first))
+    fixed = (
+        min(reported, max(size - _total(items) * _LOOSEST, size / 10)) if reported else min(beyond(0), beyond(first))
+    )
     items = _fill(items, size - fixed)
-    items.insert(0, Item(PartKind.FIXED_START, "", fixed))
+    items.insert(0, Item(ContextKind.FIXED_START, "", fixed))
     for item in items:
         item.arrival = first
     return items
@@ -188,11 +191,16 @@ def _scale(items: list[Item], tokens: float) -> None:
         item.tokens *= factor
 
 
+def _most(item: Item) -> float:
+    entry = item.entry.result if item.entry and item.entry.result else item.entry
+    return item.tokens * (_DENSEST if not entry or entry.opening.isascii() else _DENSEST_BEYOND_ASCII) + _WRAPPING
+
+
 def _fill(items: list[Item], tokens: float) -> list[Item]:
     """These items at this many tokens together, with what they cannot account for as an item of its own."""
-    _scale(items, min(tokens, _DENSEST * _total(items) + _WRAPPING * len(items)))
+    _scale(items, min(tokens, sum(map(_most, items))))
     rest = tokens - _total(items)
-    return [*items, Item(PartKind.OTHER, "", rest)] if rest > 0.5 else items
+    return [*items, Item(ContextKind.OTHER, "", rest)] if rest > 0.5 else items
 
 
 def _share_growth(before: Call, growth: int, arrived: list[Item], arrival: int) -> tuple[list[Item], float]:
@@ -200,13 +208,13 @@ def _share_growth(before: Call, growth: int, arrived: list[Item], arrival: int) 
     written = [item for item in arrived if item.kind in _OUTPUT]
     sent = [item for item in arrived if item.kind not in _OUTPUT]
     output = before.output if before.stop else max(before.output, _total(written))
-    if thinking := next((item for item in written if item.kind is PartKind.THINKING), None):
+    if thinking := next((item for item in written if item.kind is ContextKind.THINKING), None):
         thinking.tokens += max(0, output - _total(written))  # a log holds a summary of it at most
     if not _total(written):
-        written = [Item(PartKind.REPLIES, "", 1)]
+        written = [Item(ContextKind.REPLIES, "", 1)]
     _scale(written, output)
     # Thinking leaves the context when a turn ends, and a rewind or a tool's own clearing takes more.
-    least = _total(sent) / _DENSEST
+    least = _total(sent) * _LOOSEST
     items = written + _fill(sent, max(growth - output, least))
     for item in items:
         item.arrival = arrival
@@ -216,7 +224,7 @@ def _share_growth(before: Call, growth: int, arrived: list[Item], arrival: int) 
 def _drop(items: list[Item], tokens: float) -> None:
     """The log does not say what left the context, so this takes it in the order of likelihood, the oldest first."""
     undone = [item for item in items if item.entry and item.entry.undone]
-    likely = (item for kind in (PartKind.THINKING, PartKind.OTHER) for item in items if item.kind is kind)
+    likely = (item for kind in (ContextKind.THINKING, ContextKind.OTHER) for item in items if item.kind is kind)
     for item in (*undone, *likely):
         taken = min(item.tokens, tokens)
         item.tokens, tokens = item.tokens - taken, tokens - taken
@@ -224,16 +232,16 @@ def _drop(items: list[Item], tokens: float) -> None:
         _scale(items[1:], max(0, _total(items[1:]) - tokens))
 
 
-def _parts(items: list[Item], size: int, fixed: Mapping[str, int]) -> list[Part]:
-    totals: dict[tuple[PartKind, str], float] = defaultdict(float)
+def _parts(items: list[Item], size: int, fixed: Mapping[str, int]) -> list[ContextPart]:
+    totals: dict[tuple[ContextKind, str], float] = defaultdict(float)
     for item in items[1:]:
-        totals[item.kind, item.name if item.kind is PartKind.TOOL_RESULTS else ""] += item.tokens
+        totals[item.kind, item.name if item.kind is ContextKind.TOOL_RESULTS else ""] += item.tokens
     for name, tokens in (fixed or {"": 1}).items():
-        totals[PartKind.FIXED_START, name] = items[0].tokens * tokens / (sum(fixed.values()) or 1)
+        totals[ContextKind.FIXED_START, name] = items[0].tokens * tokens / (sum(fixed.values()) or 1)
     ranked = sorted(totals, key=lambda key: -totals[key])
     factor = size / (sum(totals.values()) or 1)
     ends = [round(end * factor) for end in accumulate(totals[key] for key in ranked)]  # so that the sum is exact
-    parts = (Part(*key, end - start) for key, start, end in zip(ranked, [0, *ends], ends, strict=False))
+    parts = (ContextPart(*key, end - start) for key, start, end in zip(ranked, [0, *ends], ends, strict=False))
     return [part for part in parts if part.tokens]
 
 

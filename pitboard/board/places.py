@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import SubagentRun, Task
+from pitboard.board.tasks import LaunchedSubagent, SessionTask
 from pitboard.handoff.entries import Entry
 from pitboard.handoff.search import Match
 from pitboard.parsers.steps import StepKind
 
-Node = Task | SubagentRun | Entry
+Node = SessionTask | LaunchedSubagent | Entry
 
 
 def _every_entry(view: SessionView) -> Iterator[tuple[list[Node], Entry]]:
     def below(
-        holders: list[Node], entries: Sequence[Entry], runs: Sequence[SubagentRun]
+        holders: list[Node], entries: Sequence[Entry], runs: Sequence[LaunchedSubagent]
     ) -> Iterator[tuple[list[Node], Entry]]:
         yield from ((holders, entry) for entry in entries)
         for run in runs:

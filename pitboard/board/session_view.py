@@ -1,5 +1,6 @@
 """Everything that the session view shows of an agent: figures from the ledger, and text from the logs that remain."""
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import accumulate
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from pitboard.board.context_parts import ContextParts, context_parts
 from pitboard.board.detail import Child, Detail, DetailFollower
 from pitboard.board.model import AgentView
 from pitboard.board.snapshot import Snapshots
-from pitboard.board.tasks import SubagentRun, Task, TaskBuilder, TaskStart
+from pitboard.board.tasks import LaunchedSubagent, SessionTask, TaskBuilder, TaskStart
 from pitboard.handoff.entries import Entry, Outline
 from pitboard.handoff.search import sessions_of_agent
 from pitboard.ledger import queries, timeline
@@ -19,13 +20,14 @@ from pitboard.parsers.events import SIDE, Call
 from pitboard.parsers.steps import StepKind
 from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
+from pitboard.usage import fixed_start
 from pitboard.usage.spend import Spend
 
 
 class SessionView(NamedTuple):
     detail: Detail  # of the latest session
     cwd: str
-    tasks: list[Task]  # of the whole chain
+    tasks: list[SessionTask]  # of the whole chain
     spend: Spend  # likewise
     context: ContextParts | None
     subagent_entries: dict[str, list[Entry]]  # of those that were asked for
@@ -33,7 +35,7 @@ class SessionView(NamedTuple):
     has_text: bool  # the logs have been read, as far as they are there
 
     @property
-    def costliest(self) -> Task | None:
+    def costliest(self) -> SessionTask | None:
         return max(self.tasks, key=lambda task: (task.spend.cost.total, task.spend.tokens), default=None)
 
 
@@ -119,22 +121,29 @@ class _OneSession:
         return self._read(thread, self.threads[thread].path)
 
     def starts(self) -> list[TaskStart]:
-        prompts = [TaskStart(entry.at, entry) for entry in self.entries if entry.kind is StepKind.PROMPT]
+        prompts, asked = [], ""
+        for entry in self.entries:
+            if entry.kind is StepKind.PROMPT:
+                prompts.append(TaskStart(entry.at, entry, asked))
+            if entry.kind in (StepKind.PROMPT, StepKind.REPLY, StepKind.TOOL_CALL):
+                asked = entry.closing
         return prompts or [TaskStart(mark.at, None) for mark in self._marks]
 
-    def runs(self) -> list[SubagentRun]:
+    def runs(self) -> list[LaunchedSubagent]:
         """Children come depth first, so going backward each finds its own already gathered."""
-        pending: list[SubagentRun] = []
+        pending: list[LaunchedSubagent] = []
         for child in reversed(self.detail.children):
             below = []
             while pending and pending[-1].child.depth > child.depth:
                 below.append(pending.pop())
             if not child.id.startswith(SIDE) and (span := self.threads.get(child.id)):
-                pending.append(SubagentRun(child, span.first_at, span.launched_by or "", tuple(below)))
+                pending.append(LaunchedSubagent(child, span.first_at, span.launched_by or "", tuple(below)))
         return pending
 
     def context(self, workspace: Workspace) -> ContextParts | None:
-        fixed: dict[str, int] = {}
+        fixed = Counter[str]()
+        for part in fixed_start.parts_of(workspace.home, self._id):
+            fixed[part.kind] += part.tokens
         basis = self.detail.calls[-2:], len(self.detail.calls), len(self.entries), self.detail.epoch, fixed
         if basis != self._context[0]:
             self._context = basis, context_parts(self.detail, self.entries, self._marks, workspace.prices, fixed)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from pitboard.board.detail import Child
 from pitboard.handoff.entries import Entry
+from pitboard.handoff.questions import closing_question
 from pitboard.parsers.events import Call
 from pitboard.support import text
+from pitboard.support.masking import mask
 from pitboard.usage.cache import Rebuild
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
@@ -21,13 +23,14 @@ _AT = attrgetter("at")
 class TaskStart(NamedTuple):
     at: float
     prompt: Entry | None  # None until the log has been read, and once it has gone
+    follows: str = ""  # the end of the reply before it
 
 
-class SubagentRun(NamedTuple):
+class LaunchedSubagent(NamedTuple):
     child: Child
     at: float  # of its first call
     launched_by: str  # a tool call's id, if known
-    below: tuple["SubagentRun", ...]
+    below: tuple["LaunchedSubagent", ...]
 
     @property
     def spend(self) -> Spend:
@@ -44,29 +47,39 @@ class MainWork(NamedTuple):
     last: Call | None
 
 
-class Task(NamedTuple):
+class SessionTask(NamedTuple):
     number: int  # 0 for what came before the first prompt
     at: float
     seconds: float
     prompt: Entry | None
+    follows: str
     main: MainWork
     spend: Spend  # with subagents and side calls
     entries: Sequence[Entry]
-    subagents: list[SubagentRun]
+    subagents: list[LaunchedSubagent]
+
+    @property
+    def question(self) -> str:
+        """What the agent had just asked, without which a short prompt says little."""
+        return text.one_line(mask(closing_question(self.follows)).replace("**", ""))
+
+    @property
+    def rebuild_cause(self) -> str:
+        rebuilds = self.main.rebuilds
+        return text.one_line(max(rebuilds, key=lambda rebuild: rebuild.cost or 0).words) if rebuilds else ""
 
     def causes(self) -> list[tuple[str, float]]:
         """Where its money went, the most first. They add up to its cost."""
         main, cost = self.main.spend, self.main.spend.cost
         rebuilds, new = self.main.rebuilds, cost.input + cost.cache_write
         extra = min(new, sum(rebuild.cost or 0 for rebuild in rebuilds))
-        dearest = max(rebuilds, key=lambda rebuild: rebuild.cost or 0).words if rebuilds else ""
         subagents = sum(run.spend.cost.total for run in self.subagents)
         each = text.tokens(main.cache_read / (main.model_calls or 1)) + " each" * (main.model_calls > 1)
         found = {
             f"{text.count(main.model_calls, 'call')} re-read ~{each}": cost.cache_read,
-            f"{text.count(len(rebuilds), 'cache rebuild')} ({text.one_line(dearest)})": extra,
+            text.count(len(rebuilds), "cache rebuild"): extra,
             "new context": new - extra,
-            f"{text.tokens(main.output)} of output": cost.output,
+            "output": cost.output,
             text.count(len(self.subagents), "subagent"): subagents,
         }
         found["side calls and fees"] = self.spend.cost.total - sum(found.values())
@@ -86,9 +99,9 @@ class TaskBuilder:
         calls: list[Call],
         rebuilds: dict[str, Rebuild],
         entries: list[Entry],
-        subagents: list[SubagentRun],
+        subagents: list[LaunchedSubagent],
         side_calls: list[Call],
-    ) -> list[Task]:
+    ) -> list[SessionTask]:
         """`rebuilds` are by the id of the call that paid."""
         times = [start.at for start in starts]
         runs, beside = defaultdict(list), defaultdict(list)
@@ -99,7 +112,7 @@ class TaskBuilder:
         numbers = {entry: n for n, entry in enumerate(entries)}
         call_cuts = [0, *(bisect_left(calls, at, key=_AT) for at in times), len(calls)]
         entry_cuts = [numbers[s.prompt] if s.prompt else bisect_left(entries, s.at, key=_AT) for s in starts]
-        known, self._known, tasks = self._known, {}, list[Task]()
+        known, self._known, tasks = self._known, {}, list[SessionTask]()
         spans = zip(pairwise(call_cuts), pairwise([0, *entry_cuts, len(entries)]), strict=True)
         for number, ((first, end), (top, bottom)) in enumerate(spans):
             main = known.get((first, end))
@@ -107,12 +120,14 @@ class TaskBuilder:
                 main = self._main_work(calls, first, end, rebuilds)
             self._known[first, end] = main
             spend = Spend.sum([main.spend, *(run.spend for run in runs[number]), *beside[number]])
-            at, prompt = starts[number - 1] if number else (calls[0].at if calls else 0, None)
+            at, prompt, follows = starts[number - 1] if number else TaskStart(calls[0].at if calls else 0, None)
             if number == 1 and not tasks:
                 top = 0  # what was injected before the first prompt is no task of its own
             if number or first < end or runs[0] or (not starts and (entries or beside[0])):
                 seconds = max(0, main.last.at - at) if main.last else 0
-                tasks.append(Task(number, at, seconds, prompt, main, spend, entries[top:bottom], runs[number]))
+                tasks.append(
+                    SessionTask(number, at, seconds, prompt, follows, main, spend, entries[top:bottom], runs[number])
+                )
             else:
                 beside[1] += beside[0]
         return tasks

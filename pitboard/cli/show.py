@@ -3,7 +3,7 @@ from typing import Any
 
 from pitboard.board.context_parts import Item
 from pitboard.board.session_view import SessionFollower, SessionView, agent_with
-from pitboard.board.tasks import Task
+from pitboard.board.tasks import SessionTask
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
 from pitboard.handoff.entries import whole_text
 from pitboard.ledger.queries import find_session
@@ -61,7 +61,7 @@ def _item(item: Item) -> dict[str, Any]:
     }
 
 
-def _task(task: Task) -> dict[str, Any]:
+def _task(task: SessionTask) -> dict[str, Any]:
     return {
         "number": task.number,
         "prompt": task.prompt and whole_text(task.prompt, _LONGEST_PROMPT).text,

@@ -44,7 +44,7 @@ _LABELLED = re.compile(
 )
 
 
-class Block(NamedTuple):
+class Passage(NamedTuple):
     label: Label | None  # None for text that an agent or the user wrote, and for Pitboard's single sentences
     body: str  # as Markdown: a quotation or a list, if there is a label
     detail: str = ""
@@ -62,26 +62,26 @@ class Block(NamedTuple):
         return f"{self.label}{number}{detail}:\n{self.body}"
 
 
-def quotation(label: Label, text: str, detail: str = "", number: int = 0) -> Block:
-    return Block(label, quoted(text), detail, number)
+def quotation(label: Label, text: str, detail: str = "", number: int = 0) -> Passage:
+    return Passage(label, quoted(text), detail, number)
 
 
-def listing(label: Label, items: list[str], detail: str = "") -> Block:
-    return Block(label, bullets(items), detail)
+def listing(label: Label, items: list[str], detail: str = "") -> Passage:
+    return Passage(label, bullets(items), detail)
 
 
-def split(part: str) -> list[Block]:
+def split(part: str) -> list[Passage]:
     blocks, position = [], 0
     for found in _LABELLED.finditer(part):
         if found[1] in MESSAGES and not found[2]:
             continue  # someone's own heading
-        blocks.append(Block(None, part[position : found.start()].strip("\n")))
-        blocks.append(Block(Label(found[1]), found[4].strip("\n"), found[3] or "", int(found[2] or 0)))
+        blocks.append(Passage(None, part[position : found.start()].strip("\n")))
+        blocks.append(Passage(Label(found[1]), found[4].strip("\n"), found[3] or "", int(found[2] or 0)))
         position = found.end()
-    return [block for block in (*blocks, Block(None, part[position:].strip("\n"))) if block.body.strip()]
+    return [block for block in (*blocks, Passage(None, part[position:].strip("\n"))) if block.body.strip()]
 
 
-def join(blocks: list[Block]) -> str:
+def join(blocks: list[Passage]) -> str:
     return "\n\n".join(block.render() for block in blocks if block.body)
 
 
@@ -94,7 +94,7 @@ def start_of(text: str, room: int) -> str:
     return text.encode("utf-16-le", "replace")[: max(0, room) * 2].decode("utf-16-le", "ignore")
 
 
-def cut(block: Block, room: int) -> Block | None:
+def cut(block: Passage, room: int) -> Passage | None:
     """The block within `room`, or None if too little of it would be left."""
     if length(block.render()) <= room:
         return block

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from pitboard.handoff import blocks, note
-from pitboard.handoff.blocks import Block
+from pitboard.handoff.blocks import Passage
 from pitboard.handoff.facts import Facts, gather
 from pitboard.handoff.fit import shortened
 from pitboard.handoff.note import Note, bullets, quoted
@@ -50,7 +50,7 @@ def compose(
     last_reply = (facts.final_reply if written else "") if reply is None else reply
     sections = Sections(facts, base, note.parse(mask(written)).parts, shows_reply=bool(last_reply))
     found = sections.parts()
-    found[note.RECORDED] = [Block(None, _recorded(facts, origin, base, background)), *sections.recorded()]
+    found[note.RECORDED] = [Passage(None, _recorded(facts, origin, base, background)), *sections.recorded()]
     parts = {name: blocks.join(part) for name, part in found.items()}
     parts |= {note.GOAL: quoted(mask(goal)), note.LAST_REPLY: quoted(mask(last_reply))}
     about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}

@@ -27,6 +27,7 @@ class Entry:
     size: int  # characters
     place: Place
     log: Format
+    closing: str = ""  # of a reply
     result: "Entry | None" = None  # of a tool call
     failed: bool = False
     undone: bool = False
@@ -123,6 +124,7 @@ class Outline:
                 kind, name = StepKind.INJECTED, "Pitboard"
         at = max(step.at, self.entries[-1].at) if self.entries else step.at
         entry = Entry(kind, at, name, step.id, _opening(step), step.size or len(text or step.output), place, self._log)
+        entry.closing = text[-_OPENING:] if kind is StepKind.REPLY else ""
         if kind is StepKind.TOOL_RESULT and (call := self._open.pop(step.id, None)):
             call.result, call.failed = entry, step.outcome is Outcome.FAILED
             return

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pitboard.handoff import blocks, note, shell, store
-from pitboard.handoff.blocks import CUT, MESSAGES, Block, Label, quotation
+from pitboard.handoff.blocks import CUT, MESSAGES, Label, Passage, quotation
 from pitboard.handoff.commands import Commands
 from pitboard.handoff.logs import StepReader
 from pitboard.handoff.note import Note
@@ -47,16 +47,18 @@ def _kept(text: str) -> str:
 class Facts:
     session: str = ""
     folder: str = ""  # where the agent is now
-    conversation: list[Block] = field(default_factory=list)  # every message, and the latest replies between them
+    conversation: list[Passage] = field(default_factory=list)  # every message, and the latest replies between them
     messages: int = 0
     remarks: deque[str] = field(default_factory=lambda: deque(maxlen=8))  # the agent's, since the last message
     calls: deque[Step] = field(default_factory=lambda: deque(maxlen=6))  # the same for tool calls, with their outcomes
     moment: int = 0  # the number of tool calls so far
     mid_task: bool = False  # the agent has called a tool since it last spoke, or has yet to answer
     interrupted: bool = False
-    latest: dict[Label, Block] = field(default_factory=dict)  # the goal, plans, tasks and summary, and inherited lists
+    latest: dict[Label, Passage] = field(
+        default_factory=dict
+    )  # the goal, plans, tasks and summary, and inherited lists
     choices: deque[str] = field(default_factory=lambda: deque(maxlen=30))
-    reports: deque[Block] = field(default_factory=lambda: deque(maxlen=6))
+    reports: deque[Passage] = field(default_factory=lambda: deque(maxlen=6))
     skills: dict[str, str] = field(default_factory=dict)  # by the name without its plugin's
     commands: Commands = field(default_factory=Commands)
     edits: dict[str, float] = field(default_factory=dict)  # when each file was last edited
@@ -110,7 +112,7 @@ class Facts:
             sender = f"sent by the agent {one_line(step.name, 40)}" if step.name else ""
             self._message(quotation(label, _kept(text).replace("\\\n", "\n"), sender, self.messages + 1))
 
-    def _message(self, message: Block) -> None:
+    def _message(self, message: Passage) -> None:
         self._close_reply()
         if not self.conversation or self.conversation[-1].body != message.body:  # or else it was sent again
             self.conversation.append(message)
@@ -221,11 +223,11 @@ class Facts:
             self._inherit(given, inherited)
         self.earlier, self.messages_at_rotation = given, self.messages
 
-    def _inherit(self, given: Note, inherited: list[Block]) -> None:
+    def _inherit(self, given: Note, inherited: list[Passage]) -> None:
         said = [block for block in inherited if block.label in (*MESSAGES, Label.REPLY, Label.USER_COMMAND)]
         remarks = [block.text for block in inherited if block.label is Label.REMARKS]
         if last_reply := given.parts.get(note.LAST_REPLY):
-            said.append(Block(Label.REPLY, note.quoted(Block(None, last_reply).text)))
+            said.append(Passage(Label.REPLY, note.quoted(Passage(None, last_reply).text)))
         before = max((block.number for block in said), default=0)
         own = [block._replace(number=block.number and block.number + before) for block in self.conversation]
         if not own and said and said[-1].label is Label.REPLY:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pitboard.handoff import blocks, note
-from pitboard.handoff.blocks import CUT, MESSAGES, Block, Label
+from pitboard.handoff.blocks import CUT, MESSAGES, Label, Passage
 from pitboard.handoff.blocks import length as length  # callers measure their own text the same way
 from pitboard.handoff.note import Note
 
@@ -33,7 +33,7 @@ _NAMES_WHEN_LEFT_OUT = {
 
 class _Entry(NamedTuple):
     part: str
-    block: Block
+    block: Passage
 
 
 class _Claim(NamedTuple):
@@ -97,8 +97,8 @@ def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
     yield _Claim(list(reversed(range(len(entries)))), _ALL)
 
 
-def _share(entries: list[_Entry], spare: int) -> dict[int, Block]:
-    kept: dict[int, Block] = {}
+def _share(entries: list[_Entry], spare: int) -> dict[int, Passage]:
+    kept: dict[int, Passage] = {}
     sizes = [0] * len(entries)
     for claim in _claims(entries):
         left = claim.together
@@ -112,7 +112,7 @@ def _share(entries: list[_Entry], spare: int) -> dict[int, Block]:
     return kept
 
 
-def _notice(entries: list[_Entry], kept: dict[int, Block], path: str | None) -> str:
+def _notice(entries: list[_Entry], kept: dict[int, Passage], path: str | None) -> str:
     parts = dict.fromkeys(entry.part for n, entry in enumerate(entries) if kept.get(n) != entry.block)
     gone = [entry.block for n, entry in enumerate(entries) if n not in kept]
     names = list(dict.fromkeys(_NAMES_WHEN_LEFT_OUT[b.label] for b in gone if b.label in _NAMES_WHEN_LEFT_OUT))

@@ -6,7 +6,7 @@ from collections import Counter
 from enum import StrEnum
 
 from pitboard.handoff import blocks, constraints, note
-from pitboard.handoff.blocks import MESSAGES, Block, Label, listing, quotation
+from pitboard.handoff.blocks import MESSAGES, Label, Passage, listing, quotation
 from pitboard.handoff.facts import Facts
 from pitboard.handoff.questions import closing_question
 from pitboard.parsers.steps import DONE, Outcome
@@ -43,8 +43,8 @@ def prose_of(part: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
 
 
-def _prose(*texts: str) -> list[Block]:
-    return [Block(None, text) for text in texts if text]
+def _prose(*texts: str) -> list[Passage]:
+    return [Passage(None, text) for text in texts if text]
 
 
 class Sections:
@@ -55,7 +55,7 @@ class Sections:
         self._earlier = {name: prose_of(text) for name, text in (facts.earlier.parts if facts.earlier else {}).items()}
         self._said = list(facts.conversation)  # each is taken out as a part comes to hold it
 
-    def parts(self) -> dict[str, list[Block]]:
+    def parts(self) -> dict[str, list[Passage]]:
         objective, next_action = self._objective(), self._next_action()
         return {
             note.OBJECTIVE: objective,
@@ -68,7 +68,7 @@ class Sections:
             note.NEXT: next_action,
         }
 
-    def _latest(self, *labels: Label) -> list[Block]:
+    def _latest(self, *labels: Label) -> list[Passage]:
         return [block for label in labels if (block := self._facts.latest.get(label)) and block.body]
 
     def _with_inherited(self, label: Label, items: list[str], most: int, without: list[str] | None = None) -> list[str]:
@@ -81,7 +81,7 @@ class Sections:
         inherited = [item for block in self._latest(label) for item in block.text.split("\n") if item != blocks.CUT]
         return [*items, *(item for item in inherited if subject(item) not in newer)][:most]
 
-    def _objective(self) -> list[Block]:
+    def _objective(self) -> list[Passage]:
         goal, summary = self._latest(Label.GOAL), self._latest(Label.SUMMARY)
         if written := self._written[note.OBJECTIVE]:
             return [*_prose(written), *goal]
@@ -93,7 +93,7 @@ class Sections:
         moved = _prose(Sentence.MAY_HAVE_MOVED) if self._facts.messages > 1 else []
         return [first, *moved, *earlier, *goal, *summary]
 
-    def _decisions(self) -> list[Block]:
+    def _decisions(self) -> list[Passage]:
         decided = constraints.carry(self._earlier.get(note.DECISIONS, ""), self._written[note.DECISIONS])
         choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices)), 30)
         return [
@@ -102,7 +102,7 @@ class Sections:
             *self._latest(Label.APPROVED_PLAN, Label.PLAN_DRAFT),
         ]
 
-    def _files(self) -> list[Block]:
+    def _files(self) -> list[Passage]:
         facts = self._facts
         known = {*facts.edits, *facts.reads}
 
@@ -126,7 +126,7 @@ class Sections:
             listing(Label.READ, read),
         ]
 
-    def _verification(self) -> list[Block]:
+    def _verification(self) -> list[Passage]:
         facts, commands = self._facts, self._facts.commands
         runs = list(reversed(commands.checks.values()))
         # Beyond the very latest, one that is run again and again is worth more than one that was tried once.
@@ -148,7 +148,7 @@ class Sections:
         written = self._written[note.VERIFICATION] or ("" if items else Sentence.NO_CHECK)
         return [*_prose(written), listing(Label.CHECKS, items, detail)]
 
-    def _failures(self) -> list[Block]:
+    def _failures(self) -> list[Passage]:
         facts, written = self._facts, self._written[note.FAILURES]
         runs = list(dict.fromkeys(reversed(facts.commands.failing.values())))
         standing = [run for run in runs if run.checks][:3]
@@ -166,7 +166,7 @@ class Sections:
         found += _prose(Sentence.QUESTION) if closing_question(facts.final_reply) else []
         return [block for block in found if block.body] or _prose(Sentence.NO_FAILURE)
 
-    def _from_the_rotation(self, part: str, label: Label) -> list[Block]:
+    def _from_the_rotation(self, part: str, label: Label) -> list[Passage]:
         """The agent's own account at the rotation before holds until the user asks for something else."""
         if not self._facts.earlier or self._facts.messages > self._facts.messages_at_rotation + 1:
             return []
@@ -174,7 +174,7 @@ class Sections:
             return [quotation(label, written)]
         return [block for block in blocks.split(self._facts.earlier.parts.get(part, "")) if block.label is label]
 
-    def _next_action(self) -> list[Block]:
+    def _next_action(self) -> list[Passage]:
         facts, tasks = self._facts, self._tasks()
         if written := self._written[note.NEXT]:
             if facts.final_reply and not self._shows_reply:
@@ -189,7 +189,7 @@ class Sections:
             return [*tasks, *earlier] if earlier else [*_prose(Sentence.ASK), *tasks]
         return [*self._unfinished_turn(), *earlier, *tasks, *self._progress()]
 
-    def _unfinished_turn(self) -> list[Block]:
+    def _unfinished_turn(self) -> list[Passage]:
         """Its prompt, the reply which that answers, and all that was typed since."""
         start = max((n for n, block in enumerate(self._said) if block.label is Label.MESSAGE), default=0)
         start -= start > 0 and self._said[start - 1].label not in MESSAGES
@@ -203,7 +203,7 @@ class Sections:
             return [*_prose(f"{words}\n{_IT_BEGAN} {one_line(first[0].text, 160)}"), *turn]
         return [*_prose(words), *turn]
 
-    def _tasks(self) -> list[Block]:
+    def _tasks(self) -> list[Passage]:
         for block in self._latest(Label.TASKS):
             tasks = block.text.split("\n")
             if open_tasks := [task for task in tasks if not task.startswith(DONE)]:
@@ -211,7 +211,7 @@ class Sections:
                 return [listing(Label.TASKS, open_tasks + done, block.detail)]
         return []
 
-    def _progress(self) -> list[Block]:
+    def _progress(self) -> list[Passage]:
         ends = {Outcome.FAILED: " failed", Outcome.NONE: " has no result"}
         inside = f"{self._base}/" if self._base else "\0"
         calls = [
@@ -222,7 +222,7 @@ class Sections:
         remarks = "\n\n".join(mask(remark)[-6000:] for remark in self._facts.remarks)
         return [quotation(Label.REMARKS, remarks), listing(Label.LATEST_CALLS, list(dict.fromkeys(calls)))]
 
-    def recorded(self) -> list[Block]:
+    def recorded(self) -> list[Passage]:
         published = list(reversed(self._facts.commands.published))
         running = list(reversed(self._facts.commands.background.values()))
         return [

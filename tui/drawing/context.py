@@ -2,28 +2,34 @@
 
 from itertools import accumulate
 
-from pitboard.board.context_parts import ContextParts, Item, PartKind
+from pitboard.board.context_parts import ContextKind, ContextParts, Item
 from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import Task
+from pitboard.board.tasks import SessionTask
 from pitboard.support import text
 from pitboard.tui.drawing.conversation import prompt_words
 from pitboard.tui.drawing.lines import Line, clip, heading, length, shortened, span, spread, wrap
 
 _COLOURS = {
-    PartKind.FIXED_START: "cyan",
-    PartKind.TOOL_RESULTS: "blue",
-    PartKind.TOOL_CALLS: "green",
-    PartKind.PROMPTS: "yellow",
-    PartKind.THINKING: "magenta",
-    PartKind.HANDOFF: "red",
-    PartKind.SUMMARY: "red",
-    PartKind.REPLIES: "",
+    ContextKind.FIXED_START: "cyan",
+    ContextKind.TOOL_RESULTS: "blue",
+    ContextKind.TOOL_CALLS: "green",
+    ContextKind.PROMPTS: "yellow",
+    ContextKind.THINKING: "magenta",
+    ContextKind.HANDOFF: "red",
+    ContextKind.SUMMARY: "red",
+    ContextKind.REPLIES: "",
 }
-_MOST_NAMED = 5
+_PART_NAMES = {
+    "system_prompt": "system prompt",
+    "tools": "built-in tools",
+    "mcp": "MCP servers",
+    "memory": "memory files",
+}
+_MOST_NAMED = 4
 _NOT_MEASURED = "No call has measured the context since it began or was compacted."
 
 
-def _colour(kind: PartKind) -> str:
+def _colour(kind: ContextKind) -> str:
     return _COLOURS.get(kind, "dim")
 
 
@@ -79,8 +85,11 @@ def context_in_full(context: ContextParts | None, width: int) -> list[Line]:
     for n, (kind, tokens) in enumerate(context.by_kind()):
         lines.append(row([span("■▬"[n % 2] + " ", _colour(kind)), span(kind.words)], tokens))
         named = [part for part in context.parts if part.kind is kind and part.name]
-        shown = named if kind is PartKind.FIXED_START or len(named) == _MOST_NAMED + 1 else named[:_MOST_NAMED]
-        lines += [row([span(f"    {text.one_line(part.name)}", "dim")], part.tokens, "dim") for part in shown]
+        shown = named if kind is ContextKind.FIXED_START or len(named) == _MOST_NAMED + 1 else named[:_MOST_NAMED]
+        lines += [
+            row([span(f"    {_PART_NAMES.get(part.name) or text.one_line(part.name)}", "dim")], part.tokens, "dim")
+            for part in shown
+        ]
         if rest := named[len(shown) :]:
             lines.append(row([span(f"    {len(rest)} more tools", "dim")], sum(part.tokens for part in rest), "dim"))
     return lines
@@ -89,15 +98,17 @@ def context_in_full(context: ContextParts | None, width: int) -> list[Line]:
 def item_words(item: Item, cwd: str) -> tuple[str, str]:
     """What it is, and how it begins."""
     words = text.one_line(text.short_paths(item.entry.words() if item.entry else item.target, cwd))
-    if item.kind is PartKind.TOOL_RESULTS and item.name != "notifications":
+    if item.kind is ContextKind.TOOL_RESULTS and item.name != "notifications":
         return text.one_line(item.name, 30), words
-    if item.kind is PartKind.TOOL_CALLS:
+    if item.kind is ContextKind.TOOL_CALLS:
         return f"input of {text.one_line(item.name, 30)}", words
-    if item.kind is PartKind.FIXED_START:
-        return item.kind.words, "system prompt, tools, memory, skills"
-    if item.kind is PartKind.INJECTED:
+    if item.kind is ContextKind.FIXED_START:
+        return item.kind.words, ""
+    if item.kind is ContextKind.INJECTED:
         return text.one_line(item.name, 40) or "injected", words
-    return item.entry.kind.value if item.entry and item.kind is not PartKind.HANDOFF else item.kind.words, words
+    if item.kind in (ContextKind.HANDOFF, ContextKind.SUMMARY):
+        return item.kind.words, ""
+    return item.entry.kind.value if item.entry else item.kind.words, words
 
 
 def heaviest(view: SessionView, width: int) -> list[Line]:
@@ -112,7 +123,7 @@ def heaviest(view: SessionView, width: int) -> list[Line]:
     return lines
 
 
-def _headline(task: Task, view: SessionView) -> Line:
+def _headline(task: SessionTask, view: SessionView) -> Line:
     share = f" {_share(task.spend.cost.total, view.spend.cost.total)}" if view.spend.cost.total else ""
     return [span(task.spend.cost_text, "bold"), span(share, "dim")]
 
@@ -120,17 +131,15 @@ def _headline(task: Task, view: SessionView) -> Line:
 def costliest_in_brief(view: SessionView, width: int) -> list[Line]:
     if not (task := view.costliest) or not task.spend.tokens:
         return []
-    title = [span("Costliest ", "bold cyan"), span(f"{task.number} ", "dim"), prompt_words(task, view)]
-    causes = [[span(text.dollars(usd)), span(f" {words}", "dim")] for words, usd in task.causes()]
+    title = [span("Costliest ", "bold cyan"), span(f"#{task.number} ", "dim"), *prompt_words(task, view)]
+    causes = [[span(f"{words} ", "dim"), span(text.dollars(usd))] for words, usd in task.causes()]
     return [spread(title, _headline(task, view), width), *_flowed(causes, width, 2 if width < 60 else 1)]
 
 
 def costliest_in_full(view: SessionView, width: int) -> list[Line]:
     if not (task := view.costliest) or not task.spend.tokens:
         return []
-    asked = prompt_words(task, view)
-    lines = [heading("Costliest task", width, _headline(task, view))]
-    lines += wrap(text.one_line(asked.text, 2 * width - 20), width, lead=f"{task.number} ")
-    return lines + [
-        spread([span(f"  {words}", "dim")], [span(text.dollars(usd))], width) for words, usd in task.causes()
-    ]
+    asked = text.one_line("".join(part.text for part in prompt_words(task, view)), 3 * width - 30)
+    lines = [heading("Costliest task", width, _headline(task, view)), *wrap(asked, width, lead=f"#{task.number} ")]
+    lines += [spread([span(f"  {words}", "dim")], [span(text.dollars(usd))], width) for words, usd in task.causes()]
+    return lines + (wrap(f"Why rebuilt: {task.rebuild_cause}", width, "dim", "  ") if task.rebuild_cause else [])

@@ -5,13 +5,15 @@ import time
 from rich.segment import Segment
 
 from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import SubagentRun, Task
+from pitboard.board.tasks import LaunchedSubagent, SessionTask
 from pitboard.handoff.entries import HANDOFF, Entry, WholeText
 from pitboard.parsers.steps import StepKind
 from pitboard.support import text
-from pitboard.tui.drawing.lines import FAINT, Line, bar, clip, joined, length, shortened, span, spread, wrap
+from pitboard.tui.drawing.lines import FAINT, Line, clip, joined, length, shortened, span, spread, wrap
 
 ROOMY = 72  # from this width a task takes one line, and below it two
+_WIDE = 92
+_TERSE = 30  # characters
 _LARGE = 5000  # tokens
 _MARKS = {
     StepKind.PROMPT: ("❯ ", "yellow"),
@@ -25,57 +27,69 @@ _MARKS = {
 _DIFF = {"+": "green", "-": "red", "@": "dim"}
 
 
-def prompt_words(task: Task, view: SessionView) -> Segment:
-    if task.prompt:
-        return span("undone: " * task.prompt.undone + task.prompt.words(), "dim" if task.prompt.undone else "")
+def prompt_words(task: SessionTask, view: SessionView) -> Line:
+    if prompt := task.prompt:
+        words = span("undone: " * prompt.undone + prompt.words(), "dim" if prompt.undone else "")
+        question = task.question if prompt.size <= _TERSE else ""
+        return [words, span(f" ← {question}", "dim")] if question else [words]
     if not task.number:
-        return span("before the first prompt" if len(view.tasks) > 1 else "with no prompt in the log", "dim italic")
-    return span("its text has gone with the log" if view.has_text else "reading…", "dim italic")
+        return [span("before the first prompt" if len(view.tasks) > 1 else "with no prompt in the log", "dim italic")]
+    return [span("its text has gone with the log" if view.has_text else "reading…", "dim italic")]
+
+
+def _share(task: SessionTask, dearest: float, width: int) -> Segment:
+    full, eighths = divmod(round(8 * width * task.spend.cost.total / dearest) if dearest else 0, 8)
+    return span(("█" * full + " ▏▎▍▌▋▊▉"[eighths]).ljust(width)[:width], "cyan")
 
 
 def _time_taken(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 60 else text.duration(seconds)
 
 
-def _growth(task: Task) -> str:
+def _growth(task: SessionTask) -> str:
     return f"{'−' if task.main.growth < 0 else '+'}{text.tokens(abs(task.main.growth))}"
 
 
 def _figures(calls: str = "", taken: str = "", growth: str = "") -> str:
-    return f"{calls:>5} {taken:>7} {growth:>7}"
+    return f"{calls:>5} {taken:>7} {growth:>6}"
 
 
 def task_titles(width: int) -> Line:
-    return [span(_figures("calls", "time", "context") + f"{'cost':>8}{'':7}", "dim")] if width >= ROOMY else []
+    titles = _figures("calls", "time", "growth") + "cost".rjust(8) + " " * (1 + _bar_width(width))
+    return [span(titles, "dim")] if width >= ROOMY else []
 
 
-def task_line(task: Task, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
+def _bar_width(width: int) -> int:
+    return 6 if width >= _WIDE else 3
+
+
+def task_line(task: SessionTask, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
     number = span(f"{mark}{task.number or '':>{len(str(view.tasks[-1].number))}} ", "dim")
-    left, spend = [number, prompt_words(task, view)], task.spend
+    left, spend = [number, *prompt_words(task, view)], task.spend
     cost = spend.cost_text if spend.tokens else "–"
     is_dearest = spend.cost.total == dearest > 0
     if width < ROOMY:
         return spread(left, [span(cost, "bold" if is_dearest else "")], width)
-    if width >= ROOMY + 20:
+    if width >= _WIDE:
         left.insert(1, span(time.strftime("%H:%M ", time.localtime(task.at)), "dim"))
     figures = (
         _figures(f"{spend.model_calls:,}", _time_taken(task.seconds), _growth(task)) if spend.tokens else _figures()
     )
-    share = bar(spend.cost.total / dearest if dearest else 0, 6, "cyan", ("■", " "))
+    share = [_share(task, dearest, _bar_width(width))]
     return spread(left, [span(figures, "dim"), span(f"{cost:>8} ", "bold" if is_dearest else ""), *share], width)
 
 
-def task_figures(task: Task, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
+def task_figures(task: SessionTask, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
     """Its second line, where the first has no room for them."""
     lead = span(" " * (len(mark) + len(str(view.tasks[-1].number)) + 1))
     figures = text.count(task.spend.model_calls, "call"), _time_taken(task.seconds), _growth(task)
     words = joined([span(each, "dim") for each in figures[: 3 if task.spend.tokens else 1]], width - len(lead.text))
-    share = bar(task.spend.cost.total / dearest if dearest else 0, 6, "cyan", ("■", " "))
-    return spread([lead, *words], share if length(words) + len(lead.text) + 7 <= width else [], width)
+    share = [_share(task, dearest, 5)]
+    return spread([lead, *words], share if length(words) + len(lead.text) + 6 <= width else [], width)
 
 
-def causes_line(task: Task, width: int) -> Line:
-    return joined([span(f"{text.dollars(usd)} {words}", "dim") for words, usd in task.causes()], width)
+def causes_line(task: SessionTask, width: int) -> Line:
+    return joined([span(f"{words} {text.dollars(usd)}", "dim") for words, usd in task.causes()], width)
 
 
 def entry_line(entry: Entry, cwd: str, width: int) -> Line:
@@ -92,7 +106,7 @@ def entry_line(entry: Entry, cwd: str, width: int) -> Line:
     return spread([span(mark, style), span(words, words_style)], right, width)
 
 
-def subagent_line(run: SubagentRun, width: int) -> Line:
+def subagent_line(run: LaunchedSubagent, width: int) -> Line:
     child, spend = run.child, run.spend
     name = span(f"{'◇' if child.finished else '◆'} {text.one_line(child.type, 30)} ", "magenta")
     calls = span(f"{text.count(spend.model_calls, 'call')} " * (width >= 50), "dim")

@@ -29,7 +29,8 @@ _LISTED_REBUILDS = 8
 
 def title(agent: AgentView, view: SessionView | None, now: float, width: int) -> list[Line]:
     mark = status(agent)
-    lines = [spread(name(agent), [span(f"{mark.symbol} {status_words(agent, now)}", mark.style)], width)]
+    state = status_words(agent, now) if width >= 60 else mark.word
+    lines = [spread(name(agent), [span(f"{mark.symbol} {state}", mark.style)], width)]
     facts = [span("reading…", "dim")]
     if view:
         tasks, calls = sum(task.number > 0 for task in view.tasks), view.spend.model_calls

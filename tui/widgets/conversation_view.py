@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitboard.board.places import Node
 from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import SubagentRun, Task
+from pitboard.board.tasks import LaunchedSubagent, SessionTask
 from pitboard.handoff.entries import Entry, whole_text
 from pitboard.parsers.steps import StepKind
 from pitboard.tui.drawing import conversation
@@ -20,26 +20,26 @@ _INDENT = 2
 _Texts = dict[tuple[Entry, Entry | None, int], list[Line]]  # by a step, its result and the width
 
 
-class Role(Enum):
+class RowRole(Enum):
     HEAD = auto()
     FIGURES = auto()  # a task's second line
     CAUSES = auto()
     TEXT = auto()
 
 
-class Row(NamedTuple):
+class TreeRow(NamedTuple):
     node: Node
     depth: int
-    role: Role = Role.HEAD
+    role: RowRole = RowRole.HEAD
     line: Line | None = None
     number: int = 0  # of the line in its text
 
 
 def key_of(node: Node) -> Hashable:
     """What stays the same from one view to the next."""
-    if isinstance(node, Task):
+    if isinstance(node, SessionTask):
         return node.number
-    return node.child.id if isinstance(node, SubagentRun) else node
+    return node.child.id if isinstance(node, LaunchedSubagent) else node
 
 
 class ConversationView(RowsView):
@@ -50,7 +50,7 @@ class ConversationView(RowsView):
         self.sought = ""
         self._wants_subagents = wants_subagents
         self._opened: set[Hashable] = set()
-        self._rows: list[Row] = []
+        self._rows: list[TreeRow] = []
         self._texts: _Texts = {}
         self._dearest = 0.0
 
@@ -75,7 +75,7 @@ class ConversationView(RowsView):
             self.cursor = row
             self.refresh()
 
-    def _row_of(self, wanted: Row) -> int:
+    def _row_of(self, wanted: TreeRow) -> int:
         key = key_of(wanted.node)
         if self.cursor < len(self._rows) and key_of(self._rows[self.cursor].node) == key:
             return self.owner(self.cursor)
@@ -90,29 +90,29 @@ class ConversationView(RowsView):
         ]
         return len(self._rows)
 
-    def _task_rows(self, task: Task, width: int, texts: _Texts) -> Iterator[Row]:
-        yield Row(task, 0)
+    def _task_rows(self, task: SessionTask, width: int, texts: _Texts) -> Iterator[TreeRow]:
+        yield TreeRow(task, 0)
         if width < conversation.ROOMY:
-            yield Row(task, 0, Role.FIGURES)
+            yield TreeRow(task, 0, RowRole.FIGURES)
         if task.number in self._opened:
-            yield from [Row(task, 1, Role.CAUSES)] * bool(task.spend.cost.total)
+            yield from [TreeRow(task, 1, RowRole.CAUSES)] * bool(task.spend.cost.total)
             yield from self._steps(task.entries, task.subagents, 1, width, texts)
 
     def _steps(
-        self, entries: Sequence[Entry], runs: Sequence[SubagentRun], depth: int, width: int, texts: _Texts
-    ) -> Iterator[Row]:
+        self, entries: Sequence[Entry], runs: Sequence[LaunchedSubagent], depth: int, width: int, texts: _Texts
+    ) -> Iterator[TreeRow]:
         for node in _in_order(entries, runs):
-            yield Row(node, depth)
+            yield TreeRow(node, depth)
             if key_of(node) not in self._opened:
                 continue
-            if isinstance(node, SubagentRun):
+            if isinstance(node, LaunchedSubagent):
                 yield from self._steps(self._entries_of(node), node.below, depth + 1, width, texts)
             else:
                 key = node, node.result, max(10, width - _INDENT * depth)
                 lines = self._texts[key] = texts.get(key) or self._text(node, key[2])
-                yield from (Row(node, depth, Role.TEXT, line, n) for n, line in enumerate(lines))
+                yield from (TreeRow(node, depth, RowRole.TEXT, line, n) for n, line in enumerate(lines))
 
-    def _entries_of(self, run: SubagentRun) -> Sequence[Entry]:
+    def _entries_of(self, run: LaunchedSubagent) -> Sequence[Entry]:
         return self.view.subagent_entries.get(run.child.id, ()) if self.view else ()
 
     def _text(self, entry: Entry, width: int) -> list[Line]:
@@ -123,7 +123,7 @@ class ConversationView(RowsView):
         return lines
 
     def owner(self, row: int) -> int:
-        return row - (self._rows[row].role is Role.FIGURES)
+        return row - (self._rows[row].role is RowRole.FIGURES)
 
     def draw_row(self, row: int, width: int) -> Line:
         assert self.view
@@ -131,13 +131,13 @@ class ConversationView(RowsView):
         lead, width = span(" " * _INDENT * depth), width - _INDENT * depth
         if line is not None:
             return [lead, *line]
-        if isinstance(node, SubagentRun):
+        if isinstance(node, LaunchedSubagent):
             return [lead, *conversation.subagent_line(node, width)]
         if isinstance(node, Entry):
             return [lead, *conversation.entry_line(node, self.view.cwd, width)]
-        if role is Role.CAUSES:
+        if role is RowRole.CAUSES:
             return [lead, *conversation.causes_line(node, width)]
-        draw = conversation.task_figures if role is Role.FIGURES else conversation.task_line
+        draw = conversation.task_figures if role is RowRole.FIGURES else conversation.task_line
         return draw(node, self.view, self._dearest, width, "▾ " if node.number in self._opened else "▸ ")
 
     def action_move(self, rows: int) -> None:
@@ -160,7 +160,7 @@ class ConversationView(RowsView):
         self.move_to(head)
         if is_open and head - self.scroll_offset.y > self.size.height // 2:  # so that what opened can be seen
             self.move_to(head, context=self.size.height // 4)
-        if is_open and isinstance(node, SubagentRun):
+        if is_open and isinstance(node, LaunchedSubagent):
             self._wants_subagents()
 
     def _head_of(self, node: Node) -> int:
@@ -189,25 +189,25 @@ class ConversationView(RowsView):
             lines = ((n, each.line) for n, each in enumerate(self._rows) if each.node is path[-1] and each.line)
             row = next((n for n, line in lines if self.highlight.search("".join(part.text for part in line))), head)
         self.move_to(row, context=min(row - head + 2, self.size.height // 2))
-        if any(isinstance(node, SubagentRun) for node in path):
+        if any(isinstance(node, LaunchedSubagent) for node in path):
             self._wants_subagents()
 
     def text_here(self) -> str:
         """To copy: a tool call with its result, or a task's prompt."""
         node = self._rows[self.cursor].node if self._rows else None
-        if isinstance(node, SubagentRun):
+        if isinstance(node, LaunchedSubagent):
             return node.child.description
-        entry = node.prompt if isinstance(node, Task) else node
+        entry = node.prompt if isinstance(node, SessionTask) else node
         parts = (entry, entry.result) if entry else ()
         return "\n\n".join(whole_text(part, _MOST_COPIED).text for part in parts if part)
 
 
-def _in_order(entries: Sequence[Entry], runs: Sequence[SubagentRun]) -> list[Entry | SubagentRun]:
+def _in_order(entries: Sequence[Entry], runs: Sequence[LaunchedSubagent]) -> list[Entry | LaunchedSubagent]:
     """A subagent follows the call that launched it. Thinking that the log leaves empty is left out."""
     shown = [entry for entry in entries if entry.opening or entry.kind is not StepKind.THINKING]
     if not runs:
         return list(shown)
     places = {entry.id: (entry.at, n) for n, entry in enumerate(shown) if entry.kind is StepKind.TOOL_CALL}
-    placed: list[tuple[tuple[float, int], Entry | SubagentRun]] = [((e.at, n), e) for n, e in enumerate(shown)]
+    placed: list[tuple[tuple[float, int], Entry | LaunchedSubagent]] = [((e.at, n), e) for n, e in enumerate(shown)]
     placed += [(places.get(run.launched_by, (run.at, len(shown))), run) for run in runs]
     return [node for _, node in sorted(placed, key=lambda pair: pair[0])]
