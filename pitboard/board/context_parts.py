@@ -247,14 +247,18 @@ def _parts(items: list[Item], size: int, fixed: Mapping[str, int]) -> list[Conte
 
 def _price(items: list[Item], calls: list[Call], first: int, rebuilt: set[str], prices: Prices) -> None:
     """An item is new to one call and read from the cache by each later one, unless that rebuilt the cache."""
-    fresh, later = {}, {}
+    fresh, cached = {}, {}
     for n in range(first, len(calls)):
         call = calls[n]
         if not (price := prices.of(call.model)):
             return
         cost, new = cost_of(call, price), call.input + call.cache_write
         fresh[n] = (cost.input + cost.cache_write) / new if new else 0
-        later[n] = cost.cache_read / call.cache_read if call.cache_read and call.id not in rebuilt else fresh[n]
+        cached[n] = cost.cache_read / call.cache_read if call.cache_read else 0
     for item in items:
-        rates = fresh[item.arrival] + sum(later[n] for n in range(item.arrival + 1, len(calls)))
-        item.cost = item.tokens * rates
+        item.cost = 0
+        for n in range(item.arrival, len(calls)):
+            # The fixed start comes first, so it stays in the cache whatever happens after it.
+            is_new = item.kind is not ContextKind.FIXED_START and (n == item.arrival or calls[n].id in rebuilt)
+            read = 0 if is_new else min(item.tokens, calls[n].cache_read)
+            item.cost += read * cached[n] + (item.tokens - read) * fresh[n]

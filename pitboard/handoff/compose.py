@@ -72,7 +72,8 @@ def _recorded(facts: Facts, origin: Origin, base: str, background: tuple[str, ..
     items = [f"Folder: `{one_line(base, 1000)}`"]
     if facts.folder != base:
         items[0] += f", but the agent had moved to `{one_line(facts.folder, 1000)}`"
-    items += [f"Still running in the background: `{one_line(mask(command))}`" for command in background]
+    unlisted = (command for command in background if command not in facts.commands.background)
+    items += [f"Still running in the background: `{one_line(mask(command))}`" for command in unlisted]
     if git := git_state(base):
         items.append(f"Git branch: `{git[0].removeprefix('## ')}`")
     items.append(f"Old transcript: `{origin.transcript}`")

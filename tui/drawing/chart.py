@@ -12,7 +12,12 @@ _WIDEST_COLUMN = 4
 
 
 def chart(
-    contexts: Sequence[int], compactions: Collection[int], misses: Collection[int], width: int, height: int
+    contexts: Sequence[int],
+    compactions: Collection[int],
+    misses: Collection[int],
+    width: int,
+    height: int,
+    noun: str = "compaction",
 ) -> list[Line]:
     room, calls = max(1, width - _AXIS), len(contexts)
     columns = min(room, calls * _WIDEST_COLUMN)
@@ -35,7 +40,7 @@ def chart(
             first = -(-call * columns // calls)
             axis[first if first < columns and starts[first] == call else first - 1] = symbol
     legend = [
-        COMPACTION._replace(text=f"▼ {text.count(len(compactions), 'compaction')}" if compactions else ""),
+        COMPACTION._replace(text=f"▼ {text.count(len(compactions), noun)}" if compactions else ""),
         MISS._replace(text=f"× {len(misses):,} cache miss{'es' * (len(misses) > 1)}" if misses else ""),
     ]
     ends = spread([span(" " * _AXIS + "call 1", "dim")], [span(f"{calls:,}", "dim")], _AXIS + max(columns, 12))

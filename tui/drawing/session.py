@@ -85,7 +85,9 @@ def _context(detail: Detail, width: int) -> list[Line]:
         return [[span("No model call yet.", "dim")]]
     misses = {rebuild.index for rebuild in detail.rebuilds} - detail.compactions
     contexts = [call.context for call in detail.calls]
-    return [heading("Context by call", width), *chart(contexts, detail.compactions, misses, width, 6)]
+    in_place = sum(leg.link.in_place for leg in detail.legs)
+    noun = "compaction" if not in_place else "rotation" if in_place >= len(detail.compactions) else "fresh start"
+    return [heading("Context by call", width), *chart(contexts, detail.compactions, misses, width, 6, noun)]
 
 
 def _spend(spend: Spend, width: int) -> list[Line]:
@@ -116,7 +118,8 @@ def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
         what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.cause(link.cause), "bold")]
         lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))
         old, new = text.short_id(link.old), text.short_id(link.new)
-        lines += wrap(f"{old}, {text.count(calls, 'call')} → {new}", width, "dim", "  ")
+        after_it = "in place" if link.in_place else new
+        lines += wrap(f"{old}, {text.count(calls, 'call')} → {after_it}", width, "dim", "  ")
         lines += _saving(detail.savings[number - 1], width, "  ")
     return lines
 
