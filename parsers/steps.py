@@ -46,7 +46,7 @@ class StepKind(StrEnum):
 SAID = frozenset(list(StepKind)[: list(StepKind).index(StepKind.CHOICE)])
 
 
-class Outcome(StrEnum):
+class StepOutcome(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     ENDED = "ended"  # with a status that the log does not give
@@ -64,7 +64,7 @@ class Step(NamedTuple):
     id: str = ""  # of the tool call that it belongs to, or of a prompt
     at: float = 0.0
     output: str = ""
-    outcome: Outcome = Outcome.NONE
+    outcome: StepOutcome = StepOutcome.NONE
     folder: str = ""  # where a command ran
     by_subagent: bool = False
     whole_input: Callable[[], str] | None = None  # of a tool call, worked out only for the few that are opened

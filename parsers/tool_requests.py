@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.diffs import diff
 from pitboard.parsers.events import Owner, Tool, ToolKind
-from pitboard.parsers.steps import Outcome, Step, StepKind, task_line
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, task_line
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
 _PATH = ("filePath", "file_path", "absolute_path", "path")
@@ -80,15 +80,15 @@ class ToolRequest(NamedTuple):
     def refused(self) -> Step:
         return Step(StepKind.REFUSAL, self.telling_text(), self.name)
 
-    def effects(self, output: str, outcome: Outcome) -> Iterator[Step]:
+    def effects(self, output: str, outcome: StepOutcome) -> Iterator[Step]:
         """What it brought about. A command that has no result yet has the outcome NONE."""
         if self.kind is ToolKind.SHELL:
             folder = self._absolute(self._given(*_FOLDER))
             yield Step(StepKind.COMMAND, self._given("command"), output=output, outcome=outcome, folder=folder)
-        elif outcome is Outcome.FAILED:
+        elif outcome is StepOutcome.FAILED:
             if self.kind in (ToolKind.EDIT, ToolKind.AGENT):  # a failed look-up leaves nothing broken
                 yield from (Step(StepKind.TOOL_FAILURE, what, output=output) for what in self.paths() or [self.name])
-        elif outcome is not Outcome.SUCCEEDED:
+        elif outcome is not StepOutcome.SUCCEEDED:
             return
         elif self.kind in (ToolKind.READ, ToolKind.EDIT):
             yield from (Step(StepKind(self.kind.value), path) for path in self.paths())

@@ -8,7 +8,7 @@ from functools import partial
 from pitboard.parsers.base import Json, mapping, moment, objects, string, text_of
 from pitboard.parsers.claude.messages import INTERRUPTED, SYNTHETIC, prompt_text
 from pitboard.parsers.claude.tool_calls import EDITORS, ToolEffects, tagged, telling_argument, whole_input
-from pitboard.parsers.steps import Outcome, Step, StepKind
+from pitboard.parsers.steps import Step, StepKind, StepOutcome
 
 _REMEMBERED_RECORDS = 20_000
 _SKILL_TEXT = "Base directory for this skill:"
@@ -122,7 +122,10 @@ class _TranscriptReader:
             tool_id, output = string(result.get("tool_use_id")), text_of(result.get("content"))
             failed = result.get("is_error") is True
             yield Step(
-                StepKind.TOOL_RESULT, output, id=tool_id, outcome=Outcome.FAILED if failed else Outcome.SUCCEEDED
+                StepKind.TOOL_RESULT,
+                output,
+                id=tool_id,
+                outcome=StepOutcome.FAILED if failed else StepOutcome.SUCCEEDED,
             )
             yield from self.effects.ended(tool_id, output, failed, mapping(record.get("toolUseResult")))
         text = text_of(content).strip()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import Json, mapping, objects, string, text_of
 from pitboard.parsers.diffs import diff
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last, task_line
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
 
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SHELLS = ("Bash", "PowerShell")
@@ -57,7 +57,7 @@ class _OpenCall(NamedTuple):
     arguments: Json
     folder: str
 
-    def command(self, outcome: Outcome, output: str = "") -> Step:
+    def command(self, outcome: StepOutcome, output: str = "") -> Step:
         text = string(self.arguments.get("command"))
         return Step(StepKind.COMMAND, text, output=output, outcome=outcome, folder=self.folder)
 
@@ -78,7 +78,7 @@ class ToolEffects:
     def unfinished(self) -> Iterator[Step]:
         for call in self._running.values():
             if call.name in _SHELLS:
-                yield call.command(Outcome.NONE)
+                yield call.command(StepOutcome.NONE)
             elif call.name == "ExitPlanMode" and (plan := string(call.arguments.get("plan"))):
                 yield Step(StepKind.PLAN_DRAFT, plan, self.plan_file)
 
@@ -109,7 +109,7 @@ class ToolEffects:
         elif name in ("Agent", "Task"):
             if details.get("status") == "async_launched":
                 put_last(self._background, agent := string(details.get("agentId")), call, _MOST_OPEN)
-                yield Step(StepKind.REPORT, "", telling_argument(arguments), agent, outcome=Outcome.IN_BACKGROUND)
+                yield Step(StepKind.REPORT, "", telling_argument(arguments), agent, outcome=StepOutcome.IN_BACKGROUND)
             elif details.get("status") in (None, "completed"):
                 yield Step(StepKind.REPORT, text_of(details.get("content")) or output, telling_argument(arguments))
         elif name in ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop"):
@@ -143,9 +143,9 @@ class ToolEffects:
             put_last(self._background, task[1], call, _MOST_OPEN)
         if not failed and (task or call.arguments.get("run_in_background")):
             file = re.search(r"written to: (\S+[^.\s])", output)
-            return call.command(Outcome.IN_BACKGROUND, file[1] if file else "")._replace(id=task[1] if task else "")
+            return call.command(StepOutcome.IN_BACKGROUND, file[1] if file else "")._replace(id=task[1] if task else "")
         ends = output if len(output) < 40_000 else f"{output[:20_000]}\n{output[-20_000:]}"
-        return call.command(Outcome.FAILED if failed else Outcome.SUCCEEDED, re.sub(_REMARKS, "", ends))
+        return call.command(StepOutcome.FAILED if failed else StepOutcome.SUCCEEDED, re.sub(_REMARKS, "", ends))
 
     def _polled(self, poll: _OpenCall, output: str) -> Iterator[Step]:
         task = next(filter(None, (string(poll.arguments.get(key)) for key in ("task_id", "bash_id", "shell_id"))), "")
@@ -188,5 +188,5 @@ def _task_text(task: Json) -> str:
     return string(task.get("subject") or task.get("content")) + f": {details}" * bool(details)
 
 
-def _outcome(exit_code: re.Match[str] | None) -> Outcome:
-    return Outcome.NONE if not exit_code else Outcome.SUCCEEDED if exit_code[1] == "0" else Outcome.FAILED
+def _outcome(exit_code: re.Match[str] | None) -> StepOutcome:
+    return StepOutcome.NONE if not exit_code else StepOutcome.SUCCEEDED if exit_code[1] == "0" else StepOutcome.FAILED

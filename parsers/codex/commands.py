@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json, load, objects, string, text_of
 from pitboard.parsers.codex.items import SHELLS, arguments_of, has_failed, tool_text
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
 _LONGEST_SCRIPT = 100_000
@@ -18,7 +18,7 @@ class _Process(NamedTuple):
     command: str
     folder: str
 
-    def step(self, outcome: Outcome, output: str = "") -> Step:
+    def step(self, outcome: StepOutcome, output: str = "") -> Step:
         return Step(StepKind.COMMAND, self.command, output=output, outcome=outcome, folder=self.folder)
 
 
@@ -72,7 +72,7 @@ class Processes:
         if item.get("source") != "user_shell":
             command, status = tool_text({"action": item}), item.get("exit_code")
             put_last(self._logged, command, None, _MOST_OPEN)
-            outcome = Outcome.NONE if status is None else Outcome.FAILED if status else Outcome.SUCCEEDED
+            outcome = StepOutcome.NONE if status is None else StepOutcome.FAILED if status else StepOutcome.SUCCEEDED
             folder = string(item.get("cwd")).removeprefix("file://") or folder
             yield _Process(command, folder).step(outcome, string(item.get("aggregated_output")))
 
@@ -80,7 +80,7 @@ class Processes:
         processes, whole = self._by_call.pop(tool_id, []), text_of(output)
         if cell := re.match(r"Script running with cell ID (\w+)", whole):
             put_last(self._by_cell, cell[1], processes, _MOST_OPEN)
-            yield from (p.step(Outcome.IN_BACKGROUND) for p in processes if p and p.command not in self._logged)
+            yield from (p.step(StepOutcome.IN_BACKGROUND) for p in processes if p and p.command not in self._logged)
             return
         printed = [string(block.get("text")) for block in objects(output)[1:]]  # after the script's own status
         if len(printed) != len(processes):
@@ -93,14 +93,14 @@ class Processes:
         failed, running = has_failed(said), re.search(r'(?:running with session ID |"session_id": ?)(\d+)', said[:600])
         if running and failed is None:
             put_last(self._by_session, running[1], process, _MOST_OPEN)
-            return process.step(Outcome.IN_BACKGROUND)._replace(id=running[1])
+            return process.step(StepOutcome.IN_BACKGROUND)._replace(id=running[1])
         text = said.partition("\nOutput:\n")[2] or said
         with suppress(*MALFORMED):
             text = string(load(said.encode())["output"]) if said.startswith("{") else text
         if failed is None:
-            return process.step(Outcome.ENDED if has_run else Outcome.NONE, text)
-        return process.step(Outcome.FAILED if failed else Outcome.SUCCEEDED, text)
+            return process.step(StepOutcome.ENDED if has_run else StepOutcome.NONE, text)
+        return process.step(StepOutcome.FAILED if failed else StepOutcome.SUCCEEDED, text)
 
     def unfinished(self) -> Iterator[Step]:
         waiting = (process for processes in self._by_call.values() for process in processes if process)
-        yield from (process.step(Outcome.NONE) for process in waiting if process.command not in self._logged)
+        yield from (process.step(StepOutcome.NONE) for process in waiting if process.command not in self._logged)

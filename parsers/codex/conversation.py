@@ -9,7 +9,7 @@ from functools import partial
 from pitboard.parsers.base import MALFORMED, Json, load, mapping, moment, number, objects, string, text_of
 from pitboard.parsers.codex.commands import Processes, script_commands
 from pitboard.parsers.codex.items import arguments_of, has_failed, patched_files, prompt_of, tool_text
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last, task_line
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
 
 _MOST_OPEN = 200
 
@@ -117,7 +117,7 @@ class _RolloutReader:
             yield from self._call(tool_id, payload)
         elif tool_id and kind.endswith("_output"):
             output = text_of(payload.get("output"))
-            outcome = Outcome.FAILED if has_failed(output) else Outcome.SUCCEEDED
+            outcome = StepOutcome.FAILED if has_failed(output) else StepOutcome.SUCCEEDED
             yield Step(StepKind.TOOL_RESULT, output, id=tool_id, outcome=outcome)
             if call := self._running.pop(tool_id, None):
                 yield from self._result(call, payload, output, outcome)
@@ -133,9 +133,11 @@ class _RolloutReader:
             plan = objects(arguments_of(call).get("plan"))
             yield Step(StepKind.TASK_LIST, "\n".join(task_line(s.get("status"), string(s.get("step"))) for s in plan))
 
-    def _result(self, call: Json, result: Json, output: str, outcome: Outcome) -> Iterator[Step]:
+    def _result(self, call: Json, result: Json, output: str, outcome: StepOutcome) -> Iterator[Step]:
         yield from self.processes.answered(string(call.get("call_id")), result.get("output"))
-        failed = outcome is Outcome.FAILED or output.startswith(("apply_patch verification failed", "aborted"))
+        # A script that ran to its end has applied its patches, whatever became of its commands.
+        failed = outcome is StepOutcome.FAILED and not output.startswith("Script completed")
+        failed |= output.startswith(("apply_patch verification failed", "aborted", "Script failed"))
         for path in patched_files(_patch(call)) if failed or not self._patches_are_logged else ():
             path = os.path.join(self._folder, path)
             yield Step(StepKind.TOOL_FAILURE, path, output=output) if failed else Step(StepKind.EDIT, path)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pitboard.parsers.base import Json, mapping, moment, string
 from pitboard.parsers.copilot.records import SHELL_STATUS, prompt_of, request_of, result_of, thread_of, tool_id_of
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tool_requests import ToolRequest
 
 _MOST_OPEN = 200
@@ -22,7 +22,7 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
             at, by_subagent = moment(record.get("timestamp"), 0.0), bool(thread_of(record))
             yield from (step._replace(at=at, by_subagent=by_subagent) for step in found)
     for request in reader.running.values():
-        yield from request.effects("", Outcome.NONE)
+        yield from request.effects("", StepOutcome.NONE)
 
 
 class _EventReader:
@@ -75,7 +75,7 @@ class _EventReader:
                 self._folder = folder
                 yield Step(StepKind.FOLDER, folder)
 
-    def _result(self, tool_id: str, output: str, outcome: Outcome) -> Iterator[Step]:
+    def _result(self, tool_id: str, output: str, outcome: StepOutcome) -> Iterator[Step]:
         status = re.search(SHELL_STATUS, output[-200:])
         said = output.removesuffix(status[0]).strip() if status else output
         if typed := self._by_user.pop(tool_id, None):
@@ -86,7 +86,7 @@ class _EventReader:
             return
         if request.kind is ToolKind.SHELL and (shell := re.search(_STILL_RUNNING, output[-400:])) and not status:
             put_last(self._background, shell[1], request, _MOST_OPEN)
-            outcome = Outcome.IN_BACKGROUND
+            outcome = StepOutcome.IN_BACKGROUND
         elif request.kind is not ToolKind.SHELL and status:  # it asked after a command in the background
             request = self._background.pop(status[1] or string(request.arguments.get("sessionId")), request)
         elif request.arguments.get("mode") == "background":

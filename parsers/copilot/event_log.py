@@ -19,7 +19,7 @@ from pitboard.parsers.events import (
     TimelineKind,
     ToolKind,
 )
-from pitboard.parsers.steps import Outcome, put_last
+from pitboard.parsers.steps import StepOutcome, put_last
 from pitboard.parsers.tools import prompt_detail
 
 _MOST_OPEN = 200
@@ -186,7 +186,7 @@ class EventLogParser(Parser):
                 state["goes_on"] = False
         elif name == "execution_complete":
             output, outcome = result_of(data)
-            self.events.add_result(key, len(output), outcome is Outcome.FAILED)
+            self.events.add_result(key, len(output), outcome is StepOutcome.FAILED)
             self._dialogs.pop(key, None)
 
     def _subagent(self, name: str, data: Json, owner: Owner) -> None:

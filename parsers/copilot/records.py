@@ -4,7 +4,7 @@ import re
 
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.steps import Outcome
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tool_requests import ToolRequest
 
 _KINDS = {
@@ -37,9 +37,9 @@ def request_of(data: Json, folder: str = "") -> ToolRequest:
     return ToolRequest.of(data.get("toolName"), data.get("arguments"), _KINDS, folder)
 
 
-def result_of(data: Json) -> tuple[str, Outcome]:
+def result_of(data: Json) -> tuple[str, StepOutcome]:
     """A command that fails is a success, with an exit code."""
     output = string(mapping(data.get("result")).get("content") or mapping(data.get("error")).get("message"))
     status = re.search(SHELL_STATUS, output[-200:])
     code = mapping(data.get("shellExecution")).get("exitCode", int(status[2]) if status else 0)
-    return output, Outcome.FAILED if data.get("success") is False or code else Outcome.SUCCEEDED
+    return output, StepOutcome.FAILED if data.get("success") is False or code else StepOutcome.SUCCEEDED

@@ -40,7 +40,7 @@ from pitboard.parsers.gemini.messages import (
     words_of,
 )
 from pitboard.parsers.lines import open_log, records
-from pitboard.parsers.steps import Outcome
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.titles import title_of
 from pitboard.parsers.tools import digest, prompt_detail
 
@@ -167,10 +167,10 @@ class ChatParser(Parser):
         if child := string(call.get("agentId")):
             kind, description = tool.target or request.name, request.telling_text() or None
             self.events.subagents.append(Subagent(tool.session, child, None, kind, description, key, finished=True))
-        if outcome is Outcome.NONE:
+        if outcome is StepOutcome.NONE:
             asks = request.kind is ToolKind.ASK or call.get("status") == "awaiting_approval"
             return Activity.ASKING if asks else Activity.WORKING
-        self.events.add_result(key, len(output), outcome is Outcome.FAILED)
+        self.events.add_result(key, len(output), outcome is StepOutcome.FAILED)
         self._news["last_at"] = max(moment(call.get("timestamp"), 0.0), self._news.get("last_at", 0))
         return Activity.IDLE if call["status"] == "cancelled" or request.name == "complete_task" else Activity.WORKING
 

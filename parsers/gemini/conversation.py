@@ -18,7 +18,7 @@ from pitboard.parsers.gemini.messages import (
     tool_calls,
     words_of,
 )
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tool_requests import ToolRequest
 
 _REMEMBERED = 2000
@@ -47,7 +47,7 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
                 at = moment(message.get("timestamp"), 0.0)
                 yield from (step._replace(at=at) for step in reader.read(message, alone=message is record))
     for request in reader.running.values():
-        yield from request.effects("", Outcome.NONE)
+        yield from request.effects("", StepOutcome.NONE)
 
 
 class _ChatReader:
@@ -78,9 +78,9 @@ class _ChatReader:
             if self._is_new(tool_id):
                 put_last(self.running, tool_id, request, _REMEMBERED)
                 yield from request.started(tool_id)
-            if outcome is not Outcome.NONE and tool_id in self.running:
+            if outcome is not StepOutcome.NONE and tool_id in self.running:
                 del self.running[tool_id]
-                shown = Outcome.FAILED if outcome is Outcome.FAILED else Outcome.SUCCEEDED
+                shown = StepOutcome.FAILED if outcome is StepOutcome.FAILED else StepOutcome.SUCCEEDED
                 yield Step(StepKind.TOOL_RESULT, output, id=tool_id, outcome=shown)
                 if call["status"] == "cancelled":
                     yield request.refused()

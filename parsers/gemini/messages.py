@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.steps import Outcome
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tool_requests import ToolRequest
 
 _KINDS = {
@@ -66,23 +66,23 @@ def request_of(call: Json, folder: str = "") -> ToolRequest:
     return ToolRequest.of(call.get("name"), call.get("args"), _KINDS, folder)
 
 
-def result_of(call: Json) -> tuple[str, Outcome]:
+def result_of(call: Json) -> tuple[str, StepOutcome]:
     if call.get("status") not in ("success", "error", "cancelled"):
-        return "", Outcome.NONE
+        return "", StepOutcome.NONE
     answers = [mapping(part.get("functionResponse")) for part in objects(call.get("result"))]
     own = [answer for answer in answers if answer.get("id") == call.get("id")] or answers or [{}]
     response = mapping(own[0].get("response"))
     output = string(response.get("output") or response.get("error"))
     output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     if call["status"] != "success":
-        return output, Outcome.FAILED
+        return output, StepOutcome.FAILED
     if request_of(call).kind is not ToolKind.SHELL:
-        return output, Outcome.SUCCEEDED
+        return output, StepOutcome.SUCCEEDED
     if output.startswith(("Command is running in background", "Command moved to background")):
-        return output, Outcome.IN_BACKGROUND
+        return output, StepOutcome.IN_BACKGROUND
     # A command that fails is a success, with its status among the last lines.
     failed = re.search(r"(?m)^(?:Exit Code: -?[1-9]|Signal: [^(])", output[-300:])
-    return output, Outcome.FAILED if failed else Outcome.SUCCEEDED
+    return output, StepOutcome.FAILED if failed else StepOutcome.SUCCEEDED
 
 
 def messages_in(record: Json) -> list[Json]:

@@ -21,7 +21,7 @@ from pitboard.parsers.opencode.database import (
     session_row,
 )
 from pitboard.parsers.opencode.parts import USER_RAN, request_of, result_of, typed_text, was_interrupted
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tool_requests import ToolRequest
 
 _MOST_OPEN = 200
@@ -85,9 +85,9 @@ def _reply_records(message: Message, part: Part, at: float, user_ran: bool) -> I
         ended = max(at, seconds(mapping(state.get("time")).get("end")))
         if not user_ran:
             yield {"at": at, "id": part.id, "tool": part.data.get("tool"), "state": {"input": state.get("input")}}
-        if outcome is not Outcome.NONE:
+        if outcome is not StepOutcome.NONE:
             ran = {"ran": request_of(part.data).telling_text()} if user_ran else {}
-            yield {"at": ended, "id": part.id, "output": output, "failed": outcome is Outcome.FAILED} | ran
+            yield {"at": ended, "id": part.id, "output": output, "failed": outcome is StepOutcome.FAILED} | ran
 
 
 def steps(records: Iterable[Json]) -> Iterator[Step]:
@@ -97,7 +97,7 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
         folder, at = string(record.get("folder")) or folder, number(record.get("at")) or 0.0
         yield from (step._replace(at=at) for step in _steps_of(record, running, folder))
     for request in running.values():
-        yield from request.effects("", Outcome.NONE)
+        yield from request.effects("", StepOutcome.NONE)
 
 
 def _steps_of(record: Json, running: dict[str, ToolRequest], folder: str) -> Iterator[Step]:
@@ -108,7 +108,10 @@ def _steps_of(record: Json, running: dict[str, ToolRequest], folder: str) -> Ite
     elif "ran" in record:
         yield Step(StepKind.USER_COMMAND, string(record["ran"]), output=string(record.get("output")))
     elif "output" in record:
-        output, outcome = string(record["output"]), Outcome.FAILED if record.get("failed") else Outcome.SUCCEEDED
+        output, outcome = (
+            string(record["output"]),
+            StepOutcome.FAILED if record.get("failed") else StepOutcome.SUCCEEDED,
+        )
         yield Step(StepKind.TOOL_RESULT, output, id=key, outcome=outcome)
         if ended := running.pop(key, None):
             yield from _effects(ended, output, outcome)
@@ -127,8 +130,8 @@ def _steps_of(record: Json, running: dict[str, ToolRequest], folder: str) -> Ite
         yield from (Step(kind, text) for kind in plain if (text := string(record.get(kind.value))))
 
 
-def _effects(request: ToolRequest, output: str, outcome: Outcome) -> Iterator[Step]:
-    if outcome is Outcome.FAILED and output.startswith(_REFUSED):
+def _effects(request: ToolRequest, output: str, outcome: StepOutcome) -> Iterator[Step]:
+    if outcome is StepOutcome.FAILED and output.startswith(_REFUSED):
         yield request.refused()
         if feedback := output.partition(_FEEDBACK)[2]:
             yield Step(StepKind.MID_TURN_PROMPT, feedback)

@@ -18,7 +18,7 @@ from pitboard.parsers.events import (
 from pitboard.parsers.in_place import part_of
 from pitboard.parsers.opencode.database import Database, Message, Part, messages, parts, root_of, seconds, session_row
 from pitboard.parsers.opencode.parts import USER_RAN, request_of, result_of, typed_text, was_interrupted
-from pitboard.parsers.steps import Outcome
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tools import prompt_detail
 
 _UNTITLED = ("New session - ", "Child session - ")
@@ -104,8 +104,8 @@ class SessionCounter:
             return  # its arguments are still arriving
         request, (output, outcome) = request_of(part.data, self._folder), result_of(part.data)
         tool = self._events.tools[part.id] = request.row(part.id, owner, model, call, position=0)
-        if outcome is not Outcome.NONE:
-            self._events.add_result(part.id, len(output), outcome is Outcome.FAILED)
+        if outcome is not StepOutcome.NONE:
+            self._events.add_result(part.id, len(output), outcome is StepOutcome.FAILED)
         if request.kind is ToolKind.AGENT and (child := string(mapping(state.get("metadata")).get("sessionId"))):
             description = request.telling_text() or None
             self._events.subagents.append(Subagent(self._root, child, None, tool.target or None, description, part.id))
@@ -145,7 +145,7 @@ def _effort(message: Json) -> str:
 def _activity(last: Message, its_parts: list[Part]) -> Activity:
     tools = [part.data for part in its_parts if part.data.get("type") == "tool"]
     if last.is_open:
-        running = (request_of(tool).kind for tool in tools if result_of(tool)[1] is Outcome.NONE)
+        running = (request_of(tool).kind for tool in tools if result_of(tool)[1] is StepOutcome.NONE)
         return Activity.ASKING if ToolKind.ASK in running else Activity.WORKING
     stopped = "error" in last.data or any(result_of(tool)[0].startswith("The user rejected") for tool in tools)
     goes_on = not last.is_reply or (last.data.get("finish") in _GOES_ON and not stopped)

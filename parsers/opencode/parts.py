@@ -2,7 +2,7 @@
 
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.steps import Outcome
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tool_requests import ToolRequest
 
 _KINDS = {
@@ -25,14 +25,14 @@ def request_of(part: Json, folder: str = "") -> ToolRequest:
     return ToolRequest.of(part.get("tool"), mapping(part.get("state")).get("input"), _KINDS, folder)
 
 
-def result_of(part: Json) -> tuple[str, Outcome]:
+def result_of(part: Json) -> tuple[str, StepOutcome]:
     state = mapping(part.get("state"))
     if state.get("status") == "error":
-        return string(state.get("error")), Outcome.FAILED
+        return string(state.get("error")), StepOutcome.FAILED
     if state.get("status") != "completed":
-        return "", Outcome.NONE
+        return "", StepOutcome.NONE
     failed = mapping(state.get("metadata")).get("exit", 0) != 0  # null if the command was killed
-    return string(state.get("output")), Outcome.FAILED if failed else Outcome.SUCCEEDED
+    return string(state.get("output")), StepOutcome.FAILED if failed else StepOutcome.SUCCEEDED
 
 
 def was_interrupted(message: Json) -> bool:

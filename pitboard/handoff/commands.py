@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitboard.handoff.shell import Program
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.steps import Outcome, Step, put_last
+from pitboard.parsers.steps import Step, StepOutcome, put_last
 from pitboard.parsers.tools import LAUNCHERS, TASK_RUNNERS, command_kind
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
@@ -34,17 +34,17 @@ _TELLING = (  # the most telling first
     re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
 )
 _WORDS = {
-    Outcome.SUCCEEDED: "passed",
-    Outcome.FAILED: "FAILED",
-    Outcome.ENDED: "showed no failure",
-    Outcome.IN_BACKGROUND: "went to the background, and has no outcome yet",
-    Outcome.NONE: "has no result",
+    StepOutcome.SUCCEEDED: "passed",
+    StepOutcome.FAILED: "FAILED",
+    StepOutcome.ENDED: "showed no failure",
+    StepOutcome.IN_BACKGROUND: "went to the background, and has no outcome yet",
+    StepOutcome.NONE: "has no result",
 }
 
 
 class Run(NamedTuple):
     command: str  # or the file or tool that failed
-    outcome: Outcome
+    outcome: StepOutcome
     output: str  # its end
     folder: str
     moment: int  # the number of tool calls before it
@@ -56,7 +56,7 @@ class Run(NamedTuple):
             command = mask("; ".join(self.checks))
         elsewhere = self.folder not in ("", folder) and not command.startswith("cd /")
         where = f" in `{one_line(self.folder.removeprefix(folder + '/'))}`" if elsewhere else ""
-        said = telling_line(self.output, self.outcome is Outcome.FAILED)
+        said = telling_line(self.output, self.outcome is StepOutcome.FAILED)
         return f"`{one_line(command, 2 * _LONGEST_SHOWN)}`{where} {_WORDS[self.outcome]}" + f": {said}" * bool(said)
 
 
@@ -101,22 +101,22 @@ class Commands:
         found = [p for p in programs if command_kind(p.text) is ToolKind.CHECK or _PROJECT_TASK.match(p.text)]
         output, outcome = step.output[-6000:], step.outcome
         self.note_background(step, step.text[:2000])
-        if found and outcome in (Outcome.SUCCEEDED, Outcome.ENDED):
+        if found and outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED):
             # Only a row of && with no pipe lets every check's status through.
-            hidden = outcome is Outcome.ENDED or any("|" in p.whole[len(p.text) :] for p in found)
+            hidden = outcome is StepOutcome.ENDED or any("|" in p.whole[len(p.text) :] for p in found)
             hidden |= bool(re.search(r"[;\n]|\|\|", step.text.partition(found[0].text)[2].strip()))
             if hidden:
-                outcome = Outcome.FAILED if _FAILURE.search(output) else Outcome.ENDED
+                outcome = StepOutcome.FAILED if _FAILURE.search(output) else StepOutcome.ENDED
         run = Run(step.text[:20_000], outcome, output, step.folder, moment, tuple(p.text for p in found))
-        if outcome in (Outcome.SUCCEEDED, Outcome.ENDED):
+        if outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED):
             for program in programs if self.failing else ():
                 self._clear(_gist(program.text, step.folder))
-        elif outcome is Outcome.FAILED:
+        elif outcome is StepOutcome.FAILED:
             for program in found or [p for p in programs[-1:] if not _LOOKUP.match(p.text)]:
                 put_last(self.failing, _gist(program.text, step.folder), run, _MOST_KEPT)
         if found:
             self.ran(run)
-        if step.outcome is not Outcome.NONE:
+        if step.outcome is not StepOutcome.NONE:
             self._publish(step, programs)
 
     def ran(self, run: Run) -> None:
@@ -124,7 +124,7 @@ class Commands:
             del self.checks[key]
         gists = {_gist(check, run.folder) for check in run.checks}
         for key, older in list(self.checks.items()):
-            is_open = older.outcome in (Outcome.IN_BACKGROUND, Outcome.NONE)
+            is_open = older.outcome in (StepOutcome.IN_BACKGROUND, StepOutcome.NONE)
             if is_open and {_gist(check, older.folder) for check in key} <= gists:
                 del self.checks[key]
         put_last(self.checks, run.checks, run, _MOST_KEPT)
@@ -142,7 +142,7 @@ class Commands:
         commits = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", output)
         for name, subject in commits:
             self.note_published(f"commit {name} {one_line(mask(subject), 80)}")
-        for act in acts if step.outcome in (Outcome.SUCCEEDED, Outcome.ENDED) else ():
+        for act in acts if step.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) else ():
             is_git = act.startswith("git")
             if not (commits and " commit" in act[:60]) and not re.search(r"(?m)^(?:fatal|error):", output):
                 address = None if is_git else re.search(r"https://\S+", output)
@@ -150,7 +150,7 @@ class Commands:
 
     def note_background(self, step: Step, what: str) -> None:
         self.background.pop(what, None)
-        if step.outcome is Outcome.IN_BACKGROUND:
+        if step.outcome is StepOutcome.IN_BACKGROUND:
             details = f", id {step.id}" * bool(step.id) + f", output in {step.output}" * bool(step.output)
             put_last(self.background, what, f"`{one_line(mask(what), 200)}`{one_line(details, 300)}", _MOST_KEPT)
 
@@ -159,7 +159,7 @@ class Commands:
 
     def tool_failed(self, what: str, output: str, moment: int) -> None:
         first_line = output.strip().partition("\n")[0][:2000]  # the rest quotes the edit
-        put_last(self.failing, (what,), Run(what, Outcome.FAILED, first_line, "", moment), _MOST_KEPT)
+        put_last(self.failing, (what,), Run(what, StepOutcome.FAILED, first_line, "", moment), _MOST_KEPT)
 
     def tool_worked(self, what: str) -> None:
         self.failing.pop((what,), None)

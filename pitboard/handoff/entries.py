@@ -7,7 +7,7 @@ from pitboard.handoff.logs import Place, StepReader, steps_at
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind
 from pitboard.parsers.in_place import Stamp, stamp_of
-from pitboard.parsers.steps import SAID, Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import SAID, Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tools import HANDOFF_MARKER, prompt_detail
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line, plain
@@ -126,7 +126,7 @@ class Outline:
         entry = Entry(kind, at, name, step.id, _opening(step), step.size or len(text or step.output), place, self._log)
         entry.closing = text[-_OPENING:] if kind is StepKind.REPLY else ""
         if kind is StepKind.TOOL_RESULT and (call := self._open.pop(step.id, None)):
-            call.result, call.failed = entry, step.outcome is Outcome.FAILED
+            call.result, call.failed = entry, step.outcome is StepOutcome.FAILED
             return
         if kind is StepKind.TOOL_CALL:
             put_last(self._open, step.id, entry, _MOST_OPEN)

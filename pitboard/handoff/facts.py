@@ -14,7 +14,7 @@ from pitboard.handoff.logs import StepReader
 from pitboard.handoff.note import Note
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind
-from pitboard.parsers.steps import Outcome, Step, StepKind, put_last
+from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tools import prompt_detail
 from pitboard.support.errors import PitboardError
 from pitboard.support.masking import mask
@@ -26,6 +26,7 @@ _MOST_REPLIES = 12
 _MOST_FILES = 2000
 _HALF_LIFE = 40  # tool calls after which a read counts half
 _HANDOFF = re.compile(rf"(?m)^{re.escape(note.MARKER)}\{{")
+_TASK = re.compile(r"\[.\] (#\w+)(.*)")
 _PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
 
 
@@ -67,6 +68,7 @@ class Facts:
     earlier: Note | None = None  # the handoff that the agent was given last
     messages_at_rotation: int = 0
     has_acted: bool = False
+    inherited_tasks: list[str] = field(default_factory=list)
 
     @property
     def final_reply(self) -> str:
@@ -93,7 +95,7 @@ class Facts:
     def add_subagents(self, step: Step) -> None:
         """Of a subagent's work only what it left behind counts. The rest is in its report."""
         written = [step.text] if step.kind is StepKind.EDIT else []
-        if step.kind is StepKind.COMMAND and step.outcome is not Outcome.FAILED:
+        if step.kind is StepKind.COMMAND and step.outcome is not StepOutcome.FAILED:
             written = [path for program in shell.programs(step.text, step.folder) for path in program.writes()]
         for path in written:
             put_last(self.edits, path, max(step.at, self.edits.get(path, 0)), _MOST_FILES)
@@ -138,7 +140,7 @@ class Facts:
         for n, call in enumerate(self.calls):
             if call.id == step.id:
                 self.calls[n] = call._replace(outcome=step.outcome)
-                if step.outcome is Outcome.SUCCEEDED:
+                if step.outcome is StepOutcome.SUCCEEDED:
                     self.commands.tool_worked(call.name)
                     if _PUBLISHING_TOOL.match(call.name):
                         address = re.search(r"https://[^\s\"\\]+", step.output[:4000] or step.text[:4000])
@@ -181,6 +183,7 @@ class Facts:
                 self.latest[label] = quotation(label, _kept(text), "; ".join(filter(None, (*details, unapproved))))
             case StepKind.TASK_LIST:
                 lines = [one_line(mask(line), 400) for line in text.splitlines()[:200]]
+                lines = _with_earlier_tasks(lines, self.inherited_tasks)
                 self.latest[Label.TASKS] = blocks.listing(Label.TASKS, lines, f"as of prompt {self.messages}")
             case StepKind.GOAL:
                 self.latest[Label.GOAL] = quotation(Label.GOAL, _kept(text), "set with /goal")
@@ -201,7 +204,7 @@ class Facts:
         for program in programs:
             for path in program.reads():
                 self._read(path)
-            for path in program.writes() if step.outcome is not Outcome.FAILED else ():
+            for path in program.writes() if step.outcome is not StepOutcome.FAILED else ():
                 self._edit(path, step.at)
         self.commands.add(step, programs, self.moment)
 
@@ -225,7 +228,7 @@ class Facts:
 
     def _inherit(self, given: Note, inherited: list[Passage]) -> None:
         said = [block for block in inherited if block.label in (*MESSAGES, Label.REPLY, Label.USER_COMMAND)]
-        remarks = [block.text for block in inherited if block.label is Label.REMARKS]
+        remarks = [block.text[-2000:] for block in inherited if block.label is Label.REMARKS]
         if last_reply := given.parts.get(note.LAST_REPLY):
             said.append(Passage(Label.REPLY, note.quoted(Passage(None, last_reply).text)))
         before = max((block.number for block in said), default=0)
@@ -241,6 +244,19 @@ class Facts:
                 self.reports.append(block)
             elif block.label and block.label not in (*MESSAGES, Label.REPLY, Label.USER_COMMAND):
                 self.latest.setdefault(block.label, block)
+            if block.label is Label.TASKS:
+                self.inherited_tasks = block.text.split("\n")
+
+
+def _with_earlier_tasks(lines: list[str], earlier: list[str]) -> list[str]:
+    """A task list can outlive its session. A log then names a task of it by its number alone."""
+    now, before = ({found[1]: found for line in each if (found := _TASK.fullmatch(line))} for each in (lines, earlier))
+    if all(found[2] for found in now.values()):
+        return lines
+    merged = {number: found[0] for number, found in before.items()}
+    for number, found in now.items():
+        merged[number] = found[0] + (before[number][2] if number in before and not found[2] else "")
+    return list(merged.values())
 
 
 def _is_handoff(reply: str) -> bool:

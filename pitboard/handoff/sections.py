@@ -9,7 +9,7 @@ from pitboard.handoff import blocks, constraints, note
 from pitboard.handoff.blocks import MESSAGES, Label, Passage, listing, quotation
 from pitboard.handoff.facts import Facts
 from pitboard.handoff.questions import closing_question
-from pitboard.parsers.steps import DONE, Outcome
+from pitboard.parsers.steps import DONE, StepOutcome
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 
@@ -134,7 +134,7 @@ class Sections:
         chosen = {*runs[:4], *older[: _MOST_CHECKS - 4]}
         items = []
         for run in (run for run in runs if run in chosen):
-            if run.outcome is Outcome.FAILED and run not in commands.failing.values():
+            if run.outcome is StepOutcome.FAILED and run not in commands.failing.values():
                 items.append(f"{run._replace(output='').words(self._base)}, but a later run that covers it passed")
             else:
                 items.append(run.words(self._base))
@@ -212,7 +212,7 @@ class Sections:
         return []
 
     def _progress(self) -> list[Passage]:
-        ends = {Outcome.FAILED: " failed", Outcome.NONE: " has no result"}
+        ends = {StepOutcome.FAILED: " failed", StepOutcome.NONE: " has no result"}
         inside = f"{self._base}/" if self._base else "\0"
         calls = [
             f"{one_line(call.name, 60)} `{one_line(mask(call.text).replace(inside, ''), 110)}`".removesuffix(" ``")

@@ -23,12 +23,14 @@ async def test_the_session_view_shows_its_parts_and_stays_live(monitor, live):
     log.call(at=log.at + 4000, read=0, write=22_000)
     log.compact()
     log.call(read=0, write=9000)
-    async with monitor(160, 60) as user:
+    async with monitor(160, 90) as user:
         await user.press("enter")
-        await user.sees("▼ 1 compaction", "× 1 cache miss", "idle past the 1-hour", "cached input", "5, latest first")
-        await user.sees("Explore outer job", "└─ ○ Plan inner job", "Read big.py", "~10k")
+        await user.sees("Context now", "fixed start", "Costliest task", "Heaviest items", "Read big.py", "~10k")
+        await user.sees("Explore outer job", "▼ 1 compaction", "× 1 cache miss", "idle past the 1-hour", "cached input")
         log.call(use("Bash", command="make lint"))
-        await user.sees("6, latest first", "Bash make lint")
+        await user.sees("Bash make lint")
+        await user.press("tab", "tab")
+        await user.sees("6, latest first", "Bash make lint", "└─ ○ Plan inner job")
 
 
 async def test_only_the_calls_on_screen_are_read_from_the_transcript(monitor, live, monkeypatch):
@@ -38,7 +40,7 @@ async def test_only_the_calls_on_screen_are_read_from_the_transcript(monitor, li
     described, describe = set(), detail.describe_tool
     monkeypatch.setattr(detail, "describe_tool", lambda *facts: described.add(facts) or describe(*facts))
     async with monitor(60, 20) as user:
-        await user.press("enter", "tab")
+        await user.press("enter", "tab", "tab")
         await user.sees("step 1999.")
         await user.press("end")
         await user.sees("step 0.")
