@@ -228,4 +228,6 @@ class Feed(threading.Thread):
             self.workspace = self.workspace.reconfigured()
 
         self._attempt("config", reload)
+        if self._faults["config"] and self.workspace.config.plan.has_rules:  # hooks have no last good config
+            self._faults["config"] = f"no rule holds anyone until the config is mended. {self._faults['config']}"
         return not self._faults["config"]

@@ -11,6 +11,7 @@ from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
+from pitboard.board.pacing_status import with_pacing
 from pitboard.board.sessions import KnownFacts
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
 from pitboard.control.rotation import records
@@ -110,7 +111,7 @@ class Snapshots:
             has_history=queries.has_history(workspace.ledger),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
-        return annotate(workspace, board)
+        return with_pacing(workspace, annotate(workspace, board))
 
     def _registered(self, now: float) -> tuple[dict[str, RunningSession], set[str], dict[str, SessionRow]]:
         """Sessions that run; those whose process has died; and a stand-in row for each, until it has a log."""

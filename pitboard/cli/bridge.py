@@ -7,6 +7,7 @@ import sys
 
 import orjson
 
+from pitboard.control.bridge.pacing import ABANDONED_SECONDS
 from pitboard.control.bridge.session import Bridge
 from pitboard.control.plugin import presence
 from pitboard.control.plugin.messages import Order, Request
@@ -31,14 +32,16 @@ def bridge(arguments: list[str]) -> int:
             presence.record(home, record)
             return 0
         with presence.announced(home, record) as calls:
-            _serve(home, Bridge(home, provider, plugin, record.audience), calls)
+            _serve(home, session := Bridge(home, provider, plugin, record.audience), calls)
+            session.holds.close()
     return 0
 
 
 def _serve(home: Home, session: Bridge, calls: int) -> None:
     unread = b""
     while True:
-        ready = select.select([0, calls], [], [])[0]
+        ready = select.select([0, calls], [], [], ABANDONED_SECONDS if session.holds.status else None)[0]
+        session.holds.forget_abandoned()
         if calls in ready:
             os.read(calls, 4096)
             _say({})

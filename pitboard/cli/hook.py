@@ -1,17 +1,21 @@
 """The process boundary. Any fault inside is logged, with exit status 0: 2 would block the user's prompts."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
 
 import orjson
 
+from pitboard.providers.holding import HOLD_FLAG, NOTICE_FLAG
+from pitboard.providers.hooks import HookEvent, HookReply, Hooks, Reason
 from pitboard.support import background
 from pitboard.support.home import Home
 
 WAKE, PASS, AGENT = "--wake", "--pass", "--agent"
 _LARGEST_INPUT = 64 << 20
+_HUNG_SECONDS = 15
 
 
 def _read_input() -> bytes:
@@ -26,27 +30,59 @@ def _log_fault(command: str, error: BaseException) -> None:
     background.log(Home.find(), f"{command}: {type(error).__name__}: {error!s:.400} ({where})")
 
 
+def _end_if_hung() -> None:
+    """A hook that may hold has a timeout of days, so it keeps the usual one itself. A hold renews this as it waits."""
+    signal.alarm(_HUNG_SECONDS)
+
+
+def _hold_notice(home: Home, hooks: Hooks, event: HookEvent, data: bytes) -> str:
+    from pitboard.control.pacing.hooks import notice
+
+    point = hooks.hold_point(event)
+    return notice(home, event.process.session, point.named_after(data)) if point else ""
+
+
+def _resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
+    if event.waits is not Reason.LIMIT:
+        return ""
+    from pitboard.control.pacing.limits import resume_message
+
+    return resume_message(home, hooks, event)
+
+
 def hook(arguments: list[str]) -> int:
     try:
         if arguments in (["-h"], ["--help"]):
             print("Called by an agent, with a hook's JSON on standard input. `pitboard setup` installs it.")
             return 0
+        if HOLD_FLAG in arguments:
+            _end_if_hung()
         data = _read_input()
         provider, arguments = (arguments[1], arguments[2:]) if arguments[:1] == [AGENT] else ("", arguments)
-        if arguments not in ([], [WAKE]):
+        if arguments not in ([], [WAKE], [HOLD_FLAG], [NOTICE_FLAG]):
             raise ValueError(f"unknown arguments {arguments}")
         from pitboard.control.hooks import HookHandler
+        from pitboard.control.pacing import steps
         from pitboard.parsers.base import load
         from pitboard.providers.registry import DEFAULT, PROVIDERS
 
         hooks = (PROVIDERS[provider] if provider else DEFAULT).hooks
         if not (event := hooks.event(load(data), os.environ)):
             return 0
-        handler = HookHandler(Home.find(), hooks)
-        if not arguments:
+        home = Home.find()
+        handler = HookHandler(home, hooks)
+        if NOTICE_FLAG in arguments:
+            if notice := _hold_notice(home, hooks, event, data):
+                os.write(1, orjson.dumps(hooks.answer(event, HookReply(notice=notice))))
+        elif WAKE not in arguments:
+            with background.logging_faults(home, "pacing"):
+                if (point := steps.point_to_hold(home, hooks, event)) and HOLD_FLAG in arguments:
+                    from pitboard.control.pacing.hooks import wait
+
+                    wait(home, event, point.named_after(data), _end_if_hung)
             if answer := hooks.answer(event, handler.respond(event)):
                 os.write(1, orjson.dumps(answer))
-        elif message := handler.wake_message(event):
+        elif message := handler.wake_message(event) or _resume_message(home, hooks, event):
             # Installed with asyncRewake, where status 2 starts a turn and blocks nothing.
             os.write(2, message.encode())
             return 2
@@ -69,12 +105,14 @@ def statusline(arguments: list[str]) -> int:
         elif arguments:
             background.log(Home.find(), f"statusline: unknown arguments {arguments}")
         from pitboard.cli import statusline
+        from pitboard.control.pacing import steps
         from pitboard.parsers.base import load
         from pitboard.providers.registry import DEFAULT
 
         home, report = Home.find(), DEFAULT.hooks.status_report(load(data), time.time())
         try:
             statusline.record(home, DEFAULT, report)
+            steps.take_status(home, DEFAULT.name, report)
         except OSError as error:
             _log_fault("statusline", error)
         if not passing:

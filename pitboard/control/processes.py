@@ -10,6 +10,7 @@ from pitboard.providers.interface import RunningSession
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
+from pitboard.support.priority import Priority
 from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
 
@@ -20,6 +21,8 @@ class AgentChoices(NamedTuple):
     """What the user chose for one agent. None leaves it to the config."""
 
     automatic: bool | None = None
+    priority: Priority | None = None
+    held_at: float = 0  # when they held it by hand
 
 
 def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:

@@ -30,11 +30,15 @@ def own_search() -> str:
     return bare("search", "--mine")
 
 
-def guarded(*arguments: str, if_gone: str = "") -> str:
-    """Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event."""
+def guarded(*arguments: str, if_gone: str = "", if_exists: str = "") -> str:
+    """Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event.
+
+    With `if_exists`, a path as the shell reads it, it starts Python only while that file is there.
+    """
     test = f"-x {shlex.quote(sys.executable)}"
     if os.path.exists(script := os.path.join(os.path.dirname(sys.executable), "pitboard")):
         test += f" -a -e {shlex.quote(script)}"  # `pip uninstall` takes this, and leaves Python
+    test += f" -a -e {if_exists}" if if_exists else ""
     otherwise = f"{{ printf %s {shlex.quote(if_gone)}; exit 0; }}" if if_gone else "exit 0"
     return f"[ {test} ] || {otherwise}; {bare(*arguments)}"
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Reading, Session
+from pitboard.providers.holding import HoldPoint
 from pitboard.terminals.address import TerminalAddress
 
 
@@ -88,6 +89,7 @@ class HookEvent(NamedTuple):
     start: StartCause | None = None
     prompt: str = ""
     is_notice: bool = False  # the prompt is the provider's own report of background work
+    is_typed: bool = False  # by a person, as far as the prompt shows
     reply: str = ""  # with which the turn ended
     background: BackgroundWork = BackgroundWork()  # at a turn's end, all of it; after tools, what they started
     tool_calls: tuple[str, ...] = ()  # the ids of those that have just finished
@@ -161,6 +163,20 @@ class Hooks(ABC):
 
     def status_report(self, payload: Json, now: float) -> StatusReport:
         raise NotImplementedError
+
+    # These three are for providers with Ability.HOLD.
+
+    def hold_point(self, event: HookEvent) -> HoldPoint | None:
+        """None unless the agent waits for this hook before it spends anything more."""
+        return None
+
+    def was_scheduled(self, process: AgentProcess, prompt_at: float) -> bool:
+        """Whether a prompt that passed for typed came from a loop or a schedule. Asked only when that matters."""
+        return False
+
+    def needs_resume(self, event: HookEvent, seconds_to_reset: float) -> bool:
+        """For a turn that the plan's limit ended: whether nothing would go on with it after the reset."""
+        return False
 
     # The rest is for providers with Ability.GUARDS.
 

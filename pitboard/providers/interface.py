@@ -28,6 +28,7 @@ class Ability(Enum):
     HOOKS = "tells Pitboard what it is doing"
     ROTATE = "can be rotated while it runs"
     ROTATE_IN_PLACE = "can be rotated in place, by a plugin"
+    HOLD = "can be made to wait before a call"
     PLAN_METER = "has a plan meter"
     GUARDS = "can be guarded"
     AUDIT = "has definitions to audit"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Call, Reading, Session
+from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import ModelChoice, Reason
 
 PROTOCOL = 1  # of control/plugin/messages.py. An installed plugin stays as it is until set-up is run again.
@@ -26,6 +27,7 @@ class Author(Enum):
     PERSON = auto()
     HOST = auto()
     RESET = auto()  # the provider's own continuation after a plan limit
+    BACKGROUND = auto()  # its report of background work
     OTHER = auto()
 
 
@@ -75,6 +77,10 @@ class Plugin(ABC):
     @abstractmethod
     def side_call(self, payload: Json) -> Call | None:
         """None for a call that a transcript will show."""
+
+    @abstractmethod
+    def hold_point(self, point: HoldPoint) -> HoldPoint:
+        """With how long the thread survives a hold there."""
 
     @abstractmethod
     def is_fork(self, call: Call) -> bool: ...

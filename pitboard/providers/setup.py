@@ -57,6 +57,10 @@ class Setup(ABC):
     def is_installed(self, root: str) -> bool:
         """Well enough for the sessions of that home folder to be rotated."""
 
+    def can_hold(self, root: str) -> bool:
+        """With Ability.HOLD: whether what is installed in that home folder may make an agent wait."""
+        return self.is_installed(root)
+
     def lacks_output_hook(self, root: str) -> bool:
         """That hook is installed only while the output guard is on."""
         return False

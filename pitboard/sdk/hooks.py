@@ -17,11 +17,14 @@ from pitboard.ledger.database import open_ledger
 from pitboard.ledger.sources import Source
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT
-from pitboard.providers.claude.entries import EVENTS, OUTPUT_EVENTS
+from pitboard.providers.claude.entries import EVENTS, HOLDING_EVENTS, OUTPUT_EVENTS
 from pitboard.providers.claude.hooks import ClaudeHooks
+from pitboard.providers.holding import HOLDING_TIMEOUT
 from pitboard.providers.hooks import AgentProcess, HookKind
+from pitboard.sdk import pacing
 from pitboard.sdk.hosted import HostedAgent
 
+_HOLDING = (*HOLDING_EVENTS, *OUTPUT_EVENTS)  # after its tool, a subagent can wait for as long as it takes
 _REWRITES = {"PreToolUse": "updatedInput", "PostToolUse": "updatedToolOutput"}
 
 
@@ -36,9 +39,11 @@ class HostHooks:
 
     def with_the_hosts(self) -> dict[Any, list[HookMatcher]]:
         hooks: dict[Any, list[HookMatcher]] = {}
-        events = EVENTS | (OUTPUT_EVENTS if self._agent.config.guards.output.enabled else {})
+        events = EVENTS | dict.fromkeys(OUTPUT_EVENTS, "")
         for event, matcher in events.items():
-            hooks[event] = [HookMatcher(matcher or None, [self._answer])]
+            hooks[event] = [
+                HookMatcher(matcher or None, [self._answer], HOLDING_TIMEOUT if event in _HOLDING else None)
+            ]
         for event, theirs in (self._options.hooks or {}).items():
             if event in _REWRITES:
                 theirs = [
@@ -66,6 +71,7 @@ class HostHooks:
             if not (event := hooks.event(payload, {**agent.environment, "CLAUDE_PID": str(agent.pid)}, hosted=True)):
                 return reply
             if not _delivers_output(payload):
+                await pacing.wait(agent, hooks, event)
                 handler = HookHandler(agent.home, hooks, agent.config)
                 reply = hooks.answer(event, await asyncio.to_thread(handler.respond, event))
             if (tool_call, rewrite := _REWRITES.get(payload["hook_event_name"], "")) in self._rewritten:

@@ -21,6 +21,7 @@ from pitboard.control.rotation.state import HAS_HANDOFF, Rotation, Stage
 from pitboard.parsers.base import Json
 from pitboard.sdk.hosted import HostedAgent
 from pitboard.sdk.models import Models
+from pitboard.sdk.pacing import PlanReports
 from pitboard.sdk.rotation_driver import Rotated, RotationDriver
 from pitboard.sdk.totals import Totals
 from pitboard.sdk.turn_state import ABORTED, POLL_SECONDS, End, TurnState
@@ -42,6 +43,7 @@ class MessageFilter:
         self.turn = TurnState(agent, models, totals)
         self._driver = RotationDriver(self.turn, agent, client, models, totals, on_rotation)
         self._tasks: list[asyncio.Task[None]] = []
+        self._plan = PlanReports(agent)
         self._limit: Json = {}
         self._interrupts = 0
 
@@ -152,6 +154,9 @@ class MessageFilter:
             return
         if isinstance(message, ConversationResetMessage):
             self._totals.cleared(by_rotation=bool(self.turn.clearing))
+        elif isinstance(message, RateLimitEvent):
+            with self._agent.failing_open("pacing"):
+                self._plan.take(message)
         elif isinstance(message, AssistantMessage):
             with self._agent.failing_open("totals"):
                 self._totals.call(message)
@@ -183,6 +188,11 @@ class MessageFilter:
         elif rotation and rotation.resumes and not ours and not self._limit and _will_resume(rotation, result):
             self.turn.held = result
             return
+        if not ours and result.is_error:
+            with self._agent.failing_open("pacing"):
+                if stop := self._plan.stop_to_resume():
+                    self.turn.held, self.turn.limit_stop = result, stop
+                    return
         if not ours:
             self.turn.held, self.turn.answered = None, True
             self.turn.outbox.put_nowait(replace(self._totals.report(result), **self._limit))

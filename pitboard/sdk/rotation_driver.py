@@ -13,6 +13,8 @@ from typing import NamedTuple
 from claude_agent_sdk import ClaudeSDKClient
 
 from pitboard.control import processes
+from pitboard.control.pacing import limits
+from pitboard.control.pacing.wording import RESUME
 from pitboard.control.rotation import records, safety, saving, stages, steps, wording
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
@@ -59,6 +61,12 @@ class RotationDriver:
     async def _step(self, rotation: Rotation | None) -> None:
         if self.turn.clearing:
             await self._arrive(rotation)
+        elif self.turn.limit_stop and self.turn.held:
+            if not limits.awaits_resume(self.agent.home, self.turn.limit_stop):
+                self.turn.end_task(self.turn.held, {})
+            elif limits.is_due(self.turn.limit_stop, time.time()):
+                self.turn.limit_stop = None
+                await self._resume(RESUME)
         elif not rotation or not rotation.active or time.time() > rotation.deadline:
             await self._resume(wording.CARRY_ON)
         elif self._is_our_move(rotation) and (prompt := self._advance(rotation)):

@@ -6,6 +6,7 @@ from enum import Enum
 
 from claude_agent_sdk import Message, ResultMessage
 
+from pitboard.control.pacing.queue import LimitStop
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Rotation
 from pitboard.parsers.base import Json
@@ -31,6 +32,7 @@ class TurnState:
         self.writing = False  # the agent has been asked for its handoff
         self.clearing = ""  # the old session, until the fresh one is ready
         self.held: ResultMessage | None = None  # ended a turn, but not the host's task
+        self.limit_stop: LimitStop | None = None  # if the plan's limit ended that turn
         self.answered = False  # the host has had a result since its last response ended
         self.over = False
 
@@ -53,6 +55,6 @@ class TurnState:
                 self._models.release()
 
     def end_task(self, result: ResultMessage, fields: Json) -> None:
-        self.held, self.answered = None, True
+        self.held, self.limit_stop, self.answered = None, None, True
         self.outbox.put_nowait(replace(self._totals.report(result), **fields))
         self.end_response()

@@ -4,6 +4,7 @@ import os
 from typing import Any, NamedTuple, TypeVar
 
 from pitboard.support.errors import PitboardError
+from pitboard.support.priority import Priority
 
 LARGEST_FILE = 1 << 20
 
@@ -22,6 +23,20 @@ class Budget(NamedTuple):
 
 class Plan(NamedTuple):
     warn_at: float = 0.8
+    pace: bool = False
+    reserve: float = 0
+    usd_per_day: float = 0
+    resume: bool = False
+    priority: dict[str, Priority] = {}  # noqa: RUF012
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.pace or self.reserve or self.usd_per_day)
+
+    @property
+    def is_active(self) -> bool:
+        """Whether the user has asked for anything to do with pacing, and so for a resume after a limit."""
+        return self.has_rules or self.resume
 
 
 class RotationSettings(NamedTuple):
@@ -186,6 +201,14 @@ def parse(text: str, source: str) -> Config:
         raise PitboardError(f"{source}: this is not valid TOML: {error}. Mend that line.") from None
 
 
+def load_or_defaults(path: str) -> Config:
+    """For pacing, whose every rule is off while the file cannot be read."""
+    try:
+        return load(path)
+    except PitboardError:
+        return Config()
+
+
 def budget_with(budget: Budget, changes: dict[str, Any]) -> Budget:
     """For a budget given in code, with the file's checks."""
     try:
@@ -220,6 +243,8 @@ def _is_host_name(name: str) -> bool:
 def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
     if hasattr(kind, "_fields"):
         return _section(default, value, name)
+    if name == "plan.priority":
+        return _priorities(value)
     if isinstance(default, dict):
         if not isinstance(value, dict):
             raise _Wrong(f"{name} must hold tables. Write [{name}.NAME] for each.")
@@ -246,6 +271,8 @@ def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
         fits, wanted = isinstance(value, list) and all(isinstance(v, str) for v in value), 'a list, such as ["a", "b"]'
     elif name.endswith("warn_at"):
         fits, wanted = type(value) in (int, float) and 0 < value <= 1, "a fraction above 0 and up to 1, such as 0.8"
+    elif name == "plan.reserve":
+        fits, wanted = type(value) in (int, float) and 0 <= value < 1, "a fraction from 0 and below 1, such as 0.2"
     elif name == "rotation.expire_minutes":
         fits, wanted = type(value) in (int, float) and 0 < value < 1e9, "a number above 0, such as 30"
     elif kind in (int, float):
@@ -256,3 +283,14 @@ def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
     if not fits:
         raise _Wrong(f"{name} is {value!r:.60}. Make it {wanted}.")
     return tuple(value) if isinstance(value, list) else kind(value)
+
+
+def _priorities(table: Any) -> dict[str, Priority]:
+    if not isinstance(table, dict):
+        raise _Wrong('plan.priority must be a table. Write [plan.priority], and below it "~/work/api" = "high".')
+    for folder, value in table.items():
+        if not folder.startswith(("/", "~")) or "\0" in folder:
+            raise _Wrong(f'plan.priority names {folder!r:.60}. Give a whole path in quotes, such as "~/work/api".')
+        if value not in list(Priority):
+            raise _Wrong(f'plan.priority."{folder:.60}" is {value!r:.60}. Make it "high", "normal" or "low".')
+    return {folder: Priority(value) for folder, value in table.items()}

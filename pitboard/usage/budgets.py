@@ -135,10 +135,10 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     return BudgetStatus(tuple(near), outlook, pays)
 
 
-def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool) -> str | None:
+def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool, early_cause: str = "") -> str | None:
     """Why to rotate now without being asked, if at all."""
     if not status.pays or usage.calls < _FEWEST_CALLS:
         return None
     if status.spent:
         return status.warnings[0].budget
-    return "task_end" if task_ended and status.warnings else None
+    return "task_end" if task_ended and status.warnings else early_cause or None

@@ -100,7 +100,7 @@ def test_once_pitboard_has_gone_no_hook_fails_and_the_cure_is_named(pitboard, pa
     pitboard("setup", "--yes")
     settings = load(path)
     commands = [group["hooks"][0]["command"] for groups in settings["hooks"].values() for group in groups]
-    assert {shell(command, "{}").stdout for command in commands} == {"ran\n"}
+    assert {shell(command, "{}").stdout for command in commands if "--notice" not in command} == {"ran\n"}
     (folder / removed).unlink()
     results = [shell(command, "{}") for command in commands]
     assert {(result.returncode, result.stderr) for result in results} == {(0, "")}

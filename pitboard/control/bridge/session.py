@@ -5,12 +5,15 @@ import time
 
 from pitboard.control import processes
 from pitboard.control.bridge.figures import Figures
+from pitboard.control.bridge.pacing import PluginHolds
 from pitboard.control.bridge.routing import Router
+from pitboard.control.pacing import steps
 from pitboard.control.plugin.messages import Do, Order, Request, RequestKind
 from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger import guard_events
-from pitboard.parsers.base import Json
+from pitboard.parsers.base import Json, string
+from pitboard.providers.holding import Step
 from pitboard.providers.plugin import Audience, Author, Plugin
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -20,6 +23,7 @@ class Bridge:
     def __init__(self, home: Home, provider: str, plugin: Plugin, audience: Audience) -> None:
         self._home, self._provider, self._plugin, self._audience = home, provider, plugin, audience
         self._figures, self._router = Figures(home, provider, plugin), Router(home, plugin)
+        self.holds = PluginHolds(home, provider, plugin)
         self._routed_session = ""  # whose present conversation has had its route chosen
         self._offer: cold_return.ColdOffer | None = None
         self._offered_at_history = 0
@@ -34,15 +38,28 @@ class Bridge:
             self._figures.called(payload, request.forking)
         elif request.kind is RequestKind.STATE:
             self._note_state(request, payload)
+        elif request.kind is RequestKind.ANSWERED:
+            self.holds.answered(request.session, payload)
+        elif request.tool:
+            step = Step.LAUNCH if request.kind is RequestKind.LAUNCH else Step.TOOL
+            order = self.holds.before(request, step, *request.tool)
         elif request.kind is RequestKind.END:
+            self.holds.turn_ended()
             self._figures.warm_until, self._status = 0, ""
         elif request.kind is RequestKind.PROMPT:
-            order = self._before_prompt(request, self._plugin.author(payload))
+            author = self._plugin.author(payload)
+            if author is Author.RESET and self.holds.was_resumed(request.session):
+                return Order(Do.DROP, "Pitboard has already resumed this agent after the limit.")
+            if (order := self._before_prompt(request, author)).do is Do.GO:
+                is_typed = self._is_person(author) and not steps.is_ours(string(payload.get("text")))
+                self.holds.prompted(request.session, is_typed, author is Author.BACKGROUND)
         elif request.kind is RequestKind.STEP:
             order = self._before_call(request)
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
+            if not request.running:
+                self.holds.turn_ended()
             order = self._rotate(request)
-        return order._replace(status=self._status)
+        return order._replace(status=self._status or self.holds.status)
 
     def _note_state(self, request: Request, payload: Json) -> None:
         """No hook says that a dialog has closed."""
@@ -60,9 +77,16 @@ class Bridge:
             recording.goes_on(self._home, process, known.thread)
 
     def _before_call(self, request: Request) -> Order:
-        if not request.step or request.step.thread:
+        if not request.step:
             return Order()
+        if request.step.thread:
+            return self.holds.before(request, Step.CALL, request.step.thread)
         if (order := self._rotate(request)).do is not Do.GO:
+            self.holds.turn_ended()
+            return order
+        if (held := self.holds.before(request, Step.CALL, "")).do is not Do.GO:
+            return held._replace(notice=order.notice)
+        if not order.notice and (order := self._rotate(request)).do is not Do.GO:  # pacing may have begun one
             return order
         if self._routed_session != request.session:
             self._routed_session = request.session
@@ -90,9 +114,11 @@ class Bridge:
         records.begin(self._home, offer.rotation(request.session, self._plugin.pid, time.time()))
         return self._rotate(request)
 
+    def _is_person(self, author: Author) -> bool:
+        return author is Author.PERSON or (author is Author.HOST and self._audience is Audience.HOST)
+
     def _cold_offer(self, request: Request, author: Author) -> cold_return.ColdOffer | None:
-        is_person = author is Author.PERSON or (author is Author.HOST and self._audience is Audience.HOST)
-        if not is_person or request.running or request.history == self._offered_at_history:
+        if not self._is_person(author) or request.running or request.history == self._offered_at_history:
             return None
         process = processes.load(self._home, self._plugin.pid)
         if time.time() < self._figures.warm_until or not process or process.session != request.session:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 class RequestKind(StrEnum):
     PROMPT = "prompt"  # one is about to enter
     STEP = "step"  # a model call is about to be made
+    LAUNCH = "launch"  # a subagent is about to start
+    TOOL = "tool"  # a subagent's tool has run
     IDLE = "idle"  # a turn has ended, a dialog has closed, or the bridge asked to be asked
     REPLACED = "replaced"  # an order to replace the history was tried
     END = "end"
@@ -14,6 +16,7 @@ class RequestKind(StrEnum):
     STATE = "state"
     MEASURE = "measure"
     CALL = "call"
+    ANSWERED = "answered"  # a step's call has returned
 
 
 class ComingCall(NamedTuple):
@@ -21,6 +24,11 @@ class ComingCall(NamedTuple):
     begins_turn: bool
     model: str
     prompted: bool  # it may carry a prompt that no call has been given
+
+
+class ToolUse(NamedTuple):
+    thread: str
+    id: str
 
 
 class RecentMessage(NamedTuple):
@@ -54,6 +62,7 @@ class Request(NamedTuple):
     replacing: bool = False
     again: bool = False  # it has carried out an order, and asks once more
     step: ComingCall | None = None
+    tool: ToolUse | None = None
     recent: Recent | None = None
     fork: Fork | None = None
     choice: str | None = None  # the answer to a question; "" if it was dismissed, or nobody could be asked

@@ -57,12 +57,13 @@ def _may_stop(process: AgentProcess, way: MethodChoice, task_ended: bool) -> boo
     return process.can_be_cleared or (process.interactive and task_ended)
 
 
-def due(home: Home, config: Config, process: AgentProcess, task_ended: bool) -> Due | None:
+def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, early_cause: str = "") -> Due | None:
+    """With `early_cause`, a rotation that pays is due before any budget is spent."""
     way = method_for(home, config.rotation.method, process)
     if not _may_stop(process, way, task_ended) or not (usage := usage_of(home, config, process)):
         return None
     prices = Prices(config.prices)
-    if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
+    if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
         return None
     from pitboard.control.rotation import records, safety  # most hooks end above
 
@@ -76,7 +77,7 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool) -> 
         else:
             born = safety.first_context(log, process.transcript)
         usage = usage._replace(restart=max(usage.restart, born + config.rotation.reread_tokens))
-        if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended)):
+        if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
             return None
     retry_calls = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
     return Due(cause, usage.calls, retry_calls, config.rotation.expire_minutes * 60, way.method)

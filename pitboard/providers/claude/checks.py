@@ -10,6 +10,7 @@ from contextlib import suppress
 from pitboard.parsers.base import Json, mapping
 from pitboard.providers.claude import entries, settings
 from pitboard.providers.claude.plugin import PLUGIN_FOLDER, installing
+from pitboard.providers.holding import NOTICE_FLAG
 from pitboard.providers.hook_commands import SET_UP, fault_of, is_guarded, trial
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
 from pitboard.support.config import Config
@@ -99,7 +100,8 @@ def _hooks(home: Home, config: Config, path: str, theirs: Json) -> Verdict:
     if missing := [event for event in entries.EVENTS | entries.WAKE_EVENTS if event not in installed]:
         return Verdict("hooks", FAILED, f"{path} lacks {', '.join(missing)}.", SET_UP)
     for command in dict.fromkeys(command for commands in installed.values() for command in commands):
-        if fault := fault_of("hooks", home, command):
+        # The one that announces holds starts only in a session that can be held.
+        if not command.endswith(NOTICE_FLAG) and (fault := fault_of("hooks", home, command)):
             return fault
     if fault := trial("hooks", installed["PreToolUse"][0], _TRIAL):
         return fault

@@ -3,10 +3,13 @@
 import copy
 import json
 import re
+import shlex
 from typing import Any
 
 from pitboard.parsers.base import Json
+from pitboard.providers.holding import HOLD_FLAG, HOLDING_TIMEOUT, NOTICE_FLAG, NOTICE_FOLDER
 from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
+from pitboard.support.home import Home
 
 # Event: matcher.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
@@ -15,7 +18,10 @@ ATTENTION_EVENTS = {"PermissionRequest": "", "StopFailure": "", "Notification": 
 # Only while the output guard is on: they would add a process to every command. Read is never among the tools.
 OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
 WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
-_HOOK = re.compile(PITBOARD + r" hook(?: --wake)?")
+HOLDING_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch")  # of EVENTS, those whose hook may wait
+_NOTICE_EVENTS = {"UserPromptSubmit": "", "PreToolUse": "Agent|Workflow", "PostToolBatch": ""}
+_LIMIT_EVENTS = {"StopFailure": "rate_limit"}
+_HOOK = re.compile(PITBOARD + rf" hook(?: --wake| {HOLD_FLAG}| {NOTICE_FLAG})?")
 _STATUS_LINE = re.compile(PITBOARD + r" statusline")
 _CHAINED = re.compile(r"\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
 _SEARCH_RULE = re.compile(rf"Bash\({PITBOARD} search --mine:\*\)")
@@ -28,6 +34,8 @@ def _is_ours(hook: Any) -> bool:
 
 def _groups(bound_output: bool) -> dict[str, list[Json]]:
     def plain(event: str) -> Json:
+        if event in HOLDING_EVENTS:
+            return {"type": "command", "command": guarded("hook", HOLD_FLAG), "timeout": HOLDING_TIMEOUT}
         if_gone = json.dumps({"systemMessage": _GONE}) if event == "SessionStart" else ""  # once a session
         return {"type": "command", "command": guarded("hook", if_gone=if_gone), "timeout": 15}
 
@@ -35,10 +43,19 @@ def _groups(bound_output: bool) -> dict[str, list[Json]]:
         wording = {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
         return {"type": "command", "command": guarded("hook", "--wake"), "asyncRewake": True} | wording
 
+    def resuming(event: str) -> Json:
+        return waking(event) | {"timeout": HOLDING_TIMEOUT}
+
+    def announcing(event: str) -> Json:
+        wanted = f'{shlex.quote(Home.find().path(NOTICE_FOLDER))}/"$CLAUDE_CODE_SESSION_ID"'
+        return {"type": "command", "command": guarded("hook", NOTICE_FLAG, if_exists=wanted), "timeout": 15}
+
     groups: dict[str, list[Json]] = {}
     for events, hook in (
         (EVENTS | SWITCH_EVENTS | ATTENTION_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
         (WAKE_EVENTS, waking),
+        (_LIMIT_EVENTS, resuming),
+        (_NOTICE_EVENTS, announcing),
     ):
         for event, matcher in events.items():
             groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook(event)]})
@@ -52,6 +69,10 @@ def installed_hooks(settings: Json) -> dict[str, list[str]]:
         for event, groups in settings.get("hooks", {}).items()
     }
     return {event: commands for event, commands in found.items() if commands}
+
+
+def can_hold(settings: Json) -> bool:
+    return any(command.endswith(HOLD_FLAG) for command in installed_hooks(settings).get("PostToolBatch", ()))
 
 
 def has_status_line(settings: Json) -> bool:

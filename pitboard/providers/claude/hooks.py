@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 
 from pitboard.parsers.base import Json, mapping, number, objects, string
+from pitboard.providers.claude import holding
+from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
@@ -71,6 +73,7 @@ class ClaudeHooks(Hooks):
             start=_STARTS.get(string(get("source")), StartCause.OTHER) if kind is HookKind.SESSION_START else None,
             prompt=string(get("prompt")),
             is_notice=string(get("prompt")).startswith("<task-notification>"),
+            is_typed=not hosted and holding.is_typed(payload, environment),
             reply=string(get("last_assistant_message")),
             background=_at_stop(payload) if kind is HookKind.TURN_END else _started_by_tools(payload),
             tool_calls=tuple(string(call.get("tool_use_id")) for call in objects(get("tool_calls"))),
@@ -116,6 +119,15 @@ class ClaudeHooks(Hooks):
             context=int(number(mapping(payload.get("context_window")).get("total_input_tokens")) or 0) or None,
             cwd=string(payload.get("cwd")),
         )
+
+    def hold_point(self, event: HookEvent) -> HoldPoint | None:
+        return holding.point(event.payload, event.environment)
+
+    def was_scheduled(self, process: AgentProcess, prompt_at: float) -> bool:
+        return holding.was_scheduled(process.transcript, prompt_at)
+
+    def needs_resume(self, event: HookEvent, seconds_to_reset: float) -> bool:
+        return holding.needs_resume(event.environment, seconds_to_reset)
 
     def subagent_launch(self, event: HookEvent) -> SubagentLaunch | None:
         if event.payload.get("tool_name") != "Agent":

@@ -48,6 +48,11 @@ class ClaudeSetup(Setup):
     def is_installed(self, root: str) -> bool:
         return settings.is_set_up(root)
 
+    def can_hold(self, root: str) -> bool:
+        with suppress(PitboardError):
+            return entries.can_hold(settings.read(settings.file_in(root)))
+        return False
+
     def lacks_output_hook(self, root: str) -> bool:
         with suppress(PitboardError):
             return "PostToolUse" not in entries.installed_hooks(settings.read(settings.file_in(root)))

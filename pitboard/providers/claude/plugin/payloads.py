@@ -6,11 +6,19 @@ from itertools import pairwise
 from pitboard.parsers.base import Json, amount, mapping, moment, number, objects, string
 from pitboard.parsers.claude.statusline import CACHE_LIFETIMES, WINDOW_MINUTES
 from pitboard.parsers.events import Call, Reading, Session
+from pitboard.providers.claude import holding
+from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import ModelChoice, Reason
 from pitboard.providers.plugin import Audience, Author, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 
-_AUTHORS = {"composer": Author.PERSON, "bridge": Author.PERSON, "sdk": Author.HOST, "auto-continuation": Author.RESET}
+_AUTHORS = {
+    "composer": Author.PERSON,
+    "bridge": Author.PERSON,
+    "sdk": Author.HOST,
+    "auto-continuation": Author.RESET,
+    "task-notification": Author.BACKGROUND,
+}
 _WAITS = {
     "sandbox request": (Reason.PERMISSION, "allow access beyond the sandbox?"),
     "worker request": (Reason.PERMISSION, "allow a teammate's request?"),
@@ -68,6 +76,9 @@ class ClaudePlugin(Plugin):
         from pitboard.parsers import otlp
 
         return otlp.side_call(payload)
+
+    def hold_point(self, point: HoldPoint) -> HoldPoint:
+        return holding.within_stall_timeout(point, self._environment)
 
     def is_fork(self, call: Call) -> bool:
         return "fork" in call.thread or "hook" in call.thread

@@ -2,6 +2,7 @@
 // Requests and orders are JSON lines: see control/plugin/messages.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
 const MOST_STARTS = 4
+const LAUNCHERS = ["Agent", "Workflow"]
 const OUR_COMPACTION = "for Pitboard's handoff"
 
 let bridge // a promise of its token
@@ -107,6 +108,12 @@ async function decide($, request, signal) {
     else if (order.do === "ask") order = await ask($, { ...again, choice: await choose($, order) })
     else return order
   }
+}
+
+// `session.measure` is silent while the meters stand still, and pacing must know that they are current.
+async function reportMeters($) {
+  const usage = await $.session.usage().catch(() => undefined)
+  if (usage) notify($, { kind: "answered", payload: { rateLimits: usage.rateLimits } })
 }
 
 async function recent($) {
@@ -216,7 +223,7 @@ export function register(on) {
 
   on("prompt.submit", async ($, e, next) => {
     start($)
-    const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind } }, next.signal)
+    const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind, text: e.text.slice(0, 300) } }, next.signal)
     if (order?.do === "drop") return { drop: order.text }
     queued = true
     if (!running) return next(e)
@@ -248,7 +255,18 @@ export function register(on) {
       stepsOfTurn += 1
       if (step.prompted && --stepsUntilSeen === 0) queued = false
     }
-    return yield* next({ ...e, ...order?.route })
+    const result = yield* next({ ...e, ...order?.route })
+    if (result.usage) void reportMeters($)
+    return result
+  })
+
+  on("tool.call", async ($, e, next) => {
+    const tool = { thread: e.agentId ?? "", id: e.tool_use_id ?? "" }
+    if (LAUNCHERS.includes(e.tool)) await decide($, { kind: "launch", tool }, next.signal)
+    const result = await next(e)
+    // A subagent that waits long before a call is aborted as stalled. While its tool is under way, it is not.
+    if (e.agentId) await decide($, { kind: "tool", tool }, next.signal)
+    return result
   })
 
   on("turn.complete", ($, e, next) => {

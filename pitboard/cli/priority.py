@@ -1,0 +1,15 @@
+import argparse
+from functools import partial
+
+from pitboard.board import holding
+from pitboard.cli.running import SESSION_HELP, apply_to_chosen
+from pitboard.support.priority import Priority
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
+    parser.add_argument("priority", choices=[str(each) for each in Priority], help="low waits first, and high never")
+
+
+def run(args: argparse.Namespace) -> int:
+    return apply_to_chosen(args, partial(holding.set_priority, priority=Priority(args.priority)))

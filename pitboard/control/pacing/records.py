@@ -1,0 +1,99 @@
+"""What pacing keeps on disk. One lock covers it all, and is held only to read and replace files."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import NamedTuple
+
+from pitboard.control.pacing.decision import HoldReason, WarmCache
+from pitboard.control.pacing.queue import LimitStop
+from pitboard.control.pacing.shares import AccountUse
+from pitboard.providers.holding import NOTICE_FOLDER
+from pitboard.support.files import is_locked, locked, names_in, remove
+from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
+
+_KEPT_SECONDS = 9 * 86_400  # longer than the longest window
+
+
+class CountedCall(NamedTuple):
+    at: float
+    usd: float
+
+
+class SessionUse(NamedTuple):
+    counted_at: float = 0
+    counted: dict[str, CountedCall] = {}  # noqa: RUF012  # its latest calls, by id, so that each counts once
+    caches: dict[str, WarmCache] = {}  # noqa: RUF012  # by thread
+    passed: tuple[str, ...] = ()  # the ids of the latest steps that went on
+    typed_at: float = 0
+    typed_calls: int = 0  # that are left of those that no rule holds
+    released: bool = False  # from the rules, until its next prompt
+    has_plan: bool | None = None  # None until the session itself shows whether it has meters
+    last_report: str = ""  # of the meters, to tell a new one from a repeat
+
+
+class DayUse(NamedTuple):
+    """Dollars since midnight, of the sessions that no plan pays for."""
+
+    began: float = 0
+    checked_at: float = 0  # against the ledger
+    by_session: dict[str, float] = {}  # noqa: RUF012
+
+
+class Hold(NamedTuple):
+    """A thread that is waiting. It is true only while its holder has it locked."""
+
+    session: str
+    thread: str
+    reason: HoldReason
+    since: float
+    until: float
+    minutes: int = 0  # of the window that is short
+    checked_at: float = 0
+    step: str = ""  # its id
+
+
+ACCOUNTS = StateFiles("paced_accounts", AccountUse)
+SESSIONS = StateFiles("paced_sessions", SessionUse)
+DAYS = StateFiles("paced_days", DayUse)
+STOPS = StateFiles("limit_stops", LimitStop)
+HOLDS = StateFiles("holds", Hold)
+
+
+def lock(home: Home) -> AbstractContextManager[None]:
+    return ACCOUNTS.lock(home)
+
+
+def session_use(home: Home, session: str) -> SessionUse:
+    return SESSIONS.load(home, session) or SessionUse()
+
+
+@contextmanager
+def holding(home: Home) -> Iterator[str]:
+    """Gives the key to save a hold under. If the holder dies, its record stays behind unlocked."""
+    key = os.urandom(8).hex()
+    home.make(HOLDS.folder)
+    with locked(lease := HOLDS.path(home, key, ".lease"), patience=2):
+        try:
+            yield key
+        finally:
+            HOLDS.remove(home, key)
+            remove(lease)
+
+
+def holds(home: Home) -> Iterator[tuple[Hold, bool]]:
+    """Each with whether its holder is alive."""
+    for key in HOLDS.keys(home):
+        is_alive = is_locked(HOLDS.path(home, key, ".lease"))
+        if hold := HOLDS.load(home, key):  # second, or a hold that has just ended would pass for a dead one
+            yield hold, is_alive
+
+
+def prune(home: Home) -> None:
+    for folder in (SESSIONS.folder, STOPS.folder, HOLDS.folder, NOTICE_FOLDER):
+        for path in (home.path(folder, name) for name in names_in(home.path(folder))):
+            with suppress(OSError):
+                if time.time() - os.path.getmtime(path) > _KEPT_SECONDS and not is_locked(path):
+                    remove(path)

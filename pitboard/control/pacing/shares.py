@@ -1,0 +1,154 @@
+"""How fast each of an account's agents may spend, so that its plan lasts."""
+
+from math import exp, inf
+from typing import NamedTuple
+
+from pitboard.control.pacing.windows import DAY_MINUTES, PacedWindow, after_reading
+from pitboard.parsers.events import Reading
+from pitboard.support.config import Plan
+from pitboard.support.priority import Priority
+
+# Work comes in bursts, and one burst says little about a whole window. So this part of it may go at any speed.
+_HEAD_START, _HEAD_START_OF_WEEK = 0.4, 0.2
+_SPARE_POINTS = 2  # left for the calls that keep caches warm, or each window would end in a long hold
+_RATE_SECONDS = 900
+_WANTING_SECONDS = 300  # for this long after it was held, an agent is taken to want more than it gets
+_WORKING_SECONDS = 300
+_UNSEEN_SECONDS = 90
+_LONGEST_DEBT_SECONDS = 7200  # of all that the account may spend
+_FORGOTTEN_SECONDS = 3 * 3600
+_RANKS = {Priority.HIGH: 0, Priority.NORMAL: 1, Priority.LOW: 2}
+
+
+class Spender(NamedTuple):
+    """An agent with its subagents. Dollars are at API prices."""
+
+    priority: Priority = Priority.NORMAL
+    at: float = 0  # when the next three were worked out
+    recent_usd: float = 0  # fades with time
+    last_usd: float = 0
+    debt_usd: float = 0  # spent ahead of its share
+    held_at: float = 0  # when it was last found waiting for its share,
+    held_by: int = 0  # and the minutes of the window that was short
+    rebuild_at: float = 0  # when it last made a call on a cold cache,
+    rebuild_usd: float = 0  # and what that added
+
+    def usd_per_second(self, now: float) -> float:
+        return self.recent_usd * exp(-abs(now - self.at) / _RATE_SECONDS) / _RATE_SECONDS
+
+    def wants_more(self, now: float) -> bool:
+        return 0 <= now - self.held_at < _WANTING_SECONDS
+
+    def debt(self, share: float, now: float) -> float:
+        return max(0, self.debt_usd - share * (now - self.at)) if share < inf and now >= self.at else 0
+
+
+class AccountUse(NamedTuple):
+    windows: tuple[PacedWindow, ...] = ()
+    usd: float = 0  # a running total, of which only differences mean anything
+    spenders: dict[str, Spender] = {}  # noqa: RUF012
+
+    def window(self, minutes: int) -> PacedWindow | None:
+        return next((window for window in self.windows if window.minutes == minutes), None)
+
+    def after_reading(self, reading: Reading) -> "AccountUse":
+        others = (window for window in self.windows if window.minutes != reading.minutes)
+        return self._replace(windows=(*others, after_reading(self.window(reading.minutes), reading, self.usd)))
+
+    def under(self, plan: Plan) -> "AccountUse":
+        """With the day's budget as the config has it now."""
+        if not (day := self.window(DAY_MINUTES)) or not day.is_budget or day.usd == plan.usd_per_day:
+            return self
+        if not plan.usd_per_day:
+            return self._replace(windows=())
+        percent = day.percent * day.usd / plan.usd_per_day
+        return self._replace(windows=(day._replace(percent=percent, usd=plan.usd_per_day),))
+
+    def with_spender(self, session: str, spender: Spender) -> "AccountUse":
+        return self._replace(spenders=self.spenders | {session: spender})
+
+    def without_idle(self, now: float) -> "AccountUse":
+        kept = {k: s for k, s in self.spenders.items() if abs(now - max(s.at, s.held_at)) < _FORGOTTEN_SECONDS}
+        return self._replace(spenders=kept)
+
+    def usd_soon(self, now: float) -> float:
+        """The running total once every working agent has made one more call."""
+        return self.usd + sum(each.last_usd for each in self.spenders.values() if now - each.at < _WORKING_SECONDS)
+
+    def usd_of_rebuilds(self, now: float) -> float:
+        """Of those that are too recent for a meter to have shown."""
+        return sum(each.rebuild_usd for each in self.spenders.values() if 0 <= now - each.rebuild_at < _UNSEEN_SECONDS)
+
+
+class Share(NamedTuple):
+    usd_per_second: float = inf
+    of_account: float = inf  # what all agents together may spend
+    window: PacedWindow | None = None  # the one that allows least
+
+
+def ceiling(plan: Plan) -> float:
+    """The percent of a window beyond which only high priority goes on."""
+    return 100 * (1 - plan.reserve)
+
+
+def share_of(account: AccountUse, session: str, plan: Plan, asked_at: float, now: float) -> Share:
+    """Unlimited while every window is on course to last."""
+    own = account.spenders[session]
+    if not plan.pace or own.priority is Priority.HIGH:
+        return Share()
+    total, tightest, top = inf, None, ceiling(plan) - _SPARE_POINTS
+    short = {each.held_by for each in account.spenders.values() if each.wants_more(now)}
+    for window in account.windows:
+        scale = window.points_per_usd
+        if scale and window.is_current(asked_at, now) and _runs_out(window, top, window.minutes in short, now):
+            lasting = max(0, top - window.at_most(account.usd)) / scale / (window.resets_at - now)
+            if lasting < total:
+                total, tightest = lasting, window
+    if not tightest:
+        return Share()
+    others = [spender for name, spender in account.spenders.items() if name != session]
+    return Share(_part_of(total, own.priority, others, now), total, tightest)
+
+
+def _runs_out(window: PacedWindow, top: float, is_paced: bool, now: float) -> bool:
+    left = window.resets_at - now
+    elapsed = max(0, 1 - left / (window.minutes * 60))
+    if is_paced:  # the rate that the meter shows is then our own doing, and says nothing of what agents want
+        return window.percent >= top * elapsed - 5
+    head_start = _HEAD_START if window.minutes <= DAY_MINUTES else _HEAD_START_OF_WEEK
+    is_ahead = window.percent > top * (head_start + (1 - head_start) * elapsed)
+    return is_ahead and window.percent + window.points_per_second * left > top
+
+
+def _part_of(total: float, priority: Priority, others: list[Spender], now: float) -> float:
+    """Higher priorities take what they want. Equals split the rest, and what one leaves goes to the others."""
+    rank, equals = _RANKS[priority], []
+    for other in others:
+        wanted = inf if other.wants_more(now) and other.priority is not Priority.HIGH else other.usd_per_second(now)
+        if _RANKS[other.priority] < rank:
+            total -= wanted
+        elif other.priority is priority:
+            equals.append(wanted)
+    sharing = len(equals) + 1
+    for wanted in sorted(equals):
+        if wanted >= total / sharing:
+            break
+        total, sharing = total - wanted, sharing - 1
+    return max(0, total / sharing)
+
+
+def after_spending(
+    account: AccountUse, session: str, priority: Priority, usd: float, plan: Plan, now: float, exempt: bool = False
+) -> AccountUse:
+    """What an agent spends while it is exempt leaves less for everyone, but is not a debt of its own."""
+    own = account.spenders.get(session, Spender())._replace(priority=priority)
+    account = account.with_spender(session, own)
+    share = share_of(account, session, plan, now, now)
+    debt = own.debt(share.usd_per_second, now) + usd if share.window and not exempt else 0
+    own = own._replace(
+        at=now,
+        recent_usd=own.usd_per_second(now) * _RATE_SECONDS + usd,
+        last_usd=usd or own.last_usd,
+        debt_usd=min(debt, max(own.last_usd, usd, share.of_account * _LONGEST_DEBT_SECONDS)),
+    )
+    return AccountUse(account.windows, account.usd + usd, account.spenders | {session: own})

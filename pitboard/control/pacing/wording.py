@@ -1,0 +1,29 @@
+"""What a hold says of itself, on the board and on the agent's own screen."""
+
+from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.pacing.records import Hold
+from pitboard.control.pacing.windows import DAY_MINUTES
+from pitboard.support import text
+
+RESUME = "The plan's limit has reset. Carry on with the task that it stopped, and do not repeat finished work."
+RELEASE_KEY = "p releases it"
+BY_HAND = "by hand, until released"
+
+
+def why_and_until(hold: Hold, now: float) -> str:
+    """Completes "held"."""
+    until = f"until {text.clock(hold.until, now)}"
+    window = "today's budget" if hold.minutes == DAY_MINUTES else f"the {text.window(hold.minutes)} window"
+    return {
+        HoldReason.HAND: BY_HAND,
+        HoldReason.RESERVE: f"{until}: the rest of {window} is reserved",
+        HoldReason.PACE: f"{until}, so that {window} lasts",
+        HoldReason.BUDGET: f"{until}: {window} is spent",
+        HoldReason.FULL: f"{until}: {window} is full",
+        HoldReason.QUEUE: "for its turn after the reset, a few minutes at most",
+    }[hold.reason]
+
+
+def on_own_screen(hold: Hold, now: float) -> str:
+    who = "a subagent" if hold.thread else "this agent"
+    return f"Pitboard holds {who} {why_and_until(hold, now)}. To go on: pitboard release {text.short_id(hold.session)}"

@@ -1,0 +1,62 @@
+"""Where Claude Code's hooks can hold it, and what it does by itself at the plan's limit."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pitboard.parsers.base import Json, Malformed, load, moment, string
+from pitboard.providers.holding import HoldPoint, Step
+
+_STALL_VARIABLE, _USUAL_STALL_SECONDS = "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", 600
+_CONTINUATION = "Your claude.ai usage limit has reset."
+_LONGEST_OWN_WAIT = 86_400  # for a reset that is further off, it does not offer to continue
+_LOG_LAG_SECONDS = 0.5
+_TAIL = 4 << 20
+
+
+def point(payload: Json, environment: Mapping[str, str]) -> HoldPoint | None:
+    """A subagent is aborted as stalled if it waits long before a call, but not while one of its tools is under way."""
+    event, thread, tool = payload["hook_event_name"], string(payload.get("agent_id")), payload.get("tool_name")
+    if event == "PreToolUse" and tool in ("Agent", "Workflow"):
+        return HoldPoint(Step.LAUNCH, thread)
+    if event in ("PreToolUse", "PostToolUse", "PostToolUseFailure"):
+        return HoldPoint(Step.TOOL, thread) if thread else None
+    if event not in ("UserPromptSubmit", "PostToolBatch"):
+        return None
+    return within_stall_timeout(HoldPoint(Step.CALL, thread), environment)
+
+
+def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> HoldPoint:
+    """Before a call, a subagent waits for half of the time after which it counts as stalled."""
+    if point.step is not Step.CALL or not point.thread:
+        return point
+    chosen = environment.get(_STALL_VARIABLE, "")
+    seconds = int(chosen) / 1000 if chosen.isdecimal() and int(chosen) else _USUAL_STALL_SECONDS
+    return point._replace(longest=seconds / 2)
+
+
+def is_typed(payload: Json, environment: Mapping[str, str]) -> bool:
+    """As far as the prompt shows. Without `source`, a scheduled one passes too: see `was_scheduled`."""
+    prompt, source = string(payload.get("prompt")), payload.get("source")
+    if payload["hook_event_name"] != "UserPromptSubmit" or source not in (None, "user", "sdk"):
+        return False
+    is_headless = environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    is_attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED", "0" if is_headless else "1") == "1"
+    return is_attended and not prompt.startswith(("<task-notification>", _CONTINUATION))
+
+
+def was_scheduled(transcript: str, prompt_at: float) -> bool:
+    """A loop or a schedule logs that it fired, a moment after the prompt's hook has started."""
+    time.sleep(min(_LOG_LAG_SECONDS, max(0, prompt_at + _LOG_LAG_SECONDS - time.time())))
+    with suppress(OSError, Malformed), open(transcript, "rb") as file:
+        file.seek(max(0, file.seek(0, 2) - _TAIL))
+        tail = file.read()
+        if (found := tail.rfind(b'"subtype":"scheduled_task_fire"')) >= 0:
+            line = tail[tail.rfind(b"\n", 0, found) + 1 :].partition(b"\n")[0]
+            return abs(moment(load(line).get("timestamp"), 0) - prompt_at) < 3
+    return False
+
+
+def needs_resume(environment: Mapping[str, str], seconds_to_reset: float) -> bool:
+    """In a terminal it continues by itself, unless the user says no. That answer stands."""
+    return environment.get("CLAUDE_CODE_ENTRYPOINT") != "cli" or seconds_to_reset > _LONGEST_OWN_WAIT

@@ -1,0 +1,175 @@
+"""The pure decision, on accounts built call by call."""
+
+import random
+
+import pytest
+
+from benchmarks.pacing import work
+from benchmarks.pacing.simulation import Brake, Scenario, Simulation, plan_size_for
+from pitboard.control.pacing import decision, queue, shares
+from pitboard.control.pacing.decision import Caller, HoldReason, WarmCache, decide
+from pitboard.control.pacing.queue import LimitStop
+from pitboard.control.pacing.shares import AccountUse, Spender
+from pitboard.control.pacing.windows import PacedWindow
+from pitboard.parsers.events import Reading
+from pitboard.providers.holding import Step
+from pitboard.support.config import Plan
+from pitboard.support.priority import Priority
+
+NOW, HOUR = 1e9, 3600
+PACE, RESERVE = Plan(pace=True), Plan(reserve=0.2)
+HIGH, NORMAL, LOW = Priority
+
+
+def window(percent, hours_left=3, minutes=300, per_hour=60, age=0):
+    """In which a dollar takes a point."""
+    rate = {"recent_points": per_hour * 4, "recent_seconds": 4 * HOUR}
+    return PacedWindow(minutes, NOW + hours_left * HOUR, percent, NOW - age, points=8, usd=8, **rate)
+
+
+def account(*windows, debt=0.5, priority=NORMAL, **others):
+    return AccountUse(windows, spenders={"me": Spender(priority, NOW, debt_usd=debt), **others})
+
+
+def ask(use, plan, step=Step.CALL, now=NOW, **caller):
+    return decide(use, Caller("me", step, NOW, **caller), plan, now)
+
+
+def spending(priority, usd_per_hour):
+    return Spender(priority, NOW, recent_usd=usd_per_hour / 4)
+
+
+def waiting(priority):
+    return Spender(priority, NOW, held_at=NOW, held_by=300)
+
+
+def test_all_is_off_by_default():
+    assert ask(account(window(99)), Plan()) is None
+
+
+@pytest.mark.parametrize(("percent", "priority", "waits"), [(78, LOW, False), (79, NORMAL, True), (99, HIGH, False)])
+def test_the_reserve_allows_for_rounding_and_is_for_high_priority(percent, priority, waits):
+    wait = ask(account(window(percent), priority=priority), RESERVE)
+    assert wait == ((HoldReason.RESERVE, NOW + 3 * HOUR, 300) if waits else None)
+
+
+def test_with_both_windows_reserved_it_waits_for_the_later():
+    assert ask(account(window(90), window(85, 40, 10_080)), RESERVE).until == NOW + 40 * HOUR
+
+
+def test_a_rebuild_that_would_reach_into_the_reserve_waits():
+    cold, warm = WarmCache(NOW - 2 * HOUR, HOUR, 12), WarmCache(NOW, HOUR, 12)
+    assert ask(account(window(70)), RESERVE, cache=cold).reason is HoldReason.RESERVE
+    assert ask(account(window(70)), RESERVE, cache=warm) is None
+    assert ask(account(window(1)), RESERVE, cache=cold._replace(rebuild_usd=1000)) is None
+    other = decision.after_passing(
+        account(window(70), other=Spender()), Caller("other", Step.CALL, NOW, cache=cold), NOW
+    )
+    assert ask(other, RESERVE, cache=warm)
+
+
+@pytest.mark.parametrize(
+    "meter",
+    [window(95, age=1801), window(95, hours_left=-0.01), window(95, age=-120), window(95, hours_left=400)],
+    ids=["stale", "reset", "from the future", "reset out of reach"],
+)
+def test_a_meter_that_cannot_be_trusted_holds_nobody(meter):
+    assert ask(account(meter), Plan(pace=True, reserve=0.2)) is None
+
+
+def test_a_hold_does_not_make_its_own_meter_stale():
+    assert ask(account(window(95)), RESERVE, now=NOW + 2 * HOUR)
+
+
+@pytest.mark.parametrize(
+    "meter",
+    [window(70, per_hour=5), window(30, hours_left=4.9), window(60, hours_left=0.5, per_hour=200)],
+    ids=["on course", "an early burst", "would expire unused"],
+)
+def test_pace_leaves_alone(meter):
+    assert ask(account(meter), PACE) is None
+
+
+def test_pace_spreads_what_is_left_over_the_time_that_is_left():
+    assert ask(account(window(67)), PACE) == (HoldReason.PACE, NOW + 180, 300)  # $30 in 3 hours, and $0.50 owed
+
+
+def test_the_tighter_window_decides():
+    assert ask(account(window(67), window(77, 100, 10_080)), PACE).minutes == 10_080
+    assert ask(account(window(67), window(20, 100, 10_080)), PACE).minutes == 300
+
+
+@pytest.mark.parametrize(
+    ("priority", "others", "usd_per_hour"),
+    [
+        (NORMAL, [waiting(LOW)], 10),
+        (NORMAL, [waiting(NORMAL)], 5),
+        (NORMAL, [waiting(NORMAL), spending(NORMAL, 2)], 4),
+        (NORMAL, [spending(HIGH, 6)], 4),
+        (LOW, [spending(NORMAL, 7)], 3),
+        (LOW, [waiting(NORMAL)], 0),
+    ],
+)
+def test_shares(priority, others, usd_per_hour):
+    use = account(window(67), priority=priority, **{str(n): other for n, other in enumerate(others)})
+    assert shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second * HOUR == pytest.approx(usd_per_hour)
+
+
+def test_a_hold_ends_before_the_cache_does():
+    assert ask(account(window(67), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
+
+
+def test_a_new_subagent_waits_where_a_running_one_does_not():
+    assert ask(account(window(67)), PACE, Step.LAUNCH)
+    assert ask(account(window(67)), PACE, in_subagent=True) is None
+    assert ask(account(window(67), debt=5), PACE, in_subagent=True)
+
+
+def test_use_from_elsewhere_leaves_less():
+    def share(points_a_dollar):
+        use = AccountUse()
+        for step in range(10):
+            use = shares.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - step))
+            use = use.after_reading(Reading(300, NOW + 3 * HOUR, 70 - points_a_dollar * (9 - step), at))
+        return shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second
+
+    assert share(2) == pytest.approx(share(1) / 2)
+
+
+def test_a_lower_meter_never_gives_a_later_end():
+    draw = random.Random(1)
+    for _ in range(500):
+        meter, plan = window(draw.uniform(10, 100), draw.uniform(0.1, 5)), Plan(pace=True, reserve=draw.random() / 2)
+        use = account(meter, debt=draw.random() * 5)
+        fallen = use.after_reading(Reading(300, meter.resets_at, meter.percent * draw.random(), NOW))
+        before, after = ask(use, plan), ask(fallen, plan)
+        assert not after or (before and after.until <= before.until)
+
+
+def test_after_a_limit_high_priority_goes_first_and_none_go_together():
+    stops = {name: LimitStop(name, "a", 1, Priority(name), NOW - HOUR, NOW) for name in ("low", "normal", "high")}
+    for second in range(100):
+        for name, stop in stops.items():
+            if not stop.resumed_at and not queue.wait_for_turn(stop, stops.values(), NOW + second):
+                stops[name] = stop._replace(resumed_at=NOW + second)
+    assert [stop.resumed_at - NOW for stop in stops.values()] == [20, 10, 0]
+
+
+def test_nobody_waits_long_for_an_agent_that_never_comes_back():
+    own, absent = (LimitStop(str(each), "a", 1, each, NOW - HOUR, NOW) for each in (LOW, HIGH))
+    assert queue.wait_for_turn(own, [absent], NOW + 170)
+    assert not queue.wait_for_turn(own, [absent], NOW + 181)
+    assert not queue.wait_for_turn(own, [absent._replace(account="b")], NOW + 1)
+
+
+@pytest.mark.slow
+def test_a_simulated_day_at_double_demand():
+    scripts, scenario = work.generated(), Scenario(demand=2, read_weight=0.1, week_in_windows=40, weeks=40 / 168)
+    size = plan_size_for(scripts, scenario)
+    free, exact, ours = (
+        Simulation(scripts, scenario, b, size).run() for b in (Brake.NONE, Brake.EXACT, Brake.PITBOARD)
+    )
+    assert free.person_refused and not ours.person_refused
+    assert ours.below_reserve > 0.9 * exact.below_reserve
+    assert ours.rebuilt < 0.02 * ours.total
+    assert ours.used["low"] < ours.used["a"] / 2

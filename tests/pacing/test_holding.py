@@ -1,0 +1,276 @@
+"""Holds as hooks, the status line and commands make them, with real transcripts and state files."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from pitboard.control.pacing import accounts, limits, records, steps
+from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.pacing.gate import Gate
+from pitboard.providers.registry import DEFAULT
+from pitboard.support.home import Home
+from tests.rig.driver import PITBOARD, wait
+
+TERMINAL = {"CLAUDE_CODE_ENTRYPOINT": "cli", "CLAUDE_CODE_SESSION_ATTENDED": "1"}
+RESET = int(time.time()) + 3 * 3600
+
+
+class Agent:
+    def __init__(self, log):
+        self.log, self.home = log, Home.find()
+        log.at = time.time() - 30
+        log.prompt("Fix the parser.")
+        log.call()
+        log.register()
+        self.gates = []
+
+    def payload(self, **fields):
+        return {"session_id": self.log.session, "transcript_path": str(self.log.path), "cwd": self.log.cwd} | fields
+
+    def event(self, name, environment=TERMINAL, **fields):
+        payload = self.payload(hook_event_name=name, **fields)
+        return DEFAULT.hooks.event(payload, environment | {"CLAUDE_PID": str(os.getpid())})
+
+    def report(self, percent, context=20_000):
+        payload = self.payload(context_window={"total_input_tokens": context})
+        if percent is not None:
+            payload["rate_limits"] = {"five_hour": {"used_percentage": percent, "resets_at": RESET}}
+        steps.take_status(self.home, DEFAULT.name, DEFAULT.hooks.status_report(payload, time.time()))
+
+    def ask(self, name="PostToolBatch", **fields):
+        """The reason that it would wait for."""
+        event = self.event(name, **fields)
+        if not (point := steps.point_to_hold(self.home, DEFAULT.hooks, event)):
+            return None
+        self.gates.append(Gate(self.home, event.process, point))
+        return self.again()
+
+    def again(self):
+        if not (hold := self.gates[-1].check()):
+            self.gates[-1].close()
+        return hold and hold.reason
+
+
+@pytest.fixture
+def start(transcript, monkeypatch, pitboard):
+    monkeypatch.setattr("pitboard.support.background.spawn", lambda *_: None)
+    pitboard("setup", "--yes")
+    made = []
+    yield lambda **options: made.append(Agent(transcript(**options))) or made[-1]
+    for gate in (gate for agent in made for gate in agent.gates):
+        gate.close()
+    assert not os.path.exists(Home.find().log)
+
+
+@pytest.fixture
+def reserved(start, configure):
+    configure("[plan]\nreserve = 0.2\n")
+    agent = start()
+    agent.report(85)
+    return agent
+
+
+def test_by_hand(start, pitboard, agents):
+    agent, other = start(), start(cwd="/home/dev/web")
+    assert agent.ask() is None
+    assert "is held" in pitboard("hold", "api")
+    assert (agent.ask("UserPromptSubmit", prompt="hello"), other.ask()) == (HoldReason.HAND, None)
+    assert agent.ask("PreToolUse", tool_name="Bash") is None  # the call has been paid for, so its command runs
+    assert agent.ask("PreToolUse", tool_name="Agent") is agent.ask(agent_id="a1") is HoldReason.HAND
+    assert {each["project"]: each["held"] for each in agents()} == {"api": True, "web": False}
+    assert "by hand" in pitboard("status")
+    assert pitboard("release", "--all").count("released") == 1
+    assert agent.again() is None
+    assert "was not held" in pitboard("release", "api")
+
+
+def test_commands_say_what_is_wrong(start, transcript, pitboard):
+    start(), start()
+    (over := transcript(cwd="/home/dev/old", at=time.time() - 86_400)).call()
+    assert "fits 2 running agents" in pitboard("hold", "api", status=1)
+    assert "is not running" in pitboard("hold", over.session, status=1)
+    assert "No session" in pitboard("priority", "nothing", "low", status=1)
+    pitboard("setup", "--remove", "--yes")
+    assert "pitboard setup" in pitboard("hold", "--all", status=1)
+
+
+def test_priority_comes_from_the_innermost_folder_or_the_user(start, configure, pitboard, agents):
+    configure('[plan.priority]\n"/home/dev" = "low"\n"/home/dev/api/" = "high"\n')
+    start(cwd="/home/dev/api/src"), start(cwd="/home/dev/api2"), start(cwd="/srv/web")
+    assert {each["project"]: each["priority"] for each in agents()} == {"src": "high", "api2": "low", "web": "normal"}
+    pitboard("priority", "src", "normal")
+    assert [each["priority"] for each in agents() if each["project"] == "src"] == ["normal"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "words"),
+    [
+        ("plan.reserve = 20", "such as 0.2"),
+        ('plan.priority = "high"', "must be a table"),
+        ('[plan.priority]\napi = "high"', "whole path"),
+        ('[plan.priority]\n"~/api" = "urgent"', '"high", "normal" or "low"'),
+    ],
+)
+def test_a_bad_config_is_explained_and_ends_a_hold(reserved, configure, pitboard, toml, words):
+    assert reserved.ask() is HoldReason.RESERVE
+    configure(toml)
+    assert reserved.again() is None
+    assert words in pitboard("status", status=1)
+
+
+def test_ten_calls_follow_a_typed_prompt(reserved):
+    waits = [reserved.ask("UserPromptSubmit", prompt="go on"), *(reserved.ask() for _ in range(10))]
+    assert waits == [None] * 10 + [HoldReason.RESERVE]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prompt": "<task-notification>done"},
+        {"prompt": "The pitboard plugin sent a message:\n[Pitboard] Continue"},
+        {"prompt": "Your claude.ai usage limit has reset. Continue"},
+        {"prompt": "tick", "source": "loop_wakeup"},
+        {"prompt": "go", "environment": {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli", "CLAUDE_CODE_SESSION_ATTENDED": "0"}},
+    ],
+)
+def test_other_prompts_are_not_typed(reserved, fields):
+    assert reserved.ask("UserPromptSubmit", **fields) is HoldReason.RESERVE
+
+
+def test_a_schedule_shows_only_in_the_log(reserved):
+    reserved.log.add("system", at=time.time(), subtype="scheduled_task_fire")
+    assert reserved.ask("UserPromptSubmit", prompt="tick") is HoldReason.RESERVE
+
+
+def test_a_release_from_a_rule_lasts_for_the_task(reserved, pitboard):
+    assert reserved.ask()
+    assert "rest of its task" in pitboard("release", "api")
+    assert reserved.again() is reserved.ask() is reserved.ask("UserPromptSubmit", prompt="<task-notification>") is None
+    assert reserved.ask("UserPromptSubmit", prompt="tick", source="schedule_wakeup")
+
+
+def test_a_meter_that_falls_ends_a_hold_but_an_idle_session_cannot_lower_it(reserved, start):
+    idle = start()
+    assert reserved.ask()
+    idle.report(20)
+    idle.report(20)
+    assert reserved.again()
+    idle.report(20, context=21_000)
+    assert reserved.again() is None
+
+
+@pytest.mark.parametrize("clock", ["time", "monotonic"])
+def test_either_clock_ends_a_hold(reserved, monkeypatch, clock):
+    """Sleep moves only the first. When that is set back, only the second shows the time that has passed."""
+    assert reserved.ask()
+    real = getattr(time, clock)
+    monkeypatch.setattr(time, clock, lambda: real() + 3 * 3600 + 1)
+    assert reserved.again() is None
+
+
+def test_a_stale_meter_holds_nobody_and_the_board_says_so(reserved, monkeypatch, pitboard):
+    account = accounts.load(reserved.home, key := records.ACCOUNTS.keys(reserved.home)[0])
+    old = account.windows[0]._replace(read_at=time.time() - 1900)
+    records.ACCOUNTS.save(reserved.home, key, account._replace(windows=(old,)))
+    assert reserved.ask() is None
+    assert "its meter is stale" in pitboard("status", "--json")["notices"][0]
+
+
+def test_a_missing_meter_holds_nobody_and_the_board_says_so(start, configure, pitboard):
+    configure("plan.pace = true")
+    assert start().ask() is None
+    assert "no plan meter" in pitboard("status", "--json")["notices"][0]
+
+
+def test_each_account_has_its_own_meters(reserved, configure, tmp_path):
+    from tests.logs import Transcript
+
+    configure(f'plan.reserve = 0.2\naccounts.work.folders = ["{tmp_path / "work"}"]')
+    other = Agent(Transcript(tmp_path / "work"))
+    other.report(10)
+    assert (other.ask(), reserved.ask()) == (None, HoldReason.RESERVE)
+
+
+def test_an_api_key_beside_a_plan_answers_to_dollars_alone(reserved, start, configure):
+    configure("plan = { reserve = 0.2, usd_per_day = 10 }")
+    reserved.log.call(output=1_000_000)  # which the plan paid for
+    keyed = start()
+    keyed.report(None)
+    assert (reserved.ask(), keyed.ask()) == (HoldReason.RESERVE, None)
+    keyed.log.call(output=450_000)
+    assert keyed.ask() is HoldReason.BUDGET
+
+
+def test_a_day_counts_each_call_once_with_subagents_and_sessions_that_ran_no_hook(
+    start, transcript, configure, pitboard, zone
+):
+    zone(f"UTC{time.gmtime().tm_hour - 12:+d}")  # about noon
+    configure("plan.usd_per_day = 100")
+    transcript(at=time.time() - 3600).call(output=100_000)
+    transcript(at=time.time() - 86_400).call(output=5_000_000)
+    pitboard("ingest")
+    agent = start()
+    for turn in range(4):
+        agent.log.call(output=50_000)
+        agent.log.subagent("a1").call(output=50_000)
+        agent.ask(), agent.ask()
+        if turn == 1:
+            pitboard("ingest")
+    account = accounts.load(agent.home, accounts.BUDGET)
+    today = pitboard("report", "--json", "--since", "today")["totals"]["cost_usd"]
+    assert account.windows[0].percent == pytest.approx(today)
+    assert account.usd == pytest.approx(today - 2, abs=0.01)
+
+
+def test_only_a_hook_that_was_installed_to_wait_does(start, pitboard, agents):
+    agent = start()
+    pitboard("hold", "api")
+    payload = json.dumps(agent.payload(hook_event_name="PostToolBatch")).encode()
+    subprocess.run([*PITBOARD, "hook"], input=payload, timeout=60, check=True)
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as cli:
+        environment = os.environ | {"CLAUDE_PID": str(cli.pid)}
+        with subprocess.Popen([*PITBOARD, "hook", "--hold"], stdin=subprocess.PIPE, env=environment) as hook:
+            hook.stdin.write(payload)
+            hook.stdin.close()
+            wait(lambda: list(records.holds(agent.home)))
+            cli.kill()
+            cli.wait()
+            assert hook.wait(60) == 0  # it does not outlive its agent
+    assert not list(records.holds(agent.home))
+
+
+@pytest.fixture
+def stopped(start, configure, monkeypatch):
+    """Gives what the hook for a limit says, with `meanwhile` done while it waits for the reset."""
+    configure("plan.resume = true")
+    agent = start()
+    limit = {"status": "rejected", "resetsAt": RESET, "rateLimitType": "five_hour"}
+    agent.log.call(model="<synthetic>", at=time.time(), error="rate_limit", isApiErrorMessage=True, quotaLimits=limit)
+
+    def run(entrypoint, meanwhile=lambda agent: None):
+        def sleep(_):
+            meanwhile(agent)
+            monkeypatch.setattr(limits, "is_due", lambda *_: True)
+
+        monkeypatch.setattr(time, "sleep", sleep)
+        event = agent.event("StopFailure", {"CLAUDE_CODE_ENTRYPOINT": entrypoint}, error="rate_limit")
+        return limits.resume_message(agent.home, DEFAULT.hooks, event)
+
+    return run
+
+
+def test_a_resume_is_sent_only_where_none_would_come(stopped):
+    assert stopped("cli") == ""
+    assert "Carry on" in stopped("claude-vscode")
+
+
+def test_no_resume_follows_a_prompt(stopped):
+    assert stopped("claude-vscode", lambda agent: agent.ask("UserPromptSubmit", prompt="go on")) == ""
+
+
+def test_no_resume_follows_once_pacing_is_off(stopped, configure):
+    assert stopped("claude-vscode", lambda _: configure("")) == ""
