@@ -13,6 +13,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.geometry import Size
+from textual.pilot import Pilot
 
 from pitboard.board.feed import Feed
 from pitboard.board.model import AgentView, Board
@@ -52,6 +53,7 @@ class HostedMonitor(Monitor):
         self.feed, self.board, self._latest, self.theme = feed, board, board, asked.theme
         self._agent, self._asked, self._send = agent, asked, send
         self._inputs: SimpleQueue[ScreenInput] = SimpleQueue()
+        self._has_input = asyncio.Event()
         self._is_open = self._frame_is_due = False
         self._sent = Frame(asked.number)
         self.finished = threading.Event()
@@ -74,7 +76,7 @@ class HostedMonitor(Monitor):
     def take_input(self, given: ScreenInput) -> None:
         self._inputs.put(given)
         if self._is_open:
-            self.post_message(events.Callback(self._act))
+            self.post_message(events.Callback(self._has_input.set))
 
     def get_default_screen(self) -> _Entrance:
         return _Entrance(self._agent)
@@ -96,28 +98,36 @@ class HostedMonitor(Monitor):
     def _open(self) -> None:
         self._is_open = True
         self.post_message(NewBoard())
-        self._act()
+        self.run_worker(self._follow_input())
 
-    def _act(self) -> None:
-        while not self._inputs.empty():
-            given = self._inputs.get()
-            at = (None, given.x, given.y, 0, 0, 1, False, False, False)
-            match given.gesture:
-                case Gesture.KEY:
-                    self.post_message(events.Key(given.name, given.text or None))
-                case Gesture.PASTE:
-                    self.post_message(events.Paste(given.text))
-                case Gesture.RESIZE:
-                    self.post_message(events.Resize(Size(given.x, given.y), Size(given.x, given.y)))
-                case Gesture.CLICK:
-                    self.post_message(events.MouseDown(*at))
-                    self.post_message(events.MouseUp(*at))
-                case Gesture.SCROLL_UP:
-                    self.post_message(events.MouseScrollUp(*at))
-                case Gesture.SCROLL_DOWN:
-                    self.post_message(events.MouseScrollDown(*at))
-                case Gesture.LEAVE:
-                    self.call_later(self._save_and_exit)
+    async def _follow_input(self) -> None:
+        """A network bunches keys, and each must wait for the one before to have moved the focus."""
+        while True:
+            self._has_input.clear()
+            while not self._inputs.empty():
+                self._act(self._inputs.get())
+                for _ in range(2):  # on its way down to the focused widget, and up to a binding
+                    await Pilot(self).pause(0.002)
+            await self._has_input.wait()
+
+    def _act(self, given: ScreenInput) -> None:
+        at = (None, given.x, given.y, 0, 0, 1, False, False, False)
+        match given.gesture:
+            case Gesture.KEY:
+                self.post_message(events.Key(given.name, given.text or None))
+            case Gesture.PASTE:
+                self.post_message(events.Paste(given.text))
+            case Gesture.RESIZE:
+                self.post_message(events.Resize(Size(given.x, given.y), Size(given.x, given.y)))
+            case Gesture.CLICK:
+                self.post_message(events.MouseDown(*at))
+                self.post_message(events.MouseUp(*at))
+            case Gesture.SCROLL_UP:
+                self.post_message(events.MouseScrollUp(*at))
+            case Gesture.SCROLL_DOWN:
+                self.post_message(events.MouseScrollDown(*at))
+            case Gesture.LEAVE:
+                self.call_later(self._save_and_exit)
 
     def _save_and_exit(self) -> None:
         for screen in self.screen_stack:

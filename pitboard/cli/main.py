@@ -22,12 +22,16 @@ COMMANDS = {
     "resume": "start a fresh session from a saved handoff",
     "run": "run Claude Code so that it can be rotated outside tmux",
     "config": "show each setting in force, or change one",
+    "export": "print, serve or push metrics, for Prometheus or OpenTelemetry",
     "setup": "install or remove the hooks and the status line",
     "doctor": "check the set-up and say how to mend it",
     "ingest": "bring the ledger up to date, and print nothing",
+    "remote": "called over ssh by another machine's Pitboard",
     "hook": "called by Claude Code",
     "statusline": "called by Claude Code",
 }
+
+_OF_ANY_HOST = ("handoff", "hold", "release", "priority", "show")
 
 
 def run() -> None:
@@ -54,8 +58,21 @@ def main(arguments: list[str]) -> int:
     return _command(arguments)
 
 
+def _has_hosts() -> bool:
+    """A bad config is for the command itself to report, or to do without."""
+    from pitboard.support import config
+    from pitboard.support.errors import PitboardError
+    from pitboard.support.home import Home
+
+    try:
+        return bool(config.load(Home.find().config_file).hosts)
+    except PitboardError:
+        return False
+
+
 def _command(arguments: list[str]) -> int:
     import argparse
+    from functools import partial
     from importlib import import_module
 
     from pitboard import __version__
@@ -80,6 +97,8 @@ def _command(arguments: list[str]) -> int:
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name == arguments[0]:
             import_module(f"pitboard.cli.{name}").add_arguments(command)
+        if name in _OF_ANY_HOST:
+            command.add_argument("--here", action="store_true", help="do not look on the other hosts")
     if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
         from difflib import get_close_matches
 
@@ -88,7 +107,12 @@ def _command(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     try:
         with explained(Home.find().ledger):
-            status: int = import_module(f"pitboard.cli.{args.command}").run(args)
+            run_here = partial(import_module(f"pitboard.cli.{args.command}").run, args)
+            is_local = args.command not in _OF_ANY_HOST or args.here or getattr(args, "paths", None)
+            if is_local or not _has_hosts():
+                status: int = run_here()
+            else:
+                status = import_module("pitboard.cli.forwarding").run(args, arguments[1:], run_here)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -33,4 +33,5 @@ def passed_on(host: str, alerts: Iterable[Alert]) -> Iterator[Occurrence]:
         if alert.kind in _OF_AGENTS:
             title, message = one_line(mask(f"{host}:{alert.title}"), 160), one_line(mask(alert.message), 300)
             session = one_line(alert.session, 120)
-            yield Occurrence(Alert(alert.kind, session, title, message), f"{host} {alert.kind} {session}", alert.due)
+            own = Alert(alert.kind, session, title, message, is_quiet=alert.is_quiet)
+            yield Occurrence(own, f"{host} {alert.kind} {session}", alert.due)

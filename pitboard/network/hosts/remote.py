@@ -11,6 +11,7 @@ from typing import BinaryIO, Protocol
 
 import msgspec
 
+from pitboard.alerts import outbox
 from pitboard.board.feed import Feed
 from pitboard.board.model import AgentView, Board
 from pitboard.board.snapshot import Snapshots
@@ -91,6 +92,7 @@ class RemoteEnd:
                 self._apart(lambda: self._tell_once(message))
             case Watch():
                 if not self._feed:
+                    self._workspace.home.make(outbox.FOLDER)  # so that it is watched before the first alert
                     self._feed = Feed(self._workspace, self._follow, message.ended)
                     self._feed.start()
                 self._feed.seek(message.sought, message.ended)
