@@ -136,6 +136,7 @@ class Feed(threading.Thread):
             self._wanted.wait(_BUSY_BREATH)
 
     def _round(self, paths: set[str]) -> None:
+        asked = self._asked
         if time.monotonic() - self._failed >= _RETRY:
             self._attempt("ingest", lambda: self._take_in(paths))
         version = queries.outside_writes(self.workspace.ledger)
@@ -144,6 +145,9 @@ class Feed(threading.Thread):
         overdue = time.monotonic() - self._published >= _QUIET_REFRESH
         if paths or self._asked or self._scan or rotating or overdue or version != self._data_version:
             self._data_version = version
+            ledger_folders = (self.workspace.home.spool, *(source.path for source in self.workspace.sources))
+            if not asked and not self._wanted.is_set() and all(path.startswith(ledger_folders) for path in paths):
+                self._snapshots.expect_only_ledger_changes()
             self._show()
 
     def _attempt(self, what: str, work: Callable[[], object]) -> None:

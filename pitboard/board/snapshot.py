@@ -1,6 +1,7 @@
 """Building the board from the ledger, the registries and the rotations under way."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
@@ -29,6 +30,7 @@ from pitboard.usage.budgets import assess
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
+_REUSE_PER_SECOND, _LONGEST_REUSE = 100, 5  # looking at every agent afresh may take 1% of a core
 
 
 class Snapshots:
@@ -40,12 +42,15 @@ class Snapshots:
         self.meters = Meters(workspace, self.spend)
         self._facts = KnownFacts(workspace)
         self._seen_running: dict[str, float] = {}
+        self._views: dict[str, tuple[object, AgentView]] = {}  # each with what it was made from
+        self._reusable_until, self._only_ledger_changed = 0.0, False
         self.homes = {(s.format, s.root) for s in workspace.sources if s.format}
         self.recheck()
 
     def recheck(self) -> None:
         """Look again at what seldom changes."""
         self._facts.keep_only(())
+        self._reusable_until = 0
         self._missing = [] if self.workspace.detached else unread_folders(self.workspace.config)
         self._looked_in = tuple(source.path for source in worth_naming(self.workspace.sources))
         self._set_up = {
@@ -54,13 +59,23 @@ class Snapshots:
             if PROVIDERS[provider].can(Ability.ROTATE) and os.path.isdir(root)
         }
 
+    def expect_only_ledger_changes(self) -> None:
+        """The next board may then keep the registries, and the views of agents whose sessions have not changed."""
+        self._only_ledger_changed = True
+
     def board(self, ended: int = 0, sought: str = "", provider: str | None = None) -> Board:
         """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
         with self.workspace.one_view():
             changes = self._calls.take(self.workspace.ledger)
             self.spend.advance(changes)
             self._facts.advance(changes)
-            board = self._board(ended, sought)
+            afresh = not self._only_ledger_changed or time.monotonic() >= self._reusable_until
+            self._only_ledger_changed, began = False, time.thread_time()
+            board = self._board(ended, sought, afresh)
+            if afresh:
+                self.spend.forget_unasked()
+                took = time.thread_time() - began
+                self._reusable_until = time.monotonic() + min(_LONGEST_REUSE, took * _REUSE_PER_SECOND)
             return self._of_provider(board, provider) if provider else board
 
     def _of_provider(self, board: Board, provider: str) -> Board:
@@ -73,9 +88,11 @@ class Snapshots:
             burn=_sum([burns[row.id] for row in rows if row.provider == provider and row.id in burns]),
         )
 
-    def _board(self, ended: int, sought: str) -> Board:
+    def _board(self, ended: int, sought: str, afresh: bool) -> Board:
         workspace, now = self.workspace, self.workspace.clock()
-        running, gone, unborn = self._registered(now)
+        if afresh:
+            self._registry, self._views = self._registered(now), {}
+        running, gone, unborn = self._registry
         rotations = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
         rows = self._rows(running, unborn, ended, now)
@@ -91,10 +108,15 @@ class Snapshots:
             condition = sessions.state_of(row, running.get(row.id), known_gone, now)
             over += condition[0] == ENDED
             if condition[0] != ENDED or ended < 0 or over <= ended or row.id in named:
-                view = self._view(row, running.get(row.id), condition, burns, now)
-                view = view._replace(plan_per_hour=_share(view, meters, by_account))
                 here, set_up = running.get(row.id), self._set_up.get(row.root, False)
-                agents.append(with_control(workspace, view, row, here, rotations, meters, limits, set_up, now))
+                basis = row, condition, burns.get(row.id), rotations, limits, [m.percent >= 100 for m in meters]
+                known, view = self._views.get(row.id, (None, None))
+                if not view or known != basis:
+                    view = self._view(row, here, condition, burns, now)
+                    view = with_control(workspace, view, row, here, rotations, meters, limits, set_up, now)
+                    self._views[row.id] = basis, view
+                share = _share(view, meters, by_account)
+                agents.append(view if share is None else view._replace(plan_per_hour=share))
         self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         health = queries.health(workspace.ledger)

@@ -53,16 +53,17 @@ class CallFollower:
 
 
 class RunningSpend:
-    """`spend_by` for questions that are asked at every refresh. One that a refresh leaves out is forgotten."""
+    """`spend_by` for questions that are asked again and again."""
 
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
-        self._asked: dict[tuple[By, Scope], dict[Any, Spend]] = {}
+        self._asked: set[tuple[By, Scope]] = set()
         self._kept: dict[tuple[By, Scope], dict[Any, Spend]] = {}
 
     def advance(self, changes: CallChanges | None) -> None:
         """Begins a refresh."""
-        self._kept, self._asked = {} if changes is None else self._asked, {}
+        if changes is None:
+            self._kept.clear()
         by_session: dict[str, list[tuple[Call, Spend]]] = defaultdict(list)
         for sign, calls in zip((-1, 1), changes or ((), ()), strict=True):
             for call in calls:
@@ -76,10 +77,14 @@ class RunningSpend:
     def by(self, ledger: Ledger, by: By, scope: Scope) -> dict[Any, Spend]:
         """Without tool calls."""
         assert scope.provider is None and by in (By.NOTHING, By.SESSION, By.THREAD, By.MODEL)
-        if (totals := self._asked.get((by, scope), self._kept.get((by, scope)))) is None:
-            totals = queries.spend_by(ledger, self._prices, by, scope)
-        self._asked[by, scope] = totals
-        return dict(totals)
+        if (by, scope) not in self._kept:
+            self._kept[by, scope] = queries.spend_by(ledger, self._prices, by, scope)
+        self._asked.add((by, scope))
+        return dict(self._kept[by, scope])
+
+    def forget_unasked(self) -> None:
+        """Since this was last called."""
+        self._kept, self._asked = {key: self._kept[key] for key in self._asked & self._kept.keys()}, set()
 
     def total(self, ledger: Ledger, scope: Scope) -> Spend:
         return Spend.sum(self.by(ledger, By.NOTHING, scope).values())

@@ -71,6 +71,7 @@ class Work:
 def test_every_refresh_equals_a_fresh_start(seed, transcript, workspace, monkeypatch):
     monkeypatch.setattr(changes, "_MOST_CHANGES", 2000 if seed else 2)
     monkeypatch.setattr("pitboard.board.guard_notes._SLOW_SECONDS", 99)
+    monkeypatch.setattr("pitboard.board.snapshot._REUSE_PER_SECOND", 1e9)
     dice, now = random.Random(seed), time.time()
     work, ours, other = Work(dice, transcript), workspace(), workspace()
     ours.clock = lambda: now
@@ -81,6 +82,8 @@ def test_every_refresh_equals_a_fresh_start(seed, transcript, workspace, monkeyp
             step()
             dice.choice([ours, other]).refresh()
         now += dice.choice([0, 0, 0, 25])
+        if dice.random() < 0.8:
+            snapshots.expect_only_ledger_changes()
         assert rounded(snapshots.board(-1).as_json()) == rounded(Snapshots(ours).board(-1).as_json())
         assert rounded(follower.refresh(ours)) == rounded(detail(ours, work.log.session))
 

@@ -6,7 +6,7 @@ from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.context_window import context_window
 from pitboard.usage.payback import Payback, restart_size
 from pitboard.usage.prices import Prices
-from pitboard.usage.severity import saving_words, severity
+from pitboard.usage.severity import alert_words, saving_words, severity
 
 LARGE = ContextUsage(restart=40_000, calls=10, context=190_000, model="claude-opus-5-6", cache_ttl=3600)
 
@@ -80,6 +80,11 @@ def test_a_handoff_must_pay_within_the_budget_of_calls():
     assert status(slow._replace(calls=calls), model_calls=0).pays and status(LARGE, model_calls=0).pays
     advice = [status(LARGE._replace(context=size)).advice for size in (60_000, 41_000, 9000, None)]
     assert advice == [f"a handoff pays back in {calls} calls", *["a handoff would not pay yet"] * 2, ""]
+
+
+def test_an_alert_is_one_sentence():
+    words = alert_words(status(LARGE._replace(calls=50)))
+    assert words == "Model calls budget spent: 50 of 50, and a handoff saves ~$1.11 in 50 calls."
 
 
 def test_the_fullest_budget_is_the_cause_from_the_third_call_on():

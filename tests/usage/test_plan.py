@@ -49,6 +49,10 @@ def test_a_fall_must_be_large_or_long_after_the_high(high, low, later, falls):
     assert percents(*readings) == ([[high], [low]] if falls else [[high]])
 
 
+def test_the_wait_for_a_small_fall_runs_from_the_last_news_of_the_high():
+    assert percents(seen(80, 9000, 100), seen(77, 50, 50)) == [[80]]
+
+
 def test_after_a_fall_a_figure_that_was_seen_before_counts_from_its_return():
     first, second = plan.periods([seen(1, 900, 50), seen(2, 800, 20), seen(80, 100, 100), seen(79, 10, 200)])
     assert ([each.percent for each in first], second) == ([1, 2, 80], [seen(1, 50), seen(2, 20)])
@@ -56,17 +60,17 @@ def test_after_a_fall_a_figure_that_was_seen_before_counts_from_its_return():
 
 def test_the_scale_is_the_median_of_spans_of_two_points():
     period = [seen(percent, 1000 - 100 * step) for step, percent in enumerate((10, 11, 12, 16, 36, 40))]
-    cost = plan.cost_between([(NOW - 898, 1), (NOW - 798, 1), (NOW - 750, 2), (NOW - 650, 1)])
+    cost = plan.cost_between([(NOW - 898, 1), (NOW - 798, 1), (NOW - 750, 2), (NOW - 598, 1)])
     assert plan.fit_scale([period], cost) == 2  # of 1, 2 and 20; the last span had no call
     assert plan.fit_scale([period[:4]], cost) is None
 
 
 @pytest.mark.parametrize(
     ("rise", "call_ago", "scale", "elsewhere"),
-    [(7, 50, 3, None), (8, 50, 3, 5), (8, 50, None, None), (1, 103, 3, 1), (1, 101, 3, None), (1, 8, 3, None)],
+    [(7, 50, 1.5, None), (8, 50, 1.5, 5), (8, 50, None, None), (1, 103, 3, 1), (1, 101, 3, None), (1, 8, 3, None)],
 )
 def test_a_rise_is_foreign_only_far_beyond_what_the_calls_explain(rise, call_ago, scale, elsewhere):
-    found = plan.unexplained([seen(10, 100), seen(10 + rise, 10)], scale, plan.cost_between([(NOW - call_ago, 1)]))
+    found = plan.unexplained([seen(10, 100), seen(10 + rise, 10)], scale, plan.cost_between([(NOW - call_ago, 2)]))
     assert found == ([(NOW - 100, NOW - 10, elsewhere)] if elsewhere else [])
 
 
