@@ -17,6 +17,7 @@ _TELLING_ARGUMENTS = (
     *("title", "summary", "path"),
 )
 _LOOKUPS = ("Read", "Grep", "Glob", "LS", "ToolSearch", "WebFetch", "WebSearch")  # a failed one leaves nothing broken
+_POLLS = ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop")
 _REMARKS = r"(?m)^(?:Shell cwd was reset to .*|\(Bash completed with no output\)|Exit code \d+\n(?=\s*\S))"
 _NEVER_RAN = (
     "Permission ",
@@ -100,7 +101,7 @@ class ToolEffects:
         elif name in _SHELLS:
             yield self._command(call, output, failed)
         elif failed:
-            if name not in _LOOKUPS:
+            if name not in (*_LOOKUPS, *_POLLS):
                 yield Step(StepKind.TOOL_FAILURE, path or name, output=output)
         elif name == "Read":
             yield Step(StepKind.READ, path)
@@ -112,7 +113,7 @@ class ToolEffects:
                 yield Step(StepKind.REPORT, "", telling_argument(arguments), agent, outcome=StepOutcome.IN_BACKGROUND)
             elif details.get("status") in (None, "completed"):
                 yield Step(StepKind.REPORT, text_of(details.get("content")) or output, telling_argument(arguments))
-        elif name in ("BashOutput", "TaskOutput", "KillShell", "KillBash", "TaskStop"):
+        elif name in _POLLS:
             yield from self._polled(call, output)
         elif name == "AskUserQuestion":
             answers = mapping(details.get("answers"))

@@ -28,9 +28,9 @@ _FAILURE = re.compile(
     r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:\[\S+\] )?(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)|"
     r"^\S+:\d+:\d+: (?!warning|note)|\bERROR task failed|^make: \*\*\*|\bELIFECYCLE\b|: command not found"
 )
-_TELLING = (  # the most telling first
-    re.compile(r"(?i)\b\d+ (?:passed|failed|passing|failing)\b"),
-    re.compile(r"--- FAIL|^\S+:\d+:\d+: |^\w*(?:Error|Exception)\b"),
+_COUNTS = re.compile(r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?)\b")
+_CAUSES = (  # the most telling first
+    re.compile(r"--- FAIL|^FAILED |^\s*\S+:\d+:\d+(?::| - error)|^\w*(?:Error|Exception)\b"),
     re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
 )
 _WORDS = {
@@ -49,8 +49,12 @@ class Run(NamedTuple):
     folder: str
     moment: int  # the number of tool calls before it
     checks: tuple[str, ...] = ()  # the programs in it that are checks
+    is_command: bool = True
 
     def words(self, folder: str) -> str:
+        if not self.is_command:
+            what = one_line(mask(self.command.removeprefix(folder + "/")), _LONGEST_SHOWN)
+            return f"A tool call on `{what}` FAILED: {telling_line(self.output, failed=True)}"
         command = " ".join(mask(self.command).split())
         if self.checks and (len(command) > _LONGEST_SHOWN or "\n" in self.command.strip()):
             command = mask("; ".join(self.checks))
@@ -63,10 +67,10 @@ class Run(NamedTuple):
 def telling_line(output: str, failed: bool) -> str:
     text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output)[-4000:])
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
-    telling = (
-        line for pattern in _TELLING[: None if failed else 1] for line in reversed(lines) if pattern.search(line)
-    )
-    return one_line(next(telling, lines[-1] if lines and failed else "").strip("= "), 160)
+    counts = next((line for line in reversed(lines) if _COUNTS.search(line)), "")
+    causes = (line for pattern in _CAUSES for line in lines if pattern.search(line) and line != counts)
+    cause = next(causes, "" if counts or not lines else lines[-1]) if failed else ""  # the first error brings the rest
+    return "; ".join(one_line(line.strip("= "), 160) for line in (counts, cause) if line)
 
 
 def _gist(program: str, folder: str) -> tuple[str, ...]:
@@ -159,7 +163,9 @@ class Commands:
 
     def tool_failed(self, what: str, output: str, moment: int) -> None:
         first_line = output.strip().partition("\n")[0][:2000]  # the rest quotes the edit
-        put_last(self.failing, (what,), Run(what, StepOutcome.FAILED, first_line, "", moment), _MOST_KEPT)
+        put_last(
+            self.failing, (what,), Run(what, StepOutcome.FAILED, first_line, "", moment, is_command=False), _MOST_KEPT
+        )
 
     def tool_worked(self, what: str) -> None:
         self.failing.pop((what,), None)

@@ -55,7 +55,8 @@ def compose(
     parts |= {note.GOAL: quoted(mask(goal)), note.LAST_REPLY: quoted(mask(last_reply))}
     about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}
     parts = {name: plain(text) for name, text in parts.items() if text}
-    return shortened(Note(parts, one_line(mask(origin.title), 80), about, "" if written else _EXTRACTED), LONGEST)
+    title = origin.title or next((said.text for said in facts.conversation if said.number), "")
+    return shortened(Note(parts, one_line(mask(title), 80), about, "" if written else _EXTRACTED), LONGEST)
 
 
 def _project_folder(start: str, now: str) -> str:

@@ -18,11 +18,12 @@ from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tools import prompt_detail
 from pitboard.support.errors import PitboardError
 from pitboard.support.masking import mask
-from pitboard.support.text import one_line
+from pitboard.support.text import one_line, short_paths
 
 _LONGEST_TEXT = 20_000
 _FIRST_MESSAGES, _LAST_MESSAGES = 100, 300
 _MOST_REPLIES = 12
+_MOST_CHOICES = 30
 _MOST_FILES = 2000
 _HALF_LIFE = 40  # tool calls after which a read counts half
 _HANDOFF = re.compile(rf"(?m)^{re.escape(note.MARKER)}\{{")
@@ -58,7 +59,7 @@ class Facts:
     latest: dict[Label, Passage] = field(
         default_factory=dict
     )  # the goal, plans, tasks and summary, and inherited lists
-    choices: deque[str] = field(default_factory=lambda: deque(maxlen=30))
+    choices: dict[str, str] = field(default_factory=dict)  # by the question, or by what was stopped
     reports: deque[Passage] = field(default_factory=lambda: deque(maxlen=6))
     skills: dict[str, str] = field(default_factory=dict)  # by the name without its plugin's
     commands: Commands = field(default_factory=Commands)
@@ -166,9 +167,11 @@ class Facts:
             case StepKind.USER_COMMAND:
                 self._user_command(step)
             case StepKind.CHOICE:
-                self.choices.append(f"{one_line(mask(step.name), 200)} → {one_line(mask(text), 1000)}")
+                answer = f"{one_line(mask(step.name), 200)} → {one_line(mask(text), 1000)}"
+                put_last(self.choices, step.name[:2000], answer, _MOST_CHOICES)
             case StepKind.REFUSAL:
-                self.choices.append(f"Stopped or refused, {self._when}: {step.name} `{one_line(mask(text), 120)}`")
+                what = f"{step.name} `{one_line(short_paths(mask(text), self.folder), 120)}`"
+                put_last(self.choices, text[:2000], f"Stopped or refused, {self._when}: {what}", _MOST_CHOICES)
             case StepKind.REPORT:
                 self.commands.note_background(step, f"subagent: {step.name}")
                 detail = ", ".join(filter(None, (one_line(mask(step.name), 80), self._when)))
@@ -206,6 +209,8 @@ class Facts:
                 self._read(path)
             for path in program.writes() if step.outcome is not StepOutcome.FAILED else ():
                 self._edit(path, step.at)
+        if step.outcome is not StepOutcome.NONE:
+            self.choices.pop(step.text[:2000], None)
         self.commands.add(step, programs, self.moment)
 
     def _read(self, path: str) -> None:
@@ -215,6 +220,7 @@ class Facts:
     def _edit(self, path: str, at: float) -> None:
         put_last(self.edits, path, at, _MOST_FILES)
         self.commands.tool_worked(path)
+        self.choices.pop(path, None)  # the user stopped one edit, and has since let another through
         self.last_edit = self.moment
 
     def _rotated(self, given: Note) -> None:

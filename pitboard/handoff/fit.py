@@ -89,10 +89,11 @@ def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
     yield _Claim([*plans, *remarks], 1500)
     yield _Claim([*messages, *every], 1500)
     yield _Claim([*prose(*PRIORITY), *lists, *done], _ALL)
+    yield _Claim([n for n in plans if entries[n].block.detail.partition(";")[0].endswith(this_turn)], 5000)
     yield _Claim([*labelled(Label.SUMMARY), *new_reports[:3], *earlier, *replies[:3]], 1200)
     yield _Claim([*in_hand, *plans], _ALL)
     yield _Claim([*new_reports, *replies], 400)
-    yield _Claim([*new_reports, *replies[:3], *messages], 3000)
+    yield _Claim([*new_reports, *labelled(Label.SUMMARY), *replies[:3], *messages], 3000)
     yield _Claim([*replies, *reports, *labelled(Label.SUMMARY)], 2000)
     yield _Claim(list(reversed(range(len(entries)))), _ALL)
 

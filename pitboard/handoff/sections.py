@@ -25,11 +25,12 @@ class Sentence(StrEnum):
     MAY_HAVE_MOVED = "Each prompt is the user's own words. Later ones may have changed the aim."
     ORDERS_HOLD = "What the user ordered or forbade in any prompt holds, unless a later one changes it."
     NO_EDIT = "No file was edited."
-    NO_CHECK = "No test, lint or build command was seen."
+    NO_CHECK = "The agent was not seen to run a test, lint or build command."
     NO_FAILURE = "None seen."
     QUESTION = "The last reply ends with a question that the user has yet to answer."
     UNFINISHED = "The agent had not finished with the prompt below. Go on from where it stopped."
     UNFINISHED_FIRST = "The agent had not finished with the first prompt. Go on from where it stopped."
+    UNPROMPTED = "The agent was at work. Its orders are not in the transcript, so follow those you were started with."
     INTERRUPTED = "The user interrupted the agent's work on the last prompt. Ask before you take it up again."
     TURN_ENDED = "The turn ended with the reply below. Do what it leaves undone, or else ask what comes next."
     ANSWERED = "The turn ended with the last reply to the user. Do what it leaves undone, or else ask what comes next."
@@ -57,11 +58,12 @@ class Sections:
 
     def parts(self) -> dict[str, list[Passage]]:
         objective, next_action = self._objective(), self._next_action()
+        replies = {block.body for block in (*self._said, *next_action)}  # an agent may pass a report on as it is
         return {
             note.OBJECTIVE: objective,
             note.CONVERSATION: self._said,
             note.DECISIONS: self._decisions(),
-            note.FINDINGS: list(self._facts.reports),
+            note.FINDINGS: [report for report in self._facts.reports if report.body not in replies],
             note.FILES: self._files(),
             note.VERIFICATION: self._verification(),
             note.FAILURES: self._failures(),
@@ -95,7 +97,7 @@ class Sections:
 
     def _decisions(self) -> list[Passage]:
         decided = constraints.carry(self._earlier.get(note.DECISIONS, ""), self._written[note.DECISIONS])
-        choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices)), 30)
+        choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices.values())), 30)
         return [
             *_prose(decided or Sentence.ORDERS_HOLD),
             listing(Label.CHOICES, choices, "latest first"),
@@ -157,6 +159,11 @@ class Sections:
         for run in standing:
             age = [f"{facts.moment - run.moment} tool calls ago"] if facts.moment > run.moment + 1 else []
             age += ["files were edited since"] if run.moment < facts.last_edit else []
+            passed = (StepOutcome.SUCCEEDED, StepOutcome.ENDED)
+            if run.checks and any(
+                r.moment > run.moment and r.outcome in passed for r in facts.commands.checks.values()
+            ):
+                age.append("other checks have passed since, so it may be mended")
             items.append(run.words(self._base) + (f" ({'; '.join(age)})" if age else ""))
         if written:
             return _prose(written)  # the checks under Verification have the same outcomes
@@ -194,12 +201,16 @@ class Sections:
         start = max((n for n, block in enumerate(self._said) if block.label is Label.MESSAGE), default=0)
         start -= start > 0 and self._said[start - 1].label not in MESSAGES
         turn, self._said = self._said[start:], self._said[:start]
+        if len(turn) > 1 and turn[0].label is Label.REPLY and turn[1].label is Label.MESSAGE:
+            turn[0] = turn[0]._replace(detail="before the prompt below")
         opening = (
             Sentence.UNFINISHED if any(block.label is Label.MESSAGE for block in turn) else Sentence.UNFINISHED_FIRST
         )
         first = [block for block in self._facts.conversation if block.label in MESSAGES][:1]
         words = Sentence.INTERRUPTED if self._facts.interrupted else opening
-        if first and opening is Sentence.UNFINISHED_FIRST:
+        if not first:
+            return [*_prose(Sentence.UNPROMPTED), *turn]
+        if opening is Sentence.UNFINISHED_FIRST:
             return [*_prose(f"{words}\n{_IT_BEGAN} {one_line(first[0].text, 160)}"), *turn]
         return [*_prose(words), *turn]
 

@@ -180,3 +180,17 @@ def test_a_task_from_before_a_new_session_keeps_its_text_when_it_changes(log):
     fresh = rotate_to_new_session(log, text(log))
     fresh.run("TaskUpdate", taskId="1", status="in_progress")
     assert "- [>] #1 Port the lexer\n- [ ] #2 Write docs" in text(fresh)
+
+
+def test_a_stopped_edit_is_no_standing_refusal_once_another_went_through(log):
+    log.run("Edit", "The user doesn't want to proceed with this tool use.", True, file_path="/home/dev/api/a.py")
+    assert "Stopped or refused, after prompt 1: Edit `a.py`" in text(log)
+    log.run("Edit", file_path="/home/dev/api/a.py")
+    assert "refused" not in whole(log).parts[note.DECISIONS]
+
+
+def test_a_failure_names_its_cause_and_what_passed_since(log):
+    log.run("Bash", "FAILED tests/a.py::test_cap - boom\n== 1 failed, 5 passed ==", True, command="pytest")
+    log.run("Bash", command="make test")
+    failures = whole(log).parts[note.FAILURES]
+    assert "1 failed, 5 passed; FAILED tests/a.py::test_cap - boom (other checks have passed since" in failures
