@@ -1,12 +1,13 @@
 """What fills a session's context. Each call's measured growth is shared among what arrived just before it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from heapq import nlargest
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 from pitboard.board.detail import Detail
@@ -121,7 +122,11 @@ def _arrivals(
     """By the call that was first sent them, each with an estimate from its length."""
     arrivals: dict[int, list[Item]] = defaultdict(list)
     times = list(accumulate((call.at for call in calls), max))
-    made_by = {tool.id: n for n, call in enumerate(calls) for tool in detail.tools.get(call.id, ())}
+    # Of the time before the last compaction only the very start matters, which shows the size of the fixed start.
+    since = max(0, first - 1)
+    opening, replaced = (bisect_right(entries, at, key=attrgetter("at")) for at in (times[0], times[since]))
+    entries = [*entries[:opening], *entries[replaced:]]
+    made_by = {tool.id: n for n in (0, *range(since, len(calls))) for tool in detail.tools.get(calls[n].id, ())}
     tool_calls, following = {}, None  # the call that the next entries came from, going backward
     for entry in reversed(entries):
         kind = _OF_STEP.get(entry.kind, ContextKind.INJECTED)
@@ -140,7 +145,7 @@ def _arrivals(
         arrivals[after].append(Item(kind, name, _estimate(entry.size), entry))
         if entry.result and entry.id not in made_by:
             arrivals[after].append(Item(ContextKind.TOOL_RESULTS, entry.name, _estimate(entry.result.size), entry))
-    for mark in () if entries else marks:
+    for mark in marks:
         arrivals[bisect_left(times, mark.at)].append(Item(ContextKind.PROMPTS, "", _estimate(mark.size)))
     for n in range(first, len(calls)):
         for tool in detail.tools.get(calls[n].id, ()):

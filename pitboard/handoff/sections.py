@@ -163,7 +163,7 @@ class Sections:
             if run.checks and any(
                 r.moment > run.moment and r.outcome in passed for r in facts.commands.checks.values()
             ):
-                age.append("other checks have passed since, so it may be mended")
+                age.append("other checks have passed since")
             items.append(run.words(self._base) + (f" ({'; '.join(age)})" if age else ""))
         if written:
             return _prose(written)  # the checks under Verification have the same outcomes

@@ -46,10 +46,12 @@ class Wanted:
             block += file.readline(32 * _BLOCK)
             lowered, starts = block.lower(), set()
             for needle in self._needles[0]:
-                end = 0
+                # A word such as "tokens" is in the keys of nearly every record, which are no one's words.
+                end, in_a_value = 0, re.compile(re.escape(needle) + rb'(?!\w*":)')
                 while (at := lowered.find(needle, end)) >= 0:
                     start, end = lowered.rfind(b"\n", 0, at) + 1, lowered.find(b"\n", at) + 1 or len(block)
-                    if all(any(lowered.find(n, start, end) >= 0 for n in forms) for forms in self._needles[1:]):
+                    others = (any(lowered.find(n, start, end) >= 0 for n in forms) for forms in self._needles[1:])
+                    if in_a_value.search(lowered, at, end) and all(others):
                         starts.add(position + start)
             yield from sorted(starts)
             position += len(block)
