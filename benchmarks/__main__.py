@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import corpus, hooks, load, monitor, plugin, reports, scale
+from benchmarks import conversation, corpus, hooks, load, monitor, plugin, reports, scale
 from benchmarks.bench import Bench
 
-_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "scale")
+_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "conversation", "scale")
 
 
 def main() -> int:
@@ -30,6 +30,7 @@ def main() -> int:
             "plugin": plugin.measure,
             "monitor": lambda: monitor.measure(bench, day=True),
             "load": lambda: load.measure(bench),
+            "conversation": lambda: conversation.measure(bench),
             "scale": lambda: scale.measure(bench, Bench(folder / "large")),
         }
         missed = False

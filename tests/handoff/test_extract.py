@@ -61,7 +61,9 @@ def test_the_six_parts(log, parts):
 def test_a_failure_stands_until_something_supersedes_it(log, parts, failure, success, stands):
     log.run("Bash", "error: no", failed=True, command=failure)
     log.run("Bash", "fine", command=success)
-    assert [item.partition(" (")[0] for item in items(parts(log)[note.FAILURES])] == [f"`{failure}` FAILED: error: no"] * stands
+    assert [item.partition(" (")[0] for item in items(parts(log)[note.FAILURES])] == [
+        f"`{failure}` FAILED: error: no"
+    ] * stands
 
 
 def test_a_pipe_does_not_turn_a_failure_into_a_pass(log, parts):

@@ -59,6 +59,7 @@ class SessionScreen(AgentKeys):
         self._view: SessionView | None = None
         self._sections: tuple[int, list[Line], list[Line]] | None = None
         self._asked: object = None
+        self._keys: tuple[str, ...] = ()
         self._loading, self._tab = False, 0
         self._matches: list[Match] = []
         self._match, self._match_is_due = 0, False
@@ -89,7 +90,9 @@ class SessionScreen(AgentKeys):
         self._agent = agent = self.find(self._agent.key) or self._agent
         self._top.redraw()
         self._overview.redraw()
-        self.refresh_bindings()
+        if (keys := tuple(self.active_bindings)) != self._keys:  # the footer is slow to build
+            self._keys = keys
+            self.refresh_bindings()
         # The figures come first, since a long log takes a moment to read.
         with_text, subagents = self._view is not None, self._wanted_subagents()
         asked = agent.id, agent.revision, agent.last_at, with_text, subagents
@@ -201,6 +204,7 @@ class SessionScreen(AgentKeys):
     def open_at(self, wanted: Wanted, matches: list[Match], number: int) -> None:
         self._tasks.highlight, self._tasks.sought, self._tasks.follows = wanted.any_word, wanted.words[0], False
         self._matches, self._match, self._match_is_due = matches, number, True
+        self.refresh_bindings()
         if self._view:
             self.call_after_refresh(self._show_match)
 
