@@ -12,8 +12,8 @@ from pitboard.support.priority import Priority
 TYPED_CALLS = 10  # after a prompt that a person typed, which no rule holds
 _SHORTEST_HOLD = 5  # a smaller debt is carried to the next call
 _LONGEST_PACE_HOLD = 3300
-_ROUGHNESS = 1.25  # a meter weighs writes in its own way
-_LARGEST_REBUILD = 30  # points; so that a poor estimate cannot keep an agent out of a fresh window
+_REBUILD_ROOM = 2  # times its size: a rebuild is wasted if no room is left to work in afterwards
+_LARGEST_REBUILD = 40  # points; so that a poor estimate cannot keep an agent out of a fresh window
 _CACHE_MARGIN = 45  # the cache's clock starts with the request, and we know only when its response began
 _SUBAGENT_CREDIT_SECONDS = 900  # a running subagent may get this far ahead, and its parent waits for that later
 
@@ -96,7 +96,7 @@ def _for_reset(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
     rebuilds = caller.cache.usd_to_rebuild(caller.asked_at) + account.usd_of_rebuilds(now)
     for window in account.windows:
         applies = (plan.pace or plan.reserve or window.is_budget) and window.is_current(caller.asked_at, now)
-        rebuilding = min(_LARGEST_REBUILD, (window.points_per_usd or 0) * rebuilds * _ROUGHNESS)
+        rebuilding = min(_LARGEST_REBUILD, (window.points_per_usd or 0) * rebuilds * _REBUILD_ROOM)
         is_full = applies and window.at_most(soon) + rebuilding >= ceiling(plan)
         if is_full and (not latest or window.resets_at > latest.until):
             reason = HoldReason.BUDGET if window.is_budget else HoldReason.RESERVE if plan.reserve else HoldReason.FULL

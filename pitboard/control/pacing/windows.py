@@ -11,7 +11,7 @@ DAY_MINUTES = 1440
 _SAME_RESET = 300  # reset times wobble by seconds between responses
 _CLOCK_SLACK = 60
 _FEWEST_POINTS = 2  # readings are whole percents, so a smaller rise says little
-_REMEMBERED_POINTS = 8
+_REMEMBERED_POINTS = 30
 _OUT_OF_ORDER_POINTS = 5  # responses overtake each other, so a fall this small is only an older figure
 _LARGEST_ALLOWANCE = 3  # points; a poor estimate must not stop agents far short of the reserve
 
