@@ -20,7 +20,7 @@ fetch = build_opener(ProxyHandler({})).open
 
 
 def lacking(what):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing; scripts/test-servers gets it")
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing; see scripts/test-servers")
 
 
 def program(name):

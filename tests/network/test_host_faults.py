@@ -137,6 +137,7 @@ def test_pauses_between_tries_double(configure, follow, tmp_path, monkeypatch):
     assert pauses[0] == 1 and all(later == min(60, 2 * pause) for pause, later in pairwise(pauses[:8]))
 
 
+@slow
 def test_ssh_never_prompts_and_opens_no_way_back(server, tmp_path):
     wishes = "ForwardAgent yes\nForwardX11 yes\nRemoteForward 1 127.0.0.1:1\nRequestTTY force\nPermitLocalCommand yes\n"
     config = server.folder / "ssh_config"
