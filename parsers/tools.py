@@ -15,8 +15,6 @@ TASK_LIST_TOOLS = (
     "update_plan",
     "todowrite",
     "write_todos",
-    "todowrite",
-    "write_todos",
     "update_todo",
 )
 _WRAPPERS = (

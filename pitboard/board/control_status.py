@@ -1,6 +1,7 @@
 """What Pitboard is doing to an agent, and what it could do."""
 
 from pitboard.board.model import ENDED, IDLE, AgentView, Limit
+from pitboard.board.moving import destinations, spent_plans
 from pitboard.control import processes
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Method, Rotation, Stage
@@ -46,7 +47,7 @@ def with_control(
     obstacles = (
         (workspace.detached, "it was read with --from."),
         (view.state == ENDED, "it has ended."),
-        (not provider.can(Ability.ROTATE), f"{provider.label} has no hooks for live rotation."),
+        (not provider.can(Ability.ROTATE), f"Pitboard has no hooks for live rotation in {provider.label}."),
         (here and here.process.is_remote, "it runs on another machine."),
         (not process and not is_set_up, f"Pitboard's hooks are not installed. Run `{setup}`."),
         (
@@ -61,10 +62,8 @@ def with_control(
             f"it is headless, and {way and way.why}. Use pitboard.sdk's bounded client.",
         ),
     )
-    owner = view.provider, view.account
-    spent = any(limit[:2] == owner for limit in limits) or any(
-        m.percent >= 100 for m in meters if (m.provider, m.account) == owner
-    )
+    no_plan_left = spent_plans(meters, limits)
+    spent = (view.provider, view.account) in no_plan_left
     cold = view.state == IDLE and (view.usage.cold_at or now) < now
     reasons = (
         (spent, "the plan is spent"),
@@ -82,5 +81,6 @@ def with_control(
         rotation_method=way,
         automatic=workspace.config.budget.action == "rotate" if toggle is None else toggle,
         cannot_rotate=next((why for applies, why in obstacles if applies), ""),
+        can_move_to=destinations(view, no_plan_left) if spent and view.state != ENDED else (),
         prefers_extracted=next((why for applies, why in reasons if applies), ""),
     )

@@ -97,6 +97,7 @@ class AgentView(NamedTuple):
     rotation_method: MethodChoice | None = None
     cannot_rotate: str = ""  # why not, and the cure
     prefers_extracted: str = ""  # why
+    can_move_to: tuple[str, ...] = ()  # providers to offer, once its plan is spent
     notes: tuple[str, ...] = ()  # what guards did or advise
     attention: Attention | None = None
     snoozed_until: float | None = None

@@ -2,6 +2,7 @@ import argparse
 import os
 import shutil
 import sys
+from contextlib import closing
 
 from pitboard.cli.run import launch
 from pitboard.control.rotation import wording
@@ -17,15 +18,36 @@ _LONGEST_PROMPT = 30_000  # characters; as UTF-8 this stays under Linux's limit 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("handoff", nargs="?", metavar="HANDOFF", help="a file, or a session's id (default: the newest)")
+    parser.add_argument("handoff", nargs="?", metavar="HANDOFF", help="a file, or a session (default: the newest)")
     parser.add_argument(
         "--agent", choices=list(PROVIDERS), help="the tool to start (default: the one that it came from)"
     )
     parser.add_argument("--here", action="store_true", help="start in this folder, not the handoff's")
 
 
+def _saved_or_extracted(wanted: str | None) -> str:
+    """An agent whose plan is spent can write no handoff, so naming its session is enough."""
+    try:
+        return store.find(Home.find(), wanted)
+    except PitboardError as none_saved:
+        if not wanted:
+            raise
+        from pitboard.handoff.extract import extract
+        from pitboard.ledger import queries
+        from pitboard.ledger.workspace import Workspace
+
+        workspace = Workspace.open().refresh()
+        with closing(workspace.ledger) as ledger:
+            try:
+                session = queries.find_session(ledger, wanted)
+            except PitboardError as no_session:
+                raise PitboardError(f"{none_saved}\n{no_session}") from None
+            saved = store.saved_since(workspace.home, session.id, session.last_at or 0)
+            return saved or store.save(workspace.home, extract(ledger, session.id))
+
+
 def run(args: argparse.Namespace) -> int:
-    handoff = store.read(store.find(Home.find(), args.handoff))
+    handoff = store.read(_saved_or_extracted(args.handoff))
     agent = PROVIDERS.get(args.agent or handoff.about.get("agent", "")) or next(iter(PROVIDERS.values()))
     if not shutil.which(program := agent.launch("")[0]):
         others = "".join(f", or add --agent {a.name}" for a in PROVIDERS.values() if shutil.which(a.launch("")[0]))

@@ -24,8 +24,8 @@ def short_paths(text: str, cwd: str | None) -> str:
 
 
 def short_id(session: str) -> str:
-    """Enough to name a session. A version 7 UUID starts with the time, of which neighbours share eight digits."""
-    return one_line(session[: 13 if session[13:15] == "-7" else 8])
+    """Enough to name a session. A version 7 UUID, and an id such as `ses_d4e5d2845…`, start with the time."""
+    return one_line(session[: 13 if session[13:15] == "-7" or session[3:4] == "_" else 8])
 
 
 def cause(rotated_for: str) -> str:

@@ -1,6 +1,7 @@
 """An agent's tmux pane."""
 
 import os
+import shlex
 import subprocess
 from contextlib import suppress
 from typing import NamedTuple
@@ -91,6 +92,17 @@ class TmuxPane:
         client = next((each for each in clients if each.window == window), clients[0])
         self._tmux("switch-client", "-c", client.tty, "-t", self.pane)
         return client.pid
+
+
+def open_window(socket: str, name: str, command: list[str]) -> None:
+    """It gets this process's PATH, and stays open if the command fails, so that the reason can be read."""
+    script = '"$@" || { echo "Press Enter to close this window."; read -r _; }'
+    shell = "env", f"PATH={os.environ.get('PATH', os.defpath)}", "sh", "-c", script, "sh"
+    title = "".join(c for c in name if c.isalnum() or c in "-_.") or "agent"  # tmux expands formats in a name
+    try:
+        TmuxPane(socket, "", 0)._tmux("new-window", "-n", title, shlex.join((*shell, *command)))
+    except PitboardError:
+        raise PitboardError(f"tmux could not open a window. Run this yourself: {shlex.join(command)}") from None
 
 
 def pane_holding(socket: str, pids: set[int]) -> str:

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from tests.rig.driver import PITBOARD, wait
-from tests.rig.mock_api import say
+from tests.rig.mock_api import plan_spent, say
 from tests.rig.readers import PROGRAMS, ReadersRig, runs
 
-TASK = "Rename the widget, and never touch the licence."
+TASK = "Rename the widget in @types/node for ann@example.com, and never touch the licence."
 
 
 @pytest.fixture
@@ -31,8 +31,8 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
 
     agent = rig.open(*PITBOARD, "resume", "--agent", provider)
-    (first, *_) = wait(rig.mock.served, 120, agent.screen)
-    assert "never touch the licence" in first.text
+    (first, *_) = wait(rig.mock.served, 90, agent.screen)
+    assert TASK in first.text
     board.wait_for(label)
     board.wait_for("until test -e go")
     (rig.project / "go").touch()
@@ -46,3 +46,20 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     (session,) = rig.pitboard("status", "--json", "--agent", provider)["sessions"]
     assert (session["state"], session["cwd"]) == ("idle", str(rig.project))
     assert "Renamed the widget." in rig.pitboard("handoff", session["id"], "--extract")
+
+
+def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
+    rig.subscribe()
+    rig.headless(TASK)
+    rig.mock.script(plan_spent())
+    claude = rig.claude("--continue")
+    claude.submit("Go on.")
+    board = rig.open(*PITBOARD, width=100)
+    board.wait_for("v moves it to OpenCode or Gemini CLI or Copilot CLI")
+    board.press("v")
+    board.wait_for("Another tool starts")
+    rig.mock.requests.clear()
+    board.press("Down", "Enter", "Enter")
+    (first,) = wait(rig.mock.served, 90, board.screen)
+    assert first.model == "gemini" and TASK in first.text
+    assert len(rig.tmux("list-windows", "-t", board.id).splitlines()) == 2

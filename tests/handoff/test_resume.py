@@ -14,7 +14,7 @@ from pitboard.support.home import Home
 def resume(tmp_path):
     """Gives what was started, where, and with which prompt; or the error."""
     (tools := tmp_path / "bin").mkdir()
-    for name in ("claude", "codex"):
+    for name in ("claude", "codex", "opencode", "gemini", "copilot"):
         report = f"print(json.dumps([{name!r}, os.getcwd(), *sys.argv[1:]]))"
         (tools / name).write_text(f"#!{sys.executable}\nimport json, os, sys\n{report}")
         (tools / name).chmod(0o755)
@@ -38,6 +38,23 @@ def test_either_tool_starts_from_either_tools_handoff(resume, tmp_path, source, 
     assert (tool, folder) == (source, str(tmp_path))
     assert "Run `x`; $(touch pwned) 'quoted'" in prompt
     assert resume("--agent", other, "--here") == [other, str(tmp_path / "bin"), prompt]
+
+
+@pytest.mark.parametrize(
+    ("tool", "flag"), [("opencode", "--prompt"), ("gemini", "--prompt-interactive"), ("copilot", "--interactive")]
+)
+def test_the_other_three_start_from_any_handoff(resume, tmp_path, tool, flag):
+    save("abc", "claude", str(tmp_path))
+    assert resume("--agent", tool) == [tool, str(tmp_path), flag, resume()[2]]
+    save("def", tool, str(tmp_path))
+    assert resume("def")[0] == tool
+
+
+def test_a_session_with_no_saved_handoff_gets_an_extracted_one(resume, transcript):
+    (log := transcript()).prompt("Mend the parser, and never touch the lexer.")
+    log.call("Done.")
+    assert "never touch the lexer" in resume(log.session[:8], "--agent", "gemini")[3]
+    assert os.path.exists(store.find(Home.find(), log.session))
 
 
 def test_a_session_is_told_from_one_whose_id_starts_the_same(resume):

@@ -7,6 +7,7 @@ from rich.segment import Segment
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board, Priority
 from pitboard.control.rotation.state import Stage
 from pitboard.providers.hooks import Reason
+from pitboard.providers.interface import Ability
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
@@ -126,6 +127,8 @@ def activity(agent: AgentView, width: int) -> Segment:
 
 def control_line(agent: AgentView) -> Segment | None:
     """What Pitboard is doing to it."""
+    if agent.can_move_to and not (agent.rotation and agent.rotation.active):
+        return span(f"→ v moves it to {' or '.join(PROVIDERS[name].label for name in agent.can_move_to)}", "cyan")
     if not (rotation := agent.rotation):
         return None
     hint = " (h)" if rotation.stage is Stage.REVIEW or rotation.offers_extracted else ""
@@ -147,4 +150,7 @@ def warning_line(agent: AgentView, board: Board) -> Segment | None:
 
 
 def notes(agent: AgentView) -> list[Segment]:
-    return [span(f"› {text.one_line(note, 300)}", "dim") for note in agent.notes]
+    known = PROVIDERS.get(agent.provider)
+    is_only_read = known and not known.can(Ability.ROTATE) and agent.state is not ENDED and not agent.host
+    said = (*agent.notes, *(["no live rotation; h gives a handoff"] if is_only_read else []))
+    return [span(f"› {text.one_line(note, 300)}", "dim") for note in said]

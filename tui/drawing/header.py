@@ -3,7 +3,8 @@
 from collections import Counter
 
 from pitboard.board.model import WORKING, AgentView, Board, Limit
-from pitboard.providers.registry import DEFAULT
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import DEFAULT, able_to
 from pitboard.support import text
 from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
@@ -27,7 +28,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
     if board.needs_setup:
         lines += wrap(f"For the plan meter, alerts and rotation, {setup_hint}.", width, "dim")
-    elif board.has_history and not board.meters:
+    elif board.has_history and not board.meters and _may_have_a_meter(board):
         lines += wrap("No plan reading: it comes with a subscription's next call.", width, "dim")
     if board.scan is not None:
         words = f"Reading history {board.scan:4.0%} "
@@ -35,6 +36,11 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     for notice in board.notices:
         lines += wrap(text.one_line(notice, 400), width, "yellow", "! ")
     return indented(lines)
+
+
+def _may_have_a_meter(board: Board) -> bool:
+    metered = {provider.name for provider in able_to(Ability.PLAN_METER)}
+    return not board.agents or any(agent.provider in metered for agent in board.agents)
 
 
 def _summary(board: Board, title: str, width: int) -> Line:

@@ -69,7 +69,7 @@ def titles(width: int, ended: bool = False) -> Line:
 
 def has_news(agent: AgentView, board: Board) -> bool:
     """Whether it deserves a second line when not everyone can have one."""
-    return bool(agent.attention or agent.held or agent.rotation or pieces.colour(agent, board))
+    return bool(agent.attention or agent.held or agent.rotation or agent.can_move_to or pieces.colour(agent, board))
 
 
 def _figures(agent: AgentView, board: Board, width: int) -> Line:

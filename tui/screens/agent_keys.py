@@ -19,6 +19,7 @@ CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotatio
 
 class AgentKeys(MonitorScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
         Binding("m", "mark_seen", "seen", show=False, tooltip="Clear the agent's mark: you have seen it"),
         Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
         Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
@@ -46,6 +47,20 @@ class AgentKeys(MonitorScreen):
             self.say(f"Already {agent.rotation.words}. x calls it off.")
         else:
             self.app.push_screen(ExtractedHandoff(agent) if agent.cannot_rotate else RotateDialog(agent))
+
+    def action_continue_elsewhere(self) -> None:
+        from pitboard.board.moving import destinations, spent_plans
+        from pitboard.tui.screens.move import MoveDialog
+
+        board = self.monitor.board
+        if not (agent := self.agent):
+            return
+        if agent.host:
+            self.say(f"{agent.name} is on another machine. Run `pitboard resume --agent` there.")
+        elif providers := destinations(agent, spent_plans(board.meters, board.limits)):
+            self.app.push_screen(MoveDialog(agent, providers))
+        else:
+            self.say("No other coding tool with plan left is on PATH.")
 
     def action_cancel_rotation(self) -> None:
         with self.acting():

@@ -1,0 +1,45 @@
+"""Carrying an agent's work on in another provider, as when its plan is spent."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from shutil import which
+from typing import NamedTuple
+
+from pitboard.board.model import AgentView, Limit
+from pitboard.handoff import store
+from pitboard.handoff.extract import extract
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import background
+from pitboard.terminals.address import TerminalAddress
+from pitboard.terminals.tmux import open_window
+from pitboard.usage.plan import PlanMeter
+
+
+class Move(NamedTuple):
+    command: str  # that starts the other provider
+    has_started: bool
+
+
+def spent_plans(meters: Iterable[PlanMeter], limits: Iterable[Limit]) -> set[tuple[str, str]]:
+    """Each as its provider and account."""
+    spent: list[PlanMeter | Limit] = [*limits, *(meter for meter in meters if meter.percent >= 100)]
+    return {(each.provider, each.account) for each in spent}
+
+
+def destinations(agent: AgentView, spent: set[tuple[str, str]]) -> tuple[str, ...]:
+    """The other providers that are installed, but for those known to have no plan left."""
+    exhausted = {provider for provider, _ in spent}
+    others = (each for each in PROVIDERS.values() if each.name != agent.provider and each.name not in exhausted)
+    return tuple(each.name for each in others if which(each.launch("")[0]))
+
+
+def move(workspace: Workspace, agent: AgentView, provider: str) -> Move:
+    """Save a handoff, and resume it in a new window if the board is in tmux. The agent itself is left alone."""
+    home = workspace.home
+    path = store.saved_since(home, agent.id, agent.last_at) or store.save(home, extract(workspace.ledger, agent.id))
+    arguments = "resume", "--agent", provider, path
+    if socket := TerminalAddress.of(os.environ).tmux_socket:
+        open_window(socket, agent.project, background.command("pitboard", *arguments))
+    return Move(shlex.join(("pitboard", *arguments)), has_started=bool(socket))
