@@ -231,7 +231,7 @@ class Events:
         if (tool := self.tools.get(tool_id)) is None:
             self.results.append(Result(size, failed, tool_id))
         else:
-            self.tools[tool_id] = tuple.__new__(Tool, (*tool[:-2], size, failed))  # a third of `_replace`'s time
+            self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
 
     def add_caller(self, tool_id: str, call_id: str) -> None:
         if (tool := self.tools.get(tool_id)) is None:

@@ -60,22 +60,24 @@ class Tagged(Shape):
 
 
 class TranscriptRecord(Shape):
+    """In the order that Claude Code writes them, which is the order that msgspec tries."""
+
+    isSidechain: bool = False
+    agentId: str | None = None
+    attachment: Tagged | None = None
+    data: Tagged | None = None
+    message: TranscriptMessage | None = None
+    requestId: str | None = None
+    requestSessionId: str | None = None
     type: str = ""
     uuid: str = ""
     timestamp: datetime | None = None
-    sessionId: str = ""
-    requestSessionId: str | None = None
-    requestId: str | None = None
-    isSidechain: bool = False
-    agentId: str | None = None
-    cwd: str = ""
-    gitBranch: str | None = None
-    version: str = ""
     effort: str | None = None
     perTurnEffort: str | None = None
-    message: TranscriptMessage | None = None
-    attachment: Tagged | None = None
-    data: Tagged | None = None
+    cwd: str = ""
+    sessionId: str = ""
+    version: str = ""
+    gitBranch: str | None = None
 
 
 DECODER = LineDecoder(TranscriptRecord)

@@ -16,8 +16,9 @@ class _Latest:
     def __init__(
         self, id: str, call: str, first_line: str, request: str, context: int, finished: bool, after: int = NOTHING
     ) -> None:
-        self.id, self.call, self.first_line, self.request = id, call, first_line, request
-        self.context, self.finished, self.after = context, finished, after
+        self.id, self.call, self.first_line = id, call, first_line
+        self.request, self.context = request, context
+        self.finished, self.after = finished, after
 
 
 class ResponseIds:
@@ -28,7 +29,7 @@ class ResponseIds:
         self._latest = {thread: _Latest(**fields) for thread, fields in state.get("responses", {}).items()}
 
     def note_input(self, thread: str, kind: int) -> None:
-        if (latest := self._latest.get(thread)) and kind > latest.after:
+        if (latest := self._latest.get(thread)) is not None and kind > latest.after:
             latest.after = kind
 
     def call_of(self, thread: str, id: str, line: str, request: str, context: int, finished: bool) -> str:

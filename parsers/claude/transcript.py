@@ -1,6 +1,7 @@
 """Claude Code's transcripts, as numbers."""
 
 import os
+from datetime import UTC, datetime
 
 from pitboard.parsers.base import (
     LAST_MOMENT,
@@ -26,7 +27,15 @@ from pitboard.parsers.claude.messages import (
     tool_facts,
     usage_counts,
 )
-from pitboard.parsers.claude.records import DECODER, ContentBlock, ResultPart, TranscriptRecord, from_dict
+from pitboard.parsers.claude.records import (
+    DECODER,
+    ContentBlock,
+    MessageUsage,
+    ResultPart,
+    TranscriptMessage,
+    TranscriptRecord,
+    from_dict,
+)
 from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.events import (
     SIDE,
@@ -46,6 +55,9 @@ from pitboard.parsers.tools import prompt_detail
 _TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title": ("customTitle", 3)}
 _HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # plain output of these two reaches the model
 _MOST_SEARCHES_RUNNING = 50
+_NO_POSITION = -1  # of an echo, which is no line of its own
+_FIELDS_BEFORE_OUTCOME = Tool._fields.index("result_size")
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
 _new = tuple.__new__  # a named tuple's own constructor takes three times as long
 
@@ -76,8 +88,18 @@ def _size_of(parts: list[ResultPart]) -> int:
     return len("\n".join(texts)) + IMAGE_CHARACTERS * sum(part.type == "image" for part in parts)
 
 
+def _weight(message: TranscriptMessage) -> tuple[int, int, bool]:
+    """Of the lines of one response, the heaviest has its usage."""
+    usage = message.usage or MessageUsage()
+    sent = (usage.input_tokens or 0) + (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+    return usage.output_tokens or 0, sent, bool(message.stop_reason)
+
+
 class TranscriptParser(Parser):
-    """`feed`, `_response` and `_results` run for nearly every line of a first scan, and are written for speed."""
+    """`feed`, `_end_run` and `_results` are most of a first scan, and are written for speed.
+
+    A response is a run of lines, one for each of its blocks. Its call is made once, when the run ends.
+    """
 
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
@@ -92,6 +114,9 @@ class TranscriptParser(Parser):
         self.title: tuple[int, str | None] = (0, None)
         self._ids = ResponseIds(state, self.events.reused_ids)
         self._searching: dict[str, str] = state.setdefault("searching", {})  # the model, by the tool call's id
+        self._run: list[tuple[TranscriptRecord, TranscriptMessage, MessageUsage, float, int]] = []
+        self._run_of = ("", "", "", 0)  # the message's id, and the session, thread and rank of its call
+        self._tools: dict[str, tuple[object, ...]] = {}  # the fields of each, without the last two while it runs
 
     def feed(self, line: bytes, position: int) -> None:
         try:
@@ -108,40 +133,47 @@ class TranscriptParser(Parser):
             if message is not None and message.model == SYNTHETIC:
                 self._made_up(load(line), thread)
             else:
-                self._response(record, thread, position)
+                self._response(record, thread, position, 1 if thread else 0)
         elif kind == "user":
             if message is None:
                 raise Malformed("a message is missing")
+            if self._run:
+                self._end_run()
             if type(message.content) is not list or not self._results(message.content, thread, line):
                 self._user(load(line), thread)
                 return
-            self._note_time(record)
+            self._note_time(record.timestamp)
             if self.agent or not thread:
                 self.activity = _WORKING
         elif kind == "attachment":
-            if (tag := record.attachment) and (tag.type == "hook_additional_context" or tag.hookEvent in _HOOKS_HEARD):
+            tag = record.attachment
+            if tag is not None and (tag.type == "hook_additional_context" or tag.hookEvent in _HOOKS_HEARD):
                 self._attachment(load(line), thread)
         elif kind == "system":
+            self._end_run()
             self._system(load(line), thread)
         elif kind == "progress":
-            if record.data and record.data.type == "agent_progress":
+            if record.data is not None and record.data.type == "agent_progress":
                 self._echo(mapping(load(line).get("data")))
         elif kind in _TITLES:
             key, rank = _TITLES[kind]
             if rank >= self.title[0] and (title := string(load(line).get(key))):
                 self.title = rank, title
 
-    def _note_time(self, record: TranscriptRecord) -> float:
-        if record.timestamp and 0 < (at := record.timestamp.timestamp()) < LAST_MOMENT:
+    def _note_time(self, stamp: datetime | None) -> float:
+        if stamp is not None and 0.0 < (at := (stamp - _EPOCH).total_seconds()) < LAST_MOMENT:
             self.at = at
-        if (at := self.at) > self.last_at:
+        else:
+            at = self.at
+        if at > self.last_at:
             self.last_at = at
-            self.first_at = self.first_at or at
+            if not self.first_at:
+                self.first_at = at
         return at
 
     def _time(self, record: Json) -> float:
         self.at = moment(record.get("timestamp"), self.at)
-        return self._note_time(TranscriptRecord())
+        return self._note_time(None)
 
     def _doing(self, thread: str, activity: Activity) -> None:
         if self.agent or not thread:
@@ -154,90 +186,131 @@ class TranscriptParser(Parser):
         self.events.timeline.append(TimelineEvent(key, self.session, thread, at, rank, kind, detail[:200], size))
 
     def _made_up(self, record: Json, thread: str) -> None:
+        self._end_run()
         if limit := limit_reached(record, self._time(record)):
             self._mark(record, thread, TimelineKind.LIMIT, *limit)
         self._doing(thread, _IDLE)
 
-    def _response(self, record: TranscriptRecord, thread: str, position: int, is_echo: bool = False) -> None:
+    def _response(self, record: TranscriptRecord, thread: str, position: int, rank: int) -> None:
         if (message := record.message) is None:
             raise Malformed("a message is missing")
-        at = self._note_time(record)
-        if (usage := message.usage) is None:
-            return
-        fresh, output = usage.input_tokens or 0, usage.output_tokens or 0
-        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-        sent = context = fresh + read + written
-        if not sent and usage.input_tokens is usage.output_tokens is None:
+        at, usage, session = self._note_time(record.timestamp), message.usage, self.session
+        if usage is None or (usage.input_tokens is None and usage.output_tokens is None):
             return
         if not message.id:
             raise Malformed("a response without an id")
-        session, rank = self.session, 2 if is_echo else 1 if thread else 0
         if record.requestSessionId and record.requestSessionId != session:
             session, rank = record.requestSessionId, 2
+        if (run_of := (message.id, session, thread, rank)) != self._run_of:
+            if self._run:
+                self._end_run()
+            self._run_of = run_of
         if usage.iterations:
-            context = context_of(usage.iterations, sent)
-        stop, request, calls = message.stop_reason or "", record.requestId or "", self.events.calls
-        call_id = self._ids.call_of(thread, message.id, record.uuid, request, sent, stop != "")
-        hour = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
-        miss = message.diagnostics
-        call = (
-            *(call_id, session, thread, at, rank, message.model),
-            *(fresh, output, read, written, hour if hour < written else written, context),
+            self._advisors(usage.iterations, message.id, session, at, rank)
+        self._run.append((record, message, usage, at, position))
+
+    def _end_run(self) -> None:
+        if not (run := self._run):
+            return
+        self._run = []
+        record, message, usage, began, _ = first = run[0]
+        stop = message.stop_reason
+        for later, its_message, its_usage, at, _ in run[1:]:
+            if at < began:
+                began = at
+            stop = its_message.stop_reason
+            has_more_output = (its_usage.output_tokens or 0) > (usage.output_tokens or 0)
+            is_alike = its_usage == usage and stop == message.stop_reason
+            if has_more_output or (not is_alike and _weight(its_message) > _weight(message)):
+                record, message, usage = later, its_message, its_usage
+        given_id, session, thread, rank = self._run_of
+        fresh, read = usage.input_tokens or 0, usage.cache_read_input_tokens or 0
+        written, lifetimes, server = usage.cache_creation_input_tokens or 0, usage.cache_creation, usage.server_tool_use
+        sent, hour = fresh + read + written, 0 if lifetimes is None else lifetimes.ephemeral_1h_input_tokens or 0
+        context = context_of(usage.iterations, sent) if usage.iterations else sent
+        request, model, miss = record.requestId or "", message.model, message.diagnostics
+        call_id = self._ids.call_of(thread, given_id, first[0].uuid, request, sent, bool(message.stop_reason))
+        fields = (
+            call_id,
+            session,
+            thread,
+            began,
+            rank,
+            model,
+            fresh,
+            usage.output_tokens or 0,
+            read,
+            written,
+            hour if hour < written else written,
+            context,
             self.epoch,
-            stop,
+            message.stop_reason or "",
             record.perTurnEffort or record.effort or "",
-            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool several times slower than an int
+            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool or an enum several times slower
             1 if usage.inference_geo == "us" else 0,
             request,
             string(mapping(mapping(miss).get("cache_miss_reason")).get("type")) if miss else "",
             record.version,
             1,
             record.gitBranch or "",
-            (usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0,
+            0 if server is None else server.web_search_requests or 0,
             0,
         )
-        if (known := calls.get(call_id)) is None:
-            calls[call_id] = _new(Call, call)
-        elif output > known.output and (known.rank, known.at) <= (rank, at) and known.epoch == self.epoch:
-            calls[call_id] = _new(Call, known[:5] + call[5:])  # the usual case of `add_call`
-        elif at < known.at or call[4:] != known[4:]:
-            self.events.add_call(_new(Call, call))
-        if usage.iterations:
-            self._advisors(usage.iterations, call_id, session, at, rank)
-        activity = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING
-        for block in message.content if type(message.content) is list else ():
-            if block.type == "tool_use" and block.id:
-                name, tools = block.name, self.events.tools
-                kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
-                if block.id not in tools:
-                    owner = block.id, session, thread, at, rank, message.model
-                    tools[block.id] = _new(Tool, (*owner, call_id, name, kind, target, digest, position, None, 0))
-                if name == "WebSearch" and not is_echo:
-                    self._searching[block.id] = message.model
-                activity = Activity.ASKING if kind is _ASK else _WORKING
+        self.events.add_call(_new(Call, fields))
+        activity, tools = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING, self._tools
+        for _, message, _, at, position in run:
+            for block in message.content if type(message.content) is list else ():
+                if block.type == "tool_use" and (key := block.id):
+                    name = block.name
+                    kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
+                    if key not in tools:
+                        plain = kind._value_
+                        tools[key] = (
+                            key,
+                            session,
+                            thread,
+                            at,
+                            rank,
+                            model,
+                            call_id,
+                            name,
+                            plain,
+                            target,
+                            digest,
+                            position,
+                        )
+                    if name == "WebSearch" and position != _NO_POSITION:
+                        self._searching[key] = model
+                    activity = Activity.ASKING if kind is _ASK else _WORKING
         if not thread:
             self.branch = record.gitBranch
             if "start_context" not in self.state:
                 self.state["start_context"] = context or None
-        if not is_echo and (self.agent or not thread):
+        if position != _NO_POSITION and (self.agent or not thread):
             self.activity = activity
 
-    def _advisors(self, iterations: object, call_id: str, session: str, at: float, rank: int) -> None:
+    def _advisors(self, iterations: object, message_id: str, session: str, at: float, rank: int) -> None:
         """An advisor model's tokens are in no top-level figure."""
+        context_of(iterations, 0)  # so that a count that is none spoils this line, and not a later one
         for index, item in enumerate(objects(iterations)):
             if item.get("type") == "advisor_message":
-                owner = (f"{call_id}:advisor:{index}", session, SIDE + "advisor", at, rank)
-                self.events.add_call(Call(*owner, string(item.get("model")), *usage_counts(item), stop="end_turn"))
+                counts = usage_counts(item)
+                key = f"{message_id}:{at}" if message_id in self._ids.reused else message_id
+                owner = (f"{key}:advisor:{index}", session, SIDE + "advisor", at, rank)
+                self.events.add_call(Call(*owner, string(item.get("model")), *counts, stop="end_turn"))
 
     def _results(self, content: list[ContentBlock], thread: str, line: bytes | None) -> bool:
         """Whether there were any."""
-        found = False
+        found, tools = False, self._tools
         for block in content:
             if block.type == "tool_result":
-                found, result = True, block.content
-                size = len(result) if isinstance(result, str) else _size_of(result or [])
-                self.events.add_result(block.tool_use_id, size, 1 if block.is_error else 0)
-                if block.tool_use_id in self._searching and line:
+                found, key, result = True, block.tool_use_id, block.content
+                outcome = len(result) if isinstance(result, str) else _size_of(result or []), 1 if block.is_error else 0
+                if key in tools:
+                    tools[key] = tools[key][:_FIELDS_BEFORE_OUTCOME] + outcome
+                else:
+                    self.events.add_result(key, *outcome)
+                if self._searching and key in self._searching and line:
                     self._searched(block, thread, load(line))
         if found:
             self._ids.note_input(thread, INPUT)
@@ -308,11 +381,17 @@ class TranscriptParser(Parser):
         if record.type == "assistant" and record.message and record.message.model == SYNTHETIC:
             self._made_up(whole, thread)
         elif record.type == "assistant":
-            self._response(record, thread, -1, is_echo=True)
+            self._response(record, thread, _NO_POSITION, rank=2)
         elif record.type == "user" and record.message and type(record.message.content) is list:
+            self._end_run()
             self._results(record.message.content, thread, None)
 
     def finish(self) -> Events:
+        self._end_run()
+        self.events.tools = {
+            key: _new(Tool, fields if len(fields) > _FIELDS_BEFORE_OUTCOME else (*fields, None, 0))
+            for key, fields in self._tools.items()
+        }
         self._ids.save()
         self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])
         self.state.update(session=self.session, at=self.at, epoch=self.epoch)

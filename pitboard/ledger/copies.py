@@ -5,6 +5,7 @@ one log gave. So one log's part can be taken back, and the row comes out as if t
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
@@ -28,11 +29,22 @@ class Overlap(NamedTuple):
     sessions: Collection[str] = ()  # that had one of the rows, and may have lost it
 
 
+def _insert(ledger: Ledger, how: str, table: Table, rows: Sequence[Row], ending: str = "") -> int:
+    """Many rows to a statement take a third less time. There are few sizes, so that the statements stay prepared."""
+    done = changed = 0
+    for size in (32, 8, 2, 1):
+        statement = f"INSERT {how} {table.into_many(size)} {ending}" if len(rows) - done >= size else ""
+        while len(rows) - done >= size:
+            changed += ledger.execute(statement, list(chain.from_iterable(rows[done : done + size]))).rowcount
+            done += size
+    return changed
+
+
 def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
     """A row starts with its id and its session, and ends with its log."""
     if not rows:
         return Overlap()
-    added = ledger.executemany(f"INSERT OR IGNORE {table.into}", rows).rowcount
+    added = _insert(ledger, "OR IGNORE", table, rows)
     if added == len(rows):
         return Overlap()
     name = table.name
@@ -50,8 +62,8 @@ def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
             f"INSERT INTO {name}_copies SELECT * FROM {name} WHERE id {_AMONG}", {"ids": listed(newly_shared)}
         )
         copies = table._replace(name=f"{name}_copies", key="id, log")
-        ledger.executemany(copies.merge, [row for row in rows if row[0] in shared])
-    ledger.executemany(table.merge, [row for row in rows if row[0] not in just_added])
+        _insert(ledger, "", copies, [row for row in rows if row[0] in shared], copies.on_conflict)
+    _insert(ledger, "", table, [row for row in rows if row[0] not in just_added], table.on_conflict)
     return Overlap(shared, {session for key, session, *_ in stored if session != given[key][1]})
 
 

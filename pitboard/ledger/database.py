@@ -161,6 +161,7 @@ def _version(ledger: Ledger, path: str) -> int:
 
 
 def _migrate(ledger: Ledger, path: str) -> None:
+    ledger.execute("PRAGMA page_size = 16384")  # for a new ledger: it halves what a first scan spends on commits
     deadline = time.monotonic() + _PATIENCE
     while True:  # SQLite does not wait for this lock itself
         try:

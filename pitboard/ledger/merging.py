@@ -1,6 +1,7 @@
 """What happens when a row is written a second time. Every rule is idempotent, and gives the same row in any order."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from pitboard.parsers.events import REPORTED, Call, Reading, Session, Subagent, Tag, TimelineEvent, Tool, Total
@@ -8,18 +9,31 @@ from pitboard.parsers.events import REPORTED, Call, Reading, Session, Subagent, 
 
 class Table(NamedTuple):
     name: str
-    columns: Sequence[str]
+    columns: tuple[str, ...]
     key: str
     updates: Sequence[str]
     when: str = "true"
 
     @property
     def into(self) -> str:
-        return f"INTO {self.name} ({', '.join(self.columns)}) VALUES ({', '.join('?' * len(self.columns))})"
+        return self.into_many(1)
+
+    def into_many(self, rows: int) -> str:
+        return _into(self.name, self.columns, rows)
+
+    @property
+    def on_conflict(self) -> str:
+        return f"ON CONFLICT ({self.key}) DO UPDATE SET {', '.join(self.updates)} WHERE {self.when}"
 
     @property
     def merge(self) -> str:
-        return f"INSERT {self.into} ON CONFLICT ({self.key}) DO UPDATE SET {', '.join(self.updates)} WHERE {self.when}"
+        return f"INSERT {self.into} {self.on_conflict}"
+
+
+@cache
+def _into(table: str, columns: tuple[str, ...], rows: int) -> str:
+    row = f"({', '.join('?' * len(columns))})"
+    return f"INTO {table} ({', '.join(columns)}) VALUES {', '.join([row] * rows)}"
 
 
 def _taken_if(condition: str, *columns: str) -> list[str]:
