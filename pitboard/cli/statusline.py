@@ -2,20 +2,38 @@
 
 import time
 
-from pitboard.ledger import spool
+from pitboard.ledger import spool, stoppage
 from pitboard.providers.hooks import StatusReport
 from pitboard.providers.interface import Provider
 from pitboard.support import background, config, text
 from pitboard.support.config import Config
+from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
-_INGEST_SECONDS = 600
+_INGEST_SECONDS, _HURRIED_INGEST_SECONDS = 600, 30
+
+
+def _settings(home: Home) -> tuple[Config, str]:
+    """The config; or the defaults, and why."""
+    try:
+        return config.load(home.config_file), ""
+    except PitboardError:
+        return Config(), "config.toml has an error"
+
+
+def _trouble(home: Home) -> str:
+    from pitboard.ledger.database import is_from_newer_release
+
+    if is_from_newer_release(home.ledger):
+        return "history has stopped: the ledger is from a newer Pitboard"
+    return next((found.brief for found in stoppage.stoppages(home)), "")
 
 
 def record(home: Home, provider: Provider, report: StatusReport) -> None:
     spool.leave(home, report.root, provider.name, sessions=[report.session], readings=report.readings)
-    background.ingest_if_overdue(home, _INGEST_SECONDS)
-    settings, now = config.load(home.config_file), time.time()
+    is_filling = stoppage.notes_waiting(home) >= stoppage.HURRY_AT
+    background.ingest_if_overdue(home, _HURRIED_INGEST_SECONDS if is_filling else _INGEST_SECONDS)
+    settings, now = _settings(home)[0], time.time()
     if any(reading.percent >= min(settings.plan.warn_at * 100, 95) for reading in report.readings):
         _post_plan_alerts(home, provider, report, settings, now)
 
@@ -48,11 +66,12 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
     from pitboard.usage.context_window import context_window
     from pitboard.usage.prices import Prices
 
-    settings, now = config.load(home.config_file), time.time()
+    (settings, bad_config), now = _settings(home), time.time()
     usage, behind = live_usage(home.ledger, report.session.id, report.transcript, provider.log, settings.rotation)
     if behind > LONGEST_TAIL / 4:
         background.ingest_unless_recent(home, 5)
-    parts = [text.one_line(report.model, 30)]
+    trouble = bad_config or _trouble(home)
+    parts = [trouble and f"▲ {trouble}, see `pitboard doctor`", text.one_line(report.model, 30)]
     if context := (usage and usage.context) or report.context:  # some versions report a running total
         window, is_guess = context_window(report.session.window, usage.context if usage else None)
         of = f" of {'~' * is_guess}{text.tokens(window)}" if window and window >= context else ""

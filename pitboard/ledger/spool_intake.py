@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from pitboard.ledger import telemetry, writing
+from pitboard.ledger import stoppage, telemetry, writing
 from pitboard.ledger.database import Ledger, all_or_nothing, transaction
 from pitboard.ledger.reported_readings import confirmed
 from pitboard.ledger.spool import SET_ASIDE, SUFFIXES
@@ -29,6 +29,7 @@ def take_up_spool(ledger: Ledger, home: Home) -> bool:
         for path in group:
             remove(path)
         found = True
+    stoppage.note_success(home)  # every round of reading ends here
     return found
 
 
