@@ -4,8 +4,9 @@ Times are epoch seconds. `thread` is "" for a session's main thread, a subagent'
 that belongs to no conversation. Fields have the names of the ledger's columns.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SIDE = "side:"
 HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
@@ -109,6 +110,13 @@ class Tool(NamedTuple):
     failed: int = 0  # not a bool, which sqlite3 binds several times slower
 
 
+PackedTool = list[Any]  # a tool call without what its call says: its id, then a `Tool`'s fields from `name` on
+
+
+def unpacked(call: Call, tools: Iterable[PackedTool]) -> list[Tool]:
+    return [Tool(key, call.session, call.thread, call.at, call.rank, call.model, call.id, *rest) for key, *rest in tools]
+
+
 class Result(NamedTuple):
     """The outcome of a tool call that an earlier read found."""
 
@@ -206,6 +214,8 @@ class Events:
     def __init__(self) -> None:
         self.calls: dict[str, Call] = {}
         self.tools: dict[str, Tool] = {}
+        # Optional, for speed. By their call: all the tools that it has in this read, each with its result.
+        self.packed_tools: dict[str, list[PackedTool]] = {}
         self.results: list[Result] = []
         self.callers: list[tuple[str, str]] = []  # a call, and a tool call of it that an earlier read found
         self.timeline: list[TimelineEvent] = []
@@ -232,6 +242,10 @@ class Events:
             self.results.append(Result(size, failed, tool_id))
         else:
             self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
+
+    def unpack(self, calls: Iterable[str]) -> None:
+        for key in calls:
+            self.tools.update((tool.id, tool) for tool in unpacked(self.calls[key], self.packed_tools.pop(key, ())))
 
     def add_caller(self, tool_id: str, call_id: str) -> None:
         if (tool := self.tools.get(tool_id)) is None:

@@ -88,6 +88,7 @@ def from_dict(record: Json) -> TranscriptRecord:
     message = required(record.get("message")) if record.get("type") == "assistant" else {}
     if (usage := message.get("usage")) and message.get("model") != SYNTHETIC:
         *counts, hour, _ = usage_counts(usage)
-        usage.update(zip(_COUNTS, counts, strict=True), cache_creation={"ephemeral_1h_input_tokens": hour})
+        usage.update((key, count) for key, count in zip(_COUNTS, counts, strict=True) if usage.get(key) is not None)
+        usage["cache_creation"] = {"ephemeral_1h_input_tokens": hour}
         usage["server_tool_use"] = {"web_search_requests": searches_in(usage)}
     return conform(TranscriptRecord, record)

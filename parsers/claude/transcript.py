@@ -42,11 +42,11 @@ from pitboard.parsers.events import (
     Activity,
     Call,
     Events,
+    PackedTool,
     Session,
     Subagent,
     TimelineEvent,
     TimelineKind,
-    Tool,
     ToolKind,
 )
 from pitboard.parsers.titles import title_of
@@ -56,7 +56,8 @@ _TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title"
 _HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # plain output of these two reaches the model
 _MOST_SEARCHES_RUNNING = 50
 _NO_POSITION = -1  # of an echo, which is no line of its own
-_FIELDS_BEFORE_OUTCOME = Tool._fields.index("result_size")
+# Others are looked up by their id or their name, which takes a row.
+_PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
 _new = tuple.__new__  # a named tuple's own constructor takes three times as long
@@ -88,6 +89,10 @@ def _size_of(parts: list[ResultPart]) -> int:
     return len("\n".join(texts)) + IMAGE_CHARACTERS * sum(part.type == "image" for part in parts)
 
 
+def _has_no_count(usage: MessageUsage) -> bool:
+    return usage.output_tokens is usage.cache_read_input_tokens is usage.cache_creation_input_tokens is None
+
+
 def _weight(message: TranscriptMessage) -> tuple[int, int, bool]:
     """Of the lines of one response, the heaviest has its usage."""
     usage = message.usage or MessageUsage()
@@ -116,7 +121,9 @@ class TranscriptParser(Parser):
         self._searching: dict[str, str] = state.setdefault("searching", {})  # the model, by the tool call's id
         self._run: list[tuple[TranscriptRecord, TranscriptMessage, MessageUsage, float, int]] = []
         self._run_of = ("", "", "", 0)  # the message's id, and the session, thread and rank of its call
-        self._tools: dict[str, tuple[object, ...]] = {}  # the fields of each, without the last two while it runs
+        self._tools: dict[str, PackedTool] = {}
+        self._running: dict[str, str] = {}  # the call of each tool that has no result yet
+        self._with_rows: set[str] = set()  # calls whose tools must be rows of their own
 
     def feed(self, line: bytes, position: int) -> None:
         try:
@@ -195,7 +202,7 @@ class TranscriptParser(Parser):
         if (message := record.message) is None:
             raise Malformed("a message is missing")
         at, usage, session = self._note_time(record.timestamp), message.usage, self.session
-        if usage is None or (usage.input_tokens is None and usage.output_tokens is None):
+        if usage is None or (usage.input_tokens is None and _has_no_count(usage)):
             return
         if not message.id:
             raise Malformed("a response without an id")
@@ -256,31 +263,25 @@ class TranscriptParser(Parser):
             0 if server is None else server.web_search_requests or 0,
             0,
         )
-        self.events.add_call(_new(Call, fields))
+        events = self.events
+        if call_id in events.calls:
+            events.add_call(_new(Call, fields))
+        else:
+            events.calls[call_id] = _new(Call, fields)
         activity, tools = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING, self._tools
-        for _, message, _, at, position in run:
+        for _, message, _, _, position in run:
             for block in message.content if type(message.content) is list else ():
                 if block.type == "tool_use" and (key := block.id):
                     name = block.name
                     kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
                     if key not in tools:
-                        plain = kind._value_
-                        tools[key] = (
-                            key,
-                            session,
-                            thread,
-                            at,
-                            rank,
-                            model,
-                            call_id,
-                            name,
-                            plain,
-                            target,
-                            digest,
-                            position,
-                        )
-                    if name == "WebSearch" and position != _NO_POSITION:
-                        self._searching[key] = model
+                        tools[key] = tool = [key, name, kind._value_, target, digest, position, None, 0]
+                        events.packed_tools.setdefault(call_id, []).append(tool)
+                        self._running[key] = call_id
+                    if name not in _PACKED or call_id != given_id:
+                        self._with_rows.add(call_id)
+                        if name == "WebSearch" and position != _NO_POSITION:
+                            self._searching[key] = model
                     activity = Activity.ASKING if kind is _ASK else _WORKING
         if not thread:
             self.branch = record.gitBranch
@@ -305,11 +306,12 @@ class TranscriptParser(Parser):
         for block in content:
             if block.type == "tool_result":
                 found, key, result = True, block.tool_use_id, block.content
-                outcome = len(result) if isinstance(result, str) else _size_of(result or []), 1 if block.is_error else 0
-                if key in tools:
-                    tools[key] = tools[key][:_FIELDS_BEFORE_OUTCOME] + outcome
+                size = len(result) if isinstance(result, str) else _size_of(result or [])
+                if (tool := tools.get(key)) is None:
+                    self.events.add_result(key, size, 1 if block.is_error else 0)
                 else:
-                    self.events.add_result(key, *outcome)
+                    tool[-2], tool[-1] = size, 1 if block.is_error else 0
+                    self._running.pop(key, None)
                 if self._searching and key in self._searching and line:
                     self._searched(block, thread, load(line))
         if found:
@@ -388,10 +390,7 @@ class TranscriptParser(Parser):
 
     def finish(self) -> Events:
         self._end_run()
-        self.events.tools = {
-            key: _new(Tool, fields if len(fields) > _FIELDS_BEFORE_OUTCOME else (*fields, None, 0))
-            for key, fields in self._tools.items()
-        }
+        self.events.unpack([*self._with_rows, *self._running.values()])
         self._ids.save()
         self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])
         self.state.update(session=self.session, at=self.at, epoch=self.epoch)

@@ -37,7 +37,7 @@ def uses_in(ledger: Ledger, scope: Scope) -> Uses:
     uses = Uses(set(), set(), set(), set())
     targets = {ToolKind.SKILL: uses.skills, ToolKind.AGENT: uses.agents}
     for name, kind, target in ledger.execute(
-        f"SELECT DISTINCT name, kind, target FROM tools WHERE {where}", parameters
+        f"SELECT DISTINCT name, kind, target FROM all_tools WHERE {where}", parameters
     ):
         uses.tools.add(name)
         targets.get(kind, uses.files).add(target.removeprefix("/") if kind == ToolKind.SKILL else target)

@@ -16,7 +16,8 @@ _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
 _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = '',
     searches FROM calls {_OF_SESSION}"""
-_TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
+_TOOLS = f"""SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed
+    FROM all_tools {_OF_SESSION}, place"""
 _TIMELINE = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
 
 

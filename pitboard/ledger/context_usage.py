@@ -8,6 +8,7 @@ import orjson
 
 from pitboard.ledger.database import Ledger, peek
 from pitboard.parsers.base import Format
+from pitboard.parsers.events import Call, Tool
 from pitboard.parsers.lines import feed
 from pitboard.support.config import RotationSettings
 from pitboard.usage.budgets import ContextUsage
@@ -41,12 +42,12 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
         return ledger.execute(query, keys).fetchone()
 
     since_compaction = "epoch != 0 AND epoch >= :epoch" if epoch else "true"  # as its index spells it
-    calls, output, cache_read, carried, first = one(
-        f"""SELECT count(*), total(output), total(cache_read), total(max(0, cache_read - :restart)), min(at)
-            FROM calls WHERE {_MAIN} AND {since_compaction} AND counts"""
+    calls, output, cache_read, carried, first, packed = one(
+        f"""SELECT count(*), total(output), total(cache_read), total(max(0, cache_read - :restart)), min(at),
+            total(tool_count) FROM calls WHERE {_MAIN} AND {since_compaction} AND counts"""
     )
     keys["first"] = first
-    (tools,) = one(f"SELECT count(*) FROM tools WHERE {_MAIN} AND at >= :first")
+    (tools,) = one(f"SELECT count(*) + {packed:.0f} FROM tools WHERE {_MAIN} AND at >= :first")
     latest = f"FROM calls WHERE {_MAIN} AND counts AND {{}} ORDER BY at DESC, rowid DESC LIMIT 1"
     last = one("SELECT context, model, effort, at, epoch, fast, us_only " + latest.format("context"))
     if not last:
@@ -104,8 +105,13 @@ def _with_tail(
         return known, 0
     events = parser.finish()
 
-    def is_new(table: str, key: str) -> bool:
-        return not (ledger and ledger.execute(f"SELECT 1 FROM {table} WHERE id = ?", (key,)).fetchone())
+    def is_new(call: Call) -> bool:
+        return not (ledger and ledger.execute("SELECT 1 FROM calls WHERE id = ?", (call.id,)).fetchone())
+
+    def is_new_tool(tool: Tool) -> bool:
+        query = """SELECT 1 FROM tools WHERE id = :id
+                   UNION ALL SELECT 1 FROM calls WHERE id = :call AND instr(tools, '[' || json_quote(:id))"""
+        return not (ledger and ledger.execute(query, {"id": tool.id, "call": tool.call}).fetchone())
 
     now = next((news for news in events.sessions if news.id == session and news.path), None)
     if now and (now.epoch or 0) > epoch:
@@ -115,6 +121,7 @@ def _with_tail(
     own = (call for call in events.calls.values() if call.session == session and not call.thread)
     calls = [call for call in own if call.epoch == epoch]
     ids = {call.id for call in calls}
-    tools = sum(tool.call in ids and is_new("tools", tool.id) for tool in events.tools.values())
+    events.unpack(ids)
+    tools = sum(tool.call in ids and is_new_tool(tool) for tool in events.tools.values())
     known = known._replace(provider=log.provider)
-    return known.after((call for call in calls if is_new("calls", call.id)), tools), behind
+    return known.after(filter(is_new, calls), tools), behind

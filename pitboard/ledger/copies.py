@@ -42,20 +42,31 @@ def _insert(ledger: Ledger, how: str, table: Table, rows: Sequence[Row], ending:
 
 def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
     """A row starts with its id and its session, and ends with its log."""
-    if not rows:
-        return Overlap()
+    return merge(ledger, table, add_new(ledger, table, rows))
+
+
+def add_new(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Sequence[Row]:
+    """Gives the others, which are for `merge`."""
     added = _insert(ledger, "OR IGNORE", table, rows)
     if added == len(rows):
+        return ()
+    if not added or len({row[0] for row in rows}) < len(rows):
+        return rows
+    latest = {key for (key,) in ledger.execute(f"SELECT id FROM {table.name} ORDER BY rowid DESC LIMIT ?", (added,))}
+    return [row for row in rows if row[0] not in latest]
+
+
+def merge(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
+    """Rows whose ids are stored already."""
+    if not rows:
         return Overlap()
-    name = table.name
+    name, given = table.name, {row[0]: row for row in rows}
     stored = ledger.execute(
-        f"""SELECT id, session, log, rowid > (SELECT max(rowid) FROM {name}) - :added,
-                   EXISTS (SELECT 1 FROM {name}_copies copy WHERE copy.id = {name}.id) FROM {name} WHERE id {_AMONG}""",
-        {"ids": listed(row[0] for row in rows), "added": added},
+        f"""SELECT id, session, log, EXISTS (SELECT 1 FROM {name}_copies copy WHERE copy.id = {name}.id)
+            FROM {name} WHERE id {_AMONG}""",
+        {"ids": listed(given)},
     ).fetchall()
-    given = {row[0]: row for row in rows}
-    just_added = {key for key, _, _, is_new, _ in stored if is_new} if len(given) == len(rows) else set()
-    newly_shared = {key for key, _, log, _, has_copies in stored if log != given[key][-1] and not has_copies}
+    newly_shared = {key for key, _, log, has_copies in stored if log != given[key][-1] and not has_copies}
     shared = newly_shared | {key for key, *_, has_copies in stored if has_copies}
     if shared:
         ledger.execute(
@@ -63,7 +74,7 @@ def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
         )
         copies = table._replace(name=f"{name}_copies", key="id, log")
         _insert(ledger, "", copies, [row for row in rows if row[0] in shared], copies.on_conflict)
-    _insert(ledger, "", table, [row for row in rows if row[0] not in just_added], table.on_conflict)
+    _insert(ledger, "", table, rows, table.on_conflict)
     return Overlap(shared, {session for key, session, *_ in stored if session != given[key][1]})
 
 

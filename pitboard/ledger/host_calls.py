@@ -71,7 +71,7 @@ def own_roots() -> set[str]:
 def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0) -> list[PricedCall]:
     """Of a session of this machine."""
     where = "WHERE session = ? AND at >= ?"
-    tools = dict(ledger.execute(f"SELECT call, count(*) FROM tools {where} GROUP BY call", (session, since)))
+    tools = dict(ledger.execute(f"SELECT call, count(*) FROM all_tools {where} GROUP BY call", (session, since)))
     rows = ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls {where} ORDER BY at", (session, since))
     priced = []
     for call in map(Call._make, rows):

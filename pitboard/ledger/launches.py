@@ -32,6 +32,6 @@ def subagent_types(ledger: Ledger, sessions: tuple[str, ...]) -> dict[str, str]:
 
 def subagent_file_uses(ledger: Ledger, scope: Scope) -> list[FileUse]:
     where, parameters = scope.where()
-    query = f"""SELECT thread, call, kind = 'edit', target FROM tools
+    query = f"""SELECT thread, call, kind = 'edit', target FROM all_tools
                 WHERE {where} AND thread != '' AND kind IN ('read', 'edit') AND NOT failed"""
     return [FileUse(*row) for row in ledger.execute(query, parameters)]

@@ -66,16 +66,17 @@ _LATEST = "last_at = max(coalesce(excluded.last_at, last_at), coalesce(last_at, 
 
 CALLS = Table(
     "calls",
-    (*Call._fields, *_ORIGIN),
+    (*Call._fields, "tool_count", "tools", *_ORIGIN),
     "id",
     [
         *_taken_if(_PAID, *_OWNER, "epoch", "branch"),
         *_taken_if(_LARGER, *_USAGE),
         *_taken_if_blank(_NOTES),
+        *_taken_if(f"excluded.tool_count AND ({_PAID} OR NOT tool_count)", "tool_count", "tools"),
         "searches = max(searches, excluded.searches)",
     ],
     " OR ".join(
-        [_PAID, _LARGER, "excluded.searches > searches", *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES)]
+        [_PAID, _LARGER, "excluded.searches > searches", "excluded.tool_count > tool_count", *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES)]
     ),
 )
 TOOLS = Table(

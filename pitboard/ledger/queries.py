@@ -186,19 +186,16 @@ def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool =
     key, (where, parameters) = by.value, scope.where()
     tier = " + ".join(f"(context > {threshold})" for threshold in prices.thresholds)
     rows = ledger.execute(
-        f"""SELECT {key}, model, sum(counts), count(*), sum(stop = '' AND counts), sum(input), sum(output),
-                   sum(cache_read), sum(cache_write), sum(write_1h), max(context), fast, us_only
-            FROM calls WHERE {where} GROUP BY 1, model, ({tier}) * 4 + fast * 2 + us_only""",
+        f"""SELECT {key}, model, sum(counts), count(*), sum(stop = '' AND counts), sum(tool_count), sum(stated_usd),
+                   sum(input), sum(output), sum(cache_read), sum(cache_write), sum(write_1h), max(context), fast,
+                   us_only, sum(searches)
+            FROM calls WHERE {where} GROUP BY 1, model, ({tier}) * 8 + fast * 4 + us_only * 2 + (stated_usd > 0)""",
         parameters,
     )
     totals: dict[Any, Spend] = defaultdict(Spend)
-    for group, model, calls, entries, unfinished, *usage in rows:
-        part = Spend(calls, 0, *usage[:4])
-        part.unfinished_calls = unfinished
-        if price := prices.of(model):
-            part.cost, part.estimated_calls = price.cost(*usage), entries * price.estimated
-        else:
-            part.unpriced_calls = entries
+    for group, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
+        part = Spend(calls, packed_tools if tools else 0, *usage[:4], unfinished_calls=unfinished)
+        part.charge(entries, prices.of(model), usage, stated)
         totals[group].add(part)
     if tools:
         for group, number in ledger.execute(f"SELECT {key}, count(*) FROM tools WHERE {where} GROUP BY 1", parameters):

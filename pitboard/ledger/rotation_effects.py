@@ -31,10 +31,10 @@ def effects_of(ledger: Ledger, link: Link) -> RotationEffects:
     until = following or float("inf")
     after = [call for call in activity.main_calls(ledger, link.new, began, until) if call.epoch == first[0]]
     rows = ledger.execute(
-        """SELECT min(at), call, result_size FROM tools
+        """SELECT min(at), call, result_size FROM all_tools
            WHERE session = :new AND thread = '' AND at > :began AND at < :until AND kind = 'read' AND NOT failed
            AND result_size AND target != '' AND target IN (
-               SELECT target FROM tools WHERE session = :old AND thread = '' AND at <= :ended
+               SELECT target FROM all_tools WHERE session = :old AND thread = '' AND at <= :ended
                AND kind IN ('read', 'edit')
            ) GROUP BY target""",
         {"new": link.new, "old": link.old, "began": began, "until": until, "ended": link.at},

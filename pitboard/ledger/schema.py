@@ -113,6 +113,19 @@ ALTER TABLE tools ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE marks ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE totals ADD COLUMN log INTEGER NOT NULL DEFAULT 0;
 
+-- Most tool calls lie in their call's row, as JSON: see packed_tools.py. `place` orders those of one time.
+ALTER TABLE calls ADD COLUMN tool_count INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN tools TEXT NOT NULL DEFAULT '';
+CREATE VIEW all_tools AS
+    SELECT id, session, thread, at, call, name, kind, target, digest, position, result_size, failed, rowid AS place
+    FROM tools
+    UNION ALL
+    SELECT json_extract(value, '$[0]'), session, thread, at, calls.id, json_extract(value, '$[1]'),
+           json_extract(value, '$[2]'), json_extract(value, '$[3]'), json_extract(value, '$[4]'),
+           json_extract(value, '$[5]'), json_extract(value, '$[6]'), json_extract(value, '$[7]'),
+           calls.rowid * 1024 + key
+    FROM calls, json_each(nullif(calls.tools, '')) WHERE tool_count;
+
 -- Where several logs hold one row, what each of them said, so that one log's part can be taken back: see copies.py.
 CREATE TABLE calls_copies AS SELECT * FROM calls WHERE false;
 CREATE TABLE tools_copies AS SELECT * FROM tools WHERE false;
@@ -180,7 +193,7 @@ FOR_OLDER_MONITORS = (
            INSERT INTO waiting_telemetry VALUES (
                new.id, new.session, new.thread, new.at, new.rank, new.model, new.input, new.output, new.cache_read,
                new.cache_write, new.write_1h, new.context, new.epoch, new.stop, new.effort, new.fast, new.us_only,
-               new.request_id, new.miss_reason, new.version, new.counts, new.horizon, '', 0, 0, -1
+               new.request_id, new.miss_reason, new.version, new.counts, new.horizon, '', 0, 0, -1, 0, ''
            );
            SELECT RAISE(IGNORE);
        END""",

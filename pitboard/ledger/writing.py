@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-from pitboard.ledger import copies, reconcile_totals, telemetry
+from pitboard.ledger import copies, packed_tools, reconcile_totals, telemetry
 from pitboard.ledger.copies import NO_LOG, UNKNOWN_LOG
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.merging import CALLS, MARKS, READINGS, SESSIONS, SUBAGENTS, TAGS, TOOLS, TOTALS
@@ -64,7 +64,8 @@ def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> Collection[str]:
     """The caller holds the transaction. Gives the ids of those calls that other logs hold too."""
     events, origin, owner = rows.events, (rows.horizon, log), (rows.provider, rows.root)
     sessions = {session.id for session in rows.sessions}
-    calls = copies.add(ledger, CALLS, [call + origin for call in events.calls.values()])
+    known = copies.add_new(ledger, CALLS, packed_tools.call_rows(events, *origin))
+    calls = copies.merge(ledger, CALLS, packed_tools.reconcile(ledger, known, events))
     tools = copies.add(ledger, TOOLS, [tool + origin for tool in events.tools.values()])
     marks = copies.add(ledger, MARKS, [mark + origin for mark in events.timeline])
     _note_rewrites(ledger, former_owners := {*calls.sessions, *tools.sessions, *marks.sessions})
@@ -110,6 +111,7 @@ def replace(ledger: Ledger, rows: Rows, log: int, path: str, forerunners: Collec
     changed.update(session for (session,) in ledger.execute(f"SELECT session FROM totals WHERE {own}", {"log": log}))
     ledger.execute(f"DELETE FROM totals WHERE {own}", {"log": log})
     ledger.execute("DELETE FROM log_sessions WHERE log = ?", (log,))
+    packed_tools.unpack_known(ledger, rows.events)
     shared = write(ledger, rows, log)
     reconcile_totals.settle(ledger, changed, even_without_totals=True)
     _note_rewrites(ledger, changed)
@@ -136,7 +138,8 @@ def correct(ledger: Ledger, rows: Rows, log: int) -> Collection[str]:
 
 
 def _ids(events: Events) -> str:
-    return copies.listed([*events.calls, *events.reused_ids, *events.tools, *(mark.id for mark in events.timeline)])
+    tools = [*events.tools, *(tool[0] for packed in events.packed_tools.values() for tool in packed)]
+    return copies.listed([*events.calls, *events.reused_ids, *tools, *(mark.id for mark in events.timeline)])
 
 
 def _take_back_unattributed(ledger: Ledger, rows: Rows, path: str) -> set[str]:

@@ -18,7 +18,7 @@ _FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
 
 
 class Cost(NamedTuple):
-    """Dollars, by kind of token, and for what is not charged by the token."""
+    """Dollars, by kind of token, and for what is not known by the token."""
 
     input: float = 0
     output: float = 0

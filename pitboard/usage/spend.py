@@ -1,6 +1,6 @@
 """Tokens and dollars, added up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import add
 from typing import Any
@@ -10,9 +10,13 @@ from pitboard.support.text import dollars
 from pitboard.usage.prices import Cost, Price, Prices
 
 
-def cost_of(call: Call, price: Price) -> Cost:
+def _usage_of(call: Call) -> Sequence[Any]:
     tokens = call.input, call.output, call.cache_read, call.cache_write, call.write_1h
-    return price.cost(*tokens, call.context, call.fast, call.us_only, call.searches)
+    return *tokens, call.context, call.fast, call.us_only, call.searches
+
+
+def cost_of(call: Call, price: Price) -> Cost:
+    return price.cost(*_usage_of(call))
 
 
 @dataclass(slots=True)
@@ -32,15 +36,21 @@ class Spend:
     def of(cls, call: Call, prices: Prices) -> "Spend":
         spend = cls(call.counts, 0, call.input, call.output, call.cache_read, call.cache_write)
         spend.unfinished_calls = int(call.counts and not call.stop)
-        if price := prices.of(call.model):
-            spend.cost, spend.estimated_calls = cost_of(call, price), int(price.estimated)
-        else:
-            spend.unpriced_calls = 1
+        spend.charge(1, prices.of(call.model), _usage_of(call), call.stated_usd)
         return spend
 
     def times(self, factor: int) -> "Spend":
         counts = {name: getattr(self, name) * factor for name in self.__slots__ if name != "cost"}
         return Spend(**counts, cost=Cost._make(part * factor for part in self.cost))
+
+    def charge(self, calls: int, price: Price | None, usage: Sequence[Any], stated_usd: float) -> None:
+        """`usage` is what `Price.cost` takes. A tool's own figure stands in for a model that the table lacks."""
+        if stated_usd and (not price or price.estimated):
+            self.cost = Cost(fees=stated_usd)
+        elif price:
+            self.cost, self.estimated_calls = price.cost(*usage), calls * price.estimated
+        else:
+            self.unpriced_calls = calls
 
     def add(self, other: "Spend") -> None:
         self.model_calls += other.model_calls

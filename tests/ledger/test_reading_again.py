@@ -19,7 +19,7 @@ from tests.logs import use
 
 TABLES = {
     "calls": "id, session, thread, at, model, input, output, cache_read, cache_write, stop, branch",
-    "tools": "id, session, thread, call, name, kind, target, digest, position, result_size, failed",
+    "all_tools": "id, session, thread, call, name, kind, target, digest, position, result_size, failed",
     "marks": "id, session, thread, at, kind, detail, size",
     "subagents": "session, id, path, finished",
 }
@@ -76,7 +76,7 @@ def scan_until_killed(statements):
 
 def calls_and_tools():
     with closing(sqlite3.connect(Home.find().ledger)) as ledger:
-        return ledger.execute("SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM tools)").fetchone()
+        return ledger.execute("SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM all_tools)").fetchone()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -93,7 +93,7 @@ def test_reading_again_equals_a_fresh_scan_wherever_it_is_killed(seed, transcrip
         assert kills < 200
         if fault != "other ids":  # with which a fork's copy is another call until both logs are read again
             calls, tools = calls_and_tools()
-            assert calls == before[0] == len(fresh["calls"]) and before[1] <= tools <= len(fresh["tools"])
+            assert calls == before[0] == len(fresh["calls"]) and before[1] <= tools <= len(fresh["all_tools"])
     assert kills and scanned() == fresh
 
 

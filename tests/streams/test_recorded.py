@@ -110,7 +110,7 @@ def test_a_stream_changes_nothing_that_the_transcript_knows(name, workspace, tmp
     scenario, arrivals, seen = SCENARIOS[name], Arrivals(tmp_path), []
     queries = (
         "SELECT id, thread, at, output, stop, epoch, effort FROM calls WHERE counts ORDER BY id",
-        "SELECT id, thread, position FROM tools ORDER BY id",
+        "SELECT id, thread, position FROM all_tools ORDER BY id",
         "SELECT id, kind, size FROM marks",
         "SELECT id, path, epoch, root FROM sessions",
         "SELECT id, path FROM subagents",
