@@ -114,7 +114,9 @@ PackedTool = list[Any]  # a tool call without what its call says: its id, then a
 
 
 def unpacked(call: Call, tools: Iterable[PackedTool]) -> list[Tool]:
-    return [Tool(key, call.session, call.thread, call.at, call.rank, call.model, call.id, *rest) for key, *rest in tools]
+    return [
+        Tool(key, call.session, call.thread, call.at, call.rank, call.model, call.id, *rest) for key, *rest in tools
+    ]
 
 
 class Result(NamedTuple):

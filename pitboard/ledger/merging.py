@@ -76,7 +76,13 @@ CALLS = Table(
         "searches = max(searches, excluded.searches)",
     ],
     " OR ".join(
-        [_PAID, _LARGER, "excluded.searches > searches", "excluded.tool_count > tool_count", *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES)]
+        [
+            _PAID,
+            _LARGER,
+            "excluded.searches > searches",
+            "excluded.tool_count > tool_count",
+            *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES),
+        ]
     ),
 )
 TOOLS = Table(

@@ -194,7 +194,8 @@ def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool =
     )
     totals: dict[Any, Spend] = defaultdict(Spend)
     for group, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
-        part = Spend(calls, packed_tools if tools else 0, *usage[:4], unfinished_calls=unfinished)
+        part = Spend(calls, packed_tools if tools else 0, *usage[:4])
+        part.unfinished_calls = unfinished
         part.charge(entries, prices.of(model), usage, stated)
         totals[group].add(part)
     if tools:

@@ -60,7 +60,9 @@ def _settle(ledger: Ledger, session: str, totals: list[Total]) -> None:
     ours = f"{_CALLS} session = ? AND NOT counts AND substr(id, 1, {len(_PREFIX)}) = '{_PREFIX}'"
     stored = {Call(*row) for row in ledger.execute(ours, (session,))}
     ledger.executemany("DELETE FROM calls WHERE id = ?", [(call.id,) for call in stored - wanted])
-    ledger.executemany(f"INSERT OR REPLACE {CALLS.into}", [(*call, 0, "", 0, NO_LOG) for call in sorted(wanted - stored)])
+    ledger.executemany(
+        f"INSERT OR REPLACE {CALLS.into}", [(*call, 0, "", 0, NO_LOG) for call in sorted(wanted - stored)]
+    )
 
 
 def _unexplained_searches(ledger: Ledger, session: str, totals: list[Total]) -> Iterator[Call]:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from pitboard.ledger import ingest, writing
+from pitboard.ledger import ingest, reader, writing
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.claude.transcript import TranscriptParser
 from pitboard.providers.registry import formats
@@ -48,9 +48,9 @@ def older_parsers(misread):
 
         return kind._replace(parser=parser, version=kind.version - 1)
 
+    older = dict(formats()) | {name: misreading(formats()[name]) for name in ("claude", "codex")}
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("claude", "codex"):
-            patch.setitem(formats(), name, misreading(formats()[name]))
+        patch.setattr(reader, "formats", lambda: older)
         yield
 
 
