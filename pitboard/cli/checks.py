@@ -15,7 +15,7 @@ from operator import attrgetter
 import humanize
 
 from pitboard.control import processes
-from pitboard.ledger import integrity, sources
+from pitboard.ledger import integrity, sources, stoppage
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS, able_to, in_use
@@ -46,6 +46,10 @@ def examine(home: Home) -> Iterator[Verdict]:
     yield from _tried("data folder", lambda: [_data_folder(home)])
     yield from _tried("transcripts", lambda: _transcripts(config))
     yield from _tried("ledger", lambda: [_ledger(home)])
+    for found in stoppage.stoppages(home):
+        yield Verdict("history", FAILED, found.detail, found.cure)
+    for found in stoppage.unread_notes(home):
+        yield Verdict("history", WARNING, found.detail, found.cure)
     yield from _tried("monitor", lambda: [_monitor(config)])
     for provider in used:
         if provider.can(Ability.SETUP):

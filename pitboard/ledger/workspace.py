@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pitboard.ledger import ingest, queries, reused_ids
+from pitboard.ledger import ingest, queries, reused_ids, stoppage
 from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.support import background
@@ -62,6 +62,9 @@ class Workspace:
             else:
                 with closing(open_ledger(self.home.ledger)) as ledger:
                     yield replace(self, ledger=ledger)
+
+    def stoppages(self) -> list[str]:
+        return [] if self.detached else [found.detail for found in stoppage.stoppages(self.home)]
 
     def one_view(self) -> AbstractContextManager[None]:
         """One view of the ledger, unless it is detached: then its one connection is shared by threads."""

@@ -8,7 +8,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -122,7 +121,9 @@ def test_a_command_that_waits_names_the_holder(transcript, start, pitboard, code
 @pytest.mark.slow
 def test_a_suspended_scan_holds_nobody_up(transcript, start):
     transcript().call()
-    with holding(f"held = open({Home.find().make()!r} + '/scan.lock', 'w'); fcntl.flock(held, {fcntl.LOCK_EX})") as scan:
+    with holding(
+        f"held = open({Home.find().make()!r} + '/scan.lock', 'w'); fcntl.flock(held, {fcntl.LOCK_EX})"
+    ) as scan:
         scan.send_signal(signal.SIGSTOP)
         printed, said = start("report", "--json", first=ANY_SCAN_IS_LONG).communicate(timeout=120)
     assert f"process {scan.pid} " in said and "is stopped" in said

@@ -90,8 +90,9 @@ def test_a_fork_does_not_speak_for_its_parents_later_calls(transcript, format_1,
 def test_an_older_monitor_leaves_the_logs_alone_and_its_telemetry_is_kept(transcript, format_1, totals):
     def receive(request):
         older.execute(
-            """INSERT INTO calls (id, session, thread, at, rank, model, input, output, cache_read, cache_write, write_1h,
-                   context, epoch, stop, effort, fast, us_only, request_id, miss_reason, version, counts, horizon)
+            """INSERT INTO calls (id, session, thread, at, rank, model, input, output, cache_read, cache_write,
+                   write_1h, context,
+                   epoch, stop, effort, fast, us_only, request_id, miss_reason, version, counts, horizon)
                VALUES (?, ?, '', ?, ?, 'claude-opus-5-6', 7, 100, 0, 0, 0, 7, 0, 'reported', '', 0, 0, ?, '', '', 1, 0)
                ON CONFLICT (id) DO NOTHING""",
             (f"request:{request}", log.session, log.at, TELEMETRY_RANK, request),
