@@ -99,8 +99,8 @@ def is_long(jobs: list[Job]) -> bool:
     return sum(job.unread for job in jobs) >= LONG_SCAN
 
 
-def _read(ledger: Ledger, job: Job, reused: frozenset[str]) -> Done:
-    moved = None if job.cursor else _moved(ledger, job.log.path)
+def _read(ledger: Ledger, job: Job, reused: frozenset[str], is_first_scan: bool) -> Done:
+    moved = None if job.cursor or is_first_scan else _moved(ledger, job.log.path)
     chunk = reader.read(job.log, job.cursor, moved, reused)
     if chunk.fault:
         _log_fault(ledger, job, chunk.fault)
@@ -181,10 +181,11 @@ def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> No
     queue, total, read = deque(jobs), sum(job.unread for job in jobs), 0
     waiting: list[Done] = []
     again: list[LogFile] = []
+    is_first_scan = not ledger.execute("SELECT 1 FROM logs").fetchone()
     reused = reused_at_first = reused_ids.known(ledger)
     report_at = commit_at = time.monotonic() + _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
     while queue:
-        waiting.append(done := _read(ledger, queue.popleft(), reused))
+        waiting.append(done := _read(ledger, queue.popleft(), reused, is_first_scan))
         read += done.job.unread
         has_more = done.chunk.after.size < 0
         if has_more or not queue or time.monotonic() >= commit_at:

@@ -13,10 +13,11 @@ from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryFile
 from threading import Thread
 
-from pitboard.ledger import ingest
+from pitboard.ledger import ingest, sums
 from pitboard.ledger.database import Ledger, open_ledger, path_of
 from pitboard.ledger.ingest import Job, Progress
 from pitboard.support.errors import PitboardError
+from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 
@@ -56,6 +57,7 @@ def _share_out(ledger: Ledger, path: str, jobs: list[Job], progress: Progress | 
                 stack.callback(helpers[-1].kill)
         everything = sum(job.unread for job in jobs)  # the shares are alike, so ours stands for all
         _work(ledger, own, progress and (lambda read, total: progress(everything * read // (total or 1), everything)))
+        sums.update(ledger, Prices())
         for helper in helpers:
             helper.wait()
     # What a helper left undone is done here, where a fault that stopped it can be reported.
@@ -90,6 +92,7 @@ def _help() -> None:
 
     with closing(open_ledger(path)) as ledger:
         _work(ledger, share, stop_if_orphaned)
+        sums.update(ledger, Prices(), backwards=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from pitboard.ledger import sums
 from pitboard.ledger.database import Ledger
 from pitboard.support.checkouts import project_name
 from pitboard.support.errors import PitboardError
@@ -182,16 +183,21 @@ class By(Enum):
     TIME_SLICE = f"CAST(at / {SLICE_SECONDS} AS INTEGER)"  # the slice's number; 0 for undated calls
 
 
+def _has_sums(ledger: Ledger) -> bool:
+    return bool(ledger.execute("SELECT 1 FROM sums").fetchone())
+
+
 def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool = False) -> dict[Any, Spend]:
-    key, (where, parameters) = by.value, scope.where()
-    tier = " + ".join(f"(context > {threshold})" for threshold in prices.thresholds)
-    rows = ledger.execute(
-        f"""SELECT {key}, model, sum(counts), count(*), sum(stop = '' AND counts), sum(tool_count), sum(stated_usd),
-                   sum(input), sum(output), sum(cache_read), sum(cache_write), sum(write_1h), max(context), fast,
-                   us_only, sum(searches)
-            FROM calls WHERE {where} GROUP BY 1, model, ({tier}) * 8 + fast * 4 + us_only * 2 + (stated_usd > 0)""",
-        parameters,
-    )
+    key, alike, rows = by.value, sums.priced_alike(prices), []
+    if scope == Scope(provider=scope.provider) and by is not By.THREAD and _has_sums(ledger):
+        with one_view(ledger):
+            summed = f"SELECT id FROM sessions WHERE coalesce(agent = ?, ? IS NULL) AND {sums.is_summed(prices)}"
+            query = f"SELECT {key}, {sums.OF_SUMS} FROM sums WHERE +session IN ({summed}) GROUP BY 1, {alike}"
+            rows = ledger.execute(query, (scope.provider,) * 2).fetchall()
+            others = ledger.execute(f"SELECT id FROM sessions WHERE NOT {sums.is_summed(prices)}").fetchall()
+        scope = scope._replace(sessions=tuple(session for (session,) in others))
+    where, parameters = scope.where()
+    rows += ledger.execute(f"SELECT {key}, {sums.OF_CALLS} FROM calls WHERE {where} GROUP BY 1, {alike}", parameters)
     totals: dict[Any, Spend] = defaultdict(Spend)
     for group, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
         part = Spend(calls, packed_tools if tools else 0, *usage[:4])

@@ -98,6 +98,15 @@ ALTER TABLE sessions ADD COLUMN branch TEXT;
 ALTER TABLE sessions ADD COLUMN host TEXT;
 ALTER TABLE sessions ADD COLUMN path_at REAL;
 
+-- A cache, which `summed` dates: see sums.py.
+ALTER TABLE sessions ADD COLUMN summed TEXT;
+CREATE TABLE sums (
+    session TEXT, at INTEGER, model TEXT, calls INTEGER, entries INTEGER, unfinished INTEGER, tool_count INTEGER,
+    stated_usd REAL, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, write_1h INTEGER,
+    context INTEGER, fast INTEGER, us_only INTEGER, searches INTEGER
+);
+CREATE INDEX sums_by_session ON sums (session);
+
 ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE calls ADD COLUMN searches INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN stated_usd REAL NOT NULL DEFAULT 0;

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pitboard.ledger import ingest, queries, reused_ids, stoppage
+from pitboard.ledger import ingest, queries, reused_ids, stoppage, sums
 from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.support import background
@@ -86,6 +86,7 @@ class Workspace:
             return self.refresh(progress, may_defer)
         if not self.detached:
             ingest.take_up_spool(self.ledger, self.home)
+            sums.update(self.ledger, self.prices)
         return self
 
     def _scan(self, jobs: list[ingest.Job], progress: ingest.Progress | None) -> None:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from pitboard.ledger import ingest, reader
+from pitboard.ledger import ingest, reader, sums
 from pitboard.ledger.queries import By, Scope, spend_by
 from pitboard.ledger.workspace import Workspace
 from tests.logs import use
@@ -83,3 +83,30 @@ def test_in_parallel_and_in_chunks(transcript, rollout, monkeypatch, tmp_path, h
     monkeypatch.setattr(reader, "CHUNK", 1500)
     only = [str(tmp_path / "claude"), str(tmp_path / "codex")] if detached else None
     assert by_session(Workspace.open(only).refresh()) == truth
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_stored_sums_equal_the_calls_whatever_is_read_after_them(seed, transcript, rollout, tmp_path, monkeypatch):
+    dice = random.Random(seed)
+    write_history(dice, transcript, rollout)
+    transcript().call(model="claude-haiku-5-5", input=150_000, usage={"speed": "fast"})
+    monkeypatch.setattr(sums, "_SETTLED_SECONDS", -3600)
+    whole = {path: path.read_bytes().splitlines(keepends=True) for path in sorted(tmp_path.rglob("*.jsonl"))}
+    for path in whole:
+        path.unlink()
+    workspace = Workspace.open()
+    while unfinished := [path for path in whole if whole[path]]:
+        with (path := dice.choice(unfinished)).open("ab") as file:
+            file.writelines(whole[path].pop(0) for _ in range(min(len(whole[path]), dice.randint(1, 9))))
+        if dice.random() < 0.5:
+            workspace.refresh()
+        else:  # as the monitor does, which makes no sums
+            ingest.run(workspace.ledger, ingest.sweep(workspace.ledger, workspace.sources))
+        for by, provider in ((By.SESSION, None), (By.MODEL, "claude"), (By.TIME_SLICE, None)):
+            stored, counted = (
+                {key: spend.as_json() for key, spend in found.items()}
+                for scope in (Scope(provider=provider), Scope(since=0, provider=provider))
+                for found in [spend_by(workspace.ledger, workspace.prices, by, scope, tools=True)]
+            )
+            assert stored == {key: pytest.approx(spend) for key, spend in counted.items()}
+    assert workspace.ledger.execute("SELECT count(*) FROM sums").fetchone()[0]
