@@ -35,7 +35,7 @@ def measure(bench: Bench, ccusage: list[str]) -> Iterator[Figure]:
 
     analyses = {" ".join(arguments): partial(analysis, arguments) for arguments in _ANALYSES}
     times = medians(7, peer=peer, first=first, later=lambda: bench.report().seconds, **analyses)
-    targets = [("first", "First full report", 1.5, 0.8), ("later", "Later report", 0.2, 0.1)]
+    targets = [("first", "First full report", 1.2, 0.8), ("later", "Later report", 0.15, 0.1)]
     for key, name, must, aim in [*targets, *((name, name, 1, None) for name in analyses)]:
         detail = f"{times[key]:.2f} s against {times['peer']:.2f} s"
         yield Figure(name, times[key] / times["peer"], "× ccusage", must, aim, detail)

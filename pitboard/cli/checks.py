@@ -46,10 +46,10 @@ def examine(home: Home) -> Iterator[Verdict]:
     yield from _tried("data folder", lambda: [_data_folder(home)])
     yield from _tried("transcripts", lambda: _transcripts(config))
     yield from _tried("ledger", lambda: [_ledger(home)])
-    for found in stoppage.stoppages(home):
-        yield Verdict("history", FAILED, found.detail, found.cure)
-    for found in stoppage.unread_notes(home):
-        yield Verdict("history", WARNING, found.detail, found.cure)
+    for trouble in stoppage.stoppages(home):
+        yield Verdict("history", FAILED, trouble.detail, trouble.cure)
+    for trouble in stoppage.unread_notes(home):
+        yield Verdict("history", WARNING, trouble.detail, trouble.cure)
     yield from _tried("monitor", lambda: [_monitor(config)])
     for provider in used:
         if provider.can(Ability.SETUP):
