@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 
 import pytest
@@ -59,6 +60,15 @@ def zone(monkeypatch):
 
     choose("UTC")
     return choose
+
+
+@pytest.fixture
+def program():
+    def require(name):
+        if not shutil.which(name):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed, and this test runs it")
+
+    return require
 
 
 @pytest.fixture

@@ -31,3 +31,24 @@ def test_the_ids_that_status_prints_name_sessions_begun_in_one_minute(rollout, p
         log.call()
     shown = [word for word in pitboard("status").split() if word.startswith("019e5b82")]
     assert sorted("Job 1" in pitboard("handoff", each, "--extract") for each in shown) == [False, True]
+
+
+ASK_FOR_COMPLETIONS = {
+    "bash": "source $0; COMP_WORDS=(pitboard status --li); COMP_CWORD=2; _shtab_pitboard; echo ${COMPREPLY[@]}",
+    "zsh": "zsh -n $0 && grep -o -e --line $0",
+    "fish": "source $argv[1]; complete -C 'pitboard status --li'",
+}
+
+
+@pytest.mark.parametrize("shell", ASK_FOR_COMPLETIONS)
+def test_completions(shell, program, pitboard, tmp_path):
+    program(shell)
+    (script := tmp_path / "script").write_text(pitboard("completions", shell))
+    offered = subprocess.check_output([shell, "-c", ASK_FOR_COMPLETIONS[shell], script], text=True)
+    assert offered.split()[0] == "--line"
+
+
+def test_the_line_for_a_bar_imports_no_screen_and_no_argument_parser():
+    code = "import sys; from pitboard.cli.main import main; main(['status', '--line']); print(*sys.modules)"
+    line, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert line == "○ idle" and not {"argparse", "rich", "textual", "pitboard.board.model"} & set(modules.split())

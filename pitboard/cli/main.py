@@ -3,6 +3,11 @@
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import argparse
+    from collections.abc import Collection
 
 COMMANDS = {
     "monitor": "watch running agents (the default)",
@@ -25,12 +30,15 @@ COMMANDS = {
     "export": "print, serve or push metrics, for Prometheus or OpenTelemetry",
     "setup": "install or remove the hooks and the status line",
     "doctor": "check the set-up and say how to mend it",
+    "alert": "send a trial alert, and say how it went",
+    "completions": "print a completion script for bash, zsh or fish",
     "ingest": "bring the ledger up to date, and print nothing",
     "remote": "called over ssh by another machine's Pitboard",
     "hook": "called by Claude Code",
     "statusline": "called by Claude Code",
 }
 
+_WITHOUT_OPTIONS = ("hook", "statusline")
 _OF_ANY_HOST = ("handoff", "hold", "release", "priority", "show")
 
 
@@ -55,6 +63,10 @@ def main(arguments: list[str]) -> int:
         from pitboard.cli.bridge import bridge
 
         return bridge(arguments[1:])
+    if arguments == ["status", "--line"]:  # run every few seconds
+        from pitboard.cli import status_bar
+
+        return status_bar.run()
     return _command(arguments)
 
 
@@ -70,12 +82,31 @@ def _has_hosts() -> bool:
         return False
 
 
-def _command(arguments: list[str]) -> int:
+def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
+    """It lists every command, and knows the options of those wanted."""
     import argparse
-    from functools import partial
     from importlib import import_module
 
     from pitboard import __version__
+
+    parser = argparse.ArgumentParser(
+        prog="pitboard", description="See which coding agent is eating your plan, and rotate it at a key press."
+    )
+    parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name in wanted and name not in _WITHOUT_OPTIONS:
+            import_module(f"pitboard.cli.{name}").add_arguments(command)
+        if name in _OF_ANY_HOST:
+            command.add_argument("--here", action="store_true", help="do not look on the other hosts")
+    return parser
+
+
+def _command(arguments: list[str]) -> int:
+    from functools import partial
+    from importlib import import_module
+
     from pitboard.ledger.database import explained
     from pitboard.support.errors import PitboardError, UsageError
     from pitboard.support.home import Home
@@ -88,17 +119,7 @@ def _command(arguments: list[str]) -> int:
         arguments = [*arguments[1:2], "--help"]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments = ["monitor", *arguments]
-    parser = argparse.ArgumentParser(
-        prog="pitboard", description="See which coding agent is eating your plan, and rotate it at a key press."
-    )
-    parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if name == arguments[0]:
-            import_module(f"pitboard.cli.{name}").add_arguments(command)
-        if name in _OF_ANY_HOST:
-            command.add_argument("--here", action="store_true", help="do not look on the other hosts")
+    parser = parser_for(arguments[:1])
     if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
         from difflib import get_close_matches
 

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from operator import itemgetter
-from statistics import median
 from typing import NamedTuple
 
 from pitboard.parsers.events import Reading
@@ -131,6 +130,8 @@ def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
 
 def fit_scale(history: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
     """Points per dollar. The median, so that a stretch of use elsewhere does not bend it."""
+    from statistics import median  # slow to import, and the status line does without it
+
     spans = [span for period in history for span in _spans(period)][-40:]
     rises = ((end.percent - start.percent, cost(start.at + READING_LAG, end.at + READING_LAG)) for start, end in spans)
     ratios = [rise / dollars for rise, dollars in rises if dollars > 0]
