@@ -50,6 +50,12 @@ class TaskList(NamedTuple):
         return self.done + len(self.open)
 
 
+class FinishedTool(NamedTuple):
+    id: str
+    words: str
+    failed: bool
+
+
 class Priority(StrEnum):
     """Who waits first when the plan is short."""
 
@@ -112,6 +118,7 @@ class AgentView(NamedTuple):
     cost: float | None = None  # dollars so far, with subagents and earlier sessions
     cost_is_estimate: bool = False
     tasks: TaskList | None = None
+    latest_tools: tuple[FinishedTool, ...] = ()  # the latest first
 
     @property
     def name(self) -> str:

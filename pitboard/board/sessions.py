@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.board import task_lists
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, TaskList
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, FinishedTool, TaskList
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS
 from pitboard.ledger import activity, glance, queries
 from pitboard.ledger.activity import ToolRow
@@ -16,6 +16,7 @@ from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity, TimelineKind
 from pitboard.parsers.in_place import tool_record
+from pitboard.parsers.tools import TASK_LIST_TOOLS
 from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import formats
 from pitboard.support.checkouts import Checkout, checkout_of
@@ -25,6 +26,7 @@ from pitboard.usage.budgets import ContextUsage
 from pitboard.usage.context_window import ContextWindow, context_window
 
 TREND_POINTS = 60
+_LATEST_TOOLS = 4
 _REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
 
 
@@ -36,6 +38,7 @@ class SessionFacts(NamedTuple):
     usage: ContextUsage
     trend: tuple[int, ...]
     tool: str
+    latest_tools: tuple[FinishedTool, ...]
     subagent_times: tuple[float, ...]  # when each unfinished one last wrote
     links: tuple[Link, ...]
     ending: TimelineKind | None
@@ -52,16 +55,22 @@ def describe_tool(path: str | None, format: str | None, position: int, tool_id: 
     return ""
 
 
+def _tool_words(row: SessionRow, tool: ToolRow) -> str:
+    detail = describe_tool(row.path, row.format, tool.position, tool.id) or tool.target
+    return one_line(f"{tool.name} {short_paths(detail, row.cwd)}")
+
+
 def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | None = None) -> SessionFacts:
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
     usage = context_usage(ledger, row.id, workspace.config.rotation)
     trend: list[int] = []
     for session in dict.fromkeys((row.id, *(link.old for link in reversed(links[-3:])))):
         trend += activity.latest_contexts(ledger, session, TREND_POINTS - len(trend))
-    tool = ""
-    if running := activity.running_tool(ledger, row.id, usage.last_call_at or 0):
-        detail = describe_tool(row.path, row.format, running.position, running.id) or running.target
-        tool = one_line(f"{running.name} {short_paths(detail, row.cwd)}")
+    running = activity.running_tool(ledger, row.id, usage.last_call_at or 0)
+    described = {tool.id: tool.words for tool in before.latest_tools} if before else {}
+    finished = [
+        tool for tool in activity.finished_tools(ledger, row.id, _LATEST_TOOLS + 2) if tool.name not in TASK_LIST_TOOLS
+    ]
     first = queries.session(ledger, links[0].old) if links else row
     task_changes = task_lists.changes(ledger, row)
     return SessionFacts(
@@ -69,7 +78,11 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
         started=(first and first.started) or row.started or 0,
         usage=usage,
         trend=tuple(reversed(trend)),
-        tool=tool,
+        tool=_tool_words(row, running) if running else "",
+        latest_tools=tuple(
+            FinishedTool(tool.id, described.get(tool.id) or _tool_words(row, tool), bool(tool.failed))
+            for tool in finished[:_LATEST_TOOLS]
+        ),
         subagent_times=activity.unfinished_subagent_times(ledger, row.id),
         links=links,
         ending=glance.ending(ledger, row.id),

@@ -239,6 +239,7 @@ class Snapshots:
             links=facts.links,
             revision=row.revision,
             tasks=facts.tasks,
+            latest_tools=facts.latest_tools,
             attention=wants,
             snoozed_until=record.snoozed_until if record.snoozed_until > now else None,
             snooze_ended_at=record.snoozed_until if record.snoozed_until <= now else 0,

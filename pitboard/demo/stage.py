@@ -26,7 +26,7 @@ from pitboard.support.config import Config
 from pitboard.support.home import Home
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
-_WEIGHT_A_POINT = 2_300_000
+_WEIGHT_A_POINT = 5_200_000
 
 
 class Demo:
@@ -135,7 +135,7 @@ class Demo:
         for at, weight in sorted(self.usage):
             self._weight += weight
             points = self._weight / _WEIGHT_A_POINT
-            readings.append(Reading(300, self.start + 150 * MINUTE, min(99, round(38 + points)), at))
+            readings.append(Reading(300, self.start + 125 * MINUTE, min(99, round(48 + points)), at))
             readings.append(Reading(10_080, self.start + 3.4 * DAY, min(99, round(23 + points / 8)), at))
         self.usage.clear()
         if readings:

@@ -74,6 +74,14 @@ def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:
     return row and ToolRow(*row)
 
 
+def finished_tools(ledger: Ledger, session: str, most: int) -> list[ToolRow]:
+    """The main thread's, the latest first."""
+    query = (
+        f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND result_size NOT NULL ORDER BY at DESC, rowid DESC LIMIT ?"
+    )
+    return [ToolRow(*row) for row in ledger.execute(query, (session, most))]
+
+
 def calls_of_tools(ledger: Ledger, session: str, names: Sequence[str], most: int) -> tuple[ToolRow, ...]:
     """The main thread's latest, the oldest first."""
     named = f"name IN ({', '.join('?' * len(names))})"

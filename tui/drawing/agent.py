@@ -5,14 +5,14 @@ from typing import NamedTuple
 from rich.segment import Segment
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board, Priority
-from pitboard.control.rotation.state import Stage
+from pitboard.control.rotation.state import Method, Stage
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
 from pitboard.usage.budgets import BudgetName
-from pitboard.usage.severity import Severity, saving_words
+from pitboard.usage.severity import HORIZON, Severity, saving_words
 
 
 class Status(NamedTuple):
@@ -31,6 +31,7 @@ HELD = Status("‖", "held", "bold yellow")
 STALE = Status("?", "stale", "dim")
 _OF_STATE = {WORKING: BUSY, NEEDS_YOU: BLOCKED, IDLE: Status("○", "idle", "dim"), ENDED: Status("×", "ended", "dim")}
 _OF_REASON = {Reason.ERROR: STOPPED, Reason.LIMIT: STOPPED, Reason.FINISHED: DONE}
+_WAYS = {Method.IN_PLACE: "rotates in place", Method.NEW_SESSION: "rotates by clearing"}
 _COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
 
 
@@ -68,14 +69,16 @@ def name(agent: AgentView) -> Line:
     return [*project_name(agent), span(" · ", "dim"), span(agent.title, "dim" if agent.state is ENDED else "")]
 
 
-def place(agent: AgentView, width: int) -> Line:
-    """Project and branch, or the title where there is no branch. Both stay readable when they must be cut."""
-    second = agent.branch or agent.title
-    project = clip(project_name(agent), max(width // 2 - 2, width - 3 - len(second)))
+def place(agent: AgentView, width: int, or_title: bool = False) -> Line:
+    """Project and branch. Both stay readable when they must be cut."""
+    branch = agent.branch if agent.branch != agent.project else ""
+    if not (second := branch or (agent.title if or_title else "")):
+        return clip(project_name(agent), width)
+    project = clip(project_name(agent), max(width // 2 - 1, width - 3 - len(second)))
     room = width - length(project) - 3
-    if agent.branch and len(second) > room > 1:
+    if branch and len(second) > room > 1:
         second = "…" + second[1 - room :]  # branches tend to share their start
-    return clip([*project, span(" · ", "dim"), span(second, "cyan" if agent.branch else "")], width)
+    return clip([*project, span(" · ", "dim"), span(second, "cyan" if branch else "")], width)
 
 
 def colour(agent: AgentView, board: Board, budget: BudgetName | None = None) -> str:
@@ -107,6 +110,13 @@ def priority_label(agent: AgentView) -> str:
     return "" if agent.priority is Priority.NORMAL else f"{agent.priority} priority"
 
 
+def rotation_labels(agent: AgentView) -> list[str]:
+    """How often it has been rotated, and how it would be."""
+    way = agent.rotation_method if not agent.cannot_rotate else None
+    parts = (f"↻ {len(agent.links)}" * bool(agent.links), "auto" * (agent.automatic and agent.state is not ENDED))
+    return [" ".join(filter(None, parts)), _WAYS[way.method] if way else ""]
+
+
 def engine(agent: AgentView) -> str:
     parts = (text.one_line(agent.account, 20), provider_label(agent), f"{agent.model} {agent.effort}".strip())
     return " · ".join(filter(None, parts))
@@ -136,7 +146,7 @@ def control_line(agent: AgentView) -> Segment | None:
     return span(f"↻ {words}", "bold cyan") if rotation.active else span(f"! {words}", "yellow")
 
 
-def warning_line(agent: AgentView, board: Board) -> Segment | None:
+def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
     """The one line about its budgets."""
     if agent.severity(board.config) is Severity.NONE:
         return None
@@ -145,8 +155,13 @@ def warning_line(agent: AgentView, board: Board) -> Segment | None:
         return span(f"△ snoozed until {text.clock(agent.snoozed_until, board.now)}", "dim")
     if style := colour(agent, board):
         return span(f"▲ {saving or fullest.words}", style)
-    budget = f"{fullest.budget.label} budget {'spent' if fullest.fraction >= 1 else 'near'}"
-    return span(f"△ {budget}; {saving}" if saving else f"△ {fullest.words}", "dim")
+    state = "spent" if fullest.fraction >= 1 else "near"
+    brief = saving.removesuffix(f" in {HORIZON} calls")
+    wordings = (f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}") if saving else ()
+    return span(
+        "△ " + next((words for words in (*wordings, fullest.words) if len(words) + 2 <= width), f"budget {state}"),
+        "dim",
+    )
 
 
 def notes(agent: AgentView) -> list[Segment]:

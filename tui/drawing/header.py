@@ -11,7 +11,8 @@ from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span
 from pitboard.usage.plan import PlanAccount, PlanMeter
 from pitboard.usage.severity import NEARLY_SPENT
 
-_WIDE = 76  # from here on, a forecast fits beside its meter
+_WIDE = 76
+_FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
 
 
 def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = "run `pitboard setup`") -> list[Line]:
@@ -56,7 +57,7 @@ def _summary(board: Board, title: str, width: int) -> Line:
             word = "need you" if status is BLOCKED and counts[status] > 1 else status.word
             words = f"  {status.symbol} {counts[status]}" + (f" {word}" if status in spelled else "")
             left.append(span(words if counts[status] else "", status.style))
-        if length(left) + 10 <= width:
+        if length(left) + 2 + length(figures[:1]) <= width:
             break
     return spread(left, joined(figures, width - length(left) - 2), width)
 
@@ -72,16 +73,20 @@ def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -
     style = "red" if meter.percent >= NEARLY_SPENT else "yellow" if warns else "green"
     figure = span(f"{'~' * meter.estimated}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")
     rate = f"+{text.percent(meter.per_hour)}/h" if meter.per_hour else ""
-    remarks = [
-        span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style),
-        *(span(f"~{text.percent(points)} on {host}", "dim") for host, points in meter.by_host if points >= 0.5),
-        span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim"),
-    ]
     figures = [figure, span(f"  {rate:8}" if width >= 56 else ""), span(f" {reset}", "dim")]
     room = width - len(label) - 1 - length(figures)
-    beside = room >= 60
-    line = [span(label + " ", "dim"), *bar(meter.percent / 100, min(40, room - 44) if beside else max(3, room), style)]
-    line += figures
-    if beside and length(line) + 2 + length(joined(remarks, 200)) <= width:
-        return [[*line, span("  "), *joined(remarks, width - length(line) - 2)]]
-    return [line, joined(remarks, width)] if any(remark.text for remark in remarks) else [line]
+    beside = _FORECAST if room >= _FORECAST + 20 else _SHORT_FORECAST if room >= _SHORT_FORECAST + 12 else 0
+    line = [span(label + " ", "dim"), *bar(meter.percent / 100, max(3, min(40, room - beside)), style), *figures]
+    forecast = span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style)
+    if meter.full_at and beside == _SHORT_FORECAST:
+        forecast = span(f"▲ full ~{text.clock(meter.full_at, board.now)}", style)
+    elsewhere = span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim")
+    hosts = (span(f"~{text.percent(points)} on {host}", "dim") for host, points in meter.by_host if points >= 0.5)
+    below = []
+    for remark in (each for each in (forecast, *hosts, elsewhere) if each.text):
+        if beside and length(line) + 2 + len(remark.text) <= width:
+            line += [span("  "), remark]
+        else:
+            below.append(remark)
+    second = joined(below, width)
+    return [line, [span(" " * min(len(label) + 1, width - length(second))), *second]] if below else [line]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.providers.registry import PROVIDERS
@@ -14,6 +14,7 @@ from pitboard.tui.drawing.lines import Line, indented, span, wrap
 
 _ROOMY, _WIDEST = 52, 100  # columns of a pane
 _AGES_EVERY = 10  # seconds
+_Drawn = TypeVar("_Drawn")
 
 
 class Spot(NamedTuple):
@@ -56,16 +57,16 @@ class Painter:
     """Keeps each agent's lines from one board to the next."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, object], tuple[object, list[Line]]] = {}
+        self._kept: dict[tuple[str, object], tuple[object, Any]] = {}
 
-    def _drawn(self, draw: Callable[..., list[Line]], agent: AgentView, board: Board, *how: object) -> list[Line]:
+    def _drawn(self, draw: Callable[..., _Drawn], agent: AgentView, board: Board, *how: object) -> _Drawn:
         inputs = agent, board.config, board.plan_is_short, board.now // _AGES_EVERY, how
         kept = self._kept.get((agent.key, draw))
         if not kept or kept[0] != inputs:
             if len(self._kept) > 100 + 3 * len(board.agents):
                 self._kept.clear()
             kept = self._kept[agent.key, draw] = inputs, draw(agent, board, *how)
-        return kept[1]
+        return cast(_Drawn, kept[1])
 
     def lay_out(
         self,
@@ -83,7 +84,7 @@ class Painter:
         live = [agent for agent in agents if agent.state is not ENDED]
         if live and not self._as_panes(layout, live, board, width, height, selected):
             layout.add(1, [row.titles(width)])
-            self._as_rows(layout, live, _row_heights(live, board, height - 1), board, width, selected)
+            self._as_rows(layout, live, _row_heights(live, board, width, height - 1), board, width, selected)
         ended = [agent for agent in agents if agent.state is ENDED]
         heading = [[], row.titles(width, ended=True)] if live else [row.titles(width, ended=True)]
         if ended := ended if every_ended else ended[: max(0, height - len(layout) - len(heading))]:
@@ -113,7 +114,7 @@ class Painter:
         for start in range(0, len(agents), columns):
             band = agents[start : start + columns]
             bodies = [self._drawn(pane.body, agent, board, each, tallest - 2) for agent in band]
-            tall = max(map(len, bodies)) + 2
+            tall = pane.height_for(bodies, tallest)
             boxes = [
                 self._drawn(pane.framed, agent, board, body, each, tall, agent.key == selected)
                 for agent, body in zip(band, bodies, strict=True)
@@ -123,16 +124,15 @@ class Painter:
         return True
 
 
-def _row_heights(agents: list[AgentView], board: Board, room: int) -> list[int]:
-    """All alike if there is room. If not, second lines go to those with news, from the top down."""
-    if (each := min(3, room // len(agents))) > 1:
-        return [each] * len(agents)
-    spare = room - len(agents) if room >= len(agents) else room // 3  # a list that scrolls anyway
+def _row_heights(agents: list[AgentView], board: Board, width: int, room: int) -> list[int]:
+    """All alike as far as there is room. The lines that are left go to those with news, from the top down."""
+    each = max(1, min(row.tallest(width), room // len(agents)))
+    spare = room - each * len(agents) if room >= len(agents) else room // 3  # a list that scrolls anyway
     heights = []
     for agent in agents:
-        tall = spare > 0 and row.has_news(agent, board)
-        heights.append(1 + tall)
-        spare -= tall
+        taller = spare > 0 and each < 3 and row.has_news(agent, board)
+        heights.append(each + taller)
+        spare -= taller
     return heights
 
 
@@ -142,6 +142,6 @@ def nobody_live(board: Board, width: int, demo_hint: str) -> list[Line]:
     lines: list[Line] = [[], [span("No transcripts yet.", "bold")], [], [span("Looked in:")]]
     for folder in board.looked_in:
         lines += wrap(folder, width - 2, "dim", "  ")
-    variables = " and ".join(provider.home_variable for provider in PROVIDERS.values())
+    variables = ", ".join(provider.home_variable for provider in PROVIDERS.values())
     advice = f"Start an agent and it shows here. {variables} name other folders."
     return indented([*lines, [], *wrap(advice, width - 2), [], *wrap(demo_hint, width - 2, "cyan")])

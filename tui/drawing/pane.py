@@ -1,16 +1,33 @@
 """One agent as a box."""
 
+from typing import NamedTuple
+
+from rich.segment import Segment
+
 from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
-from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, span, spread, wrap
+from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, shortened, span, spread, wrap
 from pitboard.usage.budgets import BudgetName
 
 NARROWEST = 40
 SHORTEST = 8
-TALLEST = 13
+TALLEST = 15
 _LABEL, _FIGURES = 8, 15  # columns for "context", and for "184k of ~200k"
 _ROUND, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
+_MOST_TASKS = 4
+
+
+class Body(NamedTuple):
+    """What is inside a pane's border. The filler takes what room is left between its two parts."""
+
+    upper: list[Line]
+    filler: list[Line]
+    lower: list[Line]
+
+    @property
+    def height(self) -> int:
+        return len(self.upper) + len(self.lower)
 
 
 def _measure(label: str, figure: str, limit: str, fraction: float | None, style: str, width: int) -> Line:
@@ -30,48 +47,57 @@ def _context(agent: AgentView, board: Board, width: int) -> Line:
 
 def _calls(agent: AgentView, board: Board, width: int) -> Line:
     calls, limit = agent.usage.calls, board.config.budget.model_calls
-    style = pieces.colour(agent, board, BudgetName.MODEL_CALLS)
-    return _measure(
-        "calls", f"{calls:,}", f"{limit:,}" if limit else "", calls / limit if limit else None, style, width
-    )
+    style, fraction = pieces.colour(agent, board, BudgetName.MODEL_CALLS), calls / limit if limit else None
+    return _measure("calls", f"{calls:,}", f"{limit:,}" if limit else "", fraction, style, width)
 
 
-def _burn(agent: AgentView, width: int) -> Line:
-    rates = [span(pieces.burn(agent), "bold")] if agent.burn.tokens else [span("none lately", "dim")]
+def _burn(agent: AgentView, board: Board, width: int) -> Line:
+    rate = span(pieces.burn(agent), f"bold {pieces.colour(agent, board)}")
+    rates = [rate if agent.burn.tokens else span("none lately", "dim")]
     if agent.plan_per_hour:
-        rates.append(span(agent.burn.dollars_text))
-    so_far = [span(pieces.cost(agent)), span(" so far", "dim")] if agent.cost else []
+        rates.append(span(agent.burn.dollars_text, "dim"))
+    so_far = [span(pieces.cost(agent), "bold"), span(" so far", "dim")] if agent.cost else []
     room = width - _LABEL - length(so_far) - 1
     return spread([span("burn".ljust(_LABEL), "dim"), *joined(rates, room, "  ")], so_far, width)
 
 
 def _tasks(agent: AgentView, width: int) -> list[Line]:
-    """Its progress with the task under way, then those that follow."""
+    """Its progress, the task under way, and those that follow."""
     if not (tasks := agent.tasks):
         return []
     progress = _measure("tasks", str(tasks.done), str(tasks.total), None, "", width)
-    marks = [span("▸ ", "blue"), span(tasks.open[0])] if tasks.open else [span("all done", "green")]
-    later = ([span(" " * (_LABEL + _FIGURES) + f"· {task}", "dim")] for task in tasks.open[1:4])
-    return [[*progress, *marks], *later]
+    indent = span(" " * _LABEL)
+    return [
+        [*progress, *gauge(tasks.done / tasks.total, width - _LABEL - _FIGURES, "green")],
+        *([indent, span("▸ ", "green"), span(task)] for task in tasks.open[:1]),
+        *([indent, span(f"· {task}", "dim")] for task in tasks.open[1:_MOST_TASKS]),
+    ]
 
 
-def _rotations(agent: AgentView) -> str:
-    parts = (f"↻ {len(agent.links)}" if agent.links else "", "auto" * (agent.automatic and agent.state is not ENDED))
-    return " ".join(filter(None, parts))
-
-
-def body(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Line]:
-    """What is inside the border of a pane that is `width` wide. What matters least goes first when room is short."""
-    width -= 4
+def _doing(agent: AgentView, width: int) -> list[Line]:
+    """What it wants may take more lines than one."""
     helpers = [span(text.count(agent.subagents, "subagent"), "dim")] if agent.subagents else []
-    doing = spread([pieces.activity(agent, width - length(helpers) - bool(helpers))], helpers, width)
-    title = [[span(agent.title, "bold")]] if agent.branch else []
-    measures = [_context(agent, board, width), _calls(agent, board, width), _burn(agent, width)]
-    news = pieces.control_line(agent)
-    said = wrap(news.text[2:], width, str(news.style), news.text[:2]) if news else []
-    if not (agent.rotation and agent.rotation.active) and (warning := pieces.warning_line(agent, board)):
+    doing = pieces.activity(agent, width - length(helpers) - bool(helpers))
+    if not agent.attention or length([doing]) <= width:
+        return [spread([doing], helpers, width)]
+    first, *rest = wrap(agent.attention.words, width, str(doing.style or ""))
+    return [first, [Segment(" ".join(line[0].text for line in rest), doing.style)]]
+
+
+def _hanging(words: Segment, width: int) -> list[Line]:
+    """Wrapped below its symbol."""
+    return wrap(words.text[2:], width, str(words.style), words.text[:2])
+
+
+def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
+    """For a pane that is `width` wide. What matters least goes first when room is short."""
+    width -= 4
+    title = [[span(agent.title, "bold")]]
+    doing, tasks = _doing(agent, width), _tasks(agent, width)
+    measures = [_burn(agent, board, width), _context(agent, board, width), _calls(agent, board, width)]
+    said = _hanging(news, width) if (news := pieces.control_line(agent)) else []
+    if not (agent.rotation and agent.rotation.active) and (warning := pieces.warning_line(agent, board, width)):
         said.append([warning])
-    tasks = _tasks(agent, width)
     room = most_lines - len(title) - 1 - len(measures)
 
     def take(lines: list[Line]) -> list[Line]:
@@ -80,13 +106,32 @@ def body(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Li
         room -= len(taken)
         return taken
 
-    said, progress, notes = take(said), take(tasks[:1]), take([[note] for note in pieces.notes(agent)])
-    return [*title, doing, *measures, *progress, *take(tasks[1:]), *said, *notes]
+    said, progress = take(said), take(tasks[:1])
+    doing = doing if take(doing[1:]) or len(doing) == 1 else [[pieces.activity(agent, width)]]
+    progress, notes = progress + take(tasks[1:2]), take([[note] for note in pieces.notes(agent)])
+    gap = take([[]])
+    return Body([*title, *doing, *gap, *measures, *progress, *take(tasks[2:])], _lately(agent, width), [*notes, *said])
 
 
-def framed(
-    agent: AgentView, board: Board, inside: list[Line], width: int, height: int, selected: bool = False
-) -> list[Line]:
+def _lately(agent: AgentView, width: int) -> list[Line]:
+    """The latest first."""
+    return [
+        [
+            span(("" if number else "lately").ljust(_LABEL), "dim"),
+            span("✗ " * step.failed, "yellow"),
+            span(shortened(step.words, width - _LABEL - 2 * step.failed), "dim"),
+        ]
+        for number, step in enumerate(agent.latest_tools)
+    ]
+
+
+def height_for(bodies: list[Body], tallest: int) -> int:
+    """Of panes that stand side by side."""
+    filled = min(each.height + len(each.filler) for each in bodies)
+    return min(tallest, 2 + max(filled, *(each.height for each in bodies)))
+
+
+def framed(agent: AgentView, board: Board, inside: Body, width: int, height: int, selected: bool = False) -> list[Line]:
     top_left, top_right, bottom_left, bottom_right, across, down = list(_HEAVY if selected else _ROUND)
     status = pieces.status(agent)
     style = "magenta" if agent.attention and agent.attention.blocks else "cyan" if selected else FAINT
@@ -98,16 +143,22 @@ def framed(
         return [span(start, style), *left, span(across * (room - length(left)), style), *right, span(end, style)]
 
     state = [span(f"{status.symbol} {pieces.status_words(agent, board.now)}", status.style)]
-    cache = agent.cache_words(board.now) if agent.state is not ENDED else ""
-    engine = " · ".join(filter(None, (pieces.engine(agent), pieces.priority_label(agent), _rotations(agent))))
-    rows = inside + [[]] * (height - 2 - len(inside))
+    cache = [span(agent.cache_words(board.now) if agent.state is not ENDED else "", "dim")]
+    facts = (pieces.engine(agent), pieces.priority_label(agent), *pieces.rotation_labels(agent))
+    spare = height - 2 - inside.height
+    rows = [*inside.upper, *[*inside.filler, *[[]] * spare][:spare], *inside.lower]
     return [
-        edge(top_left, pieces.place(agent, width - 6 - length(state)), state, top_right),
+        edge(top_left, pieces.place(agent, width - 7 - length(state)), state, top_right),
         *([span(down + " ", style), *fit(row, width - 4), span(" " + down, style)] for row in rows),
-        edge(bottom_left, [span(engine, "dim")], [span(cache, "dim")], bottom_right),
+        edge(
+            bottom_left, joined((span(fact, "dim") for fact in facts), width - 7 - length(cache)), cache, bottom_right
+        ),
     ]
 
 
 def pane(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Line]:
+    """For the session's own screen, which has room to say how it rotates."""
     inside = body(agent, board, width, most_lines - 2)
-    return framed(agent, board, inside, width, len(inside) + 2)
+    if agent.rotation_method and not agent.cannot_rotate:
+        inside.lower.extend(wrap(f"rotates {agent.rotation_method.words}", width - 4, "dim", "↻ "))
+    return framed(agent, board, inside, width, inside.height + 2)

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
-from pitboard.tui.drawing.lines import SELECTED, Line, fit, gauge, length, span, spread
+from pitboard.tui.drawing.lines import SELECTED, Line, clip, fit, gauge, length, span, spread
 from pitboard.usage.budgets import BudgetName
 
 _INDENT = 3
@@ -36,7 +36,7 @@ def _columns(width: int) -> dict[Cell, int]:
         Cell.PLACE: 0,
         Cell.TITLE: 0 if width >= 100 else None,
         Cell.STATUS: 17 if width >= 72 else None,
-        Cell.BURN: 8 if width >= 36 else None,
+        Cell.BURN: None if width < 36 else 7 if width < 56 else 8,
         Cell.CONTEXT: 4 if width < 56 else 7,
         Cell.FULLNESS: 10 if width >= 130 else None,
         Cell.CALLS: 6 if width < 56 else 7,
@@ -67,12 +67,17 @@ def titles(width: int, ended: bool = False) -> Line:
     return [span(" " * _INDENT), *_in_columns({cell: [span(word, "dim")] for cell, word in words.items()}, width)]
 
 
+def tallest(width: int) -> int:
+    """With a blank line below most rows."""
+    return 3 if Cell.STATUS in _columns(width) else 4
+
+
 def has_news(agent: AgentView, board: Board) -> bool:
-    """Whether it deserves a second line when not everyone can have one."""
+    """Whether it deserves another line when not everyone can have one."""
     return bool(agent.attention or agent.held or agent.rotation or agent.can_move_to or pieces.colour(agent, board))
 
 
-def _figures(agent: AgentView, board: Board, width: int) -> Line:
+def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
     columns, status, usage = _columns(width), pieces.status(agent), agent.usage
     over, limit = agent.state is ENDED, board.config.budget.model_calls
     quiet = "dim" if over else ""
@@ -81,9 +86,11 @@ def _figures(agent: AgentView, board: Board, width: int) -> Line:
     rate = pieces.burn(agent)
     if len(rate) > columns.get(Cell.BURN, 0) and agent.burn.dollars:
         rate = f"{'~' * agent.burn.estimated}${agent.burn.dollars:,.0f}/h"
+    mark = pieces.warning_line(agent, board, width) if alone else None
+    or_title = alone and Cell.TITLE not in columns
     named = over and Cell.TITLE not in columns
     cells = {
-        Cell.PLACE: pieces.name(agent) if named else pieces.place(agent, columns[Cell.PLACE]),
+        Cell.PLACE: pieces.name(agent) if named else pieces.place(agent, columns[Cell.PLACE], or_title),
         Cell.TITLE: [span(agent.title, quiet)],
         Cell.STATUS: [span(pieces.status_words(agent, board.now), status.style)],
         Cell.BURN: [span(ago, "dim") if over else span(rate, pieces.colour(agent, board))],
@@ -95,46 +102,48 @@ def _figures(agent: AgentView, board: Board, width: int) -> Line:
         Cell.COST: [span(pieces.cost(agent), quiet)],
         Cell.ENGINE: [span(" " + pieces.engine(agent), "dim")],
     }
-    if Cell.TITLE in columns and not agent.branch:
-        cells[Cell.PLACE] = pieces.project_name(agent)
     if over:
         cells[Cell.PLACE] = [span(part.text, "dim") for part in cells[Cell.PLACE]]
     elif usage.context and agent.window:
         cells[Cell.FULLNESS] = gauge(usage.context / agent.window, 10, "blue")
-    return [span(status.symbol + " ", status.style), *_in_columns(cells, width)]
+    *line, _ = _in_columns(cells, width)
+    return [span(status.symbol + " ", status.style), *line, mark._replace(text=mark.text[0]) if mark else span(" ")]
 
 
-def _words(agent: AgentView, board: Board, width: int) -> list[Line]:
+def _words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
     """The most pressing first."""
     columns, room = _columns(width), width - _INDENT - 1
-    title = span(agent.title if agent.branch and Cell.TITLE not in columns else "", "dim")
-    label = span(f"{words} · " if Cell.ENGINE not in columns and (words := pieces.provider_label(agent)) else "", "dim")
-    warning, control = pieces.warning_line(agent, board), pieces.control_line(agent)
-    pressing: list[Line] = []
-    if agent.attention or agent.held:
-        state = "" if Cell.STATUS in columns else f"{pieces.status_words(agent, board.now)} · "
-        pressing.append([span(state, pieces.status(agent).style), pieces.activity(agent, room - len(state))])
-    if control:
-        pressing.append([control])
-    elif warning and pieces.colour(agent, board):
-        pressing.append([warning])
-    progress = span(f"{agent.tasks.done}/{agent.tasks.total} tasks" if agent.tasks else "", "dim")
-    about = [spread([label, title], [progress], room)] if title.text else []
-    if not (agent.attention or agent.held) and (doing := pieces.activity(agent, room - len(label.text))).text:
-        line = [span(doing.text, "dim")]
-        if about and room - length([label, title, progress]) >= 30:  # then both fit on one line
-            doing = pieces.activity(agent, room - length([label, title, progress]) - 4)
-            about = [spread([label, title, span(f" · {doing.text}", "dim")], [progress], room)]
-        else:
-            about.append(line if about else [label, *line])
-    quiet = [[warning]] if warning and not control and not pieces.colour(agent, board) else []
-    return [*pressing, *about, *quiet]
+    label = "" if Cell.ENGINE in columns else pieces.provider_label(agent)
+    about = span(" · ".join(filter(None, (label, "" if Cell.TITLE in columns else agent.title))), "dim")
+    warning, control = pieces.warning_line(agent, board, room), pieces.control_line(agent)
+    is_loud, waits = bool(pieces.colour(agent, board)), bool(agent.attention or agent.held)
+    news = [[line] for line in (control or (warning if is_loud else None),) if line]
+    if waits and Cell.STATUS not in columns:
+        state = span(pieces.status_words(agent, board.now), pieces.status(agent).style)
+        if most > 1:  # what it wants gets a whole line
+            return [[state, span(" · ", "dim"), about], [pieces.activity(agent, room)]]
+        return [[state, span(" · ", "dim"), pieces.activity(agent, room - len(state.text) - 3)]]
+    if waits:
+        return [[pieces.activity(agent, room)], *news][:most]
+    progress = f"{agent.tasks.done}/{agent.tasks.total} tasks" if agent.tasks else ""
+    quiet = (warning.text[0] if width < 100 else warning.text) if warning and not is_loud else ""
+    right = [span("  ".join(filter(None, (progress, quiet))), "dim")]
+    if Cell.STATUS in columns:  # then one line holds both
+        left = clip([about], max(room // 2 - 4, room - length(right) - len(agent.tool) - 4) if agent.tool else room)
+        doing = pieces.activity(agent, room - length(left) - length(right) - 4).text
+        return [*news, spread([*left, span(" · " * bool(about.text and doing) + doing, "dim")], right, room)][:most]
+    doing = pieces.activity(agent, room).text
+    return [*news, spread([about], right, room), *[[span(doing, "dim")]] * bool(doing)][: min(2, most)]
 
 
 def row(agent: AgentView, board: Board, width: int, height: int = 1, selected: bool = False) -> list[Line]:
-    words = _words(agent, board, width)[: height - 1] if height > 1 else []
-    lines = [_figures(agent, board, width), *([span("  "), *line] for line in words)]
-    lines += [[]] * (height - len(lines))
-    if not selected:
-        return [[span(" "), *fit(line, width - 1)] for line in lines]
-    return [list(Segment.apply_style([span("▌", "cyan"), *fit(line, width - 1)], SELECTED)) for line in lines]
+    words = _words(agent, board, width, height - 1) if height > 1 else []
+    lines = [
+        fit(_figures(agent, board, width, not words), width - 1),
+        *(fit([span("  "), *clip(line, width - _INDENT - 1)], width - 1) for line in words),
+    ]
+    if selected:
+        lines = [list(Segment.apply_style([span("▌", "cyan"), *line], SELECTED)) for line in lines]
+    else:
+        lines = [[span(" "), *line] for line in lines]
+    return lines + [[]] * (height - len(lines))

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
+from pitboard.board import attending
 from pitboard.board.arrangement import Arrangement, waiting
 from pitboard.board.model import AgentView
 from pitboard.support import text
@@ -21,7 +22,7 @@ from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 
 ENDED_COUNTS = (5, 100, 0)
-_SOMETIMES = ("open", "cancel_rotation", "next_waiting", "set_up", "demo")  # actions that come and go
+_SOMETIMES = ("open", "cancel_rotation", "next_waiting", "mark_seen", "set_up", "demo")  # actions that come and go
 _NARROWEST, _SHORTEST = 24, 6
 
 
@@ -29,12 +30,13 @@ class BoardScreen(AgentKeys):
     ALLOW_SELECT = False  # a click selects an agent, and two open it
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "next_waiting", "next", tooltip="Select the next agent that waits for you"),
+        GO_TO,
         Binding("enter", "open", "open", tooltip="Open the session in detail"),
         HAND_OFF,
         CANCEL,
         Binding("i", "set_up", "set up", tooltip="Install the hooks and the status line"),
         Binding("d", "demo", "demo", tooltip="Watch simulated agents"),
-        GO_TO,
+        Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you have seen it"),
         Binding("w", "why", "why", tooltip="Where the plan went"),
         Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
         Binding("f", "search", "find", tooltip="Search what was said and done, in every log"),
@@ -86,6 +88,8 @@ class BoardScreen(AgentKeys):
         board = self.monitor.board
         if action in ("set_up", "demo"):
             return board.needs_setup if action == "set_up" else not board.has_history and not board.agents
+        if action == "mark_seen":
+            return bool((agent := self.agent) and agent.attention)
         if action == "next_waiting":
             return bool(waiting(self._shown))
         return super().check_action(action, parameters)
@@ -183,6 +187,9 @@ class BoardScreen(AgentKeys):
     def _open(self, agent: AgentView) -> None:
         from pitboard.tui.screens.session import SessionScreen
 
+        if agent.attention and not agent.attention.blocks:  # to open it is to look at it
+            with self.acting():
+                attending.mark_seen(self.monitor.workspace.home, agent)
         self.app.push_screen(SessionScreen(agent))
 
     def action_why(self) -> None:

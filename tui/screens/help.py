@@ -17,13 +17,20 @@ _ELSEWHERE = {
     "drag": "Select text on a page; ctrl+c copies it",
 }
 _MARKS = {
+    "◆": "It waits for a permission or an answer",
+    "■": "It has stopped on an error or a limit",
+    "✓": "It has finished since you last looked",
+    "‖": "Pitboard holds it before its next call",
+    "● ○": "Working, and idle",
     "~": "Estimated or inferred. Other figures were reported by the agent's own tool",
     "?": "Unknown",
-    "▲": "Near a budget or a plan limit, or past it",
+    "▲": "Red: a budget is spent and a handoff saves real money soon, or the plan is nearly spent. Amber: nearly so",
+    "△": "A budget is near or spent, but a handoff would save little",
     "↻": "A rotation is under way",
     "›": "What a guard did, or advises",
     "context": "Tokens that each call re-reads, of the model's whole window",
     "calls": "Main-thread calls since the last rotation or compaction, against the budget",
+    "lately": "The tools that it used last, the latest first; ✗ marks one that failed",
     "burn": "Over the last 30 minutes, with subagents: share of the plan's short window, and API prices",
 }
 
