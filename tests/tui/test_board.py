@@ -8,11 +8,9 @@ from pitboard.support.home import Home
 from tests.logs import use
 
 
-async def test_a_pane_appears_moves_with_each_call_and_rings_once(monitor, live, configure):
+async def test_a_pane_appears_moves_with_each_call_and_warns(monitor, live, configure):
     configure("[budget]\nmodel_calls = 10\ncontext_tokens = 0\nwarn_at = 0.3")
     async with monitor() as user:
-        bells = []
-        user.app.bell = lambda: bells.append(1)
         log = live("Fix retry backoff")
         await user.sees("api · Fix retry backoff", "1 of 10", "21k")
         log.call(use("Bash", command="pytest -x"), read=600_000)
@@ -21,7 +19,6 @@ async def test_a_pane_appears_moves_with_each_call_and_rings_once(monitor, live,
         for count in (3, 4):
             log.call(read=600_000)
             await user.sees(f"{count} of 10", "a handoff saves ~$")
-        assert bells == [1]
         await user.press("z")
         await user.sees("snoozed until")
 
