@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -72,7 +73,10 @@ def test_screen_inside_tmux(rig, tmux, program, agent):
     (rig.root / "screenrc").write_text(
         f"startup_message off\nscreen {shlex.join(agent)}\nscreen sh -c 'echo Another; cat'\n"
     )
-    pane = rig.open("screen", "-c", str(rig.root / "screenrc"))
+    # screen gives its terminals to the group tty, which the namespace of scripts/offline lacks.
+    confined = sys.platform == "linux" and Path("/proc/self/gid_map").read_text().split()[2] == "1"
+    prefix = ("unshare", "--map-user=0", "--map-group=tty") if confined else ()
+    pane = rig.open(*prefix, "screen", "-c", str(rig.root / "screenrc"))
     pane.wait_for("Another")
     assert go(rig) == ""
     pane.wait_for("I am the agent")
@@ -86,7 +90,12 @@ def test_kitty(rig, program, agent):
 
     def focused():
         frames = json.loads(rig.run("kitty", "@", "--to", socket, "ls").stdout or "[]")
-        return [tab["title"] for frame in frames for tab in frame["tabs"] if tab.get("is_active") or tab["is_focused"] or tab.get("is_active_tab")]
+        return [
+            tab["title"]
+            for frame in frames
+            for tab in frame["tabs"]
+            if tab.get("is_active") or tab["is_focused"] or tab.get("is_active_tab")
+        ]
 
     quiet, socket = subprocess.DEVNULL, f"unix:{rig.root}/kitty"
     screen = subprocess.Popen(
