@@ -176,26 +176,25 @@ def test_at_the_plan_limit_claude_codes_own_continuation_is_left_alone(rig):
 def test_three_automatic_rotations_in_a_row_with_the_monitor_closed(rig, where):
     rig.configure('[budget]\nmodel_calls = 4\ncontext_tokens = 0\naction = "rotate"\n')
     set_up(rig, plugin=True)
-    left = iter(range(13))
 
     def respond(request):
         if ASK in request.news:
             return say(HANDOFF)
-        size = 300_000 * sum(message["role"] == "assistant" for message in request.body["messages"])
-        step = next(left, None)
-        return say("ALL-DONE" if step is None else bash(f"echo step {step}"), cache_read=min(900_000, 10_000 + size))
+        has_grown = any(message["role"] == "assistant" for message in request.body["messages"])
+        reply = "ALL-DONE" if len(forks(rig)) == 3 else bash("echo step")
+        return say(reply, cache_read=600_000 if has_grown else 10_000)
 
     rig.mock.respond = respond
     agent = start(rig, where)
     agent.submit("FIRST-REQUEST do it all")
-    wait(lambda: len(calls(rig)) == 14, 120, agent.screen)
+    wait(lambda: len(forks(rig)) == 3 and RESUME in rig.mock.served()[-1].news, 120, agent.screen)
     assert_quiet(rig)
     fresh = [request for request in calls(rig) if RESUME in request.news]
-    assert len(fresh) == len(forks(rig)) == 3 and len(calls(rig)) == 14
+    assert len(fresh) == 3
     for request in fresh:
         assert_rotated(request, calls(rig)[0].session)
         assert "FIRST-REQUEST" in request.text
-    assert len(sessions(rig)[0]["rotations"]) == 3
+    assert [link["cause"] for link in sessions(rig)[0]["rotations"]] == ["model_calls"] * 3
 
 
 def test_a_review_holds_the_agent_and_a_cancel_lets_it_go_on_untouched(rig):
