@@ -22,7 +22,7 @@ from tests.e2e.rotating import (
     until,
     until_idle,
 )
-from tests.rig.driver import wait
+from tests.rig.driver import CLI, wait
 from tests.rig.mock_api import bash, plan_spent, say, tool
 
 pytestmark = pytest.mark.usefixtures("tmux")
@@ -286,3 +286,46 @@ def test_a_single_headless_run_is_measured_but_never_stopped(rig):
     results = [line for line in rig.headless("work").splitlines() if json.loads(line)["type"] == "result"]
     assert len(results) == 1 and "THE-RESULT" in results[0] and not forks(rig)
     assert rig.pitboard("status", "--json")["plan"]
+
+
+def test_a_task_is_not_stranded_where_the_host_has_closed_its_input(rig):
+    gate = gated(rig)
+    set_up(rig, plugin=True)
+    host = start(rig, "host")
+    session = begin(rig, host, say(gate), say("THE-RESULT"))
+    host.process.stdin.close()
+    rotate_while_busy(rig, session)
+    host.process.wait(60)
+    wait(lambda: "THE-RESULT" in [message.get("result") for message in host.heard], explain=host.screen)
+
+
+def test_a_background_session_is_rotated(rig):
+    rig.mock.script(say(gated(rig)))
+    set_up(rig, plugin=True)
+    assert "backgrounded" in rig.run(CLI, "--bg", "OLD-PROMPT work").stdout
+    session = wait(lambda: calls(rig))[0].session
+    wait(lambda: any(shown["calls_since_rotation"] for shown in sessions(rig)))
+    rotate_while_busy(rig, session)
+    assert_rotated(wait(lambda: [request for request in calls(rig) if RESUME in request.news])[0], session)
+
+
+def test_plan_mode_stays_and_rewind_brings_the_history_back(rig):
+    set_up(rig, plugin=True)
+    pane = start(rig, "terminal", "--permission-mode", "plan")
+    session = begin(rig, pane, say("OLD-ANSWER"))
+    until_idle(rig)
+    pane.submit("SECOND")
+    served(rig, pane, "SECOND")
+    rig.pitboard("handoff", session, "--wait")
+    until_idle(rig)
+    pane.wait_for("plan mode on")
+    pane.submit("/rewind")
+    pane.wait_for("(current)")
+    wait(lambda: "❯ SECOND" in pane.screen().rpartition("Rewind")[2] or pane.press("Up"), explain=pane.screen)
+    pane.press("Enter")
+    pane.wait_for("Restore conversation")
+    pane.press("Enter")
+    pane.wait_for("❯\xa0SECOND")
+    pane.submit(" AGAIN")
+    again = served(rig, pane, "AGAIN")
+    assert "OLD-ANSWER" in again.text and "NEW-MARKER" not in again.text

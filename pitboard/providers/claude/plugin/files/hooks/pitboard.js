@@ -162,7 +162,7 @@ async function whileIdle($) {
 }
 
 function compact($) {
-  if (swap.begun) return
+  if (!swap || swap.begun) return
   swap.begun = true
   $.command // $.session.compact() would skip our own hook, and pay for a summary
     .run({ command: "compact", args: OUR_COMPACTION })
@@ -243,8 +243,13 @@ export function register(on) {
   on("turn.step", async function* ($, e, next) {
     const step = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
     const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "step", step }, next.signal)
-    if (!e.agentId && (isDue(swap) || isDue(order))) {
+    if (!e.agentId && isDue(order) && !swap?.begun) {
+      // Queued before the turn is ended, since it can be refused: a host may have closed its input, for one.
       swap ??= { ...order }
+      $.clock.after(0, () => compact($))
+      await $.process.run(["sleep", "0.3"])
+    }
+    if (!e.agentId && isDue(swap)) {
       swap.stopped = true
       swap.situation = e.index === 0 ? "prompt" : (swap.situation ?? "task")
       await $.turn.abort({ turnId: e.turnId }) // unlike an ordinary end, this wakes no Stop hook and no goal
