@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import conversation, corpus, hooks, load, monitor, plugin, reports, scale
+from benchmarks import conversation, corpus, hooks, load, monitor, plugin, readers, reports, scale
 from benchmarks.bench import Bench
 
-_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "conversation", "scale")
+_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "conversation", "readers", "scale")
 
 
 def main() -> int:
@@ -31,6 +31,7 @@ def main() -> int:
             "monitor": lambda: monitor.measure(bench, day=True),
             "load": lambda: load.measure(bench),
             "conversation": lambda: conversation.measure(bench),
+            "readers": readers.measure,
             "scale": lambda: scale.measure(bench, Bench(folder / "large")),
         }
         missed = False

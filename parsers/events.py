@@ -53,6 +53,7 @@ class Activity(StrEnum):
     WORKING = "working"
     IDLE = "idle"
     ASKING = "asking"
+    CLOSED = "closed"  # its program has exited
 
 
 class Owner(NamedTuple):

@@ -17,14 +17,15 @@ _SETTLING_NS = 10**9
 
 
 class Stamp(NamedTuple):
-    """Differs whenever a log's content may."""
+    """Differs whenever a session's lines may."""
 
     inode: int = 0
     mtime_ns: int = 0
-    appended: int = 0  # its size, if it only grows at its end
+    size: int = 0
+    lines: bytes = b""  # of a log that changes in place, whose file says nothing of one session
 
     def has_grown_from(self, earlier: "Stamp") -> bool:
-        return self.inode == earlier.inode and self.appended > earlier.appended
+        return self.inode == earlier.inode and self.size > earlier.size and self.lines.startswith(earlier.lines)
 
 
 def part_of(file: str, session: str) -> str:
@@ -46,12 +47,14 @@ def last_change_ns(file: str, status: os.stat_result) -> int:
 
 
 def stamp_of(log: Format, path: str) -> Stamp:
-    """For a session's path, of any format."""
-    try:
-        status = os.stat(file := file_and_part(path)[0])
-    except FileNotFoundError:  # it may have been compressed
-        return Stamp()
-    return Stamp(status.st_ino, last_change_ns(file, status), 0 if in_place(log, path) else status.st_size)
+    """For a session's path, of any format. Raises OSError."""
+    if reader := in_place(log, path):
+        lines = _current_lines(reader, path)
+        return Stamp(size=len(lines), lines=lines)
+    if not os.path.exists(path):
+        return Stamp()  # it may have been compressed
+    status = os.stat(path)
+    return Stamp(status.st_ino, status.st_mtime_ns, status.st_size)
 
 
 def in_place(log: Format, path: str) -> InPlace | None:
@@ -61,7 +64,7 @@ def in_place(log: Format, path: str) -> InPlace | None:
 def open_as_lines(log: Format, path: str) -> BinaryIO:
     """A session's records, a line each, whatever its format."""
     reader = in_place(log, path)
-    return io.BytesIO(_as_lines(reader, path, stamp_of(log, path))) if reader else open_log(path)
+    return io.BytesIO(_current_lines(reader, path)) if reader else open_log(path)
 
 
 def tool_record(log: Format, path: str, position: int, tool_id: str) -> Json:
@@ -72,6 +75,11 @@ def tool_record(log: Format, path: str, position: int, tool_id: str) -> Json:
         return next(records(file), {})
 
 
+def _current_lines(reader: InPlace, path: str) -> bytes:
+    status = os.stat(file := file_and_part(path)[0])
+    return _as_lines(reader, path, (status.st_ino, status.st_size, last_change_ns(file, status)))
+
+
 @lru_cache(maxsize=1)  # a screen reads one session's records again and again
-def _as_lines(reader: InPlace, path: str, stamp: Stamp) -> bytes:
+def _as_lines(reader: InPlace, path: str, version: tuple[int, ...]) -> bytes:
     return reader.as_lines(path)

@@ -100,7 +100,7 @@ class EventLogParser(Parser):
         elif name == "context_cleared":
             self._epochs[owner.thread] = self._epochs.get(owner.thread, 0) + 1
         elif name == "shutdown":
-            self._stop(owner)
+            self._stop(owner, Activity.CLOSED)
             rest = list(self._totals.end(mapping(data.get("modelMetrics"))))
             for model, tokens in () if state.get("itemised") else rest:
                 call = Call(f"copilot:{record['id']}:{model}", *owner, model, *tokens, 0, 0, stop="end_turn", counts=0)

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
+from operator import itemgetter
+from typing import NamedTuple
 
 import orjson
 
@@ -9,7 +12,6 @@ from pitboard.parsers.base import HeldSession, Json, mapping, number, string
 from pitboard.parsers.events import ToolKind
 from pitboard.parsers.in_place import file_and_part, part_of
 from pitboard.parsers.opencode.database import (
-    Database,
     Message,
     Part,
     messages,
@@ -25,41 +27,64 @@ from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tool_requests import ToolRequest
 
 _MOST_OPEN = 200
+_UNSETTLED = 4  # the latest messages, whose parts may yet change
 _REFUSED = "The user rejected permission"
 _FEEDBACK = "with the following feedback: "
 
 
+class _Written(NamedTuple):
+    """One message's lines, each with its time, and what the next message needs to know of it."""
+
+    lines: list[tuple[float, bytes]]
+    until: float
+    user_ran: bool = False  # the reply that follows is the user's own shell command
+    is_cut: bool = False  # at a part that is still arriving
+
+
 def as_lines(path: str) -> bytes:
+    """In order of time, up to the first part that is still being written."""
     file, session = file_and_part(path)
     with opened(file) as database:
         if not (row := session_row(database, session)):
             raise FileNotFoundError(2, "OpenCode no longer has this session", path)
-        records = [{"folder": string(row["directory"])}, *_records(database, session)]
-    if undone := string(parsed(row.get("revert")).get("messageID")):  # its rows stay until the next prompt
-        records.append({"undo": undone})
-    return b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
+        every = messages(database, "session_id = ? ORDER BY time_created, id", session)
+        newest_reply = next((message for message in reversed(every) if message.is_reply), None)
+        lines, last, kept = [(0.0, _line({"folder": string(row["directory"])}))], _Written([], 0.0), _settled(path)
+        for index, message in enumerate(every):
+            key = message.id, message.updated, last.until
+            last = kept.get(key) or _write(message, parts(database, message.id), last, message is newest_reply)
+            lines += last.lines
+            if last.is_cut:
+                lines = [line for line in lines if line[0] <= last.until]
+                break
+            if index < len(every) - _UNSETTLED:
+                kept[key] = last
+    undone = string(parsed(row.get("revert")).get("messageID"))  # its rows stay until the next prompt
+    return b"".join([*(line for _, line in sorted(lines, key=itemgetter(0))), _line({"undo": undone}) * bool(undone)])
 
 
-def _records(database: Database, session: str) -> list[Json]:
-    """In order of time, up to the first part that is still being written."""
-    every = messages(database, "session_id = ? ORDER BY time_created, id", session)
-    newest_reply = next((message for message in reversed(every) if message.is_reply), None)
-    records: list[Json] = []
-    at, user_ran = 0.0, False
-    for message in every:
-        its_parts, at = parts(database, message.id), max(at, message.created)
-        if not message.is_reply:
-            records += _user_records(message, its_parts, at)
-            user_ran = any(part.data.get("text") == USER_RAN for part in its_parts)
-            continue
-        for part in its_parts:
-            at = max(at, part.created)
-            if message is newest_reply and message.is_open and _is_arriving(part.data):
-                return sorted((record for record in records if record["at"] <= at), key=lambda record: record["at"])
-            records += _reply_records(message, part, at, user_ran)
-        if was_interrupted(message.data):
-            records.append({"at": max(at, seconds(mapping(message.data.get("time")).get("completed"))), "stop": True})
-    return sorted(records, key=lambda record: record["at"])
+@lru_cache(maxsize=2)
+def _settled(path: str) -> dict[tuple[str, float, float], _Written]:
+    """The older messages of the sessions that were read last, so that following one costs only its news."""
+    return {}
+
+
+def _line(record: Json) -> bytes:
+    return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _write(message: Message, its_parts: list[Part], before: _Written, is_newest_reply: bool) -> _Written:
+    at, is_cut = max(before.until, message.created), False
+    records = [] if message.is_reply else list(_user_records(message, its_parts, at))
+    for part in its_parts if message.is_reply else ():
+        at = max(at, part.created)
+        if is_cut := is_newest_reply and message.is_open and _is_arriving(part.data):
+            break
+        records += _reply_records(message, part, at, before.user_ran)
+    if was_interrupted(message.data):
+        records.append({"at": max(at, seconds(mapping(message.data.get("time")).get("completed"))), "stop": True})
+    user_ran = any(part.data.get("text") == USER_RAN for part in its_parts)
+    return _Written([(record["at"], _line(record)) for record in records], at, user_ran, is_cut)
 
 
 def _is_arriving(part: Json) -> bool:

@@ -132,6 +132,7 @@ def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool,
     if presence and presence.state:
         return _REGISTERED[presence.state], False
     silence = now - (row.last_at or 0)
+    known_gone = known_gone or row.activity == Activity.CLOSED
     if not presence and (known_gone or silence > GONE_SECONDS):
         return ENDED, not known_gone
     if row.activity == Activity.ASKING:

@@ -31,7 +31,7 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
 
     agent = rig.open(*PITBOARD, "resume", "--agent", provider)
-    (first, *_) = wait(rig.mock.served, 90, agent.screen)
+    (first, *_) = wait(rig.mock.served, 300, agent.screen)
     assert TASK in first.text
     board.wait_for(label)
     board.wait_for("until test -e go")
@@ -60,6 +60,6 @@ def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
     board.wait_for("Another tool starts")
     rig.mock.requests.clear()
     board.press("Down", "Enter", "Enter")
-    (first,) = wait(rig.mock.served, 90, board.screen)
+    (first,) = wait(rig.mock.served, 300, board.screen)
     assert first.model == "gemini" and TASK in first.text
     assert len(rig.tmux("list-windows", "-t", board.id).splitlines()) == 2

@@ -98,7 +98,7 @@ def activities(workspace, log):
 
 def test_copilot_shows_approvals_questions_and_the_end_of_a_turn(workspace):
     log = next(install("copilot-1.0.102-fork").glob("session-state/45*/events.jsonl"))
-    assert activities(workspace, log) == "idle " + "working asking working idle " * 3 + "working idle"
+    assert activities(workspace, log) == "idle " + "working asking working idle " * 3 + "working idle closed"
 
 
 def test_gemini_is_idle_after_a_refusal(workspace):
