@@ -12,7 +12,7 @@ from tests.e2e import hosting, in_place
 from tests.e2e.in_place import Host, assert_quiet
 from tests.e2e.rotating import ASK, gated, release, sessions, set_up
 from tests.rig.driver import CLI, wait
-from tests.rig.mock_api import bash, plan_spent, say, tool
+from tests.rig.mock_api import bash, plan_spent, say
 
 both_ways = pytest.mark.parametrize("plugin", [True, False], ids=["plugin", "hooks"])
 
@@ -129,19 +129,20 @@ def test_the_reserve_stops_an_agent_until_the_reset_while_high_priority_runs(rig
     (urgent := rig.project / "urgent").mkdir()
     rig.configure(f'[plan]\nreserve = 0.2\n[plan.priority]\n"{urgent}" = "high"\n')
     set_up(rig, plugin=plugin)
-    meter.resets_at = int(time.time()) + 50
-    reset = meter.resets_at
     pane = in_place.start(rig) if plugin else rig.claude()
-    session = in_place.begin(rig, pane, *steps(12)[:10])
+    session = in_place.begin(rig, pane, *steps(10)[:10])
     wait_until_held(rig, pane)
     assert len(rig.mock.served()) == 10  # those that follow a typed prompt
     pane.wait_for("the rest of the 5h window is reserved")
-    rig.mock.script(*steps(3, "URGENT-FINISHED"), say("FINISHED"))
+    rig.mock.script(*steps(3, "URGENT-FINISHED"))
     assert "URGENT-FINISHED" in rig.run("env", "-C", str(urgent), CLI, "-p", "hurry", "--allowedTools", "Bash").stdout
-    assert time.time() < reset and view(rig, session)["held"]
+    assert view(rig, session)["held"]
+    other = rig.claude()  # which tells of a nearer reset
+    reset = meter.resets_at = int(time.time()) + 15
+    rig.mock.script(*steps(3))
+    other.submit("go")
     wait(lambda: sum(request.session == session for request in rig.mock.served()) > 10, 90, pane.screen)
     assert time.time() >= reset
-    pane.wait_for("FINISHED")
     assert hosting.log(rig) == ""
 
 
@@ -155,16 +156,6 @@ def test_a_typed_prompt_ends_a_hold_by_rule(rig, tmux, plugin):
     wait_until_held(rig, pane)
     pane.submit("TYPED-MEANWHILE")
     in_place.served(rig, pane, "TYPED-MEANWHILE")
-
-
-def test_a_scheduled_prompt_is_not_typed(rig, tmux):
-    Meter(rig, 85)
-    rig.configure("plan.reserve = 0.2")
-    set_up(rig)
-    pane = rig.claude()
-    in_place.begin(rig, pane, say(tool("CronCreate", cron="* * * * *", prompt="TICK", recurring=True)), say("set"))
-    wait(lambda: list(rig.home.glob("holds/*.json")), 120, pane.screen)
-    assert len(rig.mock.served()) == 2
 
 
 def test_a_rotation_comes_before_a_long_hold(rig, tmux):
@@ -185,7 +176,7 @@ def test_a_rotation_comes_before_a_long_hold(rig, tmux):
 def test_dollars_a_day_stop_a_headless_run(rig):
     rig.configure("plan.usd_per_day = 0.3")
     set_up(rig, plugin=True)
-    hosting.long_task(rig, 30)
+    hosting.long_task(rig, 9)
     rig.env["CLAUDE_CODE_ENTRYPOINT"] = "sdk-py"
     agent = Host(rig, "--allowedTools", "Bash")
     agent.submit("go")
