@@ -10,6 +10,7 @@ from pitboard.ledger.links import Link
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
 from pitboard.support.config import Config
+from pitboard.support.priority import Priority
 from pitboard.terminals.address import TerminalAddress
 from pitboard.usage.budgets import BudgetStatus, ContextUsage
 from pitboard.usage.plan import PlanMeter
@@ -54,14 +55,6 @@ class FinishedTool(NamedTuple):
     id: str
     words: str
     failed: bool
-
-
-class Priority(StrEnum):
-    """Who waits first when the plan is short."""
-
-    HIGH = "high"
-    NORMAL = "normal"
-    LOW = "low"
 
 
 class Held(NamedTuple):

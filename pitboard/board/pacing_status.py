@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pitboard.board.holding import why_not
-from pitboard.board.model import ENDED, WORKING, AgentView, Board, Held, Priority
+from pitboard.board.model import ENDED, WORKING, AgentView, Board, Held
 from pitboard.control import processes
 from pitboard.control.pacing import accounts, records, wording
 from pitboard.control.pacing.decision import HoldReason
@@ -39,7 +39,7 @@ def _of_agent(home: Home, board: Board, agent: AgentView, holds: list[tuple[Hold
         held = Held(hold.since, f"{wording.why_and_until(hold, now)}; {wording.RELEASE_KEY}")
     if holds and not holds[-1][1] and now - holds[-1][0].checked_at < _CUT_SHORT_SECONDS:
         notes = (*notes, "a hold was cut short: Esc was pressed, or its holder died and the agent went on")
-    priority = Priority(priority_of(chosen.priority, board.config.plan, agent.cwd))
+    priority = priority_of(chosen.priority, board.config.plan, agent.cwd)
     return agent._replace(priority=priority, held=held, notes=notes)
 
 

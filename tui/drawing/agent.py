@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
-from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board, Priority
+from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
 from pitboard.control.rotation.state import Method, Stage
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
+from pitboard.support.priority import Priority
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
 from pitboard.usage.budgets import BudgetName
 from pitboard.usage.severity import HORIZON, Severity, saving_words
