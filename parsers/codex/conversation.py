@@ -26,7 +26,8 @@ def _telling_text(call: Json) -> str:
     if commands := script_commands(source):
         return "; ".join(command for command, _ in commands)
     waits = call.get("name") in ("wait", "write_stdin") or "tools.write_stdin(" in source
-    return "(waits for a running command)" if waits else tool_text(call)
+    named = string(arguments_of(call).get("task_name") or arguments_of(call).get("query"))
+    return "(waits for a running command)" if waits else named or tool_text(call)
 
 
 def _patch(call: Json) -> str:

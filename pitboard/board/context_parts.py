@@ -79,6 +79,7 @@ class ContextParts(NamedTuple):
     size: int  # as the last call measured it
     parts: list[ContextPart]  # estimates, which add up to the size
     heaviest: list[Item]
+    tokens_of: dict[Entry, float]  # a tool call with its result
 
     def by_kind(self) -> list[tuple[ContextKind, int]]:
         """The largest first."""
@@ -107,9 +108,12 @@ def context_parts(
     heaviest = nlargest(_HEAVIEST, (i for i in items if i.kind is not ContextKind.OTHER), key=lambda item: item.tokens)
     rebuilt = {detail.calls[rebuild.index].id for rebuild in detail.rebuilds}
     _price(heaviest, calls, first, rebuilt, prices)
-    return ContextParts(
-        calls[-1].context, _parts(items, calls[-1].context, fixed), [i for i in heaviest if i.tokens >= 1]
-    )
+    tokens_of: dict[Entry, float] = {}
+    for item in items:
+        if item.entry:
+            tokens_of[item.entry] = tokens_of.get(item.entry, 0) + item.tokens
+    size = calls[-1].context
+    return ContextParts(size, _parts(items, size, fixed), [item for item in heaviest if item.tokens >= 1], tokens_of)
 
 
 def _estimate(characters: int) -> float:

@@ -30,13 +30,14 @@ def largest_result(view: SessionView) -> list[Node]:
 
 
 def path_to(view: SessionView, match: Match) -> list[Node]:
-    """A prompt that was logged as it waited is shown where it was delivered, which is the next one in the log."""
+    """A record that the view leaves out, such as a prompt as it waited, leads to the next of its kind."""
     found: list[Node] = []
     for holders, entry in _every_entry(view):
         for part in filter(None, (entry, entry.result)):
             if part.place == match.place and part.kind is match.kind:
                 return [*holders, entry]
-            is_delivery = match.kind is StepKind.QUEUED_PROMPT and part.place > match.place and part.is_prompt
-            if not found and (part.place == match.place or is_delivery):
+            is_alike = part.is_prompt if match.kind is StepKind.QUEUED_PROMPT else part.kind is match.kind
+            is_later = part.place.path == match.place.path and part.place.position > match.place.position
+            if not found and (part.place == match.place or (is_alike and is_later)):
                 found = [*holders, entry]
     return found

@@ -121,12 +121,12 @@ class _OneSession:
         return self._read(thread, self.threads[thread].path)
 
     def starts(self) -> list[TaskStart]:
-        prompts, asked = [], ""
+        prompts, before = [], None
         for entry in self.entries:
             if entry.kind is StepKind.PROMPT:
-                prompts.append(TaskStart(entry.at, entry, asked))
+                prompts.append(TaskStart(entry.at, entry, before))
             if entry.kind in (StepKind.PROMPT, StepKind.REPLY, StepKind.TOOL_CALL):
-                asked = entry.closing
+                before = entry
         return prompts or [TaskStart(mark.at, None) for mark in self._marks]
 
     def runs(self) -> list[LaunchedSubagent]:

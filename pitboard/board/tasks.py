@@ -23,7 +23,7 @@ _AT = attrgetter("at")
 class TaskStart(NamedTuple):
     at: float
     prompt: Entry | None  # None until the log has been read, and once it has gone
-    follows: str = ""  # the end of the reply before it
+    follows: Entry | None = None  # the reply before it, or a prompt that got none
 
 
 class LaunchedSubagent(NamedTuple):
@@ -52,16 +52,18 @@ class SessionTask(NamedTuple):
     at: float
     seconds: float
     prompt: Entry | None
-    follows: str
+    follows: Entry | None
     main: MainWork
     spend: Spend  # with subagents and side calls
     entries: Sequence[Entry]
     subagents: list[LaunchedSubagent]
 
     @property
-    def question(self) -> str:
-        """What the agent had just asked, without which a short prompt says little."""
-        return text.one_line(mask(closing_question(self.follows)).replace("**", ""))
+    def refers_to(self) -> str:
+        """The question or the unanswered prompt before it, without which a terse prompt says little."""
+        if not self.follows or self.follows.is_prompt:
+            return self.follows.words() if self.follows else ""
+        return text.one_line(mask(closing_question(self.follows.closing)).replace("**", ""))
 
     @property
     def rebuild_cause(self) -> str:

@@ -130,6 +130,9 @@ class Outline:
             return
         if kind is StepKind.TOOL_CALL:
             put_last(self._open, step.id, entry, _MOST_OPEN)
+        last = self.entries[-1] if self.entries else None
+        if last and kind is last.kind is StepKind.THINKING and last.opening and text.startswith(last.opening):
+            self.entries.pop()  # some logs repeat a thought each time that it grows
         self.entries.append(entry)
 
     def _take_oversized(self, steps: StepReader) -> None:

@@ -1,6 +1,7 @@
 """The lines of a conversation: a task, a step in it, a subagent, and a step's text."""
 
 import time
+from math import ceil
 
 from rich.segment import Segment
 
@@ -30,7 +31,7 @@ _DIFF = {"+": "green", "-": "red", "@": "dim"}
 def prompt_words(task: SessionTask, view: SessionView) -> Line:
     if prompt := task.prompt:
         words = span("undone: " * prompt.undone + prompt.words(), "dim" if prompt.undone else "")
-        question = task.question if prompt.size <= _TERSE else ""
+        question = task.refers_to if prompt.size <= _TERSE else ""
         return [words, span(f" ← {question}", "dim")] if question else [words]
     if not task.number:
         return [span("before the first prompt" if len(view.tasks) > 1 else "with no prompt in the log", "dim italic")]
@@ -38,8 +39,8 @@ def prompt_words(task: SessionTask, view: SessionView) -> Line:
 
 
 def _share(task: SessionTask, dearest: float, width: int) -> Segment:
-    full, eighths = divmod(round(8 * width * task.spend.cost.total / dearest) if dearest else 0, 8)
-    return span(("█" * full + " ▏▎▍▌▋▊▉"[eighths]).ljust(width)[:width], "cyan")
+    full, half = divmod(ceil(2 * width * task.spend.cost.total / dearest) if dearest else 0, 2)
+    return span(("━" * full + "╸" * half).ljust(width)[:width], "cyan")
 
 
 def _time_taken(seconds: float) -> str:
@@ -92,17 +93,20 @@ def causes_line(task: SessionTask, width: int) -> Line:
     return joined([span(f"{words} {text.dollars(usd)}", "dim") for words, usd in task.causes()], width)
 
 
-def entry_line(entry: Entry, cwd: str, width: int) -> Line:
+def entry_line(entry: Entry, view: SessionView, width: int) -> Line:
     mark, style = _MARKS.get(entry.kind, (f"{text.one_line(entry.name, 40) or entry.kind} ", "dim"))
     words, words_style = entry.words(), "dim" if style == "dim" else ""
+    if entry.kind in (StepKind.REPLY, StepKind.THINKING):
+        words = words.replace("** **", " · ").replace("**", "")
     if entry.kind is StepKind.SUMMARY:
         mark, words = ("↻ rotated, with this handoff", "") if entry.name == HANDOFF else (mark, "into this summary")
     size = (entry.size + (entry.result.size if entry.result else 0)) / text.CHARACTERS_PER_TOKEN
+    size = (view.context and view.context.tokens_of.get(entry)) or size  # from measured growth, where there is some
     right = [span(f"~{text.tokens(size)}", "yellow" if size >= _LARGE else "dim")] if size >= 100 else []
     if entry.kind is StepKind.TOOL_CALL:
         style = "red" if entry.failed else "blue"
         right = [span("failed ", "red")] * entry.failed + right
-        words = shortened(text.short_paths(words, cwd), width - len(mark) - length(right) - 1)
+        words = shortened(text.short_paths(words, view.cwd), width - len(mark) - length(right) - 1)
     return spread([span(mark, style), span(words, words_style)], right, width)
 
 

@@ -11,7 +11,7 @@ from pitboard.board.session_view import SessionView
 from pitboard.reports.layout import Column, FittedTable
 from pitboard.reports.rotation_savings import RotationSaving
 from pitboard.support import text
-from pitboard.tui.drawing.agent import control_line, engine, name, provider_label, status, status_words
+from pitboard.tui.drawing.agent import control_line, engine, name, status, status_words
 from pitboard.tui.drawing.chart import chart
 from pitboard.tui.drawing.context import (
     context_in_brief,
@@ -35,7 +35,7 @@ def title(agent: AgentView, view: SessionView | None, now: float, width: int) ->
     if view:
         tasks, calls = sum(task.number > 0 for task in view.tasks), view.spend.model_calls
         facts = [span(view.spend.cost_text, "bold"), span(text.count(tasks, "task")), span(text.count(calls, "call"))]
-        facts += [span(each, "dim") for each in (engine(agent), provider_label(agent), agent.branch, agent.short_id)]
+        facts += [span(each, "dim") for each in (engine(agent), agent.branch, agent.short_id)]
     lines.append(joined(facts, width))
     return [*lines, clip([control], width)] if (control := control_line(agent)) else lines
 

@@ -16,6 +16,7 @@ from pitboard.tui.widgets.rows_view import RowsView
 _MOST_SHOWN = 60_000  # characters of one text
 _MOST_COPIED = 1_000_000
 _INDENT = 2
+_FEW = 3
 
 _Texts = dict[tuple[Entry, Entry | None, int], list[Line]]  # by a step, its result and the width
 
@@ -59,10 +60,12 @@ class ConversationView(RowsView):
         return [key for key in self._opened if isinstance(key, str)]
 
     def show_view(self, view: SessionView) -> None:
-        had, self.view = len(self.view.tasks) if self.view else 0, view
+        had, self.view = len(self.view.tasks) if self.view and self.view.has_text else 0, view
         self._dearest = max((task.spend.cost.total for task in view.tasks), default=0)
-        if self.follows and len(view.tasks) > had:
+        if view.has_text and self.follows and len(view.tasks) > had:
             self._opened.add(view.tasks[-1].number)
+        elif view.has_text and not had and view.costliest and len(view.tasks) <= _FEW:
+            self._opened.add(view.costliest.number)  # rather than leave the screen empty
         self.redraw()
 
     def redraw(self) -> None:
@@ -134,7 +137,7 @@ class ConversationView(RowsView):
         if isinstance(node, LaunchedSubagent):
             return [lead, *conversation.subagent_line(node, width)]
         if isinstance(node, Entry):
-            return [lead, *conversation.entry_line(node, self.view.cwd, width)]
+            return [lead, *conversation.entry_line(node, self.view, width)]
         if role is RowRole.CAUSES:
             return [lead, *conversation.causes_line(node, width)]
         draw = conversation.task_figures if role is RowRole.FIGURES else conversation.task_line
