@@ -29,7 +29,7 @@ def at_cursor(user):
 async def test_the_first_screen_says_what_was_asked_what_cost_most_and_what_fills_the_context(monitor, log, width):
     async with monitor(width, 40) as user:
         await user.press("enter")
-        await user.sees("Mend the [/tmp/x]", "yes ← Shall I", "Costliest", "#2 Survey", "1 subagent", "fixed start")
+        await user.sees("Mend the [/tmp/x]", "yes ← Shall I", "Costliest", "#2: Survey", "1 subagent", "fixed start")
 
 
 async def test_a_task_opens_to_diffs_and_to_a_subagents_own_steps(monitor, log):

@@ -131,7 +131,7 @@ def _headline(task: SessionTask, view: SessionView) -> Line:
 def costliest_in_brief(view: SessionView, width: int) -> list[Line]:
     if not (task := view.costliest) or not task.spend.tokens:
         return []
-    title = [span("Costliest ", "bold cyan"), span(f"#{task.number} ", "dim"), *prompt_words(task, view)]
+    title = [span("Costliest ", "bold cyan"), span(f"#{task.number}: ", "dim"), *prompt_words(task, view)]
     causes = [[span(f"{words} ", "dim"), span(text.dollars(usd))] for words, usd in task.causes()]
     return [spread(title, _headline(task, view), width), *_flowed(causes, width, 2 if width < 60 else 1)]
 
@@ -140,6 +140,6 @@ def costliest_in_full(view: SessionView, width: int) -> list[Line]:
     if not (task := view.costliest) or not task.spend.tokens:
         return []
     asked = text.one_line("".join(part.text for part in prompt_words(task, view)), 3 * width - 30)
-    lines = [heading("Costliest task", width, _headline(task, view)), *wrap(asked, width, lead=f"#{task.number} ")]
+    lines = [heading("Costliest task", width, _headline(task, view)), *wrap(asked, width, lead=f"#{task.number}: ")]
     lines += [spread([span(f"  {words}", "dim")], [span(text.dollars(usd))], width) for words, usd in task.causes()]
     return lines + (wrap(f"Why rebuilt: {task.rebuild_cause}", width, "dim", "  ") if task.rebuild_cause else [])

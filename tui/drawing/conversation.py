@@ -3,6 +3,7 @@
 import time
 from math import ceil
 
+from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 
 from pitboard.board.session_view import SessionView
@@ -10,7 +11,7 @@ from pitboard.board.tasks import LaunchedSubagent, SessionTask
 from pitboard.handoff.entries import HANDOFF, Entry, WholeText
 from pitboard.parsers.steps import StepKind
 from pitboard.support import text
-from pitboard.tui.drawing.lines import FAINT, Line, clip, joined, length, shortened, span, spread, wrap
+from pitboard.tui.drawing.lines import FAINT, Line, joined, length, shortened, span, spread, wrap
 
 ROOMY = 72  # from this width a task takes one line, and below it two
 _WIDE = 92
@@ -117,13 +118,17 @@ def subagent_line(run: LaunchedSubagent, width: int) -> Line:
     return spread([name, span(text.one_line(child.description))], [calls, span(spend.cost_text)], width)
 
 
-def text_lines(whole: WholeText, width: int, style: str = "") -> list[Line]:
-    lines = []
-    for row in whole.text.strip("\n").split("\n"):
+def text_lines(whole: WholeText, width: int, style: str = "", is_prose: bool = False) -> list[Line]:
+    """Only prose breaks between words: that is slow, and a tool's text can have thousands of lines."""
+    lines: list[Line] = []
+    for row in whole.text.strip("\n").expandtabs(4).split("\n"):
         colour = _DIFF.get(row[:1], "") if whole.is_diff else style
-        is_short = len(row) <= width - 2 and row.isascii() and "\t" not in row  # wrapping is slow, and seldom needed
-        lines += [[span(row, colour)]] if is_short else wrap(row, width - 2, colour)
-    return [clip([span("│ ", FAINT), *line], width) for line in lines]
+        if is_prose and cell_len(row) > width - 2:
+            lines += wrap(row, width - 2, colour)
+        else:
+            lines += [[span(piece, colour)] for piece in chop_cells(row, width - 2) or [""]]
+    margin = span("│ ", FAINT)
+    return [[margin, *line] for line in lines]
 
 
 def result_heading(call: Entry) -> Line:

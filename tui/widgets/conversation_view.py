@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from pitboard.board.places import Node
@@ -53,6 +54,7 @@ class ConversationView(RowsView):
         self._opened: set[Hashable] = set()
         self._rows: list[TreeRow] = []
         self._texts: _Texts = {}
+        self._read = lru_cache(maxsize=32)(whole_text)  # or each change of width would read the log again
         self._dearest = 0.0
 
     @property
@@ -119,10 +121,11 @@ class ConversationView(RowsView):
         return self.view.subagent_entries.get(run.child.id, ()) if self.view else ()
 
     def _text(self, entry: Entry, width: int) -> list[Line]:
-        lines = conversation.text_lines(whole_text(entry, _MOST_SHOWN, self.sought), width)
+        is_prose = entry.kind is not StepKind.TOOL_CALL
+        lines = conversation.text_lines(self._read(entry, _MOST_SHOWN, self.sought), width, is_prose=is_prose)
         if entry.result:
             lines.append(conversation.result_heading(entry))
-            lines += conversation.text_lines(whole_text(entry.result, _MOST_SHOWN, self.sought), width, "dim")
+            lines += conversation.text_lines(self._read(entry.result, _MOST_SHOWN, self.sought), width, "dim")
         return lines
 
     def owner(self, row: int) -> int:
