@@ -1,7 +1,9 @@
 """Everything that the session view shows of an agent: figures from the ledger, and text from the logs that remain."""
 
+import os
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -22,6 +24,8 @@ from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
 from pitboard.usage import fixed_start
 from pitboard.usage.spend import Spend
+
+_SHORT = 5 << 20  # bytes, which take some 50 ms to read
 
 
 class SessionView(NamedTuple):
@@ -58,12 +62,13 @@ class SessionFollower:
     def refresh(
         self, workspace: Workspace, session: str, with_text: bool = True, subagents: Collection[str] = ()
     ) -> SessionView:
-        """Without text it reads only the ledger, which is quick however long the log."""
+        """Without text it reads only the ledger, which is quick however long the log. Short logs are always read."""
         if not self._builder or self._builder.prices is not workspace.prices:
             self._builder, self._sessions = TaskBuilder(workspace.prices), {}
         ids = dict.fromkeys([*(link.old for link in chain(workspace.ledger, session)), session])
         self._sessions = {each: self._sessions.get(each) or _OneSession(each) for each in ids}
         parts = list(self._sessions.values())
+        with_text = with_text or _are_short(workspace, ids)
         for part in parts:
             part.refresh(workspace, with_text)
         starts = [start for part in parts for start in part.starts()]
@@ -87,6 +92,13 @@ class SessionFollower:
             subagent_logs={span.path: key for p in parts for key, span in p.threads.items() if span.path},
             has_text=with_text,
         )
+
+
+def _are_short(workspace: Workspace, sessions: Collection[str]) -> bool:
+    with suppress(OSError):
+        rows = (queries.session(workspace.ledger, session) for session in sessions)
+        return sum(os.path.getsize(row.path) for row in rows if row and row.path) < _SHORT
+    return False
 
 
 class _OneSession:
