@@ -15,6 +15,7 @@ from operator import attrgetter
 import humanize
 
 from pitboard.control import processes
+from pitboard.control.rotation import records
 from pitboard.ledger import integrity, sources, stoppage
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
@@ -167,8 +168,10 @@ def _tmux() -> Verdict:
 
 def _running_sessions(home: Home) -> Verdict:
     everyone = (found for each in able_to(Ability.ROTATE) for root in each.homes() for found in each.running(root))
-    running = [found for found in everyone if found.interactive and found.process.is_running()]
-    known = {found: processes.load(home, found.process.pid) for found in running}
+    unborn = {rotation.new_session for rotation in records.every(home) if rotation.owes_handoff}  # no hook is due yet
+    alive = (found for found in everyone if found.interactive and found.process.is_running())
+    running = [found for found in alive if found.session not in unborn]
+    known = {found: processes.find(home, found.process.pid, found.session) for found in running}
     if early := [found for found, process in known.items() if not process or not process.wakeable]:
         names = ", ".join(f"{os.path.basename(found.cwd)} ({found.session[:8]})" for found in early)
         cure = "After set-up, restart each with `claude --continue`."

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause
-from pitboard.providers.interface import RunningSession
-from pitboard.providers.registry import DEFAULT, PROVIDERS
+from pitboard.providers.interface import Ability, RunningSession
+from pitboard.providers.registry import DEFAULT, PROVIDERS, able_to
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
@@ -56,10 +56,13 @@ def find(home: Home, pid: int, session: str) -> AgentProcess | None:
 
 
 def calling(home: Home) -> AgentProcess | None:
-    """The agent whose command this process is. Its ancestors say so, and no argument or variable can."""
+    """The agent whose command this process is. Its ancestors say so; a variable counts only where they cannot."""
     import psutil
 
-    return next(filter(None, (load(home, parent.pid) for parent in psutil.Process().parents())), None)
+    keys: list[int | str] = [parent.pid for parent in psutil.Process().parents()]
+    named = (os.environ.get(each.live.session_variable, "") for each in able_to(Ability.ROTATE))
+    keys += [session for session in named if session and not session.isdecimal()]
+    return next(filter(None, (load(home, key) for key in keys)), None)
 
 
 def running(process: AgentProcess) -> RunningSession | None:

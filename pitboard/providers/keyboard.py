@@ -38,20 +38,31 @@ class BoxKeyboard(Keyboard):
         return "you to take back your stashed draft, and send or clear it" if box.stashed else ""
 
     def clear(self, typed: Typed, is_safe: Callable[[], bool], record: Callable[[Typed], bool]) -> None:
+        self._submit(COMMAND, bool(typed and self.command_shows()), is_safe, record)
+
+    def send(self, words: str) -> None:
+        """Type a prompt into a session that has had no turn, and so has no dialog to open. Raises GaveUp."""
+        self._wait_until(lambda: not self.obstacle(Typed.NOTHING))
+        if obstacle := self.obstacle(Typed.NOTHING):
+            raise GaveUp(f"it waits for {obstacle}")
+        self._submit(words, False, lambda: True, lambda _: True)
+
+    def _submit(self, text: str, is_pasted: bool, is_safe: Callable[[], bool], record: Callable[[Typed], bool]) -> None:
         def step(what: Typed, expected: str) -> None:
             """The state is checked last, to keep the gap before the key short."""
             box = self._box() if record(what) else None
             if not box or not is_safe():
                 raise GaveUp("the session changed state while Pitboard was typing")
-            if box.text != expected or box.stashed:
+            is_wrapped = " " in expected and "".join(box.text.split()) == "".join(expected.split())
+            if (box.text != expected and not is_wrapped) or box.stashed:
                 raise GaveUp("you began typing")
 
-        if not (typed and self.command_shows()):
+        if not is_pasted:
             step(Typed.COMMAND, "")
-            self._terminal.paste(COMMAND)  # pasted, because vim's NORMAL mode would run typed letters
+            self._terminal.paste(text)  # pasted, because vim's NORMAL mode would run typed letters
             self._wait_until(lambda: not is_safe() or bool((box := self._box()) and box.text))
         time.sleep(0.15)  # Enter straight after a paste counts as part of it
-        step(Typed.ENTER, COMMAND)
+        step(Typed.ENTER, text)
         self._terminal.press(_ENTER)
 
     def command_shows(self) -> bool:

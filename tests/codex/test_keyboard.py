@@ -3,7 +3,6 @@
 import pytest
 
 from pitboard.providers.codex.keyboard import CodexKeyboard
-from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.live import GaveUp, Typed
 from pitboard.terminals.base import View
 
@@ -42,7 +41,7 @@ class Pane:
 @pytest.fixture
 def keyboard(tmp_path, monkeypatch):
     monkeypatch.setattr("pitboard.providers.keyboard._REDRAW_SECONDS", 0)
-    return lambda pane: CodexKeyboard(pane, AgentProcess("codex", 1, THREAD, "", str(tmp_path), ""))
+    return lambda pane: CodexKeyboard(pane, str(tmp_path), THREAD)
 
 
 def clear(keyboard):
@@ -86,6 +85,16 @@ def test_enter_is_not_pressed_if_the_pane_changes_after_the_paste(keyboard, then
         clear(keyboard(pane := Pane(after_paste=then)))
     assert "delete" in keyboard(pane).take_back(lambda: True)
     assert pane.keys == ["/clear"]
+
+
+def test_a_prompt_is_sent_though_the_box_wraps_it_but_never_after_a_draft(keyboard):
+    keyboard(pane := Pane(after_paste=View(box("Carry on with\n  the task."), "", TITLE))).send(
+        "Carry on with the task."
+    )
+    assert pane.keys == ["Carry on with the task.", "\r"]
+    with pytest.raises(GaveUp):
+        keyboard(pane := Pane(box("mine"))).send("Carry on.")
+    assert pane.keys == []
 
 
 def test_a_keymap_in_which_enter_does_not_send_leaves_the_clear_to_the_user(keyboard, tmp_path):

@@ -120,12 +120,12 @@ def test_managed_settings_are_merged_as_claude_code_merges_them(healthy, finding
     assert "20-hooks.json" in findings(1)["hooks"]
 
 
-def test_with_only_codex(pitboard, rollout, claude, tmp_path, monkeypatch):
+def test_with_only_codex(pitboard, rollout, claude, tmp_path, monkeypatch, findings):
     os.unlink(shutil.which("claude"))
     rollout().call()
-    assert pitboard("doctor").endswith("All is well.\n")
+    assert set(findings(0)) == {"Codex", "Codex hooks"}  # warnings: it is not on PATH, and not set up
     monkeypatch.delenv("CLAUDE_CONFIG_DIR")
-    assert "Codex's logs are read" in pitboard("setup", "--yes")
+    assert "Codex has the hooks" in pitboard("setup", "--yes")
     assert not (tmp_path / ".claude").exists()
 
 

@@ -78,7 +78,7 @@ def test_it_gets_an_extracted_handoff_and_says_that_it_cannot_rotate(rollout, pi
     log.run("cargo test", status=101)
     handoff = pitboard("handoff", log.session, "--extract")
     assert "Speed up the indexer" in handoff and "`cargo test` FAILED" in handoff
-    assert "no hooks for live rotation" in pitboard("handoff", log.session, status=1)
+    assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
     assert "no live rotation" in pitboard("status")
 
 

@@ -3,9 +3,10 @@
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 
-from tests.rig.driver import Rig
+from tests.rig.driver import Pane, Rig, wait
 from tests.rig.responses_api import ResponsesMock
 
 PROGRAMS = Path(sys.prefix, "codex", "node_modules", ".bin")
@@ -49,9 +50,19 @@ class CodexRig(Rig):
     def codex(self, *arguments, prefix=()):
         """An interactive thread, ready for a prompt. If Codex asks about the hooks, the user trusts them."""
         asks = "trusted_hash" not in (self.codex_home / "config.toml").read_text()
-        pane = self.open(*prefix, "codex", *arguments)
+        pane = CodexPane(self, self.open(*prefix, "codex", *arguments).id)
         if asks:
             pane.wait_for("Trust all", 120)
-            pane.press("2", "Enter")
+            while "Trust all" in (screen := pane.screen()):  # it drops keys at first
+                pane.press("Enter" if "› 2." in screen else "Down")
+                time.sleep(0.5)
         pane.wait_for("for shortcuts", 120)
         return pane
+
+
+class CodexPane(Pane):
+    def submit(self, text):
+        """Pasted, because Codex takes quick keys for a paste, and an Enter straight after them for part of it."""
+        self.rig.tmux("set-buffer", text, ";", "paste-buffer", "-p", "-d", "-t", self.id)
+        wait(lambda: f"─\n› {text}\n" in self.screen(), explain=self.screen)
+        self.press("Enter")

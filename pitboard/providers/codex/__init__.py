@@ -1,13 +1,21 @@
 """Codex."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from pitboard.parsers.base import Format
-from pitboard.providers.interface import Ability, Provider
+from pitboard.providers.interface import Ability, Provider, RunningSession
+
+if TYPE_CHECKING:
+    from pitboard.providers.hooks import Hooks
+    from pitboard.providers.live import LiveAgents
+    from pitboard.providers.setup import Setup
 
 
 class Codex(Provider):
     name = "codex"
     label = "Codex"
-    abilities = frozenset({Ability.PLAN_METER})
+    abilities = frozenset({Ability.HOOKS, Ability.ROTATE, Ability.HOLD, Ability.SETUP, Ability.PLAN_METER})
     home_variable = "CODEX_HOME"
     default_homes = ("~/.codex",)
     log_folders = ("sessions", "archived_sessions")
@@ -21,3 +29,28 @@ class Codex(Provider):
 
     def launch(self, prompt: str) -> list[str]:
         return ["codex", prompt]
+
+    @property
+    def setup(self) -> "Setup":
+        from shutil import which
+
+        from pitboard.providers.codex.setup import CodexSetup
+
+        return CodexSetup(self.homes(), has_program=bool(which("codex")))
+
+    @property
+    def hooks(self) -> "Hooks":
+        from pitboard.providers.codex.hooks import CodexHooks
+
+        return CodexHooks()
+
+    @property
+    def live(self) -> "LiveAgents":
+        from pitboard.providers.codex.live import LiveCodex
+
+        return LiveCodex()
+
+    def running(self, root: str) -> Iterator[RunningSession]:
+        from pitboard.providers.codex import threads
+
+        return map(threads.session_of, threads.every(root))

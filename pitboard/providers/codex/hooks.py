@@ -8,6 +8,7 @@ from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.codex.turns import last_turn
 from pitboard.providers.codex import host, threads
 from pitboard.providers.codex.threads import Dialog, Member, Thread
+from pitboard.providers.holding import HoldPoint, Step
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
@@ -80,7 +81,12 @@ class CodexHooks(Hooks):
             waits=waits,
             waits_for=words,
             subagent=subagent,
+            is_typed=kind is HookKind.PROMPT and thread.interactive and not subagent,
         )
+
+    def hold_point(self, event: HookEvent) -> HoldPoint | None:
+        """Nothing in Codex times out while this hook waits, in a thread or in a subagent."""
+        return HoldPoint(Step.CALL, event.subagent) if event.kind is HookKind.BEFORE_CALL else None
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
         """Codex refuses an answer with any key that the event does not take."""

@@ -4,6 +4,7 @@ Most hooks need none of this, and psutil is slow to import.
 """
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -61,8 +62,11 @@ def commands(pid: int, thread: str) -> tuple[Command, ...]:
 
 
 def _command_text(words: list[str]) -> str:
-    """Without the sandbox and the shell around it."""
-    return words[-1] if words[-2:-1] in (["-c"], ["-lc"]) else " ".join(words)
+    """Without the sandbox and the shell around it, or the interpreter that a script's first line names."""
+    if words[-2:-1] in (["-c"], ["-lc"]):
+        return words[-1]
+    script = re.match(r"\S*?(?:\bsh|bash|python[\d.]*|node|ruby|perl) \S*/(?=[\w-]+(?: |$))", text := " ".join(words))
+    return text[script.end() :] if script else text.strip()
 
 
 def in_terminals() -> Iterator[tuple[int, dict[str, str]]]:

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from pitboard.parsers.base import mapping
 from pitboard.providers.codex import panes, settings
-from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.keyboard import COMMAND, BoxKeyboard, PromptBox
 from pitboard.providers.live import Typed
 from pitboard.support.errors import PitboardError
@@ -41,19 +40,19 @@ def enter_is_rebound(root: str) -> bool:
 
 
 class CodexKeyboard(BoxKeyboard):
-    def __init__(self, terminal: Terminal, process: AgentProcess) -> None:
+    def __init__(self, terminal: Terminal, root: str, thread: str) -> None:
         super().__init__(terminal)
-        self._process = process
+        self._root, self._thread = root, thread
 
     def obstacle(self, typed: Typed) -> str:
-        if enter_is_rebound(self._process.root):
+        if enter_is_rebound(self._root):
             return f"you to run {COMMAND} in the agent: its keymap changes Enter"
         return super().obstacle(typed)
 
     def view(self) -> View:
         """The title is read with the screen, so that every key has its own proof."""
         view = super().view()
-        if view.obstacle or panes.shows(view.title, self._process.session):
+        if view.obstacle or panes.shows(view.title, self._thread):
             return view
         return view._replace(obstacle="its pane to show this thread again")
 

@@ -1,24 +1,26 @@
 """A running Codex, between hooks."""
 
 import os
+from contextlib import suppress
 
 from pitboard.providers.codex import host, threads
 from pitboard.providers.codex.threads import Thread
 from pitboard.providers.hooks import AgentProcess, BackgroundWork, HookEvent, StartCause
-from pitboard.providers.live import WAKE_PROMPT, Keyboard, LiveAgents
+from pitboard.providers.live import WAKE_PROMPT, GaveUp, Keyboard, LiveAgents
 from pitboard.support.errors import PitboardError
 
 
 class LiveCodex(LiveAgents):
     clear_command = "/clear"
     clear_ends_background = True
+    session_variable = "CODEX_SESSION_ID"
     takes_prompts = True
 
     def keyboard(self, process: AgentProcess) -> Keyboard | None:
         from pitboard.providers.codex.keyboard import CodexKeyboard
 
         terminal = process.terminal.open(process.terminal_pid) if process.terminal_pid else None
-        return CodexKeyboard(terminal, process) if terminal else None
+        return CodexKeyboard(terminal, process.root, process.session) if terminal else None
 
     def transcript(self, process: AgentProcess, session: str) -> str:
         thread = threads.load(session)
@@ -46,6 +48,9 @@ class LiveCodex(LiveAgents):
                 check=True,
             )
         except (OSError, subprocess.SubprocessError) as error:
+            if not thread.transcript:  # only the daemon can queue for a thread that has no rollout yet
+                _type(thread, words)
+                return
             cause = str(getattr(error, "stderr", "") or error).strip().splitlines()[-1]
             raise PitboardError(f"`codex queue` failed: {cause}") from None
 
@@ -66,3 +71,12 @@ class LiveCodex(LiveAgents):
             fresh = Thread(new, known.root, "", known.cwd, known.host, True, known.terminal, known.terminal_pid)
             threads.update(fresh, lambda found: found)
             threads.update(known, lambda found: found._replace(successor=new))
+
+
+def _type(thread: Thread, words: str) -> None:
+    """Where that is not safe the user is at its keyboard, and their own prompt will start the turn."""
+    from pitboard.providers.codex.keyboard import CodexKeyboard
+
+    if thread.terminal_pid and (terminal := thread.terminal.open(thread.terminal_pid)):
+        with suppress(GaveUp):
+            CodexKeyboard(terminal, thread.root, thread.id).send(words)

@@ -1,6 +1,7 @@
 """Codex's config.toml, and the one thing that Pitboard wants in it: the thread's id in the terminal's title."""
 
 import os
+import re
 import tomllib
 from typing import Any
 
@@ -73,4 +74,4 @@ def without_id_in_title(text: str, had_title: bool) -> str:
     del table["terminal_title"]
     if not table:
         del document["tui"]
-    return tomlkit.dumps(document)
+    return re.sub(r"(?m)^\[tui\]\s*(?=^\[tui\.)", "", tomlkit.dumps(document))  # a heading that now heads nothing
