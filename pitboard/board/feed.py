@@ -28,6 +28,7 @@ _BREATH = 0.02  # lets a burst of events collapse into one round
 _BUSY_CHANGES, _BUSY_SECONDS = 14, 2  # with logs changing this often, boards come only as fast as they can be read
 _BUSY_BREATH = 0.5
 _RETRY = 5
+_WORTH_PROGRESS = 1 << 20  # bytes; on a busy machine even a few new lines can take several commits
 _STATE_FOLDERS = (records.FOLDER, attention.FOLDER, outbox.FOLDER)
 
 
@@ -194,7 +195,7 @@ class Feed(threading.Thread):
             background.note_ingest(workspace.home)  # so that hooks start no ingest of their own
 
     def _show_progress(self, read: int, total: int) -> None:
-        if read < total:
+        if read < total and total >= _WORTH_PROGRESS:
             self._show(read / total)
 
     def _show(self, scanned: float | None = None) -> None:

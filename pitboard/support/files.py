@@ -42,6 +42,8 @@ def names_in(folder: str, suffix: str = "") -> list[str]:
 
 def safe_name(identifier: str) -> str:
     """An id from outside, fit to be a file's name."""
+    if identifier.isascii() and identifier.replace("-", "").isalnum():  # as nearly all are
+        return identifier[:120]
     return "".join(c if c.isascii() and (c.isalnum() or c in "-_") else "_" for c in identifier[:120])
 
 
