@@ -57,7 +57,7 @@ _HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # plain output of these two
 _MOST_SEARCHES_RUNNING = 50
 _NO_POSITION = -1  # of an echo, which is no line of its own
 # Others are looked up by their id or their name, which takes a row.
-_PACKED: frozenset[str] = frozenset()
+_PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
 _new = tuple.__new__  # a named tuple's own constructor takes three times as long

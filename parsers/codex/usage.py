@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pitboard.parsers.base import Json, amount, mapping, required
+from pitboard.parsers.base import Json, amount, mapping, number, required
 
 _KEYS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _MOST_UNPAIRED = 4
@@ -41,7 +41,8 @@ class UsageReports:
         state, total = self._state, running_total(info)
         if total == state["total"] or not total:
             return None
-        sums, before = _figures(info["total_token_usage"]), state.get("sums", [0] * len(_KEYS))
+        sums = [int(number(info["total_token_usage"].get(key)) or 0) for key in _KEYS]  # an odd one spoils no call
+        before = state.get("sums", [0] * len(_KEYS))
         if info.get("last_token_usage") is None:
             figures = [max(0, now - then) for now, then in zip(sums, before, strict=True)]
         else:

@@ -127,7 +127,7 @@ class Snapshots:
             meters=tuple(meters),
             limits=limits,
             burn=_sum(list(burns.values())),
-            notices=(*health.notes(), *self._missing),
+            notices=(*workspace.stoppages(), *health.notes(), *self._missing),
             skipped_lines=health.skipped_lines,
             looked_in=self._looked_in,
             has_history=queries.has_history(workspace.ledger),

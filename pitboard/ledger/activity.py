@@ -56,7 +56,7 @@ def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:
 
 
 def main_tools(ledger: Ledger, session: str, since: float = 0) -> list[ToolRow]:
-    query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND at >= ? ORDER BY at, rowid"
+    query = f"SELECT {_TOOL_COLUMNS} FROM all_tools WHERE {_MAIN} AND at >= ? ORDER BY at, place"
     return [ToolRow(*row) for row in ledger.execute(query, (session, since))]
 
 
@@ -76,14 +76,15 @@ def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:
 
 def finished_tools(ledger: Ledger, session: str, most: int) -> list[ToolRow]:
     """The main thread's, the latest first."""
-    query = (
-        f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND result_size NOT NULL ORDER BY at DESC, rowid DESC LIMIT ?"
-    )
-    return [ToolRow(*row) for row in ledger.execute(query, (session, most))]
+    packed = f"SELECT at FROM calls WHERE {_MAIN} AND tool_count ORDER BY at DESC LIMIT 1 OFFSET ?"
+    (since,) = ledger.execute(packed, (session, most)).fetchone() or (0,)  # so that no more than these are unpacked
+    query = f"""SELECT {_TOOL_COLUMNS} FROM all_tools WHERE {_MAIN} AND at >= ? AND result_size NOT NULL
+                ORDER BY at DESC, place DESC LIMIT ?"""
+    return [ToolRow(*row) for row in ledger.execute(query, (session, since, most))]
 
 
 def calls_of_tools(ledger: Ledger, session: str, names: Sequence[str], most: int) -> tuple[ToolRow, ...]:
-    """The main thread's latest, the oldest first."""
+    """The main thread's latest, the oldest first. Not for the everyday tools, which are packed."""
     named = f"name IN ({', '.join('?' * len(names))})"
     query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND {named} ORDER BY at DESC, rowid DESC LIMIT ?"
     return tuple(ToolRow(*row) for row in ledger.execute(query, (session, *names, most)))[::-1]
@@ -121,7 +122,8 @@ def subagents_on(ledger: Ledger, session: str, model_family: str, most: int) -> 
 def characters_over(ledger: Ledger, session: str, tool: str, limit: int) -> int:
     """How far one tool's results went past a size, in all."""
     query = (
-        "SELECT total(result_size - :limit) FROM tools WHERE session = :id AND name = :tool AND result_size > :limit"
+        "SELECT total(result_size - :limit) FROM all_tools "
+        "WHERE session = :id AND name = :tool AND result_size > :limit"
     )
     return int(ledger.execute(query, {"id": session, "tool": tool, "limit": limit}).fetchone()[0])
 

@@ -8,6 +8,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import orjson
+
 from pitboard.ledger.database import Ledger
 from pitboard.parsers.events import SIDE, TimelineEvent
 
@@ -16,8 +18,8 @@ _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
 _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = '',
     searches FROM calls {_OF_SESSION}"""
-_TOOLS = f"""SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed
-    FROM all_tools {_OF_SESSION}, place"""
+_TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
+_PACKED_TOOLS = f"SELECT thread, id, at, tools FROM calls {_OF_SESSION}"
 _TIMELINE = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
 
 
@@ -55,7 +57,16 @@ def calls_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, Cal
 
 
 def tools_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, ToolColumns]:
-    return {name: ToolColumns(*columns) for name, columns in _by_thread(ledger.execute(_TOOLS, (session, until)))}
+    """Not from `all_tools`, which takes three times as long to unpack them."""
+    rows = ledger.execute(_TOOLS, (session, until)).fetchall()
+    rows += [
+        (thread, call, at, name, kind, target, digest, size, failed)
+        for thread, call, at, packed in ledger.execute(_PACKED_TOOLS, (session, until))
+        if packed
+        for _, name, kind, target, digest, _, size, failed in orjson.loads(packed)
+    ]
+    rows.sort(key=itemgetter(2))
+    return {name: ToolColumns(*columns) for name, columns in _by_thread(rows)}
 
 
 def timeline(ledger: Ledger, session: str, until: float) -> list[TimelineEvent]:

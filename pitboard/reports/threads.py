@@ -76,11 +76,13 @@ class Thread:
 
     @cached_property
     def costs(self) -> list[float]:
-        return list(map(sum, zip(self.reading, self.sending, self.answering, self.fees, strict=True)))
+        return [a + b + c + d for a, b, c, d in zip(self.reading, self.sending, self.answering, self.fees, strict=True)]
 
     @cached_property
     def fees(self) -> list[float]:
         """0 for a call that is unpriced or before the period."""
+        if not any(self.calls.searches):
+            return [0.0] * len(self)
         pairs = zip(self.calls.searches, self.rates, strict=True)
         return [SEARCH_FEE * searches if searches and any(rates) else 0.0 for searches, rates in pairs]
 

@@ -83,6 +83,7 @@ def test_a_growing_spool_shows(status_line, doctor, workspace):
         spool.leave(opened.home, "", "claude", sessions=[Session("s")])
     assert "the spool is growing" in status_line()
     assert "notes in the spool" in doctor()
+    assert any("notes in the spool" in notice for notice in Snapshots(opened).board().notices)
     assert not Snapshots(opened.refresh()).board().notices
 
 
