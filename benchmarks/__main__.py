@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import conversation, corpus, hooks, load, monitor, plugin, readers, reports, scale
+from benchmarks import conversation, corpus, export, hooks, hosts, load, monitor, plugin, readers, reports, scale
 from benchmarks.bench import Bench
 
-_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "conversation", "readers", "scale")
+_PARTS = ("reports", "hooks", "plugin", "monitor", "load", "conversation", "readers", "hosts", "export", "scale")
 
 
 def main() -> int:
@@ -32,6 +32,8 @@ def main() -> int:
             "load": lambda: load.measure(bench),
             "conversation": lambda: conversation.measure(bench),
             "readers": readers.measure,
+            "hosts": lambda: hosts.measure(bench),
+            "export": lambda: export.measure(bench),
             "scale": lambda: scale.measure(bench, Bench(folder / "large")),
         }
         missed = False

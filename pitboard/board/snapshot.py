@@ -85,7 +85,7 @@ class Snapshots:
             agents=tuple(view for view in board.agents if view.provider == provider),
             meters=tuple(meter for meter in board.meters if meter.provider == provider),
             limits=tuple(limit for limit in board.limits if limit.provider == provider),
-            burn=_sum([burns[row.id] for row in rows if row.provider == provider and row.id in burns]),
+            burn=total_burn([burns[row.id] for row in rows if row.provider == provider and row.id in burns]),
         )
 
     def _board(self, ended: int, sought: str, afresh: bool) -> Board:
@@ -115,7 +115,7 @@ class Snapshots:
                     view = self._view(row, here, condition, burns, now)
                     view = with_control(workspace, view, row, here, rotations, meters, limits, set_up, now)
                     self._views[row.id] = basis, view
-                share = _share(view, meters, by_account)
+                share = plan_share(view, meters, by_account)
                 agents.append(view if share is None else view._replace(plan_per_hour=share))
         self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
@@ -126,7 +126,7 @@ class Snapshots:
             agents=tuple(agents),
             meters=tuple(meters),
             limits=limits,
-            burn=_sum(list(burns.values())),
+            burn=total_burn(list(burns.values())),
             notices=(*workspace.stoppages(), *health.notes(), *self._missing),
             skipped_lines=health.skipped_lines,
             looked_in=self._looked_in,
@@ -232,7 +232,7 @@ class Snapshots:
             window_is_guess=window_is_guess,
             trend=facts.trend,
             compacted=bool(row.epoch) and facts.usage.context is None,
-            burn=_sum(own),
+            burn=total_burn(own),
             plan_per_hour=None,
             tool=facts.tool if busy else "",
             subagents=subagents if busy or (condition == (IDLE, True)) else 0,
@@ -251,12 +251,12 @@ class Snapshots:
         )
 
 
-def _sum(burns: list[Burn]) -> Burn:
+def total_burn(burns: list[Burn]) -> Burn:
     dollars, tokens, estimated, unpriced = zip(Burn(), *burns, strict=True)
     return Burn(sum(dollars), sum(tokens), any(estimated), any(unpriced))
 
 
-def _share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:
+def plan_share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:
     """Of the rate of its account's shortest window, in proportion to cost."""
     owner = PlanAccount(view.provider, view.account)
     meter = next(

@@ -3,9 +3,9 @@
 import argparse
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from pitboard.board.model import AgentView
+from pitboard.board.model import ENDED, AgentView
 from pitboard.board.snapshot import Snapshots
 from pitboard.ledger import queries
 from pitboard.ledger.host_calls import own_roots
@@ -31,14 +31,15 @@ def run(args: argparse.Namespace, arguments: list[str], here: Callable[[], int])
         status = here()
         with asked_once(workspace.home, every, Watch(follow=False)) as hosts:
             return max(status, *(_forward(workspace, hosts, name, args, arguments) for name in hosts.states()))
-    named = _named(Snapshots(workspace.refresh()).board().agents, wanted)
-    if not wanted or any(agent.pid or _is_own(workspace, agent.id) for agent in named):
+    ours = [agent for agent in Snapshots(workspace.refresh()).board().live if _is_named(agent, wanted)]
+    if not wanted or any(agent.pid or _is_own(workspace, agent.id) for agent in ours):
         return here()
     with asked_once(workspace.home, every, Watch(follow=False, ended=_MOST_LISTED, sought=wanted)) as hosts:
-        boards = {name: state.board for name, state in hosts.states().items() if state.board}
-        found = {name: agents for name, board in boards.items() if (agents := _named(board.live, wanted))}
+        found = _on_hosts(hosts, lambda agent: agent.state is not ENDED and _is_named(agent, wanted))
         if not found and not _is_own(workspace, wanted):
-            found = {name: agents for name, board in boards.items() if (agents := _named(board.agents, wanted))}
+            found = _on_hosts(
+                hosts, lambda agent: _is_named(agent, wanted) or wanted.casefold() in agent.name.casefold()
+            )
         if len(found) > 1:
             listing = [f"\n  {name}:{each.id}  {each.name}" for name, agents in found.items() for each in agents]
             raise PitboardError(f"{wanted!r} fits on several hosts. Give one:{''.join(listing[:_MOST_LISTED])}")
@@ -53,8 +54,14 @@ def run(args: argparse.Namespace, arguments: list[str], here: Callable[[], int])
         raise type(error)("\n".join([str(error), *faults])) from None
 
 
-def _named(agents: Iterable[AgentView], wanted: str) -> list[AgentView]:
-    return [agent for agent in agents if agent.id.startswith(wanted) or wanted.casefold() in agent.name.casefold()]
+def _is_named(agent: AgentView, wanted: str) -> bool:
+    names = (agent.title.casefold(), agent.name.casefold(), agent.project.casefold())
+    return agent.id.startswith(wanted) or wanted.casefold() in names
+
+
+def _on_hosts(hosts: Hosts, fits: Callable[[AgentView], bool]) -> dict[str, list[AgentView]]:
+    boards = {name: state.board for name, state in hosts.states().items() if state.board}
+    return {name: agents for name, board in boards.items() if (agents := list(filter(fits, board.agents)))}
 
 
 def _is_own(workspace: Workspace, wanted: str) -> bool:

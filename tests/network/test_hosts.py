@@ -130,9 +130,18 @@ def test_hosts_come_and_go_with_the_config(server, machine, configure, follow):
 
 
 def test_commands_are_run_by_the_host_of_their_session(devbox, transcript, pitboard):
-    ours, theirs = running(transcript(), "Ours"), running(devbox.transcript(), "Theirs; $(true) \x1b[2J")
+    ours, theirs = (
+        running(transcript(), "Ours, on the web"),
+        running(devbox.transcript(cwd="/srv/web"), "Theirs; $(true) \x1b[2J"),
+    )
     (ended := devbox.transcript(at=time.time() - 86_400)).call()
-    for wanted, log in {"api": ours, "devbox:Theirs": theirs, "Theirs; $(true)": theirs, ended.session: ended}.items():
+    for wanted, log in {
+        "api": ours,
+        "web": theirs,
+        "devbox:Theirs": theirs,
+        "Theirs; $(true)": theirs,
+        ended.session: ended,
+    }.items():
         assert pitboard("show", wanted, "--json")["id"] == log.session
     handoff = pitboard("handoff", theirs.session, "--extract")
     assert "Theirs; $(true)" in handoff and "\x1b" not in handoff
@@ -140,3 +149,13 @@ def test_commands_are_run_by_the_host_of_their_session(devbox, transcript, pitbo
     assert "No session" in pitboard("show", theirs.session, "--here", status=1)
     devbox.command.unlink()
     assert "devbox was not searched" in pitboard("show", theirs.session, status=1)
+
+
+def test_holding_and_priority_are_kept_by_the_host(devbox, pitboard, agents):
+    log = running(devbox.transcript(), "There")
+    devbox.run("setup", "--yes")
+    assert "is held" in pitboard("hold", log.session[:8]) and "low" in pitboard("priority", "devbox:api", "low")
+    for (agent,) in (agents(), json.loads(devbox.run("status", "--json"))["sessions"]):
+        assert agent["held"] and agent["priority"] == "low"
+    assert "devbox: api · There is released" in pitboard("release", "--all")
+    assert not agents()[0]["held"]

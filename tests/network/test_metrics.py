@@ -155,3 +155,9 @@ def test_the_push_names_its_extra(pitboard, monkeypatch):
     monkeypatch.delitem(sys.modules, "pitboard.network.metrics.push", raising=False)
     monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.http", None)
     assert "pitboard[otel]" in pitboard("export", "--once", "--otlp", "http://localhost:1", status=1)
+
+
+def test_held_agents(transcript, export, pitboard):
+    (log := transcript()).call(), log.register()
+    pitboard("setup", "--yes"), pitboard("hold", "--all")
+    assert summed(export(), "pitboard_agents_held", "provider") == {"claude": 1}

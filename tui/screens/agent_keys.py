@@ -1,15 +1,14 @@
 """The keys that act on one agent, on the board and in its own view."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, Literal
 
 from textual.binding import Binding, BindingType
 
-from pitboard.board import attending, request
+from pitboard.board import attending
 from pitboard.board.model import AgentView
-from pitboard.control import processes
 from pitboard.control.rotation.state import Stage
 from pitboard.support import text
-from pitboard.support.errors import PitboardError
 from pitboard.tui.screens.base import MonitorScreen
 
 HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
@@ -35,16 +34,46 @@ class AgentKeys(MonitorScreen):
             return bool(agent and agent.rotation and agent.rotation.active)
         return bool(agent) or action not in ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen")
 
+    def act(self, operation: Callable[..., str | None], *arguments: object, said: str = "") -> None:
+        """Call `operation(home, agent, ...)` on the agent's host, and say what it gives, or else `said`."""
+
+        def done(words: str | None) -> None:
+            if words or said:
+                self.say(words or said)
+
+        if not (agent := self.agent):
+            return
+        home = self.monitor.workspace.home
+        with self.acting():
+            if agent.host:
+                hosts = self.monitor.hosts
+                self.load(lambda _: hosts.run(agent.host, operation, home, agent, *arguments), done, group="host")
+            else:
+                done(operation(home, agent, *arguments))
+
+    def action_open(self) -> None:
+        if self.agent:
+            self.open_session(self.agent)
+
+    def open_session(self, agent: AgentView) -> None:
+        from pitboard.tui.screens.session import SessionScreen
+
+        if agent == self.agent and agent.attention and not agent.attention.blocks:  # to open it is to look at it
+            self.act(attending.mark_seen)
+        self.app.push_screen(_on_host(agent, "open") if agent.host else SessionScreen(agent))
+
     def action_hand_off(self) -> None:
         from pitboard.tui.screens.handoff import ExtractedHandoff, HandoffUnderReview
         from pitboard.tui.screens.rotate import RotateDialog
 
         if not (agent := self.agent):
             return
-        if agent.rotation and agent.rotation.stage is Stage.REVIEW:
-            self.app.push_screen(HandoffUnderReview(agent))
-        elif agent.rotation and agent.rotation.active:
+        if agent.rotation and agent.rotation.active and agent.rotation.stage is not Stage.REVIEW:
             self.say(f"Already {agent.rotation.words}. x calls it off.")
+        elif agent.host:
+            self.app.push_screen(_on_host(agent, "hand_off"))
+        elif agent.rotation and agent.rotation.stage is Stage.REVIEW:
+            self.app.push_screen(HandoffUnderReview(agent))
         else:
             self.app.push_screen(ExtractedHandoff(agent) if agent.cannot_rotate else RotateDialog(agent))
 
@@ -63,9 +92,7 @@ class AgentKeys(MonitorScreen):
             self.say("No other coding tool with plan left is on PATH.")
 
     def action_cancel_rotation(self) -> None:
-        with self.acting():
-            if self.agent:
-                request.cancel(self.monitor.workspace.home, self.agent.id)
+        self.act(attending.cancel_rotation)
 
     def action_go_to(self) -> None:
         if agent := self.agent:
@@ -76,24 +103,21 @@ class AgentKeys(MonitorScreen):
             )
 
     def action_automatic(self) -> None:
-        if not (agent := self.agent):
-            return
-        with self.acting():
-            if agent.cannot_rotate and not agent.process and not agent.automatic:
-                raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
-            processes.set_automatic(self.monitor.workspace.home, agent.id, not agent.automatic)
-            self.say(f"{agent.name} " + ("only warns." if agent.automatic else "rotates by itself, when that pays."))
+        if agent := self.agent:
+            self.act(attending.set_automatic, not agent.automatic)
 
     def action_snooze(self) -> None:
         if agent := self.agent:
             now, minutes = self.monitor.workspace.clock(), self.monitor.board.config.alerts.snooze_minutes
             until = now if agent.snoozed_until else now + minutes * 60
             outcome = f"quiet until {text.clock(until, now)}" if until > now else "snooze ended"
-            with self.acting():
-                attending.snooze(self.monitor.workspace.home, agent, until)
-                self.say(f"{agent.name}: {outcome}.")
+            self.act(attending.snooze, until, said=f"{agent.name}: {outcome}.")
 
     def action_mark_seen(self) -> None:
-        with self.acting():
-            if self.agent:
-                attending.mark_seen(self.monitor.workspace.home, self.agent)
+        self.act(attending.mark_seen)
+
+
+def _on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScreen:
+    from pitboard.tui.screens.on_host import HostScreen
+
+    return HostScreen(agent, action)

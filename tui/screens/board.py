@@ -10,7 +10,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
-from pitboard.board import attending
 from pitboard.board.arrangement import Arrangement, waiting
 from pitboard.board.model import AgentView
 from pitboard.support import text
@@ -82,7 +81,7 @@ class BoardScreen(AgentKeys):
         return next((place for place in self._places if place.key == self.selected), None)
 
     def commands(self) -> dict[str, Callable[[], object]]:
-        return {f"Open {agent.name} ({agent.short_id})": partial(self._open, agent) for agent in self._shown}
+        return {f"Open {agent.name} ({agent.short_id})": partial(self.open_session, agent) for agent in self._shown}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         board = self.monitor.board
@@ -175,22 +174,10 @@ class BoardScreen(AgentKeys):
             if place := next((place for place in self._places if place.key == key), None):
                 self._select(place)
 
-    def action_open(self) -> None:
-        if self.agent:
-            self._open(self.agent)
-
     def action_search(self) -> None:
         from pitboard.tui.screens.session import search_everywhere
 
         self.app.push_screen(search_everywhere())
-
-    def _open(self, agent: AgentView) -> None:
-        from pitboard.tui.screens.session import SessionScreen
-
-        if agent.attention and not agent.attention.blocks:  # to open it is to look at it
-            with self.acting():
-                attending.mark_seen(self.monitor.workspace.home, agent)
-        self.app.push_screen(SessionScreen(agent))
 
     def action_why(self) -> None:
         from pitboard.tui.screens.reports import why_screen

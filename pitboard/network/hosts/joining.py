@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from pitboard.board.model import ENDED, AgentView, Board, Burn, HostView, Limit
-from pitboard.board.snapshot import Snapshots, _share, _sum
+from pitboard.board.snapshot import Snapshots, plan_share, total_burn
 from pitboard.board.waiting import GONE_SECONDS
 from pitboard.ledger import queries
 from pitboard.ledger.host_calls import own_roots
@@ -32,7 +32,7 @@ class JoinedSnapshots(Snapshots):
         agents, doubles = self._once_each([*board.agents, *theirs])
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         live = {name: state.board for name, state in hosts.items() if state.board and not state.fault}
-        burn, twice = _sum([board.burn, *(each.burn for each in live.values())]), _sum(doubles)
+        burn, twice = total_burn([board.burn, *(each.burn for each in live.values())]), total_burn(doubles)
         limits = {limit[:3]: limit for limit in (*self._limits(hosts, board.now), *board.limits)}
         views = tuple(HostView(name, state.heard_at, *(state.fault or ())[:2]) for name, state in hosts.items())
         notices = [view.words(board.now) for view in views if view.cause]
@@ -57,7 +57,7 @@ class JoinedSnapshots(Snapshots):
             )
             if state.fault:
                 agent = agent._replace(is_stale=True, state_is_guess=True, attention=None, tool="", burn=Burn())
-            yield agent._replace(plan_per_hour=_share(agent, list(board.meters), self.meters.dollars_per_hour))
+            yield agent._replace(plan_per_hour=plan_share(agent, list(board.meters), self.meters.dollars_per_hour))
 
     def _once_each(self, every: list[AgentView]) -> tuple[list[AgentView], list[Burn]]:
         """Of an agent and its copy in a synced folder, the one where it runs. Also gives the burn of the copies."""

@@ -1,10 +1,11 @@
 """One meter for an account that several machines use, and each host's part in it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
-from pitboard.board.meters import Meters, burn_hours
+from pitboard.board.meters import BURN_SECONDS, Meters, burn_hours
 from pitboard.ledger import host_calls
 from pitboard.ledger.changes import RunningSpend
 from pitboard.ledger.host_calls import HostCost
@@ -17,6 +18,7 @@ from pitboard.usage import plan
 from pitboard.usage.plan import READING_LAG, PlanAccount, PlanMeter
 
 Readings = dict[tuple[PlanAccount, int], list[Reading]]
+_REST = 100  # times as long as fitting took, before new calls are a reason to fit again
 
 
 class SharedMeters(Meters):
@@ -27,12 +29,15 @@ class SharedMeters(Meters):
         self._hosts: Mapping[str, HostState] = {}
         self._names: dict[tuple[str, PlanAccount], PlanAccount] = {}
         self._theirs: Readings = {}
+        self._basis: object = None
+        self._fitted_to: object = None
+        self._known_costs: dict[tuple[PlanAccount, float], list[HostCost]] = {}
+        self._rest_until = 0.0
         self.dollars_per_hour: dict[PlanAccount, float] = {}
         self._parts: dict[tuple[PlanAccount, int], tuple[object, tuple[tuple[str, float], ...]]] = {}
 
     def take(self, hosts: Mapping[str, HostState], now: float) -> None:
         """Accounts of one name are one, unless their windows reset at different times."""
-        news = [name for name, state in hosts.items() if state.calls_received != self._received(name)]
         self._hosts, self._names, self._theirs = hosts, {}, defaultdict(list)
         if not hosts:
             return
@@ -53,11 +58,12 @@ class SharedMeters(Meters):
                     self._theirs[owner, reading.minutes].append(reading)
                 for reading in live:
                     known[owner, reading.minutes].append(reading)
-        if news:  # a fit that lacks their calls has put them down to use elsewhere
-            self._fits = {key: fit for key, fit in self._fits.items() if fit.scale and not fit.foreign}
-
-    def _received(self, host: str) -> int:
-        return self._hosts[host].calls_received if host in self._hosts else 0
+        basis = now // 60, [(name, state.calls_received) for name, state in hosts.items()], self._names
+        if basis != self._basis:
+            self._basis, self._known_costs = basis, {}
+        # A fit that lacks some of their calls has put those down to use elsewhere.
+        if basis[1] != self._fitted_to and time.monotonic() >= self._rest_until:
+            self._fitted_to, self._fits = basis[1], {}
 
     def account_of(self, host: str, theirs: PlanAccount) -> PlanAccount:
         """The name here of a host's account."""
@@ -68,10 +74,12 @@ class SharedMeters(Meters):
     def _costs(self, account: PlanAccount, since: float) -> list[HostCost]:
         if not self._hosts:
             return []
-        found = host_calls.costs(self.workspace.ledger, self._hosts, Scope(since, None, account.provider))
-        return [
-            call for call in found if self.account_of(call.host, PlanAccount(call.provider, call.account)) == account
-        ]
+        if (account, since) not in self._known_costs:
+            found = host_calls.costs(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
+            self._known_costs[account, since] = [
+                call for call in found if self.account_of(call.host, account._replace(name=call.account)) == account
+            ]
+        return self._known_costs[account, since]
 
     def _readings(self, resets_after: float) -> Readings:
         found = super()._readings(resets_after)
@@ -95,10 +103,16 @@ class SharedMeters(Meters):
         if not self._hosts:
             return super().meters(now, dollars_per_hour)
         for account in {account for account, _ in self._readings(now)}:
-            if calls := [call for call in self._costs(account, now // 60 * 60 - 1740) if not call.is_here_too]:
+            if calls := [
+                call for call in self._costs(account, (now // 60 + 1) * 60 - BURN_SECONDS) if not call.is_here_too
+            ]:
                 rate = sum(call.dollars for call in calls) / burn_hours(calls[0].at, now)
                 dollars_per_hour[account] = dollars_per_hour.get(account, 0) + rate
-        return [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, dollars_per_hour)]
+        began, is_fitting = time.thread_time(), not self._fits
+        found = [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, dollars_per_hour)]
+        if is_fitting:
+            self._rest_until = time.monotonic() + _REST * (time.thread_time() - began)
+        return found
 
     def _by_host(self, meter: PlanMeter) -> tuple[tuple[str, float], ...]:
         """Each rise that calls explain is split by cost. Worked out as seldom as the fit."""
