@@ -173,7 +173,13 @@ class AgentView(NamedTuple):
             "notes": list(self.notes),
             "automatic": self.automatic,
             "rotation": rotation
-            and {"stage": rotation.stage, "message": rotation.words, "handoff": rotation.handoff or None},
+            and {
+                "stage": rotation.stage,
+                "method": rotation.method,
+                "message": rotation.words,
+                "handoff": rotation.handoff or None,
+            },
+            "rotation_method": self.rotation_method.method if self.rotation_method and not self.cannot_rotate else None,
             "rotations": [link.as_json() for link in self.links],
         }
 

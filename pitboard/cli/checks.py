@@ -14,8 +14,11 @@ from operator import attrgetter
 
 import humanize
 
+from pitboard.alerts import checks as alerts
 from pitboard.control import processes
 from pitboard.control.rotation import records
+from pitboard.control.rotation.methods import method_for
+from pitboard.control.rotation.state import Method
 from pitboard.ledger import integrity, sources, stoppage
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
@@ -57,7 +60,8 @@ def examine(home: Home) -> Iterator[Verdict]:
             yield from _tried(provider.label, partial(provider.setup.checks, home, config))
     if any(provider.can(Ability.ROTATE) for provider in used):
         yield _tmux()
-        yield from _tried("sessions", lambda: [_running_sessions(home)])
+        yield from _tried("sessions", lambda: [_running_sessions(home, config)])
+    yield from _tried("alerts", lambda: alerts.verdicts(home, config.alerts))
     if config.hosts:
         yield from _tried("hosts", lambda: _hosts(home, config))
     yield _log(home)
@@ -158,27 +162,35 @@ def _hosts(home: Home, config: Config) -> Iterator[Verdict]:
 def _tmux() -> Verdict:
     otherwise = "or start agents with `pitboard run -- claude`."
     if not shutil.which("tmux"):
-        message = "Not installed, so a rotation will wait for you to type /clear."
+        message = "Not installed. A rotation that cannot be done in place will wait for you to type /clear."
         return Verdict("tmux", WARNING, message, f"Install tmux, {otherwise}")
     version = version_of("tmux", "-V")
     if version and is_older(version, _OLDEST_TMUX):
         return Verdict("tmux", WARNING, f"{version} is too old.", f"Upgrade to {_OLDEST_TMUX} or later, {otherwise}")
-    return Verdict("tmux", OK, f"{version or 'Installed'}. Agents in its panes are cleared for you.")
+    return Verdict(
+        "tmux", OK, f"{version or 'Installed'}. Where a rotation needs /clear, it is typed for you in its panes."
+    )
 
 
-def _running_sessions(home: Home) -> Verdict:
+def _running_sessions(home: Home, config: Config) -> Verdict:
     everyone = (found for each in able_to(Ability.ROTATE) for root in each.homes() for found in each.running(root))
     unborn = {rotation.new_session for rotation in records.every(home) if rotation.owes_handoff}  # no hook is due yet
     alive = (found for found in everyone if found.interactive and found.process.is_running())
     running = [found for found in alive if found.session not in unborn]
-    known = {found: processes.find(home, found.process.pid, found.session) for found in running}
-    if early := [found for found, process in known.items() if not process or not process.wakeable]:
-        names = ", ".join(f"{os.path.basename(found.cwd)} ({found.session[:8]})" for found in early)
-        cure = "After set-up, restart each with `claude --continue`."
-        return Verdict("sessions", WARNING, f"Began without the hooks, and so cannot be woken: {names}.", cure)
-    by_hand = sum(bool(process and not process.can_be_cleared) for process in known.values())
-    detail = f"; {by_hand} outside tmux and `pitboard run`, where you type /clear" if by_hand else ""
-    return Verdict("sessions", OK, f"{len(running) or 'None'} running{detail}.")
+    lines, all_can_wake = [f"{len(running) or 'None'} running."], True
+    for found in running:
+        process = processes.find(home, found.process.pid, found.session)
+        way = process and method_for(home, config.rotation.method, process)
+        if process and way and (way.method is Method.IN_PLACE or process.wakeable):
+            by_hand = way.method is Method.NEW_SESSION and not process.can_be_cleared
+            words = f"rotates {way.words}" + "; you type /clear, as it is outside tmux and `pitboard run`" * by_hand
+        else:
+            words, all_can_wake = "began without the hooks, and so cannot be woken", False
+        lines.append(text.one_line(f"{os.path.basename(found.cwd)} ({text.short_id(found.session)}) {words}.", 400))
+    if all_can_wake:
+        return Verdict("sessions", OK, "\n".join(lines))
+    cure = "After set-up, restart each that began without them with `claude --continue`."
+    return Verdict("sessions", WARNING, "\n".join(lines), cure)
 
 
 def _log(home: Home) -> Verdict:

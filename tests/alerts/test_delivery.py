@@ -8,9 +8,8 @@ import time
 import pytest
 
 from pitboard.alerts import channels, outbox, sender
-from pitboard.alerts.checks import verdicts
 from pitboard.alerts.outbox import Alert, AlertKind, Occurrence, Outbox
-from pitboard.support import config
+from pitboard.cli.checks import examine
 from pitboard.support.home import Home
 
 
@@ -65,7 +64,8 @@ def test_memory_is_bounded_and_keeps_what_still_holds():
 )
 def test_a_failing_or_slow_command_shows_in_doctor_until_it_works(configure, pitboard, monkeypatch, command, fault):
     def verdict():
-        return next(verdicts(Home.find(), config.load(Home.find().config_file).alerts))
+        found = (check for check in examine(Home.find()) if check.check == "alert command")
+        return next(found)
 
     with monkeypatch.context() as patched:
         patched.setattr(channels, "COMMAND_SECONDS", 0.2 if "sleep" in command else 10)

@@ -303,4 +303,4 @@ def test_doctor_passes_a_real_set_up(rig):
     checks = {check["check"]: check for check in rig.pitboard("doctor", "--json")["checks"]}
     assert [check for check in checks.values() if check["status"] != "ok"] == []
     assert "the tested version" in checks["Claude Code"]["message"]
-    assert checks["sessions"]["message"] == "1 running."
+    assert "rotates in a new session, because" in checks["sessions"]["message"]

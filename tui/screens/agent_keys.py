@@ -5,19 +5,25 @@ from typing import ClassVar, Literal
 
 from textual.binding import Binding, BindingType
 
-from pitboard.board import attending
+from pitboard.board import attending, holding
 from pitboard.board.model import AgentView
 from pitboard.control.rotation.state import Stage
 from pitboard.support import text
+from pitboard.support.priority import Priority
 from pitboard.tui.screens.base import MonitorScreen
 
 HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
 GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent in tmux, screen or kitty")
 CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
+_RISING = (Priority.LOW, Priority.NORMAL, Priority.HIGH)
+_FOR_ANY_AGENT = ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen", "hold", "priority")
 
 
 class AgentKeys(MonitorScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "hold", "hold", show=False, tooltip="Make the agent wait before its next call, or release it"),
+        Binding("plus", "priority(1)", show=False, key_display="+", tooltip="Raise its priority; high is never paced"),
+        Binding("minus", "priority(-1)", show=False, key_display="-", tooltip="Lower its priority; low waits first"),
         Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
         Binding("m", "mark_seen", "seen", show=False, tooltip="Clear the agent's mark: you have seen it"),
         Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
@@ -32,7 +38,7 @@ class AgentKeys(MonitorScreen):
         agent = self.agent
         if action == "cancel_rotation":
             return bool(agent and agent.rotation and agent.rotation.active)
-        return bool(agent) or action not in ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen")
+        return bool(agent) or action not in _FOR_ANY_AGENT
 
     def act(self, operation: Callable[..., str | None], *arguments: object, said: str = "") -> None:
         """Call `operation(home, agent, ...)` on the agent's host, and say what it gives, or else `said`."""
@@ -51,17 +57,6 @@ class AgentKeys(MonitorScreen):
             else:
                 done(operation(home, agent, *arguments))
 
-    def action_open(self) -> None:
-        if self.agent:
-            self.open_session(self.agent)
-
-    def open_session(self, agent: AgentView) -> None:
-        from pitboard.tui.screens.session import SessionScreen
-
-        if agent == self.agent and agent.attention and not agent.attention.blocks:  # to open it is to look at it
-            self.act(attending.mark_seen)
-        self.app.push_screen(_on_host(agent, "open") if agent.host else SessionScreen(agent))
-
     def action_hand_off(self) -> None:
         from pitboard.tui.screens.handoff import ExtractedHandoff, HandoffUnderReview
         from pitboard.tui.screens.rotate import RotateDialog
@@ -71,7 +66,7 @@ class AgentKeys(MonitorScreen):
         if agent.rotation and agent.rotation.active and agent.rotation.stage is not Stage.REVIEW:
             self.say(f"Already {agent.rotation.words}. x calls it off.")
         elif agent.host:
-            self.app.push_screen(_on_host(agent, "hand_off"))
+            self.app.push_screen(on_host(agent, "hand_off"))
         elif agent.rotation and agent.rotation.stage is Stage.REVIEW:
             self.app.push_screen(HandoffUnderReview(agent))
         else:
@@ -113,11 +108,20 @@ class AgentKeys(MonitorScreen):
             outcome = f"quiet until {text.clock(until, now)}" if until > now else "snooze ended"
             self.act(attending.snooze, until, said=f"{agent.name}: {outcome}.")
 
+    def action_hold(self) -> None:
+        if agent := self.agent:
+            self.act(holding.release if agent.held else holding.hold)
+
+    def action_priority(self, step: int) -> None:
+        if agent := self.agent:
+            place = _RISING.index(agent.priority) + step
+            self.act(holding.set_priority, _RISING[min(max(place, 0), len(_RISING) - 1)])
+
     def action_mark_seen(self) -> None:
         self.act(attending.mark_seen)
 
 
-def _on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScreen:
+def on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScreen:
     from pitboard.tui.screens.on_host import HostScreen
 
     return HostScreen(agent, action)

@@ -10,13 +10,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
+from pitboard.board import attending
 from pitboard.board.arrangement import Arrangement, waiting
 from pitboard.board.model import AgentView
 from pitboard.support import text
 from pitboard.tui.drawing.header import header
 from pitboard.tui.drawing.layout import Painter, Spot, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
-from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
+from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys, on_host
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 
@@ -33,6 +34,7 @@ class BoardScreen(AgentKeys):
         Binding("enter", "open", "open", tooltip="Open the session in detail"),
         HAND_OFF,
         CANCEL,
+        Binding("p", "hold", "hold", tooltip="Make the agent wait before its next call, or release it"),
         Binding("i", "set_up", "set up", tooltip="Install the hooks and the status line"),
         Binding("d", "demo", "demo", tooltip="Watch simulated agents"),
         Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you have seen it"),
@@ -178,6 +180,17 @@ class BoardScreen(AgentKeys):
         from pitboard.tui.screens.session import search_everywhere
 
         self.app.push_screen(search_everywhere())
+
+    def action_open(self) -> None:
+        if self.agent:
+            self.open_session(self.agent)
+
+    def open_session(self, agent: AgentView) -> None:
+        from pitboard.tui.screens.session import SessionScreen
+
+        if agent == self.agent and agent.attention and not agent.attention.blocks:  # to open it is to look at it
+            self.act(attending.mark_seen)
+        self.app.push_screen(on_host(agent, "open") if agent.host else SessionScreen(agent))
 
     def action_why(self) -> None:
         from pitboard.tui.screens.reports import why_screen
