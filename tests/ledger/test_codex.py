@@ -72,14 +72,13 @@ def test_plan_meters_are_labelled_by_length_not_position(rollout, pitboard):
     assert {meter["window"]: meter["used_percent"] for meter in plan} == {"5h": 7, "7d": 61}
 
 
-def test_it_gets_an_extracted_handoff_and_says_that_it_cannot_rotate(rollout, pitboard):
+def test_it_gets_an_extracted_handoff_and_says_that_rotation_needs_the_hooks(rollout, pitboard):
     log = rollout()
     log.prompt("Speed up the indexer without new dependencies")
     log.run("cargo test", status=101)
     handoff = pitboard("handoff", log.session, "--extract")
     assert "Speed up the indexer" in handoff and "`cargo test` FAILED" in handoff
     assert "hooks are not installed" in pitboard("handoff", log.session, status=1)
-    assert "no live rotation" in pitboard("status")
 
 
 def test_filtering_by_tool(rollout, transcript, totals, agents):

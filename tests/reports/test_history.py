@@ -66,7 +66,7 @@ def test_a_long_codex_session_is_explained_and_replayed(rollout, pitboard, prose
     for n in range(200):
         codex.call(input=15_000 + 1000 * n, cached=(14_000 + 1000 * n) * bool(n))
     assert pitboard("why", "--json")["verdict"]["cause"] == "age"
-    assert "Codex cannot be rotated automatically" in prose("replay")
+    assert "cannot be rotated" not in prose("replay")
 
 
 def test_csv_holds_the_same_figures(talk, pitboard, rows):

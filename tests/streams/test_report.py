@@ -60,15 +60,20 @@ EXPECTED = {
     "project": {"api": 3, "checkout-" * 12: 1},
     "agent": {"claude": 4},
     "account": {"default": 3, "work": 1},
+    "host": {"local": 4},
 }
 
 
-@pytest.mark.parametrize("by", GROUPINGS)
+def test_every_grouping_is_tried_here_or_with_its_own_kind_of_history():
+    assert set(GROUPINGS) - set(EXPECTED) == {"branch", "window"}
+
+
+@pytest.mark.parametrize("by", EXPECTED)
 def test_each_grouping(history, calls_by, by):
     assert calls_by(by) == EXPECTED[by]
 
 
-@pytest.mark.parametrize("by", GROUPINGS)
+@pytest.mark.parametrize("by", EXPECTED)
 @pytest.mark.parametrize("width", [40, 80, 160])
 def test_tables_fit_with_their_figures_whole(history, pitboard, monkeypatch, by, width):
     monkeypatch.setenv("COLUMNS", str(width))

@@ -12,7 +12,7 @@ async def test_a_pane_appears_moves_with_each_call_and_warns(monitor, live, conf
     configure("[budget]\nmodel_calls = 10\ncontext_tokens = 0\nwarn_at = 0.3")
     async with monitor() as user:
         log = live("Fix retry backoff")
-        await user.sees("api · Fix retry backoff", "1 of 10", "21k")
+        await user.sees("api", "Fix retry backoff", "1 of 10", "21k")
         log.call(use("Bash", command="pytest -x"), read=600_000)
         await user.sees("2 of 10", "601k", "Bash pytest -x")
         assert "▲" not in user.screen
@@ -174,7 +174,7 @@ async def test_the_command_palette_runs_keys_and_opens_agents(monitor, live):
         await user.sees("Open api · Second")
         await user.until(lambda: "Where the plan went" not in user.screen)
         await user.press("enter")
-        await user.sees("Context by call", "Second [/x]")
+        await user.sees("Costliest", "Second [/x]")
         await user.press("ctrl+p", *"light or")
         await user.until(lambda: "Light or dark" in user.screen and "This help" not in user.screen)
         await user.press("enter")
@@ -185,10 +185,10 @@ async def test_text_on_a_page_can_be_selected_and_copied(monitor, live):
     live("Work")
     async with monitor() as user:
         await user.press("enter")
-        await user.sees("Context by call")
-        y = next(y for y, line in enumerate(user.screen.split("\n")) if "Context by call" in line)
+        await user.sees("Costliest")
+        y = next(y for y, line in enumerate(user.screen.split("\n")) if "Costliest" in line)
         await user.pilot.mouse_down(offset=(1, y))
         await user.pilot.hover(offset=(10, y))
         await user.pilot.mouse_up(offset=(10, y))
         await user.press("ctrl+c")
-        assert user.app.clipboard.startswith("Context b") and user.app.return_code is None
+        assert user.app.clipboard.startswith("Costliest") and user.app.return_code is None

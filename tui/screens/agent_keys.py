@@ -1,9 +1,9 @@
 """The keys that act on one agent, on the board and in its own view."""
 
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import Literal
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from pitboard.board import attending, holding
 from pitboard.board.model import AgentView
@@ -15,20 +15,21 @@ from pitboard.tui.screens.base import MonitorScreen
 HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
 GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent in tmux, screen or kitty")
 CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
+HOLD = Binding("p", "hold", "hold", tooltip="Make the agent wait before its next call, or release it")
+SEEN = Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you have seen it")
+UNLISTED = (  # in the help, and not in the bar
+    Binding("plus", "priority(1)", show=False, key_display="+", tooltip="Raise its priority; high is never paced"),
+    Binding("minus", "priority(-1)", show=False, key_display="-", tooltip="Lower its priority; low waits first"),
+    Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
+    Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
+    Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
+)
 _RISING = (Priority.LOW, Priority.NORMAL, Priority.HIGH)
 _FOR_ANY_AGENT = ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen", "hold", "priority")
 
 
 class AgentKeys(MonitorScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("p", "hold", "hold", show=False, tooltip="Make the agent wait before its next call, or release it"),
-        Binding("plus", "priority(1)", show=False, key_display="+", tooltip="Raise its priority; high is never paced"),
-        Binding("minus", "priority(-1)", show=False, key_display="-", tooltip="Lower its priority; low waits first"),
-        Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
-        Binding("m", "mark_seen", "seen", show=False, tooltip="Clear the agent's mark: you have seen it"),
-        Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
-        Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
-    ]
+    """Each screen lists these keys itself, since inherited ones would come first in its bar."""
 
     @property
     def agent(self) -> AgentView | None:

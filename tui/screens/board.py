@@ -17,7 +17,7 @@ from pitboard.support import text
 from pitboard.tui.drawing.header import header
 from pitboard.tui.drawing.layout import Painter, Spot, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
-from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys, on_host
+from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, HOLD, SEEN, UNLISTED, AgentKeys, on_host
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 
@@ -34,10 +34,11 @@ class BoardScreen(AgentKeys):
         Binding("enter", "open", "open", tooltip="Open the session in detail"),
         HAND_OFF,
         CANCEL,
-        Binding("p", "hold", "hold", tooltip="Make the agent wait before its next call, or release it"),
+        HOLD,
+        SEEN,
+        *UNLISTED,
         Binding("i", "set_up", "set up", tooltip="Install the hooks and the status line"),
         Binding("d", "demo", "demo", tooltip="Watch simulated agents"),
-        Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you have seen it"),
         Binding("w", "why", "why", tooltip="Where the plan went"),
         Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
         Binding("f", "search", "find", tooltip="Search what was said and done, in every log"),

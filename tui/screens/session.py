@@ -1,6 +1,7 @@
 """One agent in detail: its conversation, what fills its context, and its calls. It follows it through rotations."""
 
 import time
+from dataclasses import replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -17,7 +18,7 @@ from pitboard.tui.drawing.calls import CallLines
 from pitboard.tui.drawing.conversation import task_titles
 from pitboard.tui.drawing.lines import Line, heading, span, spread
 from pitboard.tui.drawing.pane import TALLEST, pane
-from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, AgentKeys
+from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, HOLD, SEEN, UNLISTED, AgentKeys
 from pitboard.tui.screens.search import SearchScreen
 from pitboard.tui.widgets.conversation_view import ConversationView
 from pitboard.tui.widgets.footer import FittedFooter
@@ -50,6 +51,9 @@ class SessionScreen(AgentKeys):
         CANCEL,
         Binding("o", "open_handoff", "last handoff", tooltip="Read the handoffs of earlier rotations"),
         GO_TO,
+        replace(HOLD, show=False),
+        replace(SEEN, show=False),
+        *UNLISTED,
         Binding("escape,q", "back", "back", key_display="esc", tooltip="Back to the board"),
     ]
 
