@@ -50,7 +50,8 @@ def set_up(rig, handoff=HANDOFF, plugin=False):
     if not plugin:
         rig.edit_settings(enabledPlugins={"pitboard@skills-dir": False})
     rig.pitboard("setup", "--yes")
-    rig.mock.respond = lambda request: say(handoff) if ASK in request.news else None
+    if handoff:
+        rig.mock.respond = lambda request: say(handoff) if ASK in request.news else None
 
 
 def first_turn(rig, *replies, prompt="OLD-PROMPT fix the parser", arguments=(), prefix=()):
@@ -120,7 +121,8 @@ def next_request(rig, pane, prompt="FRESH-PROMPT"):
 def assert_fresh(request, old_session):
     assert request.session != old_session
     assert request.text.count("NEW-MARKER") == 1
-    assert "OLD-PROMPT" not in request.text
+    # The handoff quotes the user's words, so the old history is told by its turns.
+    assert not any(message["role"] == "assistant" for message in request.body["messages"])
     assert "OLD-OUTPUT" not in request.text
 
 

@@ -135,7 +135,7 @@ def test_elsewhere_the_user_types_clear_and_gets_the_handoff_once(rig):
 
 
 def test_tools_are_refused_until_a_whole_handoff_is_written(rig):
-    rig.pitboard("setup", "--yes")
+    set_up(rig, handoff=None)
     start, _, end = HANDOFF.partition("## Next action")
     defiant = say(bash("echo RAN > ran.txt"))
     _, old = first_turn(rig, say(gated(rig)), defiant, say(start), say("## Next action" + end))
@@ -151,7 +151,7 @@ def test_tools_are_refused_until_a_whole_handoff_is_written(rig):
 
 
 def test_an_agent_that_writes_none_gets_the_extracted_handoff_with_no_call(rig):
-    rig.pitboard("setup", "--yes")
+    set_up(rig, handoff=None)
     pane, old = first_turn(rig)
     failed = rig.run(*PITBOARD, "handoff", old, "--wait")
     assert failed.returncode == 1
@@ -298,9 +298,9 @@ def test_pitboard_run_can_be_suspended_and_passes_on_the_exit_status(rig):
 
 
 def test_doctor_passes_a_real_set_up(rig):
-    set_up(rig)
+    set_up(rig, plugin=True)
     first_turn(rig)
     checks = {check["check"]: check for check in rig.pitboard("doctor", "--json")["checks"]}
     assert [check for check in checks.values() if check["status"] != "ok"] == []
     assert "the tested version" in checks["Claude Code"]["message"]
-    assert "rotates in a new session, because" in checks["sessions"]["message"]
+    assert "rotates in place, because its plugin is alive" in checks["sessions"]["message"]
