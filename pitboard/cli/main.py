@@ -1,8 +1,10 @@
 """The entry point. It imports only the command that was asked for."""
 
+import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,11 +41,20 @@ COMMANDS = {
 }
 
 _WITHOUT_OPTIONS = ("hook", "statusline")
+_STATUS_BAR = ["status", "--line"]
 _OF_ANY_HOST = ("handoff", "hold", "release", "priority", "show")
 
 
 def run() -> None:
-    sys.exit(main(sys.argv[1:]))
+    arguments = sys.argv[1:]
+    if arguments[:1] not in (["hook"], ["statusline"]) and arguments != _STATUS_BAR:
+        sys.exit(main(arguments))
+    # These run at every step of an agent. Collecting garbage and tearing down modules would be a fifth of their time.
+    gc.set_threshold(100_000)
+    status = main(arguments)
+    with suppress(OSError, AttributeError):  # the reader has gone, or there never was one
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def main(arguments: list[str]) -> int:
@@ -63,7 +74,7 @@ def main(arguments: list[str]) -> int:
         from pitboard.cli.bridge import bridge
 
         return bridge(arguments[1:])
-    if arguments == ["status", "--line"]:  # run every few seconds
+    if arguments == _STATUS_BAR:
         from pitboard.cli import status_bar
 
         return status_bar.run()
