@@ -1,4 +1,4 @@
-"""Whether another program's process is alive."""
+"""Another program's process: whether it is alive, and how it was started."""
 
 import os
 import sys
@@ -49,6 +49,15 @@ def _local_domain() -> str:
     with suppress(OSError), open("/etc/machine-id") as file:
         return f"linux:{file.read().strip()}:{os.readlink('/proc/self/ns/pid')}"
     return ""
+
+
+def arguments_of(pid: int) -> list[str]:
+    if sys.platform == "linux":  # psutil would add a tenth to the memory of a process that lasts all session
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            return os.fsdecode(file.read()).split("\0")
+    import psutil
+
+    return psutil.Process(pid).cmdline()
 
 
 def pid_exists(pid: int) -> bool:

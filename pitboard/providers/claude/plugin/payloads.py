@@ -11,6 +11,7 @@ from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import ModelChoice, Reason
 from pitboard.providers.plugin import Audience, Author, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
+from pitboard.support.processes import arguments_of
 
 _AUTHORS = {
     "composer": Author.PERSON,
@@ -89,9 +90,7 @@ class ClaudePlugin(Plugin):
         return ModelChoice(model, flags.get("--effort") or self._environment.get("CLAUDE_CODE_EFFORT_LEVEL", ""))
 
     def _flags(self) -> dict[str, str]:
-        import psutil
-
-        words = [part for word in psutil.Process(self.pid).cmdline() for part in word.split("=", 1)]
+        words = [part for word in arguments_of(self.pid) for part in word.split("=", 1)]
         return dict(pairwise(words))
 
 
