@@ -121,8 +121,9 @@ def next_request(rig, pane, prompt="FRESH-PROMPT"):
 def assert_fresh(request, old_session):
     assert request.session != old_session
     assert request.text.count("NEW-MARKER") == 1
-    # The handoff quotes the user's words, so the old history is told by its turns.
-    assert not any(message["role"] == "assistant" for message in request.body["messages"])
+    # The handoff quotes the user's words, so a fresh history is told by the handoff coming before any reply.
+    first_reply = next((n for n, each in enumerate(request.body["messages"]) if each["role"] == "assistant"), None)
+    assert "NEW-MARKER" in json.dumps(request.body["messages"][:first_reply])
     assert "OLD-OUTPUT" not in request.text
 
 

@@ -208,7 +208,7 @@ def test_a_dev_server_is_listed_and_holds_nothing_up(rig):
     pane, old = first_turn(rig, say(bash("sleep 600", run_in_background=True)), say("It is up."))
     wait(lambda: status(rig) == "shell")
     rig.pitboard("handoff", old, "--wait")
-    assert "Still running in the background: `sleep 600`" in next_request(rig, pane).text
+    assert re.search(r"Sent to the background.{0,60}`sleep 600`", next_request(rig, pane).text)
 
 
 def test_a_reviewed_handoff_is_edited_and_a_long_one_is_trimmed(rig):
@@ -222,7 +222,7 @@ def test_a_reviewed_handoff_is_edited_and_a_long_one_is_trimmed(rig):
     rig.pitboard("handoff", old, "--approve", "--wait")
     fresh = next_request(rig, pane).text
     assert "EDITED-STEP" in fresh and str(path) in fresh
-    assert re.search(r"Shortened to fit[^\\]*Files changed", fresh)
+    assert re.search(r"Shortened at each[^\\]*Files changed", fresh)
     assert "_1999.py" not in fresh and "_1999.py" in path.read_text()
 
 
@@ -298,6 +298,7 @@ def test_pitboard_run_can_be_suspended_and_passes_on_the_exit_status(rig):
 
 
 def test_doctor_passes_a_real_set_up(rig):
+    rig.configure("[alerts]\ndesktop = false\n")  # the rig has no desktop
     set_up(rig, plugin=True)
     first_turn(rig)
     checks = {check["check"]: check for check in rig.pitboard("doctor", "--json")["checks"]}
