@@ -22,6 +22,7 @@ from pitboard.support import background
 from pitboard.tui.app import Monitor, NewBoard
 from pitboard.tui.screens.agent_keys import AgentKeys
 from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.screens.session import SessionScreen
 
 _FRAME_SECONDS = 0.03
 
@@ -37,6 +38,9 @@ class _Entrance(AgentKeys):
     def agent(self) -> AgentView:
         return self._agent
 
+    def action_open(self) -> None:
+        self.app.push_screen(SessionScreen(self._agent))
+
     def on_screen_suspend(self) -> None:
         self._was_covered = True
 
@@ -47,6 +51,8 @@ class _Entrance(AgentKeys):
 
 class HostedMonitor(Monitor):
     """Its public methods are for the connection's threads."""
+
+    is_for_another_machine = True
 
     def __init__(self, feed: Feed, board: Board, agent: AgentView, asked: OpenScreen, send: Callable[[Frame], None]):
         super().__init__(feed.workspace)

@@ -12,9 +12,14 @@ _OPENINGS = """
 _OPENED_BY = re.compile(r'[^}]*rpc\.method="thread/(?:start|resume|fork)"[^}]*connection_id=(\d+)')
 
 
+def files(home: str) -> list[Path]:
+    """The current one last."""
+    return sorted(Path(home).glob("logs_*.sqlite"))
+
+
 def client_of(home: str, thread: str) -> str:
     """A name that the threads of one terminal share, or ""."""
-    for path in sorted(Path(home).glob("logs_*.sqlite"))[-1:]:
+    for path in files(home)[-1:]:
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 0.5, uri=True)) as log:
             for process, text in log.execute(_OPENINGS, (thread,)):
                 if found := _OPENED_BY.match(text):

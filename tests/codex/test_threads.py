@@ -33,10 +33,13 @@ class Thread:
         self.lock.parent.mkdir(exist_ok=True)
         self.lock.touch()
         if client:
-            with closing(sqlite3.connect(self.log.home / "logs_2.sqlite")) as log, log:
-                log.execute("CREATE TABLE IF NOT EXISTS logs (id, thread_id, process_uuid, feedback_log_body)")
-                text = f'app_server.request{{rpc.method="thread/start" app_server.connection_id={client} }}'
-                log.execute("INSERT INTO logs VALUES (1, ?, 'pid:1', ?)", (self.id, text))
+            self.opened_by(client)
+
+    def opened_by(self, client):
+        with closing(sqlite3.connect(self.log.home / "logs_2.sqlite")) as log, log:
+            log.execute("CREATE TABLE IF NOT EXISTS logs (id, thread_id, process_uuid, feedback_log_body)")
+            text = f'app_server.request{{rpc.method="thread/start" app_server.connection_id={client} }}'
+            log.execute("INSERT INTO logs VALUES (1, ?, 'pid:1', ?)", (self.id, text))
 
     def hook(self, name, **fields):
         payload = {"session_id": self.id, "transcript_path": str(self.log.path), "cwd": "/home/dev/search"}
@@ -167,6 +170,16 @@ def test_only_a_cleared_thread_of_the_same_client_gets_the_handoff(thread):
     assert new.prompt() == thread(client=2, source="clear").prompt() == ""
 
 
+def test_a_log_that_lags_behind_both_threads_is_waited_for(thread, monkeypatch):
+    thread(client=3).prompt()
+    (old := thread()).prompt()
+    old.hand_off()
+    new = thread(source="clear")
+    unlogged = [new, old]
+    monkeypatch.setattr(time, "sleep", lambda _: unlogged and unlogged.pop().opened_by(2))
+    assert new.prompt().count("NEW-MARKER") == 1
+
+
 @pytest.mark.parametrize("is_alone", [True, False])
 def test_with_no_evidence_only_a_thread_that_is_alone_in_its_folder_is_followed(thread, is_alone):
     (old := thread()).prompt()
@@ -201,3 +214,17 @@ def test_automatic_rotation_never_ends_a_background_command(thread, configure, p
     assert one.stop() == {}
     commands.clear()
     assert ASK in one.stop()["reason"]
+
+
+def test_a_test_that_ends_beside_a_server_is_no_longer_waited_for(thread, queued, monkeypatch):
+    monkeypatch.setattr("pitboard.control.rotation.steps.SETTLE_SECONDS", 0)
+    (one := thread()).prompt()
+    commands = [Command(os.getpid(), text, one.id, 0) for text in ("npm run dev", "pytest -q")]
+    monkeypatch.setattr("pitboard.providers.codex.threads.commands", lambda *_: tuple(commands))
+    one.stop()
+    one.request(may_wake_cold=True)
+    one.work()
+    assert "background test" in one.rotation.waiting_for and not queued
+    commands.pop()
+    one.work()
+    assert queued == [(one.id, WAKE_PROMPT)]

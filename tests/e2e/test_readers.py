@@ -25,13 +25,13 @@ def rig(tmux):
 def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     rig.headless(TASK)
     (claude,) = rig.pitboard("report", "--json", "--by", "session")["rows"]
-    rig.pitboard("handoff", claude["key"], "--extract")
+    rig.pitboard("handoff", claude["key"], "--save")
     rig.mock.requests.clear()
     board = rig.open(*PITBOARD, width=160)
     rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
 
     agent = rig.open(*PITBOARD, "resume", "--agent", provider)
-    (first, *_) = wait(rig.mock.served, 300, agent.screen)
+    (first, *_) = wait(rig.mock.served, 60, agent.screen)
     assert TASK in first.text
     board.wait_for(label)
     board.wait_for("until test -e go")
@@ -50,9 +50,10 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
 
 def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
     rig.subscribe()
-    rig.headless(TASK)
-    rig.mock.script(plan_spent())
-    claude = rig.claude("--continue")
+    rig.mock.script(say("Begun."), plan_spent())
+    claude = rig.claude()
+    claude.submit(TASK)
+    claude.wait_for("Begun.")
     claude.submit("Go on.")
     board = rig.open(*PITBOARD, width=100)
     board.wait_for("v moves it to OpenCode or Gemini CLI or Copilot CLI")
@@ -60,6 +61,6 @@ def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
     board.wait_for("Another tool starts")
     rig.mock.requests.clear()
     board.press("Down", "Enter", "Enter")
-    (first,) = wait(rig.mock.served, 300, board.screen)
+    (first,) = wait(rig.mock.served, 60, board.screen)
     assert first.model == "gemini" and TASK in first.text
     assert len(rig.tmux("list-windows", "-t", board.id).splitlines()) == 2

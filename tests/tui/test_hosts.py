@@ -90,6 +90,34 @@ async def test_keys_act_on_its_host_and_not_here(monitor, there):
     assert not records.load(Home.find(), there.session) and not processes.choices(Home.find(), there.session).automatic
 
 
+@pytest.mark.parametrize("in_its_view", [False, True])
+async def test_it_is_held_and_ranked_on_its_host(monitor, there, devbox, in_its_view):  # noqa: F811
+    def on_host():
+        (agent,) = json.loads(devbox.run("status", "--json"))["sessions"]
+        return agent["held"], agent["priority"]
+
+    async def press(key, words, held, priority):
+        await user.press(key)
+        await user.sees(words)
+        await user.until(lambda: (bool((agent := user.app.board.agents[0]).held), agent.priority) == (held, priority))
+
+    devbox.run("setup", "--yes")
+    async with monitor() as user:
+        await user.sees("devbox:web")
+        if in_its_view:
+            await user.press("enter")
+            await user.sees("Tasks")
+        await press("p", "is held", True, "normal")
+        await press("minus", "low priority", True, "low")
+        assert on_host() == (True, "low")
+        await press("p", "is released", False, "low")
+        await press("plus", "normal priority", False, "normal")
+        await press("plus", "high priority", False, "high")
+        await press("v", f"pitboard resume {there.session[:8]}", False, "high")
+    assert on_host() == (False, "high")
+    assert processes.choices(Home.find(), there.session) == processes.AgentChoices()
+
+
 async def test_its_wait_joins_the_queue_and_alerts_once(monitor, there, devbox, configure, tmp_path):  # noqa: F811
     told = tmp_path / "told"
     configure(f'{devbox.config}[alerts]\ndesktop = false\ncommand = "cat >> {told}"')

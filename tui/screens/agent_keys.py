@@ -80,8 +80,8 @@ class AgentKeys(MonitorScreen):
         board = self.monitor.board
         if not (agent := self.agent):
             return
-        if agent.host:
-            self.say(f"{agent.name} is on another machine. Run `pitboard resume --agent` there.")
+        if agent.host or self.monitor.is_for_another_machine:
+            self.say(f"It is on another machine. Run `pitboard resume {agent.short_id} --agent NAME` there.")
         elif providers := destinations(agent, spent_plans(board.meters, board.limits)):
             self.app.push_screen(MoveDialog(agent, providers))
         else:

@@ -27,6 +27,7 @@ class BoardApp(App[None]):
     feed: Feed
     board: Board
     wants_demo = False
+    is_for_another_machine = False
 
     @property
     def workspace(self) -> Workspace:

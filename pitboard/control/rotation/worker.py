@@ -81,6 +81,8 @@ class Worker:
             return self._observe_plugin(rotation, Observation(time.time(), self._process, doing, seconds))
         if doing is Doing.IDLE and seconds >= steps.SETTLE_SECONDS:
             self._idle = self._idle_facts(rotation)
+        if state is RunState.BACKGROUND and self._provider.live.lists_commands:  # no hook tells that one has ended
+            self._process = self._process._replace(background=self._provider.live.background(self._process))
         by_hand = f"you to type {self._provider.live.clear_command} in the agent"
         is_owed = stages.is_owed_to_successor(rotation, late=False)
         return Observation(

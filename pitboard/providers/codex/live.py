@@ -13,6 +13,7 @@ from pitboard.support.errors import PitboardError
 class LiveCodex(LiveAgents):
     clear_command = "/clear"
     clear_ends_background = True
+    lists_commands = True
     session_variable = "CODEX_SESSION_ID"
     takes_prompts = True
 

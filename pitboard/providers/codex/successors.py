@@ -10,7 +10,7 @@ from pitboard.providers.codex import panes, threads
 from pitboard.providers.codex.threads import Thread
 from pitboard.support.files import names_in
 
-_LOG_LAG_SECONDS = 12
+_LOG_LAG_SECONDS = 20  # it is written every ten, and later on a busy machine
 
 
 def of(old: Thread, since: float) -> str:
@@ -37,18 +37,26 @@ def follows(old: Thread, new: Thread, since: float, was_cleared: bool) -> bool:
     if new.host != old.host or _born(new.id) < since:
         return False
     if not old.terminal_pid and not old.successor:
-        if not _client(old):  # then only a clear with no other thread to come from will do
+        if not (old.client or _awaited_client(old)):  # then only a clear with no other thread to come from will do
             beside = (each for each in threads.every(old.root) if each.id not in (old.id, new.id))
             is_alone = not any(each.cwd == old.cwd and threads.is_loaded(each) for each in beside)
             return was_cleared and new.cwd == old.cwd and is_alone
-        while not debug_log.client_of(new.root, new.id) and 0 <= time.time() - _born(new.id) < _LOG_LAG_SECONDS:
-            time.sleep(0.1)
+        _awaited_client(new)
     return of(old, since) == new.id
 
 
 def _client(thread: Thread) -> str:
     """The log keeps only a thread's latest lines."""
     return debug_log.client_of(thread.root, thread.id) or thread.client
+
+
+def _awaited_client(thread: Thread) -> str:
+    """The log may not yet tell of a young thread."""
+    while not (client := debug_log.client_of(thread.root, thread.id)):
+        if not debug_log.files(thread.root) or not 0 <= time.time() - _born(thread.id) < _LOG_LAG_SECONDS:
+            break
+        time.sleep(0.1)
+    return client
 
 
 def _born(thread: str) -> float:
