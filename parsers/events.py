@@ -53,6 +53,7 @@ class Activity(StrEnum):
     WORKING = "working"
     IDLE = "idle"
     ASKING = "asking"
+    FAILED = "failed"  # an error ended its turn
     CLOSED = "closed"  # its program has exited
 
 

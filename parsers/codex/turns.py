@@ -11,6 +11,7 @@ from pitboard.parsers.base import MALFORMED, load, mapping, moment, string
 # Quotes inside a record's text are escaped, so no conversation can imitate these.
 _MARK = re.compile(rb'(?m)^.{0,200}?"type": ?"(task_started|token_usage_record|task_complete|turn_aborted)".*\n')
 _FIRST_TAIL, _LONGEST_TAIL = 1 << 15, 1 << 25
+_LONGEST_REPLY = 8000
 
 
 class Turn(NamedTuple):
@@ -18,6 +19,7 @@ class Turn(NamedTuple):
     at: float = 0  # when it ended, or last made a call
     error: str = ""  # that ended it
     hit_limit: bool = False
+    reply: str = ""  # with which it ended
 
 
 def last_turn(path: str) -> Turn:
@@ -39,10 +41,12 @@ def _last_turn(path: str, size: int) -> Turn:
                 return Turn()
             tail *= 8
     record = load(marks[-1][0])
-    error = mapping(mapping(record.get("payload")).get("error"))
+    payload = mapping(record.get("payload"))
+    error = mapping(payload.get("error"))
     return Turn(
         is_open=marks[-1][1] in (b"task_started", b"token_usage_record"),
         at=moment(record.get("timestamp"), 0),
         error=string(error.get("message")),
         hit_limit=error.get("codex_error_info") == "usage_limit_exceeded",
+        reply=string(payload.get("last_agent_message"))[:_LONGEST_REPLY],
     )

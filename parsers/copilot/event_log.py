@@ -94,7 +94,7 @@ class EventLogParser(Parser):
         elif name in ("start", "resume", "context_changed", "model_change") and not owner.thread:
             self._setting(name, data, owner)
         elif name == "error":
-            self._stop(owner)
+            self._stop(owner, Activity.FAILED)
             if limit := _LIMITS.get(string(data.get("errorType"))):
                 self._mark(record, owner, TimelineKind.LIMIT, limit)
         elif name == "context_cleared":
@@ -167,7 +167,7 @@ class EventLogParser(Parser):
             state.update(activity=Activity.WORKING, goes_on=False)
         elif kind == "assistant.message":
             state["goes_on"] = bool(data.get("toolRequests"))
-        elif kind == "assistant.turn_end" and not state.get("goes_on"):
+        elif kind == "assistant.turn_end" and not state.get("goes_on") and state["activity"] == Activity.WORKING:
             state["activity"] = Activity.IDLE
         elif kind == "abort":
             self._stop(owner)

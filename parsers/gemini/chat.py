@@ -130,7 +130,7 @@ class ChatParser(Parser):
                 news.update(title=title_of(prompt), title_rank=1)
             state["titled"] = True
         elif is_interrupt(message) or message["type"] == "error":
-            news["activity"] = Activity.IDLE
+            news["activity"] = Activity.FAILED if words_of(message).startswith("[API Error") else Activity.IDLE
             if is_interrupt(message):
                 self._mark(message, TimelineKind.INTERRUPT)
             elif re.search(_QUOTA_SPENT, words_of(message)[:2000]):
@@ -179,7 +179,7 @@ class ChatParser(Parser):
         if not state.get("understood") or not (news or self.events.timeline):
             return self.events
         if state["thread"]:
-            finished = news["activity"] is Activity.IDLE if "activity" in news else None
+            finished = news["activity"] in (Activity.IDLE, Activity.FAILED) if "activity" in news else None
             last_at = news.get("last_at")
             child = Subagent(state["session"], state["thread"], self.path, last_at=last_at, finished=finished)
             self.events.subagents.append(child)

@@ -117,7 +117,7 @@ class SessionCounter:
         last, its_parts = latest[0], parts(self._database, latest[0].id)
         activity, last_at = _activity(last, its_parts), _last_moment(last, its_parts)
         if self._thread:
-            kind, finished = string(self._row.get("agent")) or None, activity is Activity.IDLE
+            kind, finished = string(self._row.get("agent")) or None, activity in (Activity.IDLE, Activity.FAILED)
             child = Subagent(self._root, self._thread, self._path, kind, last_at=last_at, finished=finished)
             self._events.subagents.append(child)
             self._events.sessions.append(Session(self._root, last_at=last_at))
@@ -147,6 +147,8 @@ def _activity(last: Message, its_parts: list[Part]) -> Activity:
     if last.is_open:
         running = (request_of(tool).kind for tool in tools if result_of(tool)[1] is StepOutcome.NONE)
         return Activity.ASKING if ToolKind.ASK in running else Activity.WORKING
+    if "error" in last.data and not was_interrupted(last.data):
+        return Activity.FAILED
     stopped = "error" in last.data or any(result_of(tool)[0].startswith("The user rejected") for tool in tools)
     goes_on = not last.is_reply or (last.data.get("finish") in _GOES_ON and not stopped)
     return Activity.WORKING if goes_on else Activity.IDLE

@@ -30,6 +30,8 @@ def attention_of(
             wants = Attention(Reason.QUESTION, last_at, is_guess=True)
         elif ending is TimelineKind.LIMIT and last_at > record.prompted_at:
             wants = Attention(Reason.LIMIT, last_at, is_guess=True)
+        elif activity == Activity.FAILED:
+            wants = Attention(Reason.ERROR, last_at, is_guess=True)
         elif activity == Activity.IDLE and not ending and not record.provider:
             wants = Attention(Reason.FINISHED, last_at, is_guess=True)
     return wants if wants and wants.since > record.seen_at else None

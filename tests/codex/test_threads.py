@@ -228,3 +228,17 @@ def test_a_test_that_ends_beside_a_server_is_no_longer_waited_for(thread, queued
     commands.pop()
     one.work()
     assert queued == [(one.id, WAKE_PROMPT)]
+
+
+def test_a_report_that_came_while_the_thread_was_idle_goes_with_the_request(thread, rollout):
+    (one := thread()).prompt()
+    early, late = rollout(), rollout()
+    for log in (early, late):
+        log.prompt("Count the lines.")
+        one.hook("SubagentStart", agent_id=log.session, transcript_path=str(log.path))
+    early.add("event_msg", type="task_complete", last_agent_message="ALREADY-READ")
+    one.stop()
+    late.add("event_msg", type="task_complete", last_agent_message="UNREAD")
+    one.request(waking=True)
+    told = one.prompt(WAKE_PROMPT)
+    assert "UNREAD" in told and ASK in told and "ALREADY-READ" not in told

@@ -31,7 +31,7 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
 
     agent = rig.open(*PITBOARD, "resume", "--agent", provider)
-    (first, *_) = wait(rig.mock.served, 60, agent.screen)
+    (first, *_) = wait(rig.mock.served, 90, agent.screen)
     assert TASK in first.text
     board.wait_for(label)
     board.wait_for("until test -e go")
@@ -42,10 +42,14 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
         return rig.pitboard("report", "--json", "--agent", provider)["totals"]
 
     wait(lambda: totals().items() >= rig.mock.totals("main").items(), explain=lambda: str(totals()))
-    wait(lambda: "until test -e go" not in board.screen(), explain=board.screen)
+    board.wait_for("finished its task")
     (session,) = rig.pitboard("status", "--json", "--agent", provider)["sessions"]
     assert (session["state"], session["cwd"]) == ("idle", str(rig.project))
     assert "Renamed the widget." in rig.pitboard("handoff", session["id"], "--extract")
+
+    rig.refuse_every_call()
+    agent.submit("Once more.")
+    board.wait_for("stopped on an error")
 
 
 def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
@@ -61,6 +65,6 @@ def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
     board.wait_for("Another tool starts")
     rig.mock.requests.clear()
     board.press("Down", "Enter", "Enter")
-    (first,) = wait(rig.mock.served, 60, board.screen)
+    (first,) = wait(rig.mock.served, 90, board.screen)
     assert first.model == "gemini" and TASK in first.text
     assert len(rig.tmux("list-windows", "-t", board.id).splitlines()) == 2

@@ -55,6 +55,13 @@ class _Handler(Handler):
         return self.wfile.write((f"data: {answer}\n\n" if streams else answer).encode())
 
 
+class _Refuser(Handler):
+    def do_POST(self):
+        self.read_body()
+        self.start(400)
+        self.wfile.write(b'{"type": "error", "error": {"type": "invalid_request_error", "code": 400, "message": "no"}}')
+
+
 class ReadersRig(Rig):
     """Each may run shell commands without asking, and has nothing to ask as it starts."""
 
@@ -65,6 +72,10 @@ class ReadersRig(Rig):
         self._opencode()
         self._gemini()
         self._copilot()
+
+    def refuse_every_call(self):
+        """With an error that no tool tries again."""
+        self.mock.server.RequestHandlerClass = _Refuser
 
     def _write(self, path, settings):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)

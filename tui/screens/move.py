@@ -17,19 +17,23 @@ from pitboard.tui.widgets.footer import GridFooter
 from pitboard.tui.widgets.lines_view import LinesView
 
 
+class _Choices(OptionList):
+    # Its own key, because one that the screen took first would overtake an arrow typed just before it.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "select", "continue there", tooltip="Save a handoff, and start that tool on it")
+    ]
+
+
 class MoveDialog(MonitorScreen):
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "enter", "confirm", "continue there", priority=True, tooltip="Save a handoff, and start that tool on it"
-        ),
         Binding("escape,q", "back", "cancel", key_display="esc", tooltip="Do nothing"),
     ]
 
     def __init__(self, agent: AgentView, providers: tuple[str, ...]) -> None:
         super().__init__()
         self._agent, self._providers = agent, providers
-        self._choices = OptionList(*(PROVIDERS[name].label for name in providers), compact=True)
+        self._choices = _Choices(*(PROVIDERS[name].label for name in providers), compact=True)
         self._is_moving = False
 
     def compose(self) -> ComposeResult:
@@ -42,9 +46,9 @@ class MoveDialog(MonitorScreen):
         title = clip([span("Continue ", "bold cyan"), *pieces.name(self._agent)], width)
         return [title, [], *wrap(words, width), []]
 
-    def action_confirm(self) -> None:
+    def on_option_list_option_selected(self, chosen: OptionList.OptionSelected) -> None:
         if not self._is_moving:  # a second Enter must not start a second agent
-            self._is_moving, provider = True, self._providers[self._choices.highlighted or 0]
+            self._is_moving, provider = True, self._providers[chosen.option_index]
             self.load(lambda workspace: move(workspace, self._agent, provider), self._moved, self._failed)
 
     def _moved(self, done: Move) -> None:

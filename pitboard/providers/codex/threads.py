@@ -46,7 +46,7 @@ class Thread(NamedTuple):
     client: str = ""  # what stands in for a terminal that is not proven
     dialogs: tuple[Dialog, ...] = ()
     question: str = ""  # asked through a tool that does not wait, with no other tool since
-    subagents: tuple[Member, ...] = ()
+    subagents: tuple[Member, ...] = ()  # that have run since its last turn ended
     commands: tuple[Command, ...] = ()  # that ran as its last turn ended
     successor: str = ""  # which took its place in a rotation
     ended: bool = False
