@@ -1,8 +1,7 @@
 """Whole lines from a file that is still being written, in bounded memory."""
 
 import os
-from collections.abc import Iterator, Sequence
-from io import BytesIO
+from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from pitboard.parsers.base import Json, Malformed, Parser, load
@@ -10,7 +9,7 @@ from pitboard.parsers.base import Json, Malformed, Parser, load
 LONGEST_LINE = 32 << 20
 COMPRESSED = ".zst"
 _BLOCK = 1 << 20
-_BUFFER = 1 << 18
+_BUFFER = 1 << 17
 
 
 class Fault(NamedTuple):
@@ -38,7 +37,7 @@ def open_log(path: str) -> BinaryIO:
         from pitboard.parsers.compressed import decompressed
 
         return decompressed(path)
-    return open(path, "rb", buffering=1 << 15)
+    return open(path, "rb", buffering=_BUFFER)
 
 
 def _long_line(file: BinaryIO, start: int) -> tuple[bytes | None, bool]:
@@ -81,48 +80,24 @@ def records(file: BinaryIO) -> Iterator[Json]:
             continue
 
 
-def _batches(file: BinaryIO) -> Iterator[tuple[Sequence[bytes | None], int, bool]]:
-    """As `lines`, but many at a time: with the end of the last, and whether that one is terminated."""
-    position = file.tell()
-    while block := file.read(_BUFFER):
-        batch = BytesIO(block).readlines()
-        position += len(block)
-        if block[-1] != 10:
-            rest = file.readline(_BLOCK)
-            if len(rest) < _BLOCK and rest.endswith(b"\n"):
-                batch[-1] += rest
-                position += len(rest)
-            else:
-                position -= len(batch.pop())
-                yield batch, position, True
-                line, terminated = _long_line(file, position)
-                position = file.tell()
-                yield [line], position, terminated
-                if not terminated:
-                    return
-                continue
-        yield batch, position, True
-
-
 def feed(parser: Parser, file: BinaryIO, most: float = float("inf"), overlong: bool = False) -> Fed:
     """Give the parser the lines from the file's position on, until `most` bytes are read. Then call its `finish`."""
     position, skipped, take = file.tell(), 0, parser.feed
     stop, fault = position + most, None
-    for batch, end, terminated in _batches(file):
-        for line in batch:
-            if line is None or overlong:
-                skipped += not overlong
-                overlong = not terminated
-            else:
-                try:
-                    take(line, position)
-                except Malformed:
-                    if not terminated:  # half written; a last line that parses is whole even without its newline
-                        return Fed(position, skipped, overlong, more=False, fault=fault)
-                    skipped += not line.isspace()
-                except Exception as error:
-                    fault = fault or Fault(position, error)
-            position = end if line is None else position + len(line)
-            if position >= stop:
-                return Fed(position, skipped, overlong, more=True, fault=fault)
+    for line, end, terminated in lines(file):
+        if line is None or overlong:
+            skipped += not overlong
+            overlong = not terminated
+        else:
+            try:
+                take(line, position)
+            except Malformed:
+                if not terminated:  # half written; a last line that parses is whole even without its newline
+                    break
+                skipped += not line.isspace()
+            except Exception as error:
+                fault = fault or Fault(position, error)
+        position = end
+        if position >= stop:
+            return Fed(position, skipped, overlong, more=True, fault=fault)
     return Fed(position, skipped, overlong, more=False, fault=fault)

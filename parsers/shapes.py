@@ -23,6 +23,12 @@ class Shape:
     pass
 
 
+def expect_much() -> None:
+    """For a process that knows that it will read enough to make the import worth it."""
+    global WORTH_IMPORTING
+    WORTH_IMPORTING = 0
+
+
 def _choices(kind: Any) -> tuple[Any, ...]:
     return get_args(kind) if get_origin(kind) in (UnionType, Union) else (kind,)
 

@@ -1,7 +1,7 @@
 """What tool calls and prompts are for, judged from their text. These are heuristics, shared by all formats."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from zlib import crc32
 
 from pitboard.parsers.events import PromptKind, ToolKind
@@ -57,8 +57,12 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
 
 
 def command_kind(command: str) -> ToolKind:
+    return _kind_by_start(command[:600])
+
+
+@lru_cache(maxsize=2048)  # agents run the same checks again and again
+def _kind_by_start(command: str) -> ToolKind:
     check, revert, _ = _patterns()
-    command = command[:600]
     if check.search(command):
         return ToolKind.CHECK
     return ToolKind.REVERT if "git " in command and revert.search(command + " ") else ToolKind.SHELL

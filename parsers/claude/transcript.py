@@ -60,7 +60,6 @@ _NO_POSITION = -1  # of an echo, which is no line of its own
 _PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
-_new = tuple.__new__  # a named tuple's own constructor takes three times as long
 
 
 def open_parser(path: str, state: Json) -> Parser:
@@ -226,9 +225,9 @@ class TranscriptParser(Parser):
             if at < began:
                 began = at
             stop = its_message.stop_reason
-            has_more_output = (its_usage.output_tokens or 0) > (usage.output_tokens or 0)
-            is_alike = its_usage == usage and stop == message.stop_reason
-            if has_more_output or (not is_alike and _weight(its_message) > _weight(message)):
+            if (its_usage.output_tokens or 0) > (usage.output_tokens or 0) or (
+                (stop != message.stop_reason or its_usage != usage) and _weight(its_message) > _weight(message)
+            ):
                 record, message, usage = later, its_message, its_usage
         given_id, session, thread, rank = self._run_of
         fresh, read = usage.input_tokens or 0, usage.cache_read_input_tokens or 0
@@ -265,9 +264,9 @@ class TranscriptParser(Parser):
         )
         events = self.events
         if call_id in events.calls:
-            events.add_call(_new(Call, fields))
+            events.add_call(Call._make(fields))
         else:
-            events.calls[call_id] = _new(Call, fields)
+            events.calls[call_id] = Call._make(fields)
         activity, tools = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING, self._tools
         for _, message, _, _, position in run:
             for block in message.content if type(message.content) is list else ():
