@@ -82,27 +82,40 @@ def transaction(ledger: Ledger) -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def is_being_written(ledger: Ledger) -> bool:
+    """By another connection."""
+    if _try_to_begin(ledger):
+        return True
+    ledger.execute("ROLLBACK")
+    return False
+
+
+def _try_to_begin(ledger: Ledger) -> sqlite3.OperationalError | None:
+    """Never waits. Gives the refusal if the lock is taken."""
+    ledger.execute("PRAGMA busy_timeout = 0")
+    try:
+        ledger.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+        return error
+    finally:
+        ledger.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+    return None
+
+
 def _begin(ledger: Ledger) -> None:
     """SQLite's own wait is silent, and sleeps for up to a tenth of a second after the lock is free."""
     began, told = time.monotonic(), False
-    ledger.execute("PRAGMA busy_timeout = 0")
-    try:
-        while True:
-            try:
-                ledger.execute("BEGIN IMMEDIATE")
-                return
-            except sqlite3.OperationalError as error:
-                waited = time.monotonic() - began
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > _PATIENCE:
-                    raise
-            if waited > _SILENT_WAIT and not told:
-                from pitboard.support.lock_holders import tell
+    while refusal := _try_to_begin(ledger):
+        if (waited := time.monotonic() - began) > _PATIENCE:
+            raise refusal
+        if waited > _SILENT_WAIT and not told:
+            from pitboard.support.lock_holders import tell
 
-                tell(f"waiting for the ledger, which is held by {_writer(path_of(ledger))}.")
-                told = True
-            time.sleep(0.003 if waited < 1 else 0.05)
-    finally:
-        ledger.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+            tell(f"waiting for the ledger, which is held by {_writer(path_of(ledger))}.")
+            told = True
+        time.sleep(0.003 if waited < 1 else 0.05)
 
 
 def _writer(path: str) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from pitboard.ledger import reader, reused_ids, writing
-from pitboard.ledger.database import Ledger, all_or_nothing, had_format_1, path_of, transaction
+from pitboard.ledger.database import Ledger, all_or_nothing, had_format_1, is_being_written, path_of, transaction
 from pitboard.ledger.reader import Chunk, Cursor
 from pitboard.ledger.sources import LogFile, Source, walk
 from pitboard.ledger.spool_intake import take_up_spool as take_up_spool
@@ -21,7 +21,7 @@ from pitboard.support.home import Home
 LONG_SCAN = 32 << 20  # bytes; below this, starting processes costs more than it saves
 _COMMIT_SECONDS = 0.4  # of reading between commits; the write lock is then held for about half as long
 _PROGRESS_SECONDS = 0.5
-_PAGES_UNSTRETCHED, _MOST_STRETCH = 10_000, 8.0
+_PAGES_UNSTRETCHED, _MOST_STRETCH = 1000, 5.0
 Progress = Callable[[int, int], None]
 
 
@@ -43,6 +43,11 @@ class Job(NamedTuple):
     def unread(self) -> int:
         position = self.cursor.position if self.cursor and not self.outdated else 0
         return self.log.size - position if self.log.size >= position else self.log.size
+
+    @property
+    def is_behind(self) -> bool:
+        """A log that our own code fails on waits for the next sweep."""
+        return not self.cursor or bool(self.unread and self.cursor.error != reader.OUR_FAULT)
 
 
 class Done(NamedTuple):
@@ -171,10 +176,25 @@ def _store(ledger: Ledger, done: Done) -> bool:
     return True
 
 
-def _stretch(ledger: Ledger) -> float:
-    """Ids are random, so a commit rewrites most pages of their indexes. A larger ledger must commit more rarely."""
-    (pages,) = ledger.execute("PRAGMA page_count").fetchone()
-    return min(_MOST_STRETCH, max(1.0, float(pages) / _PAGES_UNSTRETCHED))
+class _CommitTimer:
+    """Ids are random, so a commit rewrites most pages of their index. A larger ledger must commit more rarely."""
+
+    def __init__(self, ledger: Ledger, unread: int) -> None:
+        self._ledger, self._began, self._unread = ledger, time.monotonic(), unread
+        self._interval = _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
+
+    def is_due(self, unread: int) -> bool:
+        # The last commit is kept short, since the other processes of a scan have nothing left but to wait for it.
+        is_near_end = self._unread > 3 * unread
+        waited = time.monotonic() - self._began
+        if waited < self._interval / (4 if is_near_end else 1):
+            return False
+        return waited >= 1.5 * self._interval or not is_being_written(self._ledger)  # reading on beats waiting
+
+    def restart(self, unread: int) -> None:
+        (pages,) = self._ledger.execute("PRAGMA page_count").fetchone()
+        self._interval = _COMMIT_SECONDS * min(_MOST_STRETCH, max(1.0, pages / _PAGES_UNSTRETCHED))
+        self._began, self._unread = time.monotonic(), unread
 
 
 def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> None:
@@ -183,23 +203,26 @@ def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> No
     again: list[LogFile] = []
     is_first_scan = not ledger.execute("SELECT 1 FROM logs").fetchone()
     reused = reused_at_first = reused_ids.known(ledger)
-    report_at = commit_at = time.monotonic() + _COMMIT_SECONDS / 8  # the newest sessions reach the screen at once
+    timer, report_at = _CommitTimer(ledger, total), time.monotonic() + _PROGRESS_SECONDS
     while queue:
         waiting.append(done := _read(ledger, queue.popleft(), reused, is_first_scan))
-        read += done.job.unread
-        has_more = done.chunk.after.size < 0
-        if has_more or not queue or time.monotonic() >= commit_at:
+        log, after = done.job.log, done.chunk.after
+        rest = Job(log, after) if after.size < 0 else None
+        read += done.job.unread - (rest.unread if rest else 0)
+        # The rest of a new log needs the id that the log gets when it is stored.
+        if (after.id is None if rest else not queue) or timer.is_due(total - read):
             again += _commit(ledger, waiting)
             waiting.clear()
-            reused = reused_ids.known(ledger)
-            if has_more and done.job.log not in again and (cursor := _cursor(ledger, done.job.log.path)):
-                queue.extendleft([Job(done.job.log, cursor)] if cursor.size < 0 else [])
-                read -= Job(done.job.log, cursor).unread
-            report_at, commit_at = 0, time.monotonic() + _COMMIT_SECONDS * _stretch(ledger)
+            reused, report_at = reused_ids.known(ledger), 0
+            stored = _cursor(ledger, log.path) if rest and log not in again else None
+            rest = Job(log, stored) if stored and stored.size < 0 else None
+            timer.restart(total - read)
+        if rest:
+            queue.appendleft(rest)
         if progress and time.monotonic() >= report_at:
             progress(read, total)
             report_at = time.monotonic() + _PROGRESS_SECONDS
     # Another process may have seen less of a file than we did.
     again = [job.log for job in jobs] if reused != reused_at_first else again
-    if behind := [job for job in changed(ledger, again) if not job.cursor or job.unread]:
+    if behind := [job for job in changed(ledger, again) if job.is_behind]:
         run(ledger, behind)

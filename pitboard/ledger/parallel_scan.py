@@ -11,29 +11,36 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryFile
-from threading import Thread
+from threading import Event, Thread
 
 from pitboard.ledger import ingest, sums
 from pitboard.ledger.database import Ledger, open_ledger, path_of
 from pitboard.ledger.ingest import Job, Progress
+from pitboard.parsers import shapes
 from pitboard.support.errors import PitboardError
 from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
+_CHECKPOINT_SECONDS = 0.5
 
 
 def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
     """A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends."""
     if path := path_of(ledger):
-        _share_out(ledger, path, jobs, progress)
-        Thread(target=_checkpoint, args=(path,)).start()
+        Thread(target=_checkpoint, args=(path, over := Event())).start()
+        try:
+            _share_out(ledger, path, jobs, progress)
+        finally:
+            over.set()
     else:
         _work(ledger, jobs, progress)
 
 
-def _checkpoint(path: str) -> None:
-    """Waits for the disk while the command does its own work, and not after it, as closing the ledger would."""
+def _checkpoint(path: str, over: Event) -> None:
+    """Waits for the disk beside the scan, so that neither a commit nor closing the ledger has much to wait for."""
     with suppress(PitboardError, sqlite3.Error), closing(open_ledger(path)) as ledger:
+        while not over.wait(_CHECKPOINT_SECONDS):
+            ledger.execute("PRAGMA wal_checkpoint")
         ledger.execute("PRAGMA wal_checkpoint")
 
 
@@ -74,8 +81,9 @@ def _start_helper(path: str, share: list[Job]) -> "subprocess.Popen[bytes]":
 
 
 def _work(ledger: Ledger, share: list[Job], progress: Progress | None) -> None:
-    ledger.execute("PRAGMA cache_size = -48000")
+    ledger.execute("PRAGMA cache_size = -96000")  # a commit to a large ledger touches all of the index of ids
     ledger.execute("PRAGMA wal_autocheckpoint = 16000")
+    shapes.expect_much()
     gc.disable()  # parsing makes millions of objects and no cycles
     try:
         ingest.run(ledger, share, progress)

@@ -15,7 +15,7 @@ from pitboard.parsers.in_place import in_place
 from pitboard.parsers.lines import COMPRESSED, Fed, feed, open_log
 from pitboard.providers.registry import formats
 
-CHUNK = 24 << 20  # bytes read before the rows are handed over, which bounds memory
+CHUNK = 24 << 20  # bytes read between chances to store the rows, which bounds memory
 OUR_FAULT = "a fault in Pitboard, which is in pitboard.log. It is tried again"
 _SAMPLE = 512
 

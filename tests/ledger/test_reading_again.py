@@ -164,6 +164,17 @@ def test_a_fault_of_ours_is_logged_once_and_tried_again(transcript, pitboard, tm
     assert counted() == (21, 0, [])
 
 
+def test_a_fault_in_storing_the_middle_of_a_long_log_loses_nothing(transcript, totals, monkeypatch):
+    monkeypatch.setattr(reader, "CHUNK", 1)
+    monkeypatch.setattr(ingest, "_COMMIT_SECONDS", 1000)
+    log = transcript()
+    for output in (1, 20, 300, 4000):
+        log.call(output=output)
+    with failing(writing, "write", lambda ledger, rows, *_: any(c.output == 300 for c in rows.events.calls.values())):
+        assert totals()["output"] == totals()["output"] == 21
+    assert totals()["output"] == 4321
+
+
 def test_a_new_parser_with_a_fault_takes_nothing_away(transcript, totals):
     log = transcript()
     log.call("UNLUCKY", output=1)
