@@ -30,7 +30,7 @@ _AMBIENT += ("DBUS_", "KITTY_", "STY", "TERM_PROGRAM")
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name == "e2e":  # each starts a real CLI
+    if item.path.parent.name in ("e2e", "tui", "faults"):  # each starts a real CLI, the app or other processes
         item.add_marker(pytest.mark.slow)
 
 

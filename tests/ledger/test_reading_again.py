@@ -81,6 +81,7 @@ def calls_and_tools():
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("seed", range(15))
+@pytest.mark.slow
 def test_reading_again_equals_a_fresh_scan_wherever_it_is_killed(seed, transcript, rollout, tmp_path):
     dice, fault = random.Random(seed), list(MISREADINGS)[seed % len(MISREADINGS)]
     write_history(dice, transcript, rollout)
