@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from pitboard.handoff.shell import Program
@@ -28,10 +29,13 @@ _FAILURE = re.compile(
     r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:\[\S+\] )?(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)|"
     r"^\S+:\d+:\d+: (?!warning|note)|\bERROR task failed|^make: \*\*\*|\bELIFECYCLE\b|: command not found"
 )
+_RUNS_NOTHING = {"--collect-only", "--co", "--markers", "--fixtures", "--help", "--version", "--list", "--no-run"}
+_SELECTS = {"-k", "-m", "-t", "-run", "--filter", "--grep", "--testNamePattern"}  # some tests by name or mark
 _COUNTS = re.compile(r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?)\b")
 _CAUSES = (  # the most telling first
     re.compile(r"--- FAIL|^FAILED |^\s*\S+:\d+:\d+(?::| - error)|^\w*(?:Error|Exception)\b"),
     re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
+    re.compile(r"(?i)\b(?:cannot|not found|no such|denied)\b"),
 )
 _WORDS = {
     StepOutcome.SUCCEEDED: "passed",
@@ -89,6 +93,11 @@ def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
 
 def _same_target(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
     """Whether a check that passed covers one that failed: it names no target, or one that holds the other's."""
+    if _RUNS_NOTHING.intersection(success).difference(failure):
+        return False
+    selected = (name.strip("\"'") for option, name in pairwise(success) if option in _SELECTS)
+    if not all(any(name in word for word in failure) for name in selected):
+        return False
     wanted = [word.removesuffix("...") for word in success[1:] if re.search(r"[/.:]", word) and word[0] != "-"]
     return not wanted or any(word.startswith(target) for target in wanted for word in failure)
 

@@ -198,7 +198,8 @@ class Facts:
     def _user_command(self, step: Step) -> None:
         self._close_reply()
         if step.text:
-            self.conversation.append(quotation(Label.USER_COMMAND, f"$ {_kept(step.text)}"))
+            when = "" if self.messages else "before the first prompt"
+            self.conversation.append(quotation(Label.USER_COMMAND, f"$ {_kept(step.text)}", when))
         if step.output.strip() and self.conversation and (ran := self.conversation[-1]).label is Label.USER_COMMAND:
             self.conversation[-1] = ran._replace(body=f"{ran.body[:_LONGEST_TEXT]}\n{note.quoted(_kept(step.output))}")
 

@@ -30,6 +30,7 @@ class Sentence(StrEnum):
     QUESTION = "The last reply ends with a question that the user has yet to answer."
     UNFINISHED = "The agent had not finished with the prompt below. Go on from where it stopped."
     UNFINISHED_FIRST = "The agent had not finished with the first prompt. Go on from where it stopped."
+    PLAN_APPROVED = "The user has approved a plan for it, which is above. The planning is over."
     UNPROMPTED = "The agent was at work. Its orders are not in the transcript, so follow those you were started with."
     INTERRUPTED = "The user interrupted the agent's work on the last prompt. Ask before you take it up again."
     TURN_ENDED = "The turn ended with the reply below. Do what it leaves undone, or else ask what comes next."
@@ -210,9 +211,18 @@ class Sections:
         words = Sentence.INTERRUPTED if self._facts.interrupted else opening
         if not first:
             return [*_prose(Sentence.UNPROMPTED), *turn]
+        lines: list[str] = [words]
         if opening is Sentence.UNFINISHED_FIRST:
-            return [*_prose(f"{words}\n{_IT_BEGAN} {one_line(first[0].text, 160)}"), *turn]
-        return [*_prose(words), *turn]
+            lines.append(f"{_IT_BEGAN} {one_line(first[0].text, 160)}")
+        if self._follows_plan(next((block.number for block in turn if block.label is Label.MESSAGE), 1)):
+            lines.append(Sentence.PLAN_APPROVED)
+        return [*_prose("\n".join(lines)), *turn]
+
+    def _follows_plan(self, prompt: int) -> bool:
+        """Whether a plan was approved in the turn that this prompt began, with no newer draft."""
+        this_turn = {f"after prompt {number}" for number in range(prompt, self._facts.messages + 1)}
+        approved = any(plan.detail.partition(";")[0] in this_turn for plan in self._latest(Label.APPROVED_PLAN))
+        return approved and not self._latest(Label.PLAN_DRAFT)
 
     def _tasks(self) -> list[Passage]:
         for block in self._latest(Label.TASKS):
@@ -225,9 +235,14 @@ class Sections:
     def _progress(self) -> list[Passage]:
         ends = {StepOutcome.FAILED: " failed", StepOutcome.NONE: " has no result"}
         inside = f"{self._base}/" if self._base else "\0"
+        has_moved = self._facts.folder.rstrip("/") not in ("", self._base)
+
+        def brief(text: str) -> str:
+            """In another folder, a command with its paths shortened would be a different command."""
+            return one_line(text.removeprefix(inside) if has_moved else text.replace(inside, ""), 110)
+
         calls = [
-            f"{one_line(call.name, 60)} `{one_line(mask(call.text).replace(inside, ''), 110)}`".removesuffix(" ``")
-            + ends.get(call.outcome, "")
+            f"{one_line(call.name, 60)} `{brief(mask(call.text))}`".removesuffix(" ``") + ends.get(call.outcome, "")
             for call in reversed(self._facts.calls)
         ]
         remarks = "\n\n".join(mask(remark)[-6000:] for remark in self._facts.remarks)

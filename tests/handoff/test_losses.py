@@ -194,3 +194,44 @@ def test_a_failure_names_its_cause_and_what_passed_since(log):
     log.run("Bash", command="make test")
     failures = whole(log).parts[note.FAILURES]
     assert "1 failed, 5 passed; FAILED tests/a.py::test_cap - boom (other checks have passed since" in failures
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "is_cleared"),
+    [
+        ("pytest -m unit", "pytest --collect-only", False),
+        ("pytest -m unit", "pytest --markers", False),
+        ("pytest -k lexer", "pytest -k parser", False),
+        ("go test ./e2e -run TestOpenTwice", "go test ./e2e -run TestClose", False),
+        ("go test ./e2e -run TestOpenTwice", "go test ./e2e -run TestOpen", True),
+        ("pytest -k lexer", "python -m pytest", True),
+        ("pytest --collect-only -m unit", "pytest --collect-only", True),
+    ],
+)
+def test_only_a_run_of_the_same_tests_clears_a_failure(log, failed, passed, is_cleared):
+    log.run("Bash", "1 failed", failed=True, command=failed)
+    log.run("Bash", "ok", command=passed)
+    assert (failed not in whole(log).parts[note.FAILURES]) == is_cleared
+
+
+def test_a_command_keeps_its_paths_once_the_agent_has_moved(log):
+    log.cwd = "/home/dev/api/tests"
+    log.run("Read", file_path="/home/dev/api/lex.py")
+    log.run("Bash", command="wc /home/dev/api/tests/a.py")
+    calls = whole(log).parts[note.NEXT]
+    assert "Read `lex.py`" in calls and "`wc /home/dev/api/tests/a.py`" in calls
+
+
+def test_a_request_for_a_plan_is_not_taken_up_again_once_the_plan_is_approved(log):
+    log.run("ExitPlanMode", "User has approved your plan.", plan="1. Split the lexer")
+    log.run("Edit", file_path="/home/dev/api/lex.py")
+    assert "The planning is over" in whole(log).parts[note.NEXT]
+    log.call("Done")
+    log.prompt("Now plan the docs")
+    assert "The planning is over" not in whole(log).parts[note.NEXT]
+
+
+def test_a_command_that_the_user_ran_before_the_first_prompt_says_so(transcript):
+    (log := transcript()).prompt("<bash-input>make test</bash-input>")
+    log.prompt("Mend those")
+    assert "The user ran (before the first prompt):\n> $ make test" in text(log)
