@@ -7,27 +7,28 @@ import orjson
 
 from pitboard.alerts import attention
 from pitboard.alerts.attention import Attention
+from pitboard.control import processes
 from pitboard.control.hooks import HookHandler
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Stage
 from pitboard.demo.log import Transcript
-from pitboard.demo.script import HANDOFF
 from pitboard.ledger import spool
 from pitboard.parsers.events import Session
 from pitboard.providers.hooks import HookEvent
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.files import write_atomically
 from pitboard.support.home import Home
+from pitboard.support.priority import Priority
 
-_CALLS_A_TASK = 70
-_CALLS_A_STEP = 14
+_CALLS_A_TASK = 35
+_CALLS_A_STEP = 7
 _CHANCE_OF_DIALOG = 0.015
 _PAUSES = {"busy": (3, 8), "waiting": (40, 60), "idle": (90, 150)}  # seconds
 
 
 class Actor:
     def __init__(self, home: Home, log: Transcript, status: str, now: float) -> None:
-        self.home, self.log = home, log
+        self.home, self.log, self.calls_in_task = home, log, 0
         # A session is live only while its process is. This one ends when its pipe closes, however the demo ends.
         self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True)
         self._begin("startup", status, now)
@@ -35,6 +36,10 @@ class Actor:
     def has_waited(self, wants: Attention) -> "Actor":
         """Since before the demo began, so without an alert."""
         attention.update(self.home, self.log.session, lambda known: known._replace(wants=wants))
+        return self
+
+    def is_held(self, since: float) -> "Actor":
+        processes.choose(self.home, self.log.session, processes.AgentChoices(priority=Priority.LOW, held_at=since))
         return self
 
     def _begin(self, source: str, status: str, now: float) -> str:
@@ -67,28 +72,28 @@ class Actor:
         self._obey(self._hook("Stop", last_assistant_message=reply), now)
 
     def _obey(self, message: str, now: float) -> None:
-        rotation, role = records.load(self.home, self.log.session), self.log.role
+        rotation = records.load(self.home, self.log.session)
         if rotation and rotation.stage is Stage.ASKED:
-            self._end_turn(HANDOFF.format(prompt=role.prompt, file=role.files[0], check=role.check), now)
+            self._end_turn(self.log.handoff(), now)
         elif message:
             self._become("busy", now)
 
     def step(self, now: float) -> None:
         rotation = records.load(self.home, self.log.session)
+        rotation_runs = rotation is not None and rotation.active
         if rotation and rotation.stage is Stage.READY:
             self._clear(now, "busy" if rotation.resumes else "idle")
         elif rotation and self.status == "idle" and (rotation.active or rotation.owes_nudge):
             self._obey(HookHandler(self.home, DEFAULT.hooks).wake_message(self._event("FileChanged")), now)
-        elif now < self.next_move:
+        elif now < self.next_move or (processes.choices(self.home, self.log.session).held_at and not rotation_runs):
             return
         elif self.status == "idle":
             self.log.prompt(now)
-            self._hook("UserPromptSubmit", prompt=self.log.role.prompt)
+            self.calls_in_task = 0
+            self._hook("UserPromptSubmit", prompt=self.log.turn.prompt)
             self._become("busy", now)
-        elif self.log.calls % _CALLS_A_TASK == _CALLS_A_TASK - 1 or (
-            rotation and rotation.active and rotation.extracted
-        ):
-            self._end_turn(f"Done, and `{self.log.role.check}` passes.", now)
+        elif self.calls_in_task >= _CALLS_A_TASK or (rotation and rotation.active and rotation.extracted):
+            self._end_turn(self.log.turn.reply, now)
         else:
             self.log.finish_tool(now)
             self._become("busy", now)
@@ -98,21 +103,20 @@ class Actor:
 
     def _use_tool(self, now: float) -> None:
         role, chance = self.log.role, self.log.dice.random()
+        self.calls_in_task += 1
         if chance < _CHANCE_OF_DIALOG:
             command = f"git push origin {role.branch}"
             self.log.use_tool(now, "Bash", command=command)
             self._hook("PermissionRequest", tool_name="Bash", tool_input={"command": command})
             self._become("waiting", now)
-        elif role.tasks and self.log.calls % _CALLS_A_STEP == 0:
-            self.log.list_tasks(now, self.log.calls % _CALLS_A_TASK * len(role.tasks) // _CALLS_A_TASK)
+        elif role.tasks and self.calls_in_task % _CALLS_A_STEP == 0:
+            self.log.list_tasks(now, min(self.log.tasks_done + 1, len(role.tasks)))
         else:
             self.log.use_tool(now)
 
     def _clear(self, now: float, status: str) -> None:
-        usage, self.log = self.log.usage, Transcript(self.log.folder, self.log.role, self.log.dice)
-        self.log.usage = usage
-        handoff = self._begin("clear", status, now)
-        self.log.add(now, "attachment", attachment={"type": "hook_additional_context", "content": [handoff]})
+        self.log = self.log.successor()
+        self.log.inject(now, self._begin("clear", status, now))
 
     def close(self) -> None:
         self.process.communicate()

@@ -8,14 +8,25 @@ from typing import Any
 
 import orjson
 
-from pitboard.demo.script import Role
+from pitboard.demo.script import HANDOFF, PATTERNS, THOUGHTS, Change, Role, Turn
 from pitboard.parsers.base import Json
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 FRESH_CONTEXT = 24_000
+_USUAL_OUTPUT = 400  # tokens
+_RESULTS = {  # a line of each tool's output, and how much of it there is
+    "Read": ("###  This line stands for one of the file's, which the demo does not have.\n", 2),
+    "Grep": ("somewhere:###: this line stands for a match\n", 0.4),
+    "Bash": ("test_case_### ................................ PASSED\n", 0.9),
+}
 
 
 def new_id(dice: random.Random) -> str:
     return str(uuid.UUID(int=dice.getrandbits(128), version=4))
+
+
+def _tokens(text: str) -> int:
+    return round(len(text) / CHARACTERS_PER_TOKEN)
 
 
 def _append(path: Path, at: float, record: Json) -> None:
@@ -32,8 +43,10 @@ class Transcript:
         self.cwd = folder / role.folder
         name = f"{self.session}/subagents/agent-{self.thread}" if parent else self.session
         self.path = folder / "claude" / "projects" / role.folder / f"{name}.jsonl"
-        self.context = self.calls = 0
+        self.context = self.calls = self.prompts = self.tasks_done = 0
+        self.unsent = FRESH_CONTEXT  # the tokens that the next call adds to the context
         self.running: Json | None = None
+        self.has_edited = False  # since its last check
         self.usage: list[tuple[float, int]] = []  # each call's time, and its weight on the plan
 
     def add(self, at: float, kind: str, **fields: Any) -> None:
@@ -41,48 +54,89 @@ class Transcript:
         owner["gitBranch"] = self.role.branch
         _append(self.path, at, {"type": kind, "uuid": new_id(self.dice), "cwd": str(self.cwd), **owner, **fields})
 
+    @property
+    def turn(self) -> Turn:
+        return self.role.turns[(self.prompts - 1) % len(self.role.turns)]
+
     def prompt(self, at: float) -> None:
-        self.add(at, "user", message={"role": "user", "content": self.role.prompt})
+        self.prompts, self.tasks_done = self.prompts + 1, 0
+        self.unsent += _tokens(self.turn.prompt)
+        self.add(at, "user", message={"role": "user", "content": self.turn.prompt})
         self.add(at, "ai-title", aiTitle=self.role.title)
 
-    def reply(self, at: float, text: str) -> None:
-        self._call(at, {"type": "text", "text": text})
+    def successor(self) -> "Transcript":
+        """The session that goes on after a rotation."""
+        log = Transcript(self.folder, self.role, self.dice)
+        log.usage, log.prompts, log.tasks_done = self.usage, self.prompts, self.tasks_done
+        return log
+
+    def handoff(self) -> str:
+        return HANDOFF.format(prompt=self.turn.prompt, file=self.role.changes[0].file, check=self.role.check)
+
+    def inject(self, at: float, handoff: str) -> None:
+        self.unsent += _tokens(handoff)
+        self.add(at, "attachment", attachment={"type": "hook_additional_context", "content": [handoff]})
+
+    def reply(self, at: float, text: str = "") -> None:
+        self._call(at, {"type": "text", "text": text or self.turn.reply})
+
+    def edit(self, at: float, change: Change) -> str:
+        path = str(self.cwd / change.file)
+        return self.use_tool(at, "Edit", file_path=path, old_string=change.before, new_string=change.after)
 
     def use_tool(self, at: float, name: str = "", cold: bool = False, **arguments: Any) -> str:
         """Any likely tool, unless one is named."""
         if not name:
-            path, edit = str(self.cwd / self.dice.choice(self.role.files)), {"new_string": str(self.calls)}
+            if self.role.changes and self.dice.random() < 0.35:
+                file, *texts = self.dice.choice(self.role.changes)
+                return self.edit(at, Change(file, *(f"(line {self.calls})\n{text}" for text in texts)))
+            path = str(self.cwd / self.role.files[self.calls % len(self.role.files)])
             reading = "Read", {"file_path": path, "offset": str(self.calls)}
-            searching = "Grep", {"pattern": self.dice.choice(("timeout", "TODO", "validate", "deprecated"))}
-            editing, checking = ("Edit", {"file_path": path, **edit}), ("Bash", {"command": self.role.check})
-            name, arguments = self.dice.choice((reading, reading, searching, editing, editing, checking))
+            searching, checking = (
+                ("Grep", {"pattern": self.dice.choice(PATTERNS), "path": path}),
+                ("Bash", {"command": self.role.check}),
+            )
+            name, arguments = self.dice.choice((reading, reading, searching, checking if self.has_edited else reading))
+        self.has_edited = name == "Edit" or (self.has_edited and name != "Bash")
         block = {"type": "tool_use", "id": f"toolu_{new_id(self.dice)[:13]}", "name": name, "input": arguments}
         self._call(at, block, cold)
         self.running = block
         return str(block["id"])
 
     def list_tasks(self, at: float, done: int) -> None:
+        self.tasks_done = done
         states = ["completed"] * done + ["in_progress"] + ["pending"] * len(self.role.tasks)
         todos = [{"content": task, "status": state} for task, state in zip(self.role.tasks, states, strict=False)]
         self.use_tool(at, "TodoWrite", todos=todos)
 
     def finish_tool(self, at: float) -> None:
         if tool := self.running:
-            size = int(self.dice.expovariate(1 / 300)) if tool["name"] == "Read" else 0
-            output = "42 passed" if tool["name"] == "Bash" else "a line of code\n" * size or "done"
+            output = self._output(tool["name"])
+            self.unsent += _tokens(output)
             result = {"type": "tool_result", "tool_use_id": tool["id"], "content": output}
             self.add(at, "user", message={"role": "user", "content": [result]})
             self.running = None
 
+    def _output(self, tool: str) -> str:
+        """Of a length that gives the role its growth."""
+        line, weight = _RESULTS.get(tool, ("Done.", 0))
+        tokens = (self.role.growth - _USUAL_OUTPUT) * weight * self.dice.uniform(0.2, 1.8)
+        count = int(tokens / _tokens(line))
+        lines = "".join(line.replace("###", f"{number:03}") for number in range(1, count + 1))
+        return lines + f"{count} passed" * (tool == "Bash") or line
+
     def _call(self, at: float, block: Json, cold: bool = False) -> None:
         self.finish_tool(at - 0.01)
-        growth = int(self.role.growth * self.dice.uniform(0.2, 1.8)) if self.calls else FRESH_CONTEXT
+        growth, content, output = self.unsent, [block], _tokens(str(block.get("text") or block["input"])) + 20
+        if self.dice.random() < 0.25:
+            content.insert(0, {"type": "thinking", "thinking": self.dice.choice(THOUGHTS)})
+            output += self.dice.randint(_USUAL_OUTPUT, 6 * _USUAL_OUTPUT)
         read, written = (0, self.context + growth) if cold else (self.context, growth)
-        self.context, self.calls, output = self.context + growth, self.calls + 1, self.dice.randint(120, 900)
+        self.context, self.calls, self.unsent = self.context + growth, self.calls + 1, output
         usage: Json = {"input_tokens": 4, "output_tokens": output, "cache_read_input_tokens": read}
         usage |= {"cache_creation_input_tokens": written, "cache_creation": {"ephemeral_1h_input_tokens": written}}
         stop = "tool_use" if block["type"] == "tool_use" else "end_turn"
-        message = {"id": f"msg_{new_id(self.dice)}", "model": self.role.model, "content": [block], "usage": usage}
+        message = {"id": f"msg_{new_id(self.dice)}", "model": self.role.model, "content": content, "usage": usage}
         self.add(at, "assistant", message=message | {"stop_reason": stop}, effort=self.role.effort)
         self.usage.append((at, (read + 40 * written + 100 * output) * (2 if "opus" in self.role.model else 1)))
 
@@ -92,7 +146,8 @@ class Transcript:
 
     def launch(self, at: float, kind: str, task: str) -> "Transcript":
         tool = self.use_tool(at, "Agent", subagent_type=kind, description=task)
-        child = Transcript(self.folder, self.role._replace(model="claude-sonnet-5-6", growth=1500), self.dice, self)
+        role = self.role._replace(model="claude-sonnet-5-6", growth=1500, changes=())
+        child = Transcript(self.folder, role, self.dice, self)
         child.usage = self.usage
         child.add(at, "user", message={"role": "user", "content": task})
         meta = {"agentType": kind, "description": task, "toolUseId": tool}
@@ -108,7 +163,7 @@ class Rollout:
         self.context, self.total, self.running = 12_000, 0, ""
         self._add(at, "session_meta", id=self.session, cwd=str(folder / role.project))
         self._add(at, "turn_context", model=role.model, effort=role.effort, turn_id=new_id(dice))
-        self._add(at, "event_msg", type="user_message", message=role.prompt)
+        self._add(at, "event_msg", type="user_message", message=role.turns[0].prompt)
 
     def _add(self, at: float, kind: str, **payload: Any) -> None:
         _append(self.path, at, {"type": kind, "payload": payload})
@@ -123,11 +178,12 @@ class Rollout:
         self.context += int(self.role.growth * self.dice.uniform(0.2, 1.8))
         self.total += self.context + output
         self.running = f"call_{new_id(self.dice)[:13]}"
-        command = self.dice.choice((self.role.check, *(f"sed -n 1,200p {name}" for name in self.role.files)))
+        command = f"sed -n {cached // 100},+80p {self.dice.choice(self.role.files)}"
+        command = self.role.check if self.dice.random() < 0.15 else command
         call = {"name": "exec_command", "call_id": self.running, "arguments": orjson.dumps({"cmd": command}).decode()}
         self._add(at, "response_item", type="function_call", **call)
         last = {"input_tokens": self.context, "cached_input_tokens": cached, "output_tokens": output}
         info = {"total_token_usage": {"total_tokens": self.total}, "last_token_usage": last}
-        plan = {"used_percent": min(99, 18 + self.total // 200_000), "window_minutes": 300, "resets_at": self.resets_at}
+        plan = {"used_percent": min(99, 21 + self.total // 400_000), "window_minutes": 300, "resets_at": self.resets_at}
         info_and_plan = {"info": info | {"model_context_window": 258_400}, "rate_limits": {"primary": plan}}
         self._add(at, "event_msg", type="token_count", **info_and_plan)

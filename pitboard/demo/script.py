@@ -3,13 +3,25 @@
 from typing import NamedTuple
 
 
+class Turn(NamedTuple):
+    prompt: str
+    reply: str
+
+
+class Change(NamedTuple):
+    file: str
+    before: str
+    after: str
+
+
 class Role(NamedTuple):
     project: str
     title: str
-    prompt: str
+    turns: tuple[Turn, ...]  # taken in order, and then again
     model: str
     effort: str
-    files: tuple[str, ...]
+    files: tuple[str, ...]  # that it reads
+    changes: tuple[Change, ...]
     check: str
     growth: int = 2000  # tokens a call, on average
     branch: str = "main"
@@ -24,16 +36,55 @@ class Role(NamedTuple):
 API = Role(
     "api",
     "Fix retry backoff",
-    "Uploads give up too early when the store is slow. Fix the retry backoff. Never change the public client API.",
+    (
+        Turn(
+            "Uploads give up too early when the store is slow. Find out why. Never change the public client API.",
+            "The backoff is a flat 100 ms, so all five tries are spent in half a second. Shall I make it exponential?",
+        ),
+        Turn("yes", "The delay now doubles from 100 ms, and a slow store gets 25 seconds in all."),
+        Turn("Does the batch importer retry the same way?", "No. It has its own loop, with the same fault."),
+        Turn(
+            "Move it to the shared code, and add jitter so that clients don't retry in step",
+            "Both now use `retry()`, with full jitter and a cap of 30 seconds.",
+        ),
+        Turn("Note it in the changelog", "It is under Unreleased, with the new longest wait."),
+    ),
     "claude-opus-5-6",
     "xhigh",
-    ("client/retry.py", "client/upload.py", "tests/test_retry.py"),
+    (
+        "client/upload.py",
+        "client/store.py",
+        "client/session.py",
+        "importer/batch.py",
+        "importer/queue.py",
+        "tests/conftest.py",
+        "tests/test_upload.py",
+        "logs/slow-store.log",
+    ),
+    (
+        Change(
+            "client/retry.py",
+            "def delay(attempt: int) -> float:\n    return BASE * 2**attempt\n",
+            "def delay(attempt: int) -> float:\n    longest = min(CAP, BASE * 2**attempt)\n"
+            "    return random.uniform(0, longest)\n",
+        ),
+        Change(
+            "importer/batch.py",
+            "for _ in range(5):\n    if send(batch):\n        break\n",
+            "retry(partial(send, batch))\n",
+        ),
+        Change(
+            "tests/test_retry.py",
+            "    store.answer_after(seconds=0.2)\n    assert upload(store, FILE).ok\n",
+            "    store.answer_after(seconds=20)\n    assert upload(store, FILE).ok\n",
+        ),
+    ),
     "pytest -x tests/test_retry.py",
-    growth=5200,
+    growth=3000,
     branch="fix/retry",
     tasks=(
         "Find every caller of retry",
-        "Reproduce the early give-up",
+        "Move the importer to retry()",
         "Add jitter and a cap to the backoff",
         "Cover slow stores with a test",
         "Note the change in the changelog",
@@ -42,10 +93,20 @@ API = Role(
 PAGING = Role(
     "api",
     "Cursor pagination",
-    "Replace offset paging with cursors on the list endpoints. Old links must keep working.",
+    (
+        Turn(
+            "Replace offset paging with cursors on the list endpoints. Old links must keep working.",
+            "Orders and users are paged by signed cursors, and a link with an offset redirects.",
+        ),
+        Turn("What happens if a cursor's row is deleted?", "Paging goes on from the next row. A test now covers it."),
+    ),
     "claude-sonnet-5-6",
     "high",
-    ("server/views/orders.py", "server/paging.py", "tests/test_paging.py"),
+    ("server/views/users.py", "server/paging.py", "server/models.py", "tests/test_paging.py"),
+    (
+        Change("server/views/orders.py", "rows = orders[offset : offset + size]\n", "rows = page(orders, cursor)\n"),
+        Change("server/paging.py", "return b64encode(key)\n", "return signer.sign(b64encode(key))\n"),
+    ),
     "pytest tests/test_paging.py",
     branch="feat/cursors",
     worktree="api-cursors",
@@ -54,49 +115,90 @@ PAGING = Role(
 BENCH = Role(
     "bench",
     "Nightly benchmarks",
-    "Run the benchmarks and explain any that slowed by more than five percent.",
+    (
+        Turn(
+            "Run the benchmarks and explain any that slowed by more than five percent.",
+            "Only the parser did, by 8%: it now compiles its pattern on every call.",
+        ),
+        Turn("Fix that and run it again", "The pattern is compiled once, and the parser is as fast as last week."),
+    ),
     "claude-sonnet-5-6",
     "low",
-    ("results/nightly.csv", "suites/parse.py"),
+    ("results/nightly.csv", "results/last-week.csv", "suites/encode.py"),
+    (Change("suites/parse.py", "REPEATS = 3\n", "REPEATS = 5\n"),),
     "make test",
-    growth=900,
+    growth=1100,
 )
 WEB = Role(
     "web",
     "Checkout form",
-    "Build the checkout form with address validation. Use the existing Field component instead of new inputs.",
+    (
+        Turn(
+            "Build the checkout form. Use the existing Field component instead of new inputs.",
+            "The form has contact, address and payment steps, and keeps what was typed when you go back.",
+        ),
+        Turn("The pay button jumps when an error shows", "Each field now keeps a line free for its error."),
+        Turn("Now validate the address, postcodes too", "Addresses are checked by country as you leave each field."),
+    ),
     "claude-sonnet-5-6",
     "medium",
-    ("src/Checkout.tsx", "src/Field.tsx", "src/Checkout.test.tsx"),
+    ("src/Field.tsx", "src/Cart.tsx", "src/api/orders.ts", "src/forms.css", "src/Checkout.test.tsx"),
+    (
+        Change(
+            "src/Checkout.tsx", '<input name="postcode" />\n', '<Field name="postcode" error={errors.postcode} />\n'
+        ),
+        Change("src/forms.css", ".error {\n  color: red;\n}\n", ".error {\n  color: red;\n  min-height: 1lh;\n}\n"),
+    ),
     "npm test",
-    growth=2800,
+    growth=2200,
     branch="checkout",
-    tasks=("Lay out the form", "Validate the address", "Test the error states"),
+    tasks=("List the postcode formats", "Validate the address", "Test the error states"),
 )
 DOCS = Role(
     "docs",
     "Upgrade guide",
-    "Write the upgrade guide from the changelog. Keep each step under five lines.",
+    (
+        Turn(
+            "Write the upgrade guide from the changelog. Keep each step under five lines.",
+            "The guide is written, in nine steps.",
+        ),
+        Turn("Add an example to each step", "Each step now shows the code before and after."),
+    ),
     "claude-sonnet-5-6",
     "high",
-    ("guide/upgrade.md", "CHANGELOG.md"),
+    ("CHANGELOG.md", "guide/install.md", "guide/config.md"),
+    (Change("guide/upgrade.md", "## Timeouts\n", "## Timeouts\n\nRename `timeout` to `timeout_seconds`.\n"),),
     "make check",
     growth=1500,
 )
 SEARCH = Role(
     "search",
     "Speed up the indexer",
-    "Speed up the indexer",
+    (Turn("Speed up the indexer", "Segments are now merged in parallel."),),
     "gpt-5.5",
     "high",
     ("src/index.rs", "src/segment.rs"),
+    (),
     "cargo test",
 )
+
+
+def _earlier(role: Role, title: str, branch: str, growth: int, prompt: str, reply: str) -> Role:
+    return role._replace(title=title, branch=branch, growth=growth, effort="high", turns=(Turn(prompt, reply),))
+
+
 EARLIER = (
-    API._replace(title="Rate limit headers", effort="high", growth=1800, branch="rate-limits"),
-    WEB._replace(title="Dark mode", growth=1200, branch="dark-mode"),
-    API._replace(title="Move to async storage", growth=1500, branch="async-storage"),
-    DOCS._replace(title="Tutorial fixes"),
+    _earlier(API, "Rate limit headers", "rate-limits", 1800, "Honour Retry-After", "Clients now wait as told."),
+    _earlier(WEB, "Dark mode", "dark-mode", 1200, "Add a dark theme", "It follows the system's setting."),
+    _earlier(API, "Move to async storage", "async-storage", 1500, "Make the store async", "No call blocks now."),
+    _earlier(DOCS, "Tutorial fixes", "main", 1500, "Run the tutorial and fix what fails", "Three steps are mended."),
+)
+
+PATTERNS = ("timeout", "TODO", "validate", "deprecated", "import .*retry", "raise \\w+Error")
+THOUGHTS = (
+    "The callers matter more than the definition, so I should see how they use it.",
+    "The tests would not catch this. I need a case that fails first.",
+    "The smallest change is in one place, and leaves the interface as it is.",
 )
 
 HANDOFF = """## Objective

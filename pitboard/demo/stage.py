@@ -19,14 +19,14 @@ from pitboard.handoff import note, store
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
 from pitboard.providers.hooks import Reason
-from pitboard.providers.registry import DEFAULT
+from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.providers.setup import SetupRequest
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
-_WEIGHT_A_POINT = 5_200_000
+_WEIGHT_A_POINT = 5_000_000
 
 
 class Demo:
@@ -75,60 +75,84 @@ class Demo:
         for number, start in enumerate([*starts, self.start - 6 * HOUR, self.start - 3 * HOUR]):
             log, calls = self._open(script.EARLIER[number % 4], start), self.dice.randint(15, 130)
             log.work(start, start + calls * 30, calls)
-            log.reply(start + calls * 30 + 9, "That is done.")
+            log.reply(start + calls * 30 + 9)
         self.usage.clear()
 
+    def _ago(self, minutes: float) -> float:
+        return self.start - minutes * MINUTE
+
+    def _finish_task(self, log: Transcript, start: float, end: float, calls: int) -> None:
+        """From and to so many minutes ago."""
+        log.work(self._ago(start), self._ago(end), calls)
+        log.reply(self._ago(end) + 9)
+
     def _api(self) -> Actor:
-        now = self.start
-        log = self._open(script.API, now - 110 * MINUTE)
-        log.work(now - 110 * MINUTE, now - 100 * MINUTE, 9)
-        explorer = log.launch(now - 99 * MINUTE, "Explore", "Find every caller of retry")
-        explorer.work(now - 99 * MINUTE, now - 96 * MINUTE, 11)
-        explorer.reply(now - 95 * MINUTE, "Four callers.")
-        log.use_tool(now - 26 * MINUTE, cold=True)
-        log.work(now - 26 * MINUTE, now - 5 * MINUTE, 37)
-        log.list_tasks(now - 5 * MINUTE + 1, 3)
+        ago, role = self._ago, script.API
+        log = self._open(role, ago(128))
+        explorer = log.launch(ago(127), "Explore", "Find every caller of retry")
+        explorer.work(ago(127), ago(124), 11)
+        explorer.reply(ago(123.5), "Four callers.")
+        self._finish_task(log, 123, 119, 14)
+        log.prompt(ago(117))
+        self._finish_task(log, 117, 98, 58)
+        log.prompt(ago(24))  # after a break that the cache did not outlast
+        log.use_tool(ago(23.8), "Grep", cold=True, pattern="range.*attempts")
+        self._finish_task(log, 23.8, 21, 9)
+        log.prompt(ago(12))
+        log.work(ago(12), ago(5), 12)
+        log.list_tasks(ago(4.9), 2)
         for kind, task in (("reviewer", "Review the backoff change"), ("Explore", "Check the upload timeouts")):
-            self.subagents.append(log.launch(now - 4 * MINUTE + len(self.subagents), kind, task))
-            self.subagents[-1].work(now - 3 * MINUTE, now - 20, 6)
-        log.use_tool(now - 8, "Bash", command=script.API.check)
-        return Actor(self.home, log, "busy", now)
+            self.subagents.append(log.launch(ago(4) + len(self.subagents), kind, task))
+            self.subagents[-1].work(ago(3), ago(0.3), 6)
+        log.edit(ago(0.5), role.changes[0])
+        log.use_tool(ago(0.1), "Bash", command=role.check)
+        return Actor(self.home, log, "busy", self.start)
+
+    def _rotated(self, old: Transcript, minutes: float, cause: str) -> Transcript:
+        handoff, new, at = note.parse(old.handoff()), old.successor(), self._ago(minutes)
+        handoff.title = old.role.title
+        old.finish_tool(at - 1)
+        link = old.session, new.session, at, cause, store.save(self.home, handoff), handoff.title
+        spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
+        new.inject(at, handoff.render())
+        return new
 
     def _web(self) -> Actor:
-        role, start = script.WEB, self.start - 70 * MINUTE
-        log = self._open(role, start)
-        for calls, minutes, cause in ((50, 32, "model_calls"), (42, 30, "task_end")):
-            log.work(start, start := start + minutes * MINUTE, calls)
-            handoff = note.parse(script.HANDOFF.format(prompt=role.prompt, file=role.files[0], check=role.check))
-            handoff.title, old, log = role.title, log.session, self._open(role, start)
-            link = old, log.session, start, cause, store.save(self.home, handoff), role.title
-            spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
-        asked_at = self.start - 4 * MINUTE
-        log.work(start, asked_at - 20, 10)
-        log.list_tasks(asked_at - 10, 1)
-        log.use_tool(asked_at, "Bash", command="npm install zod")
-        wants = Attention(Reason.PERMISSION, asked_at, "allow Bash npm install zod?")
+        ago = self._ago
+        log = self._open(script.WEB, ago(75))
+        log.work(ago(75), ago(46), 50)
+        log = self._rotated(log, 45.5, "model_calls")
+        self._finish_task(log, 45, 31, 26)
+        log.prompt(ago(27))
+        self._finish_task(log, 27, 19, 15)
+        log = self._rotated(log, 18.5, "task_end")
+        log.prompt(ago(13))
+        log.work(ago(13), ago(4.4), 16)
+        log.list_tasks(ago(4.2), 1)
+        log.use_tool(ago(4), "Bash", command="npm install zod")
+        wants = Attention(Reason.PERMISSION, ago(4), "allow Bash npm install zod?")
         return Actor(self.home, log, "waiting", self.start).has_waited(wants)
 
     def _docs(self) -> Actor:
-        log = self._open(script.DOCS, self.start - 25 * MINUTE)
-        log.work(self.start - 25 * MINUTE, self.start - 13 * MINUTE, 20)
-        wants = Attention(Reason.FINISHED, self.start - 12 * MINUTE, "The guide is written, in nine steps.")
-        log.reply(wants.since, wants.text)
+        log = self._open(script.DOCS, self._ago(25))
+        log.work(self._ago(25), self._ago(13), 20)
+        wants = Attention(Reason.FINISHED, self._ago(12), log.turn.reply)
+        log.reply(wants.since)
         return Actor(self.home, log, "idle", self.start).has_waited(wants)
 
     def _paging(self) -> Actor:
-        log = self._open(script.PAGING, self.start - 18 * MINUTE)
-        log.work(self.start - 18 * MINUTE, self.start - MINUTE, 24)
+        log = self._open(script.PAGING, self._ago(18))
+        log.work(self._ago(18), self._ago(1), 24)
         log.list_tasks(self.start - 40, 1)
-        log.use_tool(self.start - 5, "Edit", file_path=str(log.cwd / script.PAGING.files[0]), new_string="cursor")
+        log.edit(self.start - 5, script.PAGING.changes[0])
         return Actor(self.home, log, "busy", self.start)
 
     def _bench(self) -> Actor:
-        log = self._open(script.BENCH, self.start - 9 * MINUTE)
-        log.work(self.start - 9 * MINUTE, self.start - 2 * MINUTE, 7)
-        log.use_tool(self.start - MINUTE, "Bash", command="python -m suites --repeat 5")
-        return Actor(self.home, log, "busy", self.start)
+        log = self._open(script.BENCH, self._ago(9))
+        log.work(self._ago(9), self._ago(4), 7)
+        log.use_tool(self._ago(3), "Bash", command="python -m suites --repeat 5")
+        log.finish_tool(self._ago(2))
+        return Actor(self.home, log, "busy", self.start).is_held(self._ago(2))
 
     def _report_plan(self) -> None:
         readings = []
@@ -172,8 +196,10 @@ class Demo:
 @contextmanager
 def staged(folder: Path, now: float) -> Iterator[Demo]:
     """While it lasts, this process and its children see only the demo's folders."""
-    folders = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PITBOARD_HOME": "pitboard"}
-    with patch.dict(os.environ, {name: str(folder / inner) for name, inner in folders.items()}):
+    folders = {provider.home_variable: provider.name for provider in PROVIDERS.values()}
+    folders |= {"PITBOARD_HOME": "pitboard", "XDG_DATA_HOME": "data"}
+    # In tmux, moving an agent's work would start one of the user's real tools on it.
+    with patch.dict(os.environ, {name: str(folder / inner) for name, inner in folders.items()}, TMUX=""):
         stage = Demo(folder, now)
         try:
             yield stage

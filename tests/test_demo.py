@@ -1,0 +1,52 @@
+"""The demo's agents, apart from how they look."""
+
+import os
+import time
+
+import pytest
+
+from pitboard.board import holding
+from pitboard.board.context_parts import ContextKind
+from pitboard.board.session_view import SessionFollower
+from pitboard.board.snapshot import Snapshots
+from pitboard.demo.stage import staged
+from pitboard.ledger.workspace import Workspace
+from pitboard.providers.registry import PROVIDERS
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMUX", "/tmp/the-users-own,1,0")
+    with staged(tmp_path / "demo", time.time()) as stage:
+        yield stage
+
+
+def agent_in(workspace, project):
+    return next(agent for agent in Snapshots(workspace).board().live if agent.project == project)
+
+
+def test_it_sees_none_of_the_users_own_folders_and_can_open_no_window(demo):
+    homes = [home for provider in PROVIDERS.values() for home in provider.homes()]
+    assert all(home.startswith(str(demo.folder)) for home in homes) and not os.environ["TMUX"]
+
+
+def test_a_held_agent_makes_no_call_until_it_is_released(demo):
+    bench = next(actor for actor in demo.actors if actor.log.role.project == "bench")
+    calls = bench.log.calls
+    bench.step(demo.start + 60)
+    assert bench.log.calls == calls
+    holding.release(demo.home, agent_in(Workspace.open().refresh(), "bench"))
+    bench.step(demo.start + 61)
+    assert bench.log.calls == calls + 1
+
+
+def test_a_task_runs_across_a_rotation_and_the_logs_explain_the_context(demo):
+    workspace = Workspace.open().refresh()
+    web = agent_in(workspace, "web")
+    view = SessionFollower().refresh(workspace, web.id)
+    assert len(web.links) == 2 and len({task.prompt.opening for task in view.tasks}) == len(view.tasks) == 3
+    assert view.tasks[0].spend.model_calls > 50
+    parts = dict(view.context.by_kind())
+    assert parts[ContextKind.HANDOFF] and parts.get(ContextKind.OTHER, 0) < view.context.size / 100
