@@ -17,6 +17,10 @@ TASK_LIST_TOOLS = (
     "write_todos",
     "update_todo",
 )
+_EVERYDAY_NAMES = {
+    **dict.fromkeys(("exec", "exec_command", "local_shell", "run_shell_command", "shell", "shell_command"), "Shell"),
+    "apply_patch": "Patch",
+}
 _WRAPPERS = (
     r"(?:env|time|sudo|nice|npx|bunx|uvx|xvfb-run|xcrun|(?:uv|poetry|pdm|hatch|pipenv|pixi|rye|conda) run|"
     r"(?:bundle|pnpm|npm|yarn|mise) exec)"
@@ -54,6 +58,14 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
             re.IGNORECASE,
         ),
     )
+
+
+def plainly(tool: str) -> str:
+    """A tool's name for the screen, with whatever follows it: `Shell ls` for `exec_command ls`."""
+    name, gap, rest = tool.partition(" ")
+    if name.startswith("mcp__"):
+        name = name.removeprefix("mcp__").replace("__", ":", 1)
+    return _EVERYDAY_NAMES.get(name, name) + gap + rest
 
 
 def command_kind(command: str) -> ToolKind:

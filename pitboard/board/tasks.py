@@ -1,5 +1,6 @@
 """An agent's conversation by task: each prompt with the calls, time and money that went into it."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -63,7 +64,8 @@ class SessionTask(NamedTuple):
         """The question or the unanswered prompt before it, without which a terse prompt says little."""
         if not self.follows or self.follows.is_prompt:
             return self.follows.words() if self.follows else ""
-        return text.one_line(mask(closing_question(self.follows.closing)).replace("**", ""))
+        question = text.one_line(mask(closing_question(self.follows.closing)).replace("**", ""), 500)
+        return re.sub(r"^[^?]*[.!] (?=[A-Z].*\?)", "", question)  # without the sentences that lead up to it
 
     @property
     def rebuild_cause(self) -> str:

@@ -17,7 +17,7 @@ COMMANDS = {
     "status": "print the board once",
     "show": "one session by task, and what fills its context",
     "search": "find where something was said or done",
-    "report": "usage by day, week, month, session, model or project",
+    "report": "usage by day, session, model, project, branch, plan window and more",
     "why": "explain where the usage went",
     "replay": "work out what rotating would have saved, and recommend budgets",
     "compare": "set two periods or projects side by side",
@@ -101,7 +101,8 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
     from pitboard import __version__
 
     parser = argparse.ArgumentParser(
-        prog="pitboard", description="See which coding agent is eating your plan, and rotate it at a key press."
+        prog="pitboard",
+        description="See which coding agent needs you and which is eating your plan, and rotate it at a key press.",
     )
     parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

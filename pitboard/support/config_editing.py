@@ -98,7 +98,10 @@ def split_key(key: str) -> Key:
             ((parts, value),) = _leaves(tomllib.loads(f"{key} = 0"))
             if value == 0 and not re.search(r"=", re.sub(r"\"[^\"]*\"|'[^']*'", "", key)):
                 return parts
-    raise PitboardError(f'{key[:80]!r} is no key. Write it as in budget.model_calls or prices."gpt-5.5".input.')
+    raise PitboardError(
+        f"{key[:80]!r} is no key. Write it as in budget.model_calls, and put a part with a dot or a slash in "
+        """quotes: 'plan.priority."~/work/api"'."""
+    )
 
 
 def value_typed(key: str, typed: str) -> Any:

@@ -46,8 +46,7 @@ def tokens(count: float | None) -> str:
 def dollars(amount: float | None, estimated: bool = False) -> str:
     if amount is None:
         return "unpriced"
-    figure = "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
-    return "~" + figure if estimated else figure
+    return "<$0.01" if 0 < amount < 0.005 else f"{'~' * estimated}${amount:,.2f}"
 
 
 def percent(value: float) -> str:

@@ -20,10 +20,12 @@ def test_it_follows_an_agent_with_no_set_up(rig):
         until_idle(rig)
     rig.mock.script(say(bash("touch it")))
     next_request(rig, agent)
-    for words in ("needs you", "near model calls budget: 4 of 5", "project · Mock title"):
+    for words in ("needs you", "touch it", "4 of 5", "△ ", "Mock title"):
         monitor.wait_for(words)
     monitor.press("Enter")
-    monitor.wait_for("Context by call")
+    monitor.wait_for("Costliest")
+    monitor.press("Tab")
+    monitor.wait_for("Context now")
     monitor.press("h")
     monitor.wait_for("Make the importer handle empty files")
     monitor.wait_for("Next action")
@@ -34,7 +36,7 @@ def test_h_rotates_it_after_a_review_and_g_goes_to_it(rig):
     agent, old = first_turn(rig)
     rig.tmux("new-window", "-t", rig.tmux("display", "-p", "-t", agent.id, "#{session_id}").strip())
     monitor = rig.open(*PITBOARD)
-    monitor.wait_for("○ idle")
+    monitor.wait_for("✓ done")
     monitor.press("h")
     monitor.wait_for("enter rotate")
     monitor.press("r", "Enter")
@@ -42,21 +44,25 @@ def test_h_rotates_it_after_a_review_and_g_goes_to_it(rig):
     monitor.press("h")
     monitor.wait_for("NEW-MARKER")
     monitor.press("Enter")
-    monitor.wait_for("rotated once")
-    assert monitor.screen().count("project · Mock title") == 1
+    monitor.wait_for("↻ 1")
+    assert monitor.screen().count("Mock title") == 1
     assert_fresh(next_request(rig, agent), old)
     monitor.press("g")
     wait(lambda: rig.tmux("display", "-p", "-t", agent.id, "#{window_active}").strip() == "1")
 
 
-def test_the_demo_shows_both_tools_rotates_and_leaves_nothing_behind(rig):
-    demo = rig.open(*PITBOARD, "demo")
-    for words in ("Opus 5.6", "Codex · gpt-5.5", "Claude 5h"):
+def test_the_demo_shows_both_tools_holds_rotates_and_leaves_nothing_behind(rig):
+    demo = rig.open(*PITBOARD, "demo", width=160, height=40)
+    for words in ("Opus 5.6", "Codex · gpt-5.5", "Claude 5h", "‖ 1 held"):
         demo.wait_for(words)
+    demo.press("Right", "Right", "p")
+    demo.wait_for("‖ 2 held")
+    demo.press("p")
+    demo.wait_for("‖ 1 held")
     demo.press("h")
     demo.wait_for("enter rotate")
     demo.press("Enter")
-    demo.wait_for("rotated once", 60)
+    demo.wait_for("Opus 5.6 xhigh · ↻ 1", 60)
     demo.press("q")
     wait(lambda: not rig.processes())
     assert not rig.home.exists() and not list(rig.root.glob("tmp/pitboard-demo*"))

@@ -109,3 +109,38 @@ async def test_a_result_too_long_to_read_says_where_it_is(monitor, live, monkeyp
         await user.sees("That was long")
         await user.press("b")
         await user.sees("3 MB is too long to show")
+
+
+async def test_a_long_session_still_shows_its_first_request_and_what_a_terse_prompt_led_to(monitor, live):
+    log = live("Port the lexer to Rust")
+    log.title("rust-port")
+    log.prompt("1")
+    log.call("## Ported **every** rule", output=90_000)
+    for number in range(40):
+        log.prompt(f"Aside {number}")
+        log.call()
+    async with monitor(80, 24) as user:
+        await user.press("enter")
+        await user.sees("Aside 39", "Asked Port the lexer to Rust", "● Ported every rule")
+        await user.press("tab")
+        await user.sees("Context now")
+        assert "growth" not in user.screen
+
+
+async def test_tools_have_everyday_names_and_a_run_of_one_shows_once(monitor, live):
+    log = live("Look it up")
+    for _ in range(3):
+        log.run("mcp__docs__lookup")
+    log.run("exec_command", command="ls")
+    async with monitor() as user:
+        await user.sees("lately  Shell", "docs:lookup")
+        assert user.screen.count("docs:lookup") == 1
+
+
+async def test_a_terse_prompt_is_followed_by_the_question_alone(monitor, live):
+    log = live("Plan it")
+    log.call("It is small. It is safe! Shall I go on? Or wait.")
+    log.prompt("yes")
+    async with monitor() as user:
+        await user.press("enter")
+        await user.sees("yes ← Shall I go on? Or wait.")

@@ -6,6 +6,7 @@ from rich.segment import Segment
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
 from pitboard.control.rotation.state import Method, Stage
+from pitboard.parsers.tools import plainly
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import DEFAULT, PROVIDERS
@@ -132,7 +133,7 @@ def activity(agent: AgentView, width: int) -> Segment:
     if agent.held:
         return span(text.one_line(agent.held.words) or "waits before its next call", "yellow")
     if agent.tool:
-        return span(shortened(agent.tool, width))
+        return span(shortened(plainly(agent.tool), width))
     return span({WORKING: "waiting for the model", NEEDS_YOU: "a dialog is open"}.get(agent.state, ""), "dim")
 
 
@@ -158,7 +159,8 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
         return span(f"▲ {saving or fullest.words}", style)
     state = "spent" if fullest.fraction >= 1 else "near"
     brief = saving.removesuffix(f" in {HORIZON} calls")
-    wordings = (f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}") if saving else ()
+    spoken = f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}", brief
+    wordings = spoken if saving else ()
     return span(
         "△ " + next((words for words in (*wordings, fullest.words) if len(words) + 2 <= width), f"budget {state}"),
         "dim",

@@ -3,6 +3,7 @@
 import time
 
 from pitboard.board.detail import Detail
+from pitboard.parsers.tools import plainly
 from pitboard.support import text
 from pitboard.tui.drawing.chart import COMPACTION, MISS
 from pitboard.tui.drawing.lines import Line, fit, span
@@ -46,9 +47,10 @@ class CallLines:
             line.append(MISS._replace(text=f"× {text.one_line(rebuild.words)} ({text.dollars(rebuild.cost)}) · "))
         tools = self.detail.tools.get(call.id, [])
         if len(tools) > 1:
-            line.append(span(", ".join(text.one_line(tool.name, 30) for tool in tools[:20])))
+            line.append(span(", ".join(text.one_line(plainly(tool.name), 30) for tool in tools[:20])))
         elif tools:
-            line.append(span(f"failed: {tools[0].words()}", "red") if tools[0].failed else span(tools[0].words()))
+            words = plainly(tools[0].words())
+            line.append(span(f"failed: {words}", "red") if tools[0].failed else span(words))
         else:
             line.append(span("reply", "dim"))
         return fit(line, self.width)

@@ -5,8 +5,9 @@ from itertools import accumulate
 from pitboard.board.context_parts import ContextKind, ContextParts, Item
 from pitboard.board.session_view import SessionView
 from pitboard.board.tasks import SessionTask
+from pitboard.parsers.tools import plainly
 from pitboard.support import text
-from pitboard.tui.drawing.conversation import prompt_words
+from pitboard.tui.drawing.conversation import outcome_words, prompt_words
 from pitboard.tui.drawing.lines import Line, clip, heading, length, shortened, span, spread, wrap
 
 _COLOURS = {
@@ -31,6 +32,10 @@ _NOT_MEASURED = "No call has measured the context since it began or was compacte
 
 def _colour(kind: ContextKind) -> str:
     return _COLOURS.get(kind, "dim")
+
+
+def _part_name(name: str) -> str:
+    return _PART_NAMES.get(name) or text.one_line(plainly(name))
 
 
 def _share(part: float, whole: float) -> str:
@@ -86,10 +91,7 @@ def context_in_full(context: ContextParts | None, width: int) -> list[Line]:
         lines.append(row([span("■▬"[n % 2] + " ", _colour(kind)), span(kind.words)], tokens))
         named = [part for part in context.parts if part.kind is kind and part.name]
         shown = named if kind is ContextKind.FIXED_START or len(named) == _MOST_NAMED + 1 else named[:_MOST_NAMED]
-        lines += [
-            row([span(f"    {_PART_NAMES.get(part.name) or text.one_line(part.name)}", "dim")], part.tokens, "dim")
-            for part in shown
-        ]
+        lines += [row([span(f"    {_part_name(part.name)}", "dim")], part.tokens, "dim") for part in shown]
         if rest := named[len(shown) :]:
             lines.append(row([span(f"    {len(rest)} more tools", "dim")], sum(part.tokens for part in rest), "dim"))
     return lines
@@ -99,9 +101,9 @@ def item_words(item: Item, cwd: str) -> tuple[str, str]:
     """What it is, and how it begins."""
     words = text.one_line(text.short_paths(item.entry.words() if item.entry else item.target, cwd))
     if item.kind is ContextKind.TOOL_RESULTS and item.name != "notifications":
-        return text.one_line(item.name, 30), words
+        return text.one_line(plainly(item.name), 30), words
     if item.kind is ContextKind.TOOL_CALLS:
-        return f"input of {text.one_line(item.name, 30)}", words
+        return f"input of {text.one_line(plainly(item.name), 30)}", words
     if item.kind is ContextKind.FIXED_START:
         return item.kind.words, ""
     if item.kind is ContextKind.INJECTED:
@@ -133,7 +135,8 @@ def costliest_in_brief(view: SessionView, width: int) -> list[Line]:
         return []
     title = [span("Costliest ", "bold cyan"), span(f"#{task.number}: ", "dim"), *prompt_words(task, view)]
     causes = [[span(f"{words} ", "dim"), span(text.dollars(usd))] for words, usd in task.causes()]
-    return [spread(title, _headline(task, view), width), *_flowed(causes, width, 2 if width < 60 else 1)]
+    outcome = [clip([span(f"● {words}", "italic")], width)] if (words := outcome_words(task)) else []
+    return [spread(title, _headline(task, view), width), *outcome, *_flowed(causes, width, 2 if width < 60 else 1)]
 
 
 def costliest_in_full(view: SessionView, width: int) -> list[Line]:
@@ -141,5 +144,7 @@ def costliest_in_full(view: SessionView, width: int) -> list[Line]:
         return []
     asked = text.one_line("".join(part.text for part in prompt_words(task, view)), 3 * width - 30)
     lines = [heading("Costliest task", width, _headline(task, view)), *wrap(asked, width, lead=f"#{task.number}: ")]
+    if outcome := outcome_words(task):
+        lines += wrap(text.one_line(outcome, 2 * width - 12), width, "italic", "● ")
     lines += [spread([span(f"  {words}", "dim")], [span(text.dollars(usd))], width) for words, usd in task.causes()]
     return lines + (wrap(f"Why rebuilt: {task.rebuild_cause}", width, "dim", "  ") if task.rebuild_cause else [])

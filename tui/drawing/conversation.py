@@ -1,5 +1,6 @@
 """The lines of a conversation: a task, a step in it, a subagent, and a step's text."""
 
+import re
 import time
 from math import ceil
 
@@ -10,6 +11,7 @@ from pitboard.board.session_view import SessionView
 from pitboard.board.tasks import LaunchedSubagent, SessionTask
 from pitboard.handoff.entries import HANDOFF, Entry, WholeText
 from pitboard.parsers.steps import StepKind
+from pitboard.parsers.tools import plainly
 from pitboard.support import text
 from pitboard.tui.drawing.lines import FAINT, Line, joined, length, shortened, span, spread, wrap
 
@@ -17,6 +19,7 @@ ROOMY = 72  # from this width a task takes one line, and below it two
 _WIDE = 92
 _TERSE = 30  # characters
 _LARGE = 5000  # tokens
+_QUICK_TO_WRAP = 10_000  # characters
 _MARKS = {
     StepKind.PROMPT: ("❯ ", "yellow"),
     StepKind.MID_TURN_PROMPT: ("❯ ", "yellow"),
@@ -37,6 +40,17 @@ def prompt_words(task: SessionTask, view: SessionView) -> Line:
     if not task.number:
         return [span("before the first prompt" if len(view.tasks) > 1 else "with no prompt in the log", "dim italic")]
     return [span("its text has gone with the log" if view.has_text else "reading…", "dim italic")]
+
+
+def outcome_words(task: SessionTask) -> str:
+    """How its last reply begins, which says what a terse prompt led to."""
+    reply = next((entry for entry in reversed(task.entries) if entry.kind is StepKind.REPLY), None)
+    return _unmarked(reply.words()) if reply else ""
+
+
+def _unmarked(words: str) -> str:
+    """Without the Markdown that means nothing on one line."""
+    return re.sub(r"(?<!\S)#{2,4} ", "", words.replace("** **", " · ").replace("**", ""))
 
 
 def _share(task: SessionTask, dearest: float, width: int) -> Segment:
@@ -95,10 +109,10 @@ def causes_line(task: SessionTask, width: int) -> Line:
 
 
 def entry_line(entry: Entry, view: SessionView, width: int) -> Line:
-    mark, style = _MARKS.get(entry.kind, (f"{text.one_line(entry.name, 40) or entry.kind} ", "dim"))
+    mark, style = _MARKS.get(entry.kind, (f"{text.one_line(plainly(entry.name), 40) or entry.kind} ", "dim"))
     words, words_style = entry.words(), "dim" if style == "dim" else ""
     if entry.kind in (StepKind.REPLY, StepKind.THINKING):
-        words = words.replace("** **", " · ").replace("**", "")
+        words = _unmarked(words)
     if entry.kind is StepKind.SUMMARY:
         mark, words = ("↻ rotated, with this handoff", "") if entry.name == HANDOFF else (mark, "into this summary")
     size = (entry.size + (entry.result.size if entry.result else 0)) / text.CHARACTERS_PER_TOKEN
@@ -113,14 +127,16 @@ def entry_line(entry: Entry, view: SessionView, width: int) -> Line:
 
 def subagent_line(run: LaunchedSubagent, width: int) -> Line:
     child, spend = run.child, run.spend
-    name = span(f"{'◇' if child.finished else '◆'} {text.one_line(child.type, 30)} ", "magenta")
+    name = span(f"↳ {text.one_line(child.type, 30)} ", "cyan")
+    state = span("" if child.finished else "● ", "blue")
     calls = span(f"{text.count(spend.model_calls, 'call')} " * (width >= 50), "dim")
-    return spread([name, span(text.one_line(child.description))], [calls, span(spend.cost_text)], width)
+    return spread([name, span(text.one_line(child.description))], [state, calls, span(spend.cost_text)], width)
 
 
 def text_lines(whole: WholeText, width: int, style: str = "", is_prose: bool = False) -> list[Line]:
-    """Only prose breaks between words: that is slow, and a tool's text can have thousands of lines."""
+    """Only prose and short texts break between words: that is slow, and a tool's text can have thousands of lines."""
     lines: list[Line] = []
+    is_prose = is_prose or len(whole.text) <= _QUICK_TO_WRAP
     for row in whole.text.strip("\n").expandtabs(4).split("\n"):
         colour = _DIFF.get(row[:1], "") if whole.is_diff else style
         if is_prose and cell_len(row) > width - 2:

@@ -4,14 +4,13 @@ from collections import Counter
 
 from pitboard.board.model import WORKING, AgentView, Board, Limit
 from pitboard.providers.interface import Ability
-from pitboard.providers.registry import DEFAULT, able_to
+from pitboard.providers.registry import able_to
 from pitboard.support import text
-from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE
+from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.plan import PlanAccount, PlanMeter
 from pitboard.usage.severity import NEARLY_SPENT
 
-_WIDE = 76
 _FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
 
 
@@ -19,7 +18,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     width -= 2
     owned: list[PlanMeter | Limit | AgentView] = [*board.meters, *board.limits, *board.agents]
     named = len({(each.provider, each.account) for each in owned}) > 1
-    labels = [_label(meter, named, width) for meter in board.meters]
+    labels = [f"{meter.owner} {meter.window}" if named else meter.window for meter in board.meters]
     resets = [f"resets {text.clock(meter.resets_at, board.now)}" for meter in board.meters]
     lines = [_summary(board, title, width)]
     for meter, label, reset in zip(board.meters, labels, resets, strict=True):
@@ -47,25 +46,20 @@ def _may_have_a_meter(board: Board) -> bool:
 def _summary(board: Board, title: str, width: int) -> Line:
     live = board.live
     counts = Counter(BLOCKED if agent.attention.blocks else DONE for agent in live if agent.attention)
-    counts[BUSY] = sum(agent.state is WORKING and not agent.is_stale for agent in live)
+    counts[BUSY] = sum(agent.state is WORKING and not agent.is_stale and not agent.held for agent in live)
+    counts[HELD] = sum(bool(agent.held) and not agent.attention for agent in live)
     burn = [board.burn.dollars_text, f"{text.tokens(board.burn.tokens)} tokens/h"] if board.burn.tokens else []
     figures = [span(words, "dim" if n else "bold") for n, words in enumerate(burn)]
     figures.insert(1, span(board.opus, "dim"))
-    for spelled in ((BLOCKED, DONE, BUSY), (BLOCKED,), ()):
+    for spelled in ((BLOCKED, DONE, BUSY, HELD), (BLOCKED,), ()):
         left = [span(title, "bold cyan")]
-        for status in (BLOCKED, DONE, BUSY):
+        for status in (BLOCKED, DONE, BUSY, HELD):
             word = "need you" if status is BLOCKED and counts[status] > 1 else status.word
             words = f"  {status.symbol} {counts[status]}" + (f" {word}" if status in spelled else "")
             left.append(span(words if counts[status] else "", status.style))
         if length(left) + 2 + length(figures[:1]) <= width:
             break
     return spread(left, joined(figures, width - length(left) - 2), width)
-
-
-def _label(meter: PlanMeter, named: bool, width: int) -> str:
-    if not named or (width < _WIDE and meter.provider == DEFAULT.name and not meter.account):
-        return meter.window
-    return f"{meter.owner} {meter.window}"
 
 
 def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -> list[Line]:

@@ -105,8 +105,10 @@ class Painter:
         """False if they do not fit."""
         most = max(1, width // pane.NARROWEST)
         fewest = max(1, min(len(agents), width // _ROOMY))
-        columns = next((n for n in range(fewest, most + 1) if ceil(len(agents) / n) * pane.SHORTEST <= height), 0)
-        if not columns:
+        # Narrower panes that show the tasks are better than wide ones that do not.
+        heights = (pane.AMPLE, pane.SHORTEST)
+        fitting = (n for low in heights for n in range(fewest, most + 1) if ceil(len(agents) / n) * low <= height)
+        if not (columns := next(fitting, 0)):
             return False
         bands = ceil(len(agents) / columns)
         columns = ceil(len(agents) / bands)  # four go two by two, not three and one

@@ -1,10 +1,12 @@
 """One agent as a box."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.segment import Segment
 
 from pitboard.board.model import ENDED, AgentView, Board
+from pitboard.parsers.tools import plainly
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, shortened, span, spread, wrap
@@ -12,6 +14,7 @@ from pitboard.usage.budgets import BudgetName
 
 NARROWEST = 40
 SHORTEST = 8
+AMPLE = 10
 TALLEST = 15
 _LABEL, _FIGURES = 8, 15  # columns for "context", and for "184k of ~200k"
 _ROUND, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
@@ -114,14 +117,15 @@ def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
 
 
 def _lately(agent: AgentView, width: int) -> list[Line]:
-    """The latest first."""
+    """The latest first, and a run of the same only once."""
+    runs = groupby((plainly(step.words), step.failed) for step in agent.latest_tools)
     return [
         [
             span(("" if number else "lately").ljust(_LABEL), "dim"),
-            span("✗ " * step.failed, "yellow"),
-            span(shortened(step.words, width - _LABEL - 2 * step.failed), "dim"),
+            span("✗ " * failed, "yellow"),
+            span(shortened(words, width - _LABEL - 2 * failed), "dim"),
         ]
-        for number, step in enumerate(agent.latest_tools)
+        for number, ((words, failed), _) in enumerate(runs)
     ]
 
 

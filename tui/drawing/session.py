@@ -20,7 +20,7 @@ from pitboard.tui.drawing.context import (
     costliest_in_full,
     heaviest,
 )
-from pitboard.tui.drawing.conversation import ROOMY, task_figures, task_line, task_titles
+from pitboard.tui.drawing.conversation import ROOMY, prompt_words, task_figures, task_line, task_titles
 from pitboard.tui.drawing.lines import Line, clip, heading, joined, rendered, span, spread, wrap
 from pitboard.usage.spend import Spend
 
@@ -38,6 +38,14 @@ def title(agent: AgentView, view: SessionView | None, now: float, width: int) ->
         facts += [span(each, "dim") for each in (engine(agent), agent.branch, agent.short_id)]
     lines.append(joined(facts, width))
     return [*lines, clip([control], width)] if (control := control_line(agent)) else lines
+
+
+def first_request(agent: AgentView, view: SessionView | None, width: int) -> list[Line]:
+    """For a screen whose list of tasks stands at its end, unless the title says the same."""
+    first = next((task for task in view.tasks if task.prompt and not task.prompt.undone), None) if view else None
+    if not view or not first or not first.prompt or first.prompt.words().startswith(agent.title.rstrip("…")):
+        return []
+    return [clip([span("Asked ", "bold cyan"), *prompt_words(first, view)], width)]
 
 
 def in_brief(view: SessionView, width: int) -> list[Line]:

@@ -33,7 +33,7 @@ class RotateDialog(MonitorScreen):
         Binding("w", "switch_writer", "writer", tooltip="Use the agent's own handoff, or the extracted one"),
         Binding("r", "switch_review", "review", tooltip="Hold the handoff for you to read and edit"),
         Binding("g", "goal", "goal", tooltip="Say what the fresh session should aim at"),
-        Binding("v", "view", "view extracted", tooltip="Read, edit, copy or save a handoff, and leave the agent be"),
+        Binding("v", "view", "view", tooltip="Read, edit, copy or save a handoff, and leave the agent be"),
         Binding("escape,n,q", "back", "cancel", key_display="esc", tooltip="Do nothing"),
     ]
 
@@ -57,8 +57,10 @@ class RotateDialog(MonitorScreen):
         agent = self._agent
         sizes, *money = preview(agent, self._extracted, self.monitor.board.now)
         lines = [clip([span("Hand off ", "bold cyan"), *pieces.name(agent)], width), [], *wrap(sizes, width, "bold")]
-        for sentence in (*money, how_it_clears(agent)):
+        for sentence in money:
             lines += wrap(sentence, width)
+        if how := how_it_clears(agent):
+            lines += [[], *wrap(how, width)]
         if agent.prefers_extracted:
             lines += wrap(f"Extracted is the default: {agent.prefers_extracted}.", width, "yellow")
         writer = "extracted, no model call" if self._extracted else "the agent itself"

@@ -137,12 +137,14 @@ class SessionScreen(AgentKeys):
         self.complain(error)
 
     def _draw_top(self, width: int) -> list[Line]:
-        return session.title(self._agent, self._view, self.monitor.board.now, width)
+        agent, view = self._agent, self._view
+        return session.title(agent, view, self.monitor.board.now, width) + session.first_request(agent, view, width)
 
     def _draw_tabs(self, width: int) -> list[Line]:
         names = [span(f"{name}  ", "bold cyan" if n == self._tab else "dim") for n, name in enumerate(_TABS)]
         names[self._tab : self._tab + 1] = [span(_TABS[self._tab], "bold cyan underline"), span("  ")]
-        return [spread([span(" "), *names], task_titles(width - 1) if self._tab < 2 else [], width)]
+        shows_tasks = self._tab == 0 or (self._tab == 1 and self.has_class("-wide"))
+        return [spread([span(" "), *names], task_titles(width - 1) if shows_tasks else [], width)]
 
     def _draw_overview(self, width: int) -> list[Line]:
         board, view = self.monitor.board, self._view

@@ -25,7 +25,7 @@ def method_for(home: Home, configured: str, process: AgentProcess) -> MethodChoi
     """`configured` is the config's rotation.method."""
     provider = PROVIDERS[process.provider]
     if process.hosted:
-        return MethodChoice(Method.NEW_SESSION, "the bounded client always starts one")
+        return MethodChoice(Method.NEW_SESSION, "the program that hosts it always starts one")
     if not provider.can(Ability.ROTATE_IN_PLACE):
         return MethodChoice(Method.NEW_SESSION, f"{provider.label} cannot replace a history")
     if configured == Method.NEW_SESSION:

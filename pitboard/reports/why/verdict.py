@@ -140,8 +140,11 @@ def _blame(found: Findings, top: Cause) -> Diagnosis:
     totals, took, key = found.covered.totals, f"{share(top.share)} of the cost", top.key
     if key == "history":
         calls, context = found.causes.longest
-        key, lead = ("age", "Plain age: carrying") if suspects(found)[-1].confirmed else (key, "Carrying")
-        headline = f"{lead} the history of conversations took {took}."
+        key, lead = (
+            ("age", "The conversations ran long: carrying") if suspects(found)[-1].confirmed else (key, "Carrying")
+        )
+        whose = "their history" if key == "age" else "the history of conversations"
+        headline = f"{lead} {whose} took {took}."
         detail = f"Every call re-reads all that came before it, and the longest ran to {count(calls, 'call')}"
         detail += f" and {tokens(context)} tokens."
     elif key == "cache_rebuilds":
