@@ -101,8 +101,9 @@ def _transcripts(config: Config) -> Iterator[Verdict]:
     if any(counts.values()):
         yield Verdict("transcripts", OK, looked)
     else:
-        variables = " or ".join(agent.home_variable for agent in PROVIDERS.values())
-        yield Verdict("transcripts", WARNING, looked, f"Start an agent, or set {variables} to where its logs are.")
+        variables = ", ".join(provider.home_variable for provider in PROVIDERS.values())
+        cure = f"Start an agent, or say where its logs are with one of {variables}."
+        yield Verdict("transcripts", WARNING, looked, cure)
     for folder, logs in found.items():
         paths = (folder, *(log.path for log in logs))
         if closed := next((path for path in paths if os.path.exists(path) and not os.access(path, os.R_OK)), None):

@@ -73,6 +73,21 @@ def _choices(chosen: config.Config) -> Iterator[_Choice]:
         how='Under [budget], set action = "rotate".',
     )
     yield _Choice(
+        is_on=chosen.plan.has_rules,
+        benefit="Agents wait when the plan is short, so that it lasts for your own work.",
+        how="Under [plan], set pace = true and reserve = 0.2.",
+    )
+    yield _Choice(
+        is_on=chosen.alerts.desktop,
+        benefit="The desktop tells you when an agent needs you, even with the monitor closed.",
+        how="Under [alerts], set desktop = true.",
+    )
+    yield _Choice(
+        is_on=bool(chosen.alerts.command),
+        benefit="Alerts reach your phone or a chat.",
+        how="Under [alerts], set command to one that sends the JSON that it is given.",
+    )
+    yield _Choice(
         is_on=chosen.guards.output.enabled,
         benefit="Long tool output is kept out of the context.",
         how="Under [guards.output], set enabled = true, and run set-up again.",

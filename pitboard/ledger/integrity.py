@@ -15,7 +15,7 @@ def check(path: str) -> tuple[int, queries.Health]:
         with explained(path), closing(open_ledger(path)) as ledger:
             if (result := ledger.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(result)
-            (calls,) = ledger.execute("SELECT count(*) FROM calls").fetchone()
+            (calls,) = ledger.execute("SELECT count(*) FROM calls WHERE counts").fetchone()
             health = queries.health(ledger)
             ledger.execute("PRAGMA busy_timeout = 3000")
             ledger.execute("BEGIN IMMEDIATE")

@@ -117,8 +117,9 @@ def test_it_ends_with_what_is_on_and_what_to_turn_on_next(pitboard, path, config
         return words in on, words in off
 
     assert where("rotated without a key press") == (False, True)
-    configure('[budget]\naction = "rotate"')
-    assert where("rotated without a key press") == (True, False)
+    assert where("wait when the plan is short") == (False, True) and where("The desktop tells") == (True, False)
+    configure('[budget]\naction = "rotate"\n[plan]\nreserve = 0.1')
+    assert where("rotated without a key press") == where("wait when the plan is short") == (True, False)
 
 
 def test_variables_that_version_0_1_added_are_still_known_as_ours(pitboard, path, tmp_path):
