@@ -92,13 +92,16 @@ def test_no_hook_waits_for_a_writer_and_what_they_leave_is_taken_up(transcript, 
         writer.execute("BEGIN IMMEDIATE")  # held until every one of them has finished
         running = [start("hook" if n % 2 else "statusline", env=os.environ | {"CLAUDE_PID": "1"}) for n in range(20)]
         for n, process in enumerate(running):
-            limits = {"five_hour": {"used_percentage": n, "resets_at": int(time.time()) + 600}}
+            # They arrive in any order, so they lie too close together for one to be a fall of the meter.
+            limits = {"five_hour": {"used_percentage": 40 + n / 10, "resets_at": int(time.time()) + 600}}
             process.stdin.write(json.dumps(payload | {"rate_limits": limits}))
             process.stdin.close()
         assert all("2 of 50 calls" in process.stdout.read() for process in running[::2])
         assert [process.wait() for process in running] == [0] * 20
     assert not ledger.with_name("pitboard.log").exists()
-    assert pitboard("status", "--json")["plan"][0]["used_percent"] == 18
+    assert pitboard("status", "--json")["plan"][0]["used_percent"] == 41.8
+    with closing(sqlite3.connect(ledger)) as reader:
+        assert reader.execute("SELECT count(*) FROM readings").fetchone() == (10,)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
