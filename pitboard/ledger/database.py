@@ -63,30 +63,38 @@ def is_from_newer_release(path: str) -> bool:
 
 
 @contextmanager
-def transaction(ledger: Ledger) -> Iterator[None]:
-    """Ctrl+Z takes effect after it, so that a suspended command keeps no other from writing."""
+def without_suspending() -> Iterator[None]:
+    """Ctrl+Z takes effect after it, unless another thread takes the signal. A thread started within it never does."""
     import signal
 
-    _begin(ledger)
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
     try:
-        if ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION:  # migrated since we opened it
-            _version(ledger, path_of(ledger))
         yield
-        ledger.execute("COMMIT")
     finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def transaction(ledger: Ledger) -> Iterator[None]:
+    """Ctrl+Z takes effect after it, so that a suspended command keeps no other from writing."""
+    _begin(ledger)
+    with without_suspending():
         try:
+            if ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION:  # migrated since we opened it
+                _version(ledger, path_of(ledger))
+            yield
+            ledger.execute("COMMIT")
+        finally:
             if ledger.in_transaction:
                 ledger.execute("ROLLBACK")
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def is_being_written(ledger: Ledger) -> bool:
     """By another connection."""
-    if _try_to_begin(ledger):
-        return True
-    ledger.execute("ROLLBACK")
+    with without_suspending():
+        if _try_to_begin(ledger):
+            return True
+        ledger.execute("ROLLBACK")
     return False
 
 

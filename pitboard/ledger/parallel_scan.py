@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 from threading import Event, Thread
 
 from pitboard.ledger import ingest, sums
-from pitboard.ledger.database import Ledger, open_ledger, path_of
+from pitboard.ledger.database import Ledger, open_ledger, path_of, without_suspending
 from pitboard.ledger.ingest import Job, Progress
 from pitboard.parsers import shapes
 from pitboard.support.errors import PitboardError
@@ -27,7 +27,8 @@ _CHECKPOINT_SECONDS = 0.5
 def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
     """A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends."""
     if path := path_of(ledger):
-        Thread(target=_checkpoint, args=(path, over := Event())).start()
+        with without_suspending():
+            Thread(target=_checkpoint, args=(path, over := Event())).start()
         try:
             _share_out(ledger, path, jobs, progress)
         finally:

@@ -130,6 +130,23 @@ def test_a_suspended_scan_holds_nobody_up(transcript, start):
     assert json.loads(printed)["totals"]["model_calls"] == 1
 
 
+@pytest.mark.slow
+def test_ctrl_z_in_the_middle_of_a_commit_leaves_the_ledger_free(transcript, start):
+    transcript().call()
+    ctrl_z = """import os, signal, time
+from pitboard.ledger import writing
+write = writing.write
+writing.write = lambda *given: (os.kill(os.getpid(), signal.SIGTSTP), time.sleep(0.2), write(*given))[-1]"""
+    with start("report", "--json", first=f"{ANY_SCAN_IS_LONG}\n{ctrl_z}", process_group=0) as report:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(report.pid, os.WUNTRACED)[1])
+            with closing(sqlite3.connect(Home.find().ledger, timeout=0, isolation_level=None)) as other:
+                other.execute("BEGIN IMMEDIATE")
+        finally:
+            report.send_signal(signal.SIGCONT)
+        assert json.loads(report.communicate()[0])["totals"]["model_calls"] == 1
+
+
 def test_a_scan_of_named_logs_keeps_nothing_on_disk(history, claude, start, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
     no_room = "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
