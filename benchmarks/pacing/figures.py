@@ -70,9 +70,9 @@ def of(runs: Sequence[Run]) -> Iterator[Figure]:
 
 def table(runs: Sequence[Run]) -> str:
     lines = [
-        "| Demand | Brake | Person refused | Usable used | Of no brake's use | Rebuilds | Holds by pace | Work done"
-        " | Evenness | Low's part |",
-        "|---" * 10 + "|",
+        "| Demand | Brake | Person refused | Usable used | Of no brake's use | Rebuilds | Holds by pace"
+        " | Holds until a reset | Work done | Evenness | Low's part |",
+        "|---" * 11 + "|",
     ]
     for demand in _DEMANDS:
         for brake in Brake:
@@ -85,6 +85,7 @@ def table(runs: Sequence[Run]) -> str:
                     f"{min(run.of_no_brake for run in rows):.0%}",
                     f"{max(run.rebuilt for run in rows):.1%}",
                     f"{sum(run.outcome.paced for run in rows):,}",
+                    f"{sum(run.outcome.stopped for run in rows):,}",
                     f"{min(run.work for run in rows):.0%} to {max(run.work for run in rows):.0%}",
                     f"{min(run.evenness for run in rows):.0%}",
                     f"{max(run.outcome.used['low'] / run.outcome.total for run in rows):.0%}",

@@ -70,6 +70,7 @@ class Outcome:
     person_calls: int = 0
     person_refused: int = 0
     paced: int = 0  # holds by pace
+    stopped: int = 0  # holds until a reset
 
     @property
     def total(self) -> float:
@@ -304,6 +305,8 @@ class Simulation:
                     return
             elif wait.reason is HoldReason.PACE:
                 self.outcome.paced += 1
+            else:
+                self.outcome.stopped += 1
             if wait.until <= self.now:
                 return
             held, self.account = wait, decision.after_waiting(self.account, caller, wait, self.now)

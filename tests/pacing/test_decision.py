@@ -68,6 +68,13 @@ def test_a_rebuild_that_would_reach_into_the_reserve_waits():
     assert ask(other, RESERVE, cache=warm)
 
 
+def test_a_rebuild_needs_less_room_just_before_the_reset():
+    cold = WarmCache(NOW - 2 * HOUR, HOUR, 12)
+    assert ask(account(window(60, hours_left=1.1)), RESERVE, cache=cold)
+    assert not ask(account(window(60, hours_left=0.9)), RESERVE, cache=cold)
+    assert ask(account(window(66, hours_left=0.9)), RESERVE, cache=cold)
+
+
 @pytest.mark.parametrize(
     "meter",
     [window(95, age=1801), window(95, hours_left=-0.01), window(95, age=-120), window(95, hours_left=400)],
@@ -81,48 +88,93 @@ def test_a_hold_does_not_make_its_own_meter_stale():
     assert ask(account(window(95)), RESERVE, now=NOW + 2 * HOUR)
 
 
+def test_a_meter_that_holds_one_agent_holds_a_newcomer_too():
+    use, first = account(window(95, age=HOUR), first=Spender()), Caller("first", Step.CALL, NOW - HOUR)
+    wait = decide(use, first, RESERVE, NOW)
+    assert ask(decision.after_waiting(use, first, wait, NOW - 30), RESERVE) == wait
+    assert not ask(decision.after_waiting(use, first, wait, NOW - 400), RESERVE)  # it has stopped waiting
+
+
 @pytest.mark.parametrize(
     "meter",
-    [window(70, per_hour=5), window(30, hours_left=4.9), window(60, hours_left=0.5, per_hour=200)],
-    ids=["on course", "an early burst", "would expire unused"],
+    [
+        window(82, per_hour=5),
+        window(55, hours_left=4.9),
+        window(60, hours_left=0.5, per_hour=200),
+        window(82, per_hour=7),
+        window(96, hours_left=0.9),
+    ],
+    ids=["on course", "an early burst", "would expire unused", "full in its last hour", "in its last hour"],
 )
 def test_pace_leaves_alone(meter):
     assert ask(account(meter), PACE) is None
 
 
 def test_pace_spreads_what_is_left_over_the_time_that_is_left():
-    assert ask(account(window(67)), PACE) == (HoldReason.PACE, NOW + 180, 300)  # $30 in 3 hours, and $0.50 owed
+    assert ask(account(window(82)), PACE) == (HoldReason.PACE, NOW + 360, 300)  # $15 in 3 hours, and $0.50 owed
+
+
+def test_the_head_start_is_shorter_after_a_hold_but_a_new_window_has_one():
+    def after_a_hold(percent, minutes_ago):
+        held = Spender(NORMAL, NOW, held_at=NOW - 60 * minutes_ago, held_by=300)
+        return ask(account(window(percent, hours_left=4.95), other=held), PACE)
+
+    assert after_a_hold(40, minutes_ago=4)
+    assert not after_a_hold(20, minutes_ago=4)  # which was before the reset
+    assert after_a_hold(20, minutes_ago=2)
+    assert not after_a_hold(40, minutes_ago=200)
+
+
+def test_room_is_kept_for_a_rebuild_of_high_priority_until_the_last_hour():
+    def left(hours):
+        use = account(window(82, hours), person=Spender(HIGH, rebuild_usd=6), other=waiting(LOW))
+        return shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second * hours * HOUR
+
+    assert (left(3), left(0.9)) == pytest.approx((9, 15))
+
+
+def test_a_rebuild_counts_when_it_begins_and_only_once():
+    use = decision.after_passing(account(), Caller("me", Step.CALL, NOW, cache=WarmCache(0, HOUR, 4)), NOW)
+    assert use.usd == 4
+    for usd, total in (5, 5), (1, 6):
+        use = shares.after_spending(use, "me", NORMAL, usd, PACE, NOW)
+        assert use.usd == total
+
+
+def test_the_call_that_keeps_a_cache_is_made_once_it_carries_it_past_the_reset():
+    use = account(window(96, hours_left=1.25), debt=20)
+    assert ask(use, PACE, cache=WarmCache(NOW, HOUR)).until == NOW + HOUR / 4 + 45
 
 
 def test_the_tighter_window_decides():
-    assert ask(account(window(67), window(77, 100, 10_080)), PACE).minutes == 10_080
-    assert ask(account(window(67), window(20, 100, 10_080)), PACE).minutes == 300
+    assert ask(account(window(82), window(77, 100, 10_080)), PACE).minutes == 10_080
+    assert ask(account(window(82), window(20, 100, 10_080)), PACE).minutes == 300
 
 
 @pytest.mark.parametrize(
     ("priority", "others", "usd_per_hour"),
     [
-        (NORMAL, [waiting(LOW)], 10),
-        (NORMAL, [waiting(NORMAL)], 5),
-        (NORMAL, [waiting(NORMAL), spending(NORMAL, 2)], 4),
-        (NORMAL, [spending(HIGH, 6)], 4),
-        (LOW, [spending(NORMAL, 7)], 3),
+        (NORMAL, [waiting(LOW)], 5),
+        (NORMAL, [waiting(NORMAL)], 2.5),
+        (NORMAL, [waiting(NORMAL), spending(NORMAL, 1)], 2),
+        (NORMAL, [spending(HIGH, 3)], 2),
+        (LOW, [spending(NORMAL, 4)], 1),
         (LOW, [waiting(NORMAL)], 0),
     ],
 )
 def test_shares(priority, others, usd_per_hour):
-    use = account(window(67), priority=priority, **{str(n): other for n, other in enumerate(others)})
+    use = account(window(82), priority=priority, **{str(n): other for n, other in enumerate(others)})
     assert shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second * HOUR == pytest.approx(usd_per_hour)
 
 
 def test_a_hold_ends_before_the_cache_does():
-    assert ask(account(window(67), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
+    assert ask(account(window(82), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
 
 
 def test_a_new_subagent_waits_where_a_running_one_does_not():
-    assert ask(account(window(67)), PACE, Step.LAUNCH)
-    assert ask(account(window(67)), PACE, in_subagent=True) is None
-    assert ask(account(window(67), debt=5), PACE, in_subagent=True)
+    assert ask(account(window(82)), PACE, Step.LAUNCH)
+    assert ask(account(window(82)), PACE, in_subagent=True) is None
+    assert ask(account(window(82), debt=5), PACE, in_subagent=True)
 
 
 def test_use_from_elsewhere_leaves_less():
@@ -130,7 +182,7 @@ def test_use_from_elsewhere_leaves_less():
         use = AccountUse()
         for step in range(10):
             use = shares.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - step))
-            use = use.after_reading(Reading(300, NOW + 3 * HOUR, 70 - points_a_dollar * (9 - step), at))
+            use = use.after_reading(Reading(300, NOW + 3 * HOUR, 85 - points_a_dollar * (9 - step), at))
         return shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second
 
     assert share(2) == pytest.approx(share(1) / 2)

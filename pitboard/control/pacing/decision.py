@@ -4,7 +4,7 @@ from enum import StrEnum
 from math import inf
 from typing import NamedTuple
 
-from pitboard.control.pacing.shares import AccountUse, ceiling, share_of
+from pitboard.control.pacing.shares import LAST_STRETCH_SECONDS, AccountUse, ceiling, share_of
 from pitboard.providers.holding import Step
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
@@ -13,6 +13,7 @@ TYPED_CALLS = 10  # after a prompt that a person typed, which no rule holds
 _SHORTEST_HOLD = 5  # a smaller debt is carried to the next call
 _LONGEST_PACE_HOLD = 3300
 _REBUILD_ROOM = 2  # times its size: a rebuild is wasted if no room is left to work in afterwards
+_LAST_REBUILD_ROOM = 1.25  # where the reset brings that room in time, only the estimate's error needs any
 _LARGEST_REBUILD = 40  # points; so that a poor estimate cannot keep an agent out of a fresh window
 _CACHE_MARGIN = 45  # the cache's clock starts with the request, and we know only when its response began
 _SUBAGENT_CREDIT_SECONDS = 900  # a running subagent may get this far ahead, and its parent waits for that later
@@ -77,7 +78,11 @@ def rotates_first(wait: Wait, caller: Caller) -> bool:
 
 
 def after_waiting(account: AccountUse, caller: Caller, wait: Wait, now: float) -> AccountUse:
-    """Tells the others that this agent wants more than it gets. Repeat it every few minutes of a hold."""
+    """Tells the others that a rule holds this agent. Repeat it every few minutes of the hold."""
+    marked = (
+        each._replace(waited_at=now) if each.is_current(caller.asked_at, now) else each for each in account.windows
+    )
+    account = account._replace(windows=tuple(marked))
     if wait.reason is not HoldReason.PACE or not (own := account.spenders.get(caller.session)):
         return account
     return account.with_spender(caller.session, own._replace(held_at=now, held_by=wait.minutes))
@@ -88,7 +93,9 @@ def after_passing(account: AccountUse, caller: Caller, now: float) -> AccountUse
     own, rebuild = account.spenders.get(caller.session), caller.cache.usd_to_rebuild(now)
     if not own or not rebuild or caller.step is not Step.CALL:
         return account
-    return account.with_spender(caller.session, own._replace(rebuild_at=now, rebuild_usd=rebuild))
+    # Counted now: the meter shows it long before the agent's next step does, and a dollar would seem to weigh more.
+    own = own._replace(rebuild_at=now, rebuild_usd=rebuild, foreseen_usd=own.foreseen_usd + rebuild)
+    return account._replace(usd=account.usd + rebuild).with_spender(caller.session, own)
 
 
 def _for_reset(account: AccountUse, caller: Caller, plan: Plan, now: float) -> Wait | None:
@@ -96,7 +103,8 @@ def _for_reset(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
     rebuilds = caller.cache.usd_to_rebuild(caller.asked_at) + account.usd_of_rebuilds(now)
     for window in account.windows:
         applies = (plan.pace or plan.reserve or window.is_budget) and window.is_current(caller.asked_at, now)
-        rebuilding = min(_LARGEST_REBUILD, (window.points_per_usd or 0) * rebuilds * _REBUILD_ROOM)
+        room = _REBUILD_ROOM if window.resets_at - now > LAST_STRETCH_SECONDS else _LAST_REBUILD_ROOM
+        rebuilding = min(_LARGEST_REBUILD, (window.points_per_usd or 0) * rebuilds * room)
         is_full = applies and window.at_most(soon) + rebuilding >= ceiling(plan)
         if is_full and (not latest or window.resets_at > latest.until):
             reason = HoldReason.BUDGET if window.is_budget else HoldReason.RESERVE if plan.reserve else HoldReason.FULL
@@ -121,6 +129,9 @@ def _for_share(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
         paid_at -= _SUBAGENT_CREDIT_SECONDS
     # One call keeps the cache warm and does work too, where a longer hold would pay to build it again.
     warm_until = caller.cache.kept_until(caller.asked_at, _CACHE_MARGIN)
+    if warm_until < share.window.resets_at:
+        # The window may fill at any moment, so that call is made as soon as it carries the cache past the reset.
+        warm_until = min(warm_until, share.window.resets_at - caller.cache.lifetime + _CACHE_MARGIN)
     if caller.in_subagent or caller.step is Step.LAUNCH:  # the main thread's next call comes only after the subagent
         warm_until = min(warm_until, caller.main_cache.kept_until(caller.asked_at, caller.main_cache.lifetime / 3))
     until = min(paid_at, warm_until, inf if rebuild else caller.asked_at + _LONGEST_PACE_HOLD, share.window.resets_at)

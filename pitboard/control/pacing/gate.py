@@ -91,7 +91,7 @@ class Gate:
             is_warm = now < caller.cache.called_at + caller.cache.lifetime  # or its handoff would cost a rebuild
             if rotating.takes_its_place(home, self._host_config or settings, process, may_begin and is_warm):
                 return None
-        if wait.reason is HoldReason.PACE and abs(now - self._told_at) > _SAVE_SECONDS:
+        if abs(now - self._told_at) > _SAVE_SECONDS:
             self._told_at = now
             with records.lock(home):
                 records.ACCOUNTS.save(home, key, decision.after_waiting(accounts.load(home, key), caller, wait, now))

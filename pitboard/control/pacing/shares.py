@@ -3,16 +3,17 @@
 from math import exp, inf
 from typing import NamedTuple
 
-from pitboard.control.pacing.windows import DAY_MINUTES, PacedWindow, after_reading
+from pitboard.control.pacing.windows import DAY_MINUTES, WAITING_SECONDS, PacedWindow, after_reading
 from pitboard.parsers.events import Reading
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
 
-# Work comes in bursts, and one burst says little about a whole window. So this part of it may go at any speed.
-_HEAD_START, _HEAD_START_OF_WEEK = 0.4, 0.2
+LAST_STRETCH_SECONDS = 3600  # of a window: a main thread's cache outlives a wait for the reset that begins within it
+# Work comes in bursts, and one burst says little about a whole window. So this part of it may go at any speed,
+_HEAD_START, _HEAD_START_OF_WEEK = 0.6, 0.2
+_HEAD_START_WHEN_SHORT = 0.3  # or this, where a recent hold shows that agents want more than there is
 _SPARE_POINTS = 2  # left for the calls that keep caches warm, or each window would end in a long hold
 _RATE_SECONDS = 900
-_WANTING_SECONDS = 300  # for this long after it was held, an agent is taken to want more than it gets
 _WORKING_SECONDS = 300
 _UNSEEN_SECONDS = 90
 _LONGEST_DEBT_SECONDS = 7200  # of all that the account may spend
@@ -32,12 +33,13 @@ class Spender(NamedTuple):
     held_by: int = 0  # and the minutes of the window that was short
     rebuild_at: float = 0  # when it last made a call on a cold cache,
     rebuild_usd: float = 0  # and what that added
+    foreseen_usd: float = 0  # of rebuilds that are in the account's total, and that no log has shown yet
 
     def usd_per_second(self, now: float) -> float:
         return self.recent_usd * exp(-abs(now - self.at) / _RATE_SECONDS) / _RATE_SECONDS
 
     def wants_more(self, now: float) -> bool:
-        return 0 <= now - self.held_at < _WANTING_SECONDS
+        return 0 <= now - self.held_at < WAITING_SECONDS
 
     def debt(self, share: float, now: float) -> float:
         return max(0, self.debt_usd - share * (now - self.at)) if share < inf and now >= self.at else 0
@@ -75,6 +77,15 @@ class AccountUse(NamedTuple):
         """The running total once every working agent has made one more call."""
         return self.usd + sum(each.last_usd for each in self.spenders.values() if now - each.at < _WORKING_SECONDS)
 
+    def held_at(self, window: PacedWindow) -> float:
+        """When an agent was last found waiting for its share of that window, or of the one before it."""
+        return max((each.held_at for each in self.spenders.values() if each.held_by == window.minutes), default=-inf)
+
+    @property
+    def rebuild_usd_of_high_priority(self) -> float:
+        """It comes all at once and unannounced. With no room left for it, the others would wait for the reset."""
+        return max((each.rebuild_usd for each in self.spenders.values() if each.priority is Priority.HIGH), default=0)
+
     def usd_of_rebuilds(self, now: float) -> float:
         """Of those that are too recent for a meter to have shown."""
         return sum(each.rebuild_usd for each in self.spenders.values() if 0 <= now - each.rebuild_at < _UNSEEN_SECONDS)
@@ -97,12 +108,13 @@ def share_of(account: AccountUse, session: str, plan: Plan, asked_at: float, now
     if not plan.pace or own.priority is Priority.HIGH:
         return Share()
     total, tightest, top = inf, None, ceiling(plan) - _SPARE_POINTS
-    short = {each.held_by for each in account.spenders.values() if each.wants_more(now)}
     for window in account.windows:
         scale = window.points_per_usd
-        if scale and window.is_current(asked_at, now) and _runs_out(window, top, window.minutes in short, now):
-            lasting = max(0, top - window.at_most(account.usd)) / scale / (window.resets_at - now)
-            if lasting < total:
+        if scale and window.is_current(asked_at, now) and _runs_out(window, top, account.held_at(window), now):
+            usd, seconds = (top - window.at_most(account.usd)) / scale, window.resets_at - now
+            if seconds > LAST_STRETCH_SECONDS:
+                usd -= account.rebuild_usd_of_high_priority
+            if (lasting := max(0, usd) / seconds) < total:
                 total, tightest = lasting, window
     if not tightest:
         return Share()
@@ -110,14 +122,18 @@ def share_of(account: AccountUse, session: str, plan: Plan, asked_at: float, now
     return Share(_part_of(total, own.priority, others, now), total, tightest)
 
 
-def _runs_out(window: PacedWindow, top: float, is_paced: bool, now: float) -> bool:
-    left = window.resets_at - now
-    elapsed = max(0, 1 - left / (window.minutes * 60))
-    if is_paced:  # the rate that the meter shows is then our own doing, and says nothing of what agents want
-        return window.percent >= top * elapsed - 5
+def _runs_out(window: PacedWindow, top: float, held_at: float, now: float) -> bool:
+    length, gone = window.minutes * 60, max(0, now - window.began_at)
+    if held_at >= window.began_at and 0 <= now - held_at < WAITING_SECONDS:
+        # The rate that the meter shows is now our own doing, and says nothing of what agents want.
+        return window.percent >= top * gone / length - 5
     head_start = _HEAD_START if window.minutes <= DAY_MINUTES else _HEAD_START_OF_WEEK
-    is_ahead = window.percent > top * (head_start + (1 - head_start) * elapsed)
-    return is_ahead and window.percent + window.points_per_second * left > top
+    if 0 <= now - held_at < _FORGOTTEN_SECONDS:
+        head_start = min(head_start, _HEAD_START_WHEN_SHORT)
+    if gone >= (to_last := length - LAST_STRETCH_SECONDS):
+        return False
+    is_ahead = window.percent > top * (head_start + (1 - head_start) * gone / to_last)
+    return is_ahead and window.percent + window.points_per_second * (to_last - gone) > top
 
 
 def _part_of(total: float, priority: Priority, others: list[Spender], now: float) -> float:
@@ -145,10 +161,12 @@ def after_spending(
     account = account.with_spender(session, own)
     share = share_of(account, session, plan, now, now)
     debt = own.debt(share.usd_per_second, now) + usd if share.window and not exempt else 0
+    foreseen = min(usd, own.foreseen_usd)
     own = own._replace(
         at=now,
+        foreseen_usd=own.foreseen_usd - foreseen,
         recent_usd=own.usd_per_second(now) * _RATE_SECONDS + usd,
         last_usd=usd or own.last_usd,
         debt_usd=min(debt, max(own.last_usd, usd, share.of_account * _LONGEST_DEBT_SECONDS)),
     )
-    return AccountUse(account.windows, account.usd + usd, account.spenders | {session: own})
+    return AccountUse(account.windows, account.usd + usd - foreseen, account.spenders | {session: own})

@@ -7,6 +7,7 @@ from pitboard.parsers.events import Reading
 from pitboard.usage.plan import lookback
 
 STALE_SECONDS = 1800
+WAITING_SECONDS = 300  # a hold is reported more often than this
 DAY_MINUTES = 1440
 _SAME_RESET = 300  # reset times wobble by seconds between responses
 _CLOCK_SLACK = 60
@@ -30,6 +31,11 @@ class PacedWindow(NamedTuple):
     recent_points: float = 0
     recent_seconds: float = 0
     is_budget: bool = False  # of dollars a day, and so counted here, not read from a meter
+    waited_at: float = 0  # when a rule was last found holding one of the account's agents
+
+    @property
+    def began_at(self) -> float:
+        return self.resets_at - self.minutes * 60
 
     @property
     def points_per_usd(self) -> float | None:
@@ -40,9 +46,14 @@ class PacedWindow(NamedTuple):
         return self.recent_points / max(self.recent_seconds, lookback(self.minutes) / 15)
 
     def is_current(self, asked_at: float, now: float) -> bool:
-        """Age counts up to the start of a hold: waiting agents read no meter, and their waiting cannot lower it."""
+        """A reading does not age while agents wait on it: they read no meter, and their waiting cannot lower it.
+
+        Or each hold would end by letting a newcomer through, and its rebuild into the reserve.
+        """
         in_reach = now < self.resets_at <= now + self.minutes * 60 + 3600 + _CLOCK_SLACK
-        return in_reach and asked_at - STALE_SECONDS <= self.read_at <= now + _CLOCK_SLACK
+        is_waited_on = asked_at - WAITING_SECONDS < self.waited_at <= now + _CLOCK_SLACK
+        is_fresh = is_waited_on or asked_at - STALE_SECONDS <= self.read_at
+        return in_reach and is_fresh and self.read_at <= now + _CLOCK_SLACK
 
     def is_past(self, reading: Reading) -> bool:
         """Whether the reading could be an old one that this window has overtaken."""
