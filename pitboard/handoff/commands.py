@@ -133,13 +133,13 @@ class Commands:
             self._publish(step, programs)
 
     def ran(self, run: Run) -> None:
-        for key in [key for key in self.checks if set(key) <= set(run.checks)]:
-            del self.checks[key]
         gists = {_gist(check, run.folder) for check in run.checks}
         for key, older in list(self.checks.items()):
             is_open = older.outcome in (StepOutcome.IN_BACKGROUND, StepOutcome.NONE)
-            if is_open and {_gist(check, older.folder) for check in key} <= gists:
+            if set(key) <= set(run.checks) or (is_open and {_gist(check, older.folder) for check in key} <= gists):
                 del self.checks[key]
+                if run.outcome not in (StepOutcome.IN_BACKGROUND, StepOutcome.NONE):
+                    self.background.pop(older.command[:2000], None)  # nothing is to be learnt by waiting for it
         put_last(self.checks, run.checks, run, _MOST_KEPT)
         for check in run.checks:
             put_last(self.times_run, check, self.times_run.get(check, 0) + 1, 5 * _MOST_KEPT)

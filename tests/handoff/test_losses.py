@@ -235,3 +235,10 @@ def test_a_command_that_the_user_ran_before_the_first_prompt_says_so(transcript)
     (log := transcript()).prompt("<bash-input>make test</bash-input>")
     log.prompt("Mend those")
     assert "The user ran (before the first prompt):\n> $ make test" in text(log)
+
+
+def test_a_check_in_the_background_is_forgotten_once_it_has_been_run_again(log):
+    log.run("Bash", "Command running in background with ID: b1", command="go test ./cart", run_in_background=True)
+    assert "go test ./cart" in whole(log).parts[note.RECORDED]
+    log.run("Bash", "ok", command="env GOCACHE=/tmp/gc go test ./cart")
+    assert "go test" not in whole(log).parts[note.RECORDED]
