@@ -81,8 +81,7 @@ class Transcript:
         self._call(at, {"type": "text", "text": text or self.turn.reply})
 
     def edit(self, at: float, change: Change) -> str:
-        path = str(self.cwd / change.file)
-        return self.use_tool(at, "Edit", file_path=path, old_string=change.before, new_string=change.after)
+        return self.use_tool(at, "Edit", file_path=change.file, old_string=change.before, new_string=change.after)
 
     def use_tool(self, at: float, name: str = "", cold: bool = False, **arguments: Any) -> str:
         """Any likely tool, unless one is named."""
@@ -90,7 +89,7 @@ class Transcript:
             if self.role.changes and self.dice.random() < 0.35:
                 file, *texts = self.dice.choice(self.role.changes)
                 return self.edit(at, Change(file, *(f"(line {self.calls})\n{text}" for text in texts)))
-            path = str(self.cwd / self.role.files[self.calls % len(self.role.files)])
+            path = self.role.files[self.calls % len(self.role.files)]
             reading = "Read", {"file_path": path, "offset": str(self.calls)}
             searching, checking = (
                 ("Grep", {"pattern": self.dice.choice(PATTERNS), "path": path}),

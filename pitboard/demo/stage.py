@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,7 +16,8 @@ from pitboard.control.rotation import records
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
 from pitboard.demo.log import Rollout, Transcript
-from pitboard.handoff import note, store
+from pitboard.handoff import store
+from pitboard.handoff.compose import Origin, compose
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
 from pitboard.providers.hooks import Reason
@@ -27,6 +29,7 @@ from pitboard.support.home import Home
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 _WEIGHT_A_POINT = 5_000_000
+_RESETS_IN = 125 * MINUTE
 
 
 class Demo:
@@ -72,11 +75,24 @@ class Demo:
 
     def _write_history(self) -> None:
         starts = [self.start - day * DAY - self.dice.uniform(0, 5) * HOUR for day in range(13, 0, -1)]
-        for number, start in enumerate([*starts, self.start - 6 * HOUR, self.start - 3 * HOUR]):
+        windows = []
+        for number, start in enumerate([*starts, self.start - 14 * HOUR, self.start - 5 * HOUR]):
             log, calls = self._open(script.EARLIER[number % 4], start), self.dice.randint(15, 130)
             log.work(start, start + calls * 30, calls)
             log.reply(start + calls * 30 + 9)
-        self.usage.clear()
+            windows.append(self.usage.copy())
+            self.usage.clear()
+        self._report_past_windows(windows)
+
+    def _report_past_windows(self, windows: list[list[tuple[float, int]]]) -> None:
+        """Each earlier session had a 5-hour window to itself, which closed before the next one opened."""
+        readings = []
+        for usage in windows:
+            resets_at = min(usage[0][0] + 5 * HOUR, self.start + _RESETS_IN - 5 * HOUR)
+            weights = accumulate(weight for _, weight in usage)
+            points = {round(weight / _WEIGHT_A_POINT): at for (at, _), weight in zip(usage, weights, strict=True)}
+            readings += [Reading(300, resets_at, percent, at) for percent, at in points.items()]
+        spool.leave(self.home, str(self.folder / "claude"), "claude", readings=readings)
 
     def _ago(self, minutes: float) -> float:
         return self.start - minutes * MINUTE
@@ -109,12 +125,14 @@ class Demo:
         return Actor(self.home, log, "busy", self.start)
 
     def _rotated(self, old: Transcript, minutes: float, cause: str) -> Transcript:
-        handoff, new, at = note.parse(old.handoff()), old.successor(), self._ago(minutes)
-        handoff.title = old.role.title
+        new, at = old.successor(), self._ago(minutes)
         old.finish_tool(at - 1)
+        handoff = compose(
+            Origin(old.session, str(old.path), DEFAULT.log.name, str(old.cwd), old.role.title), old.handoff()
+        )
         link = old.session, new.session, at, cause, store.save(self.home, handoff), handoff.title
         spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
-        new.inject(at, handoff.render())
+        new.inject(at, handoff.render().replace(str(self.folder), "~"))  # the same size in any folder
         return new
 
     def _web(self) -> Actor:
@@ -159,7 +177,7 @@ class Demo:
         for at, weight in sorted(self.usage):
             self._weight += weight
             points = self._weight / _WEIGHT_A_POINT
-            readings.append(Reading(300, self.start + 125 * MINUTE, min(99, round(48 + points)), at))
+            readings.append(Reading(300, self.start + _RESETS_IN, min(99, round(48 + points)), at))
             readings.append(Reading(10_080, self.start + 3.4 * DAY, min(99, round(23 + points / 8)), at))
         self.usage.clear()
         if readings:

@@ -111,8 +111,9 @@ def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
 
     said, progress = take(said), take(tasks[:1])
     doing = doing if take(doing[1:]) or len(doing) == 1 else [[pieces.activity(agent, width)]]
-    progress, notes = progress + take(tasks[1:2]), take([[note] for note in pieces.notes(agent)])
-    gap = take([[]])
+    noted = [[note] for note in pieces.notes(agent)]
+    progress, notes, gap = progress + take(tasks[1:2]), take(noted[:1]), take([[]])
+    notes += take(noted[1:])
     return Body([*title, *doing, *gap, *measures, *progress, *take(tasks[2:])], _lately(agent, width), [*notes, *said])
 
 
