@@ -64,6 +64,13 @@ class Talk:
         self.log.compact(self.held)
         self.held, self.new = 0, to
 
+    def rotate_in_place(self, cause="key", to=START):
+        log = self.call("Done.").log
+        link = (log.session, log.session, log.at + 0.5, cause, "", "")
+        spool.leave(Home.find(), str(log.config), "claude", rotations=[link])
+        self.compact(to)
+        return self
+
     def rotate(self, cause="key", name="", resumes=True, recorded=True):
         old = self.call("## Objective").log
         new = type(old)(old.config, cwd=old.cwd, at=old.at + 5)

@@ -101,11 +101,12 @@ def test_a_task_that_is_rotated_is_still_one_task(talk, compare, recorded):
     assert (side["completed_tasks"], side["calls_per_task"]) == (1, 19)
 
 
-def test_files_read_again_after_a_handoff(talk, compare):
+@pytest.mark.parametrize("in_place", [True, False])
+def test_files_read_again_after_a_handoff(talk, compare, in_place):
     agent = talk()
     agent.log.prompt("Do it")
     agent.tool("Read", 500, file_path="/a.py")
-    agent = agent.rotate("model_calls")
+    agent = agent.rotate_in_place() if in_place else agent.rotate()
     for name in "/a.py", "/b.py", "/b.py":
         agent.tool("Read", 500, file_path=name)
     harm = compare()["sides"][1]["harm"]

@@ -109,6 +109,11 @@ def test_the_restart_size_comes_from_fresh_sessions(talk, replay):
         assert replay("--session", resumed.log.session)["assumptions"]["median_restart_tokens"] == RESTART
 
 
+def test_a_rotation_in_place_measures_the_restart_size(talk, replay):
+    talk().work(3).rotate_in_place(to=61_000).work(2)
+    assert replay()["assumptions"]["median_restart_tokens"] == 61_000 + REREAD
+
+
 def test_the_assumptions_come_from_the_config(talk, replay, configure, prose):
     talk().work(60)
     before = replay()["by_name"]["every 50 calls"]["cost_usd"]

@@ -15,12 +15,7 @@ BEFORE = 200_000
 
 
 def rotate(agent, in_place):
-    if not in_place:
-        return agent.rotate()
-    log = agent.call("Done.").log
-    spool.leave(Home.find(), str(log.config), "claude", rotations=[(*[log.session] * 2, log.at + 0.5, "key", "", "")])
-    agent.compact()
-    return agent
+    return agent.rotate_in_place() if in_place else agent.rotate()
 
 
 @pytest.fixture(params=[True, False], ids=["in place", "new session"])

@@ -5,7 +5,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from pitboard.ledger import queries
-from pitboard.ledger.links import links_in
+from pitboard.ledger.links import links_in, sizes_around
 from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
@@ -24,13 +24,16 @@ class Restarts:
 
     def __init__(self, workspace: Workspace) -> None:
         self.assume = workspace.config.rotation
-        self._rotated = {link.new for link in links_in(workspace.ledger, Scope()) if not link.in_place}
+        links = links_in(workspace.ledger, Scope())
+        self._rotated = {link.new for link in links if not link.in_place}
+        sizes = (sizes_around(workspace.ledger, link) for link in links if link.in_place)
+        self._after_in_place = {each.link.new: each.after for each in sizes if each.after}  # the latest of each
         starts: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         for row in queries.sessions(workspace.ledger):
             if row.start_context and row.start_context <= LARGEST_FRESH_START and row.id not in self._rotated:
                 starts[row.provider, row.project].append(row.start_context)
                 starts[row.provider, None].append(row.start_context)
-        self._usual = {key: median_low(sizes) for key, sizes in starts.items()}
+        self._usual = {key: median_low(each) for key, each in starts.items()}
 
     def of(self, session: SessionRow) -> Restart:
         own = session.start_context
@@ -41,4 +44,6 @@ class Restarts:
         fresh = own and usual and own <= min(LARGEST_FRESH_START, usual * _RESUMED_FROM)
         size = restart_size(own if fresh else usual, self.assume)
         fixed_start = size - self.assume.handoff_tokens - self.assume.reread_tokens
+        if measured := self._after_in_place.get(session.id):
+            size = measured + self.assume.reread_tokens
         return Restart(size, restart_size(own, self.assume), fixed_start)
