@@ -62,7 +62,9 @@ class HookHandler:
         known = processes.load(self._home, event.process.key)
         process = processes.after_event(known, event)
         replaced = self._replaced(known, event)
-        due = self._due(process, event.kind)
+        due = None
+        with background.logging_faults(self._home, "hook"):  # a rotation that is under way must still move on
+            due = self._due(process, event.kind)
         if not replaced:
             self._save(known, process)  # first, because a worker that starts now needs it
         reply = HookReply()
@@ -94,10 +96,10 @@ class HookHandler:
         task_ended = kind is HookKind.TURN_END
         if not task_ended and kind is not HookKind.AFTER_TOOLS:
             return None
-        automatic = processes.choices(self._home, process.session).automatic
-        if automatic is None:
+        chosen = processes.choices(self._home, process.session)
+        if (automatic := chosen.automatic) is None:
             automatic = self._config_mentions(b"rotate") and self._config.budget.action == "rotate"
-        if not automatic:
+        if not automatic or chosen.held_at:  # writing a handoff is a model call too
             return None
         from pitboard.control.rotation.automatic import due
 

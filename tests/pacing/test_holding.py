@@ -8,9 +8,12 @@ import time
 
 import pytest
 
-from pitboard.control.pacing import accounts, limits, records, steps
+from pitboard.control.pacing import accounts, commands, limits, records, steps
 from pitboard.control.pacing.decision import HoldReason
 from pitboard.control.pacing.gate import Gate
+from pitboard.control.rotation import records as rotations
+from pitboard.control.rotation import wording
+from pitboard.control.rotation.state import Obstacle, Rotation, Stage
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.home import Home
 from tests.rig.driver import PITBOARD, wait
@@ -153,6 +156,49 @@ def test_a_release_from_a_rule_lasts_for_the_task(reserved, pitboard):
     assert reserved.ask("UserPromptSubmit", prompt="tick", source="schedule_wakeup")
 
 
+def rotation_of(agent, **fields):
+    rotation = Rotation(agent.log.session, os.getpid(), "key", time.time() + 600, resumes=True, **fields)
+    rotations.replace(agent.home, rotations.load(agent.home, agent.log.session), rotation)
+
+
+def rotated(agent, into):
+    rotation_of(agent, stage=Stage.DONE, new_session=into.log.session, written_at=time.time())
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.parametrize("exemption", ["released", "typed"])
+def test_a_task_stays_exempt_through_a_rotation(reserved, start, exemption, in_place):
+    if exemption == "typed":
+        reserved.ask("UserPromptSubmit", prompt="go on")
+    else:
+        assert reserved.ask() and commands.release(reserved.home, reserved.log.session)
+    rotated(reserved, fresh := reserved if in_place else start())
+    assert fresh.ask("UserPromptSubmit", prompt=wording.RESUME) is None
+    assert [fresh.ask() for _ in range(9)] == [None] * 8 + [HoldReason.RESERVE if exemption == "typed" else None]
+
+
+def test_a_rotation_in_place_leaves_no_old_cache_to_pay_for(start, configure):
+    configure("plan.pace = true")
+    agent = start()
+    agent.log.call(read=400_000)
+
+    def rebuild_usd():
+        agent.ask()
+        return records.session_use(agent.home, agent.log.session).caches[""].rebuild_usd
+
+    assert rebuild_usd() > 1
+    rotated(agent, agent)
+    assert rebuild_usd() == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "waits"), [({}, False), ({"extracted": True}, True), ({"obstacle": Obstacle.SUBAGENTS}, True)]
+)
+def test_a_hold_gives_way_only_to_a_rotation_that_comes_next(reserved, fields, waits):
+    rotation_of(reserved, **fields)
+    assert bool(reserved.ask()) == waits
+
+
 def test_a_meter_that_falls_ends_a_hold_but_an_idle_session_cannot_lower_it(reserved, start):
     idle = start()
     assert reserved.ask()
@@ -265,7 +311,14 @@ def stopped(start, configure, monkeypatch):
 
 def test_a_resume_is_sent_only_where_none_would_come(stopped):
     assert stopped("cli") == ""
-    assert "Carry on" in stopped("claude-vscode")
+    assert stopped("claude-vscode").startswith(wording.TAG)  # so that nothing takes it for the user's prompt
+
+
+def test_an_earlier_resume_is_forgotten_at_the_next_limit(stopped, monkeypatch):
+    assert stopped("claude-vscode")
+    monkeypatch.setattr(limits, "_reset_in_log", lambda *_: 0)
+    assert stopped("cli") == ""
+    assert not any(stop.woken for stop in records.STOPS.every(Home.find()))
 
 
 def test_no_resume_follows_a_prompt(stopped):

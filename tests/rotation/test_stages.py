@@ -11,6 +11,7 @@ import pytest
 
 from pitboard.board import request
 from pitboard.control import processes
+from pitboard.control.pacing import commands
 from pitboard.control.rotation import records, wording
 from pitboard.control.rotation.state import Obstacle, Stage
 from pitboard.handoff import note
@@ -262,6 +263,23 @@ def test_when_rotation_is_automatic(agent, configure, sizes, mid_task, at_end, e
     cause = at_end if event == "Stop" else mid_task
     assert (ASK in agent.hook(event)) == bool(cause)
     assert (agent.rotation and agent.rotation.cause) == cause
+
+
+def test_an_agent_held_by_hand_is_not_asked_for_a_handoff(agent, configure):
+    configure('[budget]\naction = "rotate"')
+    grow(agent, *[300_000] * 5)
+    commands.hold(agent.home, agent.first)
+    assert agent.stop("Done.") == "" and not agent.rotation
+    commands.release(agent.home, agent.first)
+    assert ASK in agent.stop("Done.")
+
+
+def test_a_config_that_breaks_meanwhile_does_not_lose_the_handoff(agent, configure):
+    agent.request()
+    assert ASK in agent.hook("PostToolBatch")
+    configure('[budget]\naction = "rotate')
+    agent.stop(HANDOFF)
+    assert agent.rotation.stage is Stage.WRITTEN
 
 
 def test_an_agent_that_only_inherited_a_panes_name_is_not_stopped_mid_task(agent, configure, monkeypatch):

@@ -76,11 +76,11 @@ class PluginHolds:
         if waiting := self._waiting.pop(key, None):
             waiting.gate.close()
 
-    def prompted(self, session: str, is_typed: bool, is_notice: bool) -> None:
+    def prompted(self, session: str, is_typed: bool, is_same_task: bool) -> None:
         if steps.is_on(self._home):
             from pitboard.control.pacing.gate import note_prompt
 
-            note_prompt(self._home, session, is_typed, is_notice)
+            note_prompt(self._home, session, is_typed, is_same_task)
 
     def was_resumed(self, session: str) -> bool:
         """By us, after the limit. The provider's own continuation would then be a second one."""

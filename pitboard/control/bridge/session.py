@@ -51,8 +51,9 @@ class Bridge:
             if author is Author.RESET and self.holds.was_resumed(request.session):
                 return Order(Do.DROP, "Pitboard has already resumed this agent after the limit.")
             if (order := self._before_prompt(request, author)).do is Do.GO:
-                is_typed = self._is_person(author) and not steps.is_ours(string(payload.get("text")))
-                self.holds.prompted(request.session, is_typed, author is Author.BACKGROUND)
+                ours = steps.is_ours(string(payload.get("text")))
+                is_typed = self._is_person(author) and not ours
+                self.holds.prompted(request.session, is_typed, ours or author is Author.BACKGROUND)
         elif request.kind is RequestKind.STEP:
             order = self._before_call(request)
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):

@@ -130,7 +130,8 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
             account = account._replace(windows=_budget_windows(home, config, prices, account, {session: own}, now))
         records.ACCOUNTS.save(home, key, account)
         counted = {key: call for key, call in (use.counted | calls).items() if call.at >= now - _SLOWEST_CALL}
-        caches = _caches(process.provider, prices, use.caches, found.calls, now)
+        cached = (call for call in found.calls if call.thread or call.at > use.rotated_at)
+        caches = _caches(process.provider, prices, use.caches, cached, now)
         records.SESSIONS.save(home, session, use._replace(counted_at=now, counted=counted, caches=caches))
     if key == BUDGET:  # for other sessions' spend, and for readings from before the rules were on
         background.ingest_unless_recent(home, 600)

@@ -74,6 +74,7 @@ class Gate:
     def _by_rule(self, settings: Config, priority: Priority) -> Wait | None:
         home, process = self._home, self._process
         if not self._is_counted:
+            rotating.catch_up(home, process.session)
             accounts.count_calls(home, settings, process, priority)
             self._is_counted = self._may_rotate = True
         use, now = records.session_use(home, process.session), time.time()
@@ -159,12 +160,12 @@ class Gate:
                 )
 
 
-def note_prompt(home: Home, session: str, is_typed: bool, is_notice: bool) -> None:
-    """A provider's own report of background work belongs to the task at hand, and so does not end a release."""
+def note_prompt(home: Home, session: str, is_typed: bool, is_same_task: bool) -> None:
+    """Our own prompts and a provider's reports of background work are of the task at hand, so a release stays."""
     with records.lock(home):
         use = records.session_use(home, session)
         if is_typed:
             use = use._replace(typed_at=time.time(), typed_calls=decision.TYPED_CALLS)
-        records.SESSIONS.save(home, session, use._replace(released=use.released and is_notice))
+        records.SESSIONS.save(home, session, use._replace(released=use.released and is_same_task))
         if (stop := records.STOPS.load(home, session)) and not stop.prompted:
             records.STOPS.save(home, session, stop._replace(prompted=True))

@@ -39,6 +39,8 @@ def is_due(stop: LimitStop, now: float) -> bool:
 def resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
     """For the hook that can start a turn, when the limit has ended one. It waits for the reset, or gives ""."""
     process, now = event.process, time.time()
+    if (earlier := records.STOPS.load(home, process.session)) and earlier.woken:
+        records.STOPS.remove(home, process.session)  # or the provider's continuation would pass for a second one
     if not steps.is_on(home) or not (resets_at := _reset_in_log(home, process, now)):
         return ""
     stop = note_stop(home, process, now, resets_at)

@@ -29,8 +29,9 @@ class SessionUse(NamedTuple):
     passed: tuple[str, ...] = ()  # the ids of the latest steps that went on
     typed_at: float = 0
     typed_calls: int = 0  # that are left of those that no rule holds
-    released: bool = False  # from the rules, until its next prompt
+    released: bool = False  # from the rules, until its task ends
     has_plan: bool | None = None  # None until the session itself shows whether it has meters
+    rotated_at: float = 0  # its main thread's earlier calls say nothing of the cache that it has now
     last_report: str = ""  # of the meters, to tell a new one from a repeat
 
 

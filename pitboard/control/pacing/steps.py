@@ -43,7 +43,8 @@ def point_to_hold(home: Home, hooks: Hooks, event: HookEvent) -> HoldPoint | Non
     if applies and has_pacing and event.kind is HookKind.PROMPT:
         from pitboard.control.pacing.gate import note_prompt
 
-        note_prompt(home, process.session, event.is_typed and not is_ours(event.prompt), event.is_notice)
+        ours = is_ours(event.prompt)
+        note_prompt(home, process.session, event.is_typed and not ours, event.is_notice or ours)
     want_notices(home, process.session, applies and not process.hosted)
     return point if applies else None
 

@@ -3,9 +3,10 @@
 from pitboard.control.pacing.decision import HoldReason
 from pitboard.control.pacing.records import Hold
 from pitboard.control.pacing.windows import DAY_MINUTES
+from pitboard.control.rotation.wording import TAG
 from pitboard.support import text
 
-RESUME = "The plan's limit has reset. Carry on with the task that it stopped, and do not repeat finished work."
+RESUME = f"{TAG} The plan's limit has reset. Carry on with the task that it stopped, and do not repeat finished work."
 RELEASE_KEY = "p releases it"
 BY_HAND = "by hand, until released"
 
