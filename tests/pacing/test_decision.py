@@ -171,6 +171,41 @@ def test_a_hold_ends_before_the_cache_does():
     assert ask(account(window(82), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
 
 
+@pytest.mark.parametrize("caller", [{"step": Step.LAUNCH}, {"in_subagent": True}])
+def test_a_subagents_hold_leaves_its_parent_a_third_of_its_cache(caller):
+    wait = ask(account(window(82), debt=20), PACE, main_cache=WarmCache(NOW, HOUR), **caller)
+    assert wait.until == NOW + HOUR * 2 / 3
+
+
+def test_only_a_cold_agent_is_paced_for_longer_than_55_minutes():
+    use = account(window(82), debt=10)
+    assert ask(use, PACE).until == NOW + 55 * 60
+    assert ask(use, PACE, cache=WarmCache(0, HOUR, 1)).until == pytest.approx(NOW + 2.2 * HOUR)
+
+
+def test_only_the_main_threads_call_gives_way_to_a_rotation():
+    wait, caller = decision.Wait(HoldReason.RESERVE), Caller("me", Step.CALL, NOW)
+    others = caller._replace(in_subagent=True), caller._replace(step=Step.LAUNCH)
+    assert [decision.rotates_first(wait, each) for each in (caller, *others)] == [True, False, False]
+
+
+@pytest.mark.parametrize("exempt", [True, False])
+def test_what_follows_a_typed_prompt_is_no_debt(exempt):
+    use = shares.after_spending(account(window(82), debt=0), "me", NORMAL, 1, PACE, NOW, exempt)
+    assert (use.usd, bool(ask(use, PACE))) == (1, not exempt)
+
+
+@pytest.mark.parametrize(("reading", "percent"), [(78, 82), (70, 70)])
+def test_a_small_fall_is_only_a_slow_response(reading, percent):
+    use = account(window(82)).after_reading(Reading(300, NOW + 3 * HOUR, reading, NOW))
+    assert use.window(300).percent == percent
+
+
+@pytest.mark.parametrize(("percent", "waits"), [(76, False), (77, True)])
+def test_spend_that_no_meter_shows_stops_agents_three_points_early_at_most(percent, waits):
+    assert bool(ask(account(window(percent))._replace(usd=50), RESERVE)) == waits
+
+
 def test_a_new_subagent_waits_where_a_running_one_does_not():
     assert ask(account(window(82)), PACE, Step.LAUNCH)
     assert ask(account(window(82)), PACE, in_subagent=True) is None

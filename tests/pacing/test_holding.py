@@ -218,6 +218,21 @@ def test_either_clock_ends_a_hold(reserved, monkeypatch, clock):
     assert reserved.again() is None
 
 
+def test_a_subagent_goes_on_before_it_would_count_as_stalled(reserved, monkeypatch):
+    assert reserved.ask(agent_id="a1")
+    real = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + 301)
+    assert reserved.again() is None
+
+
+def test_after_a_limit_an_agent_waits_its_turn(start, configure):
+    configure("plan.resume = true")
+    agents = start(), start()
+    for agent in agents:
+        limits.note_stop(agent.home, agent.event("PostToolBatch").process, time.time() - 60, time.time() - 1)
+    assert [agent.ask() for agent in agents] == [None, HoldReason.QUEUE]
+
+
 def test_a_stale_meter_holds_nobody_and_the_board_says_so(reserved, monkeypatch, pitboard):
     account = accounts.load(reserved.home, key := records.ACCOUNTS.keys(reserved.home)[0])
     old = account.windows[0]._replace(read_at=time.time() - 1900)

@@ -149,6 +149,12 @@ def test_a_stale_or_missing_handoff_replaces_nothing(plugin, agent):
     assert plugin.step().do is Do.GO and agent.rotation.stage is Stage.ENDED
 
 
+def test_a_new_prompt_does_not_wait_for_a_review(plugin, agent):
+    plugin.ready(review=True)
+    assert plugin.step().do is Do.WAIT
+    assert plugin.step(first=True).do is Do.GO and agent.rotation.stage is Stage.ENDED
+
+
 def test_no_turn_is_ended_under_a_dialog(plugin):
     plugin.ready()
     assert plugin.step(dialog=True).do is Do.WAIT

@@ -15,6 +15,7 @@ from pitboard.control.pacing import commands
 from pitboard.control.rotation import records, wording
 from pitboard.control.rotation.state import Obstacle, Stage
 from pitboard.handoff import note
+from pitboard.providers.live import Typed
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import locked
 
@@ -142,6 +143,12 @@ def test_any_later_turn_makes_the_handoff_stale(agent, event):
 def test_only_a_clear_brings_the_handoff(agent, source):
     ready(agent)
     assert agent.begin(source) == agent.hook("UserPromptSubmit") == ""
+
+
+def test_our_clear_gets_its_handoff_even_if_the_rotation_ended_meanwhile(agent):
+    ready(agent)
+    agent.change(stage=Stage.ENDED, typed=Typed.ENTER)
+    assert "MARK-5" in agent.begin("clear")
 
 
 def test_a_request_expires(agent):
