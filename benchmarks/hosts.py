@@ -12,20 +12,37 @@ import psutil
 
 from benchmarks.bench import PITBOARD, Bench, Figure
 from benchmarks.monitor import Terminal
+from tests.network.histories import reading
 from tests.network.sshd import Machine, sshd
 
 _HOSTS = 10
 _IDLE_SECONDS = 60
+_SESSIONS_A_HOST, _CALLS_A_SESSION = 20, 100
+_WEEK, _WINDOW = 7 * 86_400, 5 * 3600
 
 
 def _cpu_seconds(processes: list[psutil.Process]) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
+def _write_week(machine: Machine, number: int, now: float) -> None:
+    """Codex's calls, since each brings a reading. All hosts draw on one plan, so one meter is fitted to them all."""
+    for session in range(_SESSIONS_A_HOST):
+        began = now - 1500 - number * 60 - session * _WEEK / _SESSIONS_A_HOST
+        (log := machine.rollout(at=began)).prompt("Task")
+        for at in range(int(began), int(began) + _CALLS_A_SESSION * 10, 10):
+            left = (int(now) + 3600 - at) % _WINDOW
+            reading(log, round(60 * (1 - left / _WINDOW)), at + left, at)
+        log.add("event_msg", type="task_complete")
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     shutil.rmtree(folder := bench.folder / "hosts", ignore_errors=True)
     folder.mkdir(parents=True)
     laptop, machines = Bench(folder / "laptop"), [Machine(folder / f"host{n}") for n in range(_HOSTS)]
+    now = time.time()
+    for number, machine in enumerate(machines):
+        _write_week(machine, number, now)
     logs = [machine.transcript(cwd=f"/srv/p{n}", at=time.time()) for machine in machines for n in range(2)]
     for log in logs:
         log.prompt("Task"), log.call(at=time.time()), log.register()
@@ -35,7 +52,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         laptop.env["PATH"] = f"{server.bin}{os.pathsep}{laptop.env['PATH']}"
         with closing(Terminal(laptop, PITBOARD)) as terminal:
             terminal.read(120, until=f"{len(logs)} working")
-            terminal.read(3)
+            terminal.read(10)
             dice, delays = random.Random(1), []
             for thousands in range(100, 160):
                 terminal.read(dice.uniform(0.1, 0.4))

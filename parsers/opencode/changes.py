@@ -98,7 +98,7 @@ def _undone(database: Database, session: str, counted: dict[str, int]) -> Iterat
     def events(kind: str) -> Iterator[Json]:
         return (parsed(data) for (data,) in database.execute(query, (session, kind)))
 
-    removed = {string(event.get("messageID")) for event in events("message.removed.1")}
+    removed = {string(event.get("messageID")) for event in events("message.removed.1")} - {""}
     if len(removed) == counted.get(session, 0):
         return
     counted[session] = len(removed)

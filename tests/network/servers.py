@@ -73,7 +73,7 @@ def prometheus(folder, config):
         return []
 
     flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"]
-    flags += [f"--web.listen-address=127.0.0.1:{port}", "--web.enable-remote-write-receiver"]
+    flags += [f"--web.listen-address=127.0.0.1:{port}", "--web.enable-remote-write-receiver", "--log.level=warn"]
     with running(program("prometheus"), *flags, port=port):
         eventually(lambda: query("vector(1)"))
         yield port, query

@@ -137,6 +137,16 @@ def test_fields_of_any_type_break_nothing(name, seed, workspace, pitboard):
     for (session,) in ledger.execute("SELECT id FROM sessions WHERE path NOT NULL AND id NOT LIKE ''").fetchall():
         if session.isprintable():
             assert "## " in pitboard("handoff", session, "--extract")
+            assert pitboard("show", session, "--json")["id"] == session and pitboard("show", session)
+    assert "matches" in pitboard("search", "the", "--json")
+
+
+def test_an_undo_that_names_no_message_costs_nothing_else(totals):
+    with closing(sqlite3.connect(install("opencode-1.19-undo") / "opencode.db")) as database, database:
+        (session,) = database.execute("SELECT id FROM session").fetchone()
+        rows = [(f"e{n}", session, 10_000 + n, f"message.{kind}.1") for n, kind in enumerate(("removed", "updated"))]
+        database.executemany("INSERT INTO event (id, aggregate_id, seq, type, data) VALUES (?, ?, ?, ?, '{}')", rows)
+    assert totals("--since", "all").items() >= truth("opencode-1.19-undo").items()
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("opencode")])
