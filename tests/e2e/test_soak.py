@@ -12,7 +12,7 @@ import pytest
 from pitboard.control.rotation.wording import TAG
 from tests.e2e.in_place import calls
 from tests.e2e.rotating import ASK, HANDOFF, command_line, rotation, sessions, set_up, status
-from tests.rig.driver import PITBOARD, wait
+from tests.rig.driver import wait
 from tests.rig.mock_api import bash, say
 
 pytestmark = pytest.mark.usefixtures("tmux")
@@ -57,8 +57,9 @@ class Soak:
         pane.submit(self.task)
         wait(lambda: self.deliveries(self.task), explain=pane.screen)
         session = self.session()
-        wait(lambda: number or any(shown["calls_since_rotation"] for shown in sessions(rig)))
-        rig.run(*PITBOARD, "handoff", session, "--use", self.random.choice(["agent", "agent", "extracted"]))
+        # A session that has made no call yet, as after a typed rotation, cannot be rotated.
+        wait(lambda: any(shown["id"] == session and shown["cache_cold_at"] for shown in sessions(rig)))
+        rig.pitboard("handoff", session, "--use", self.random.choice(["agent", "agent", "extracted"]))
         time.sleep(self.random.uniform(0, 1.8))
         self.disturb(disturbance, number, text)
 
