@@ -1,5 +1,6 @@
 """A monitor with ten hosts behind a real sshd on loopback."""
 
+import json
 import os
 import random
 import shutil
@@ -53,6 +54,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
         with closing(Terminal(laptop, PITBOARD)) as terminal:
             terminal.read(120, until=f"{len(logs)} working")
             terminal.read(10)
+            if len(json.loads(laptop.run([*PITBOARD, "status", "--json"]).output)["plan"]) != 1:
+                raise SystemExit("The hosts do not share one meter.")
             dice, delays = random.Random(1), []
             for thousands in range(100, 160):
                 terminal.read(dice.uniform(0.1, 0.4))
