@@ -20,7 +20,10 @@ def files(home: str) -> list[Path]:
 def client_of(home: str, thread: str) -> str:
     """A name that the threads of one terminal share, or ""."""
     for path in files(home)[-1:]:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 0.5, uri=True)) as log:
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=0.5, uri=True)) as log,
+        ):
             for process, text in log.execute(_OPENINGS, (thread,)):
                 if found := _OPENED_BY.match(text):
                     return f"{process}/{found[1]}"

@@ -28,7 +28,7 @@ def opened(path: str) -> Iterator[Database]:
     at_rest = not any(os.path.exists(path + suffix) for suffix in (WAL, "-journal"))
     address = f"file:{quote(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
     try:
-        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
             if any(needed - columns(database, table) for table, needed in _NEEDED.items()):
                 raise UnknownFormat

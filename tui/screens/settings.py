@@ -67,6 +67,11 @@ class ConfirmConfig(Page):
             self.app.screen_stack[0].pop_until_active()
 
 
+class _Value(Input):
+    # Its own key, because one that the screen took first would overtake a digit typed just before it.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.review", "save")]
+
+
 class BudgetsScreen(Page):
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
@@ -78,7 +83,6 @@ class BudgetsScreen(Page):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "review", "save", priority=True, tooltip="Show the change to config.toml, and save on a yes"),
         Binding("down", "app.focus_next", "next", key_display="↓"),
         Binding("up", "app.focus_previous", show=False),
         Binding("escape", "back", "back", key_display="esc", tooltip="Back, with nothing changed"),
@@ -88,7 +92,7 @@ class BudgetsScreen(Page):
         config = self.monitor.workspace.config
         values = {key: attrgetter(key)(config) for key in _FIELDS}
         self._before = {key: value if isinstance(value, str) else as_toml(value) for key, value in values.items()}
-        self._inputs = {key: Input(text, compact=True, max_length=30) for key, text in self._before.items()}
+        self._inputs = {key: _Value(text, compact=True, max_length=30) for key, text in self._before.items()}
         yield from super().compose()
 
     def make_page(self) -> Widget:
