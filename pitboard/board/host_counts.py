@@ -12,7 +12,12 @@ class HostCounts(NamedTuple):
     blocked: int = 0
     done: int = 0
     working: int = 0
+    held: int = 0
     at: float = 0
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return self.blocked, self.done, self.working, self.held
 
 
 _FILES = StateFiles("hosts", HostCounts)

@@ -8,19 +8,22 @@ from contextlib import closing, suppress
 from pitboard.alerts import attention
 from pitboard.board import host_counts
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
+from pitboard.control import processes
 from pitboard.ledger import glance, spool
 from pitboard.ledger.database import peek
 from pitboard.ledger.glance import RecentSession
 from pitboard.ledger.sources import accounts_by_root, homes
 from pitboard.parsers.events import Activity, Reading
+from pitboard.providers.holding import HOLD_FOLDER
 from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Config
+from pitboard.support.files import names_in
 from pitboard.support.home import Home
 from pitboard.usage.plan import PlanAccount, periods
 
-BLOCKED, DONE, WORKING = "◆", "✓", "●"
+MARKS = BLOCKED, DONE, WORKING, HELD = "◆", "✓", "●", "‖"
 
 
 def summary(home: Home, config: Config, now: float) -> str:
@@ -32,8 +35,8 @@ def summary(home: Home, config: Config, now: float) -> str:
             readings += glance.latest_readings(ledger, now)
     counts = _counts(home, config, {row.id: row for row in recent}, now)
     if config.hosts:
-        counts.update(dict(zip((BLOCKED, DONE, WORKING), host_counts.load(home, now)[:3], strict=True)))
-    agents = " ".join(f"{mark} {counts[mark]}" for mark in (BLOCKED, DONE, WORKING) if counts[mark])
+        counts.update(dict(zip(MARKS, host_counts.load(home, now).counts, strict=True)))
+    agents = " ".join(f"{mark} {counts[mark]}" for mark in MARKS if counts[mark])
     return " · ".join(filter(None, (agents, *_meters(config, readings, now)))) or "○ idle"
 
 
@@ -47,15 +50,27 @@ def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: flo
                 registries.add(root)
     unlisted = (row.id for row in rows.values() if row.root not in registries and now - row.last_at < GONE_SECONDS)
     counts: Counter[str] = Counter()
+    waiting = _held_by_rule(home)
     for session in running.keys() | set(unlisted):
         here, row = running.get(session), rows.get(session, RecentSession(session))
         if wants := attention_of(attention.load(home, session), here, row.last_at, row.activity, row.ending):
             counts[BLOCKED if wants.blocks else DONE] += 1
+        elif session in waiting or processes.choices(home, session).held_at:
+            counts[HELD] += 1
         elif here and here.state:
             counts[WORKING] += here.state is RunState.WORKING
         else:
             counts[WORKING] += row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
     return counts
+
+
+def _held_by_rule(home: Home) -> set[str]:
+    if not names_in(home.path(HOLD_FOLDER)):
+        return set()
+    from pitboard.control.pacing import records  # slow to import, and mostly nobody waits
+    from pitboard.control.pacing.decision import HoldReason
+
+    return {hold.session for hold, is_alive in records.holds(home) if is_alive and hold.reason is not HoldReason.HAND}
 
 
 def _meters(config: Config, readings: list[tuple[str, str, Reading]], now: float) -> list[str]:

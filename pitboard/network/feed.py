@@ -67,8 +67,9 @@ class NetworkFeed(Feed):
     def _leave_counts(self) -> None:
         theirs = [agent for agent in self._board.live if agent.host and not agent.is_stale]
         waits = [agent.attention.blocks for agent in theirs if agent.attention]
-        working = sum(agent.state is WORKING and not agent.attention for agent in theirs)
-        counts = HostCounts(waits.count(True), waits.count(False), working, self._board.now)
-        if counts[:3] != self._counts[:3] or abs(counts.at - self._counts.at) > host_counts.FRESH_SECONDS / 2:
+        working = sum(agent.state is WORKING and not agent.attention and not agent.held for agent in theirs)
+        held = sum(bool(agent.held) and not agent.attention for agent in theirs)
+        counts = HostCounts(waits.count(True), waits.count(False), working, held, self._board.now)
+        if counts.counts != self._counts.counts or abs(counts.at - self._counts.at) > host_counts.FRESH_SECONDS / 2:
             self._counts = counts
             host_counts.save(self.workspace.home, counts)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 HOLD_FLAG = "--hold"  # of a hook command that is installed with HOLDING_TIMEOUT, and so may wait
 NOTICE_FLAG = "--notice"  # of one that runs beside it, and tells the user of its hold
 HOLDING_TIMEOUT = 20 * 86_400  # seconds; JavaScript's timers overflow at 24.8 days
+HOLD_FOLDER = "holds"
 NOTICE_FOLDER = "notices"  # of Pitboard's data: a file for each session that needs that second command
 
 

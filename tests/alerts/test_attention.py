@@ -3,6 +3,8 @@ import time
 import pytest
 
 from pitboard.alerts import attention
+from pitboard.control.pacing import commands, records
+from pitboard.control.pacing.decision import HoldReason
 from pitboard.support.home import Home
 from pitboard.terminals.address import TerminalAddress
 from tests.logs import use
@@ -153,3 +155,14 @@ def test_status_lists_the_blocked_first_and_the_longest_wait_on_top(agent, pitbo
     places = [board.index(each.session[:8]) for each in (earlier, later, done, working)]
     assert places == sorted(places)
     assert pitboard("status", "--line") == "◆ 2 ✓ 1 ● 1\n"
+
+
+def test_the_line_counts_a_held_agent_apart_from_those_that_work(agent, pitboard):
+    _, by_hand, by_rule = (agent(cwd=f"/home/dev/{name}") for name in ("working", "hand", "rule"))
+    pitboard("status")  # the line reads no log
+    commands.hold(home := Home.find(), by_hand.session)
+    with records.holding(home) as key:
+        records.HOLDS.save(home, key, hold := records.Hold(by_rule.session, "", HoldReason.PACE, 1, 2))
+        assert pitboard("status", "--line") == "● 1 ‖ 2\n"
+    records.HOLDS.save(home, key, hold)  # as a holder that died leaves it
+    assert pitboard("status", "--line") == "● 2 ‖ 1\n"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pitboard.control.pacing.decision import HoldReason, WarmCache
 from pitboard.control.pacing.queue import LimitStop
 from pitboard.control.pacing.shares import AccountUse
-from pitboard.providers.holding import NOTICE_FOLDER
+from pitboard.providers.holding import HOLD_FOLDER, NOTICE_FOLDER
 from pitboard.support.files import is_locked, locked, names_in, remove
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
@@ -60,7 +60,7 @@ ACCOUNTS = StateFiles("paced_accounts", AccountUse)
 SESSIONS = StateFiles("paced_sessions", SessionUse)
 DAYS = StateFiles("paced_days", DayUse)
 STOPS = StateFiles("limit_stops", LimitStop)
-HOLDS = StateFiles("holds", Hold)
+HOLDS = StateFiles(HOLD_FOLDER, Hold)
 
 
 def lock(home: Home) -> AbstractContextManager[None]:
