@@ -18,7 +18,7 @@ class Rollout:
         self.model, self.total, self.records = model, 0, []
         self.add("session_meta", id=self.session, cwd="/home/dev/search", cli_version="0.147.0", **meta)
 
-    def add(self, kind, **payload):
+    def add(self, kind, /, **payload):
         self.at += 1
         self.records.append((kind, payload))
         with self.path.open("ab") as file:

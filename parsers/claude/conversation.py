@@ -27,6 +27,11 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
     yield from reader.effects.unfinished()
 
 
+def _kept(prompt: Step) -> Step:
+    """It fills the fresh context, but begins no second task."""
+    return Step(StepKind.INJECTED, prompt.text, "kept prompt")
+
+
 class _Branches:
     """Notices a rewind, which leaves the old records in the file and hangs the next prompt on an earlier one."""
 
@@ -56,8 +61,8 @@ class _Branches:
             self._turn_of = dict(list(self._turn_of.items())[_REMEMBERED_RECORDS:])
         return undone
 
-    def has_seen(self, record: Json) -> bool:
-        return string(record.get("uuid")) in self._turn_of
+    def has_seen(self, key: object) -> bool:
+        return string(key) in self._turn_of
 
 
 class _TranscriptReader:
@@ -70,12 +75,14 @@ class _TranscriptReader:
 
     def read(self, record: Json) -> list[Step]:
         kind, by_subagent = record.get("type"), record.get("isSidechain") is True
-        if not by_subagent and self._branches.has_seen(record):
+        if not by_subagent and self._branches.has_seen(record.get("uuid")):
             return []  # resuming can write the history again
         if kind == "assistant":
             found = list(self._assistant(record))
         elif kind == "user":
             found = list(self._user(record))
+            if self._branches.has_seen(record.get("copyOf")):  # a rotation in place keeps an unanswered prompt
+                found = [_kept(step) if step.kind is StepKind.PROMPT else step for step in found]
         elif kind == "attachment":
             found = list(self._attachment(mapping(record.get("attachment"))))
         elif kind == "queue-operation":

@@ -90,6 +90,9 @@ class _RolloutReader:
         elif kind == "thread_rolled_back" and (undone := int(number(payload.get("num_turns")) or 0)) and self._turns:
             yield Step(StepKind.UNDO, id=self._turns[-undone:][0])
             del self._turns[-undone:]
+        elif item.get("type") in ("sub_agent_activity", "SubAgentActivity"):
+            if item.get("kind") == "started" and (name := string(item.get("agent_path"))):
+                yield Step(StepKind.REPORT, "", name, outcome=StepOutcome.IN_BACKGROUND)
         elif kind == "patch_apply_end" or item.get("type") == "FileChange":
             self._patches_are_logged = True
             worked = item.get("success") is not False and item.get("status") in (None, "completed")

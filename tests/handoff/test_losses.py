@@ -102,6 +102,15 @@ def test_a_check_in_the_background_has_no_outcome_until_it_ends(log):
     assert "`pytest` FAILED" in text(log) and "the background" not in text(log)
 
 
+def test_a_codex_subagent_is_in_the_background_until_its_final_answer(rollout):
+    (log := rollout()).prompt("Review both")
+    for name in ("/root/first", "/root/second"):
+        log.add("event_msg", type="sub_agent_activity", agent_path=name, kind="started")
+    answer = [{"type": "input_text", "text": "Message Type: FINAL_ANSWER\nPayload:\nIt is sound."}]
+    log.add("response_item", type="agent_message", author="/root/first", content=answer)
+    assert "`subagent: /root/second`" in text(log) and "subagent: /root/first" not in text(log)
+
+
 def test_codexs_checks_have_outcomes_and_a_mended_failure_goes(rollout):
     (log := rollout()).prompt("Mend it")
     log.run("mise exec -- go test ./...", status=1)

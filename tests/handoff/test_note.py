@@ -94,3 +94,9 @@ def test_any_handoff_fits_and_keeps_every_part():
 )
 def test_constraints_carry_until_retired(current, expected):
     assert constraints.carry("- Never touch\n  the lexer.\n1. Keep it\n- Retired: an older one", current) == expected
+
+
+def test_a_folders_odd_characters_are_escaped_in_the_first_line_and_read_back():
+    about = {"cwd": "/a\x9b2J\u202e--> é"}
+    first = (rendered := Note(about=about).render()).partition("\n")[0]
+    assert first.isprintable() and first.count("-->") == 1 and note.parse(rendered).about == about
