@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pitboard.board.detail import Child
 from pitboard.handoff.entries import Entry
 from pitboard.handoff.questions import closing_question
-from pitboard.parsers.events import Call
+from pitboard.parsers.events import HANDOFF_THREAD, Call
 from pitboard.support import text
 from pitboard.support.masking import mask
 from pitboard.usage.cache import Rebuild
@@ -58,6 +58,7 @@ class SessionTask(NamedTuple):
     spend: Spend  # with subagents and side calls
     entries: Sequence[Entry]
     subagents: list[LaunchedSubagent]
+    handoffs_usd: float = 0  # of the calls that wrote them in a fork
 
     @property
     def refers_to(self) -> str:
@@ -85,6 +86,7 @@ class SessionTask(NamedTuple):
             "new context": new - extra,
             "output": cost.output,
             text.count(len(self.subagents), "subagent"): subagents,
+            "writing handoffs": self.handoffs_usd,
         }
         found["side calls and fees"] = self.spend.cost.total - sum(found.values())
         return sorted(((words, usd) for words, usd in found.items() if usd > 1e-9), key=lambda cause: -cause[1])
@@ -111,8 +113,10 @@ class TaskBuilder:
         runs, beside = defaultdict(list), defaultdict(list)
         for run in sorted(subagents, key=_AT):
             runs[bisect_right(times, run.at)].append(run)
+        writing: dict[int, float] = defaultdict(float)
         for call in side_calls:
-            beside[bisect_right(times, call.at)].append(Spend.of(call, self.prices))
+            beside[number := bisect_right(times, call.at)].append(spend := Spend.of(call, self.prices))
+            writing[number] += spend.cost.total * (call.thread == HANDOFF_THREAD)
         numbers = {entry: n for n, entry in enumerate(entries)}
         call_cuts = [0, *(bisect_left(calls, at, key=_AT) for at in times), len(calls)]
         entry_cuts = [numbers[s.prompt] if s.prompt else bisect_left(entries, s.at, key=_AT) for s in starts]
@@ -129,9 +133,8 @@ class TaskBuilder:
                 top = 0  # what was injected before the first prompt is no task of its own
             if number or first < end or runs[0] or (not starts and (entries or beside[0])):
                 seconds = max(0, main.last.at - at) if main.last else 0
-                tasks.append(
-                    SessionTask(number, at, seconds, prompt, follows, main, spend, entries[top:bottom], runs[number])
-                )
+                task = SessionTask(number, at, seconds, prompt, follows, main, spend, entries[top:bottom], runs[number])
+                tasks.append(task._replace(handoffs_usd=writing[number]))
             else:
                 beside[1] += beside[0]
         return tasks

@@ -52,6 +52,14 @@ def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
     return tuple(reversed(links))
 
 
+def first_sessions(ledger: Ledger) -> dict[str, str]:
+    """For each session that a rotation began, the one with which its agent began."""
+    first: dict[str, str] = {}
+    for old, new in ledger.execute("SELECT old, new FROM rotations WHERE old != new ORDER BY at"):
+        first[new] = first.get(old, old)
+    return first
+
+
 def sizes_around(ledger: Ledger, link: Link) -> LinkSizes:
     main = "FROM calls WHERE thread = '' AND counts AND session ="
     earlier = "(SELECT coalesce(max(at), 0) FROM rotations WHERE old = :old AND new = :old AND at < :at)"

@@ -3,9 +3,10 @@
 import time
 from typing import Any
 
-from pitboard.ledger import queries
+from pitboard.ledger import links, queries
 from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
+from pitboard.reports.agents import AgentSpend, by_agent
 from pitboard.reports.threads import Thread
 from pitboard.support.text import count
 from pitboard.usage.spend import Spend
@@ -20,6 +21,7 @@ class Coverage:
         self.first: float | None = None
         self.last: float | None = None
         self.health = queries.health(workspace.ledger)
+        self._first_sessions = links.first_sessions(workspace.ledger)
 
     def add(self, session: SessionRow, threads: list[Thread]) -> None:
         self.sessions.append((session, Spend.sum(thread.spend() for thread in threads)))
@@ -30,6 +32,9 @@ class Coverage:
 
     def dearest(self) -> list[tuple[SessionRow, Spend]]:
         return sorted(self.sessions, key=lambda pair: (-pair[1].cost.total, -pair[1].tokens))
+
+    def dearest_agents(self) -> list[AgentSpend]:
+        return by_agent((AgentSpend(row.id, row.name, spend) for row, spend in self.sessions), self._first_sessions)
 
     @property
     def period(self) -> str:

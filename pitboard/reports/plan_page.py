@@ -36,10 +36,10 @@ def windows_table(windows: Sequence[UsedWindow]) -> FittedTable:
         )
         title, spend = Text(when + f" {window.account.label}" * several, "bold"), window.spend
         rows.append([title, peak, f"{spend.model_calls:,}", spend.cost_text, ""])
-        for user in window.users[:_USERS]:
+        for user in window.agents[:_USERS]:
             name = Text(f"  {text.one_line(user.name, 60)}")
             rows.append([name, "", f"{user.spend.model_calls:,}", user.spend.cost_text, text.percent(user.share * 100)])
-        if others := window.users[_USERS:]:
+        if others := window.agents[_USERS:]:
             share = text.percent(sum(user.share for user in others) * 100)
             rows.append([Text(f"  and {len(others):,} more", "dim"), "", "", "", share])
         elif not window.users:

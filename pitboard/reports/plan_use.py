@@ -84,9 +84,12 @@ class _Work:
         for start, end in rises:
             first, last = (bisect_right(self.times, reading.at + READING_LAG) for reading in (start, end))
             cost, own_cost, seconds = (running[last] - running[first] for running in self.sums)
+            hours += seconds / 3600 if cost > 0 else 0
+            if cost <= 0:  # calls that come faster than the lag were taken for the rise before
+                first = min(first, bisect_right(self.times, end.at - READING_LAG))
+                cost, own_cost, _ = (running[last] - running[first] for running in self.sums)
             if cost > 0:
                 points += (end.percent - start.percent) * own_cost / cost
-                hours += seconds / 3600
             elif since <= end.at < until:
                 elsewhere += end.percent - start.percent
         return points, elsewhere, hours

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pitboard.ledger import plan_history, queries
+from pitboard.ledger import links, plan_history, queries
 from pitboard.ledger.queries import By, Scope
 from pitboard.ledger.sources import accounts_by_root
 from pitboard.ledger.workspace import Workspace
+from pitboard.reports.agents import AgentSpend, by_agent
 from pitboard.usage.plan import SAME_RESET, PlanAccount, by_reset
 from pitboard.usage.spend import Spend
 
@@ -32,6 +33,7 @@ class UsedWindow(NamedTuple):
     peak: float  # percent
     limit_hit: bool
     users: list[WindowUser]  # the dearest first
+    agents: list[WindowUser]  # the same, with the sessions of a chain as one
 
     @property
     def spend(self) -> Spend:
@@ -59,12 +61,13 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
     refused = defaultdict(list)
     for refusal in plan_history.refusals(ledger, accounts, since - MINUTES * 60):
         refused[refusal.account].append(refusal)
-    found = []
+    found, first_sessions = [], links.first_sessions(ledger)
     for account, start, reset, peak in _windows(workspace, scope):
         calls = plan_history.scope_of_account(ledger, accounts, account, start, reset)
         spent = queries.spend_by(ledger, workspace.prices, By.SESSION, calls, tools=True)
         whole = Spend.sum(spent.values())
-        users = [WindowUser(key, names.get(key, key), spend, _share(spend, whole)) for key, spend in spent.items()]
+        sessions = [AgentSpend(key, names.get(key, key), spend) for key, spend in spent.items()]
+        users, agents = (_ranked(each, whole) for each in (sessions, by_agent(sessions, first_sessions)))
         hit = peak >= 100 or any(
             abs(each.resets_at - reset) <= SAME_RESET
             if each.resets_at
@@ -72,7 +75,7 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
             for each in refused[account]
         )
         if peak or users or hit:
-            found.append(UsedWindow(account, start, reset, peak, hit, sorted(users, key=lambda user: -user.share)))
+            found.append(UsedWindow(account, start, reset, peak, hit, users, agents))
     return sorted(found, key=lambda window: (window.starts_at, window.account))
 
 
@@ -90,6 +93,10 @@ def _windows(workspace: Workspace, scope: Scope) -> Iterator[tuple[PlanAccount, 
             start, ended = max(ended, group[0].resets_at - length), reset
             if reset > since and (scope.until is None or start < scope.until):
                 yield account, start, reset, max(each.percent for each in group)
+
+
+def _ranked(spenders: list[AgentSpend], whole: Spend) -> list[WindowUser]:
+    return sorted((WindowUser(*each, _share(each.spend, whole)) for each in spenders), key=lambda user: -user.share)
 
 
 def _share(part: Spend, whole: Spend) -> float:

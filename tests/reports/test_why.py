@@ -160,6 +160,16 @@ def test_plan_usage_is_split_from_what_went_elsewhere(talk, claude, why):
     assert (use["window"], use["percent"], use["percent_elsewhere"]) == ("5h", 60, 30)
 
 
+def test_no_rise_is_put_elsewhere_while_calls_come_quickly(transcript, claude, why):
+    log = transcript()
+    for second in range(1, 5):
+        log.call(at=LONG_AGO + second - 0.1)
+    readings = [Reading(300, LONG_AGO + 9000, 10 * second, LONG_AGO + second) for second in range(5)]
+    spool.leave(Home.find(), str(claude), "claude", readings=readings)
+    (use,) = why()["plan"]
+    assert (use["percent"], use["percent_elsewhere"]) == approx((40, 0))
+
+
 def test_the_default_period_is_8_hours_unless_they_were_empty(talk, why, prose):
     assert prose("why").startswith("No model calls")
     old = talk().work(3)

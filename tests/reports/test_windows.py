@@ -1,6 +1,7 @@
 """History by the plan's own windows, and by branch."""
 
 import time
+from itertools import pairwise
 
 import pytest
 from pytest import approx
@@ -111,3 +112,17 @@ def test_a_branch_has_what_was_spent_while_it_was_checked_out(transcript, pitboa
     ]
     assert found["totals"] == totals()
     assert "api · fix/retry" in pitboard("report", "--by", "branch")
+
+
+def test_an_agent_that_was_rotated_into_new_sessions_is_listed_once(transcript, claude, reading, pitboard):
+    *chain, other = logs = [transcript(cwd=f"/dev/{name}") for name in ("api", "api", "api", "web")]
+    for hour, log in enumerate((*logs, other), 1):
+        log.call(at=START + hour * HOUR - 60, **DOLLAR)
+    links = [(a.session, b.session, START + n * HOUR, "key", "", "") for n, (a, b) in enumerate(pairwise(chain), 1)]
+    spool.leave(Home.find(), str(claude), "claude", rotations=links)
+    reading(50, 4, 5)
+    for command in (("report", "--by", "window"), ("why", "--since", "2d")):
+        first, second = (line for line in pitboard(*command).splitlines() if "· untitled" in line)
+        assert all(words in first for words in ("api · untitled (3 sessions)", "$3.00", "60%")) and "40%" in second
+    assert chain[-1].session[:8] in first
+    assert len(pitboard("why", "--since", "2d", "--json")["sessions"]) == 4

@@ -9,6 +9,7 @@ from pitboard.reports.compare.comparison import Comparison, cost_per_task
 from pitboard.reports.compare.sides import Side
 from pitboard.reports.compare.verdict import HARMS
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, note
+from pitboard.support import text
 from pitboard.support.text import UNKNOWN, dollars, one_line, tokens
 
 _NOTES = (
@@ -48,7 +49,7 @@ def comparison_page(found: Comparison) -> RenderableType:
         counts("rotations", lambda side: side.rotations.total()),
     ]
     for cause, _ in (sides[0].rotations + sides[1].rotations).most_common():
-        samples.append([f"· {cause.replace('_', ' ')}", *(f"{side.rotations[cause]:,}" for side in sides)])
+        samples.append([f"· {text.cause(cause)}", *(f"{side.rotations[cause]:,}" for side in sides)])
     usage = [
         row("calls per task", _per_task("calls"), "{:,.1f}".format),
         row("cached input per call", lambda side: side.per("cache_read", "calls"), tokens),

@@ -13,6 +13,7 @@ ADVICE = {
     "fixed_start": "Trim instructions and unused tools; `pitboard audit` shows what the instructions cost.",
     "unused": "Switch off what is listed below: each comes with its setting.",
     "side_calls": "Titles, compaction, advisors and usage known only as a total. Switch off what you do not use.",
+    "handoffs": "This is the cost of rotating. `pitboard show` says whether each rotation has paid for itself.",
     "loop": "Stop that session and tell it what to try instead; replace polling with one command that waits.",
     "skill": "Shorten the skill, move its reference text to files that are read on demand, or invoke it less.",
     "hooks": "Make the hook print less, or only when something has changed.",

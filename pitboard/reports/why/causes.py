@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from pitboard.parsers.events import HANDOFF_THREAD
 from pitboard.reports.threads import Thread
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.cache import Rebuild
@@ -14,12 +15,13 @@ LABELS = {
     "tool_results": "tool results",
     "fixed_start": "fixed start",
     "side_calls": "side calls",
+    "handoffs": "writing handoffs",
 }
 
 
 class Causes:
     def __init__(self, young: int) -> None:
-        self.costs = dict.fromkeys(LABELS, 0.0)
+        self.costs = defaultdict(float, {cause: 0.0 for cause in LABELS if cause != "handoffs"})  # few have any
         self.young = young  # calls after this many in one stretch are old
         self.old_calls = 0
         self.old_history = 0.0  # what old calls paid to re-read history
@@ -37,6 +39,7 @@ class Causes:
             parts["tool_results"] = _tool_results(thread, lost | taken)
             self._add_age(thread, start)
         rest = "side_calls" if thread.is_side else "subagents" if thread.name else "history"
+        rest = "handoffs" if thread.name == HANDOFF_THREAD else rest
         parts[rest] = max(0, round(sum(thread.costs) - sum(parts.values()), 12))
         for cause, cost in parts.items():
             self.costs[cause] += cost

@@ -60,16 +60,16 @@ def _overview(found: Findings) -> _Parts:
 
 
 def _sessions(found: Findings, limit: int | None) -> _Parts:
-    sessions = found.covered.dearest()
+    sessions = found.covered.dearest_agents()
     shown = sessions[:limit]
     yield heading("Heaviest sessions")
     columns = Column("session"), Column("id", 0), Column("calls", 2), Column("cached input", 1), Column("cost", 3)
     rows = [
         [
-            *(row.name, short_id(row.id), f"{spend.model_calls:,}", tokens(spend.cache_read), spend.cost_text),
+            *(name, short_id(session), f"{spend.model_calls:,}", tokens(spend.cache_read), spend.cost_text),
             share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN,
         ]
-        for row, spend in shown
+        for session, name, spend in shown
     ]
     yield FittedTable((*columns, Column("share", 4)), rows)
     yield from _more(len(sessions) - len(shown))

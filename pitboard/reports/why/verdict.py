@@ -168,6 +168,8 @@ def _blame(found: Findings, top: Cause) -> Diagnosis:
         )
     elif key == "tool_results":
         headline, detail = f"Sending tool results took {took}.", f"There were {count(totals.tool_calls, 'tool call')}."
+    elif key == "handoffs":
+        headline, detail = f"Writing handoffs took {took}.", "Each reads the whole conversation once more."
     else:
         headline, detail = f"Side calls took {took}.", "They belong to no conversation."
     return Diagnosis(key, headline, detail, top.advice)
