@@ -245,7 +245,7 @@ class Snapshots:
             snooze_ended_at=record.snoozed_until if record.snoozed_until <= now else 0,
             pid=here.process.pid if here and not here.process.is_remote else record.pid,
             terminal=record.terminal,
-            branch=one_line(("" if over else facts.checkout.branch) or row.branch or "", 100),
+            branch=one_line(("" if over else facts.checkout.branch) or _logged_branch(row), 100),
             cost=spend.cost_usd,
             cost_is_estimate=bool(spend.estimated_calls),
         )
@@ -265,3 +265,8 @@ def plan_share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[
     if not meter or meter.local_per_hour is None or not dollars_per_hour.get(owner):
         return None
     return meter.local_per_hour * view.burn.dollars / dollars_per_hour[owner]
+
+
+def _logged_branch(row: SessionRow) -> str:
+    """Claude Code logs HEAD where there is no branch, and even where there is no repository."""
+    return row.branch if row.branch and row.branch != "HEAD" else ""

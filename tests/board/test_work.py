@@ -58,3 +58,9 @@ def test_the_cost_so_far_includes_subagents_and_is_unknown_without_a_price(trans
 
 def test_a_long_path_keeps_its_end():
     assert shortened("Edit packages/server/src/routes/orders.ts", 26) == "Edit …/routes/orders.ts"
+
+
+def test_head_is_no_branch(transcript, agents):
+    transcript().call(gitBranch="HEAD")
+    transcript().call(gitBranch="gone")
+    assert {agent["branch"] for agent in agents()} == {None, "gone"}
