@@ -79,6 +79,23 @@ async def test_agents_wait_in_order_and_a_crash_frees_the_place(rig, held):
 
 
 @in_a_loop
+async def test_an_interrupt_ends_the_wait_and_the_task_never_runs(rig, held):
+    cap(rig, 1, "wait")
+    entered, go = held
+    async with client(rig) as first, client(rig) as second:
+        working = asyncio.create_task(ask(first, "PROMPT-FIRST"))
+        await until(entered)
+        waiting = asyncio.create_task(ask(second, "PROMPT-SECOND"))
+        await until(lambda: "number 1 in line" in notes(rig))
+        await second.interrupt()
+        assert (await asyncio.wait_for(waiting, 30)).is_error
+        go.set()
+        await working
+        await ask(second, "PROMPT-AGAIN")
+    assert families(rig) == [("FIRST", "opus"), ("AGAIN", "opus")]
+
+
+@in_a_loop
 async def test_of_three_starting_together_one_takes_the_last_place(rig):
     cap(rig, 1)
     together = threading.Barrier(3)

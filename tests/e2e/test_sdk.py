@@ -234,6 +234,17 @@ async def test_a_failing_callback_and_a_damaged_ledger_stop_nothing(rig):
 
 
 @in_a_loop
+async def test_a_callback_that_is_cancelled_does_not_hang_the_response(rig):
+    async def on_rotation(_):
+        raise asyncio.CancelledError
+
+    long_task(rig, 8)
+    async with client(rig, budget=FIVE, on_rotation=on_rotation) as agent:
+        assert (await asyncio.wait_for(ask(agent, "OLD-PROMPT"), 60)).result == "FINAL-ANSWER"
+    assert len(first_requests(rig)) == 2
+
+
+@in_a_loop
 async def test_a_killed_cli_raises_in_the_host(rig):
     long_task(rig, 40)
     async with client(rig) as agent:
