@@ -3,7 +3,7 @@
 import time
 
 from pitboard.board.model import AgentView
-from pitboard.control.rotation import records
+from pitboard.control.rotation import records, steps
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
@@ -57,7 +57,7 @@ def approve(home: Home, session: str, edited: str | None = None) -> None:
     def approved(rotation: Rotation, now: float) -> Rotation:
         if rotation.stage is not Stage.REVIEW:
             raise PitboardError(f"No handoff of that session waits for review: {rotation.words}.")
-        return rotation.moved(Stage.READY, now, "the agent to go idle")
+        return steps.ready(rotation, now)
 
     if not records.update(home, session, approved):
         raise PitboardError("No handoff of that session waits for review.")

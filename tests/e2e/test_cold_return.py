@@ -49,18 +49,22 @@ def assert_whole(rig, agent, rotated):
     assert len(calls(rig)) == 3 and not forks(rig)
 
 
-@pytest.mark.parametrize("answer", ["rotate", "carry on", "dismiss"])
+@pytest.mark.parametrize("answer", ["rotate", "carry on", "dismiss", "own words"])
 def test_each_answer_in_a_terminal_keeps_the_prompt_whole(rig, answer):
     pane = start(rig, "terminal", "--resume", cold_session(rig))
     send_with_an_image(rig, pane)
     pane.wait_for("Rotate first?")
     assert pane.screen().count("~$") >= 2
     time.sleep(1.5)  # a dialog ignores keys at first
-    pane.press(*{"rotate": ["Enter"], "carry on": ["2"], "dismiss": ["Escape"]}[answer])
-    if answer == "dismiss":
+    pane.press(*{"rotate": ["Enter"], "carry on": ["2"], "dismiss": ["Escape"], "own words": ["3"]}[answer])
+    if answer == "own words":
+        pane.submit("yes please")
+        pane.wait_for("did not send this prompt")
+    if answer in ("dismiss", "own words"):
         assert_quiet(rig, 2)
         pane.press("Enter")  # it is back in the box, and is not asked about again
     assert_whole(rig, pane, rotated=answer == "rotate")
+    assert len(rig.pitboard("show", calls(rig)[0].session, "--json")["tasks"]) == 3  # the kept prompt is one task
 
 
 @pytest.mark.parametrize("answer", ["rotate", "carry on", "config"])

@@ -69,7 +69,7 @@ def held_in_a_command(rig, plugin, *later):
 @both_ways
 def test_hold_and_release(rig, tmux, plugin):
     pane, session = held_in_a_command(rig, plugin, say("FINISHED"))
-    pane.wait_for(f"Pitboard holds this agent by hand, until released. To go on: pitboard release {session[:8]}")
+    pane.wait_for(f"This agent is held by hand, until released. To go on: pitboard release {session[:8]}")
     assert_quiet(rig, 3 if plugin else 17)  # longer than a hook that is not holding may take
     assert view(rig, session)["held"] is True
     assert len(list(rig.home.glob("holds/*.json"))) == 1

@@ -10,11 +10,12 @@ from pitboard.alerts import attention
 from pitboard.board import request
 from pitboard.control import processes
 from pitboard.control.bridge.session import Bridge
+from pitboard.control.pacing import commands
 from pitboard.control.plugin import presence
 from pitboard.control.plugin.messages import ComingCall, Do, Fork, Recent, RecentMessage, Request, RequestKind
 from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.methods import method_for
-from pitboard.control.rotation.state import Method, Obstacle, Stage
+from pitboard.control.rotation.state import Method, Obstacle, Rotation, Stage
 from pitboard.handoff import note
 from pitboard.providers.claude.plugin.payloads import ClaudePlugin
 from pitboard.providers.plugin import Audience
@@ -22,9 +23,12 @@ from pitboard.support.config import Config, RotationSettings
 from pitboard.support.errors import PitboardError
 from pitboard.usage import fixed_start
 from pitboard.usage.budgets import ContextUsage
+from tests.logs import iso
 
 HANDOFF = "\n".join(f"## {name}\nMARK-{number}" for number, name in enumerate(note.REQUIRED))
 ROUND = (RecentMessage(True, "EARLIER"), RecentMessage(False, ""), RecentMessage(True, "", ("Bash ls\nNEWEST",)))
+COLD, TYPED = cold_return.ColdOffer(True, 400_000, 40_000, 4.0, 0.4), {"origin": "composer"}
+FORK = "hook_prompt"
 
 
 class Plugin:
@@ -233,7 +237,7 @@ def test_when_a_cold_return_is_worth_a_question(context, now, rule, asks):
 
 @pytest.mark.parametrize(("origin", "asked"), [("composer", True), ("scheduled-trigger", False), ("sdk", False)])
 def test_only_a_person_is_asked_and_only_once(plugin, monkeypatch, origin, asked):
-    monkeypatch.setattr(cold_return, "offer_for", lambda *_: cold_return.ColdOffer(True, 400_000, 40_000, 4.0, 0.4))
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
     order = plugin.ask(RequestKind.PROMPT, {"origin": origin})
     assert (order.do is Do.ASK) is asked
     if asked:
@@ -274,3 +278,143 @@ def test_a_dialog_that_no_hook_tells_of_waits_until_it_closes(plugin, agent):
     assert attention.load(agent.home, agent.first).wants.reason == "permission"
     plugin.ask(RequestKind.STATE, {"status": "busy"})
     assert not attention.load(agent.home, agent.first).wants
+
+
+def test_an_answer_in_the_persons_own_words_sends_nothing_and_is_shown_again(plugin, agent, monkeypatch):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
+    plugin.ask(RequestKind.PROMPT, TYPED)
+    order = plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice="yes please")
+    assert order.do is Do.DROP and "yes please" in order.text and not agent.rotation
+
+
+def test_the_agents_screen_tells_of_a_hold_beside_a_rotation_and_of_how_to_approve(plugin, agent):
+    commands.hold(agent.home, agent.first)
+    agent.request(method=Method.IN_PLACE)
+    order = plugin.step(first=True)
+    assert order.do is Do.WAIT and "pitboard release" in order.status and "1/4" in order.status
+    request.cancel(agent.home, agent.first)
+    plugin.ready(review=True)
+    status = plugin.step().status
+    assert f"pitboard handoff {agent.first[:8]} --approve" in status and "release" not in status
+
+
+def test_the_board_does_not_say_that_a_paused_agent_waits_for_the_model(plugin, agent, pitboard):
+    agent.register("busy")
+    assert "waiting for the model" in pitboard("status")
+    plugin.ready(review=True)
+    assert "paused for its rotation" in pitboard("status")
+
+
+def test_the_handoffs_call_is_shown_as_the_cost_of_rotating(plugin, agent, pitboard):
+    call = {"session.id": agent.first, "event.timestamp": iso(time.time()), "model": "claude-opus-4-5"}
+    for number, (source, forking) in enumerate(((FORK, True), (FORK, False), ("generate_session_title", True))):
+        fields = {
+            "request_id": f"req_side_{number}",
+            "query_source": source,
+            "input_tokens": 1,
+            "output_tokens": 40_000,
+        }
+        plugin.ask(RequestKind.CALL, call | fields, forking=forking)
+    causes = {each["cause"]: each["cost_usd"] for each in pitboard("why", "--json")["causes"]}
+    assert (causes["handoffs"], causes["side_calls"]) == pytest.approx((1, 2), abs=0.001)
+    (task,) = pitboard("show", agent.first, "--json")["tasks"]
+    causes = {each["cause"]: each["cost_usd"] for each in task["causes"]}
+    assert (causes["writing handoffs"], causes["side calls and fees"]) == pytest.approx((1, 2), abs=0.001)
+
+
+def test_show_names_each_handoffs_file_and_no_key(plugin, agent, pitboard):
+    plugin.ready()
+    plugin.step()
+    plugin.ask(RequestKind.REPLACED, replaced=7)
+    page = pitboard("show", agent.first)
+    assert agent.rotation.handoff in "".join(page.split()) and "o opens" not in page
+
+
+def test_a_conversation_began_with_the_latest_rotation_into_its_session(agent):
+    for old, at in (("a", 1), ("b", 3), ("c", 2)):
+        records.replace(agent.home, None, Rotation(old, 1, "key", 9, stage=Stage.DONE, changed_at=at, new_session="b"))
+    assert records.latest_into(agent.home, "b").session == "b" and not records.latest_into(agent.home, "a")
+
+
+def test_a_rotation_is_left_to_the_process_that_it_was_asked_of(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    agent.change(pid=agent.pid + 1)  # the same session, resumed in a second terminal
+    assert plugin.step().do is Do.GO and not agent.rotation.heard
+
+
+def test_no_question_comes_during_a_turn_or_while_the_cache_is_warm(plugin, monkeypatch):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
+    assert plugin.ask(RequestKind.PROMPT, TYPED, running=True).do is Do.GO
+    for seconds, do in ((60, Do.GO), (-60, Do.ASK)):
+        plugin.ask(RequestKind.MEASURE, {"promptCache": {"expiresAt": (time.time() + seconds) * 1000}})
+        assert plugin.ask(RequestKind.PROMPT, TYPED).do is do
+
+
+def test_carrying_on_rotates_nothing_and_rotating_first_lets_the_prompt_in(plugin, agent, monkeypatch):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
+    rotate, carry_on = plugin.ask(RequestKind.PROMPT, TYPED, history=6).options
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=carry_on).do is Do.GO and not agent.rotation
+    plugin.ask(RequestKind.PROMPT, TYPED)
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=rotate).do is Do.READ
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, recent=Recent(ROUND, False, False)).do is Do.WAIT
+    agent.work()
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True).do is Do.GO and agent.rotation.stage is Stage.READY
+    assert plugin.step(first=True).do is Do.REPLACE and agent.rotation.cause == "cold_return"
+
+
+def test_the_fresh_conversation_is_routed_until_the_user_picks_a_model(plugin, agent, configure):
+    configure("[guards.routing]\nenabled = true")
+    assert plugin.step().route is None
+    plugin.fork()
+    plugin.step(forking=True, fork=Fork(HANDOFF.replace("MARK-5", "Run the tests."), ""))
+    agent.work()
+    plugin.step()
+    plugin.ask(RequestKind.REPLACED, replaced=7)
+    assert plugin.step().route == {"model": "sonnet", "effort": "medium"}
+    assert plugin.ask(RequestKind.STEP, step=ComingCall("", True, "claude-haiku-4-5", False)).route is None
+
+
+def test_a_turn_that_has_just_begun_is_not_taken_for_an_idle_agent(plugin, agent):
+    plugin.ready()
+    assert plugin.idle(running=True).do is Do.GO and agent.rotation.stage is Stage.READY
+
+
+def test_with_nothing_to_fork_the_handoff_is_extracted(plugin, agent):
+    plugin.fork()
+    assert plugin.step(forking=True, fork=Fork("", "nothing-to-fork")).do is Do.WAIT and agent.rotation.extracted
+
+
+def test_a_fork_that_vanished_with_its_turn_ends_the_rotation(plugin, agent):
+    plugin.fork()
+    assert not plugin.idle(forking=True).notice
+    assert "interrupted" in plugin.idle().notice
+
+
+def test_a_prompt_that_cuts_into_a_task_is_followed_by_the_rest_of_the_task(plugin):
+    plugin.ready()
+    assert "Then carry on" in plugin.step().nudges["prompt"]
+
+
+def test_an_earlier_compaction_does_not_pass_for_the_replacement(plugin, agent):
+    agent.log.compact()
+    plugin.ready()
+    plugin.step()
+    plugin.life.close()
+    agent.work()
+    assert agent.rotation.stage is Stage.CLEARING
+
+
+def test_a_plugin_that_is_alive_but_never_asks_gives_way_to_typing(plugin, agent):
+    agent.request(method=Method.IN_PLACE)
+    agent.work()
+    assert agent.rotation.method is Method.IN_PLACE
+    agent.change(changed_at=time.time() - 30)
+    agent.work()
+    assert agent.rotation.method is Method.NEW_SESSION
+
+
+def test_a_request_cannot_expire_while_the_history_is_being_replaced(plugin, agent):
+    plugin.ready()
+    plugin.step()
+    agent.change(deadline=1)
+    assert "Rotated" in plugin.ask(RequestKind.REPLACED, replaced=7).notice

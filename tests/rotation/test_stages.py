@@ -176,6 +176,7 @@ def test_an_agent_that_falls_silent_ends_the_rotation(agent):
     agent.change(changed_at=time.time() - 60)
     agent.work()
     assert agent.rotation.offers_extracted
+    assert [agent.hook("UserPromptSubmit", prompt="try again") for _ in range(2)] == [wording.WITHDRAWN, ""]
 
 
 def test_a_hook_replaces_a_dead_worker_but_not_for_ever(agent, workers):

@@ -132,6 +132,8 @@ def activity(agent: AgentView, width: int) -> Segment:
         return span(shortened(wants.words, width), "magenta" if wants.blocks else "")
     if agent.held:
         return span(text.one_line(agent.held.words) or "waits before its next call", "yellow")
+    if agent.state is WORKING and agent.rotation and agent.rotation.keeps_agent_waiting:
+        return span("paused for its rotation", "dim")
     if agent.tool:
         return span(shortened(plainly(agent.tool), width))
     return span({WORKING: "waiting for the model", NEEDS_YOU: "a dialog is open"}.get(agent.state, ""), "dim")

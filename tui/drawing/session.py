@@ -61,8 +61,8 @@ def main_sections(view: SessionView, width: int) -> list[Line]:
     return _spaced(context_in_full(view.context, width), costliest_in_full(view, width), heaviest(view, width))
 
 
-def further_sections(detail: Detail, width: int, now: float) -> list[Line]:
-    sections = _context(detail, width), _spend(detail.spend, width), _rotations(detail, width, now)
+def further_sections(detail: Detail, width: int, now: float, has_keys: bool = True) -> list[Line]:
+    sections = _context(detail, width), _spend(detail.spend, width), _rotations(detail, width, now, has_keys)
     return _spaced(*sections, _cache(detail, width)) + _subagents_heading(detail, width)
 
 
@@ -79,7 +79,7 @@ class SessionPage(NamedTuple):
         draws = (task_line,) if width >= ROOMY else (task_line, task_figures)
         tasks = [draw(task, view, dearest, width) for task in view.tasks for draw in draws]
         top = title(self.agent, view, self.now, width), [heading("Tasks", width, task_titles(width)), *tasks]
-        further = further_sections(view.detail, width, self.now)[: -2 if view.detail.children else -1]
+        further = further_sections(view.detail, width, self.now, has_keys=False)[: -2 if view.detail.children else -1]
         for line in _spaced(*top) + main_sections(view, width) + further:
             yield from (*line, Segment.line())
 
@@ -120,8 +120,8 @@ def _spend(spend: Spend, width: int) -> list[Line]:
     return lines
 
 
-def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
-    lines = [heading("Rotations", width, [span("o opens a handoff", "dim")])] if detail.legs else []
+def _rotations(detail: Detail, width: int, now: float, has_keys: bool) -> list[Line]:
+    lines = [heading("Rotations", width, [span("o opens a handoff", "dim")] * has_keys)] if detail.legs else []
     for number, (link, calls, before, after) in enumerate(detail.legs, 1):
         what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.cause(link.cause), "bold")]
         lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))
@@ -129,6 +129,8 @@ def _rotations(detail: Detail, width: int, now: float) -> list[Line]:
         after_it = "in place" if link.in_place else new
         lines += wrap(f"{old}, {text.count(calls, 'call')} → {after_it}", width, "dim", "  ")
         lines += _saving(detail.savings[number - 1], width, "  ")
+        if link.handoff and not has_keys:
+            lines += wrap(text.one_line(link.handoff, 4096), width, "dim", "  ")
     return lines
 
 

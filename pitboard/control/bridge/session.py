@@ -60,7 +60,7 @@ class Bridge:
             if not request.running:
                 self.holds.turn_ended()
             order = self._rotate(request)
-        return order._replace(status=self._status or self.holds.status)
+        return order._replace(status=" · ".join(filter(None, (self.holds.status, self._status))))
 
     def _note_state(self, request: Request, payload: Json) -> None:
         """No hook says that a dialog has closed."""
@@ -91,8 +91,8 @@ class Bridge:
             return order
         if self._routed_session != request.session:
             self._routed_session = request.session
-            arrivals = (r for r in records.every(self._home) if r.new_session == request.session)
-            arrival = next((rotation for rotation in arrivals if rotation.pid == self._plugin.pid), None)
+            arrival = records.latest_into(self._home, request.session)
+            arrival = arrival if arrival and arrival.pid == self._plugin.pid else None
             if words := self._router.choose(arrival, request.step.model):
                 if process := processes.load(self._home, self._plugin.pid):
                     guard_events.record(self._home, process, words)
@@ -108,8 +108,8 @@ class Bridge:
             self._offered_at_history = request.history
             return Order(Do.ASK, offer.question, offer.options)
         self._offer = None
-        if request.choice == "" and author is Author.PERSON:
-            return Order(Do.DROP, "Pitboard did not send this prompt. Send it again to carry on in this conversation.")
+        if offer.asks and request.choice not in offer.options and author is Author.PERSON:
+            return Order(Do.DROP, cold_return.not_sent(request.choice or ""))
         if offer.asks and request.choice != offer.options[0]:
             return Order()
         records.begin(self._home, offer.rotation(request.session, self._plugin.pid, time.time()))
@@ -142,7 +142,7 @@ class Bridge:
             if not records.replace(self._home, before, rotation):
                 continue
             records.tend(self._home, rotation)
-            self._status = rotation.words if rotation.active else ""
+            self._status = in_place.status(rotation)
             if rotation.stage is Stage.DONE:
                 self._routed_session = ""
                 records.note_done(self._home, self._provider, self._plugin.root, rotation)

@@ -26,5 +26,5 @@ def why_and_until(hold: Hold, now: float) -> str:
 
 
 def on_own_screen(hold: Hold, now: float) -> str:
-    who = "a subagent" if hold.thread else "this agent"
-    return f"Pitboard holds {who} {why_and_until(hold, now)}. To go on: pitboard release {text.short_id(hold.session)}"
+    who = "A subagent" if hold.thread else "This agent"
+    return f"{who} is held {why_and_until(hold, now)}. To go on: pitboard release {text.short_id(hold.session)}"

@@ -67,7 +67,7 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
         return None
     from pitboard.control.rotation import records, safety  # most hooks end above
 
-    if earlier := next((found for found in records.every(home) if found.new_session == process.session), None):
+    if earlier := records.latest_into(home, process.session):
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
         log = PROVIDERS[process.provider].log
         if earlier.method is Method.IN_PLACE:

@@ -46,6 +46,12 @@ class ColdOffer(NamedTuple):
         return Rotation(session, pid, "cold_return", now + _EXPIRE_SECONDS, method=Method.IN_PLACE, extracted=True)
 
 
+def not_sent(typed: str) -> str:
+    """The question was dismissed, or answered in the person's own words, which must not cost the dearer price."""
+    why = f', because "{typed}" is neither of the two answers' if typed else ""
+    return f"Pitboard did not send this prompt{why}. Send it again to carry on in this conversation."
+
+
 def decide(usage: "ContextUsage", config: "Config", now: float) -> ColdOffer | None:
     from pitboard.usage.budgets import assess
     from pitboard.usage.prices import Prices

@@ -49,7 +49,7 @@ def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision
         return Decision(rotation.waiting(Obstacle.DIALOG))
     if request.step and (request.step.prompted or request.step.begins_turn):
         # The user's words come first, and a fork would not have them.
-        return Decision(rotation.waiting("the current step to finish"))
+        return Decision(rotation.waiting("the agent to respond to its newest prompt"))
     if not (recent := request.recent):
         return Decision(rotation, Order(Do.READ))
     last = recent.messages[-1] if recent.messages else None
@@ -107,6 +107,13 @@ def _until_ready(rotation: Rotation, request: Request, now: float) -> Decision:
         return Decision(rotation.waiting(Obstacle.DIALOG), Order() if is_idle else _LATER)
     clearing = rotation.moved(Stage.CLEARING, now, "the history to be replaced")
     return Decision(clearing, Order(Do.REPLACE, history=rotation.history))
+
+
+def status(rotation: Rotation) -> str:
+    """For the agent's own screen, while it is under way."""
+    if rotation.stage is Stage.REVIEW:
+        return f"{rotation.words}. To go on: pitboard handoff {text.short_id(rotation.session)} --approve"
+    return rotation.words if rotation.active else ""
 
 
 def notice(rotation: Rotation) -> str:

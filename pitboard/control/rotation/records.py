@@ -41,6 +41,12 @@ def every(home: Home) -> list[Rotation]:
     return list(_FILES.every(home))
 
 
+def latest_into(home: Home, session: str) -> Rotation | None:
+    """The one that began its present conversation. A new session may have been rotated in place since."""
+    arrivals = (rotation for rotation in every(home) if rotation.new_session == session)
+    return max(arrivals, key=lambda rotation: rotation.changed_at, default=None)
+
+
 def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
     """False if someone else has changed the record since `before` was read."""
     if after == before:

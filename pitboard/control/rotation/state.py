@@ -84,6 +84,11 @@ class Rotation(NamedTuple):
         """Enter has been pressed, or the plugin has its order. Only the outcome can end it now."""
         return self.typed is Typed.ENTER or (self.method is Method.IN_PLACE and self.stage is Stage.CLEARING)
 
+    @property
+    def keeps_agent_waiting(self) -> bool:
+        """Before its next call, where it was in the middle of a task."""
+        return self.method is Method.IN_PLACE and self.active and self.stage is not Stage.REQUESTED
+
     def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
         return self._replace(stage=stage, changed_at=now).waiting(waiting_for)
 

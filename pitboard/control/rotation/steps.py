@@ -86,7 +86,12 @@ def saved(rotation: Rotation, path: str, title: str, now: float) -> Rotation:
     rotation = rotation._replace(handoff=path, title=title, written="", reply=None)
     if rotation.review:
         return rotation.moved(Stage.REVIEW, now, "your review")
-    return rotation.moved(Stage.READY, now, "the agent to go idle")
+    return ready(rotation, now)
+
+
+def ready(rotation: Rotation, now: float) -> Rotation:
+    is_in_place = rotation.method is Method.IN_PLACE
+    return rotation.moved(Stage.READY, now, "the history to be replaced" if is_in_place else "the agent to go idle")
 
 
 def clearing(rotation: Rotation, last_turn_at: float, now: float) -> Rotation:

@@ -69,7 +69,7 @@ class ClaudePlugin(Plugin):
                 cache_ttl=CACHE_LIFETIMES.get(string(cache.get("ttl"))),
             ),
             readings=readings,
-            warm_until=(number(cache.get("expiresAt")) or 0) / 1000,
+            warm_until=expires / 1000 if isinstance(expires := cache.get("expiresAt"), int | float) else 0,
             fixed_start=_fixed_start(mapping(context.get("breakdown"))),
         )
 
