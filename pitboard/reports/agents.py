@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pitboard.support.text import count
 from pitboard.usage.spend import Spend
 
 
@@ -15,13 +14,13 @@ class AgentSpend(NamedTuple):
 
 
 def by_agent(sessions: Iterable[AgentSpend], first_sessions: Mapping[str, str]) -> list[AgentSpend]:
-    """The dearest first. Each goes by its latest session; `first_sessions` is in the order of the rotations."""
+    """The dearest first. Each has its first name and its latest id; `first_sessions` is in the rotations' order."""
     order, chains = {session: n for n, session in enumerate(first_sessions, 1)}, defaultdict(list)
     for each in sessions:
         chains[first_sessions.get(each.session, each.session)].append(each)
     agents = []
     for chain in chains.values():
-        latest = max(chain, key=lambda each: order.get(each.session, 0))
-        name = f"{latest.name} ({count(len(chain), 'session')})" if len(chain) > 1 else latest.name
-        agents.append(AgentSpend(latest.session, name, Spend.sum(each.spend for each in chain)))
+        chain.sort(key=lambda each: order.get(each.session, 0))
+        name = chain[0].name + f" ({len(chain):,} sessions)" * (len(chain) > 1)
+        agents.append(AgentSpend(chain[-1].session, name, Spend.sum(each.spend for each in chain)))
     return sorted(agents, key=lambda agent: (-agent.spend.cost.total, -agent.spend.tokens))
