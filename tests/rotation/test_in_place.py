@@ -355,7 +355,7 @@ def test_carrying_on_rotates_nothing_and_rotating_first_lets_the_prompt_in(plugi
     rotate, carry_on = plugin.ask(RequestKind.PROMPT, TYPED, history=6).options
     assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=carry_on).do is Do.GO and not agent.rotation
     plugin.ask(RequestKind.PROMPT, TYPED)
-    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=rotate).do is Do.READ
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=rotate, dialog=True).do is Do.READ
     assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, recent=Recent(ROUND, False, False)).do is Do.WAIT
     agent.work()
     assert plugin.ask(RequestKind.PROMPT, TYPED, again=True).do is Do.GO and agent.rotation.stage is Stage.READY

@@ -45,7 +45,7 @@ def on_request(rotation: Rotation, request: Request, now: float) -> Decision:
 
 
 def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision:
-    if request.dialog:
+    if request.dialog and request.kind is not RequestKind.PROMPT:  # our own question may not yet be seen to have closed
         return Decision(rotation.waiting(Obstacle.DIALOG))
     if request.step and (request.step.prompted or request.step.begins_turn):
         # The user's words come first, and a fork would not have them.
