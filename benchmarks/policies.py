@@ -7,7 +7,7 @@ from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.layout import change
 from pitboard.reports.replay import policies
-from pitboard.reports.replay.outcomes import Outcome, Trial, conversations_in
+from pitboard.reports.replay.outcomes import PolicyOutcome, Trial, conversations_in
 from pitboard.reports.replay.policies import Policy, PolicyKind
 from pitboard.support.config import Budget, Config
 
@@ -35,7 +35,7 @@ def main() -> None:
     covered, conversations = conversations_in(workspace, Scope())
     trial, mixes = Trial(conversations, covered, config, 0), _mixes()
 
-    def show(title: str, outcome: Outcome) -> None:
+    def show(title: str, outcome: PolicyOutcome) -> None:
         actual, total = trial.actual, outcome.total
         figures = f"{change(actual.cache_read, total.cache_read):>6}{total.cost / actual.cost - 1:>8.1%}"
         print(f"{title:<26}{figures}{outcome.dearer_sessions:>4} dearer  {outcome.policy.name}")

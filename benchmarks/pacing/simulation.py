@@ -14,7 +14,7 @@ from benchmarks.pacing.work import Script, Task, Turn
 from pitboard.control.pacing import decision, shares
 from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache
 from pitboard.parsers.events import Reading
-from pitboard.providers.holding import Step
+from pitboard.providers.holding import Pending
 from pitboard.support.config import Plan, RotationSettings
 from pitboard.support.priority import Priority
 from pitboard.usage.payback import payback, restart_size
@@ -194,13 +194,13 @@ class Simulation:
     def _do(self, thread: _Thread, task: Task) -> Process:
         before = thread.cached + thread.dropped
         for turn in task:
-            yield from self._wait(thread, Step.CALL)
+            yield from self._wait(thread, Pending.CALL)
             yield from self._call(thread, turn)
             read, before = min(before, turn.context), turn.context
             self.outcome.work += self._weight(read, turn.context - read, turn.output)
             yield self.now + turn.gap
             if turn.subagents:
-                yield from self._wait(thread, Step.LAUNCH)
+                yield from self._wait(thread, Pending.LAUNCH)
                 yield from self._run_subagents(thread, turn.subagents)
 
     def _run_subagents(self, parent: _Thread, tasks: Sequence[Task]) -> Process:
@@ -267,14 +267,14 @@ class Simulation:
                 if self.plan:
                     self.account = self.account.after_reading(reading)
 
-    def _wait(self, thread: _Thread, step: Step) -> Process:
+    def _wait(self, thread: _Thread, step: Pending) -> Process:
         began = self.now
         if self.plan:
             main = thread.parent or thread
             caller = Caller(thread.agent, step, self.now, thread is not main, thread.cache, main.cache)
             yield from self._wait_as_decided(thread, caller, self.plan)
             self.account = decision.after_passing(self.account, caller._replace(cache=thread.cache), self.now)
-        elif step is Step.CALL and thread.agent != PERSON and self.brake is not Brake.NONE:
+        elif step is Pending.CALL and thread.agent != PERSON and self.brake is not Brake.NONE:
             while (until := self._beyond(1 - RESERVE) if self.brake is Brake.EXACT else self._line()) > self.now:
                 self.outcome.paced += self.brake is Brake.LINE and self.now == began
                 yield until

@@ -21,7 +21,7 @@ from pitboard.parsers.claude.messages import SYNTHETIC, result_size, searches_in
 from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
-from pitboard.parsers.claude.tally import Tally, Turn, model_name
+from pitboard.parsers.claude.tally import StreamTurn, Tally, model_name
 from pitboard.parsers.events import (
     STREAM_RANK,
     Activity,
@@ -222,7 +222,7 @@ class StreamParser(Parser):
                 record, TimelineKind.LIMIT, string(info.get("rateLimitType")), epoch_seconds(info.get("resetsAt"))
             )
 
-    def _result(self, record: Json, turn: Turn | None) -> None:
+    def _result(self, record: Json, turn: StreamTurn | None) -> None:
         span = self.began.pop(self.session, None), self.at or None
         if turn:
             main = (

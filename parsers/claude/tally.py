@@ -38,7 +38,7 @@ class Used(NamedTuple):
 ByModel = dict[str, Used]
 
 
-class Turn(NamedTuple):
+class StreamTurn(NamedTuple):
     id: str
     session: str
     used: ByModel
@@ -103,7 +103,7 @@ class Tally:
         """Say how the next session to start began: "fresh" or "resumed"."""
         self.state["next"] = origin
 
-    def feed(self, record: Json) -> Turn | None:
+    def feed(self, record: Json) -> StreamTurn | None:
         kind = record.get("type")
         if kind == "conversation_reset":
             self.expect("fresh")
@@ -150,7 +150,7 @@ class Tally:
             size = amount(mapping(record.get("compact_metadata")).get("pre_tokens"))
             notes["compacted"] = notes.get("compacted", 0) + size
 
-    def _result(self, record: Json) -> Turn | None:
+    def _result(self, record: Json) -> StreamTurn | None:
         now, main = _by_model(record.get("modelUsage")), Used(*usage_counts(mapping(record.get("usage")))[:5])
         ready = record.get("model_usage_since_last_result")
         given = _by_model(ready) if type(ready) is dict else None
@@ -175,7 +175,7 @@ class Tally:
             used[model] = used[model]._replace(write_1h=min(main.write_1h, used[model].cache_write))
         if now:  # a run that crashes reports nothing, which is no reset
             session["totals"] = {name: list(figures) for name, figures in now.items()}
-        return Turn(key, string(record.get("session_id")), used, model, main.output, list(calls), follows, exact)
+        return StreamTurn(key, string(record.get("session_id")), used, model, main.output, list(calls), follows, exact)
 
     def _new_part(self, now: ByModel, main: Used, session: Json, notes: Json) -> ByModel | None:
         """What the totals grew by, given that they start from the previous result, a parent's, or zero.

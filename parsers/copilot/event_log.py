@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pitboard.parsers.base import Json, Malformed, Parser, amount, load, mapping, moment, number, required, string
 from pitboard.parsers.copilot.records import prompt_of, request_of, result_of, thread_of, tool_id_of
-from pitboard.parsers.copilot.usage import RunTotals, Tokens, stated_usd
+from pitboard.parsers.copilot.usage import EventTokens, RunTotals, stated_usd
 from pitboard.parsers.events import (
     COMPACTION_THREAD,
     SIDE,
@@ -121,7 +121,7 @@ class EventLogParser(Parser):
             state.setdefault("first_cwd", folder)
 
     def _call(self, key: str, owner: Owner, usage: Json) -> None:
-        state, tokens = self.state, Tokens.of(usage)
+        state, tokens = self.state, EventTokens.of(usage)
         if "outputTokens" not in usage and "inputTokens" not in usage:
             raise Malformed("its tokens have other names")
         model = string(usage.get("model")) or state["model"]

@@ -12,14 +12,14 @@ from pitboard.parsers.base import Json, amount, mapping
 _NANO_CREDITS_PER_USD = 1e11  # an AI credit is a cent
 
 
-class Tokens(NamedTuple):
+class EventTokens(NamedTuple):
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
 
     @classmethod
-    def of(cls, usage: Json) -> "Tokens":
+    def of(cls, usage: Json) -> "EventTokens":
         keys = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
         context, output, read, written = (amount(usage.get(key)) for key in keys)
         return cls(max(0, context - read - written), output, read, written)
@@ -40,17 +40,17 @@ class RunTotals:
     def __init__(self, state: Json) -> None:
         self._state = state
 
-    def add(self, model: str, tokens: Tokens) -> None:
+    def add(self, model: str, tokens: EventTokens) -> None:
         shown = self._state.setdefault("shown", {})
         shown[model] = [a + b for a, b in zip(shown.get(model, [0] * 5), (1, *tokens), strict=True)]
 
     def begin(self) -> None:
         self._state.pop("shown", None)
 
-    def end(self, metrics: Json) -> Iterator[tuple[str, Tokens]]:
+    def end(self, metrics: Json) -> Iterator[tuple[str, EventTokens]]:
         """By model, what the run used beyond what it showed."""
         totals = {
-            model: [amount(mapping(row.get("requests")).get("count")), *Tokens.of(mapping(row.get("usage")))]
+            model: [amount(mapping(row.get("requests")).get("count")), *EventTokens.of(mapping(row.get("usage")))]
             for model, row in zip(metrics, map(mapping, metrics.values()), strict=True)
         }
         shown, before = self._state.pop("shown", {}), self._state.get("totals", {})
@@ -59,7 +59,7 @@ class RunTotals:
         is_cumulative = all(min(row) >= 0 for row in both.values())
         for model, total in totals.items():
             rest = both[model] if is_cumulative and model in both else _less(total, shown.get(model))
-            if any(tokens := Tokens(*(max(0, figure) for figure in rest[1:]))):
+            if any(tokens := EventTokens(*(max(0, figure) for figure in rest[1:]))):
                 yield model, tokens
 
 

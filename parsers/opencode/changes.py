@@ -16,7 +16,7 @@ from pitboard.parsers.opencode.counting import SessionCounter
 from pitboard.parsers.opencode.database import (
     Database,
     Message,
-    Part,
+    MessagePart,
     columns,
     last_row,
     messages,
@@ -86,7 +86,7 @@ def _changed(database: Database, state: Json, touched: list[str], start: int) ->
     yield from messages(database, f"session_id {_AMONG} AND time_updated >= ?", orjson.dumps(touched).decode(), since)
 
 
-def _undone(database: Database, session: str, counted: dict[str, int]) -> Iterator[tuple[Message, list[Part]]]:
+def _undone(database: Database, session: str, counted: dict[str, int]) -> Iterator[tuple[Message, list[MessagePart]]]:
     """An undo deletes messages that were paid for. Newer versions keep a history of changes, which still has them.
 
     `counted` has how many each session had lost when it was last read, since that history is long.
@@ -103,14 +103,16 @@ def _undone(database: Database, session: str, counted: dict[str, int]) -> Iterat
         return
     counted[session] = len(removed)
     last: dict[str, Json] = {}
-    their_parts: dict[str, dict[str, Part]] = defaultdict(dict)
+    their_parts: dict[str, dict[str, MessagePart]] = defaultdict(dict)
     for event in events("message.updated.1"):
         if (key := string(mapping(event.get("info")).get("id"))) in removed:
             last[key] = event["info"]
     for event in events("message.part.updated.1"):
         part = mapping(event.get("part"))
         if (key := string(part.get("messageID"))) in removed:
-            their_parts[key][string(part.get("id"))] = Part(string(part.get("id")), seconds(event.get("time")), part)
+            their_parts[key][string(part.get("id"))] = MessagePart(
+                string(part.get("id")), seconds(event.get("time")), part
+            )
     for key, data in last.items():
         created = seconds(mapping(data.get("time")).get("created"))
         yield Message(key, session, created, created, data), list(their_parts[key].values())

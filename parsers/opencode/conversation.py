@@ -13,7 +13,7 @@ from pitboard.parsers.events import ToolKind
 from pitboard.parsers.in_place import file_and_part, part_of
 from pitboard.parsers.opencode.database import (
     Message,
-    Part,
+    MessagePart,
     messages,
     opened,
     parsed,
@@ -73,7 +73,7 @@ def _line(record: Json) -> bytes:
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _write(message: Message, its_parts: list[Part], before: _Written, is_newest_reply: bool) -> _Written:
+def _write(message: Message, its_parts: list[MessagePart], before: _Written, is_newest_reply: bool) -> _Written:
     at, is_cut = max(before.until, message.created), False
     records = [] if message.is_reply else list(_user_records(message, its_parts, at))
     for part in its_parts if message.is_reply else ():
@@ -93,7 +93,7 @@ def _is_arriving(part: Json) -> bool:
     return mapping(part.get("state")).get("status") == "pending"
 
 
-def _user_records(message: Message, its_parts: list[Part], at: float) -> Iterator[Json]:
+def _user_records(message: Message, its_parts: list[MessagePart], at: float) -> Iterator[Json]:
     if prompt := "\n".join(filter(None, (typed_text(part.data) for part in its_parts))):
         yield {"at": at, "prompt": prompt, "id": message.id}
     for part in its_parts:
@@ -101,7 +101,7 @@ def _user_records(message: Message, its_parts: list[Part], at: float) -> Iterato
             yield {"at": at, "injected": text}
 
 
-def _reply_records(message: Message, part: Part, at: float, user_ran: bool) -> Iterator[Json]:
+def _reply_records(message: Message, part: MessagePart, at: float, user_ran: bool) -> Iterator[Json]:
     kind, state = part.data.get("type"), mapping(part.data.get("state"))
     if kind in ("text", "reasoning") and (text := string(part.data.get("text")).strip()):
         yield {"at": at, "thinking" if kind == "reasoning" else "summary" if message.is_summary else "reply": text}

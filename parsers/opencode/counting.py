@@ -16,7 +16,16 @@ from pitboard.parsers.events import (
     ToolKind,
 )
 from pitboard.parsers.in_place import part_of
-from pitboard.parsers.opencode.database import Database, Message, Part, messages, parts, root_of, seconds, session_row
+from pitboard.parsers.opencode.database import (
+    Database,
+    Message,
+    MessagePart,
+    messages,
+    parts,
+    root_of,
+    seconds,
+    session_row,
+)
 from pitboard.parsers.opencode.parts import USER_RAN, request_of, result_of, typed_text, was_interrupted
 from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tools import prompt_detail
@@ -51,7 +60,7 @@ class SessionCounter:
         summaries = messages(database, f"{_OWN} AND {_IS_SUMMARY}", *self._own)
         self._compactions = sorted(each.created for each in summaries if not each.is_open and "error" not in each.data)
 
-    def add(self, message: Message, its_parts: list[Part]) -> None:
+    def add(self, message: Message, its_parts: list[MessagePart]) -> None:
         if message.created < self._started:
             return  # a fork's copy, under a new id
         owner = Owner(self._root, self._thread, message.created, 0)
@@ -68,7 +77,7 @@ class SessionCounter:
     def _mark(self, message: Message, owner: Owner, kind: TimelineKind, detail: str = "", size: int = 0) -> None:
         self._events.timeline.append(TimelineEvent(f"opencode:{message.id}:{kind}", *owner, kind, detail, size))
 
-    def _reply(self, message: Message, its_parts: list[Part], owner: Owner) -> None:
+    def _reply(self, message: Message, its_parts: list[MessagePart], owner: Owner) -> None:
         data, call_id = message.data, f"opencode:{message.id}"
         model = string(data.get("modelID"))
         # A message that took several responses has only the last one's tokens.
@@ -98,7 +107,7 @@ class SessionCounter:
         elif was_interrupted(data):
             self._mark(message, owner, TimelineKind.INTERRUPT)
 
-    def _tool(self, part: Part, owner: Owner, model: str, call: str) -> None:
+    def _tool(self, part: MessagePart, owner: Owner, model: str, call: str) -> None:
         state = mapping(part.data.get("state"))
         if state.get("status") == "pending":
             return  # its arguments are still arriving
@@ -133,7 +142,7 @@ class SessionCounter:
         )
 
 
-def _prompt(its_parts: list[Part]) -> str:
+def _prompt(its_parts: list[MessagePart]) -> str:
     return "\n".join(filter(None, (typed_text(part.data) for part in its_parts)))
 
 
@@ -142,7 +151,7 @@ def _effort(message: Json) -> str:
     return "" if variant == "default" else variant
 
 
-def _activity(last: Message, its_parts: list[Part]) -> Activity:
+def _activity(last: Message, its_parts: list[MessagePart]) -> Activity:
     tools = [part.data for part in its_parts if part.data.get("type") == "tool"]
     if last.is_open:
         running = (request_of(tool).kind for tool in tools if result_of(tool)[1] is StepOutcome.NONE)
@@ -154,7 +163,7 @@ def _activity(last: Message, its_parts: list[Part]) -> Activity:
     return Activity.WORKING if goes_on else Activity.IDLE
 
 
-def _last_moment(last: Message, its_parts: list[Part]) -> float:
+def _last_moment(last: Message, its_parts: list[MessagePart]) -> float:
     """Not the time of its last change: OpenCode goes on tidying old rows."""
     completed = seconds(mapping(last.data.get("time")).get("completed"))
     return max(last.created, completed, *(part.created for part in its_parts if last.is_open))

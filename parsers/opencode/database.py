@@ -97,7 +97,7 @@ class Message(NamedTuple):
         return self.is_reply and not (type(times) is dict and times.get("completed"))
 
 
-class Part(NamedTuple):
+class MessagePart(NamedTuple):
     id: str
     created: float
     data: Json
@@ -111,9 +111,9 @@ def messages(database: Database, where: str, *values: Any) -> list[Message]:
     ]
 
 
-def parts(database: Database, message: str) -> list[Part]:
+def parts(database: Database, message: str) -> list[MessagePart]:
     rows = database.execute("SELECT id, time_created, data FROM part WHERE message_id = ? ORDER BY id", (message,))
-    return [Part(string(key), seconds(created), parsed(data)) for key, created, data in rows]
+    return [MessagePart(string(key), seconds(created), parsed(data)) for key, created, data in rows]
 
 
 def last_row(database: Database, table: str) -> int:

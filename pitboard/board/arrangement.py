@@ -9,7 +9,7 @@ from pitboard.board.model import ENDED, AgentView, Board
 _SETTLE_SECONDS = 8
 
 
-class Order(StrEnum):
+class SortOrder(StrEnum):
     START = "start time"
     BURN = "burn"
     CONTEXT = "context"
@@ -18,15 +18,15 @@ class Order(StrEnum):
 
     def key(self, agent: AgentView) -> Any:
         match self:
-            case Order.START:
+            case SortOrder.START:
                 return agent.started
-            case Order.BURN:
+            case SortOrder.BURN:
                 return -agent.burn.dollars, -agent.burn.tokens
-            case Order.CONTEXT:
+            case SortOrder.CONTEXT:
                 return -(agent.usage.context or 0)
-            case Order.CALLS:
+            case SortOrder.CALLS:
                 return -agent.usage.calls
-            case Order.NAME:
+            case SortOrder.NAME:
                 return agent.name.casefold()
 
 
@@ -36,7 +36,7 @@ def waiting(agents: Iterable[AgentView]) -> list[AgentView]:
     return [agent for _, agent in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def in_order(board: Board, order: Order = Order.START) -> list[AgentView]:
+def in_order(board: Board, order: SortOrder = SortOrder.START) -> list[AgentView]:
     """The live agents."""
     live = board.live
     return [*waiting(live), *sorted((agent for agent in live if not agent.attention), key=order.key)]
@@ -44,7 +44,7 @@ def in_order(board: Board, order: Order = Order.START) -> list[AgentView]:
 
 class Arrangement:
     def __init__(self) -> None:
-        self.order = Order.START
+        self.order = SortOrder.START
         self.filter = ""
         self._places: dict[str, int] = {}
         self._touched = float("-inf")
@@ -60,7 +60,7 @@ class Arrangement:
         self._places = {}
 
     def next_order(self) -> None:
-        orders = list(Order)
+        orders = list(SortOrder)
         self.order = orders[(orders.index(self.order) + 1) % len(orders)]
         self.release()
 

@@ -23,7 +23,7 @@ from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
 
-class ToolUse(NamedTuple):
+class LoggedTool(NamedTuple):
     id: str
     name: str
     target: str
@@ -51,7 +51,7 @@ class Detail(NamedTuple):
     session: str
     epoch: int  # its compactions so far
     calls: list[Call]  # of the main thread, in order
-    tools: dict[str, list[ToolUse]]  # by call
+    tools: dict[str, list[LoggedTool]]  # by call
     compactions: frozenset[int]  # the calls that came first after one
     rebuilds: list[cache.Rebuild]
     hit_rate: float | None
@@ -131,11 +131,11 @@ class _MainThread:
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
         self.calls: list[Call] = []
-        self.tools: dict[str, list[ToolUse]] = {}
+        self.tools: dict[str, list[LoggedTool]] = {}
         self.compactions: frozenset[int] = frozenset()
         self.rebuilds: list[cache.Rebuild] = []
         self.read = self.sent = self.under_minimum = 0
-        self._used: list[tuple[ToolRow, ToolUse]] = []
+        self._used: list[tuple[ToolRow, LoggedTool]] = []
 
     @property
     def unsettled_from(self) -> float:
@@ -165,7 +165,7 @@ class _MainThread:
             if others := tools.pop(tool.call)[:-1]:
                 tools[tool.call] = others
         self._used[kept:] = [
-            (tool, ToolUse(tool.id, tool.name, tool.target, tool.position, tool.result_size, tool.failed, row))
+            (tool, LoggedTool(tool.id, tool.name, tool.target, tool.position, tool.result_size, tool.failed, row))
             for tool in activity.main_tools(ledger, row.id, since)
         ]
         new = self._used[kept:]

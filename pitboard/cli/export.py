@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from pitboard.cli.common import fresh_workspace
-from pitboard.network.metrics.families import Figures
+from pitboard.network.metrics.families import MetricSource
 from pitboard.network.metrics.prometheus import ListenAddress, MetricsServer, as_text
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.text import plain
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     address = ListenAddress.parse(args.listen) if args.listen is not None else None
     pusher = _pusher(args.otlp) if args.otlp is not None else None
-    figures = Figures(fresh_workspace(args), args.projects)
+    figures = MetricSource(fresh_workspace(args), args.projects)
     if args.once:
         if pusher:
             pusher.push(figures.read())
@@ -69,7 +69,7 @@ def _pusher(url: str) -> "Pusher":
     return Pusher(url)
 
 
-def _keep_pushing(pusher: "Pusher", figures: Figures, seconds: float) -> None:
+def _keep_pushing(pusher: "Pusher", figures: MetricSource, seconds: float) -> None:
     """Says only when it starts or stops working."""
     worked = None
     while True:

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from pitboard.demo.script import HANDOFF, PATTERNS, THOUGHTS, Change, Role, Turn
+from pitboard.demo.script import HANDOFF, PATTERNS, THOUGHTS, Change, Role, ScriptedTurn
 from pitboard.parsers.base import Json
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
@@ -55,7 +55,7 @@ class Transcript:
         _append(self.path, at, {"type": kind, "uuid": new_id(self.dice), "cwd": str(self.cwd), **owner, **fields})
 
     @property
-    def turn(self) -> Turn:
+    def turn(self) -> ScriptedTurn:
         return self.role.turns[(self.prompts - 1) % len(self.role.turns)]
 
     def prompt(self, at: float) -> None:

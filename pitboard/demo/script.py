@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Turn(NamedTuple):
+class ScriptedTurn(NamedTuple):
     prompt: str
     reply: str
 
@@ -17,7 +17,7 @@ class Change(NamedTuple):
 class Role(NamedTuple):
     project: str
     title: str
-    turns: tuple[Turn, ...]  # taken in order, and then again
+    turns: tuple[ScriptedTurn, ...]  # taken in order, and then again
     model: str
     effort: str
     files: tuple[str, ...]  # that it reads
@@ -37,17 +37,17 @@ API = Role(
     "api",
     "Fix retry backoff",
     (
-        Turn(
+        ScriptedTurn(
             "Uploads give up too early when the store is slow. Find out why. Never change the public client API.",
             "The backoff is a flat 100 ms, so all five tries are spent in half a second. Shall I make it exponential?",
         ),
-        Turn("yes", "The delay now doubles from 100 ms, and a slow store gets 25 seconds in all."),
-        Turn("Does the batch importer retry the same way?", "No. It has its own loop, with the same fault."),
-        Turn(
+        ScriptedTurn("yes", "The delay now doubles from 100 ms, and a slow store gets 25 seconds in all."),
+        ScriptedTurn("Does the batch importer retry the same way?", "No. It has its own loop, with the same fault."),
+        ScriptedTurn(
             "Move it to the shared code, and add jitter so that clients don't retry in step",
             "Both now use `retry()`, with full jitter and a cap of 30 seconds.",
         ),
-        Turn("Note it in the changelog", "It is under Unreleased, with the new longest wait."),
+        ScriptedTurn("Note it in the changelog", "It is under Unreleased, with the new longest wait."),
     ),
     "claude-opus-5-6",
     "xhigh",
@@ -94,11 +94,13 @@ PAGING = Role(
     "api",
     "Cursor pagination",
     (
-        Turn(
+        ScriptedTurn(
             "Replace offset paging with cursors on the list endpoints. Old links must keep working.",
             "Orders and users are paged by signed cursors, and a link with an offset redirects.",
         ),
-        Turn("What happens if a cursor's row is deleted?", "Paging goes on from the next row. A test now covers it."),
+        ScriptedTurn(
+            "What happens if a cursor's row is deleted?", "Paging goes on from the next row. A test now covers it."
+        ),
     ),
     "claude-sonnet-5-6",
     "high",
@@ -116,11 +118,13 @@ BENCH = Role(
     "bench",
     "Nightly benchmarks",
     (
-        Turn(
+        ScriptedTurn(
             "Run the benchmarks and explain any that slowed by more than five percent.",
             "Only the parser did, by 8%: it now compiles its pattern on every call.",
         ),
-        Turn("Fix that and run it again", "The pattern is compiled once, and the parser is as fast as last week."),
+        ScriptedTurn(
+            "Fix that and run it again", "The pattern is compiled once, and the parser is as fast as last week."
+        ),
     ),
     "claude-sonnet-5-6",
     "low",
@@ -133,12 +137,14 @@ WEB = Role(
     "web",
     "Checkout form",
     (
-        Turn(
+        ScriptedTurn(
             "Build the checkout form. Use the existing Field component instead of new inputs.",
             "The form has contact, address and payment steps, and keeps what was typed when you go back.",
         ),
-        Turn("The pay button jumps when an error shows", "Each field now keeps a line free for its error."),
-        Turn("Now validate the address, postcodes too", "Addresses are checked by country as you leave each field."),
+        ScriptedTurn("The pay button jumps when an error shows", "Each field now keeps a line free for its error."),
+        ScriptedTurn(
+            "Now validate the address, postcodes too", "Addresses are checked by country as you leave each field."
+        ),
     ),
     "claude-sonnet-5-6",
     "medium",
@@ -158,11 +164,11 @@ DOCS = Role(
     "docs",
     "Upgrade guide",
     (
-        Turn(
+        ScriptedTurn(
             "Write the upgrade guide from the changelog. Keep each step under five lines.",
             "The guide is written, in nine steps.",
         ),
-        Turn("Add an example to each step", "Each step now shows the code before and after."),
+        ScriptedTurn("Add an example to each step", "Each step now shows the code before and after."),
     ),
     "claude-sonnet-5-6",
     "high",
@@ -174,7 +180,7 @@ DOCS = Role(
 SEARCH = Role(
     "search",
     "Speed up the indexer",
-    (Turn("Speed up the indexer", "Segments are now merged in parallel."),),
+    (ScriptedTurn("Speed up the indexer", "Segments are now merged in parallel."),),
     "gpt-5.5",
     "high",
     ("src/index.rs", "src/segment.rs"),
@@ -184,7 +190,7 @@ SEARCH = Role(
 
 
 def _earlier(role: Role, title: str, branch: str, growth: int, prompt: str, reply: str) -> Role:
-    return role._replace(title=title, branch=branch, growth=growth, effort="high", turns=(Turn(prompt, reply),))
+    return role._replace(title=title, branch=branch, growth=growth, effort="high", turns=(ScriptedTurn(prompt, reply),))
 
 
 EARLIER = (

@@ -10,7 +10,7 @@ HOLD_FOLDER = "holds"
 NOTICE_FOLDER = "notices"  # of Pitboard's data: a file for each session that needs that second command
 
 
-class Step(StrEnum):
+class Pending(StrEnum):
     """What a thread is about to do."""
 
     CALL = "call"  # a model call
@@ -19,7 +19,7 @@ class Step(StrEnum):
 
 
 class HoldPoint(NamedTuple):
-    step: Step
+    step: Pending
     thread: str = ""  # a subagent's id, as its calls have it
     longest: float = HOLDING_TIMEOUT - 60  # seconds that the thread survives here
     id: str = ""  # the same in every hook of one event

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pitboard.parsers.base import MALFORMED
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.stream import plan_readings
-from pitboard.parsers.claude.tally import Tally, Turn, Used
+from pitboard.parsers.claude.tally import StreamTurn, Tally, Used
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import window
 from pitboard.usage.prices import Prices
@@ -58,7 +58,7 @@ class Meter:
             self.plan |= {window(r.minutes): PlanWindow(r.percent, r.resets_at) for r in plan_readings(record, 0)}
         return self._count(turn) if turn else None
 
-    def _count(self, turn: Turn) -> Usage:
+    def _count(self, turn: StreamTurn) -> Usage:
         whole = Usage(exact=turn.exact)
         for model, used in turn.used.items():
             part = Usage(*used[:4], used.cost or _estimate(model, used), turn.exact)

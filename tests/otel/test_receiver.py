@@ -13,7 +13,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as service
 
-from pitboard.network.telemetry.exports import LARGEST_BODY, Refusal, refusal_status
+from pitboard.network.telemetry.exports import LARGEST_BODY, RefusedExport, refusal_status
 from pitboard.network.telemetry.receiver import Receiver
 from pitboard.providers.claude.telemetry import environment, existing_exporter
 from pitboard.support.config import Config, Otel
@@ -167,7 +167,7 @@ def test_the_sender_is_told_how_many_events_were_rejected(listening):
 
 
 def test_a_long_refusal_is_still_protobuf():
-    status = refusal_status(PROTOBUF["Content-Type"], Refusal(503, "é" * 300))
+    status = refusal_status(PROTOBUF["Content-Type"], RefusedExport(503, "é" * 300))
     assert UnknownFieldSet(Empty.FromString(status))[0].data.decode() == "é" * 300
 
 

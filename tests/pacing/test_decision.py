@@ -12,7 +12,7 @@ from pitboard.control.pacing.queue import LimitStop
 from pitboard.control.pacing.shares import AccountUse, Spender
 from pitboard.control.pacing.windows import PacedWindow
 from pitboard.parsers.events import Reading
-from pitboard.providers.holding import Step
+from pitboard.providers.holding import Pending
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
 
@@ -31,7 +31,7 @@ def account(*windows, debt=0.5, priority=NORMAL, **others):
     return AccountUse(windows, spenders={"me": Spender(priority, NOW, debt_usd=debt), **others})
 
 
-def ask(use, plan, step=Step.CALL, now=NOW, **caller):
+def ask(use, plan, step=Pending.CALL, now=NOW, **caller):
     return decide(use, Caller("me", step, NOW, **caller), plan, now)
 
 
@@ -63,7 +63,7 @@ def test_a_rebuild_that_would_reach_into_the_reserve_waits():
     assert ask(account(window(70)), RESERVE, cache=warm) is None
     assert ask(account(window(1)), RESERVE, cache=cold._replace(rebuild_usd=1000)) is None
     other = decision.after_passing(
-        account(window(70), other=Spender()), Caller("other", Step.CALL, NOW, cache=cold), NOW
+        account(window(70), other=Spender()), Caller("other", Pending.CALL, NOW, cache=cold), NOW
     )
     assert ask(other, RESERVE, cache=warm)
 
@@ -89,7 +89,7 @@ def test_a_hold_does_not_make_its_own_meter_stale():
 
 
 def test_a_meter_that_holds_one_agent_holds_a_newcomer_too():
-    use, first = account(window(95, age=HOUR), first=Spender()), Caller("first", Step.CALL, NOW - HOUR)
+    use, first = account(window(95, age=HOUR), first=Spender()), Caller("first", Pending.CALL, NOW - HOUR)
     wait = decide(use, first, RESERVE, NOW)
     assert ask(decision.after_waiting(use, first, wait, NOW - 30), RESERVE) == wait
     assert not ask(decision.after_waiting(use, first, wait, NOW - 400), RESERVE)  # it has stopped waiting
@@ -134,7 +134,7 @@ def test_room_is_kept_for_a_rebuild_of_high_priority_until_the_last_hour():
 
 
 def test_a_rebuild_counts_when_it_begins_and_only_once():
-    use = decision.after_passing(account(), Caller("me", Step.CALL, NOW, cache=WarmCache(0, HOUR, 4)), NOW)
+    use = decision.after_passing(account(), Caller("me", Pending.CALL, NOW, cache=WarmCache(0, HOUR, 4)), NOW)
     assert use.usd == 4
     for usd, total in (5, 5), (1, 6):
         use = shares.after_spending(use, "me", NORMAL, usd, PACE, NOW)
@@ -171,7 +171,7 @@ def test_a_hold_ends_before_the_cache_does():
     assert ask(account(window(82), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
 
 
-@pytest.mark.parametrize("caller", [{"step": Step.LAUNCH}, {"in_subagent": True}])
+@pytest.mark.parametrize("caller", [{"step": Pending.LAUNCH}, {"in_subagent": True}])
 def test_a_subagents_hold_leaves_its_parent_a_third_of_its_cache(caller):
     wait = ask(account(window(82), debt=20), PACE, main_cache=WarmCache(NOW, HOUR), **caller)
     assert wait.until == NOW + HOUR * 2 / 3
@@ -184,8 +184,8 @@ def test_only_a_cold_agent_is_paced_for_longer_than_55_minutes():
 
 
 def test_only_the_main_threads_call_gives_way_to_a_rotation():
-    wait, caller = decision.Wait(HoldReason.RESERVE), Caller("me", Step.CALL, NOW)
-    others = caller._replace(in_subagent=True), caller._replace(step=Step.LAUNCH)
+    wait, caller = decision.Wait(HoldReason.RESERVE), Caller("me", Pending.CALL, NOW)
+    others = caller._replace(in_subagent=True), caller._replace(step=Pending.LAUNCH)
     assert [decision.rotates_first(wait, each) for each in (caller, *others)] == [True, False, False]
 
 
@@ -207,7 +207,7 @@ def test_spend_that_no_meter_shows_stops_agents_three_points_early_at_most(perce
 
 
 def test_a_new_subagent_waits_where_a_running_one_does_not():
-    assert ask(account(window(82)), PACE, Step.LAUNCH)
+    assert ask(account(window(82)), PACE, Pending.LAUNCH)
     assert ask(account(window(82)), PACE, in_subagent=True) is None
     assert ask(account(window(82), debt=5), PACE, in_subagent=True)
 

@@ -35,7 +35,7 @@ def _columns(width: int) -> dict[Cell, int]:
     sizes = {
         Cell.PLACE: 0,
         Cell.TITLE: 0 if width >= 100 else None,
-        Cell.STATUS: 17 if width >= 72 else None,
+        Cell.STATUS: 18 if width >= 72 else None,
         Cell.BURN: None if width < 36 else 7 if width < 56 else 8,
         Cell.CONTEXT: 4 if width < 56 else 7,
         Cell.FULLNESS: 10 if width >= 130 else None,

@@ -13,7 +13,7 @@ from pitboard.usage import fixed_start
 _INGEST_SECONDS = 600
 
 
-class Figures:
+class PushedFigures:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
         self._home, self._provider, self._plugin = home, provider, plugin
         self.warm_until = 0.0

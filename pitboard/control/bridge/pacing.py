@@ -7,7 +7,7 @@ from pitboard.control import processes
 from pitboard.control.pacing import steps
 from pitboard.control.plugin.messages import Do, Order, Request
 from pitboard.parsers.base import Json
-from pitboard.providers.holding import HoldPoint, Step
+from pitboard.providers.holding import HoldPoint, Pending
 from pitboard.providers.plugin import Plugin
 from pitboard.support.home import Home
 
@@ -36,7 +36,7 @@ class PluginHolds:
         first = min(self._waiting.values(), key=lambda each: each.thread, default=None)
         return first.words if first else ""
 
-    def before(self, request: Request, step: Step, thread: str, tool: str = "") -> Order:
+    def before(self, request: Request, step: Pending, thread: str, tool: str = "") -> Order:
         key, process = f"{step} {thread} {tool}", processes.load(self._home, self._plugin.pid)
         if not request.again:
             self._end(key)

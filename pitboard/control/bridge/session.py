@@ -4,7 +4,7 @@ import os
 import time
 
 from pitboard.control import processes
-from pitboard.control.bridge.figures import Figures
+from pitboard.control.bridge.figures import PushedFigures
 from pitboard.control.bridge.pacing import PluginHolds
 from pitboard.control.bridge.routing import Router
 from pitboard.control.pacing import steps
@@ -13,7 +13,7 @@ from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger import guard_events
 from pitboard.parsers.base import Json, string
-from pitboard.providers.holding import Step
+from pitboard.providers.holding import Pending
 from pitboard.providers.plugin import Audience, Author, Plugin
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -22,7 +22,7 @@ from pitboard.support.home import Home
 class Bridge:
     def __init__(self, home: Home, provider: str, plugin: Plugin, audience: Audience) -> None:
         self._home, self._provider, self._plugin, self._audience = home, provider, plugin, audience
-        self._figures, self._router = Figures(home, provider, plugin), Router(home, plugin)
+        self._figures, self._router = PushedFigures(home, provider, plugin), Router(home, plugin)
         self.holds = PluginHolds(home, provider, plugin)
         self._routed_session = ""  # whose present conversation has had its route chosen
         self._offer: cold_return.ColdOffer | None = None
@@ -41,7 +41,7 @@ class Bridge:
         elif request.kind is RequestKind.ANSWERED:
             self.holds.answered(request.session, payload)
         elif request.tool:
-            step = Step.LAUNCH if request.kind is RequestKind.LAUNCH else Step.TOOL
+            step = Pending.LAUNCH if request.kind is RequestKind.LAUNCH else Pending.TOOL
             order = self.holds.before(request, step, *request.tool)
         elif request.kind is RequestKind.END:
             self.holds.turn_ended()
@@ -81,11 +81,11 @@ class Bridge:
         if not request.step:
             return Order()
         if request.step.thread:
-            return self.holds.before(request, Step.CALL, request.step.thread)
+            return self.holds.before(request, Pending.CALL, request.step.thread)
         if (order := self._rotate(request)).do is not Do.GO:
             self.holds.turn_ended()
             return order
-        if (held := self.holds.before(request, Step.CALL, "")).do is not Do.GO:
+        if (held := self.holds.before(request, Pending.CALL, "")).do is not Do.GO:
             return held._replace(notice=order.notice)
         if not order.notice and (order := self._rotate(request)).do is not Do.GO:  # pacing may have begun one
             return order

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from pitboard.control.pacing.shares import LAST_STRETCH_SECONDS, AccountUse, ceiling, share_of
-from pitboard.providers.holding import Step
+from pitboard.providers.holding import Pending
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
 
@@ -47,7 +47,7 @@ class Caller(NamedTuple):
     """A thread that is about to take a step."""
 
     session: str
-    step: Step
+    step: Pending
     asked_at: float
     in_subagent: bool = False
     cache: WarmCache = WarmCache()
@@ -74,7 +74,7 @@ def decide(account: AccountUse, caller: Caller, plan: Plan, now: float) -> Wait 
 def rotates_first(wait: Wait, caller: Caller) -> bool:
     """Whether a rotation that pays should take the place of this wait: cheaper comes before slower."""
     by_rule = wait.reason not in (HoldReason.HAND, HoldReason.QUEUE)
-    return by_rule and caller.step is Step.CALL and not caller.in_subagent
+    return by_rule and caller.step is Pending.CALL and not caller.in_subagent
 
 
 def after_waiting(account: AccountUse, caller: Caller, wait: Wait, now: float) -> AccountUse:
@@ -91,7 +91,7 @@ def after_waiting(account: AccountUse, caller: Caller, wait: Wait, now: float) -
 def after_passing(account: AccountUse, caller: Caller, now: float) -> AccountUse:
     """Tells the others of a rebuild that is under way: it can take a tenth of a window before any meter shows it."""
     own, rebuild = account.spenders.get(caller.session), caller.cache.usd_to_rebuild(now)
-    if not own or not rebuild or caller.step is not Step.CALL:
+    if not own or not rebuild or caller.step is not Pending.CALL:
         return account
     # Counted now: the meter shows it long before the agent's next step does, and a dollar would seem to weigh more.
     own = own._replace(rebuild_at=now, rebuild_usd=rebuild, foreseen_usd=own.foreseen_usd + rebuild)
@@ -113,7 +113,7 @@ def _for_reset(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
 
 
 def _for_share(account: AccountUse, caller: Caller, plan: Plan, now: float) -> Wait | None:
-    if caller.step is Step.TOOL:
+    if caller.step is Pending.TOOL:
         return None
     share = share_of(account, caller.session, plan, caller.asked_at, now)
     # A cold cache loses nothing by waiting, so its rebuild is paid for first.
@@ -125,14 +125,14 @@ def _for_share(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
     if not debt:
         return None
     paid_at = now + debt / rate if rate else inf
-    if caller.in_subagent and caller.step is Step.CALL:
+    if caller.in_subagent and caller.step is Pending.CALL:
         paid_at -= _SUBAGENT_CREDIT_SECONDS
     # One call keeps the cache warm and does work too, where a longer hold would pay to build it again.
     warm_until = caller.cache.kept_until(caller.asked_at, _CACHE_MARGIN)
     if warm_until < share.window.resets_at:
         # The window may fill at any moment, so that call is made as soon as it carries the cache past the reset.
         warm_until = min(warm_until, share.window.resets_at - caller.cache.lifetime + _CACHE_MARGIN)
-    if caller.in_subagent or caller.step is Step.LAUNCH:  # the main thread's next call comes only after the subagent
+    if caller.in_subagent or caller.step is Pending.LAUNCH:  # the main thread's next call comes only after the subagent
         warm_until = min(warm_until, caller.main_cache.kept_until(caller.asked_at, caller.main_cache.lifetime / 3))
     until = min(paid_at, warm_until, inf if rebuild else caller.asked_at + _LONGEST_PACE_HOLD, share.window.resets_at)
     if until <= max(now, caller.asked_at + _SHORTEST_HOLD):

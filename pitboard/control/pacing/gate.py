@@ -10,7 +10,7 @@ from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache
 from pitboard.control.pacing.priorities import priority_of
 from pitboard.control.pacing.records import Hold, SessionUse
 from pitboard.control.pacing.shares import Spender
-from pitboard.providers.holding import HoldPoint, Step
+from pitboard.providers.holding import HoldPoint, Pending
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background, config
@@ -149,7 +149,7 @@ class Gate:
         with records.lock(self._home):
             use, now, thread = records.session_use(self._home, self._process.session), time.time(), self._point.thread
             passed = (*use.passed[-_REMEMBERED_STEPS:], self._point.id)
-            if self._point.step is Step.CALL:
+            if self._point.step is Pending.CALL:
                 cache = use.caches.get(thread, WarmCache())._replace(called_at=now)
                 use = use._replace(typed_calls=max(0, use.typed_calls - 1), caches=use.caches | {thread: cache})
             records.SESSIONS.save(self._home, self._process.session, use._replace(passed=passed))

@@ -25,11 +25,11 @@ from pitboard.network.hosts.messages import (
     BoardNews,
     CallsNews,
     Frame,
+    HostRequest,
     Known,
     OpenScreen,
     Ping,
     ReadingsNews,
-    Request,
     Settled,
     ToHost,
     Watch,
@@ -106,7 +106,7 @@ class Connection:
     async def ask(self, operation: str, arguments: list[Any], patience: float) -> Answer:
         number = self._next_number()
         answer = self._answers[number] = asyncio.Future[Answer]()
-        self.send(Request(number, operation, arguments))
+        self.send(HostRequest(number, operation, arguments))
         try:
             return await asyncio.wait_for(answer, patience)
         except TimeoutError:

@@ -50,7 +50,7 @@ class Known(Struct, tag=True):
     marks: dict[str, str]
 
 
-class Request(Struct, tag=True):
+class HostRequest(Struct, tag=True):
     number: int
     operation: str
     arguments: list[Any]
@@ -148,7 +148,7 @@ class Answer(Struct, tag=True):
     refusal: str = ""
 
 
-ToHost = Watch | Known | Request | OpenScreen | ScreenInput | Ping
+ToHost = Watch | Known | HostRequest | OpenScreen | ScreenInput | Ping
 FromHost = BoardNews | CallsNews | ReadingsNews | AlertsNews | Frame | Settled | Answer | Ping
 _FROM_HOST = msgspec.json.Decoder(FromHost, strict=False)  # SQLite gives 0 and 1 for booleans
 

@@ -13,7 +13,7 @@ import msgspec
 
 from pitboard.board.model import AgentView
 from pitboard.ledger.workspace import Workspace
-from pitboard.network.hosts.messages import Answer, Request, bounded
+from pitboard.network.hosts.messages import Answer, HostRequest, bounded
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -41,7 +41,7 @@ def sent(arguments: Sequence[object]) -> list[Any]:
     ]
 
 
-def perform(request: Request, workspace: Workspace, agent: Callable[[str], AgentView]) -> object:
+def perform(request: HostRequest, workspace: Workspace, agent: Callable[[str], AgentView]) -> object:
     module, _, name = request.operation.partition(":")
     operation = getattr(import_module(module), name, None) if module in _MODULES and name[:1] != "_" else None
     if not operation or getattr(operation, "__module__", "") != module:

@@ -24,10 +24,10 @@ from pitboard.network.hosts.messages import (
     Frame,
     FromHost,
     Gesture,
+    HostRequest,
     Known,
     OpenScreen,
     Ping,
-    Request,
     ScreenInput,
     Settled,
     ToHost,
@@ -96,7 +96,7 @@ class RemoteEnd:
                     self._feed = Feed(self._workspace, self._follow, message.ended)
                     self._feed.start()
                 self._feed.seek(message.sought, message.ended)
-            case Request():
+            case HostRequest():
                 self._apart(lambda: self._answer(message))
             case OpenScreen():
                 self._open_screen(message)
@@ -190,7 +190,7 @@ class RemoteEnd:
             return found
         raise PitboardError("That conversation has just ended or been rotated.")
 
-    def _answer(self, request: Request) -> None:
+    def _answer(self, request: HostRequest) -> None:
         try:
             with self._current.in_another_thread() as workspace:
                 result = operations.perform(request, workspace, self._agent)

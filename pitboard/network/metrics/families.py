@@ -40,7 +40,7 @@ class Family(NamedTuple):
         return self.name.endswith("_total")
 
 
-class Figures:
+class MetricSource:
     """Reads the logs anew each time that it is asked, from any thread."""
 
     def __init__(self, workspace: Workspace, most_projects: int) -> None:

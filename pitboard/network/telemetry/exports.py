@@ -15,7 +15,7 @@ JSON, PROTOBUF = "application/json", "application/x-protobuf"
 NEEDS_EXTRA = "needs an extra: pip install 'pitboard[otel]'"
 
 
-class Refusal(Exception):
+class RefusedExport(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -23,18 +23,18 @@ class Refusal(Exception):
 
 def check_size(size: int) -> None:
     if size > LARGEST_BODY:
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The body is over {LARGEST_BODY >> 20} MiB.")
+        raise RefusedExport(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The body is over {LARGEST_BODY >> 20} MiB.")
 
 
 def decompress(body: bytes, encoding: str) -> bytes:
     if encoding in ("", "identity"):
         return body
     if encoding != "gzip":
-        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "The only compression taken is gzip.")
+        raise RefusedExport(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "The only compression taken is gzip.")
     try:
         whole = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_BODY + 1)
     except (OSError, EOFError, zlib.error):
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not gzip, or is cut short.") from None
+        raise RefusedExport(HTTPStatus.BAD_REQUEST, "The body is not gzip, or is cut short.") from None
     check_size(len(whole))
     return whole
 
@@ -43,7 +43,7 @@ def from_json(body: bytes) -> Json:
     try:
         return load(body)
     except MALFORMED:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not a JSON object.") from None
+        raise RefusedExport(HTTPStatus.BAD_REQUEST, "The body is not a JSON object.") from None
 
 
 def from_protobuf(body: bytes) -> Json:
@@ -52,11 +52,11 @@ def from_protobuf(body: bytes) -> Json:
         from google.protobuf.message import DecodeError
         from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
     except ImportError:
-        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Protobuf {NEEDS_EXTRA}. Or send http/json.") from None
+        raise RefusedExport(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Protobuf {NEEDS_EXTRA}. Or send http/json.") from None
     try:
         return MessageToDict(ExportLogsServiceRequest.FromString(body))
     except DecodeError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The body is not an OTLP logs export.") from None
+        raise RefusedExport(HTTPStatus.BAD_REQUEST, "The body is not an OTLP logs export.") from None
 
 
 def acceptance(kind: str, rejected: int) -> bytes:
@@ -73,7 +73,7 @@ def acceptance(kind: str, rejected: int) -> bytes:
     return ParseDict(answer, ExportLogsServiceResponse()).SerializeToString()
 
 
-def refusal_status(kind: str, refusal: Refusal) -> bytes:
+def refusal_status(kind: str, refusal: RefusedExport) -> bytes:
     """A google.rpc.Status with its message, field 2. Built here, since one refusal is that protobuf is missing."""
     if kind == JSON:
         return orjson.dumps({"message": str(refusal)})

@@ -7,7 +7,14 @@ from http import HTTPStatus
 
 import grpc
 
-from pitboard.network.telemetry.exports import LARGEST_BODY, LOOPBACK, PROTOBUF, Refusal, acceptance, from_protobuf
+from pitboard.network.telemetry.exports import (
+    LARGEST_BODY,
+    LOOPBACK,
+    PROTOBUF,
+    RefusedExport,
+    acceptance,
+    from_protobuf,
+)
 from pitboard.parsers.base import Json
 
 _SERVICE = "opentelemetry.proto.collector.{}.v1.{}Service"
@@ -18,7 +25,7 @@ class GrpcListener:
         def logs(body: bytes, context: grpc.ServicerContext) -> bytes:
             try:
                 return acceptance(PROTOBUF, take(from_protobuf(body)))
-            except Refusal as refusal:
+            except RefusedExport as refusal:
                 complain(f"refused an export: {refusal}")
                 retry = refusal.status == HTTPStatus.SERVICE_UNAVAILABLE
                 context.abort(grpc.StatusCode.UNAVAILABLE if retry else grpc.StatusCode.INVALID_ARGUMENT, str(refusal))

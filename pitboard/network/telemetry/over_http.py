@@ -12,7 +12,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from pitboard.network.telemetry import exports
-from pitboard.network.telemetry.exports import JSON, LOOPBACK, PROTOBUF, Refusal, check_size
+from pitboard.network.telemetry.exports import JSON, LOOPBACK, PROTOBUF, RefusedExport, check_size
 from pitboard.parsers.base import Json
 
 _DECODERS = {JSON: exports.from_json, PROTOBUF: exports.from_protobuf}
@@ -63,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._check_sender()
             rejected = self._export()
-        except Refusal as refusal:
+        except RefusedExport as refusal:
             self.server.complain(f"refused an export: {refusal}")
             self._answer(refusal.status, kind, exports.refusal_status(kind, refusal))
             self._let_sender_finish()
@@ -83,15 +83,15 @@ class _Handler(BaseHTTPRequestHandler):
         """A browser names the page's origin; a page that has pointed its own name at loopback shows in Host."""
         local = re.fullmatch(r"(localhost|127\.0\.0\.1)(:\d+)?", self.headers.get("Host", "").lower())
         if not local or "Origin" in self.headers or "Sec-Fetch-Site" in self.headers:
-            raise Refusal(HTTPStatus.FORBIDDEN, f"Only programs on this machine may send, to {LOOPBACK}.")
+            raise RefusedExport(HTTPStatus.FORBIDDEN, f"Only programs on this machine may send, to {LOOPBACK}.")
 
     def _export(self) -> int:
         """Gives the number of events that were rejected."""
         kind = self.headers.get_content_type()
         if self.path != _LOGS and self.path not in _DISCARDED:
-            raise Refusal(HTTPStatus.NOT_FOUND, f"Send log events to {_LOGS}.")
+            raise RefusedExport(HTTPStatus.NOT_FOUND, f"Send log events to {_LOGS}.")
         if kind not in _DECODERS:
-            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send {JSON} or {PROTOBUF}.")
+            raise RefusedExport(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send {JSON} or {PROTOBUF}.")
         body = self._body()
         if self.path != _LOGS:
             return 0
@@ -116,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
             size = -1
         check_size(held + size)
         if size < 0 or len(data := self.rfile.read(size)) < size:
-            raise Refusal(HTTPStatus.BAD_REQUEST, "The body's length is missing or wrong.")
+            raise RefusedExport(HTTPStatus.BAD_REQUEST, "The body's length is missing or wrong.")
         return data
 
     def _answer(self, status: HTTPStatus, kind: str, body: bytes) -> None:

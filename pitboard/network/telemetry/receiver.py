@@ -9,7 +9,7 @@ from typing import Protocol
 
 from pitboard.ledger import writing
 from pitboard.ledger.database import explained, open_ledger, transaction
-from pitboard.network.telemetry.exports import LOOPBACK, NEEDS_EXTRA, Refusal
+from pitboard.network.telemetry.exports import LOOPBACK, NEEDS_EXTRA, RefusedExport
 from pitboard.network.telemetry.over_http import HttpListener
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Events
@@ -87,7 +87,7 @@ class Receiver:
                 with closing(open_ledger(self._home.ledger)) as ledger, transaction(ledger):
                     writing.write(ledger, rows)
         except (PitboardError, OSError) as error:
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None  # the exporter sends it again
+            raise RefusedExport(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None  # the exporter sends it again
         if self._on_change:
             self._on_change()
 

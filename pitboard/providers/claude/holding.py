@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pitboard.parsers.base import Json, Malformed, load, moment, string
-from pitboard.providers.holding import HoldPoint, Step
+from pitboard.providers.holding import HoldPoint, Pending
 
 _STALL_VARIABLE, _USUAL_STALL_SECONDS = "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", 600
 _CONTINUATION = "Your claude.ai usage limit has reset."
@@ -18,17 +18,17 @@ def point(payload: Json, environment: Mapping[str, str]) -> HoldPoint | None:
     """A subagent is aborted as stalled if it waits long before a call, but not while one of its tools is under way."""
     event, thread, tool = payload["hook_event_name"], string(payload.get("agent_id")), payload.get("tool_name")
     if event == "PreToolUse" and tool in ("Agent", "Workflow"):
-        return HoldPoint(Step.LAUNCH, thread)
+        return HoldPoint(Pending.LAUNCH, thread)
     if event in ("PreToolUse", "PostToolUse", "PostToolUseFailure"):
-        return HoldPoint(Step.TOOL, thread) if thread else None
+        return HoldPoint(Pending.TOOL, thread) if thread else None
     if event not in ("UserPromptSubmit", "PostToolBatch"):
         return None
-    return within_stall_timeout(HoldPoint(Step.CALL, thread), environment)
+    return within_stall_timeout(HoldPoint(Pending.CALL, thread), environment)
 
 
 def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> HoldPoint:
     """Before a call, a subagent waits for half of the time after which it counts as stalled."""
-    if point.step is not Step.CALL or not point.thread:
+    if point.step is not Pending.CALL or not point.thread:
         return point
     chosen = environment.get(_STALL_VARIABLE, "")
     seconds = int(chosen) / 1000 if chosen.isdecimal() and int(chosen) else _USUAL_STALL_SECONDS

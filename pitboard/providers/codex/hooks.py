@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.codex.turns import last_turn
 from pitboard.providers.codex import host, threads
-from pitboard.providers.codex.threads import Dialog, Member, Thread
-from pitboard.providers.holding import HoldPoint, Step
+from pitboard.providers.codex.threads import Dialog, Member, ThreadRecord
+from pitboard.providers.holding import HoldPoint, Pending
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
@@ -61,7 +61,7 @@ class CodexHooks(Hooks):
         if name == "PostModelRequest" and (subagent or not (failure := _failure(payload, transcript))):
             return None
         kind = _kind(payload)
-        thread = _noted(threads.load(session) or Thread(session, root), kind, member, payload)
+        thread = _noted(threads.load(session) or ThreadRecord(session, root), kind, member, payload)
         dialog = _dialog(payload, member)
         waits, words = (dialog.reason, dialog.words) if dialog else failure or (None, "")
         if kind is HookKind.TURN_END and thread.question:
@@ -88,7 +88,7 @@ class CodexHooks(Hooks):
 
     def hold_point(self, event: HookEvent) -> HoldPoint | None:
         """Nothing in Codex times out while this hook waits, in a thread or in a subagent."""
-        return HoldPoint(Step.CALL, event.subagent) if event.kind is HookKind.BEFORE_CALL else None
+        return HoldPoint(Pending.CALL, event.subagent) if event.kind is HookKind.BEFORE_CALL else None
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
         """Codex refuses an answer with any key that the event does not take."""
@@ -127,7 +127,7 @@ def _kind(payload: Json) -> HookKind:
     return kind
 
 
-def _process(thread: Thread) -> AgentProcess:
+def _process(thread: ThreadRecord) -> AgentProcess:
     return AgentProcess(
         provider="codex",
         pid=thread.host.pid,
@@ -175,7 +175,7 @@ def _dialog(payload: Json, member: Member) -> Dialog | None:
     return None
 
 
-def _noted(known: Thread, kind: HookKind, member: Member, payload: Json) -> Thread:
+def _noted(known: ThreadRecord, kind: HookKind, member: Member, payload: Json) -> ThreadRecord:
     """The thread after this event. Whatever takes time is found out before the registry is locked."""
     facts: Json = {}
     if member.id == known.id:
@@ -191,13 +191,13 @@ def _noted(known: Thread, kind: HookKind, member: Member, payload: Json) -> Thre
 
             facts["client"] = debug_log.client_of(known.root, known.id)
 
-    def change(thread: Thread) -> Thread:
+    def change(thread: ThreadRecord) -> ThreadRecord:
         return _after(thread._replace(**facts), kind, member, payload)
 
     return threads.update(known, change) if change(known) != known else known
 
 
-def _whereabouts(thread: Thread) -> Json:
+def _whereabouts(thread: ThreadRecord) -> Json:
     """A thread can be resumed in another process and another terminal, so each turn looks again."""
     from pitboard.providers.codex import panes
 
@@ -209,7 +209,7 @@ def _whereabouts(thread: Thread) -> Json:
     return facts if process == thread.host and not thread.ended else facts | {"client": ""}
 
 
-def _after(thread: Thread, kind: HookKind, member: Member, payload: Json) -> Thread:
+def _after(thread: ThreadRecord, kind: HookKind, member: Member, payload: Json) -> ThreadRecord:
     if member.id != thread.id and member not in thread.subagents:
         thread = thread._replace(subagents=(*thread.subagents, member))
     elif member.id == thread.id and kind is HookKind.TURN_END:

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from pitboard.providers.codex import host, threads
-from pitboard.providers.codex.threads import Thread
+from pitboard.providers.codex.threads import ThreadRecord
 from pitboard.providers.hooks import AgentProcess, BackgroundWork, HookEvent, StartCause
 from pitboard.providers.live import WAKE_PROMPT, GaveUp, Keyboard, LiveAgents
 from pitboard.support.errors import PitboardError
@@ -69,12 +69,12 @@ class LiveCodex(LiveAgents):
 
     def note_successor(self, old: str, new: str) -> None:
         if known := threads.load(old):
-            fresh = Thread(new, known.root, "", known.cwd, known.host, True, known.terminal, known.terminal_pid)
+            fresh = ThreadRecord(new, known.root, "", known.cwd, known.host, True, known.terminal, known.terminal_pid)
             threads.update(fresh, lambda found: found)
             threads.update(known, lambda found: found._replace(successor=new))
 
 
-def _type(thread: Thread, words: str) -> None:
+def _type(thread: ThreadRecord, words: str) -> None:
     """Where that is not safe the user is at its keyboard, and their own prompt will start the turn."""
     from pitboard.providers.codex.keyboard import CodexKeyboard
 

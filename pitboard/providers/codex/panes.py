@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 
 from pitboard.providers.codex import host
-from pitboard.providers.codex.threads import Thread
+from pitboard.providers.codex.threads import ThreadRecord
 from pitboard.support.errors import PitboardError
 from pitboard.terminals.address import TerminalAddress
 from pitboard.terminals.base import Terminal
@@ -31,7 +31,7 @@ def title_of(terminal: Terminal | None) -> str:
     return ""
 
 
-def find(thread: Thread) -> tuple[TerminalAddress, int]:
+def find(thread: ThreadRecord) -> tuple[TerminalAddress, int]:
     """The terminal that shows it now, and the pid of the Codex in that. Neither, if none is proven."""
     if thread.terminal_pid and shows(title_of(thread.terminal.open(thread.terminal_pid)), thread.id):
         return thread.terminal, thread.terminal_pid

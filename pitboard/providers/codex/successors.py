@@ -7,13 +7,13 @@ from glob import escape, glob
 from pitboard.parsers.codex import debug_log
 from pitboard.parsers.codex.thread_files import starts_empty
 from pitboard.providers.codex import panes, threads
-from pitboard.providers.codex.threads import Thread
+from pitboard.providers.codex.threads import ThreadRecord
 from pitboard.support.files import names_in
 
 _LOG_LAG_SECONDS = 20  # it is written every ten, and later on a busy machine
 
 
-def of(old: Thread, since: float) -> str:
+def of(old: ThreadRecord, since: float) -> str:
     """A thread that began empty after `since` in the same terminal, or ""."""
     if old.successor:
         return old.successor
@@ -32,7 +32,7 @@ def of(old: Thread, since: float) -> str:
     return ""
 
 
-def follows(old: Thread, new: Thread, since: float, was_cleared: bool) -> bool:
+def follows(old: ThreadRecord, new: ThreadRecord, since: float, was_cleared: bool) -> bool:
     """For the new thread's first hook, which has one chance to tell."""
     if new.host != old.host or _born(new.id) < since:
         return False
@@ -45,12 +45,12 @@ def follows(old: Thread, new: Thread, since: float, was_cleared: bool) -> bool:
     return of(old, since) == new.id
 
 
-def _client(thread: Thread) -> str:
+def _client(thread: ThreadRecord) -> str:
     """The log keeps only a thread's latest lines."""
     return debug_log.client_of(thread.root, thread.id) or thread.client
 
 
-def _awaited_client(thread: Thread) -> str:
+def _awaited_client(thread: ThreadRecord) -> str:
     """The log may not yet tell of a young thread."""
     while not (client := debug_log.client_of(thread.root, thread.id)):
         if not debug_log.files(thread.root) or not 0 <= time.time() - _born(thread.id) < _LOG_LAG_SECONDS:

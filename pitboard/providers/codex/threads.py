@@ -33,7 +33,7 @@ class Dialog(NamedTuple):
     at: float
 
 
-class Thread(NamedTuple):
+class ThreadRecord(NamedTuple):
     id: str
     root: str
     transcript: str = ""
@@ -59,18 +59,18 @@ class Thread(NamedTuple):
         return commands(self.host.pid, self.id)
 
 
-_FILES = StateFiles("codex-threads", Thread)
+_FILES = StateFiles("codex-threads", ThreadRecord)
 
 
-def load(thread: str) -> Thread | None:
+def load(thread: str) -> ThreadRecord | None:
     return _FILES.load(Home.find(), thread)
 
 
-def every(root: str) -> Iterator[Thread]:
+def every(root: str) -> Iterator[ThreadRecord]:
     return (thread for thread in _FILES.every(Home.find()) if thread.root == root)
 
 
-def update(known: Thread, change: Callable[[Thread], Thread]) -> Thread:
+def update(known: ThreadRecord, change: Callable[[ThreadRecord], ThreadRecord]) -> ThreadRecord:
     """Hooks of a thread and of its subagents run side by side, so the change is made on the latest record."""
     home = Home.find()
     with _FILES.lock(home):
@@ -89,14 +89,14 @@ def prune() -> None:
                 _FILES.remove(home, key)
 
 
-def is_loaded(thread: Thread) -> bool:
+def is_loaded(thread: ThreadRecord) -> bool:
     """The hook that tells of its end has a second to run, so the lock is asked too, where this version has locks."""
     locks = os.path.join(thread.root, LOCKS)
     is_locked = os.path.exists(os.path.join(locks, f"{thread.id}.lock")) or not os.path.isdir(locks)
     return not thread.ended and is_locked and thread.host.is_running()
 
 
-def session_of(thread: Thread) -> RunningSession:
+def session_of(thread: ThreadRecord) -> RunningSession:
     """One that is over has no process."""
     gone = RunningSession(thread.id, ProcessId(0), RunState.UNKNOWN, cwd=thread.cwd)
     if thread.successor or not is_loaded(thread):
@@ -122,7 +122,7 @@ def session_of(thread: Thread) -> RunningSession:
     )
 
 
-def _is_open(thread: Thread, dialog: Dialog) -> bool:
+def _is_open(thread: ThreadRecord, dialog: Dialog) -> bool:
     """No hook tells of an approval, but the command that was approved starts."""
     if not last_turn(dialog.member.transcript).is_open:
         return False

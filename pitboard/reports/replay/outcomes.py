@@ -46,7 +46,7 @@ class ReplayTotal(NamedTuple):
         return {"cache_read": self.cache_read, "cost_usd": round(self.cost, 8)}
 
 
-class Outcome(NamedTuple):
+class PolicyOutcome(NamedTuple):
     policy: Policy
     total: ReplayTotal
     long: ReplayTotal  # the main threads of long sessions
@@ -61,8 +61,8 @@ class Replay(NamedTuple):
     actual_long: ReplayTotal
     long_sessions: int
     restart: int | None  # the median
-    outcomes: list[Outcome]
-    recommended: Outcome | None
+    outcomes: list[PolicyOutcome]
+    recommended: PolicyOutcome | None
     cost_if_heavy_rereading: float | None  # under the recommended policy
     by_hand: list[str]  # the tools in this history that cannot be rotated while they run
     rereading: Rereading | None  # if the user's own rotations show it
@@ -74,11 +74,11 @@ class Replay(NamedTuple):
     def config_lines(self) -> list[str]:
         return policies.config_lines(self.settings())
 
-    def of_kind(self, kind: PolicyKind) -> list[Outcome]:
+    def of_kind(self, kind: PolicyKind) -> list[PolicyOutcome]:
         return [outcome for outcome in self.outcomes if outcome.policy.kind is kind]
 
     @property
-    def rival(self) -> Outcome | None:
+    def rival(self) -> PolicyOutcome | None:
         """The auto-compaction that does best."""
         return min(self.of_kind(PolicyKind.COMPACTION), key=lambda each: each.total.cost, default=None)
 
@@ -166,7 +166,7 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
     tried = [*intervals, policies.own(config), *_best_settings(conversations, config, surprise)]
     outcomes = list(map(trial.of, tried))
 
-    def cheapest() -> Outcome:
+    def cheapest() -> PolicyOutcome:
         return min((each for each in outcomes if each.policy.can_be_applied), key=lambda each: each.total.cost)
 
     if any(each.cold_returns for each in conversations):
@@ -216,7 +216,7 @@ class Trial:
             pairs.append((half, Difference(0, read, sum(new.reading) - sum(old.reading), other)))
         return pairs
 
-    def of(self, policy: Policy) -> Outcome:
+    def of(self, policy: Policy) -> PolicyOutcome:
         if policy.halves_start:
             changes = [Difference(*map(add, alone, self._run(each, policy))) for each, alone in self._halved]
         else:
@@ -225,7 +225,7 @@ class Trial:
                 self._best = [min(pair, key=attrgetter("cost")) for pair in zip(self._best, changes, strict=True)]
         return self._outcome(policy, changes)
 
-    def foresight(self) -> Outcome:
+    def foresight(self) -> PolicyOutcome:
         """Its plan is made with simpler prices than it is then charged, so it may also pick any other policy's."""
         self.of(policies.FORESIGHT)
         return self._outcome(policies.FORESIGHT, self._best)
@@ -233,10 +233,10 @@ class Trial:
     def _run(self, conversation: Conversation, policy: Policy) -> Difference:
         return simulate(conversation, policy, self._config, self._surprise)
 
-    def _outcome(self, policy: Policy, changes: list[Difference]) -> Outcome:
+    def _outcome(self, policy: Policy, changes: list[Difference]) -> PolicyOutcome:
         of_long = [change for each, change in zip(self._conversations, changes, strict=True) if each.length >= LONG]
         rotations, dearer = sum(change.rotations for change in changes), sum(change.cost > 0 for change in changes)
-        return Outcome(policy, self.actual.after(changes), self.actual_long.after(of_long), rotations, dearer)
+        return PolicyOutcome(policy, self.actual.after(changes), self.actual_long.after(of_long), rotations, dearer)
 
 
 def _best_settings(conversations: list[Conversation], config: Config, surprise: int) -> list[Policy]:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from pitboard.reports.coverage import NOTHING
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
-from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, Outcome, Replay
+from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, PolicyOutcome, Replay
 from pitboard.reports.replay.policies import OWN_BUDGETS, PolicyKind
 from pitboard.support.text import count, dollars, tokens
 
@@ -44,7 +44,7 @@ def replay_page(found: Replay, how_to_apply: str = "`pitboard replay --apply` ma
     return Group(*parts, *([note("\n" + "\n".join(covered.notes()))] if covered.notes() else []))
 
 
-def _row(found: Replay, outcome: Outcome) -> list[Cell]:
+def _row(found: Replay, outcome: PolicyOutcome) -> list[Cell]:
     actual, total = found.actual, outcome.total
     cells = (
         *(outcome.policy.name, f"{outcome.rotations:,}"),
