@@ -17,6 +17,7 @@ from tests.rig.mock_api import bash, say
 
 pytestmark = pytest.mark.usefixtures("tmux")
 DISTURBANCES = ("draft", "prompt", "dialog", "esc", "kill bridge", "kill worker")
+CONTEXT = 30_000  # the mock's own grows with every call, and would fill the window in a long soak
 
 
 def blocks(request, only_new=False):
@@ -41,9 +42,9 @@ class Soak:
         if ASK in request.news:
             return say(HANDOFF, delay=self.delays.uniform(0, 1.2))
         if self.steps:
-            return say(self.steps.pop(0), delay=self.delays.uniform(0.1, 0.5))
+            return say(self.steps.pop(0), delay=self.delays.uniform(0.1, 0.5), cache_read=CONTEXT)
         self.finished.add(self.task)
-        return say("Finished.")
+        return say("Finished.", cache_read=CONTEXT)
 
     def session(self):
         return self.rig.registry()[0]["sessionId"]
