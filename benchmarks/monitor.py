@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from statistics import median, quantiles
 
 import psutil
@@ -62,11 +63,18 @@ class Terminal:
         self._child.close(force=True)
 
 
+def _start_time() -> dict[str, str]:
+    """As Claude Code's registry gives it on Linux."""
+    if sys.platform != "linux":
+        return {}
+    return {"procStart": Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]}
+
+
 def live_agent(bench: Bench, number: int) -> Transcript:
     log = Transcript(bench.live, cwd=f"/home/dev/p{number}")
     log.prompt(f"Task {number}", at=time.time())
     log.call(at=time.time())
-    log.register()
+    log.register(**_start_time())
     return log
 
 

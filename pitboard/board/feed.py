@@ -25,7 +25,7 @@ from pitboard.support.errors import PitboardError
 TICK = 2.0
 _QUIET_REFRESH = 10  # countdowns and dead processes make no events
 _BREATH = 0.02  # lets a burst of events collapse into one round
-_BUSY_CHANGES, _BUSY_SECONDS = 14, 2  # with logs changing this often, boards come only as fast as they can be read
+_BUSY_CHANGES, _BUSY_SECONDS = 24, 3  # with logs changing this often, boards come only as fast as they can be read
 _BUSY_BREATH = 0.5
 _RETRY = 5
 _WORTH_PROGRESS = 1 << 20  # bytes; on a busy machine even a few new lines can take several commits

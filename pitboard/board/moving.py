@@ -7,13 +7,10 @@ from shutil import which
 from typing import NamedTuple
 
 from pitboard.board.model import AgentView, Limit
-from pitboard.handoff import store
-from pitboard.handoff.extract import extract
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.terminals.address import TerminalAddress
-from pitboard.terminals.tmux import open_window
 from pitboard.usage.plan import PlanMeter
 
 
@@ -37,6 +34,10 @@ def destinations(agent: AgentView, spent: set[tuple[str, str]]) -> tuple[str, ..
 
 def move(workspace: Workspace, agent: AgentView, provider: str) -> Move:
     """Save a handoff, and resume it in a new window if the board is in tmux. The agent itself is left alone."""
+    from pitboard.handoff import store
+    from pitboard.handoff.extract import extract
+    from pitboard.terminals.tmux import open_window
+
     home = workspace.home
     path = store.saved_since(home, agent.id, agent.last_at) or store.save(home, extract(workspace.ledger, agent.id))
     arguments = "resume", "--agent", provider, path

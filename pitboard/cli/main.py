@@ -47,6 +47,8 @@ _OF_ANY_HOST = ("handoff", "hold", "release", "priority", "show")
 
 def run() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] in ([], ["monitor"]):
+        gc.disable()  # until it has made its imports: see tui/launch.py
     if arguments[:1] not in (["hook"], ["statusline"]) and arguments != _STATUS_BAR:
         sys.exit(main(arguments))
     # These run at every step of an agent. Collecting garbage and tearing down modules would be a fifth of their time.

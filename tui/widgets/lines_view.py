@@ -33,6 +33,7 @@ class LinesView(ScrollView, can_focus=False):
         self._draw = draw
         self._drawn_width = 0
         self._painted: dict[int, Line] = {}  # by row of the screen
+        self._strips: dict[int, tuple[object, Strip]] = {}  # likewise, each with what it was made from
 
     def on_resize(self, event: events.Resize) -> None:
         if self.scrollable_content_region.width != self._drawn_width:
@@ -57,14 +58,19 @@ class LinesView(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         row, y = y, y + self.scroll_offset.y
         self._painted[row] = self.lines[y] if y < len(self.lines) else []
-        line = Strip(self._painted[row])
-        if not self.screen.allow_select:
-            return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
-        if self.text_selection and (selected := self.text_selection.get_span(y)):
+        selected = self.text_selection.get_span(y) if self.text_selection else None
+        basis = self._painted[row], y, selected, self.size.width, self.rich_style
+        if row not in self._strips or self._strips[row][0] != basis:
+            self._strips[row] = basis, self._strip(Strip(self._painted[row]), y, selected)
+        return self._strips[row][1]
+
+    def _strip(self, line: Strip, y: int, selected: tuple[int, int] | None) -> Strip:
+        if selected:
             start, end = (cell_len(line.text[:index]) if index >= 0 else line.cell_length for index in selected)
             inside = Strip(Segment.apply_style(line.crop(start, end), post_style=_SELECTED))
             line = Strip.join([line.crop(0, start), inside, line.crop(end)])
-        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style).apply_offsets(0, y)
+        line = line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        return line.apply_offsets(0, y) if self.screen.allow_select else line
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         rows = []

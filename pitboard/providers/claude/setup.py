@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json
-from pitboard.providers.claude import checks, entries, settings, telemetry
+from pitboard.providers.claude import entries, settings, telemetry
 from pitboard.providers.claude.plugin import installing
 from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
@@ -62,6 +62,8 @@ class ClaudeSetup(Setup):
         return any(map(_is_for_telemetry, _added(home).values()))
 
     def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
+        from pitboard.providers.claude import checks
+
         yield checks.program()
         for root in self._roots:
             yield from checks.of_settings(home, config, settings.file_in(root))
