@@ -61,7 +61,9 @@ class Monitor(BoardApp):
         self._warned_of_loss = False
         self._announcer = Announcer(since=self.board.now)
         self._terminal_title = ""
-        self.ansi_theme_dark, self.ansi_theme_light = theme.ANSI_DARK, theme.ANSI_LIGHT
+        # Assigning these would have every style parsed once more.
+        self.set_reactive(Monitor.ansi_theme_dark, theme.ANSI_DARK)
+        self.set_reactive(Monitor.ansi_theme_light, theme.ANSI_LIGHT)
         for each in theme.THEMES:
             self.register_theme(each)
         self.theme = workspace.config.display.theme
@@ -70,7 +72,8 @@ class Monitor(BoardApp):
         return BoardScreen()
 
     def on_load(self) -> None:
-        self.board = self.feed.known()
+        self.feed.publish_known()
+        self.board = self._latest  # so that the first frame has it, and it is drawn only once
 
     def on_ready(self) -> None:
         self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame

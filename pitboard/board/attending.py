@@ -1,7 +1,6 @@
 """What a key does to an agent. None of it answers the agent."""
 
 from pitboard.alerts import attention
-from pitboard.board import request
 from pitboard.board.model import ENDED, AgentView
 from pitboard.control import processes
 from pitboard.support.errors import PitboardError
@@ -19,6 +18,8 @@ def snooze(home: Home, agent: AgentView, until: float) -> None:
 
 
 def cancel_rotation(home: Home, agent: AgentView) -> None:
+    from pitboard.board import request  # the monitor starts without the steps of a rotation
+
     request.cancel(home, agent.id)
 
 

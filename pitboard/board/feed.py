@@ -12,7 +12,7 @@ from pitboard.alerts import attention, outbox
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
-from pitboard.ledger import ingest, queries
+from pitboard.ledger import queries
 from pitboard.ledger.database import explained
 from pitboard.ledger.poller import Poller
 from pitboard.ledger.scan_process import ScanProcess
@@ -47,10 +47,9 @@ class Feed(threading.Thread):
         self._config_stamp = self._stamp()
         self._data_version = 0
 
-    def known(self) -> Board:
+    def publish_known(self) -> None:
         """The board as the ledger has it, before `start` and anything slow."""
         self._attempt("feed", self._begin)
-        return self._board
 
     def refresh(self, ended: int | None = None) -> None:
         """Ask for a new board, from any thread. `ended` changes how many ended sessions it lists."""
@@ -169,6 +168,8 @@ class Feed(threading.Thread):
         self._asked |= self._faults[what] != before
 
     def _take_in(self, paths: set[str]) -> None:
+        from pitboard.ledger import ingest  # not needed for the first frame
+
         workspace, ledger = self.workspace, self.workspace.ledger
         if self._scan and self._scan.finished:
             fault, self._scan = self._scan.fault, None

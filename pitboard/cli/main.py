@@ -96,7 +96,7 @@ def _has_hosts() -> bool:
 
 
 def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
-    """It lists every command, and knows the options of those wanted."""
+    """It knows the commands that are wanted. If none of them exists, it lists them all, without their options."""
     import argparse
     from importlib import import_module
 
@@ -108,7 +108,8 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
     )
     parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name in [name for name in COMMANDS if name in wanted] or COMMANDS:
+        summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in wanted and name not in _WITHOUT_OPTIONS:
             import_module(f"pitboard.cli.{name}").add_arguments(command)

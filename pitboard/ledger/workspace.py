@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from pitboard.ledger import ingest, queries, reused_ids, stoppage, sums
+from pitboard.ledger import queries, stoppage, sums
 from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.support import background
@@ -17,6 +17,9 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.files import is_locked, locked
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices
+
+if TYPE_CHECKING:  # the monitor draws its first frame before it reads any log
+    from pitboard.ledger.ingest import Job, Progress
 
 _SCAN_LOCK = "scan.lock"
 _MOST_SECONDS_WAITED = 600
@@ -70,8 +73,10 @@ class Workspace:
         """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
         return nullcontext() if self.detached else queries.one_view(self.ledger)
 
-    def refresh(self, progress: ingest.Progress | None = None, may_defer: bool = False) -> Self:
+    def refresh(self, progress: "Progress | None" = None, may_defer: bool = False) -> Self:
         """Read everything that is new. With `may_defer`, much reading again is left to the background."""
+        from pitboard.ledger import ingest, reused_ids
+
         reused = reused_ids.known(self.ledger)
         jobs = ingest.sweep(self.ledger, self.sources)
         if may_defer and not self.detached and ingest.is_long([job for job in jobs if job.can_wait]):
@@ -89,8 +94,8 @@ class Workspace:
             sums.update(self.ledger, self.prices)
         return self
 
-    def _scan(self, jobs: list[ingest.Job], progress: ingest.Progress | None) -> None:
-        from pitboard.ledger import parallel_scan
+    def _scan(self, jobs: "list[Job]", progress: "Progress | None") -> None:
+        from pitboard.ledger import ingest, parallel_scan
 
         with ExitStack() as stack:
             if not self.detached:
