@@ -1,6 +1,5 @@
 """Claude Code's tool calls: how one reads, and what it brought about."""
 
-import html
 import json
 import re
 from collections.abc import Iterator
@@ -88,7 +87,9 @@ class ToolEffects:
         if call and call.name in _SHELLS:
             yield call.command(_outcome(re.search(r"exit code (-?\d+)", tagged(text, "summary"))))
         else:
-            asked = telling_argument(call.arguments) if call else html.unescape(tagged(text, "summary"))
+            from html import unescape  # slow to import, and seldom needed
+
+            asked = telling_argument(call.arguments) if call else unescape(tagged(text, "summary"))
             yield Step(StepKind.REPORT, tagged(text, "result") if tagged(text, "status") == "completed" else "", asked)
 
     def ended(self, tool_id: str, output: str, failed: bool, details: Json) -> Iterator[Step]:

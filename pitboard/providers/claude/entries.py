@@ -22,9 +22,10 @@ HOLDING_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch")  # of EVENT
 _NOTICE_EVENTS = {"UserPromptSubmit": "", "PreToolUse": "Agent|Workflow", "PostToolBatch": ""}
 _LIMIT_EVENTS = {"StopFailure": "rate_limit"}
 _HOOK = re.compile(PITBOARD + rf" hook(?: --wake| {HOLD_FLAG}| {NOTICE_FLAG})?")
-_STATUS_LINE = re.compile(PITBOARD + r" statusline")
-_CHAINED = re.compile(r"\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)", re.DOTALL)
-_SEARCH_RULE = re.compile(rf"Bash\({PITBOARD} search --mine:\*\)")
+# Not compiled here, since only set-up and doctor use them.
+_STATUS_LINE = PITBOARD + r" statusline"
+_CHAINED = r"(?s)\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)"
+_SEARCH_RULE = rf"Bash\({PITBOARD} search --mine:\*\)"
 _GONE = "Pitboard has gone. Install it again and run pitboard setup, or delete its entries from settings.json."
 
 
@@ -77,7 +78,7 @@ def can_hold(settings: Json) -> bool:
 
 def has_status_line(settings: Json) -> bool:
     line = str(settings.get("statusLine", {}).get("command"))
-    return bool(_STATUS_LINE.fullmatch(line) or _CHAINED.fullmatch(line))
+    return bool(re.fullmatch(_STATUS_LINE, line) or re.fullmatch(_CHAINED, line))
 
 
 def shape_fault(settings: Any) -> str:
@@ -107,11 +108,11 @@ def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
         _drop_if_empty(settings["hooks"], event)
         _drop_if_empty(settings, "hooks")
     line = str(settings.get("statusLine", {}).get("command"))
-    if chained := _CHAINED.fullmatch(line):
+    if chained := re.fullmatch(_CHAINED, line):
         settings["statusLine"]["command"] = chained[1]
-    elif _STATUS_LINE.fullmatch(line):
+    elif re.fullmatch(_STATUS_LINE, line):
         del settings["statusLine"]
-    if ours := [rule for rule in _allowed(settings) or () if _SEARCH_RULE.fullmatch(str(rule))]:
+    if ours := [rule for rule in _allowed(settings) or () if re.fullmatch(_SEARCH_RULE, str(rule))]:
         settings["permissions"]["allow"] = [rule for rule in settings["permissions"]["allow"] if rule not in ours]
         _drop_if_empty(settings["permissions"], "allow")
         _drop_if_empty(settings, "permissions")

@@ -1,6 +1,5 @@
 """Claude Code's set-up: hooks, a status line and variables, in the settings of each of its home folders."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -41,6 +40,8 @@ class ClaudeSetup(Setup):
         return [_plan(home, config, request, root) for root in self._roots]
 
     def apply(self, home: Home, plan: SetupPlan) -> list[str]:
+        import hashlib  # the monitor asks about the set-up before its first frame
+
         done, path = super().apply(home, plan), settings.file_in(plan.root)
         _ADDED.save(home, hashlib.sha256(os.fsencode(path)).hexdigest()[:16], AddedVariables(path, plan.variables))
         return done
