@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.screen import Screen
 
 from pitboard.alerts import outbox
@@ -46,6 +47,8 @@ class Announce(Message):
 
 class Monitor(BoardApp):
     CSS_PATH = "pitboard.tcss"
+    ansi_theme_dark = Reactive(theme.ANSI_DARK, init=False)
+    ansi_theme_light = Reactive(theme.ANSI_LIGHT, init=False)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("t", "switch_theme", show=False, tooltip="Light or dark"),
         Binding("q,ctrl+c", "quit", "quit", show=False, key_display="q", tooltip="Quit; rotations go on"),
@@ -61,11 +64,11 @@ class Monitor(BoardApp):
         self._warned_of_loss = False
         self._announcer = Announcer(since=self.board.now)
         self._terminal_title = ""
-        # Assigning these would have every style parsed once more.
-        self.set_reactive(Monitor.ansi_theme_dark, theme.ANSI_DARK)
-        self.set_reactive(Monitor.ansi_theme_light, theme.ANSI_LIGHT)
         for each in theme.THEMES:
             self.register_theme(each)
+        # Changing the theme has every style parsed once more, so the usual one is put in place without a change.
+        self.set_reactive(Monitor.theme, "dark")
+        self.stylesheet.set_variables(self.get_css_variables())
         self.theme = workspace.config.display.theme
 
     def get_default_screen(self) -> MonitorScreen:
