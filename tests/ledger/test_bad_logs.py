@@ -30,7 +30,8 @@ BAD_LINES = {
     "negative count": spoiled(output_tokens=-5),
     "absurd count": spoiled(output_tokens=10**18),
     "text for a message": b'{"type":"assistant","message":"hello"}\n',
-    "deeply nested": b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n",
+    # The newest Pythons decode as deep as the stack allows, which is over 100,000 levels.
+    "deeply nested": b'{"a":' + b"[" * 2_000_000 + b"]" * 2_000_000 + b"}\n",
 }
 
 
