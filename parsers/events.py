@@ -11,10 +11,15 @@ from typing import Any, NamedTuple
 SIDE = "side:"
 HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
 COMPACTION_THREAD = SIDE + "compaction"
+TOTALS_THREAD = SIDE + "totals"  # of usage that is known only as a total
+STORED = "stored:"  # starts the id of a call that only its tool's database of calls has shown: see stored_calls.py
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
 FLEX = ":flex"  # ends the model of a call on OpenAI's slow tier, which is priced as a model of its own
 STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
 REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for, but whose stop reason is unknown
+
+
+_LIMIT_MODEL_MARK = "@"
 
 
 class ToolKind(StrEnum):
@@ -35,10 +40,27 @@ class TimelineKind(StrEnum):
     PROMPT = "prompt"  # a PromptKind; characters
     INTERRUPT = "interrupt"
     COMPACTION = "compaction"  # the trigger; tokens before it
-    LIMIT = "limit"  # the window's name; the reset time, or 0
+    LIMIT = "limit"  # a LimitScope's `detail`; the reset time, or 0
     HOOK_CONTEXT = "hook_context"  # the hook; characters added to the context
     SKILL_CONTEXT = "skill_context"  # the skill; characters added to the context
     GUARD = "guard"  # what a guard did, in words; tokens kept out
+
+
+class LimitScope(NamedTuple):
+    """What a limit concerns."""
+
+    window: str
+    model: str = ""  # a model's id, or a family such as "opus"; "" if it concerns the whole account
+
+    @property
+    def detail(self) -> str:
+        return f"{self.window}{_LIMIT_MODEL_MARK}{self.model}" if self.model else self.window
+
+    @classmethod
+    def of(cls, detail: str) -> "LimitScope":
+        """Read the detail of a LIMIT event."""
+        window, _, model = detail.partition(_LIMIT_MODEL_MARK)
+        return cls(window, model)
 
 
 class PromptKind(StrEnum):
@@ -93,6 +115,11 @@ class Call(NamedTuple):
     branch: str = ""  # of git
     searches: int = 0  # of the web, which have a fee of their own
     stated_usd: float = 0  # the tool's own figure for its cost, for a model that the price table lacks
+
+    @property
+    def is_uncounted(self) -> bool:
+        """Tell whether its input is unknown. No real call has none, unless a total has accounted for it."""
+        return bool(self.counts) and not self.context and self.stop != REPORTED
 
 
 class Tool(NamedTuple):
@@ -184,7 +211,7 @@ class Subagent(NamedTuple):
 
 
 class Total(NamedTuple):
-    """What one model used in one turn, by Claude Code's own count. It includes the turn's calls, seen or not."""
+    """What one model used in one turn or run, by its tool's own count. It includes the calls then, seen or not."""
 
     id: str  # of the result that reported it
     model: str

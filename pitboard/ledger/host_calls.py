@@ -28,7 +28,7 @@ class PricedCall(NamedTuple):
     cache_write: int
     estimated_calls: int
     unpriced_calls: int
-    unfinished_calls: int
+    unfinished_calls: int  # with no input of any kind, the call is uncounted
     dollars: float
 
 
@@ -50,6 +50,7 @@ class HostCost(NamedTuple):
 
 
 _COUNTS = PricedCall._fields[2:-1]
+_NO_INPUT = "theirs.input + theirs.cache_read + theirs.cache_write = 0"
 _OF_HOSTS = "IN (SELECT value FROM json_each(:hosts))"
 _OF_SESSION = "JOIN host_sessions {0}_session ON ({0}_session.host, {0}_session.id) = ({0}.host, {0}.session)"
 _COUNTED = f"""host_calls theirs {_OF_SESSION.format("theirs")}
@@ -77,6 +78,7 @@ def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0)
     for call in map(Call._make, rows):
         spend = Spend.of(call, prices)
         spend.tool_calls = tools.pop(call.id, 0)
+        spend.unfinished_calls = max(spend.unfinished_calls, spend.uncounted_calls)
         priced.append(PricedCall._make((call.id, call.at, *(getattr(spend, n) for n in _COUNTS), spend.cost.total)))
     if priced:  # not every log says which call used a tool
         priced[-1] = priced[-1]._replace(tool_calls=priced[-1].tool_calls + sum(tools.values()))
@@ -108,12 +110,18 @@ def _parameters(hosts: Collection[str], scope: Scope) -> dict[str, object]:
     return times | {"hosts": listed(hosts), "own": listed(own_roots()), "provider": scope.provider}
 
 
-def _spend(figures: Sequence[float]) -> Spend:
+def _spend(figures: Sequence[float], uncounted_calls: int) -> Spend:
     *counts, dollars = figures
-    spend = Spend(cost=Cost(dollars))  # only the sum is known
+    spend = Spend(cost=Cost(dollars), uncounted_calls=uncounted_calls)  # only the sum of the cost is known
     for name, count in zip(_COUNTS, counts, strict=True):
         setattr(spend, name, count)
+    spend.unfinished_calls -= uncounted_calls
     return spend
+
+
+def _spend_of(call: PricedCall) -> Spend:
+    has_input = call.input + call.cache_read + call.cache_write > 0
+    return _spend(call[2:], 0 if has_input else call.unfinished_calls)
 
 
 class HostTotals(NamedTuple):
@@ -125,7 +133,9 @@ class HostTotals(NamedTuple):
 def totals(ledger: Ledger, prices: Prices, hosts: Collection[str], scope: Scope) -> HostTotals:
     parameters = _parameters(hosts, scope)
     sums = ", ".join(f"sum(theirs.{name})" for name in (*_COUNTS, "dollars"))
-    query = f"SELECT theirs.host, min(nullif(theirs.at, 0)), max(theirs.at), {sums} FROM {_COUNTED} GROUP BY 1"
+    uncounted = f"sum(theirs.unfinished_calls AND {_NO_INPUT})"
+    query = f"""SELECT theirs.host, min(nullif(theirs.at, 0)), max(theirs.at), {uncounted}, {sums}
+                FROM {_COUNTED} GROUP BY 1"""
     rows = ledger.execute(query, parameters).fetchall()
     copied = defaultdict(set)
     for session, call in ledger.execute(
@@ -133,13 +143,14 @@ def totals(ledger: Ledger, prices: Prices, hosts: Collection[str], scope: Scope)
     ):
         copied[session].add(call)
     copies = (
-        _spend(call[2:])
+        _spend_of(call)
         for session, ids in copied.items()
         for call in priced_calls(ledger, prices, session)
         if call.id in ids and scope.covers(call.at)
     )
     times = [at for row in rows for at in row[1:3] if at]
-    return HostTotals({row[0]: _spend(row[3:]) for row in rows}, Spend.sum(copies), times)
+    by_host = {host: _spend(figures, uncounted_calls) for host, _, _, uncounted_calls, *figures in rows}
+    return HostTotals(by_host, Spend.sum(copies), times)
 
 
 def costs(ledger: Ledger, hosts: Collection[str], scope: Scope) -> Iterator[HostCost]:

@@ -199,9 +199,9 @@ def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool =
     where, parameters = scope.where()
     rows += ledger.execute(f"SELECT {key}, {sums.OF_CALLS} FROM calls WHERE {where} GROUP BY 1, {alike}", parameters)
     totals: dict[Any, Spend] = defaultdict(Spend)
-    for group, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
+    for group, uncounted, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
         part = Spend(calls, packed_tools if tools else 0, *usage[:4])
-        part.unfinished_calls = unfinished
+        part.unfinished_calls, part.uncounted_calls = unfinished, uncounted
         part.charge(entries, prices.of(model), usage, stated)
         totals[group].add(part)
     if tools:

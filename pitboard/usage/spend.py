@@ -31,11 +31,13 @@ class Spend:
     estimated_calls: int = 0  # priced as their family
     unpriced_calls: int = 0
     unfinished_calls: int = 0  # never got their final usage, so output is a lower bound
+    uncounted_calls: int = 0  # their logs lack their counts, so tokens and cost are lower bounds
 
     @classmethod
     def of(cls, call: Call, prices: Prices) -> "Spend":
         spend = cls(call.counts, 0, call.input, call.output, call.cache_read, call.cache_write)
         spend.unfinished_calls = int(call.counts and not call.stop)
+        spend.uncounted_calls = int(call.is_uncounted)
         spend.charge(1, prices.of(call.model), _usage_of(call), call.stated_usd)
         return spend
 
@@ -63,6 +65,7 @@ class Spend:
         self.estimated_calls += other.estimated_calls
         self.unpriced_calls += other.unpriced_calls
         self.unfinished_calls += other.unfinished_calls
+        self.uncounted_calls += other.uncounted_calls
 
     @classmethod
     def sum(cls, parts: Iterable["Spend"]) -> "Spend":
@@ -76,17 +79,21 @@ class Spend:
         return self.input + self.output + self.cache_read + self.cache_write
 
     @property
+    def cost_is_partial(self) -> bool:
+        return bool(self.unpriced_calls or self.uncounted_calls)
+
+    @property
     def cost_usd(self) -> float | None:
-        return None if self.unpriced_calls and not self.cost.total else self.cost.total
+        return None if self.cost_is_partial and not self.cost.total else self.cost.total
 
     @property
     def cost_text(self) -> str:
-        """With ~ if part is estimated, and + if part is unpriced."""
-        more = "+" if self.unpriced_calls and self.cost.total else ""
+        """With ~ if part is estimated, and + if part is unpriced or uncounted."""
+        more = "+" if self.cost_is_partial and self.cost.total else ""
         return dollars(self.cost_usd, bool(self.estimated_calls)) + more
 
     def as_json(self) -> dict[str, Any]:
         counts = ("model_calls", "tool_calls", "input", "output", "cache_read", "cache_write")
-        caveats = ("estimated_calls", "unpriced_calls", "unfinished_calls")
+        caveats = ("estimated_calls", "unpriced_calls", "unfinished_calls", "uncounted_calls")
         cost = None if self.cost_usd is None else round(self.cost_usd, 8)
         return {k: getattr(self, k) for k in counts} | {"cost_usd": cost} | {k: getattr(self, k) for k in caveats}

@@ -118,7 +118,7 @@ def test_a_web_search_has_a_fee_once(transcript, totals, pitboard, details, fail
     fork = transcript()
     for record in records:
         fork.write(record | {"sessionId": fork.session})
-    assert (totals()["cost_usd"], totals()["model_calls"]) == (pytest.approx(dollars), 1)
+    assert (totals()["cost_usd"] or 0, totals()["model_calls"]) == (pytest.approx(dollars), 1)
     assert pitboard("why", "--since", "all", "--json")["totals"]["cost_usd"] == pytest.approx(dollars)
 
 
@@ -126,7 +126,7 @@ def test_a_search_of_files_has_no_fee(transcript, totals):
     log, agent = transcript(), use("Agent")
     log.call(agent, **NOTHING)
     log.result(agent, toolUseResult={"searchCount": 4, "toolStats": {"searchCount": 4}})
-    assert totals()["cost_usd"] == 0
+    assert not totals()["cost_usd"]
 
 
 def test_searches_within_a_call_count_once_for_all_its_lines(transcript, totals):

@@ -15,7 +15,7 @@ def test_every_field_is_added_and_can_be_taken_back():
 
 def test_one_call_with_its_caveats():
     def of(model, **more):
-        return Spend.of(Call("", "", "", 0, 0, model, 0, 50_000, 0, 0, 0, 0, **more), Prices())
+        return Spend.of(Call("", "", "", 0, 0, model, 0, 50_000, 0, 0, 0, 1, **more), Prices())
 
     known, guessed, unknown = of("claude-opus-5-6", stop="end_turn"), of("claude-opus-9"), of("glm-9", counts=0)
     assert known == Spend(1, output=50_000, cost=Cost(output=1))
