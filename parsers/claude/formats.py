@@ -12,5 +12,6 @@ TRANSCRIPT = Format(
     accepts=lambda name: name.endswith(".jsonl") or (name.startswith("agent-") and name.endswith(".meta.json")),
     steps=steps,
     describe_tool=describe_tool,
+    version=2,
     companions=subagent_logs,
 )

@@ -19,7 +19,7 @@ from pitboard.parsers.base import (
     string,
     text_of,
 )
-from pitboard.parsers.events import ToolKind
+from pitboard.parsers.events import LimitScope, ToolKind
 from pitboard.parsers.tools import command_kind, digest, edit_digest
 
 SYNTHETIC = "<synthetic>"
@@ -36,6 +36,7 @@ _TOOL_KINDS = {
 }
 # Looking up an enum's member costs more than the test that it is for.
 _SHELL, _READ, _EDIT, _OTHER = ToolKind.SHELL, ToolKind.READ, ToolKind.EDIT, ToolKind.OTHER
+_FAMILIES = "opus|sonnet|haiku|fable"
 _NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", "Caveat: ")
 
 
@@ -114,7 +115,7 @@ def prompt_text(record: Json, text: str) -> str:
 
 
 def limit_reached(record: Json, at: float) -> tuple[str, int] | None:
-    """The window and reset time (0 if unknown) of a plan limit that this synthetic message reports."""
+    """Return the scope and reset time (0 if unknown) of a plan limit that this synthetic message reports."""
     prose = text_of(mapping(record.get("message")).get("content"))[:400]
     quota = mapping(record.get("quotaLimits"))
     old_style = re.search(r"limit reached\|(\d{10})\b", prose)
@@ -123,7 +124,17 @@ def limit_reached(record: Json, at: float) -> tuple[str, int] | None:
     # A plain 429 has the same `error`, and says "API Error".
     if record.get("error") != "rate_limit" or (prose.startswith("API Error") and not quota):
         return None
-    return string(quota.get("rateLimitType")), int(epoch_seconds(quota.get("resetsAt")) or _reset_in_prose(prose, at))
+    scope = limit_scope(string(quota.get("rateLimitType")), prose)
+    return scope.detail, int(epoch_seconds(quota.get("resetsAt")) or _reset_in_prose(prose, at))
+
+
+def limit_scope(window: str, prose: str = "") -> LimitScope:
+    """Find the family that a limit concerns, in a name such as "seven_day_opus" or else in "your Opus limit"."""
+    if window:
+        family = re.search(f"_({_FAMILIES})$", window)
+    else:
+        family = re.search(f"(?:^|your )({_FAMILIES}) (?:weekly )?limit", prose.lower())
+    return LimitScope(window, family[1] if family else "")
 
 
 def _reset_in_prose(prose: str, at: float) -> float:

@@ -17,7 +17,7 @@ from pitboard.parsers.base import (
     required,
     string,
 )
-from pitboard.parsers.claude.messages import SYNTHETIC, result_size, searches_in, tool_facts, usage_counts
+from pitboard.parsers.claude.messages import SYNTHETIC, limit_scope, result_size, searches_in, tool_facts, usage_counts
 from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES
@@ -135,8 +135,8 @@ class StreamParser(Parser):
                 self.streaming[key]["id"] = message["id"]
 
     def _response(self, record: Json, message: Json) -> None:
-        usage, model, thread = message.get("usage"), string(message.get("model")), self._thread(record)
-        if not usage or model == SYNTHETIC:
+        usage, model, thread = message.get("usage") or {}, string(message.get("model")), self._thread(record)
+        if model == SYNTHETIC or not (usage or message.get("id")):
             return
         if not string(message.get("id")):
             raise Malformed("a response without an id")
@@ -218,9 +218,8 @@ class StreamParser(Parser):
         self._when_dated(lambda at: self.events.readings.extend(plan_readings(record, at)))
         info = mapping(record.get("rate_limit_info"))
         if info.get("status") == "rejected" and not info.get("isUsingOverage"):
-            self._mark(
-                record, TimelineKind.LIMIT, string(info.get("rateLimitType")), epoch_seconds(info.get("resetsAt"))
-            )
+            scope = limit_scope(string(info.get("rateLimitType")))
+            self._mark(record, TimelineKind.LIMIT, scope.detail, epoch_seconds(info.get("resetsAt")))
 
     def _result(self, record: Json, turn: StreamTurn | None) -> None:
         span = self.began.pop(self.session, None), self.at or None
@@ -242,6 +241,8 @@ class StreamParser(Parser):
             self._news(
                 Session(self.session, activity=Activity.IDLE, window=int(number(windows.get(main)) or 0) or None)
             )
+        if record.get("is_error") is True and self.session:
+            self._news(Session(self.session, activity=Activity.FAILED))
         self.at = 0.0  # the next turn may come days later
 
     def finish(self) -> Events:
@@ -265,4 +266,5 @@ STREAM = Format(
     accepts=lambda name: name.endswith((".jsonl", ".ndjson", ".json")),
     steps=lambda records: iter(()),  # a capture holds no prompts; conversations are read from transcripts
     describe_tool=lambda record, tool_id: "",
+    version=2,
 )

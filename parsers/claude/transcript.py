@@ -195,14 +195,17 @@ class TranscriptParser(Parser):
         self._end_run()
         if limit := limit_reached(record, self._time(record)):
             self._mark(record, thread, TimelineKind.LIMIT, *limit)
-        self._doing(thread, _IDLE)
+        has_failed = limit or record.get("isApiErrorMessage") or record.get("error")
+        self._doing(thread, Activity.FAILED if has_failed else _IDLE)
 
     def _response(self, record: TranscriptRecord, thread: str, position: int, rank: int) -> None:
         if (message := record.message) is None:
             raise Malformed("a message is missing")
         at, usage, session = self._note_time(record.timestamp), message.usage, self.session
         if usage is None or (usage.input_tokens is None and _has_no_count(usage)):
-            return
+            if not message.id:
+                return
+            usage = MessageUsage()  # some relays send no counts, and the call is then uncounted
         if not message.id:
             raise Malformed("a response without an id")
         if record.requestSessionId and record.requestSessionId != session:
@@ -372,8 +375,12 @@ class TranscriptParser(Parser):
                 self.epoch += 1
             if facts.get("trigger") == "manual":
                 self._doing(thread, Activity.IDLE)
-        elif subtype == "turn_duration":
+        elif subtype == "turn_duration" and not self._has_failed():
             self._doing(thread, Activity.IDLE)
+
+    def _has_failed(self) -> bool:
+        """Tell whether an error was the last thing to happen, in this read or in an earlier one."""
+        return self.activity is Activity.FAILED if self.activity else bool(self.state.get("failed"))
 
     def _echo(self, data: Json) -> None:
         """Some versions echo a subagent's messages in the parent's file, which may be their only trace."""
@@ -392,12 +399,12 @@ class TranscriptParser(Parser):
         self.events.unpack([*self._with_rows, *self._running.values()])
         self._ids.save()
         self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])
-        self.state.update(session=self.session, at=self.at, epoch=self.epoch)
+        self.state.update(session=self.session, at=self.at, epoch=self.epoch, failed=self._has_failed())
         times = self.first_at or None, self.last_at or None
         if not self.at:  # no conversation yet: a title or a setting alone is not a session
             self.state["title"] = max(self.title, tuple(self.state.get("title", (0, None))), key=lambda t: t[0])
         elif self.agent:
-            finished = None if self.activity is None else self.activity == Activity.IDLE
+            finished = None if self.activity is None else self.activity in (Activity.IDLE, Activity.FAILED)
             self.events.subagents.append(
                 Subagent(self.session, self.agent, self.path, last_at=times[1], finished=finished)
             )

@@ -1,6 +1,7 @@
 """Codex's rollouts, as numbers."""
 
 import os
+import re
 
 from pitboard.parsers.base import (
     Json,
@@ -14,6 +15,7 @@ from pitboard.parsers.base import (
     text_of,
 )
 from pitboard.parsers.codex.items import SHELLS, has_failed, patched_files, prompt_of, tool_text
+from pitboard.parsers.codex.silent_replies import SilentReplies, SilentReply
 from pitboard.parsers.codex.thread_files import first_ancestor, inherited_total, root_thread
 from pitboard.parsers.codex.usage import Tokens, UsageReports, running_total
 from pitboard.parsers.events import (
@@ -21,6 +23,8 @@ from pitboard.parsers.events import (
     Activity,
     Call,
     Events,
+    LimitScope,
+    Owner,
     Reading,
     Session,
     Subagent,
@@ -36,6 +40,14 @@ from pitboard.parsers.tools import command_kind, digest, prompt_detail
 _KINDS = {"apply_patch": ToolKind.EDIT, "spawn_agent": ToolKind.AGENT, "request_user_input": ToolKind.ASK}
 _FAST_TIERS = ("priority", "fast")
 _IMPORTED_TURN = "external-import"  # made by another tool, whose own log counts it
+_HARMLESS_ERRORS = ("thread_rollback_failed", "active_turn_not_steerable")  # the turn goes on after these
+_ONE_MODELS_LIMIT = r"usage limit for \S"
+
+
+def _error_name(error: Json) -> str:
+    """Return Codex's name for an error. One that has details is an object with that name as its only key."""
+    info = error.get("codex_error_info")
+    return string(info) or next(iter(mapping(info)), "")
 
 
 def _role_and_name(meta: Json) -> tuple[str | None, str | None]:
@@ -64,6 +76,7 @@ class RolloutParser(Parser):
         state.update(fresh | {"branch": "", "at": 0.0, "total": 0, "epoch": 0} | state)
         self.news: Json = {}
         self._usage = UsageReports(state)
+        self._silent = SilentReplies(state)
 
     def feed(self, line: bytes, position: int) -> None:
         record, state = load(line), self.state
@@ -116,9 +129,9 @@ class RolloutParser(Parser):
         if root != own:
             self.events.subagents.append(Subagent(root, own, None, *_role_and_name(payload)))
 
-    def _owner(self) -> tuple[str, str, float, int]:
+    def _owner(self) -> Owner:
         state = self.state
-        return state["session"], state["thread"], state["at"], int(bool(state["thread"]))
+        return Owner(state["session"], state["thread"], state["at"], int(bool(state["thread"])))
 
     @property
     def _turn(self) -> str:
@@ -138,12 +151,16 @@ class RolloutParser(Parser):
         if kind == "token_count":
             self._token_count(payload)
         elif kind == "task_started":
+            self._silent.begin_turn()
             state["turn"] = string(payload.get("turn_id")) or state["turn"]
+            state.pop("failed", None)
             self.news["activity"] = Activity.WORKING
         elif kind in ("task_complete", "turn_aborted"):
-            self.news["activity"] = Activity.IDLE
-            if kind == "turn_aborted":
-                self._mark(TimelineKind.INTERRUPT, str(state["total"]))
+            self._end_turn(payload)
+        elif kind == "error" and _error_name(payload) not in _HARMLESS_ERRORS:
+            self._fail(payload)
+        elif kind == "exited_review_mode" or mapping(payload.get("item")).get("type") == "ExitedReviewMode":
+            self._silent.note_usage()  # the reviewer's own rollout has the calls behind this turn's reply
         elif kind == "thread_settings_applied":
             settings = mapping(payload.get("thread_settings"))
             state.update(
@@ -156,12 +173,36 @@ class RolloutParser(Parser):
         elif kind == "thread_name_updated" and (title := string(payload.get("thread_name"))):
             self.news.update(title=title, title_rank=3)
         elif (prompt := prompt_of(payload)) and not state["thread"]:
+            if not state["turn"]:  # older versions mark a turn by nothing but its prompt
+                self._uncounted_call(self._silent.end_turn())
+                self._silent.begin_turn()
             self._mark(
                 TimelineKind.PROMPT, f"{state['total']}:{digest(prompt.encode())}", prompt_detail(prompt), len(prompt)
             )
             if not state.get("titled") and "title" not in self.news:
                 self.news.update(title=title_of(prompt), title_rank=1)
             state["titled"] = True
+
+    def _end_turn(self, payload: Json) -> None:
+        last_reply = self._silent.end_turn()  # it is no call if an interrupt or an error cut it short
+        if payload["type"] == "turn_aborted":
+            self._mark(TimelineKind.INTERRUPT, str(self.state["total"]))
+        elif payload.get("error"):
+            self._fail(mapping(payload["error"]))
+        else:
+            self._uncounted_call(last_reply)
+        self.news["activity"] = Activity.FAILED if self.state.pop("failed", False) else Activity.IDLE
+
+    def _fail(self, error: Json) -> None:
+        state = self.state
+        state["failed"], self.news["activity"] = True, Activity.FAILED
+        if _error_name(error) != "usage_limit_exceeded":
+            return
+        if re.search(_ONE_MODELS_LIMIT, string(error.get("message"))):
+            self._mark(TimelineKind.LIMIT, str(state["total"]), LimitScope("", state["model"]).detail)
+        else:
+            resets_at = state.get("spent_until", 0)
+            self._mark(TimelineKind.LIMIT, str(state["total"]), size=resets_at if resets_at > state["at"] else 0)
 
     def _launch(self, activity: Json, tool_id: str) -> None:
         """Not in a fork, whose copies of these events would give it the subagents of its original."""
@@ -174,6 +215,7 @@ class RolloutParser(Parser):
         state, info, limits = self.state, mapping(payload.get("info")), mapping(payload.get("rate_limits"))
         is_news = running_total(info) not in (0, state["total"])
         is_news &= not state.get("may_hold_copies")  # which bear the time of the copying
+        spent_until = []
         for slot in ("primary", "secondary") if limits.get("limit_id") in (None, "codex") else ():
             window = mapping(limits.get(slot))
             percent, minutes = number(window.get("used_percent")), number(window.get("window_minutes"))
@@ -183,6 +225,9 @@ class RolloutParser(Parser):
                 length = round(minutes / 5) * 5 or 1  # old versions say 299 and 10,079
                 confirmed_at = state["at"] if is_news else None
                 self.events.readings.append(Reading(length, resets_at, min(percent, 100), state["at"], confirmed_at))
+                spent_until.append(int(resets_at) if percent >= 100 else 0)
+        if spent_until:
+            state["spent_until"] = max(spent_until)
         if size := number(info.get("model_context_window")):
             self.news["window"] = int(size)
         if tokens := self._usage.of_count(info):
@@ -190,7 +235,17 @@ class RolloutParser(Parser):
             parts = "" if state["turn"] else ":" + "-".join(map(str, tokens))
             self._call(f"{self._turn}:{state['total']}{parts}", tokens)
 
+    def _uncounted_call(self, reply: SilentReply | None) -> None:
+        """Add a reply that got no usage. Not in a fork, whose copies of replies come without theirs."""
+        if reply and not self.state.get("may_hold_copies"):
+            self._add_call(f"{self._turn}:uncounted:{reply.number}", Tokens(0, 0, 0, 0), at=reply.at)
+
     def _call(self, call_id: str, tokens: Tokens, model: str = "") -> None:
+        self._silent.note_usage()
+        self.state.pop("failed", None)
+        self._add_call(call_id, tokens, model)
+
+    def _add_call(self, call_id: str, tokens: Tokens, model: str = "", at: float | None = None) -> None:
         state = self.state
         if self._turn.startswith(_IMPORTED_TURN):
             return
@@ -198,7 +253,7 @@ class RolloutParser(Parser):
         self.events.add_call(
             Call(
                 call_id,
-                *self._owner(),
+                *self._owner()._replace(at=at or state["at"]),
                 model + FLEX if model and state["tier"] == "flex" else model,
                 *(tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, 0, tokens.context),
                 epoch=state["epoch"],
@@ -210,7 +265,7 @@ class RolloutParser(Parser):
                 searches=state.pop("searches", 0),
             )
         )
-        state.setdefault("start_context", tokens.context)
+        state.setdefault("start_context", tokens.context or None)
         # A tool call is written before the usage of the response that made it.
         for tool_id in state.pop("uncounted", ()):
             self.events.add_caller(tool_id, call_id)
@@ -219,6 +274,7 @@ class RolloutParser(Parser):
         kind, tool_id = string(payload.get("type")), string(payload.get("call_id"))
         if self._turn.startswith(_IMPORTED_TURN):
             return
+        self._uncounted_call(self._silent.note_item(payload, self.state["at"]))
         if kind == "web_search_call" and mapping(payload.get("action")).get("type", "search") == "search":
             self.state["searches"] = self.state.get("searches", 0) + 1
         if tool_id and kind.endswith("_call"):
@@ -237,7 +293,7 @@ class RolloutParser(Parser):
     def finish(self) -> Events:
         state, news = self.state, self.news
         if "last_at" in news and state["thread"]:
-            finished = news["activity"] == Activity.IDLE if "activity" in news else None
+            finished = news["activity"] in (Activity.IDLE, Activity.FAILED) if "activity" in news else None
             child = Subagent(state["session"], state["thread"], self.path, last_at=news["last_at"], finished=finished)
             self.events.subagents.append(child)
             self.events.sessions.append(Session(state["session"], cwd=news.get("cwd"), last_at=news["last_at"]))
