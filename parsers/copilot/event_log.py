@@ -1,23 +1,28 @@
 """Copilot CLI's events, as numbers."""
 
+import math
 import os
 from contextlib import suppress
 
-from pitboard.parsers.base import Json, Malformed, Parser, amount, load, mapping, moment, number, required, string
+from pitboard.parsers.base import Json, Parser, amount, load, mapping, moment, number, required, string
 from pitboard.parsers.copilot.records import prompt_of, request_of, result_of, thread_of, tool_id_of
-from pitboard.parsers.copilot.usage import EventTokens, RunTotals, stated_usd
+from pitboard.parsers.copilot.responses import Responses, Sighting
+from pitboard.parsers.copilot.run_totals import RunTotals
+from pitboard.parsers.copilot.usage import EventTokens, credits_in_usd, thread_for
 from pitboard.parsers.events import (
     COMPACTION_THREAD,
-    SIDE,
+    TOTALS_THREAD,
     Activity,
     Call,
     Events,
+    LimitScope,
     Owner,
     Session,
     Subagent,
     TimelineEvent,
     TimelineKind,
     ToolKind,
+    Total,
 )
 from pitboard.parsers.steps import StepOutcome, put_last
 from pitboard.parsers.tools import prompt_detail
@@ -25,6 +30,9 @@ from pitboard.parsers.tools import prompt_detail
 _MOST_OPEN = 200
 _FORK_RANK = 2
 _LIMITS = {"quota": "quota", "rate_limit": "rate"}
+_TURN_ERRORS = (*_LIMITS, "authentication", "authorization", "policy", "context_limit", "query")
+_REWINDS = ("rewind", "snapshot")  # as the type of the notice that follows one
+_HOUR = 3600
 
 
 class EventLogParser(Parser):
@@ -36,6 +44,7 @@ class EventLogParser(Parser):
         state.update(fresh | {"model": "", "cwd": "", "branch": "", "version": ""} | state)
         # By thread: its compactions, and its latest call.
         self._epochs, self._calls = state.setdefault("epochs", {}), state.setdefault("calls", {})
+        self._responses = Responses(state.setdefault("responses", {}))
         self._dialogs: Json = state.setdefault("dialogs", {})
         self._totals = RunTotals(state.setdefault("run", {}))
         self._news: Json = {}
@@ -80,31 +89,63 @@ class EventLogParser(Parser):
         if not owner.thread:
             self.state["activity"] = activity
             self._dialogs.clear()
+            self._responses.forget("")
 
     def _session(self, name: str, record: Json, owner: Owner) -> None:
-        state, data = self.state, record["data"]
+        data = record["data"]
         if name == "usage_record":
-            usage = required(data.get("usage"))
-            self._call(record["id"], owner, usage)
-            state["itemised"] = True
-            if not owner.thread and (window := number(usage.get("maxPromptTokens"))):
-                self._news["window"] = int(window)
+            self._usage_record(record["id"], owner, required(data.get("usage")))
         elif name == "compaction_complete":
             self._compaction(record, owner)
         elif name in ("start", "resume", "context_changed", "model_change") and not owner.thread:
             self._setting(name, data, owner)
         elif name == "error":
-            self._stop(owner, Activity.FAILED)
-            if limit := _LIMITS.get(string(data.get("errorType"))):
-                self._mark(record, owner, TimelineKind.LIMIT, limit)
+            self._error(record, owner)
         elif name == "context_cleared":
             self._epochs[owner.thread] = self._epochs.get(owner.thread, 0) + 1
+        elif name == "snapshot_rewind" or (name == "info" and data.get("infoType") in _REWINDS):
+            self._totals.note_cut(owner.at)
         elif name == "shutdown":
             self._stop(owner, Activity.CLOSED)
-            rest = list(self._totals.end(mapping(data.get("modelMetrics"))))
-            for model, tokens in () if state.get("itemised") else rest:
-                call = Call(f"copilot:{record['id']}:{model}", *owner, model, *tokens, 0, 0, stop="end_turn", counts=0)
-                self.events.add_call(call._replace(thread=SIDE + "totals", branch=state["branch"]))
+            self._shutdown(record, owner)
+
+    def _error(self, record: Json, owner: Owner) -> None:
+        data, kind = record["data"], string(record["data"].get("errorType"))
+        is_between_turns = self.state["activity"] == Activity.IDLE and not self._responses.awaits_reply("")
+        if kind in _TURN_ERRORS or not is_between_turns:
+            self._stop(owner, Activity.FAILED)
+        if kind in _LIMITS:
+            model = self.state["model"] if data.get("errorCode") == "user_model_rate_limited" else ""
+            self._mark(record, owner, TimelineKind.LIMIT, LimitScope(_LIMITS[kind], model).detail)
+
+    def _shutdown(self, record: Json, owner: Owner) -> None:
+        """Hand the run's totals to the ledger, which adds only what no call accounts for."""
+        covered = self._totals.end(record["data"], owner.at)
+        if not covered or owner.rank:
+            return
+        key = f"copilot:{record['id']}"
+        for model, used in covered.by_model.items():
+            self.events.totals.append(
+                Total(
+                    id=key,
+                    model=model,
+                    session=owner.session,
+                    at=owner.at,
+                    since=math.nextafter(covered.since, math.inf),
+                    until=owner.at,
+                    follows=False,
+                    calls="",
+                    main_output=0,
+                    input=used.input,
+                    output=used.output,
+                    cache_read=used.cache_read,
+                    cache_write=used.cache_write,
+                    write_1h=0,
+                )
+            )
+            if used.usd:
+                cost = self._new_call(f"{record['id']}:{model}:cost", owner, model, EventTokens())
+                self.events.add_call(cost._replace(thread=TOTALS_THREAD, counts=0, stated_usd=used.usd))
 
     def _setting(self, name: str, data: Json, owner: Owner) -> None:
         state, where = self.state, mapping(data.get("context")) or data
@@ -114,50 +155,81 @@ class EventLogParser(Parser):
             state["format"] = data.get("version", 1)
         elif name == "resume":
             self._stop(owner)
-            self._totals.begin()
+            self._totals.begin(owner.at)
         state["model"] = string(data.get("newModel") or data.get("selectedModel")) or state["model"]
         if folder := string(where.get("cwd")):
             state.update(cwd=folder, branch=string(where.get("branch")))
             state.setdefault("first_cwd", folder)
 
-    def _call(self, key: str, owner: Owner, usage: Json) -> None:
-        state, tokens = self.state, EventTokens.of(usage)
-        if "outputTokens" not in usage and "inputTokens" not in usage:
-            raise Malformed("its tokens have other names")
-        model = string(usage.get("model")) or state["model"]
-        self._totals.add(model, tokens)
-        call = Call(f"copilot:{key}", *owner, model, *tokens, 0, tokens.context, self._epochs.get(owner.thread, 0))
-        self.events.add_call(
-            call._replace(
-                write_1h=tokens.cache_write if (number(usage.get("cacheTtlSeconds")) or 0) >= 3600 else 0,
-                stop="end_turn",
-                effort=string(usage.get("reasoningEffort")),
-                version=state["version"],
-                branch=state["branch"],
-                stated_usd=stated_usd(mapping(usage.get("copilotUsage"))),
-            )
+    def _new_call(self, key: str, owner: Owner, model: str, tokens: EventTokens) -> Call:
+        return Call(
+            f"copilot:{key}",
+            *owner,
+            model,
+            *tokens,
+            write_1h=0,
+            context=tokens.context,
+            epoch=self._epochs.get(owner.thread, 0),
+            stop="end_turn",
+            version=self.state["version"],
+            branch=self.state["branch"],
         )
-        put_last(self._calls, owner.thread, call.id, _MOST_OPEN)
+
+    def _call(self, seen: Sighting, owner: Owner, usage: Json) -> None:
+        """Add a call with whatever counts this event has. The ledger keeps the fullest sighting."""
+        state, tokens = self.state, EventTokens.of(usage)
+        model = string(usage.get("model")) or state["model"]
+        usd = credits_in_usd(mapping(usage.get("copilotUsage")).get("totalNanoAiu"))
+        if owner.thread == COMPACTION_THREAD:
+            self._totals.add_compaction(model, tokens, usd)
+        elif seen.is_first:
+            self._totals.add_reply(model, tokens, usd)
+        elif not any(tokens):
+            return
         if not owner.thread:
             state.setdefault("start_context", None if owner.rank else tokens.context or None)
+        put_last(self._calls, owner.thread, f"copilot:{seen.key}", _MOST_OPEN)
+        if owner.rank:
+            # A fork's copy must meet its row of the database in the session that made it. Not every version names that.
+            if not state.get("copied_from"):
+                return
+            owner = owner._replace(session=state["copied_from"])
+        call = self._new_call(seen.key, owner, model, tokens)._replace(
+            write_1h=tokens.cache_write if (number(usage.get("cacheTtlSeconds")) or 0) >= _HOUR else 0,
+            effort=string(usage.get("reasoningEffort")),
+            stated_usd=usd,
+        )
+        self.events.add_call(call)
+
+    def _usage_record(self, key: str, owner: Owner, usage: Json) -> None:
+        if not owner.thread:
+            self.state["copied_from"] = string(mapping(usage.get("accounting")).get("sourceSessionId"))
+        thread = thread_for(usage.get("initiator"), owner.thread)
+        self._call(self._responses.of_usage(thread, key, usage), owner._replace(thread=thread), usage)
+        if not thread and (window := number(usage.get("maxPromptTokens"))):
+            self._news["window"] = int(window)
 
     def _compaction(self, record: Json, owner: Owner) -> None:
         data = record["data"]
         if used := mapping(data.get("compactionTokensUsed")):
             older = {"inputTokens": "input", "outputTokens": "output", "cacheReadTokens": "cachedInput"}
             usage = {key: used.get(name) for key, name in older.items()} | used
-            self._call(record["id"], owner._replace(thread=COMPACTION_THREAD), usage)
+            self._call(Sighting(record["id"], is_first=True), owner._replace(thread=COMPACTION_THREAD), usage)
         if data.get("success") is not False:
             trigger = "manual" if data.get("trigger") == "manual" else "auto"
             self._mark(record, owner, TimelineKind.COMPACTION, trigger, amount(data.get("preCompactionTokens")))
+            if not owner.thread:
+                self._totals.note_cut(owner.at)
             self._epochs[owner.thread] = self._epochs.get(owner.thread, 0) + 1
 
     def _turn(self, kind: str, record: Json, owner: Owner) -> None:
         state, data = self.state, record["data"]
-        if kind == "assistant.message" and not state.get("itemised") and "outputTokens" in data:
-            self._call(record["id"], owner, data)
+        if kind == "assistant.turn_start":
+            self._responses.begin_call(owner.thread)
+        elif kind == "assistant.message" and (seen := self._responses.of_message(owner.thread, record["id"], data)):
+            self._call(seen, owner, data)
         if owner.thread:
-            self.events.subagents.append(Subagent(owner.session, owner.thread, last_at=owner.at))
+            self._subagent_turn(kind, data, owner)
         elif kind == "user.message" and (prompt := prompt_of(data)):
             self._mark(record, owner, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
             if not state.get("titled"):
@@ -172,6 +244,12 @@ class EventLogParser(Parser):
         elif kind == "abort":
             self._stop(owner)
             self._mark(record, owner, TimelineKind.INTERRUPT)
+
+    def _subagent_turn(self, kind: str, data: Json, owner: Owner) -> None:
+        """Follow a subagent by its own replies too, since it can be sent more work after it has completed."""
+        if kind in ("user.message", "assistant.turn_start", "assistant.message", "abort"):
+            finished = kind == "abort" or (kind == "assistant.message" and not data.get("toolRequests"))
+            self.events.subagents.append(Subagent(owner.session, owner.thread, last_at=owner.at, finished=finished))
 
     def _tool(self, name: str, record: Json, owner: Owner, position: int) -> None:
         state, data = self.state, record["data"]

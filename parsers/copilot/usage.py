@@ -1,15 +1,13 @@
-"""Copilot CLI's token figures, and what its totals at shutdown add to them.
+"""Copilot CLI's figures for one call, which its event log and its database give under different names."""
 
-Older versions log only each reply's output. The rest is known once the run ends, from totals that cover that run in
-some versions, and every run of the session in others.
-"""
+from typing import Any, NamedTuple
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from pitboard.parsers.base import Json, amount, mapping
+from pitboard.parsers.base import Json, amount, string
+from pitboard.parsers.events import SIDE
 
 _NANO_CREDITS_PER_USD = 1e11  # an AI credit is a cent
+_MOST_NANO_CREDITS = 1e18
+_IN_CONVERSATION = ("", "user", "agent", "sub-agent")
 
 
 class EventTokens(NamedTuple):
@@ -21,47 +19,29 @@ class EventTokens(NamedTuple):
     @classmethod
     def of(cls, usage: Json) -> "EventTokens":
         keys = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-        context, output, read, written = (amount(usage.get(key)) for key in keys)
-        return cls(max(0, context - read - written), output, read, written)
+        return cls._split(*(amount(usage.get(key)) for key in keys))
+
+    @classmethod
+    def of_row(cls, row: Json) -> "EventTokens":
+        keys = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        return cls._split(*(amount(row.get(key)) for key in keys))
+
+    @classmethod
+    def _split(cls, sent: int, output: int, read: int, written: int) -> "EventTokens":
+        """Take the cache out of the input. An input that is smaller than the cache's part never held it."""
+        return cls(sent - read - written if sent >= read + written else sent, output, read, written)
 
     @property
     def context(self) -> int:
         return self.input + self.cache_read + self.cache_write
 
 
-def stated_usd(billed: Json) -> float:
-    credits = billed.get("totalNanoAiu")
-    return credits / _NANO_CREDITS_PER_USD if isinstance(credits, int | float) and 0 < credits < 1e18 else 0.0
+def credits_in_usd(nano_credits: Any) -> float:
+    """Return 0 for anything but a price."""
+    is_price = type(nano_credits) in (int, float) and 0 < nano_credits < _MOST_NANO_CREDITS
+    return float(nano_credits / _NANO_CREDITS_PER_USD) if is_price else 0.0
 
 
-class RunTotals:
-    """`state` is JSON. Each of its rows is a model's calls, followed by its tokens."""
-
-    def __init__(self, state: Json) -> None:
-        self._state = state
-
-    def add(self, model: str, tokens: EventTokens) -> None:
-        shown = self._state.setdefault("shown", {})
-        shown[model] = [a + b for a, b in zip(shown.get(model, [0] * 5), (1, *tokens), strict=True)]
-
-    def begin(self) -> None:
-        self._state.pop("shown", None)
-
-    def end(self, metrics: Json) -> Iterator[tuple[str, EventTokens]]:
-        """By model, what the run used beyond what it showed."""
-        totals = {
-            model: [amount(mapping(row.get("requests")).get("count")), *EventTokens.of(mapping(row.get("usage")))]
-            for model, row in zip(metrics, map(mapping, metrics.values()), strict=True)
-        }
-        shown, before = self._state.pop("shown", {}), self._state.get("totals", {})
-        self._state["totals"] = totals or before
-        both = {model: _less(_less(totals.get(model), row), shown.get(model)) for model, row in before.items()}
-        is_cumulative = all(min(row) >= 0 for row in both.values())
-        for model, total in totals.items():
-            rest = both[model] if is_cumulative and model in both else _less(total, shown.get(model))
-            if any(tokens := EventTokens(*(max(0, figure) for figure in rest[1:]))):
-                yield model, tokens
-
-
-def _less(row: list[int] | None, other: list[int] | None) -> list[int]:
-    return [a - b for a, b in zip(row or [0] * 5, other or [0] * 5, strict=True)]
+def thread_for(initiator: Any, thread: str) -> str:
+    """Return the thread of a call. One that a compaction or an MCP server asked for belongs to no conversation."""
+    return thread if string(initiator) in _IN_CONVERSATION else SIDE + initiator

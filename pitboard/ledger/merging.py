@@ -57,7 +57,7 @@ _LARGER = (
     f" > (output, input + cache_read + cache_write, stop != '', stop != '{REPORTED}')"
 )
 _COUNTS = ("input", "output", "cache_read", "cache_write", "write_1h", "context")
-_USAGE = ("model", *_COUNTS, "stop", "fast", "us_only", "stated_usd")
+_USAGE = ("model", *_COUNTS, "stop", "fast", "us_only")
 _NOTES = ("effort", "request_id", "miss_reason", "version")
 _NEWER = "coalesce(excluded.last_at >= last_at, true)"
 # A session may lie in several logs. The one that it wrote last says how it stands.
@@ -74,12 +74,14 @@ CALLS = Table(
         *_taken_if_blank(_NOTES),
         *_taken_if(f"excluded.tool_count AND ({_PAID} OR NOT tool_count)", "tool_count", "tools"),
         "searches = max(searches, excluded.searches)",
+        "stated_usd = max(stated_usd, excluded.stated_usd)",
     ],
     " OR ".join(
         [
             _PAID,
             _LARGER,
             "excluded.searches > searches",
+            "excluded.stated_usd > stated_usd",
             "excluded.tool_count > tool_count",
             *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES),
         ]
@@ -90,7 +92,7 @@ TOOLS = Table(
     (*Tool._fields, *_ORIGIN),
     "id",
     [
-        *_taken_if(_PAID, *_OWNER, "position"),
+        *_taken_if(_PAID, *_OWNER, "position", "digest"),
         *_taken_if("result_size IS NULL", "result_size", "failed"),
         *_taken_if_blank(["call"]),
     ],

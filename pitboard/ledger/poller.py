@@ -94,11 +94,18 @@ class Poller:
 
     def _noted(self, found: list[LogFile], began: int) -> list[LogFile]:
         if found:
+            found += self._beside(found)
             known = self._files | {log.path: log for log in found}
             self._files = {}
             for log in heapq.nlargest(_MOST_HOT, known.values(), key=lambda log: log.mtime_ns):
                 self._track(log, began)
         return found
+
+    def _beside(self, found: list[LogFile]) -> list[LogFile]:
+        """Look at the single files of the same homes. A database's journal lies where no event tells of it."""
+        homes, paths = {log.source.root for log in found}, {log.path for log in found}
+        sources = (source for source in self.sources if source.root in homes and source.path not in paths)
+        return list(filter(None, (look_at(source.path, source) for source in sources)))
 
     def _track(self, log: LogFile, began: int) -> None:
         self._files[log.path] = log

@@ -10,23 +10,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from pitboard.ledger import stored_calls
 from pitboard.ledger.copies import NO_LOG
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.merging import CALLS
 from pitboard.ledger.queries import Scope
-from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, Call, Total
+from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, TOTALS_THREAD, Call, Total
 from pitboard.usage.prices import canonical
 
 UNSEEN = SIDE + "unseen"  # subagents, compactions and side calls that only a total knows of
 _FIGURES = ("input", "output", "cache_read", "cache_write", "write_1h")
 _CALLS = f"SELECT {', '.join(Call._fields)} FROM calls WHERE"
 _PREFIX = "total:"
+_INCLUDED_USD = 1e-12  # as a stated cost: another row states the cost of the whole run, so this one needs no price
 Turn = dict[str, Total]  # by the model's canonical name
 
 
 def settle(ledger: Ledger, sessions: Iterable[str], even_without_totals: bool = False) -> None:
     query = f"SELECT {', '.join(Total._fields)} FROM totals WHERE session = ? ORDER BY at, rowid"
     for session in sessions:
+        stored_calls.settle(ledger, session)
         if totals := [Total._make(row) for row in ledger.execute(query, (session,))]:
             _settle(ledger, session, totals)
         elif even_without_totals:
@@ -53,16 +56,46 @@ def _settle(ledger: Ledger, session: str, totals: list[Total]) -> None:
         # A transcript may have given the call to another session, as when a subagent outlives /clear.
         calls |= {row[0]: Call(*row) for row in ledger.execute(f"{_CALLS} id = ?", (missing,))}
     covered = _covered([next(iter(turn.values())) for turn in turns], calls)
-    for call in (call for group in covered for call in group if not call.stop):
-        ledger.execute("UPDATE calls SET stop = ? WHERE id = ?", (REPORTED, call.id))
-        ledger.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (call.session,))
-    wanted = {*_remainders(turns, covered), *_unexplained_searches(ledger, session, totals)}
+    # An earlier release stored a run's remainder under this id, and a log that was rewound since has left it behind.
+    stored_calls.remove(ledger, [f"{total.id}:{total.model}" for total in totals])
+    stored_calls.drop_covered_totals(ledger, session)
+    priced = _priced_as_a_whole(ledger, session)
+    for turn, group in zip(turns, covered, strict=True):
+        _note_as_reported(ledger, turn, group, priced)
+    remainders = (
+        row._replace(stated_usd=_INCLUDED_USD) if (row.at, canonical(row.model)) in priced else row
+        for row in _remainders(turns, covered)
+    )
+    wanted = {*remainders, *_unexplained_searches(ledger, session, totals)}
     ours = f"{_CALLS} session = ? AND NOT counts AND substr(id, 1, {len(_PREFIX)}) = '{_PREFIX}'"
     stored = {Call(*row) for row in ledger.execute(ours, (session,))}
     ledger.executemany("DELETE FROM calls WHERE id = ?", [(call.id,) for call in stored - wanted])
     ledger.executemany(
         f"INSERT OR REPLACE {CALLS.into}", [(*call, 0, "", 0, NO_LOG) for call in sorted(wanted - stored)]
     )
+
+
+def _priced_as_a_whole(ledger: Ledger, session: str) -> set[tuple[float, str]]:
+    """Return the time and the model of each total whose cost its tool has stated, in a row of its own."""
+    query = f"SELECT at, model FROM calls WHERE session = ? AND thread = ? AND stated_usd > {_INCLUDED_USD}"
+    return {(at, canonical(model)) for at, model in ledger.execute(query, (session, TOTALS_THREAD))}
+
+
+def _note_as_reported(ledger: Ledger, turn: Turn, calls: list[Call], priced: set[tuple[float, str]]) -> None:
+    """Mark the calls whose missing figures a total makes up for."""
+    has_input = any(total.input + total.cache_read + total.cache_write for total in turn.values())
+    priced_models = {model for model, total in turn.items() if (total.at, model) in priced}
+    for call in calls:
+        amended = call
+        is_made_up_for = has_input if call.is_uncounted else not call.stop
+        if is_made_up_for:
+            amended = amended._replace(stop=REPORTED)
+        if priced_models and not call.stated_usd and canonical(call.model) in priced_models:
+            amended = amended._replace(stated_usd=_INCLUDED_USD)
+        if amended != call:
+            query = "UPDATE calls SET stop = ?, stated_usd = ? WHERE id = ?"
+            ledger.execute(query, (amended.stop, amended.stated_usd, call.id))
+            ledger.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (call.session,))
 
 
 def _unexplained_searches(ledger: Ledger, session: str, totals: list[Total]) -> Iterator[Call]:
@@ -140,7 +173,9 @@ def _rows(total: Total, calls: list[Call], figures: Sequence[int]) -> Iterator[C
     rest = (fresh, output - own, read, written, min(hour, written))
     like = (main or calls)[-1] if calls else None
     model = like.model if like and canonical(like.model) == canonical(total.model) else total.model
-    for thread, usage in (("", (0, own, 0, 0, 0)), (UNSEEN, rest)):
+    # Where calls lack their counts, the rest is theirs, and tells of no other calls.
+    rest_thread = UNSEEN if all(call.context for call in calls) else TOTALS_THREAD
+    for thread, usage in (("", (0, own, 0, 0, 0)), (rest_thread, rest)):
         if any(usage):
             key = f"{_PREFIX}{total.session}:{total.id}:{total.model}:{thread}"
             row = Call(key, total.session, thread, total.at, STREAM_RANK, model, *usage, 0, stop=REPORTED, counts=0)

@@ -10,6 +10,7 @@ class CopilotCli(Provider):
     home_variable = "COPILOT_HOME"
     default_homes = ("~/.copilot",)
     log_folders = ("session-state",)
+    home_files = ("session-store.db",)
 
     @property
     def log(self) -> Format:
