@@ -93,6 +93,7 @@ class InPlace(NamedTuple):
     sessions: Callable[[str], list[HeldSession]]
     as_lines: Callable[[str], bytes]  # one session's records, for `Format.steps`
     tool_record: Callable[[str, str], Json]  # given a tool call's id: its record, for `Format.describe_tool`
+    changed_ns: Callable[[str], int] = lambda path: 0  # the latest change to other files that the log stands for
 
 
 class Format(NamedTuple):
@@ -103,6 +104,7 @@ class Format(NamedTuple):
     accepts: Callable[[str], bool]  # given the name of a file in one of its folders
     steps: Callable[[Iterable[Json]], Iterator[Step]]
     describe_tool: Callable[[Json, str], str]  # given a record and the id of a tool call in it
+    accepts_place: Callable[[str], bool] = lambda path: False  # given a whole path, for logs whose names say nothing
     version: int = 1  # raise it when the parser would make other rows of the same log: logs are then read again
     folders: tuple[str, ...] | None = None  # that logs lie in, under a log folder: a name or "*" for each level
     in_place: InPlace | None = None

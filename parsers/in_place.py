@@ -77,7 +77,8 @@ def tool_record(log: Format, path: str, position: int, tool_id: str) -> Json:
 
 def _current_lines(reader: InPlace, path: str) -> bytes:
     status = os.stat(file := file_and_part(path)[0])
-    return _as_lines(reader, path, (status.st_ino, status.st_size, last_change_ns(file, status)))
+    version = status.st_ino, status.st_size, last_change_ns(file, status), reader.changed_ns(file)
+    return _as_lines(reader, path, version)
 
 
 @lru_cache(maxsize=1)  # a screen reads one session's records again and again

@@ -16,8 +16,8 @@ _BEFORE = ("oldString", "old_string", "old_str")
 _AFTER = ("newString", "new_string", "new_str", "content", "file_text")
 _PATCH = ("patchText", "input", "patch")
 _FOLDER = ("workdir", "dir_path", "directory")
-_AGENT_TYPE = ("subagent_type", "agent_type", "agent_name")
-_SKILL = ("skill", "name")
+_AGENT_TYPE = ("subagent_type", "agent_type", "agent_name", "agent")
+_SKILL = ("skill", "name", "id")
 _TELLING = ("command", "pattern", *_PATH, "description", "url", "query", "question", "message", "prompt", "objective")
 
 

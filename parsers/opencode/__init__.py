@@ -1,1 +1,1 @@
-"""OpenCode's database."""
+"""OpenCode's database, and the files that it kept before that."""

@@ -10,109 +10,98 @@ from collections.abc import Iterator
 
 import orjson
 
-from pitboard.parsers.base import Changes, Json, mapping, string
+from pitboard.parsers.base import UNKNOWN_FORMAT, Changes, Json, string
 from pitboard.parsers.events import Events
+from pitboard.parsers.in_place import part_of
 from pitboard.parsers.opencode.counting import SessionCounter
-from pitboard.parsers.opencode.database import (
-    Database,
-    Message,
-    MessagePart,
-    columns,
-    last_row,
-    messages,
-    opened,
-    parsed,
-    parts,
-    seconds,
-)
+from pitboard.parsers.opencode.database import has_unknown_sessions, holder_of, opened
+from pitboard.parsers.opencode.files import Files, id_of, is_session_file
+from pitboard.parsers.opencode.store import Message, seconds
+from pitboard.parsers.opencode.tables import Tables
 
 _BATCH = 2000  # messages read before the rows are handed over
 _LATEST_ROWS = 200
 _MOST_OPEN = 50
+_MOST_MALFORMED = 1000
 _OVERLAP = 2000  # milliseconds: a row's time is taken before it is committed
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_NEWER_TABLES = "some of its sessions are in the format of OpenCode 2, which this Pitboard does not know"
 
 
 def changes(path: str, state: Json) -> Changes:
-    with opened(path) as database:
-        # Taken first, so that whatever is written during this read is found by the next.
-        newest, last_part = last_row(database, "message"), last_row(database, "part")
-        mark = min(_latest_change(database, newest), time.time() * 1000)
-        state.setdefault("since", mark)
-        state.setdefault("part", last_part)
-        start = min(state.get("message", 0), newest)
-        found = messages(database, "rowid > ? ORDER BY rowid LIMIT ?", start, _BATCH)
-        more = len(found) == _BATCH
-        if more:
-            (newest,) = database.execute("SELECT rowid FROM message WHERE id = ?", (found[-1].id,)).fetchone() or (0,)
-        touched = [] if more else _touched_sessions(database, state["since"] - _OVERLAP)
-        by_session: dict[str, dict[str, Message]] = defaultdict(dict, {session: {} for session in touched})
-        for message in found if more else [*found, *_changed(database, state, touched, start)]:
-            by_session[message.session][message.id] = message
-        events = Events()
-        for session, changed in by_session.items():
-            counter = SessionCounter(database, path, session, events)
-            for message in changed.values():
-                counter.add(message, parts(database, message.id))
-            for message, its_parts in _undone(database, session, state.setdefault("undos", {})):
-                counter.add(message, its_parts)
-            counter.finish()
-            state["malformed"] = sorted({*state.get("malformed", ()), *counter.malformed})[:1000]
-        still_open = {key: each.is_open for changed in by_session.values() for key, each in changed.items()}
-        waiting = [*(state.get("open", ()) if more else ()), *filter(still_open.get, still_open)]
-        state.update(message=newest, open=sorted(waiting)[-_MOST_OPEN:])
-        if not more:
-            state.update(since=mark, part=last_part)
-        is_newer = columns(database, "session_v2") and last_row(database, "session_v2")
-    return Changes(events, len(state.get("malformed", ())), more, _NEWER_TABLES if is_newer else "")
+    return _in_files(path) if is_session_file(path) else _in_database(path, state)
 
 
-def _latest_change(database: Database, newest: int) -> float:
-    query = "SELECT max(time_updated) FROM message WHERE rowid > ?"
-    return seconds(database.execute(query, (newest - _LATEST_ROWS,)).fetchone()[0]) * 1000
+def _in_files(path: str) -> Changes:
+    """Read the whole session, each time."""
+    events, store, session = Events(), Files(path), id_of(path)
+    counter = SessionCounter(store, path, session, events)
+    for message in store.messages(session):
+        counter.add(message, store.parts(message))
+    counter.finish()
+    return Changes(events, len(counter.malformed))
 
 
-def _touched_sessions(database: Database, since: float) -> list[str]:
-    return [string(key) for (key,) in database.execute("SELECT id FROM session WHERE time_updated >= ?", (since,))]
+def _in_database(path: str, state: Json) -> Changes:
+    events, more = Events(), False
+    with opened(path) as layouts:
+        for tables in layouts:
+            own_state = state.setdefault(tables.message_table, {})
+            by_session, more = _changed_messages(tables, own_state)
+            for session, changed in by_session.items():
+                counter = SessionCounter(tables, part_of(path, session), session, events)
+                for message in changed.values():
+                    counter.add(message, tables.parts(message))
+                for message, its_parts in tables.undone(session, own_state.setdefault("undos", {})):
+                    counter.add(message, its_parts)
+                if holder_of(layouts, session) in (tables, None):
+                    counter.finish()
+                state["malformed"] = sorted({*state.get("malformed", ()), *counter.malformed})[:_MOST_MALFORMED]
+            if more:
+                break
+        notice = f"some of its sessions are not counted: {UNKNOWN_FORMAT}" if has_unknown_sessions(layouts) else ""
+    return Changes(events, len(state.get("malformed", ())), more, notice)
 
 
-def _changed(database: Database, state: Json, touched: list[str], start: int) -> Iterator[Message]:
+def _changed_messages(tables: Tables, state: Json) -> tuple[dict[str, dict[str, Message]], bool]:
+    """Return them by session and id, and whether there are more."""
+    # These are taken first, so that whatever is written during this read is found by the next.
+    newest = tables.last_row(tables.message_table)
+    mark = min(_latest_change(tables, newest), time.time() * 1000)
+    with_new_parts = tables.with_new_parts(state)
+    state.setdefault("since", mark)
+    start = min(state.get("row", 0), newest)
+    found = tables.select("rowid > ? ORDER BY rowid LIMIT ?", start, _BATCH)
+    more, touched = len(found) == _BATCH, []
+    if more:
+        query = f"SELECT rowid FROM {tables.message_table} WHERE id = ?"
+        (newest,) = tables.database.execute(query, (found[-1].id,)).fetchone() or (start + _BATCH,)
+    else:
+        touched = _touched_sessions(tables, state["since"] - _OVERLAP)
+        found += _amended(tables, state, touched, start)
+        state.update(since=mark, open=[])
+    by_session: dict[str, dict[str, Message]] = defaultdict(dict, {session: {} for session in touched})
+    for message in (*with_new_parts, *found):
+        by_session[message.session][message.id] = message
+    still_open = {key for changed in by_session.values() for key, message in changed.items() if message.is_open}
+    state.update(row=newest, open=sorted({*state.get("open", ()), *still_open})[-_MOST_OPEN:])
+    return by_session, more
+
+
+def _latest_change(tables: Tables, newest: int) -> float:
+    query = f"SELECT max(time_updated) FROM {tables.message_table} WHERE rowid > ?"
+    return seconds(tables.database.execute(query, (newest - _LATEST_ROWS,)).fetchone()[0]) * 1000
+
+
+def _touched_sessions(tables: Tables, since: float) -> list[str]:
+    # Where two layouts share a table of sessions, each has messages for only some of them.
+    query = f"""SELECT id FROM {tables.session_table} owner WHERE time_updated >= ?
+                AND EXISTS (SELECT 1 FROM {tables.message_table} WHERE session_id = owner.id)"""
+    return [string(key) for (key,) in tables.database.execute(query, (since,))]
+
+
+def _amended(tables: Tables, state: Json, touched: list[str], start: int) -> Iterator[Message]:
     since = state["since"] - _OVERLAP
-    yield from messages(database, f"id {_AMONG}", orjson.dumps(state.get("open", [])).decode())
-    yield from messages(database, "id IN (SELECT message_id FROM part WHERE rowid > ?)", state["part"])
+    yield from tables.select(f"id {_AMONG}", orjson.dumps(state.get("open", [])).decode())
     # An undo frees the highest row numbers, and the next messages take them.
-    yield from messages(database, "rowid > ? AND time_updated >= ?", start - _LATEST_ROWS, since)
-    yield from messages(database, f"session_id {_AMONG} AND time_updated >= ?", orjson.dumps(touched).decode(), since)
-
-
-def _undone(database: Database, session: str, counted: dict[str, int]) -> Iterator[tuple[Message, list[MessagePart]]]:
-    """An undo deletes messages that were paid for. Newer versions keep a history of changes, which still has them.
-
-    `counted` has how many each session had lost when it was last read, since that history is long.
-    """
-    if {"aggregate_id", "type", "seq", "data"} - columns(database, "event"):
-        return
-    query = "SELECT data FROM event WHERE aggregate_id = ? AND type = ? ORDER BY seq"
-
-    def events(kind: str) -> Iterator[Json]:
-        return (parsed(data) for (data,) in database.execute(query, (session, kind)))
-
-    removed = {string(event.get("messageID")) for event in events("message.removed.1")} - {""}
-    if len(removed) == counted.get(session, 0):
-        return
-    counted[session] = len(removed)
-    last: dict[str, Json] = {}
-    their_parts: dict[str, dict[str, MessagePart]] = defaultdict(dict)
-    for event in events("message.updated.1"):
-        if (key := string(mapping(event.get("info")).get("id"))) in removed:
-            last[key] = event["info"]
-    for event in events("message.part.updated.1"):
-        part = mapping(event.get("part"))
-        if (key := string(part.get("messageID"))) in removed:
-            their_parts[key][string(part.get("id"))] = MessagePart(
-                string(part.get("id")), seconds(event.get("time")), part
-            )
-    for key, data in last.items():
-        created = seconds(mapping(data.get("time")).get("created"))
-        yield Message(key, session, created, created, data), list(their_parts[key].values())
+    yield from tables.select("rowid > ? AND time_updated >= ?", start - _LATEST_ROWS, since)
+    yield from tables.select(f"session_id {_AMONG} AND time_updated >= ?", orjson.dumps(touched).decode(), since)

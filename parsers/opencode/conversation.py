@@ -1,35 +1,25 @@
 """An OpenCode session as lines, which only grow while it runs, and those lines as steps."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
 
-from pitboard.parsers.base import HeldSession, Json, mapping, number, string
+from pitboard.parsers.base import Json, mapping, number, string
 from pitboard.parsers.events import ToolKind
-from pitboard.parsers.in_place import file_and_part, part_of
-from pitboard.parsers.opencode.database import (
-    Message,
-    MessagePart,
-    messages,
-    opened,
-    parsed,
-    parts,
-    root_of,
-    seconds,
-    session_row,
-)
-from pitboard.parsers.opencode.parts import USER_RAN, request_of, result_of, typed_text, was_interrupted
+from pitboard.parsers.opencode.parts import is_user_command, prompt_in, refusal_of, request_of, result_of
+from pitboard.parsers.opencode.sessions import opened_session
+from pitboard.parsers.opencode.store import USER_SHELL, Message, MessagePart, seconds
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 from pitboard.parsers.tool_requests import ToolRequest
 
 _MOST_OPEN = 200
 _UNSETTLED = 4  # the latest messages, whose parts may yet change
-_REFUSED = "The user rejected permission"
-_FEEDBACK = "with the following feedback: "
+_REPORT = r"(?s)<(task_result|subagent)\b[^>]*>(.*)</\1>"
+_OUTCOMES = {outcome.value: outcome for outcome in StepOutcome}
 
 
 class _Written(NamedTuple):
@@ -43,24 +33,21 @@ class _Written(NamedTuple):
 
 def as_lines(path: str) -> bytes:
     """In order of time, up to the first part that is still being written."""
-    file, session = file_and_part(path)
-    with opened(file) as database:
-        if not (row := session_row(database, session)):
-            raise FileNotFoundError(2, "OpenCode no longer has this session", path)
-        every = messages(database, "session_id = ? ORDER BY time_created, id", session)
+    with opened_session(path) as (store, session):
+        every = store.messages(session.id)
         newest_reply = next((message for message in reversed(every) if message.is_reply), None)
-        lines, last, kept = [(0.0, _line({"folder": string(row["directory"])}))], _Written([], 0.0), _settled(path)
+        lines, last, kept = [(0.0, _line({"folder": session.folder}))], _Written([], 0.0), _settled(path)
         for index, message in enumerate(every):
             key = message.id, message.updated, last.until
-            last = kept.get(key) or _write(message, parts(database, message.id), last, message is newest_reply)
+            last = kept.get(key) or _write(message, store.parts(message), last, message is newest_reply)
             lines += last.lines
             if last.is_cut:
                 lines = [line for line in lines if line[0] <= last.until]
                 break
             if index < len(every) - _UNSETTLED:
                 kept[key] = last
-    undone = string(parsed(row.get("revert")).get("messageID"))  # its rows stay until the next prompt
-    return b"".join([*(line for _, line in sorted(lines, key=itemgetter(0))), _line({"undo": undone}) * bool(undone)])
+    ending = [_line({"undo": session.undone_from})] if session.undone_from else []
+    return b"".join([*(line for _, line in sorted(lines, key=itemgetter(0))), *ending])
 
 
 @lru_cache(maxsize=2)
@@ -81,9 +68,9 @@ def _write(message: Message, its_parts: list[MessagePart], before: _Written, is_
         if is_cut := is_newest_reply and message.is_open and _is_arriving(part.data):
             break
         records += _reply_records(message, part, at, before.user_ran)
-    if was_interrupted(message.data):
-        records.append({"at": max(at, seconds(mapping(message.data.get("time")).get("completed"))), "stop": True})
-    user_ran = any(part.data.get("text") == USER_RAN for part in its_parts)
+    if message.was_interrupted and not message.data.get("repeats_error"):
+        records.append({"at": max(at, message.completed), "stop": True})
+    user_ran = any(map(is_user_command, its_parts))
     return _Written([(record["at"], _line(record)) for record in records], at, user_ran, is_cut)
 
 
@@ -94,25 +81,39 @@ def _is_arriving(part: Json) -> bool:
 
 
 def _user_records(message: Message, its_parts: list[MessagePart], at: float) -> Iterator[Json]:
-    if prompt := "\n".join(filter(None, (typed_text(part.data) for part in its_parts))):
+    data, source = message.data, mapping(message.data.get("metadata"))
+    if message.role == USER_SHELL and data.get("status") != "running":
+        output = string(mapping(data.get("output")).get("output"))
+        yield {"at": max(at, message.completed), "ran": string(data.get("command")), "output": output}
+    elif source.get("source") == "subagent":
+        yield {"at": at, "report": string(data.get("text")), "task": string(data.get("description"))}
+        return
+    if prompt := prompt_in(its_parts):
         yield {"at": at, "prompt": prompt, "id": message.id}
     for part in its_parts:
-        if part.data.get("synthetic") and (text := string(part.data.get("text"))) not in ("", USER_RAN):
-            yield {"at": at, "injected": text}
+        if part.data.get("synthetic") and string(part.data.get("text")) and not is_user_command(part):
+            yield {"at": at, "injected": part.data["text"]}
 
 
 def _reply_records(message: Message, part: MessagePart, at: float, user_ran: bool) -> Iterator[Json]:
     kind, state = part.data.get("type"), mapping(part.data.get("state"))
     if kind in ("text", "reasoning") and (text := string(part.data.get("text")).strip()):
-        yield {"at": at, "thinking" if kind == "reasoning" else "summary" if message.is_summary else "reply": text}
+        said = "summary" if message.is_summary else "reply"
+        yield {"at": at, "thinking" if kind == "reasoning" else said: text}
     elif kind == "tool":
         output, outcome = result_of(part.data)
         ended = max(at, seconds(mapping(state.get("time")).get("end")))
         if not user_ran:
             yield {"at": at, "id": part.id, "tool": part.data.get("tool"), "state": {"input": state.get("input")}}
         if outcome is not StepOutcome.NONE:
-            ran = {"ran": request_of(part.data).telling_text()} if user_ran else {}
-            yield {"at": ended, "id": part.id, "output": output, "failed": outcome is StepOutcome.FAILED} | ran
+            result = {
+                "at": ended,
+                "id": part.id,
+                "output": output,
+                "outcome": outcome,
+                "refusal": refusal_of(part.data),
+            }
+            yield result | {"ran": request_of(part.data).telling_text()} if user_ran else result
 
 
 def steps(records: Iterable[Json]) -> Iterator[Step]:
@@ -133,13 +134,14 @@ def _steps_of(record: Json, running: dict[str, ToolRequest], folder: str) -> Ite
     elif "ran" in record:
         yield Step(StepKind.USER_COMMAND, string(record["ran"]), output=string(record.get("output")))
     elif "output" in record:
-        output, outcome = (
-            string(record["output"]),
-            StepOutcome.FAILED if record.get("failed") else StepOutcome.SUCCEEDED,
-        )
-        yield Step(StepKind.TOOL_RESULT, output, id=key, outcome=outcome)
+        output, outcome = string(record["output"]), _OUTCOMES.get(string(record.get("outcome")), StepOutcome.SUCCEEDED)
+        shown = StepOutcome.FAILED if outcome is StepOutcome.FAILED else StepOutcome.SUCCEEDED
+        yield Step(StepKind.TOOL_RESULT, output, id=key, outcome=shown)
         if ended := running.pop(key, None):
-            yield from _effects(ended, output, outcome)
+            yield from _effects(ended, output, outcome, record.get("refusal"))
+    elif "report" in record:
+        yield Step(StepKind.NOTIFICATION, string(record["report"]))
+        yield Step(StepKind.REPORT, _findings(string(record["report"])), string(record.get("task")))
     elif "prompt" in record:
         yield Step(StepKind.MID_TURN_PROMPT if running else StepKind.PROMPT, string(record["prompt"]), id=key)
     elif "summary" in record:
@@ -155,34 +157,16 @@ def _steps_of(record: Json, running: dict[str, ToolRequest], folder: str) -> Ite
         yield from (Step(kind, text) for kind in plain if (text := string(record.get(kind.value))))
 
 
-def _effects(request: ToolRequest, output: str, outcome: StepOutcome) -> Iterator[Step]:
-    if outcome is StepOutcome.FAILED and output.startswith(_REFUSED):
-        yield request.refused()
-        if feedback := output.partition(_FEEDBACK)[2]:
-            yield Step(StepKind.MID_TURN_PROMPT, feedback)
+def _effects(request: ToolRequest, output: str, outcome: StepOutcome, refusal: str | None) -> Iterator[Step]:
+    if refusal is None:
+        yield from request.effects(_findings(output) if request.kind is ToolKind.AGENT else output, outcome)
         return
-    if request.kind is ToolKind.AGENT and "<task_result>" in output:
-        output = output.partition("<task_result>")[2].partition("</task_result>")[0].strip()
-    yield from request.effects(output, outcome)
+    yield request.refused()
+    if refusal:
+        yield Step(StepKind.MID_TURN_PROMPT, refusal)
 
 
-def tool_record(path: str, tool_id: str) -> Json:
-    with opened(file_and_part(path)[0]) as database:
-        return parsed((database.execute("SELECT data FROM part WHERE id = ?", (tool_id,)).fetchone() or ("",))[0])
-
-
-def every_session(path: str) -> list[HeldSession]:
-    query = "SELECT id, (SELECT max(time_updated) FROM message WHERE session_id = session.id) FROM session"
-    with opened(path) as database:
-        rows = database.execute(query).fetchall()
-        return [HeldSession(part_of(path, key), root_of(database, key), seconds(at)) for key, at in rows if at]
-
-
-def subagent_sessions(path: str) -> list[str]:
-    file, session = file_and_part(path)
-    query = """WITH RECURSIVE family(id) AS
-                   (SELECT ? UNION SELECT session.id FROM session, family WHERE parent_id = family.id)
-               SELECT id FROM family"""
-    with suppress(OSError), opened(file) as database:
-        return [part_of(file, child) for (child,) in database.execute(query, (session,)) if child != session]
-    return []
+def _findings(report: str) -> str:
+    """Return a subagent's own words, without the tags around them."""
+    wrapped = re.search(_REPORT, report)
+    return wrapped[2].strip() if wrapped else report

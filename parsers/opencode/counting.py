@@ -1,13 +1,15 @@
 """OpenCode's messages, as numbers."""
 
+import re
 from bisect import bisect_left
 
-from pitboard.parsers.base import Json, Malformed, amount, mapping, number, required, string
+from pitboard.parsers.base import Malformed, mapping, number, required, string
 from pitboard.parsers.events import (
     COMPACTION_THREAD,
     Activity,
     Call,
     Events,
+    LimitScope,
     Owner,
     Session,
     Subagent,
@@ -15,61 +17,44 @@ from pitboard.parsers.events import (
     TimelineKind,
     ToolKind,
 )
-from pitboard.parsers.in_place import part_of
-from pitboard.parsers.opencode.database import (
-    Database,
-    Message,
-    MessagePart,
-    messages,
-    parts,
-    root_of,
-    seconds,
-    session_row,
-)
-from pitboard.parsers.opencode.parts import USER_RAN, request_of, result_of, typed_text, was_interrupted
+from pitboard.parsers.opencode.parts import is_user_command, prompt_in, refusal_of, request_of, result_of
+from pitboard.parsers.opencode.store import NOTE, TURN_END, USER_SHELL, Message, MessagePart, Store, StoredSession
+from pitboard.parsers.opencode.tokens import Tokens, tokens_of
 from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tools import prompt_detail
 
-_UNTITLED = ("New session - ", "Child session - ")
+_UNTITLED = r"(?:New|Child) session - \d{4}-\S+"
 _GOES_ON = ("tool-calls", "unknown")
-_OWN = "session_id = ? AND time_created >= ?"
-_IS_SUMMARY = "CASE WHEN json_valid(data) THEN json_type(data, '$.summary') = 'true' END"
-
-
-def _usage(tokens: Json) -> tuple[int, int, int, int]:
-    """Input, output, cache reads and cache writes."""
-    cache = mapping(tokens.get("cache"))
-    fresh, output, reasoning = (amount(tokens.get(key)) for key in ("input", "output", "reasoning"))
-    read, written = amount(cache.get("read")), amount(cache.get("write"))
-    # Older versions count reasoning in the output too, for most models. The total tells.
-    has_reasoning = number(tokens.get("total")) == fresh + output + read + written and output >= reasoning
-    return fresh, output if has_reasoning else output + reasoning, read, written
+_QUOTA_SPENT = r"provider\.(?:quota|(?:free|go|chatgpt|budget|model-budget)-limit)"
 
 
 class SessionCounter:
-    """Adds the events of some of one session's messages, in any order."""
+    """Adds the events of some of one session's messages, in any order. `path` is that of the session."""
 
-    def __init__(self, database: Database, path: str, session: str, events: Events) -> None:
+    def __init__(self, store: Store, path: str, session: str, events: Events) -> None:
         self.malformed: set[str] = set()
-        self._database, self._events, self._path = database, events, part_of(path, session)
-        self._id, self._root, self._row = session, root_of(database, session), session_row(database, session)
+        self._store, self._events, self._path = store, events, path
+        self._session, self._root = store.session(session) or StoredSession(session), store.root_of(session)
         self._thread = "" if self._root == session else session
-        self._started = seconds(self._row.get("time_created"))
-        self._folder = string(self._row.get("directory"))
-        self._own = session, round(self._started * 1000)
-        summaries = messages(database, f"{_OWN} AND {_IS_SUMMARY}", *self._own)
-        self._compactions = sorted(each.created for each in summaries if not each.is_open and "error" not in each.data)
+        summaries = (each for each in store.summaries(session) if not self._is_forks_copy(each))
+        self._compactions = sorted(each.created for each in summaries if not each.is_open and not each.error)
+
+    def _is_forks_copy(self, message: Message) -> bool:
+        """Tell by its time, since a copy has a new id."""
+        return 0 < message.created < self._session.created
 
     def add(self, message: Message, its_parts: list[MessagePart]) -> None:
-        if message.created < self._started:
-            return  # a fork's copy, under a new id
+        if self._is_forks_copy(message) or self._store.is_counted_elsewhere(message):
+            return
         owner = Owner(self._root, self._thread, message.created, 0)
         try:
+            if not message.created or message.role not in ("assistant", "user", TURN_END, USER_SHELL, NOTE):
+                raise Malformed("not a message")
             if message.is_reply:
                 self._reply(message, its_parts, owner)
-            elif message.data.get("role") != "user" or not message.created:
-                raise Malformed("not a message")
-            elif not self._thread and (prompt := _prompt(its_parts)):
+            elif message.role == TURN_END and not message.data.get("repeats_error"):
+                self._error(message, owner)
+            elif not self._thread and (prompt := prompt_in(its_parts)):
                 self._mark(message, owner, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
         except Malformed:
             self.malformed.add(message.id)
@@ -78,40 +63,62 @@ class SessionCounter:
         self._events.timeline.append(TimelineEvent(f"opencode:{message.id}:{kind}", *owner, kind, detail, size))
 
     def _reply(self, message: Message, its_parts: list[MessagePart], owner: Owner) -> None:
-        data, call_id = message.data, f"opencode:{message.id}"
-        model = string(data.get("modelID"))
-        # A message that took several responses has only the last one's tokens.
-        responses = [part for part in its_parts if part.data.get("type") == "step-finish"]
-        priced = [(f"opencode:{part.id}", part.data) for part in responses] if len(responses) > 1 else [("", data)]
-        context = 0
-        for index, (key, response) in enumerate(priced):
-            fresh, _, read, written = usage = _usage(required(response.get("tokens")))
-            if any(usage):  # they are 0 until its tools have finished
-                context = fresh + read + written
-                call = Call(key if index else call_id, *owner, model, *usage, 0, context)._replace(
-                    thread=COMPACTION_THREAD if message.is_summary else owner.thread,
-                    epoch=bisect_left(self._compactions, message.created),
-                    stop="tool_use" if data.get("finish") in _GOES_ON else "end_turn",
-                    effort=_effort(data),
-                    version=string(self._row.get("version")),
-                    stated_usd=number(response.get("cost")) or 0,
-                )
-                self._events.add_call(call)
-        asked = parts(self._database, string(data.get("parentID"))) if message.is_summary or not context else []
-        for part in () if any(part.data.get("text") == USER_RAN for part in asked) else its_parts:
+        calls = [call for call in self._calls(message, its_parts, owner) if call.context or call.output]
+        asked = self._store.prompt_parts(message) if message.is_summary or not calls else []
+        if any(map(is_user_command, asked)):
+            return
+        # For a command that starts a subagent, OpenCode writes the reply itself.
+        is_made_up = any(part.data.get("type") == "subtask" for part in asked) and len(its_parts) == 1
+        if not calls and not is_made_up and _was_served(message, its_parts):
+            calls = self._calls(message, [], owner)
+        for call in calls:
+            self._events.add_call(call)
+        for part in its_parts:
             if part.data.get("type") == "tool":
-                self._tool(part, owner, model, call_id)
+                self._tool(part, owner, string(message.data.get("modelID")), f"opencode:{message.id}")
         if message.is_summary and message.created in self._compactions:
             trigger = "auto" if any(part.data.get("auto") for part in asked) else "manual"
-            self._mark(message, owner, TimelineKind.COMPACTION, trigger, context)
-        elif was_interrupted(data):
+            self._mark(message, owner, TimelineKind.COMPACTION, trigger, calls[-1].context if calls else 0)
+        self._error(message, owner)
+
+    def _calls(self, message: Message, its_parts: list[MessagePart], owner: Owner) -> list[Call]:
+        """Return one for each response. A message that took several has only the last one's tokens itself."""
+        data, calls = message.data, []
+        finishes = [part for part in its_parts if part.data.get("type") == "step-finish"]
+        responses = finishes if len(finishes) > 1 else [MessagePart(message.id, message.created, data)]
+        for index, response in enumerate(responses):
+            stated = response.data.get("tokens")
+            tokens = Tokens(0, 0, 0, 0) if stated is None else tokens_of(required(stated), data, self._session.version)
+            calls.append(
+                Call(
+                    f"opencode:{response.id if index else message.id}",
+                    *owner._replace(thread=COMPACTION_THREAD if message.is_summary else owner.thread),
+                    string(data.get("modelID")),
+                    *tokens,
+                    write_1h=0,
+                    context=tokens.context,
+                    epoch=bisect_left(self._compactions, message.created),
+                    stop=_stop(message, tokens),
+                    effort="" if data.get("variant") == "default" else string(data.get("variant")),
+                    version=self._session.version,
+                    stated_usd=number(response.data.get("cost")) or 0,
+                )
+            )
+        return calls
+
+    def _error(self, message: Message, owner: Owner) -> None:
+        if message.was_interrupted:
             self._mark(message, owner, TimelineKind.INTERRUPT)
+        elif re.fullmatch(_QUOTA_SPENT, string(message.error.get("name"))):
+            # OpenCode has many makers' models, each with a plan of its own.
+            scope = LimitScope("quota", string(message.data.get("modelID")))
+            self._mark(message, owner, TimelineKind.LIMIT, scope.detail)
 
     def _tool(self, part: MessagePart, owner: Owner, model: str, call: str) -> None:
         state = mapping(part.data.get("state"))
         if state.get("status") == "pending":
             return  # its arguments are still arriving
-        request, (output, outcome) = request_of(part.data, self._folder), result_of(part.data)
+        request, (output, outcome) = request_of(part.data, self._session.folder), result_of(part.data)
         tool = self._events.tools[part.id] = request.row(part.id, owner, model, call, position=0)
         if outcome is not StepOutcome.NONE:
             self._events.add_result(part.id, len(output), outcome is StepOutcome.FAILED)
@@ -120,50 +127,66 @@ class SessionCounter:
             self._events.subagents.append(Subagent(self._root, child, None, tool.target or None, description, part.id))
 
     def finish(self) -> None:
-        latest = messages(self._database, f"{_OWN} ORDER BY time_created DESC, id DESC LIMIT 1", *self._own)
-        if not latest:
+        """Add how the session stands."""
+        session, last = self._session, self._store.latest(self._session.id)
+        if not last or self._is_forks_copy(last):
             return
-        last, its_parts = latest[0], parts(self._database, latest[0].id)
+        its_parts = self._store.parts(last)
         activity, last_at = _activity(last, its_parts), _last_moment(last, its_parts)
         if self._thread:
-            kind, finished = string(self._row.get("agent")) or None, activity in (Activity.IDLE, Activity.FAILED)
-            child = Subagent(self._root, self._thread, self._path, kind, last_at=last_at, finished=finished)
-            self._events.subagents.append(child)
+            finished = activity in (Activity.IDLE, Activity.FAILED)
+            child = Subagent(self._root, self._thread, self._path, session.agent or None, last_at=last_at)
+            self._events.subagents.append(child._replace(finished=finished))
             self._events.sessions.append(Session(self._root, last_at=last_at))
             return
-        first = messages(self._database, "session_id = ? ORDER BY time_created, id LIMIT 2", self._id)
-        title, rank = string(self._row.get("title")), 2
-        if not title or title.startswith(_UNTITLED):
-            title, rank = _prompt(parts(self._database, first[0].id)) if first else "", 1
+        first = self._store.opening(session.id)
+        title, rank = session.title, self._store.title_rank
+        if not title or re.fullmatch(_UNTITLED, title):
+            title, rank = prompt_in(self._store.parts(first[0])) if first else "", 1
         opening = self._events.calls.get(f"opencode:{first[-1].id}") if first else None
-        news = Session(self._id, self._path, self._folder or None, title or None, rank, self._started or None, last_at)
         self._events.sessions.append(
-            news._replace(activity=activity, epoch=len(self._compactions), start_context=opening and opening.context)
+            Session(
+                session.id,
+                self._path,
+                cwd=session.folder or None,
+                title=title or None,
+                title_rank=rank,
+                started=session.created or None,
+                last_at=last_at,
+                activity=activity,
+                epoch=len(self._compactions),
+                start_context=opening.context if opening and opening.context else None,
+            )
         )
 
 
-def _prompt(its_parts: list[MessagePart]) -> str:
-    return "\n".join(filter(None, (typed_text(part.data) for part in its_parts)))
+def _stop(reply: Message, tokens: Tokens) -> str:
+    if reply.is_open and not any(tokens):
+        return ""
+    return "tool_use" if reply.data.get("finish") in _GOES_ON else "end_turn"
 
 
-def _effort(message: Json) -> str:
-    variant = string(message.get("variant"))
-    return "" if variant == "default" else variant
+def _was_served(reply: Message, its_parts: list[MessagePart]) -> bool:
+    """Tell whether a reply without counts came whole. OpenCode writes them only once the reply's tools have ended."""
+    if reply.is_open or reply.error:
+        return any(mapping(mapping(part.data.get("state")).get("input")) for part in its_parts)
+    return bool(its_parts or reply.data.get("finish"))
 
 
 def _activity(last: Message, its_parts: list[MessagePart]) -> Activity:
     tools = [part.data for part in its_parts if part.data.get("type") == "tool"]
-    if last.is_open:
+    if last.is_open and not last.error:
         running = (request_of(tool).kind for tool in tools if result_of(tool)[1] is StepOutcome.NONE)
         return Activity.ASKING if ToolKind.ASK in running else Activity.WORKING
-    if "error" in last.data and not was_interrupted(last.data):
-        return Activity.FAILED
-    stopped = "error" in last.data or any(result_of(tool)[0].startswith("The user rejected") for tool in tools)
-    goes_on = not last.is_reply or (last.data.get("finish") in _GOES_ON and not stopped)
+    if last.error:
+        return Activity.IDLE if last.was_interrupted else Activity.FAILED
+    if last.role == TURN_END or any(refusal_of(tool) == "" for tool in tools):
+        return Activity.IDLE
+    is_automatic_summary = last.is_summary and last.data.get("reason") == "auto"
+    goes_on = not last.is_reply or last.data.get("finish") in _GOES_ON or is_automatic_summary
     return Activity.WORKING if goes_on else Activity.IDLE
 
 
 def _last_moment(last: Message, its_parts: list[MessagePart]) -> float:
-    """Not the time of its last change: OpenCode goes on tidying old rows."""
-    completed = seconds(mapping(last.data.get("time")).get("completed"))
-    return max(last.created, completed, *(part.created for part in its_parts if last.is_open))
+    """Return when it last did something. The time of its last change is no guide, since OpenCode tidies old rows."""
+    return max(last.created, last.completed, *(part.created for part in its_parts if last.is_open))

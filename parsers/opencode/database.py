@@ -1,120 +1,57 @@
-"""Opening OpenCode's database so that OpenCode never notices. Its `credential` and `account` tables are not read."""
+"""Which layouts an OpenCode database has. Its tables of credentials and accounts are not read."""
 
-import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from contextlib import contextmanager, suppress
 
-from pitboard.parsers.base import Json, Malformed, UnknownFormat, load, number, string
-from pitboard.parsers.in_place import WAL, file_and_part
+from pitboard.parsers import sqlite_file
+from pitboard.parsers.base import UnknownFormat
+from pitboard.parsers.opencode.second_tables import SecondTables
+from pitboard.parsers.opencode.tables import FirstTables, Tables
+from pitboard.parsers.sqlite_file import Database, columns
 
-Database = sqlite3.Connection
-_NEEDED = {
-    "session": {"id", "parent_id", "directory", "title", "time_created", "time_updated"},
-    "message": {"id", "session_id", "time_created", "time_updated", "data"},
-    "part": {"id", "message_id", "time_created", "data"},
-}
-_DEEPEST = 32  # subagents of subagents
-_PATIENCE = 0.2  # seconds
+_SESSION = {"id", "parent_id", "directory", "title", "time_created", "time_updated"}
+_MESSAGE = {"id", "session_id", "time_created", "time_updated", "data"}
+_FIRST = {"session": _SESSION, "message": _MESSAGE, "part": {"id", "message_id", "time_created", "data"}}
+_SECOND_MESSAGE = _MESSAGE | {"type", "seq"}
 
 
 @contextmanager
-def opened(path: str) -> Iterator[Database]:
-    """Read-only, with no transaction that outlasts a statement. Faults are OSErrors, as for any other log."""
-    before = os.stat(path).st_mtime_ns
-    # With no writer there, even a read-only connection would make a journal, and leave it behind.
-    at_rest = not any(os.path.exists(path + suffix) for suffix in (WAL, "-journal"))
-    address = f"file:{quote(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
-    try:
-        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as database:
-            database.text_factory = lambda text: text.decode(errors="replace")
-            if any(needed - columns(database, table) for table, needed in _NEEDED.items()):
-                raise UnknownFormat
-            yield database
-    except sqlite3.Error as error:
-        raise OSError(0, str(error)) from None
-    if at_rest and os.stat(path).st_mtime_ns != before:
-        raise OSError(0, "it changed while it was read")
+def opened(path: str) -> Iterator[list[Tables]]:
+    """Give the layouts that it has, the oldest first. An upgrade leaves the older tables in place. Raises OSError."""
+    with sqlite_file.opened(path) as database:
+        layouts: list[Tables] = [FirstTables(database, "session")] if _has(database, _FIRST) else []
+        # The previews of OpenCode 2 kept their sessions in the older table.
+        sessions = "session_v2" if columns(database, "session_v2") else "session"
+        if _has(database, {sessions: _SESSION, "session_message": _SECOND_MESSAGE}):
+            layouts.append(SecondTables(database, sessions))
+        if not layouts and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise UnknownFormat
+        yield layouts
 
 
-def columns(database: Database, table: str) -> set[str]:
-    return {name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+def _has(database: Database, tables: dict[str, set[str]]) -> bool:
+    return all(needed <= columns(database, table) for table, needed in tables.items())
+
+
+def has_unknown_sessions(layouts: list[Tables]) -> bool:
+    """Tell whether OpenCode 2 has sessions beside the older ones, in tables of a shape that is not known."""
+    only_first = [tables for tables in layouts if isinstance(tables, FirstTables) and len(layouts) == 1]
+    return any(columns(tables.database, "session_v2") and tables.last_row("session_v2") for tables in only_first)
+
+
+def holder_of(layouts: list[Tables], session: str) -> Tables | None:
+    """Return the layout in which a session went on last. The user may go back to an older OpenCode."""
+    holders = [tables for tables in layouts if tables.session(session)]
+    if len(holders) < 2:
+        return next(iter(holders), None)
+    older, newer = holders
+    old_end, new_end = older.latest(session), newer.latest(session)
+    if not new_end or newer.is_counted_elsewhere(new_end):
+        return older
+    return older if old_end and old_end.created > new_end.created else newer
 
 
 def is_database(path: str) -> bool:
-    with suppress(OSError), opened(file_and_part(path)[0]):
-        return True
+    with suppress(OSError), opened(path) as layouts:
+        return bool(layouts)
     return False
-
-
-def parsed(data: Any) -> Json:
-    """Empty if it is no JSON object."""
-    with suppress(Malformed):
-        return load(data if type(data) is bytes else string(data).encode())
-    return {}
-
-
-def seconds(milliseconds: Any) -> float:
-    return milliseconds / 1000 if type(milliseconds) in (int, float) and 0 < milliseconds < 4e12 else 0.0
-
-
-def session_row(database: Database, session: str) -> Json:
-    found = database.execute("SELECT * FROM session WHERE id = ?", (session,))
-    return dict(zip((column[0] for column in found.description), found.fetchone() or (), strict=False))
-
-
-def root_of(database: Database, session: str) -> str:
-    for _ in range(_DEEPEST):
-        row = database.execute("SELECT parent_id FROM session WHERE id = ?", (session,)).fetchone()
-        if not (row and string(row[0])):
-            break
-        session = row[0]
-    return session
-
-
-class Message(NamedTuple):
-    """One prompt or one model response."""
-
-    id: str
-    session: str
-    created: float
-    updated: float
-    data: Json
-
-    @property
-    def is_reply(self) -> bool:
-        return self.data.get("role") == "assistant"
-
-    @property
-    def is_summary(self) -> bool:
-        return self.data.get("summary") is True
-
-    @property
-    def is_open(self) -> bool:
-        times = self.data.get("time")
-        return self.is_reply and not (type(times) is dict and times.get("completed"))
-
-
-class MessagePart(NamedTuple):
-    id: str
-    created: float
-    data: Json
-
-
-def messages(database: Database, where: str, *values: Any) -> list[Message]:
-    query = f"SELECT id, session_id, time_created, time_updated, data FROM message WHERE {where}"
-    return [
-        Message(string(key), string(session), seconds(created), seconds(updated), parsed(data))
-        for key, session, created, updated, data in database.execute(query, values)
-    ]
-
-
-def parts(database: Database, message: str) -> list[MessagePart]:
-    rows = database.execute("SELECT id, time_created, data FROM part WHERE message_id = ? ORDER BY id", (message,))
-    return [MessagePart(string(key), seconds(created), parsed(data)) for key, created, data in rows]
-
-
-def last_row(database: Database, table: str) -> int:
-    return int(number(database.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0]) or 0)

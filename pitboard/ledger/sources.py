@@ -167,20 +167,20 @@ def accepts(source: Source, path: str) -> bool:
     name = path.rpartition(os.sep)[2]
     if source.format:
         log = formats()[source.format]
-        return log.accepts(name) and (
-            log.folders is None or _may_hold_logs(source, os.path.dirname(path), directly=True)
-        )
+        is_named = log.accepts(name) or log.accepts_place(path)
+        return is_named and (log.folders is None or _may_hold_logs(source, os.path.dirname(path), directly=True))
     if source.holds_homes:
         below = path[len(source.path) :]
         return any(
             name in provider.home_files
+            or provider.log.accepts_place(path)
             or (
                 provider.log.accepts(name)
                 and any(not folder or f"/{folder}/" in below for folder in provider.log_folders)
             )
             for provider in PROVIDERS.values()
         )
-    return any(log.accepts(name) for log in formats().values())
+    return any(log.accepts(name) or log.accepts_place(path) for log in formats().values())
 
 
 def _may_hold_logs(source: Source, folder: str, directly: bool = False) -> bool:
@@ -201,8 +201,16 @@ def look_at(path: str, source: Source) -> LogFile | None:
         return None
     regular = status.st_mode & 0o170000 == 0o100000  # reading a pipe would hang
     storable = path.isascii() or path == path.encode(errors="replace").decode()
-    changed = status.st_mtime_ns if path.endswith(".jsonl") else last_change_ns(path, status)
-    return LogFile(path, source, status.st_size, changed, status.st_ino >> 1) if regular and storable else None
+    if not regular or not storable:
+        return None
+    changed = status.st_mtime_ns if path.endswith(".jsonl") else _last_change_ns(path, source, status)
+    return LogFile(path, source, status.st_size, changed, status.st_ino >> 1)
+
+
+def _last_change_ns(path: str, source: Source, status: os.stat_result) -> int:
+    """Return when a log last changed, with the other files that it stands for."""
+    logs = [formats()[source.format]] if source.format else formats().values()
+    return max([last_change_ns(path, status), *(log.in_place.changed_ns(path) for log in logs if log.in_place)])
 
 
 def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:

@@ -1,6 +1,7 @@
 """OpenCode."""
 
 import os
+from glob import escape, glob
 
 from pitboard.parsers.base import Format
 from pitboard.providers.interface import Provider
@@ -28,7 +29,8 @@ class OpenCode(Provider):
         return [real_path(os.path.join(data, "opencode") if data else self.default_homes[0])]
 
     def is_home(self, folder: str) -> bool:
-        return any(name.startswith("opencode") for name in names_in(folder, ".db"))
+        has_files = os.path.isdir(os.path.join(folder, "storage", "message"))
+        return has_files or any(name.startswith("opencode") for name in names_in(folder, ".db"))
 
     def log_places(self, home: str) -> list[str]:
         """Its variable names a file, which may be anywhere and have any name."""
@@ -39,6 +41,12 @@ class OpenCode(Provider):
         return [home] if os.path.dirname(file) == home and self.log.accepts(os.path.basename(file)) else [file, home]
 
     def unread_history(self, home: str) -> str:
-        if os.path.isdir(os.path.join(home, "storage", "message")) and not self.is_home(home):
-            return f"{home} has the files of an OpenCode before 1.2. Upgrade it: it moves them into its database"
+        sessions = os.path.join(home, "storage", "session")
+        with_messages = set(names_in(os.path.join(home, "storage", "message")))
+        known = {name for project in names_in(sessions) for name in names_in(os.path.join(sessions, project), ".json")}
+        lost = [key for key in with_messages if f"{key}.json" not in known]
+        if any(names_in(os.path.join(home, "storage", "message", key)) for key in lost):
+            return f"{home} has messages whose sessions are gone from {sessions}. Restore that folder to count them"
+        if not with_messages and glob(os.path.join(escape(home), "project", "*", "storage", "session", "message")):
+            return f"{home} has the files of a very early OpenCode. Run OpenCode 1.1 once, which moves them"
         return ""
