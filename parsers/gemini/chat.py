@@ -14,13 +14,13 @@ from pitboard.parsers.base import (
     load,
     mapping,
     moment,
-    required,
     string,
 )
 from pitboard.parsers.events import (
     Activity,
     Call,
     Events,
+    LimitScope,
     Owner,
     Session,
     Subagent,
@@ -28,7 +28,13 @@ from pitboard.parsers.events import (
     TimelineKind,
     ToolKind,
 )
-from pitboard.parsers.gemini.chat_files import document_records, is_document, project_folder, session_files
+from pitboard.parsers.gemini.chat_files import (
+    document_records,
+    is_document,
+    parent_by_place,
+    project_folder,
+    session_files,
+)
 from pitboard.parsers.gemini.messages import (
     is_interrupt,
     messages_in,
@@ -47,6 +53,7 @@ from pitboard.parsers.tools import digest, prompt_detail
 _WINDOW = 1_048_576  # of every model but Gemma, by Gemini CLI's own table
 _URGENCY = (Activity.ASKING, Activity.WORKING, Activity.IDLE)
 _QUOTA_SPENT = r"(?i)exhausted your (?:daily quota|capacity)|usage limit reached|reached your daily"
+_LIMITED_MODEL = r"limit reached for ((?:gemini|gemma)[\w.-]*\w)"
 
 
 class ChatParser(Parser):
@@ -86,7 +93,7 @@ class ChatParser(Parser):
             return
         own, parent = string(header.get("sessionId")) or name.partition(".")[0], os.path.basename(folder)
         state.update(session=own, at=moment(header.get("startTime"), 0.0))
-        if header.get("kind") == "subagent":
+        if header.get("kind") == "subagent" or parent_by_place(self.path):
             # Older versions keep a subagent's chat beside its parent's, under the parent's id.
             nested = not name.startswith("session-")
             state.update(session=parent if nested else own, thread=own if nested else f"{digest(name.encode()):x}")
@@ -129,34 +136,53 @@ class ChatParser(Parser):
             if not state.get("titled") and not state["epoch"] and "title" not in news:
                 news.update(title=title_of(prompt), title_rank=1)
             state["titled"] = True
-        elif is_interrupt(message) or message["type"] == "error":
-            news["activity"] = Activity.FAILED if words_of(message).startswith("[API Error") else Activity.IDLE
-            if is_interrupt(message):
-                self._mark(message, TimelineKind.INTERRUPT)
-            elif re.search(_QUOTA_SPENT, words_of(message)[:2000]):
-                self._mark(message, TimelineKind.LIMIT, "quota")
+        elif is_interrupt(message):
+            news["activity"] = Activity.IDLE
+            self._mark(message, TimelineKind.INTERRUPT)
+        elif message["type"] == "error":
+            self._error(message)
         else:
             return
         news.setdefault("started", state["at"])
         news["last_at"] = max(state["at"], news.get("last_at", 0))
 
+    def _error(self, message: Json) -> None:
+        """Note an error that ended a turn. One from a slash command, between turns, changes nothing."""
+        state, text = self.state, words_of(message)[:2000]
+        is_in_turn = self._news.get("activity", state.get("activity")) in (Activity.WORKING, Activity.ASKING)
+        if is_in_turn or text.startswith("[API Error"):
+            self._news["activity"] = Activity.FAILED
+        if re.search(_QUOTA_SPENT, text):  # each model has a quota of its own
+            named = re.search(_LIMITED_MODEL, text)
+            self._mark(
+                message, TimelineKind.LIMIT, LimitScope("quota", named[1] if named else state.get("model", "")).detail
+            )
+
+    def _is_call(self, message: Json) -> bool:
+        """Tell a model's reply from one that Gemini CLI made up, or that only holds the last reply's tools."""
+        if message.get("tokens") is not None:
+            return True
+        is_own_reply = "tokens" in message or words_of(message) or self.state.get("context") == 0
+        return bool(string(message.get("model")) and is_own_reply)
+
+    def _call(self, message: Json, model: str, call_id: str) -> None:
+        state, tokens = self.state, mapping(message.get("tokens"))
+        keys = ("input", "cached", "tool", "output", "thoughts")
+        context, cached, tool, output, thoughts = (amount(tokens.get(key)) for key in keys)
+        usage = max(0, context - cached) + tool, output + thoughts, cached, 0, 0, context
+        self.events.add_call(Call(call_id, *self._owner(), model, *usage, state["epoch"], "end_turn"))
+        state.update(context=context, model=model)
+        if context and not state["epoch"]:
+            state.setdefault("start_context", context)
+        if model.startswith("gemini"):
+            self._news["window"] = _WINDOW
+
     def _reply(self, message: Json, position: int) -> None:
-        state, model, call_id = self.state, string(message.get("model")), f"gemini:{string(message['id'])}"
+        model, call_id = string(message.get("model")), f"gemini:{string(message['id'])}"
         if not string(message["id"]):
             raise Malformed("a reply has no id")
-        if message.get("tokens") is not None:
-            tokens = required(message["tokens"])
-            if "input" not in tokens:
-                raise Malformed("its tokens have other names")
-            keys = ("input", "cached", "tool", "output", "thoughts")
-            context, cached, tool, output, thoughts = (amount(tokens.get(key)) for key in keys)
-            usage = max(0, context - cached) + tool, output + thoughts, cached, 0, 0, context
-            self.events.add_call(Call(call_id, *self._owner(), model, *usage, state["epoch"], "end_turn"))
-            state["context"] = context
-            if not state["epoch"]:
-                state.setdefault("start_context", context)
-            if model.startswith("gemini"):
-                self._news["window"] = _WINDOW
+        if self._is_call(message):
+            self._call(message, model, call_id)
         activity = Activity.IDLE if words_of(message) else Activity.WORKING
         doings = [self._tool(key, call, model, call_id, position) for key, call in tool_calls(message)]
         self._news["activity"] = min(doings, key=_URGENCY.index, default=activity)
@@ -165,8 +191,9 @@ class ChatParser(Parser):
         request, (output, outcome) = request_of(call, self._folder), result_of(call)
         tool = self.events.tools.setdefault(key, request.row(key, self._owner(), model, call_id, position))
         if child := string(call.get("agentId")):
+            finished = outcome is not StepOutcome.NONE or None
             kind, description = tool.target or request.name, request.telling_text() or None
-            self.events.subagents.append(Subagent(tool.session, child, None, kind, description, key, finished=True))
+            self.events.subagents.append(Subagent(tool.session, child, None, kind, description, key, finished=finished))
         if outcome is StepOutcome.NONE:
             asks = request.kind is ToolKind.ASK or call.get("status") == "awaiting_approval"
             return Activity.ASKING if asks else Activity.WORKING
@@ -176,6 +203,7 @@ class ChatParser(Parser):
 
     def finish(self) -> Events:
         state, news, folder = self.state, self._news, self._folder or None
+        state["activity"] = news.get("activity", state.get("activity"))
         if not state.get("understood") or not (news or self.events.timeline):
             return self.events
         if state["thread"]:

@@ -16,6 +16,17 @@ def is_document(path: str) -> bool:
     return path.endswith(".json")
 
 
+def parent_by_place(path: str) -> str:
+    """Return the session of a subagent's file, which lies in `chats/<session>/`, or else ""."""
+    folder, name = os.path.split(path)
+    above, session = os.path.split(folder)
+    return session if os.path.basename(above) == "chats" and not name.startswith("session-") else ""
+
+
+def is_subagent_document(path: str) -> bool:
+    return is_document(path) and bool(parent_by_place(path))
+
+
 def document_records(path: str) -> list[Json]:
     """As the lines of a newer version's file: a header, and then the messages. Raises Malformed."""
     with open(path, "rb") as file:
@@ -64,8 +75,10 @@ def session_of(path: str) -> str:
 
 
 def document_session(path: str) -> list[HeldSession]:
-    """None if a newer version has copied it."""
-    return [] if os.path.exists(path + "l") else [HeldSession(path, session_of(path), os.path.getmtime(path))]
+    """Return none if a newer version has copied it."""
+    if os.path.exists(path + "l"):
+        return []
+    return [HeldSession(path, parent_by_place(path) or session_of(path), os.path.getmtime(path))]
 
 
 def _has_calls(path: str) -> bool:

@@ -8,7 +8,6 @@ from pitboard.parsers.base import Json, Malformed, moment, objects, string
 from pitboard.parsers.events import ToolKind
 from pitboard.parsers.gemini.chat_files import document_records
 from pitboard.parsers.gemini.messages import (
-    USER_RAN,
     is_interrupt,
     messages_in,
     prompt_of,
@@ -16,6 +15,7 @@ from pitboard.parsers.gemini.messages import (
     result_of,
     summary_in,
     tool_calls,
+    user_command_in,
     words_of,
 )
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
@@ -104,7 +104,7 @@ def _said(message: Json, key: str) -> Iterator[Step]:
         yield Step(StepKind.PROMPT, prompt, id=key)
     elif is_interrupt(message):
         yield Step(StepKind.INTERRUPT)
-    elif text.startswith(USER_RAN) and len(fenced := text.split("```")) > 3:
-        yield Step(StepKind.USER_COMMAND, fenced[1].removeprefix("sh").strip(), output=fenced[3].strip())
+    elif ran := user_command_in(message):
+        yield Step(StepKind.USER_COMMAND, ran[0], output=ran[1])
     elif text and message.get("type") == "user":
         yield Step(StepKind.INJECTED, text, "Gemini CLI")

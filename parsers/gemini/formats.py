@@ -7,6 +7,7 @@ from pitboard.parsers.gemini.chat_files import (
     document_session,
     is_chat_document,
     is_document,
+    is_subagent_document,
     session_files,
     subagent_files,
 )
@@ -18,6 +19,8 @@ CHAT = Format(
     parser=ChatParser,
     recognises=lambda record: "sessionId" in record and "projectHash" in record,
     accepts=lambda name: name.endswith(".jsonl") or (name.startswith("session-") and is_document(name)),
+    accepts_place=is_subagent_document,
+    version=2,
     steps=steps,
     describe_tool=describe_tool,
     companions=subagent_files,

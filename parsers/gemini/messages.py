@@ -16,20 +16,28 @@ _KINDS = {
     "run_shell_command": ToolKind.SHELL,
     "activate_skill": ToolKind.SKILL,
 }
-_NOT_TYPED = (
-    "<session_context>",
-    "<hook_context>",
-    "This is the Gemini CLI.",
-    "System: ",
-    "[System",
-    "Please continue.",
+# Gemini CLI writes these as the user, with nothing in the record to say so. Each must be the whole text.
+_NUDGES = (
+    r"(?:System: )?Please continue\.",
+    r"System: Potential loop detected\. .* Avoid repeating the same tool calls or responses without new results\.",
+    r"\[System: You (?:previously (?:returned an empty|generated thoughts)|successfully executed a tool) [^\]]*\]",
+    r"<session_context>.*</session_context>",
+    r"This is the Gemini CLI\. We are setting up the context for our chat\.\s+Today's date is .*",
+)
+_OWN_TEXT = f"(?s){'|'.join(_NUDGES)}"
+_OPENING_ID = "d04923d38bb0f6017037e74183378ef4"  # of the message with the session's context, in every session
+_HOOK_CONTEXT = r"(?s)<hook_context>.*?</hook_context>"
+_USER_COMMAND = (
+    r"(?s)I ran the following shell command:\s*```sh\n(.*?)```\s*This produced the following result:\s*```(.*)```"
 )
 _ATTACHMENTS = "--- Content from referenced files ---"
-USER_RAN = "I ran the following shell command:"
 
 
 def words_of(message: Json) -> str:
-    content = message.get("displayContent") or message.get("content")
+    return _text_in(message.get("displayContent") or message.get("content"))
+
+
+def _text_in(content: object) -> str:
     parts = [content] if type(content) is not list else content
     texts = (string(part) or string(mapping(part).get("text")) for part in parts if not mapping(part).get("thought"))
     return "\n".join(filter(None, texts)).strip()
@@ -46,10 +54,19 @@ def summary_in(message: Json) -> str | None:
 def prompt_of(message: Json) -> str:
     if message.get("type") != "user" or any("functionResponse" in part for part in objects(message.get("content"))):
         return ""
-    text = words_of(message)
-    if text.startswith((*_NOT_TYPED, USER_RAN)) or summary_in(message) is not None:
+    # A nudge keeps the user's prompt as the text to display, so it is known by what was sent.
+    sent = re.sub(_HOOK_CONTEXT, "", _text_in(message.get("content"))).strip()
+    if message.get("id") == _OPENING_ID or re.fullmatch(_OWN_TEXT, sent):
         return ""
-    return text.partition(_ATTACHMENTS)[0].partition("<hook_context>")[0].strip()
+    if user_command_in(message) or summary_in(message) is not None:
+        return ""
+    return re.sub(_HOOK_CONTEXT, "", words_of(message).partition(_ATTACHMENTS)[0]).strip()
+
+
+def user_command_in(message: Json) -> tuple[str, str] | None:
+    """Return the shell command that the user ran, and its output."""
+    found = re.fullmatch(_USER_COMMAND, words_of(message))
+    return (found[1].strip(), found[2].strip()) if found else None
 
 
 def is_interrupt(message: Json) -> bool:
