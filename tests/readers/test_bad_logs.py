@@ -13,7 +13,17 @@ import pytest
 from pitboard.ledger import queries
 from pitboard.ledger.reader import OUR_FAULT
 from pitboard.parsers.base import UNKNOWN_FORMAT
-from tests.readers.recordings import NAMES, OpenCodeWriter, home_of, install, recorded_rows, truth
+from tests.readers.recordings import (
+    DATABASES,
+    NAMES,
+    DatabaseWriter,
+    has_database,
+    home_of,
+    install,
+    install_files,
+    recorded_rows,
+    truth,
+)
 
 _FOREIGN = '{"v": 9, "kind": "turn", "usage": {"in": 5}}\n' * 3
 
@@ -29,6 +39,12 @@ def other_tables(home):
         database.execute("CREATE TABLE session (id, turns)")
 
 
+def other_columns(home):
+    home.mkdir(parents=True)
+    with closing(sqlite3.connect(home / "session-store.db")) as database:
+        database.execute("CREATE TABLE assistant_usage_events (id, session_id, usage)")
+
+
 def second_version(home):
     start = {"type": "session.start", "id": "e", "data": {"sessionId": "s", "version": 2}}
     write(home / "session-state/s/events.jsonl", json.dumps(start) + "\n")
@@ -42,6 +58,7 @@ def second_version(home):
         ("gemini", lambda home: write(home / "tmp/p/chats/session-a.json", '{"turns": []}')),
         ("copilot", lambda home: write(home / "session-state/s/events.jsonl", _FOREIGN)),
         ("copilot", second_version),
+        ("copilot", other_columns),
     ],
 )
 def test_an_unknown_format_gets_one_notice_and_the_rest_goes_on(tool, make, transcript, pitboard, totals):
@@ -52,16 +69,31 @@ def test_an_unknown_format_gets_one_notice_and_the_rest_goes_on(tool, make, tran
     assert said.count("not one that this Pitboard knows") == 1 and "malformed" not in said
 
 
-def test_opencode_2_beside_older_sessions_is_named(workspace, totals):
+def test_newer_tables_of_an_unknown_shape_are_named_and_the_older_still_count(workspace, totals):
     with closing(sqlite3.connect(install("opencode-1.19") / "opencode.db")) as database:
         database.executescript("CREATE TABLE session_v2 (id); INSERT INTO session_v2 VALUES ('ses_1')")
     assert totals("--since", "all").items() >= truth("opencode-1.19").items()
-    assert "OpenCode 2" in queries.health(workspace().ledger).notes()[0]
+    assert "some of its sessions are not counted" in queries.health(workspace().ledger).notes()[0]
 
 
-def test_opencode_from_before_its_database_is_named(pitboard):
-    (home_of("opencode") / "storage" / "message").mkdir(parents=True)
-    assert "before 1.2" in " ".join(pitboard("status").split())
+def test_opencode_messages_without_their_session_are_named(pitboard):
+    home = install("opencode-1.1")
+    assert "Restore" not in pitboard("status")
+    next(home.glob("storage/session/*/*.json")).unlink()
+    assert "messages whose sessions are gone" in " ".join(pitboard("status").split())
+
+
+def test_the_earliest_opencode_files_are_named(pitboard):
+    (home_of("opencode") / "project/app/storage/session/message").mkdir(parents=True)
+    assert "very early OpenCode" in " ".join(pitboard("status").split())
+
+
+@pytest.mark.parametrize("name", ["opencode-2.2", "copilot-1.0.89"])
+def test_a_damaged_database_is_called_damaged(name, workspace):
+    (path,) = install(name).glob("*.db")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:4096] + bytes(len(whole) - 4096))
+    assert "it is damaged" in queries.health(workspace().ledger).notes()[0]
 
 
 def test_a_file_that_is_no_database_is_named(workspace):
@@ -69,18 +101,19 @@ def test_a_file_that_is_no_database_is_named(workspace):
     assert "not a database" in queries.health(workspace().ledger).notes()[0]
 
 
-def test_reading_leaves_opencodes_folder_as_it_was(totals):
-    home = install("opencode-1.19")
-    before = {path: path.read_bytes() for path in home.iterdir()}
-    assert totals("--since", "all")["model_calls"]
-    assert {path: path.read_bytes() for path in home.iterdir()} == before
+@pytest.mark.parametrize("name", ["opencode-1.19", "opencode-2.2", "copilot-1.0.89"])
+def test_reading_leaves_a_databases_folder_as_it_was(name, totals):
+    home = install(name)
+    before = {path: path.read_bytes() for path in home.glob("*.*")}
+    assert totals("--since", "all")["input"]
+    assert {path: path.read_bytes() for path in home.glob("*.*")} == before
 
 
 def test_the_writer_is_never_blocked_and_never_waited_for(workspace, totals, monkeypatch):
     from pitboard.parsers.opencode.counting import SessionCounter
 
     schema, rows = recorded_rows("opencode-1.19")
-    with closing(OpenCodeWriter(home_of("opencode") / "opencode.db", schema)) as writer:
+    with closing(DatabaseWriter(home_of("opencode") / "opencode.db", schema)) as writer:
         for table, row in rows:
             writer.put(table, row)
         finish, checkpoints = SessionCounter.finish, []
@@ -119,19 +152,24 @@ def spoiled(value, dice):
     return [spoiled(item, dice) for item in value] if isinstance(value, list) else value
 
 
+def spoiled_row(table, row, dice):
+    if table == "assistant_usage_events":
+        return [row[0], *(dice.choice(["x", -1, 1e300, b"\xff"]) if dice.random() < 0.06 else each for each in row[1:])]
+    return [*row[:-1], json.dumps(spoiled(row[-1], dice))] if isinstance(row[-1], dict) else row
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
 @pytest.mark.parametrize("name", NAMES)
 def test_fields_of_any_type_break_nothing(name, seed, workspace, pitboard):
     dice = random.Random(seed)
-    if name.startswith("opencode"):
+    for path in sorted(install_files(name, home_of(name)).glob("*/**/*.json*")):
+        texts = [path.read_text()] if path.suffix == ".json" else path.read_text().splitlines()
+        path.write_text("".join(json.dumps(spoiled(json.loads(text), dice)) + "\n" for text in texts))
+    if has_database(name):
         schema, rows = recorded_rows(name)
-        with closing(OpenCodeWriter(home_of(name) / "opencode.db", schema)) as writer:
+        with closing(DatabaseWriter(home_of(name) / DATABASES[name.partition("-")[0]], schema)) as writer:
             for table, row in rows:
-                writer.put(table, row if table == "session" else [*row[:-1], json.dumps(spoiled(row[-1], dice))])
-    else:
-        for path in sorted(install(name).glob("*/**/*.json*")):
-            texts = [path.read_text()] if path.suffix == ".json" else path.read_text().splitlines()
-            path.write_text("".join(json.dumps(spoiled(json.loads(text), dice)) + "\n" for text in texts))
+                writer.put(table, spoiled_row(table, row, dice))
     ledger = workspace().ledger
     assert {error for (error,) in ledger.execute("SELECT error FROM logs")} <= {None, UNKNOWN_FORMAT}, OUR_FAULT
     for (session,) in ledger.execute("SELECT id FROM sessions WHERE path NOT NULL AND id NOT LIKE ''").fetchall():
@@ -149,7 +187,7 @@ def test_an_undo_that_names_no_message_costs_nothing_else(totals):
     assert totals("--since", "all").items() >= truth("opencode-1.19-undo").items()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("opencode")])
+@pytest.mark.parametrize("name", NAMES)
 def test_logs_saved_on_windows_count_the_same(name, totals):
     for path in install(name).glob("*/**/*.*"):
         if path.is_file():

@@ -13,7 +13,7 @@ from pitboard.ledger import queries
 from pitboard.parsers.in_place import open_as_lines
 from pitboard.parsers.steps import StepKind
 from pitboard.providers.registry import formats
-from tests.readers.recordings import NAMES, OpenCodeWriter, home_of, install, recorded_rows
+from tests.readers.recordings import NAMES, DatabaseWriter, home_of, install, recorded_rows
 from tests.readers.test_totals import history
 
 _SAID = (StepKind.PROMPT, StepKind.REPLY, StepKind.TOOL_CALL, StepKind.TOOL_RESULT, StepKind.SUMMARY)
@@ -33,7 +33,7 @@ def handoff(workspace, pitboard):
     return extract
 
 
-@pytest.mark.parametrize("name", ["opencode-1.19", "gemini-0.72", "copilot-1.0.102"])
+@pytest.mark.parametrize("name", ["opencode-1.19", "opencode-1.1", "opencode-2.2", "gemini-0.72", "copilot-1.0.102"])
 def test_a_handoff_has_the_task_the_edit_and_the_failing_check(name, handoff):
     text = handoff(name)
     for fact in ("Never touch the licence", "notes.txt", "python3 -m unittest missing", "Two lines", "JOB-resumed"):
@@ -70,11 +70,11 @@ def test_each_thing_is_said_once_and_can_be_read_again_from_its_place(name, work
     assert commands and commands <= {step.text for step, _ in said if step.kind is StepKind.TOOL_CALL}
 
 
-@pytest.mark.parametrize("name", ["opencode-1.19", "opencode-1.19-undo"])
+@pytest.mark.parametrize("name", ["opencode-1.19", "opencode-1.19-undo", "opencode-2.2"])
 def test_the_lines_of_a_running_opencode_session_only_grow(name):
     schema, rows = recorded_rows(name)
     path, before = f"{home_of(name) / 'opencode.db'}#{rows[0][1][0]}", b""
-    with closing(OpenCodeWriter(home_of(name) / "opencode.db", schema)) as writer:
+    with closing(DatabaseWriter(home_of(name) / "opencode.db", schema)) as writer:
         for _, table, row in sorted(history(rows), key=lambda write: write[0]):
             writer.put(table, row)
             now = formats()["opencode"].in_place.as_lines(path)

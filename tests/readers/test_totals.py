@@ -8,7 +8,16 @@ from contextlib import closing
 import pytest
 
 from pitboard.ledger.workspace import Workspace
-from tests.readers.recordings import NAMES, OpenCodeWriter, home_of, install, recorded_rows, truth
+from tests.readers.recordings import (
+    NAMES,
+    DatabaseWriter,
+    has_database,
+    home_of,
+    install,
+    install_files,
+    recorded_rows,
+    truth,
+)
 
 _FACTS = (
     "SELECT id, session, thread, model, input, output, cache_read, cache_write, context, epoch, counts FROM calls",
@@ -84,13 +93,16 @@ def test_files_that_arrive_in_random_pieces(name, seed, workspace, totals, monke
 def history(rows):
     """The writes that led to these rows, in order of time. A reply starts empty, and a tool starts without a result."""
     for table, row in rows:
-        if table == "session":
+        if table in ("session", "session_v2"):
             yield 0, table, row
         elif table == "event":
             yield 4e12, table, row
         else:
             *keys, created, updated, data = row
-            if data.get("role") == "assistant":
+            if table == "session_message" and keys[2] == "assistant":
+                opened = {"time": {"created": created}, "model": data["model"], "content": []}
+                yield created, table, [*keys, created, created, opened]
+            elif data.get("role") == "assistant":
                 empty = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
                 opened = {key: value for key, value in data.items() if key != "finish"}
                 yield (
@@ -107,12 +119,13 @@ def history(rows):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("opencode")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("opencode") and has_database(name)])
 def test_rows_that_arrive_and_change_in_random_pieces(name, seed, workspace, totals, monkeypatch, tmp_path):
     schema, rows = recorded_rows(name)
+    install_files(name, home_of(name))
     dice, live = random.Random(seed), workspace()
     monkeypatch.setattr("pitboard.parsers.opencode.changes._BATCH", dice.choice([2, 2000]))
-    with closing(OpenCodeWriter(home_of(name) / "opencode.db", schema)) as writer:
+    with closing(DatabaseWriter(home_of(name) / "opencode.db", schema)) as writer:
         for _, table, row in sorted(history(rows), key=lambda write: write[0]):
             writer.put(table, row)
             if dice.random() < 0.3:
@@ -123,7 +136,7 @@ def test_rows_that_arrive_and_change_in_random_pieces(name, seed, workspace, tot
 
 
 def test_all_recordings_together(totals, rows):
-    names = [name for name in NAMES if not name.startswith("opencode")] + ["opencode-1.19"]
+    names = [name for name in NAMES if not has_database(name)] + ["opencode-2.2"]
     for name in names:
         install(name)
     expected = {key: sum(truth(name)[key] for name in names) for key in truth(names[0])}
