@@ -44,6 +44,7 @@ class EventLogParser(Parser):
         state.update(fresh | {"model": "", "cwd": "", "branch": "", "version": ""} | state)
         # By thread: its compactions, and its latest call.
         self._epochs, self._calls = state.setdefault("epochs", {}), state.setdefault("calls", {})
+        self._models: dict[str, str] = state.setdefault("models", {})  # by thread, since a setting may only say "auto"
         self._responses = Responses(state.setdefault("responses", {}))
         self._dialogs: Json = state.setdefault("dialogs", {})
         self._totals = RunTotals(state.setdefault("run", {}))
@@ -115,7 +116,8 @@ class EventLogParser(Parser):
         if kind in _TURN_ERRORS or not is_between_turns:
             self._stop(owner, Activity.FAILED)
         if kind in _LIMITS:
-            model = self.state["model"] if data.get("errorCode") == "user_model_rate_limited" else ""
+            in_use = self._models.get(owner.thread) or self.state["model"]
+            model = in_use if data.get("errorCode") == "user_model_rate_limited" else ""
             self._mark(record, owner, TimelineKind.LIMIT, LimitScope(_LIMITS[kind], model).detail)
 
     def _shutdown(self, record: Json, owner: Owner) -> None:
@@ -156,6 +158,8 @@ class EventLogParser(Parser):
         elif name == "resume":
             self._stop(owner)
             self._totals.begin(owner.at)
+        if name == "model_change":
+            self._models.pop("", None)
         state["model"] = string(data.get("newModel") or data.get("selectedModel")) or state["model"]
         if folder := string(where.get("cwd")):
             state.update(cwd=folder, branch=string(where.get("branch")))
@@ -188,6 +192,7 @@ class EventLogParser(Parser):
             return
         if not owner.thread:
             state.setdefault("start_context", None if owner.rank else tokens.context or None)
+        put_last(self._models, owner.thread, model, _MOST_OPEN)
         put_last(self._calls, owner.thread, f"copilot:{seen.key}", _MOST_OPEN)
         if owner.rank:
             # A fork's copy must meet its row of the database in the session that made it. Not every version names that.

@@ -131,6 +131,13 @@ def test_copilot(error, expected, scopes, reason, limits):
     assert (reason(), limits()) == (expected, scopes)
 
 
+def test_a_copilot_limit_concerns_the_model_of_the_thread_that_met_it(limits):
+    log = EventLog()
+    log.add("assistant.message", "scout", model="gpt-5-mini")
+    log.add("session.error", "scout", errorType="rate_limit", errorCode="user_model_rate_limited")
+    assert limits() == [("rate", "gpt-5-mini")]
+
+
 def test_a_copilot_error_between_turns_stops_nothing(reason):
     log = EventLog()
     log.reply()
