@@ -14,8 +14,8 @@ from pitboard.support.home import Home
 SET_UP = "Run `pitboard setup`."
 _WORD = r"(?:'[^\n]*?'|\S+)"
 _IF_GONE = r"\[ -x [^\n]*? \] \|\| (?:exit 0|\{ printf [^\n]*?; exit 0; \}); "
-# Matches a command of ours up to its arguments.
-PITBOARD = rf"(?:{_IF_GONE})?(?:PITBOARD_HOME={_WORD} )?(?:{_WORD} (?:-P )?-m |'?[^\s']*/)?pitboard'?"
+# Matches a command that set-up wrote, up to its arguments. A bare `pitboard` may be another program of that name.
+PITBOARD = rf"(?:{_IF_GONE})?(?:PITBOARD_HOME={_WORD} )?{_WORD} -P -m pitboard"
 
 
 def bare(*arguments: str) -> str:

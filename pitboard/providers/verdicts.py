@@ -1,6 +1,5 @@
 """What `pitboard doctor` says of one link between an agent and the board."""
 
-import re
 import subprocess
 from enum import StrEnum
 from typing import NamedTuple
@@ -29,12 +28,3 @@ def output_of(*command: str, given: str = "") -> str | None:
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return done.stdout.strip()
-
-
-def version_of(program: str, flag: str = "--version") -> str:
-    found = re.search(r"\d+(?:\.\d+)+", output_of(program, flag) or "")
-    return found[0] if found else ""
-
-
-def is_older(version: str, other: str) -> bool:
-    return [int(part) for part in version.split(".")] < [int(part) for part in other.split(".")]

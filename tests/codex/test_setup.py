@@ -143,3 +143,17 @@ def test_doctor_names_the_file_that_switches_hooks_off(pitboard, verdict, tmp_pa
     pitboard("setup", "--yes")
     (tmp_path / name).write_text(text)
     assert name in verdict(1)["message"]
+
+
+def test_an_older_codex_gets_and_is_asked_to_trust_only_the_hooks_that_it_knows(codex, pitboard, verdict, tmp_path):
+    pitboard("setup", "--yes")
+    (tmp_path / "bin/codex").write_text("#!/bin/sh\necho codex-cli 0.150.0\n")
+    known = [hook for hook in entries.installed(entries.read(str(codex))) if "ModelRequest" not in hook.event]
+    with (codex / "config.toml").open("a") as settings:
+        for hook in known:
+            label = re.sub(r"(?<!^)(?=[A-Z])", "_", hook.event).lower()
+            digest = entries._hash(label, None, hook.fields)
+            settings.write(f'\n[hooks.state."{codex}/hooks.json:{label}:0:0"]\ntrusted_hash = "{digest}"\n')
+    assert verdict(0)["status"] == "ok"
+    assert "cannot be held" in pitboard("setup", "--yes")
+    assert "ModelRequest" not in (codex / "hooks.json").read_text() and verdict(0)["status"] == "ok"

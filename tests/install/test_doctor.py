@@ -164,7 +164,7 @@ def test_hooks_that_write_to_another_home(healthy, findings, monkeypatch, tmp_pa
     assert f"PITBOARD_HOME={tmp_path}/pitboard" in findings(1)["hooks"]
 
 
-def test_every_broken_file_is_named_in_one_run_and_left_alone(healthy, findings, configure, tmp_path):
+def test_every_broken_file_is_named_in_one_run_and_kept(healthy, findings, configure, tmp_path):
     configure("[budget]\nmodel_call = 5")
     healthy.write_text("{")
     gc.collect()  # closes the ledger, as the end of an earlier command's process would
@@ -174,7 +174,8 @@ def test_every_broken_file_is_named_in_one_run_and_left_alone(healthy, findings,
     found = findings(1)
     assert "Did you mean model_calls?" in found["config"]
     assert str(healthy) in found["settings"]
-    assert "Move it aside" in found["ledger"] and ledger.read_bytes() == b"rubbish" * 100
+    assert "was damaged" in found["ledger"]
+    assert [path.read_bytes() for path in ledger.parent.glob("damaged/*")] == [b"rubbish" * 100]
 
 
 def test_a_ledger_from_a_newer_version(healthy, findings):
@@ -184,7 +185,7 @@ def test_a_ledger_from_a_newer_version(healthy, findings):
 
 
 def test_old_or_missing_programs_are_warnings(healthy, findings, install):
-    install("claude", "echo 2.1.99"), install("tmux", "echo tmux 2.9a")
+    install("claude", "echo 2.1.260"), install("tmux", "echo tmux 2.9a")
     found = findings(0)
     assert "claude update" in found["Claude Code"] and "too old" in found["tmux"]
     install("claude", "echo 2.10.0")

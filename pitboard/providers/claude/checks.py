@@ -8,17 +8,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pitboard.parsers.base import Json, mapping
-from pitboard.providers.claude import entries, settings
+from pitboard.providers.claude import acceptance, entries, settings, versions
 from pitboard.providers.claude.plugin import PLUGIN_FOLDER, installing
+from pitboard.providers.claude.versions import TESTED_VERSION
 from pitboard.providers.holding import NOTICE_FLAG
 from pitboard.providers.hook_commands import SET_UP, fault_of, is_guarded, trial
-from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
+from pitboard.providers.versions import SeenVersion, is_older, version_of
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in
 from pitboard.support.home import Home
 
-TESTED_VERSION = "2.1.358"
 MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 _TRIAL = json.dumps({"session_id": "doctor", "transcript_path": "", "cwd": "/", "hook_event_name": "PreToolUse"})
 _PLUGINS_ONLY = "strictPluginOnlyCustomization"
@@ -30,11 +31,10 @@ def program() -> Verdict:
         return Verdict("Claude Code", WARNING, "`claude` is not on PATH, so its version is unknown.", cure)
     if not (version := version_of("claude")):
         return Verdict("Claude Code", WARNING, "`claude --version` gave no version.", "Install it again.")
-    if is_older(version, TESTED_VERSION):
-        message = f"{version} is older than {TESTED_VERSION}, and may lack hooks that rotation needs."
-        return Verdict("Claude Code", WARNING, message, "Run `claude update`.")
-    tested = "the tested version" if version == TESTED_VERSION else f"newer than the tested {TESTED_VERSION}"
-    return Verdict("Claude Code", OK, f"{version}, {tested}.")
+    if version == TESTED_VERSION:
+        return Verdict("Claude Code", OK, f"{version}, the tested version.")
+    age = "older" if is_older(version, TESTED_VERSION) else "newer"
+    return Verdict("Claude Code", OK, f"{version}, {age} than the tested {TESTED_VERSION}.")
 
 
 def of_settings(home: Home, config: Config, path: str) -> Iterator[Verdict]:
@@ -48,10 +48,22 @@ def of_settings(home: Home, config: Config, path: str) -> Iterator[Verdict]:
         if os.path.realpath(other) != os.path.realpath(path):
             with suppress(PitboardError):
                 layers[other] = settings.read(other)
-    all_off = _all_switched_off(layers)
-    yield all_off or _plugins_only(layers) or _hooks(home, config, path, theirs)
-    yield all_off._replace(check="plugin") if all_off else _plugin(home, os.path.dirname(path), layers)
+    root, all_off = os.path.dirname(path), _all_switched_off(layers)
+    version = versions.to_fit(root)
+    if missing := versions.what_is_missing(version):
+        yield Verdict("Claude Code", WARNING, missing, versions.cure_for(version))
+    if refusal := acceptance.settings_refusal(root):
+        yield _refused_settings(refusal, theirs)
+    yield all_off or _plugins_only(layers) or _hooks(home, config, path, theirs, version)
+    yield all_off._replace(check="plugin") if all_off else _plugin(home, root, layers)
     yield all_off._replace(check="status line") if all_off else _status_line(home, path, layers)
+
+
+def _refused_settings(reason: str, theirs: Json) -> Verdict:
+    message = f"Claude Code refuses part of its settings, and older versions then skip the whole file:\n{reason}"
+    if any(name in reason for name in (*entries.installed_hooks(theirs), "statusLine")):
+        return Verdict("settings", FAILED, message, "Run `pitboard setup`, which fits its entries to this version.")
+    return Verdict("settings", WARNING, message, "Correct what it names.")
 
 
 def _overriding_files() -> list[str]:
@@ -93,11 +105,18 @@ def _plugins_only(layers: dict[str, Json]) -> Verdict | None:
     return None
 
 
-def _hooks(home: Home, config: Config, path: str, theirs: Json) -> Verdict:
+def _hooks(home: Home, config: Config, path: str, theirs: Json, version: SeenVersion) -> Verdict:
     installed = entries.installed_hooks(theirs)
     if not installed:
         return Verdict("hooks", FAILED, f"None are in {path}, so no agent can be rotated.", SET_UP)
-    if missing := [event for event in entries.EVENTS | entries.WAKE_EVENTS if event not in installed]:
+    if unknown := [event for event in installed if not versions.knows(version.number, event)]:
+        message = (
+            f"Claude Code {version.number}, {version.where}, does not know {', '.join(unknown)}. It stops at a "
+            f"warning, or else skips all of {path}, your permission rules too."
+        )
+        return Verdict("hooks", FAILED, message, SET_UP)
+    needed = [event for event in entries.EVENTS | entries.WAKE_EVENTS if versions.knows(version.number, event)]
+    if missing := [event for event in needed if event not in installed]:
         return Verdict("hooks", FAILED, f"{path} lacks {', '.join(missing)}.", SET_UP)
     for command in dict.fromkeys(command for commands in installed.values() for command in commands):
         # The one that announces holds starts only in a session that can be held.
@@ -105,7 +124,8 @@ def _hooks(home: Home, config: Config, path: str, theirs: Json) -> Verdict:
             return fault
     if fault := trial("hooks", installed["PreToolUse"][0], _TRIAL):
         return fault
-    if _without_interpreters(entries.with_ours({}, {}, config.guards.output.enabled)) != _without_interpreters(theirs):
+    wanted = entries.with_ours({}, {}, version.number, config.guards.output.enabled)
+    if _without_interpreters(wanted) != _without_interpreters(theirs):
         return Verdict("hooks", WARNING, f"Those in {path} differ from what this version installs.", SET_UP)
     return Verdict("hooks", OK, f"Installed in {path}, and a trial ran.")
 
@@ -125,6 +145,13 @@ def _plugin(home: Home, root: str, layers: dict[str, Json]) -> Verdict:
         return Verdict("plugin", WARNING, f"It is not installed, {loss}.", SET_UP)
     if fault := fault_of("plugin", home, command):
         return fault
+    on_path = version_of("claude")
+    if on_path and is_older(on_path, versions.FIRST_WITH_PLUGINS):
+        message = f"It is installed, but Claude Code runs it only from {versions.FIRST_WITH_PLUGINS} on, {loss}."
+        return Verdict("plugin", WARNING, message, "Run `claude update`.")
+    if reason := acceptance.plugin_refusal(root):
+        cure = SET_UP if installing.is_outdated(root) else "Run `claude update`, or upgrade Pitboard."
+        return Verdict("plugin", FAILED, f"Claude Code refuses it, {loss}:\n{reason}", cure)
     if installing.is_outdated(root):
         return Verdict("plugin", WARNING, "It differs from what this version installs.", SET_UP)
     switches = {path: mapping(layer.get("enabledPlugins")) for path, layer in layers.items()}

@@ -7,8 +7,10 @@ import shlex
 from typing import Any
 
 from pitboard.parsers.base import Json
+from pitboard.providers.claude import versions
 from pitboard.providers.holding import HOLD_FLAG, HOLDING_TIMEOUT, NOTICE_FLAG, NOTICE_FOLDER
 from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
+from pitboard.providers.versions import is_older
 from pitboard.support.home import Home
 
 # Event: matcher.
@@ -33,7 +35,7 @@ def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and bool(_HOOK.fullmatch(str(hook.get("command"))))
 
 
-def _groups(bound_output: bool) -> dict[str, list[Json]]:
+def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
     def plain(event: str) -> Json:
         if event in HOLDING_EVENTS:
             return {"type": "command", "command": guarded("hook", HOLD_FLAG), "timeout": HOLDING_TIMEOUT}
@@ -58,8 +60,12 @@ def _groups(bound_output: bool) -> dict[str, list[Json]]:
         (_LIMIT_EVENTS, resuming),
         (_NOTICE_EVENTS, announcing),
     ):
+        if hook in (waking, resuming) and is_older(version, versions.FIRST_WITH_WAKING_HOOKS):
+            continue
         for event, matcher in events.items():
-            groups.setdefault(event, []).append(({"matcher": matcher} if matcher else {}) | {"hooks": [hook(event)]})
+            if versions.knows(version, event):
+                group: Json = {"matcher": matcher} if matcher else {}
+                groups.setdefault(event, []).append(group | {"hooks": [hook(event)]})
     return groups
 
 
@@ -79,22 +85,6 @@ def can_hold(settings: Json) -> bool:
 def has_status_line(settings: Json) -> bool:
     line = str(settings.get("statusLine", {}).get("command"))
     return bool(re.fullmatch(_STATUS_LINE, line) or re.fullmatch(_CHAINED, line))
-
-
-def shape_fault(settings: Any) -> str:
-    """What keeps us from editing these settings safely, or ""."""
-    if not isinstance(settings, dict):
-        return "it does not hold a JSON object"
-    if wrong := next(
-        (key for key in ("hooks", "statusLine", "env") if not isinstance(settings.get(key, {}), dict)), ""
-    ):
-        return f'"{wrong}" is not an object'
-    for event, groups in settings.get("hooks", {}).items():
-        if not isinstance(groups, list) or not all(
-            isinstance(g, dict) and isinstance(g.get("hooks", []), list) for g in groups
-        ):
-            return f'"hooks.{event}" is not a list of objects with "hooks" lists'
-    return ""
 
 
 def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
@@ -145,10 +135,10 @@ def _drop_if_empty(parent: Json, key: str) -> None:
         del parent[key]
 
 
-def with_ours(settings: Json, env: dict[str, str], bound_output: bool = False) -> Json:
-    """`settings` must hold nothing of ours."""
+def with_ours(settings: Json, env: dict[str, str], version: str, bound_output: bool) -> Json:
+    """Add our entries, as far as that version of Claude Code knows them. `settings` must hold nothing of ours."""
     settings = copy.deepcopy(settings)
-    for event, groups in _groups(bound_output).items():
+    for event, groups in _groups(version, bound_output).items():
         settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
     line = settings.setdefault("statusLine", {})
     if theirs := line.get("command"):

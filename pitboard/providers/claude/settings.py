@@ -1,15 +1,13 @@
 """Claude Code's settings files, and the variables that Pitboard wants in them."""
 
-import json
 import os
 from contextlib import suppress
 
 from pitboard.parsers.base import Json
+from pitboard.providers import hook_files
 from pitboard.providers.claude import entries
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
-
-_LARGEST = 8 << 20
 
 
 def file_in(root: str) -> str:
@@ -17,30 +15,14 @@ def file_in(root: str) -> str:
 
 
 def read(path: str) -> Json:
-    try:
-        if os.path.getsize(path) > _LARGEST:
-            raise ValueError("it is over 8 MiB")
-        with open(path, encoding="utf-8-sig") as file:
-            settings = json.loads(file.read().strip() or "{}")
-        if fault := entries.shape_fault(settings):
-            raise ValueError(fault)
-    except FileNotFoundError:
-        return {}
-    except (ValueError, OSError, RecursionError) as error:
-        raise PitboardError(
-            f"{path} was left untouched, because it does not parse as settings: {error}. Mend it first."
-        ) from None
-    return dict(settings)
+    return hook_files.read(path, "settings", objects=("statusLine", "env"))
 
 
 def is_set_up(root: str) -> bool:
+    """Return whether our hooks are there. An older Claude Code gets fewer of them, so one that all get decides."""
     with suppress(PitboardError):
-        return entries.installed_hooks(read(file_in(root))).keys() >= entries.EVENTS.keys()
+        return "Stop" in entries.installed_hooks(read(file_in(root)))
     return False
-
-
-def dump(settings: Json) -> str:
-    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
 
 
 def output_environment(config: Config) -> dict[str, str]:

@@ -7,10 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json
-from pitboard.providers.claude import entries, settings, telemetry
+from pitboard.providers import hook_files
+from pitboard.providers.claude import entries, settings, telemetry, versions
 from pitboard.providers.claude.plugin import installing
 from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
+from pitboard.providers.versions import is_older, order
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -71,11 +73,15 @@ class ClaudeSetup(Setup):
 
     def summary(self, home: Home, config: Config) -> list[str]:
         sent = ["Its telemetry goes to the monitor, which counts the calls that reach no transcript."]
-        return [
-            "Claude Code reports the plan's meters and each agent's state, and its agents can be rotated in place. "
-            "In a session that is already running, type /reload-plugins.",
-            *(sent if self.sends_telemetry(home) else ()),
-        ]
+        oldest = min((versions.to_fit(root).number for root in self._roots), key=order)
+        if is_older(oldest, versions.FIRST_WITH_PLUGINS):
+            state = f"Claude Code reports what version {oldest} can. `pitboard doctor` says what that lacks."
+        else:
+            state = (
+                "Claude Code reports the plan's meters and each agent's state, and its agents can be rotated in place. "
+                "In a session that is already running, type /reload-plugins."
+            )
+        return [state, *(sent if self.sends_telemetry(home) else ())]
 
 
 def _added(home: Home) -> dict[str, dict[str, str]]:
@@ -98,7 +104,10 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
     notes: list[str] = []
     if not request.remove:
         variables, notes = _environment(config, after.get("env", {}), request.telemetry or _is_for_telemetry(added))
-        after = entries.with_ours(after, variables, config.guards.output.enabled)
+        version = versions.to_fit(root)
+        if missing := versions.what_is_missing(version):
+            notes.append(f"{missing} {versions.cure_for(version)}")
+        after = entries.with_ours(after, variables, version.number, config.guards.output.enabled)
         if request.search:
             after = entries.with_search_permission(after, before)
             notes += [_SEARCH_NOTE] if after.get("permissions") != before.get("permissions") else []
@@ -108,7 +117,7 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
             after = before
     return SetupPlan(
         root,
-        edit(path, settings.dump(before), settings.dump(after)) + installing.changes(root, request.remove),
+        edit(path, hook_files.dump(before), hook_files.dump(after)) + installing.changes(root, request.remove),
         notes,
         variables,
     )

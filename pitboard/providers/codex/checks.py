@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pitboard.parsers.base import Json, mapping
-from pitboard.providers.codex import entries, settings
+from pitboard.providers.codex import entries, settings, versions
 from pitboard.providers.codex.entries import Trust
+from pitboard.providers.codex.versions import TESTED_VERSION
 from pitboard.providers.hook_commands import SET_UP, fault_of, trial
-from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
+from pitboard.providers.versions import is_older, version_of
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
-TESTED_VERSION = "0.177.3"
 REQUIREMENTS = "/etc/codex/requirements.toml"
 _HOOKS, _PANES = "Codex hooks", "Codex panes"
 _TRIAL = json.dumps({"session_id": "doctor", "transcript_path": "/doctor", "hook_event_name": "PreToolUse"})
@@ -32,11 +33,10 @@ def program() -> Verdict:
         return Verdict("Codex", WARNING, "`codex` is not on PATH, so its version is unknown.", cure)
     if not (version := version_of("codex")):
         return Verdict("Codex", WARNING, "`codex --version` gave no version.", "Install it again.")
-    if is_older(version, TESTED_VERSION):
-        message = f"{version} is older than {TESTED_VERSION}, and may lack hooks that rotation and holds need."
-        return Verdict("Codex", WARNING, message, "Run `codex update`.")
-    tested = "the tested version" if version == TESTED_VERSION else f"newer than the tested {TESTED_VERSION}"
-    return Verdict("Codex", OK, f"{version}, {tested}.")
+    if version == TESTED_VERSION:
+        return Verdict("Codex", OK, f"{version}, the tested version.")
+    age = "older" if is_older(version, TESTED_VERSION) else "newer"
+    return Verdict("Codex", OK, f"{version}, {age} than the tested {TESTED_VERSION}.")
 
 
 def of_home(home: Home, root: str) -> Iterator[Verdict]:
@@ -45,18 +45,22 @@ def of_home(home: Home, root: str) -> Iterator[Verdict]:
     except PitboardError as error:
         yield Verdict(_HOOKS, FAILED, str(error), "Correct the file, then run `pitboard setup`.")
         return
-    yield not_running(root, file, theirs) or _commands(home, root, file)
+    version = versions.to_fit(root)
+    if missing := versions.what_is_missing(version):
+        yield Verdict("Codex", WARNING, missing, "Run `codex update`, and then `pitboard setup`.")
+    if known := versions.known_events(version):
+        yield not_running(root, file, theirs, known) or _commands(home, root, file, known)
     if any(entries.installed(file)):
         yield _panes(root, theirs)
 
 
-def not_running(root: str, file: Json, theirs: Json) -> Verdict | None:
-    """Why Codex does not run all of our hooks, as its files alone tell."""
-    path, ours = entries.file_in(root), list(entries.installed(file))
+def not_running(root: str, file: Json, theirs: Json, known: list[str]) -> Verdict | None:
+    """Return why Codex does not run our hooks for all the events that it knows, as its files alone tell."""
+    path, ours = entries.file_in(root), [hook for hook in entries.installed(file) if hook.event in known]
     if not ours:  # only a warning, because its logs are read all the same
         message = f"Missing from {path}, so Codex's state is a guess and it cannot be rotated or held."
         return Verdict(_HOOKS, WARNING, message, SET_UP)
-    if missing := [event for event in entries.EVENTS if event not in {hook.event for hook in ours}]:
+    if missing := [event for event in known if event not in {hook.event for hook in ours}]:
         return Verdict(_HOOKS, FAILED, f"Missing from {path}: {', '.join(missing)}.", SET_UP)
     if off := _switched_off(root, theirs):
         return off
@@ -80,14 +84,14 @@ def _switched_off(root: str, theirs: Json) -> Verdict | None:
     return None
 
 
-def _commands(home: Home, root: str, file: Json) -> Verdict:
+def _commands(home: Home, root: str, file: Json, known: list[str]) -> Verdict:
     ours, path = {hook.event: hook.fields for hook in entries.installed(file)}, entries.file_in(root)
     for command in dict.fromkeys(fields["command"] for fields in ours.values()):
         if fault := fault_of(_HOOKS, home, command):
             return fault
-    if fault := trial(_HOOKS, ours["PreToolUse"]["command"], _TRIAL):
+    if fault := trial(_HOOKS, ours["Stop"]["command"], _TRIAL):
         return fault
-    if any(_essence(ours[event]) != _essence(entries.wanted(event)) for event in entries.EVENTS):
+    if any(_essence(ours[event]) != _essence(entries.wanted(event)) for event in known):
         return Verdict(_HOOKS, WARNING, f"Those in {path} differ from what this version installs.", SET_UP)
     return Verdict(_HOOKS, OK, f"Installed in {path} and trusted, and a trial ran.")
 

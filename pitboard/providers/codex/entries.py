@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -70,9 +70,10 @@ def installed(file: Json) -> Iterator[InstalledHook]:
                     yield InstalledHook(event, number, place, hook)
 
 
-def with_ours(file: Json) -> Json:
+def with_ours(file: Json, events: Collection[str]) -> Json:
     file = copy.deepcopy(file)
-    hooks, missing, surplus = file.setdefault("hooks", {}), dict(EVENTS), []
+    hooks, surplus = file.setdefault("hooks", {}), []
+    missing = {event: fields for event, fields in EVENTS.items() if event in events}
     for hook in installed(file):
         if missing.pop(hook.event, None):
             hooks[hook.event][hook.group]["hooks"][hook.place] = wanted(hook.event)

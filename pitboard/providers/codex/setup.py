@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.providers import hook_files
-from pitboard.providers.codex import checks, entries, settings
+from pitboard.providers.codex import checks, entries, settings, versions
 from pitboard.providers.setup import FileChange, Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
 from pitboard.support.config import Config
@@ -44,13 +44,15 @@ class CodexSetup(Setup):
         return done
 
     def is_installed(self, root: str) -> bool:
-        with suppress(PitboardError):
-            return {hook.event for hook in entries.installed(entries.read(root))} >= entries.EVENTS.keys()
-        return False
+        return _has_hook(root, "Stop")  # an older Codex gets fewer hooks, so one that all get decides
+
+    def can_hold(self, root: str) -> bool:
+        return _has_hook(root, "PreModelRequest")
 
     def _lacks_consent(self, root: str) -> bool:
         with suppress(PitboardError):
-            return checks.not_running(root, entries.read(root), settings.read(root)) is not None
+            known = versions.known_events(versions.to_fit(root))
+            return checks.not_running(root, entries.read(root), settings.read(root), known) is not None
         return False
 
     def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
@@ -61,12 +63,19 @@ class CodexSetup(Setup):
     def summary(self, home: Home, config: Config) -> list[str]:
         if not self._roots:
             return []
+        abilities = "rotated and held" if any(map(self.can_hold, self._roots)) else "rotated"
         if any(map(self._lacks_consent, self._roots)):
             return [
                 "Codex has the hooks, but runs them only once you trust them, which it asks as it next starts. "
-                "From then on it reports each thread's state, and its agents can be rotated and held."
+                f"From then on it reports each thread's state, and its agents can be {abilities}."
             ]
-        return ["Codex reports each thread's state, and its agents can be rotated and held."]
+        return [f"Codex reports each thread's state, and its agents can be {abilities}."]
+
+
+def _has_hook(root: str, event: str) -> bool:
+    with suppress(PitboardError):
+        return any(hook.event == event for hook in entries.installed(entries.read(root)))
+    return False
 
 
 def _key(root: str) -> str:
@@ -74,10 +83,13 @@ def _key(root: str) -> str:
 
 
 def _installation(root: str) -> SetupPlan:
-    file, text = entries.read(root), settings.text_of(root)
-    changes = edit(entries.file_in(root), hook_files.dump(file), hook_files.dump(entries.with_ours(file)))
+    file, text, version = entries.read(root), settings.text_of(root), versions.to_fit(root)
+    with_ours = entries.with_ours(file, versions.known_events(version))
+    changes = edit(entries.file_in(root), hook_files.dump(file), hook_files.dump(with_ours))
     titled = settings.with_id_in_title(text)
     notes = []
+    if missing := versions.what_is_missing(version):
+        notes.append(f"{missing} Run `codex update`, and then `pitboard setup`.")
     if not settings.title_has_id(tomllib.loads(titled)):
         notes.append("Codex's terminal title was left off, so you will type /clear yourself in a rotation.")
     return SetupPlan(root, changes + edit(settings.file_in(root), text, titled), notes, {})

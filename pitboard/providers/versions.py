@@ -1,0 +1,63 @@
+"""The versions of a tool that share its settings: the one on PATH, and those that lately wrote its logs."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from pitboard.parsers.base import Json, Malformed, load, moment
+from pitboard.providers.verdicts import output_of
+
+RECENT_DAYS = 14
+_NUMBER = r"\d{1,9}(?:\.\d{1,9})+"
+_IN_A_LINE = re.compile(rf'version": ?"({_NUMBER})'.encode())
+
+
+class SeenVersion(NamedTuple):
+    number: str
+    where: str  # such as "on PATH"
+
+
+def order(version: str) -> list[int]:
+    """Return a key that sorts versions from the oldest to the newest."""
+    return [int(part) for part in version.split(".")]
+
+
+def is_older(version: str, other: str) -> bool:
+    return order(version) < order(other)
+
+
+def version_of(program: str, flag: str = "--version") -> str:
+    """Return the version that a program prints, or "" if it prints none."""
+    found = re.search(_NUMBER, output_of(program, flag) or "")
+    return found[0] if found else ""
+
+
+def in_use(program: str, logs: Iterable[str], version_in: Callable[[Json], str]) -> list[SeenVersion]:
+    """Return the versions on PATH and in recent logs, the oldest first. `version_in` reads one record."""
+    since = time.time() - RECENT_DAYS * 86_400
+    logged: set[str] = set()
+    for path in logs:
+        with suppress(OSError):
+            if os.path.isfile(path) and os.path.getmtime(path) >= since:
+                _add_logged(logged, path, since, version_in)
+    seen = [SeenVersion(number, "in the last two weeks' logs") for number in logged]
+    if on_path := version_of(program):
+        seen.insert(0, SeenVersion(on_path, "on PATH"))
+    return sorted(seen, key=lambda version: order(version.number))
+
+
+def _add_logged(logged: set[str], path: str, since: float, version_in: Callable[[Json], str]) -> None:
+    with open(path, "rb") as file:
+        for line in file:
+            # Decoding every line would take several times as long as looking for a new number in it.
+            if all(number.decode() in logged for number in _IN_A_LINE.findall(line)):
+                continue
+            with suppress(Malformed):
+                record = load(line)
+                number = re.match(_NUMBER, version_in(record))
+                # A session that was resumed still begins with the lines of the version that started it.
+                if number and moment(record.get("timestamp"), since) >= since:
+                    logged.add(number[0])
