@@ -2,7 +2,8 @@ import argparse
 from functools import partial
 
 from pitboard.board import holding
-from pitboard.cli.running import SESSION_HELP, apply_to_chosen
+from pitboard.cli.running import apply_to_chosen
+from pitboard.support.naming import SESSION_HELP
 from pitboard.support.priority import Priority
 
 

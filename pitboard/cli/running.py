@@ -2,48 +2,48 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from pitboard.board.model import AgentView
+from pitboard.board.model import ENDED, AgentView
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import fresh_workspace
-from pitboard.ledger.queries import find_session
+from pitboard.ledger.queries import SessionRow, find_session
 from pitboard.ledger.workspace import Workspace
+from pitboard.support import naming
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.support.naming import Candidate
 from pitboard.support.text import plain, short_id
 
-SESSION_HELP = "an id, a unique prefix, a title or a project"
+
+def named_agent(workspace: Workspace, agents: Sequence[AgentView], wanted: str) -> AgentView | SessionRow:
+    """Return the agent that SESSION names, or its session in the ledger if it is none of `agents`.
+
+    An agent may have no log yet, and answers to the id of any session that it has had.
+    """
+    if matches := naming.matching(wanted, candidates(agents), in_part=False):
+        return naming.the_one(wanted, matches, "running agent")
+    session = find_session(workspace.ledger, wanted, tuple(agent.id for agent in agents))
+    for agent in agents:
+        if session.id in (agent.id, *(link.old for link in agent.links)):
+            return agent
+    return session
 
 
-def add_choice_of_agents(parser: argparse.ArgumentParser, everyone: str) -> None:
-    choice = parser.add_mutually_exclusive_group(required=True)
-    choice.add_argument("session", metavar="SESSION", nargs="?", help=SESSION_HELP)
-    choice.add_argument("--all", action="store_true", help=everyone)
+def candidates(agents: Iterable[AgentView]) -> list[Candidate[AgentView]]:
+    return [Candidate(agent, agent.id, agent.names, agent.state is not ENDED) for agent in agents]
 
 
 def running_agent(workspace: Workspace, live: Sequence[AgentView], wanted: str) -> AgentView:
-    """It may have no log yet, and answers to the id of any session that it has had."""
-    folded = wanted.casefold()
-    named = [each for each in live if folded in (each.title.casefold(), each.name.casefold(), each.project.casefold())]
-    named = named or [each for each in live if wanted and each.id.startswith(wanted)]
-    if len(named) == 1:
-        return named[0]
-    if named:
-        listing = "".join(f"\n  {each.id}  {each.name}" for each in named[:8])
-        raise PitboardError(f"{wanted!r} fits {len(named)} running agents. Give an id:{listing}")
-    session = find_session(workspace.ledger, wanted, tuple(agent.id for agent in live)).id
-    for agent in live:
-        if session in (agent.id, *(link.old for link in agent.links)):
-            return agent
-    raise PitboardError(f"Session {short_id(session)} is not running.")
+    if isinstance(found := named_agent(workspace, live, wanted), AgentView):
+        return found
+    raise PitboardError(f"Session {short_id(found.id)} is not running.")
 
 
 def apply_to_chosen(
     args: argparse.Namespace,
     act: Callable[[Home, AgentView], str],
     if_none: str = "",
-    is_included: Callable[[AgentView], bool] = lambda agent: True,
 ) -> int:
     """Prints what `act` says of each. With --all, an agent that refuses does not spare the others."""
     workspace = fresh_workspace(args)
@@ -52,7 +52,7 @@ def apply_to_chosen(
         print(plain(act(workspace.home, running_agent(workspace, live, args.session))))
         return 0
     done = refused = 0
-    for agent in filter(is_included, live):
+    for agent in live:
         try:
             print(plain(act(workspace.home, agent)))
             done += 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pitboard.cli.common import confirmed
 from pitboard.control import processes
+from pitboard.control.pacing import commands
 from pitboard.providers.interface import Ability, Provider
 from pitboard.providers.registry import able_to, in_use, to_set_up
 from pitboard.providers.setup import SetupRequest
@@ -43,9 +44,11 @@ def run(args: argparse.Namespace) -> int:
         raise PitboardError("Nothing was changed. To go ahead, answer y or add --yes.")
     for setup, plan in pending:
         print(plain("\n".join(setup.apply(home, plan))))
-        if args.remove:
+    if args.remove:
+        for _, plan in plans:
             processes.forget_all_under(home, plan.root)
-    if not args.remove:
+        commands.release_all(home)
+    else:
         _sum_up(home, chosen, providers)
     return 0
 

@@ -23,6 +23,11 @@ class AgentChoices(NamedTuple):
     automatic: bool | None = None
     priority: Priority | None = None
     held_at: float = 0  # when they held it by hand
+    held_pid: int = 0  # of the process that had the session then
+    held_names: tuple[str, ...] = ()  # that it had on the board, so that a release needs no ledger
+
+    def released(self) -> "AgentChoices":
+        return self._replace(held_at=0, held_pid=0, held_names=())
 
 
 def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -56,13 +61,17 @@ def find(home: Home, pid: int, session: str) -> AgentProcess | None:
 
 
 def calling(home: Home) -> AgentProcess | None:
-    """The agent whose command this process is. Its ancestors say so; a variable counts only where they cannot."""
+    """Return the agent whose command this process is.
+
+    Its ancestors say so. A variable counts only where they cannot, as in a sandbox that hides them.
+    """
     import psutil
 
-    keys: list[int | str] = [parent.pid for parent in psutil.Process().parents()]
-    named = (os.environ.get(each.live.session_variable, "") for each in able_to(Ability.ROTATE))
-    keys += [session for session in named if session and not session.isdecimal()]
-    return next(filter(None, (load(home, key) for key in keys)), None)
+    for parent in psutil.Process().parents():
+        if process := load(home, parent.pid):
+            return process
+    named = {os.environ.get(each.live.session_variable) for each in able_to(Ability.ROTATE)}
+    return next((each for each in _PROCESSES.every(home) if each.session in named and each.provider in PROVIDERS), None)
 
 
 def running(process: AgentProcess) -> RunningSession | None:
@@ -77,7 +86,7 @@ def save(home: Home, process: AgentProcess) -> None:
     is_new = not os.path.exists(_PROCESSES.path(home, process.key))
     _PROCESSES.save(home, process.key, process)
     if is_new:  # once a process is often enough
-        _prune(home, spare=str(process.key))
+        prune(home, spare=str(process.key))
 
 
 def forget(home: Home, key: int | str) -> None:
@@ -92,7 +101,7 @@ def forget_all_under(home: Home, root: str) -> None:
             forget(home, process.key)
 
 
-def _prune(home: Home, spare: str) -> None:
+def prune(home: Home, spare: str = "") -> None:
     """Forget processes that were killed, and so ran no last hook."""
     alive = set()
     for key in _PROCESSES.keys(home):
@@ -136,6 +145,28 @@ def choices(home: Home, session: str) -> AgentChoices:
 
 def choose(home: Home, session: str, chosen: AgentChoices) -> None:
     _CHOICES.save(home, session, chosen)
+
+
+def held_by_hand(home: Home) -> dict[str, AgentChoices]:
+    """Return the choices of each session that is held by hand, whether or not it runs."""
+    every = ((session, _CHOICES.load(home, session)) for session in _CHOICES.keys(home))
+    return {session: chosen for session, chosen in every if chosen and chosen.held_at}
+
+
+def end_hold(home: Home, session: str) -> None:
+    """End a hold by hand, even on a full disk."""
+    released = choices(home, session).released()
+    try:
+        choose(home, session, released)
+    except OSError:
+        _CHOICES.remove(home, session)  # which needs no room, and may make enough for the other choices
+        with suppress(OSError):
+            choose(home, session, released)
+
+
+def drop_names(home: Home, session: str) -> None:
+    if (chosen := choices(home, session)).held_names:
+        choose(home, session, chosen._replace(held_names=()))
 
 
 def set_automatic(home: Home, session: str, on: bool) -> None:

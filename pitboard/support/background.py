@@ -8,7 +8,15 @@ from contextlib import contextmanager
 
 from pitboard.support.home import Home
 
+UNATTENDED = "--unattended"  # tells a command that nobody reads what it prints
 _LARGEST_LOG = 1 << 20
+SCRIPT = os.path.join(os.path.dirname(sys.executable), "pitboard")  # `pip uninstall` takes this, and leaves Python
+_OWN_FILES = [path for path in (sys.executable, SCRIPT, __file__) if os.path.exists(path)]
+
+
+def is_installed() -> bool:
+    """Return whether Pitboard's files are still there. A process outlives them, and must then hold nobody."""
+    return all(map(os.path.exists, _OWN_FILES))
 
 
 def command(module: str, *arguments: str) -> list[str]:
@@ -41,20 +49,20 @@ def spawn(home: Home, module: str, *arguments: str) -> None:
     threading.Thread(target=child.wait, daemon=True).start()  # or a long-lived caller would collect zombies
 
 
-def note_ingest(home: Home) -> None:
-    with open(home.path("ingested"), "w"):
+def note_ingest(home: Home, stamp: str = "ingested") -> None:
+    with open(home.path(stamp), "w"):
         pass
 
 
-def ingest_unless_recent(home: Home, seconds: float) -> None:
-    """Keeps history while the monitor is closed."""
+def ingest_unless_recent(home: Home, seconds: float, stamp: str = "ingested") -> None:
+    """Start an ingest in the background, unless the file called `stamp` is newer than that."""
     try:
-        if 0 <= time.time() - os.path.getmtime(home.path("ingested")) < seconds:
+        if 0 <= time.time() - os.path.getmtime(home.path(stamp)) < seconds:
             return
     except FileNotFoundError:
         home.make()
-    note_ingest(home)
-    spawn(home, "pitboard", "ingest")
+    note_ingest(home, stamp)
+    spawn(home, "pitboard", "ingest", UNATTENDED)
 
 
 def ingest_if_overdue(home: Home, seconds: float) -> None:

@@ -1,6 +1,7 @@
 """Holds on the real CLI, through the plugin and through command hooks, judged by what reaches the mock."""
 
 import asyncio
+import shutil
 import time
 from contextlib import suppress
 
@@ -274,3 +275,29 @@ async def test_the_bounded_client_waits_at_the_reserve_and_resumes_after_the_lim
         await asyncio.to_thread(rig.pitboard, "priority", rig.mock.served()[-1].session, "high")
         assert (await task).result == "FINISHED"
     assert hosting.log(rig) == ""
+
+
+@both_ways
+@pytest.mark.parametrize("way", ["a bad config and ledger", "set-up is removed", "the data is deleted"])
+def test_a_hold_can_always_be_ended(rig, tmux, plugin, way):
+    pane, session = held_in_a_command(rig, plugin, say("FINISHED"))
+    if way == "set-up is removed":
+        rig.pitboard("setup", "--remove", "--yes")
+    elif way == "the data is deleted":
+        shutil.rmtree(rig.home, ignore_errors=True)
+    else:
+        rig.configure("[budget")
+        (rig.home / "ledger.sqlite").write_bytes(b"rubbish" * 99)
+        assert "is released" in rig.pitboard("release", session[:8])
+    pane.wait_for("FINISHED")
+
+
+@both_ways
+def test_a_hold_outlives_its_agent_on_the_list_but_blocks_no_headless_run(rig, tmux, plugin):
+    pane, session = held_in_a_command(rig, plugin)
+    pane.press("Escape")
+    pane.submit("/exit")
+    wait(lambda: "not running" in rig.pitboard("hold", "--list"), explain=pane.screen)
+    assert view(rig, session)["held"]
+    rig.mock.script(say(bash("echo one")), say("FINISHED"))
+    assert "FINISHED" in rig.headless("Go on", "--continue")

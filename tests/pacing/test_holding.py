@@ -342,3 +342,28 @@ def test_no_resume_follows_a_prompt(stopped):
 
 def test_no_resume_follows_once_pacing_is_off(stopped, configure):
     assert stopped("claude-vscode", lambda _: configure("")) == ""
+
+
+def test_release_needs_no_room_on_the_disk(start):
+    agent = start()
+    commands.hold(agent.home, agent.log.session, os.getpid())
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    code = f"{no_room}\nfrom pitboard.cli.main import run\nrun()"
+    done = subprocess.run([sys.executable, "-c", code, "release", "--all"], capture_output=True, text=True)
+    assert (done.returncode, agent.ask()) == (0, None), done.stderr
+
+
+def test_a_hold_ends_when_pitboards_files_go(start, monkeypatch, tmp_path):
+    agent = start()
+    (tmp_path / "python").touch()
+    monkeypatch.setattr("pitboard.support.background._OWN_FILES", [str(tmp_path / "python")])
+    commands.hold(agent.home, agent.log.session, os.getpid())
+    assert agent.ask() is HoldReason.HAND
+    (tmp_path / "python").unlink()
+    assert agent.again() is None
+
+
+def test_the_hold_of_an_agent_that_has_ended_is_released_with_the_rest(pitboard):
+    commands.hold(Home.find(), "0123abcd-gone")
+    assert "not running" in pitboard("hold", "--list") and "0123abcd is released" in pitboard("release", "--all")
+    assert "No agent is held" in pitboard("hold", "--list")

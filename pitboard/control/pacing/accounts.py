@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
@@ -23,7 +22,6 @@ from pitboard.support.priority import Priority
 from pitboard.usage.cache_lifetime import UNSTATED, is_long, lifetime_of_write
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
-from pitboard.usage.spend import cost_of
 
 BUDGET = "usd_per_day"  # the one account of all sessions that no plan pays for
 _TODAY = "today"
@@ -112,7 +110,7 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
     since = counted_at if is_first else counted_at - _SLOWEST_CALL
     start = min(counted_at - _SLOWEST_CALL, day.began if config.plan.usd_per_day else now)
     found = recent_use(home, process, start, start if is_first or config.plan.usd_per_day else counted_at - 5)
-    calls = {call.id: CountedCall(call.at, _cost(prices, call)) for call in found.calls}
+    calls = {call.id: CountedCall(call.at, prices.cost(call).total) for call in found.calls}
     with records.lock(home):
         use = records.session_use(home, session)
         if use.counted_at != counted_at and not is_first:  # another of its threads has just counted
@@ -137,12 +135,6 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
         background.ingest_unless_recent(home, 600)
 
 
-def _cost(prices: Prices, call: Call) -> float:
-    if not (price := prices.of(call.model)):
-        return call.stated_usd
-    return cost_of(call, price).total
-
-
 def _caches(
     provider: str, prices: Prices, known: dict[str, WarmCache], calls: Iterable[Call], now: float
 ) -> dict[str, WarmCache]:
@@ -153,11 +145,8 @@ def _caches(
         # A cache ages from the request. Where we saw that go, it is a better date than the response's.
         called_at = call.at if call.at - cache.called_at > UNSTATED else cache.called_at
         lifetime = written or cache.lifetime or UNSTATED
-        rebuild = 0.0
-        if price := prices.of(call.model):
-            size = call.context
-            both = price.cost(0, 0, size, size, size * is_long(provider, int(lifetime)), size, call.fast, call.us_only)
-            rebuild = max(0, both.cache_write - both.cache_read)
+        rates = prices.rates_of(call)
+        rebuild = max(0, call.context * (rates.write(is_long(provider, int(lifetime))) - rates.read))
         caches[call.thread] = WarmCache(called_at, lifetime, rebuild)
     return {thread: cache for thread, cache in caches.items() if not thread or abs(now - cache.called_at) < 7200}
 
@@ -176,7 +165,7 @@ def _budget_windows(
             return key_for(home, owner_of(config, provider, root), records.session_use(home, session), now) != BUDGET
 
         spent = [{k: v for k, v in use.by_session.items() if not records.session_use(home, k).has_plan}, own]
-        spent.append(recent.spent_without_plan(home.ledger, day.began, partial(_cost, prices), has_plan))
+        spent.append(recent.spent_without_plan(home.ledger, day.began, prices, has_plan))
         use = use._replace(checked_at=now)
     by_session = {session: max(each.get(session, 0) for each in spent) for part in spent for session in part}
     records.DAYS.save(home, _TODAY, use._replace(by_session=by_session))

@@ -1,30 +1,69 @@
-"""What the user can ask of pacing. Each request only records itself; the agent's next step reads it."""
+"""What the user can ask of pacing. Each request only records itself; the agent's next step reads it.
+
+Listing and ending holds needs no config, no ledger and no room on the disk.
+"""
 
 import time
+from contextlib import suppress
+from typing import NamedTuple
 
 from pitboard.control import processes
-from pitboard.control.pacing import records, steps
+from pitboard.control.pacing import records, steps, wording
 from pitboard.control.pacing.decision import HoldReason
+from pitboard.support.checkouts import checkout_of, project_name
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
+from pitboard.support.processes import pid_exists
 
 
-def hold(home: Home, session: str) -> None:
+class HeldAgent(NamedTuple):
+    session: str
+    names: tuple[str, ...]  # the one to show first
+    reason: HoldReason
+    since: float
+    words: str  # complete "held"
+    is_running: bool
+
+
+def hold(home: Home, session: str, pid: int = 0, names: tuple[str, ...] = ()) -> None:
     chosen = processes.choices(home, session)
     steps.want_notices(home, session, True)
-    processes.choose(home, session, chosen._replace(held_at=chosen.held_at or time.time()))
+    held = chosen._replace(held_at=chosen.held_at or time.time(), held_pid=pid, held_names=names)
+    processes.choose(home, session, held)
+
+
+def held_agents(home: Home) -> list[HeldAgent]:
+    """Return every agent that is held, the longest first."""
+    found, now = {}, time.time()
+    waiting = [hold for hold, is_alive in records.holds(home) if is_alive]
+    for hold in waiting:
+        if hold.reason is not HoldReason.HAND:
+            project, branch = project_name(hold.folder), checkout_of(hold.folder).branch
+            names = (f"{project} · {branch}", project, branch) if branch else (project,)
+            words = wording.why_and_until(hold, now)
+            found[hold.session] = HeldAgent(hold.session, names, hold.reason, hold.since, words, is_running=True)
+    for session, chosen in processes.held_by_hand(home).items():
+        runs = any(hold.session == session for hold in waiting) or (chosen.held_pid > 0 and pid_exists(chosen.held_pid))
+        found[session] = HeldAgent(session, chosen.held_names, HoldReason.HAND, chosen.held_at, wording.BY_HAND, runs)
+    return sorted(found.values(), key=lambda agent: agent.since)
 
 
 def release(home: Home, session: str) -> HoldReason | None:
-    """Gives what held it, if anything did. An agent that a rule held is free of the rules until its next prompt."""
-    if (chosen := processes.choices(home, session)).held_at:
-        processes.choose(home, session, chosen._replace(held_at=0))
+    """End the agent's hold, and return what held it. One that a rule held is free of the rules for its task."""
+    if processes.choices(home, session).held_at:
+        processes.end_hold(home, session)
         return HoldReason.HAND
     reasons = (hold.reason for hold, is_alive in records.holds(home) if is_alive and hold.session == session)
     if reason := next((each for each in reasons if each is not HoldReason.HAND), None):
-        with records.lock(home):
-            records.SESSIONS.save(home, session, records.session_use(home, session)._replace(released=True))
+        with suppress(OSError):  # on a full disk no rule can record a hold either
+            records.note_release(home, session)
+        records.end_holds(home, session)
     return reason
+
+
+def release_all(home: Home) -> None:
+    for agent in held_agents(home):
+        release(home, agent.session)
 
 
 def set_priority(home: Home, session: str, priority: Priority) -> None:

@@ -51,6 +51,8 @@ class Gate:
     def check(self) -> Hold | None:
         """Any fault lets the agent go on."""
         with background.logging_faults(self._home, "pacing"):
+            if not background.is_installed() or (self._key and not records.is_standing(self._home, self._key)):
+                return None
             settings, pid = config.load_or_defaults(self._home.config_file), self._process.pid
             if time.monotonic() < self._gives_up and (not pid or pid_exists(pid)) and (wait := self._decide(settings)):
                 return self._publish(wait)
@@ -60,7 +62,10 @@ class Gate:
 
     def _decide(self, settings: Config) -> Wait | None:
         chosen = processes.choices(self._home, self._process.session)
-        if chosen.held_at:
+        if chosen.held_at and not self._process.interactive and not 0 < chosen.held_pid == self._process.pid:
+            # This is a later run with no screen, where the hold would pass for a hang.
+            processes.end_hold(self._home, self._process.session)
+        elif chosen.held_at:
             self._wait, self._is_counted = None, False
             return Wait(HoldReason.HAND, self._asked_at + self._point.longest)
         if not settings.plan.is_active:
@@ -136,7 +141,9 @@ class Gate:
         now, known = time.time(), self._hold
         since = known.since if known else now
         session, point = self._process.session, self._point
-        hold = Hold(session, point.thread, wait.reason, since, wait.until, wait.minutes, now, point.id)
+        hold = Hold(
+            session, point.thread, wait.reason, since, wait.until, wait.minutes, now, point.id, self._process.cwd
+        )
         is_same = known and known.reason is hold.reason and abs(known.until - hold.until) < _SAVE_SECONDS
         if known and is_same and abs(now - known.checked_at) < _SAVE_SECONDS:
             return known

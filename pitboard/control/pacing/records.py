@@ -54,6 +54,7 @@ class Hold(NamedTuple):
     minutes: int = 0  # of the window that is short
     checked_at: float = 0
     step: str = ""  # its id
+    folder: str = ""  # in which its agent works
 
 
 ACCOUNTS = StateFiles("paced_accounts", AccountUse)
@@ -90,6 +91,23 @@ def holds(home: Home) -> Iterator[tuple[Hold, bool]]:
         is_alive = is_locked(HOLDS.path(home, key, ".lease"))
         if hold := HOLDS.load(home, key):  # second, or a hold that has just ended would pass for a dead one
             yield hold, is_alive
+
+
+def is_standing(home: Home, key: str) -> bool:
+    """Return whether a hold's lease is still there. A release removes it, and so does deleting Pitboard's data."""
+    return os.path.exists(HOLDS.path(home, key, ".lease"))
+
+
+def end_holds(home: Home, session: str) -> None:
+    for key in HOLDS.keys(home):
+        if (hold := HOLDS.load(home, key)) and hold.session == session:
+            remove(HOLDS.path(home, key, ".lease"))
+            HOLDS.remove(home, key)
+
+
+def note_release(home: Home, session: str) -> None:
+    with lock(home):
+        SESSIONS.save(home, session, session_use(home, session)._replace(released=True))
 
 
 def prune(home: Home) -> None:

@@ -28,7 +28,7 @@ def takes_its_place(home: Home, config: Config, process: AgentProcess, may_begin
     from pitboard.control.rotation.automatic import due
 
     found = due(home, config, process, task_ended=False, early_cause=CAUSE)
-    if not found or (known and known.stage is Stage.ENDED and found.follows_too_soon(known.calls)):
+    if not found:
         return False
     deadline = now + found.expire_seconds
     rotation = Rotation(process.session, process.pid, found.cause, deadline, method=found.method, calls=found.calls)

@@ -28,3 +28,9 @@ def why_and_until(hold: Hold, now: float) -> str:
 def on_own_screen(hold: Hold, now: float) -> str:
     who = "A subagent" if hold.thread else "This agent"
     return f"{who} is held {why_and_until(hold, now)}. To go on: pitboard release {text.short_id(hold.session)}"
+
+
+def released(name: str, held_by: HoldReason | None) -> str:
+    if not held_by:
+        return f"{name} was not held."
+    return f"{name} is released." if held_by is HoldReason.HAND else f"{name} is released, for the rest of its task."
