@@ -4,10 +4,10 @@ import os
 import select
 import signal
 import sys
+from contextlib import suppress
 
 import orjson
 
-from pitboard.control.bridge.pacing import ABANDONED_SECONDS
 from pitboard.control.bridge.session import Bridge
 from pitboard.control.plugin import presence
 from pitboard.control.plugin.messages import Order, Request
@@ -17,6 +17,9 @@ from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.support.state_files import decode, encode
 
+_NAMED_PIPE = "PITBOARD_NAMED_PIPE"  # set by the plugin in an older Claude Code, which also reports no dialogs
+_POLL_SECONDS = 1
+
 
 def bridge(arguments: list[str]) -> int:
     if len(arguments) != 3 or arguments[0] not in PROVIDERS:
@@ -25,6 +28,7 @@ def bridge(arguments: list[str]) -> int:
     provider, protocol, where = arguments
     home = Home.find()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the agent's
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it must outlive the agent's terminal, to tell of a death
     with background.logging_faults(home, "bridge"):
         plugin = PROVIDERS[provider].plugin(os.environ)
         record = presence.BridgeRecord(plugin.pid, plugin.audience(where == "terminal"), int(protocol))
@@ -32,21 +36,38 @@ def bridge(arguments: list[str]) -> int:
             presence.record(home, record)
             return 0
         with presence.announced(home, record) as calls:
-            _serve(home, session := Bridge(home, provider, plugin, record.audience), calls)
-            session.holds.close()
+            session = Bridge(home, provider, plugin, record.audience)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+            with suppress(BrokenPipeError, SystemExit):
+                _serve(home, session, _requests(home, plugin.pid), calls)
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            session.close()
     return 0
 
 
-def _serve(home: Home, session: Bridge, calls: int) -> None:
-    unread = b""
-    while True:
-        ready = select.select([0, calls], [], [], ABANDONED_SECONDS if session.holds.status else None)[0]
+def _requests(home: Home, pid: int) -> int:
+    """Return the descriptor on which the plugin's requests come."""
+    if not os.environ.pop(_NAMED_PIPE, ""):
+        return sys.stdin.fileno()
+    path, descriptor = presence.pipe_for_requests(home, pid)
+    _say({"pipe": path})
+    return descriptor
+
+
+def _serve(home: Home, session: Bridge, requests: int, calls: int) -> None:
+    """Answer until the plugin has gone."""
+    unread, parent, is_told_nothing = b"", os.getppid(), requests != sys.stdin.fileno()
+    while os.getppid() == parent:
+        timeout = _POLL_SECONDS if is_told_nothing or session.holds.status else None
+        ready = select.select([requests, calls], [], [], timeout)[0]
         session.holds.forget_abandoned()
+        if is_told_nothing and session.dialogs.poll():
+            _say({})
         if calls in ready:
             os.read(calls, 4096)
             _say({})
-        if 0 in ready:
-            if not (data := os.read(0, 1 << 16)):
+        if requests in ready:
+            if not (data := os.read(requests, 1 << 16)):
                 return
             *lines, unread = (unread + data).split(b"\n")
             for line in lines:

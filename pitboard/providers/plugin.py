@@ -5,7 +5,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json
-from pitboard.parsers.events import Call, Reading, Session
+from pitboard.parsers.events import Call, OtherReading, Reading, Session
 from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import ModelChoice, Reason
 
@@ -51,8 +51,10 @@ class FixedPart(NamedTuple):
 class Measurement(NamedTuple):
     session: Session
     readings: list[Reading]
+    other_readings: list[OtherReading]
     warm_until: float  # when its cache expires, or 0
     fixed_start: tuple[FixedPart, ...]  # empty where this one does not say
+    compacts_at: int | None = None  # the context at which it compacts by itself; 0 if it never does
 
 
 class Plugin(ABC):
@@ -62,21 +64,45 @@ class Plugin(ABC):
     root: str
 
     @abstractmethod
+    def is_installed(self) -> bool:
+        """Return whether its files are still there. A running session keeps a plugin that has been removed."""
+
+    @abstractmethod
+    def is_from_prompt_box(self, payload: Json) -> bool:
+        """Return whether a prompt was typed in the terminal, to which it goes back if it is dropped."""
+
+    @abstractmethod
+    def has_queued_prompt(self, transcript: str) -> bool:
+        """Return whether a later prompt waits behind the one that is entering."""
+
+    @abstractmethod
+    def waiting_for(self, payload: Json) -> str:
+        """Return the provider's word for the dialog that a change of state tells of."""
+
+    @abstractmethod
+    def shows_own_dialog(self, waiting_for: str) -> bool:
+        """Return whether it is the provider that asks something, and not the agent."""
+
+    @abstractmethod
+    def was_signalled(self, payload: Json) -> bool:
+        """Return whether a terminal session ends on a signal, and not because the person left it."""
+
+    @abstractmethod
     def audience(self, in_terminal: bool) -> Audience: ...
 
     @abstractmethod
     def author(self, payload: Json) -> Author: ...
 
     @abstractmethod
-    def waits(self, payload: Json) -> tuple[Reason, str] | None:
+    def waits(self, waiting_for: str) -> tuple[Reason, str] | None:
         """For what, in a state that it has just entered, unless a hook tells of that in fuller words."""
 
     @abstractmethod
     def measurement(self, session: str, payload: Json, now: float) -> Measurement: ...
 
     @abstractmethod
-    def side_call(self, payload: Json) -> Call | None:
-        """None for a call that a transcript will show."""
+    def call(self, payload: Json) -> Call:
+        """Return a call of any thread, from the provider's telemetry."""
 
     @abstractmethod
     def hold_point(self, point: HoldPoint) -> HoldPoint:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.e2e.in_place import Host, age, assert_quiet, begin, bridges, calls, forks, served, start
-from tests.e2e.rotating import set_up, until_idle
+from tests.e2e.rotating import command_line, set_up, until_idle
 from tests.rig.driver import wait
 from tests.rig.mock_api import say
 
@@ -84,3 +84,55 @@ def test_nobody_is_asked_where_nobody_can_answer(rig):
     session = cold_session(rig)
     assert '"subtype":"success"' in rig.headless("COLD-PROMPT", "--resume", session)
     assert "OLD-ANSWER" in wait(lambda: calls(rig)[2:])[0].text
+
+
+def test_a_prompt_goes_through_where_no_question_may_be_shown(rig):
+    pane = start(rig, "terminal", "--resume", cold_session(rig), "--permission-mode", "dontAsk")
+    pane.submit("COLD-PROMPT")
+    assert "OLD-ANSWER" in served(rig, pane, "COLD-PROMPT").text
+
+
+@pytest.mark.parametrize("second_is_sent", [True, False], ids=["queued", "a draft"])
+def test_prompts_keep_their_order_when_the_question_is_dismissed(rig, second_is_sent):
+    session = cold_session(rig)
+    pane = start(rig, "terminal", "--resume", session)
+    (bridge,) = (process for process in rig.processes() if "bridge" in command_line(process))
+    bridge.suspend()  # so that the question comes only after the second prompt is typed
+    pane.submit("FIRST-PROMPT")
+    pane.submit("SECOND-PROMPT") if second_is_sent else pane.type("SECOND-PROMPT")
+    bridge.resume()
+    pane.wait_for("Rotate first?")
+    time.sleep(1.5)
+    pane.press("Escape")
+    served(rig, pane, "FIRST-PROMPT")
+    if not second_is_sent:
+        until_idle(rig)
+        pane.press("Enter")
+    history = served(rig, pane, "SECOND-PROMPT").text
+    assert history.count("FIRST-PROMPT") == 1 and history.index("FIRST-PROMPT") < history.index("SECOND-PROMPT")
+
+
+def test_a_host_that_does_not_answer_loses_no_prompt(rig):
+    host = Host(rig, "--resume", cold_session(rig))
+    host.submit("FIRST-PROMPT")
+    host.question()
+    host.submit("SECOND-PROMPT")
+    history = served(rig, host, "SECOND-PROMPT").text
+    assert history.index("OLD-ANSWER") < history.index("FIRST-PROMPT") < history.index("SECOND-PROMPT")
+
+
+def test_claude_codes_own_question_is_the_only_one(rig):
+    session = cold_session(rig, context=300_000)
+    rig.subscribe()
+    tier = "default_claude_max_5x"
+    prices = {"minPercent": 1, "fiveHourCredits": {tier: 100}, "creditsPerMillionTokens": {"claude-opus-5-6": 100}}
+    rig.edit_state(cachedGrowthBookFeatures={"tengu_amber_tally": prices})
+    rig.env |= {"CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF": "1", "CLAUDE_CODE_RATE_LIMIT_TIER": tier}
+    rig.env["CLAUDE_CODE_SUBSCRIPTION_TYPE"] = "max"
+    pane = start(rig, "terminal", "--resume", session)
+    pane.wait_for("Resume this conversation?")
+    time.sleep(1.5)
+    pane.press("Enter")
+    until_idle(rig)
+    pane.submit("COLD-PROMPT")
+    assert "OLD-ANSWER" in served(rig, pane, "COLD-PROMPT").text

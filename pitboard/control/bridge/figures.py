@@ -1,14 +1,17 @@
 """Passing on to the ledger what a plugin measures."""
 
 import time
+from collections.abc import Sequence
+from typing import Any
 
 from pitboard.ledger import spool
 from pitboard.parsers.base import Json
-from pitboard.parsers.events import HANDOFF_THREAD
+from pitboard.parsers.events import HANDOFF_THREAD, SIDE
 from pitboard.providers.plugin import Plugin
 from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.usage import fixed_start
+from pitboard.usage.prices import Prices, PriceSource
 
 _INGEST_SECONDS = 600
 
@@ -16,17 +19,21 @@ _INGEST_SECONDS = 600
 class PushedFigures:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
         self._home, self._provider, self._plugin = home, provider, plugin
-        self.warm_until = 0.0
+        self.warm_until, self._prices = 0.0, Prices()
 
     def measured(self, session: str, payload: Json) -> None:
         found = self._plugin.measurement(session, payload, time.time())
         self.warm_until = found.warm_until
-        spool.leave(self._home, self._plugin.root, self._provider, sessions=[found.session], readings=found.readings)
+        meters: dict[str, Sequence[Any]] = {"readings": found.readings, "other_readings": found.other_readings}
+        spool.leave(self._home, self._plugin.root, self._provider, sessions=[found.session], **meters)
         if found.fixed_start:
-            fixed_start.save(self._home, session, found.fixed_start)
+            fixed_start.save(self._home, fixed_start.FixedStart(session, found.fixed_start, found.compacts_at))
         background.ingest_if_overdue(self._home, _INGEST_SECONDS)
 
     def called(self, payload: Json, writing_handoff: bool) -> None:
-        if call := self._plugin.side_call(payload):
-            call = call._replace(thread=HANDOFF_THREAD) if writing_handoff and self._plugin.is_fork(call) else call
+        """Keep a call that no log will have, or whose price only the provider knows."""
+        call = self._plugin.call(payload)
+        if writing_handoff and self._plugin.is_fork(call):
+            call = call._replace(thread=HANDOFF_THREAD)
+        if call.thread.startswith(SIDE) or self._prices.rates_of(call).source is PriceSource.STATED:
             spool.leave(self._home, self._plugin.root, self._provider, calls=[call])

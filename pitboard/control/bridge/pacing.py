@@ -40,6 +40,9 @@ class PluginHolds:
         key, process = f"{step} {thread} {tool}", processes.load(self._home, self._plugin.pid)
         if not request.again:
             self._end(key)
+        if not self._plugin.is_installed():
+            self.close()
+            return Order()
         if known := self._waiting.get(key):
             gate = known.gate
         elif process and (steps.is_on(self._home) or processes.choices(self._home, request.session).held_at):

@@ -4,6 +4,7 @@ import os
 import time
 
 from pitboard.control import processes
+from pitboard.control.bridge.dialogs import Dialogs
 from pitboard.control.bridge.figures import PushedFigures
 from pitboard.control.bridge.pacing import PluginHolds
 from pitboard.control.bridge.routing import Router
@@ -14,9 +15,15 @@ from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger import guard_events
 from pitboard.parsers.base import Json, string
 from pitboard.providers.holding import Pending
+from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.interface import RunState
 from pitboard.providers.plugin import Audience, Author, Plugin
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+
+_HOST_ANSWER_SECONDS = 20
 
 
 class Bridge:
@@ -28,29 +35,36 @@ class Bridge:
         self._offer: cold_return.ColdOffer | None = None
         self._offered_at_history = 0
         self._status = ""
-        self._had_dialog = False
+        self.dialogs = Dialogs(home, provider, plugin)
+        self._process: AgentProcess | None = None  # kept here, since its file goes when the agent does
+        self._is_mid_task = self._has_ended = False
 
     def answer(self, request: Request, payload: Json) -> Order:
         order = Order()
+        if request.kind in (RequestKind.STEP, RequestKind.IDLE):
+            self._is_mid_task = request.running
+            self._has_ended = self._has_ended and not request.running  # a clear ends one session and begins another
+            self._process = processes.load(self._home, self._plugin.pid) or self._process
+        if request.kind is not RequestKind.STATE:
+            request = request._replace(dialog=request.dialog or self.dialogs.is_open)
         if request.kind is RequestKind.MEASURE:
             self._figures.measured(request.session, payload)
         elif request.kind is RequestKind.CALL:
             self._figures.called(payload, request.forking)
         elif request.kind is RequestKind.STATE:
-            self._note_state(request, payload)
+            self.dialogs.changed(request.dialog, self._plugin.waiting_for(payload))
         elif request.kind is RequestKind.ANSWERED:
             self.holds.answered(request.session, payload)
         elif request.tool:
             step = Pending.LAUNCH if request.kind is RequestKind.LAUNCH else Pending.TOOL
             order = self.holds.before(request, step, *request.tool)
         elif request.kind is RequestKind.END:
-            self.holds.turn_ended()
-            self._figures.warm_until, self._status = 0, ""
+            self._ended(request, payload)
         elif request.kind is RequestKind.PROMPT:
             author = self._plugin.author(payload)
             if author is Author.RESET and self.holds.was_resumed(request.session):
                 return Order(Do.DROP, "Pitboard has already resumed this agent after the limit.")
-            if (order := self._before_prompt(request, author)).do is Do.GO:
+            if (order := self._before_prompt(request, author, payload)).do is Do.GO:
                 ours = steps.is_ours(string(payload.get("text")))
                 is_typed = self._is_person(author) and not ours
                 self.holds.prompted(request.session, is_typed, ours or author is Author.BACKGROUND)
@@ -62,26 +76,30 @@ class Bridge:
             order = self._rotate(request)
         return order._replace(status=" · ".join(filter(None, (self.holds.status, self._status))))
 
-    def _note_state(self, request: Request, payload: Json) -> None:
-        """No hook says that a dialog has closed."""
-        had_dialog, self._had_dialog = self._had_dialog, request.dialog
-        waits = self._plugin.waits(payload)
-        if not (waits or (had_dialog and not request.dialog)):
-            return
-        from pitboard.alerts import attention, recording
+    def close(self) -> None:
+        """End its holds, and see to an alert if the plugin has gone because the agent is dying."""
+        entry = PROVIDERS[self._provider].running_as(self._plugin.root, self._plugin.pid)
+        if not self._has_ended and (self._is_mid_task or (entry and entry.state is RunState.WORKING)):
+            self._watch_for_death()
+        self.holds.close()
 
-        if not (process := processes.load(self._home, self._plugin.pid)):
-            return
-        if waits:
-            recording.waits(self._home, process, *waits)
-        elif (known := attention.load(self._home, process.session)).wants and known.wants.reason.is_dialog:
-            recording.goes_on(self._home, process, known.thread)
+    def _ended(self, request: Request, payload: Json) -> None:
+        if request.running and self._audience is Audience.PERSON and self._plugin.was_signalled(payload):
+            self._watch_for_death()
+        self.holds.turn_ended()
+        self._figures.warm_until, self._status, self._has_ended = 0, "", True
+
+    def _watch_for_death(self) -> None:
+        if process := self._process:
+            arguments = process.provider, str(process.pid), process.session, process.root, process.cwd
+            background.spawn(self._home, "pitboard.control.bridge.last_watch", *arguments)
 
     def _before_call(self, request: Request) -> Order:
         if not request.step:
             return Order()
         if request.step.thread:
             return self.holds.before(request, Pending.CALL, request.step.thread)
+        self.dialogs.provider_has_asked = False
         if (order := self._rotate(request)).do is not Do.GO:
             self.holds.turn_ended()
             return order
@@ -99,27 +117,37 @@ class Bridge:
                 order = order._replace(notice=f"This conversation is {words}.")
         return order._replace(route=self._router.route(request.step.model))
 
-    def _before_prompt(self, request: Request, author: Author) -> Order:
+    def _before_prompt(self, request: Request, author: Author, payload: Json) -> Order:
         if not request.again:
             self._offer = self._cold_offer(request, author)
         if not (offer := self._offer):
             return self._rotate(request) if request.again else Order()
+        is_from_box = self._plugin.is_from_prompt_box(payload)
         if offer.asks and request.choice is None:
             self._offered_at_history = request.history
-            return Order(Do.ASK, offer.question, offer.options)
+            return Order(Do.ASK, offer.question, offer.options, seconds=0 if is_from_box else _HOST_ANSWER_SECONDS)
         self._offer = None
-        if offer.asks and request.choice not in offer.options and author is Author.PERSON:
+        if offer.asks and request.choice not in offer.options and is_from_box and self._can_return_prompt(request):
             return Order(Do.DROP, cold_return.not_sent(request.choice or ""))
         if offer.asks and request.choice != offer.options[0]:
             return Order()
         records.begin(self._home, offer.rotation(request.session, self._plugin.pid, time.time()))
         return self._rotate(request)
 
+    def _can_return_prompt(self, request: Request) -> bool:
+        """Return whether the person chose not to answer, and no later prompt would overtake this one in the box."""
+        process = processes.load(self._home, self._plugin.pid)
+        if not request.was_shown or not request.box_is_empty or not process:
+            return False
+        return not self._plugin.has_queued_prompt(process.transcript)
+
     def _is_person(self, author: Author) -> bool:
         return author is Author.PERSON or (author is Author.HOST and self._audience is Audience.HOST)
 
     def _cold_offer(self, request: Request, author: Author) -> cold_return.ColdOffer | None:
         if not self._is_person(author) or request.running or request.history == self._offered_at_history:
+            return None
+        if self.dialogs.provider_has_asked:  # it may have been this very question, in the provider's words
             return None
         process = processes.load(self._home, self._plugin.pid)
         if time.time() < self._figures.warm_until or not process or process.session != request.session:

@@ -66,6 +66,8 @@ class Request(NamedTuple):
     recent: Recent | None = None
     fork: Fork | None = None
     choice: str | None = None  # the answer to a question; "" if it was dismissed, or nobody could be asked
+    was_shown: bool = False  # the question, to someone who then answered or dismissed it
+    box_is_empty: bool = False  # the prompt box, so that a prompt can go back into it
 
 
 class Do(StrEnum):
@@ -76,7 +78,7 @@ class Do(StrEnum):
     WAIT = "wait"
     READ = "read"
     FORK = "fork"  # with `text` as the prompt
-    ASK = "ask"  # the person, with `text` and `options`
+    ASK = "ask"  # the person, with `text` and `options`, for `seconds` at most unless that is 0
 
 
 class Order(NamedTuple):

@@ -20,6 +20,7 @@ class BridgeRecord(NamedTuple):
 
 _FILES = StateFiles("bridges", BridgeRecord)
 FOLDER = _FILES.folder
+_REQUESTS = ".requests"
 
 
 def _pipe(home: Home, pid: int) -> str:
@@ -56,18 +57,30 @@ def record(home: Home, bridge: BridgeRecord) -> None:
         if not pid_exists(pid) and not _write(home, pid, b""):
             _FILES.remove(home, pid)
             remove(_pipe(home, pid))
+            remove(_FILES.path(home, pid, _REQUESTS))
     _FILES.save(home, bridge.pid, bridge)
 
 
 @contextmanager
 def announced(home: Home, bridge: BridgeRecord) -> Iterator[int]:
-    """Gives the pipe's reading end."""
-    home.make(FOLDER)
-    with suppress(FileExistsError):
-        os.mkfifo(_pipe(home, bridge.pid), 0o600)
-    descriptor = os.open(_pipe(home, bridge.pid), os.O_RDWR | os.O_NONBLOCK)  # as a writer too, so that it never ends
+    """Announce the bridge, and give the reading end of the pipe through which it is called."""
+    descriptor = _open_pipe(home, _pipe(home, bridge.pid))
     try:
         record(home, bridge)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def pipe_for_requests(home: Home, pid: int) -> tuple[str, int]:
+    """Return the path and the reading end of a pipe, for a plugin that cannot write to standard input."""
+    path = _FILES.path(home, pid, _REQUESTS)
+    remove(path)  # a write to the pipe of a bridge that died may have left a plain file
+    return path, _open_pipe(home, path)
+
+
+def _open_pipe(home: Home, path: str) -> int:
+    home.make(FOLDER)
+    with suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
+    return os.open(path, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, so that it never ends

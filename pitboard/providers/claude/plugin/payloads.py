@@ -1,18 +1,21 @@
 """What the plugin passes on from Claude Code, in neutral terms."""
 
+import os
 from collections.abc import Mapping
 from itertools import pairwise
 
 from pitboard.parsers.base import Json, amount, mapping, moment, number, objects, string
-from pitboard.parsers.claude.statusline import CACHE_LIFETIMES, WINDOW_MINUTES
+from pitboard.parsers.claude.statusline import CACHE_LIFETIMES, WINDOW_MINUTES, other_reading
 from pitboard.parsers.events import Call, Reading, Session
 from pitboard.providers.claude import holding
+from pitboard.providers.claude.plugin import COMMAND_FILE
 from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import ModelChoice, Reason
 from pitboard.providers.plugin import Audience, Author, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 from pitboard.support.processes import arguments_of
 
+_QUEUE_TAIL = 4 << 20
 _AUTHORS = {
     "composer": Author.PERSON,
     "bridge": Author.PERSON,
@@ -39,8 +42,17 @@ _KINDS = {
 class ClaudePlugin(Plugin):
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self.pid = int(environment["CLAUDE_PID"])
+        self.pid = int(environment.get("CLAUDE_PID") or os.getppid())
         self.root = real_path(environment["CLAUDE_PLUGIN_ROOT"].rpartition("/skills/")[0])
+
+    def is_installed(self) -> bool:
+        return os.path.exists(os.path.join(self._environment["CLAUDE_PLUGIN_ROOT"], COMMAND_FILE))
+
+    def shows_own_dialog(self, waiting_for: str) -> bool:
+        return waiting_for == "dialog open"
+
+    def was_signalled(self, payload: Json) -> bool:
+        return payload.get("reason") == "other"
 
     def audience(self, in_terminal: bool) -> Audience:
         if in_terminal:
@@ -52,16 +64,38 @@ class ClaudePlugin(Plugin):
     def author(self, payload: Json) -> Author:
         return _AUTHORS.get(string(payload.get("origin")), Author.OTHER)
 
-    def waits(self, payload: Json) -> tuple[Reason, str] | None:
-        return _WAITS.get(string(payload.get("waitingFor")))
+    def is_from_prompt_box(self, payload: Json) -> bool:
+        return payload.get("origin") == "composer"
+
+    def has_queued_prompt(self, transcript: str) -> bool:
+        from pitboard.parsers.lines import records
+
+        is_queued = False
+        with open(transcript, "rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _QUEUE_TAIL))
+            for record in records(file):
+                if record.get("type") in ("queue-operation", "assistant"):
+                    is_queued = record.get("operation") == "enqueue"
+        return is_queued
+
+    def waiting_for(self, payload: Json) -> str:
+        return string(payload.get("waitingFor"))
+
+    def waits(self, waiting_for: str) -> tuple[Reason, str] | None:
+        return _WAITS.get(waiting_for)
 
     def measurement(self, session: str, payload: Json, now: float) -> Measurement:
         context, cache = mapping(payload.get("context")), mapping(payload.get("promptCache"))
-        readings = []
+        readings, other_readings = [], []
         for window in objects(payload.get("rateLimits")):
-            minutes, percent = WINDOW_MINUTES.get(string(window.get("kind"))), number(window.get("percentUsed"))
-            if minutes and percent is not None and (resets_at := moment(window.get("resetsAt"), 0)):
-                readings.append(Reading(minutes, resets_at, min(percent, 100), now))
+            kind, percent = string(window.get("kind")), number(window.get("percentUsed"))
+            resets_at = moment(window.get("resetsAt"), 0)
+            if percent is None:
+                continue
+            if kind not in WINDOW_MINUTES:
+                other_readings.append(other_reading(kind, percent, resets_at, now))
+            elif resets_at:
+                readings.append(Reading(WINDOW_MINUTES[kind], resets_at, min(percent, 100), now))
         return Measurement(
             session=Session(
                 session,
@@ -69,14 +103,16 @@ class ClaudePlugin(Plugin):
                 cache_ttl=CACHE_LIFETIMES.get(string(cache.get("ttl"))),
             ),
             readings=readings,
+            other_readings=other_readings,
             warm_until=expires / 1000 if isinstance(expires := cache.get("expiresAt"), int | float) else 0,
             fixed_start=_fixed_start(mapping(context.get("breakdown"))),
+            compacts_at=_compacts_at(mapping(context.get("breakdown"))),
         )
 
-    def side_call(self, payload: Json) -> Call | None:
+    def call(self, payload: Json) -> Call:
         from pitboard.parsers import otlp
 
-        return otlp.side_call(payload)
+        return otlp.call_of(payload)
 
     def hold_point(self, point: HoldPoint) -> HoldPoint:
         return holding.within_stall_timeout(point, self._environment)
@@ -92,6 +128,12 @@ class ClaudePlugin(Plugin):
     def _flags(self) -> dict[str, str]:
         words = [part for word in arguments_of(self.pid) for part in word.split("=", 1)]
         return dict(pairwise(words))
+
+
+def _compacts_at(breakdown: Json) -> int | None:
+    if breakdown.get("isAutoCompactEnabled") is False:
+        return 0
+    return int(number(breakdown.get("autoCompactThreshold")) or 0) or None
 
 
 def _fixed_start(breakdown: Json) -> tuple[FixedPart, ...]:

@@ -2,10 +2,11 @@
 // Requests and orders are JSON lines: see control/plugin/messages.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
 const MOST_STARTS = 4
+const SHORTEST_CACHE_MS = 300_000
 const LAUNCHERS = ["Agent", "Workflow"]
 const OUR_COMPACTION = "for Pitboard's handoff"
 
-let bridge // a promise of its token
+let bridge // a promise of the way to it
 let starts = 0 // since one last spoke
 let silent = false // it missed an answer, so nothing waits for it until it speaks again
 let asked = 0
@@ -23,13 +24,16 @@ let idling = 0
 let swap // the order to replace the history, while it is carried out
 let replaced = 0 // the history that was last replaced
 let status = ""
+let answeredAt = 0
+let abortedAt = 0
+let secondsToAnswer = 0 // for the question that is being asked, if it may not wait for ever
 
 function start($) {
   if (bridge || starts >= MOST_STARTS) return
   starts += 1
   bridge = open($).catch(() => undefined)
   bridge
-    .then((token) => token && listen($, token))
+    .then((channel) => channel && listen($, channel))
     .catch(() => {})
     .finally(() => {
       bridge = undefined
@@ -42,13 +46,33 @@ function start($) {
 async function open($) {
   if (await $.env.get("PITBOARD_HOSTED")) return // Pitboard's own SDK client does all this itself
   const { argv, env } = JSON.parse(await $.fs.read(`${$.plugin.root}/bridge.json`))
-  const where = interactive ? "terminal" : "headless"
-  return (await $.process.open({ argv: [...argv, where], env: { ...(await $.process.hookEnv()), ...env } })).token
+  const command = [...argv, interactive ? "terminal" : "headless"]
+  try {
+    return await overStandardInput($, command, env)
+  } catch {
+    return overNamedPipe($, command, env)
+  }
 }
 
-async function listen($, token) {
+async function overStandardInput($, argv, env) {
+  const { token } = await $.process.open({ argv, env: { ...(await $.process.hookEnv()), ...env } })
+  return { send: (text) => $.process.send({ token, text }), read: () => $.process.read({ token }) }
+}
+
+// An older Claude Code cannot write to a child that runs. The bridge then names a pipe, and reads from that.
+async function overNamedPipe($, argv, env) {
+  const own = { PITBOARD_NAMED_PIPE: "1", CLAUDE_PLUGIN_ROOT: $.plugin.root, CLAUDE_PID: "" }
+  const pieces = $.process.spawn({ argv, env: { ...env, ...own } })[Symbol.asyncIterator]()
+  const read = async () => (await pieces.next()).value ?? {}
+  const { pipe } = JSON.parse((await read()).text)
+  let sent = Promise.resolve()
+  const write = (text) => $.process.run(["tee", pipe], { stdin: text, timeoutMs: PATIENCE_MS })
+  return { send: (text) => (sent = sent.catch(() => {}).then(() => write(text))), read }
+}
+
+async function listen($, channel) {
   let unread = ""
-  for (let piece; (piece = await $.process.read({ token })).text !== undefined; ) {
+  for (let piece; (piece = await channel.read()).text !== undefined; ) {
     if (piece.stream === "stderr") continue
     const lines = (unread + piece.text).split("\n")
     unread = lines.pop()
@@ -62,11 +86,11 @@ async function listen($, token) {
 }
 
 async function tell($, request) {
-  const token = await bridge
-  if (!token) throw new Error("no bridge")
+  const channel = await bridge
+  if (!channel) throw new Error("no bridge")
   const state = { session: await $.session.id(), history, replaced, running, dialog, forking, replacing: !!swap }
   const text = JSON.stringify({ ...state, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
-  await $.process.send({ token, text: text + "\n" })
+  await channel.send(text + "\n")
 }
 
 function notify($, request) {
@@ -96,16 +120,17 @@ function show($, text) {
 // Asks again after each order that prepares a decision, and gives the decision.
 async function decide($, request, signal) {
   let order = await ask($, request)
+  const again = { ...request, again: true }
+  let lastRead
   while (order && !signal?.aborted) {
-    const again = { ...request, again: true }
     if (order.do === "wait") {
       // A timer would use up the hook's time budget. While a child runs, that clock stands still.
       const half = ["sleep", String(order.seconds / 2)]
       await $.process.run(half)
       order = (await Promise.all([ask($, again), $.process.run(half)]))[0]
-    } else if (order.do === "read") order = await ask($, { ...again, recent: await recent($) })
-    else if (order.do === "fork") order = await fork($, order.text, again)
-    else if (order.do === "ask") order = await ask($, { ...again, choice: await choose($, order) })
+    } else if (order.do === "read") order = await ask($, { ...again, recent: (lastRead = await recent($)) })
+    else if (order.do === "fork") order = await fork($, order.text, { ...again, recent: lastRead })
+    else if (order.do === "ask") order = await ask($, { ...again, ...(await choose($, order)) })
     else return order
   }
 }
@@ -125,7 +150,9 @@ async function recent($) {
     text: clip(row.text),
     tools: row.toolUses.map((use) => `${use.name ?? use.tool} ${clip(JSON.stringify(use.input))}\n${clip(use.text ?? "")}`),
   }))
-  return { messages, cut_short: !running && stepsOfTurn > 0, warm: !!(await $.session.usage()).promptCache?.isWarm }
+  const usage = await $.session.usage()
+  const warm = "promptCache" in usage ? !!usage.promptCache?.isWarm : Date.now() - answeredAt < SHORTEST_CACHE_MS
+  return { messages, cut_short: !running && stepsOfTurn > 0, warm }
 }
 
 async function fork($, prompt, request) {
@@ -138,8 +165,24 @@ async function fork($, prompt, request) {
   }
 }
 
-function choose($, order) {
-  return $.ui.ask(order.text, { options: order.options, header: "Pitboard" }).catch(() => "")
+async function choose($, order) {
+  secondsToAnswer = order.seconds
+  const answer = await $.ui.ask(order.text, { options: order.options, header: "Pitboard" }).then(
+    (choice) => ({ choice, was_shown: true }),
+    (error) => ({ choice: "", was_shown: String(error).includes("doesn't want to proceed") }),
+  )
+  secondsToAnswer = 0
+  const draft = await $.prompt.read().catch(() => undefined)
+  return { ...answer, box_is_empty: draft?.text === "" }
+}
+
+// Denying our own question withdraws it. While it stands, a host's later prompts wait too.
+async function inTime($, answer) {
+  let timer
+  const tooLate = new Promise((resolve) => {
+    timer = $.clock.after(secondsToAnswer * 1000, () => resolve({ deny: "Nobody answered." }))
+  })
+  return Promise.race([answer, tooLate]).finally(() => timer.cancel())
 }
 
 function isDue(order) {
@@ -182,6 +225,13 @@ async function finish($) {
   await ask($, { kind: "replaced" })
 }
 
+function stateChanged($, state) {
+  const closed = dialog && state.status !== "waiting"
+  dialog = state.status === "waiting"
+  notify($, { kind: "state", payload: state })
+  if (closed) $.clock.after(0, () => whileIdle($))
+}
+
 export function register(on) {
   on("session.start", ($, e, next) => {
     interactive = e.isInteractive
@@ -192,20 +242,15 @@ export function register(on) {
   on("session.end", async ($, e, next) => {
     history += 1
     stepsUntilSeen = stepsOfTurn = 0
-    await ask($, { kind: "end" }) // so that the last figures are on disk before the bridge is ended
+    // The answer is awaited so that the last figures are on disk before the bridge is ended.
+    await ask($, { kind: "end", running: running || Date.now() - abortedAt < 2000, payload: { reason: e.reason } })
     return next(e)
   })
 
-  on("session.state", ($, e, next) => {
-    const closed = dialog && e.status !== "waiting"
-    dialog = e.status === "waiting"
-    notify($, { kind: "state", payload: e })
-    if (closed) $.clock.after(0, () => whileIdle($))
-    return next(e)
-  })
-
-  on("session.stop", ($, e, next) => {
-    if (swap) swap.nudges = {} // the person's Stop stands
+  // Claude Code refuses a whole plugin that names an event which it lacks, and these two are newer than the rest.
+  on("session.*", ($, e, next) => {
+    if (next.event === "session.state") stateChanged($, e)
+    if (next.event === "session.stop" && swap) swap.nudges = {} // the person's Stop stands
     return next(e)
   })
 
@@ -261,11 +306,13 @@ export function register(on) {
       if (step.prompted && --stepsUntilSeen === 0) queued = false
     }
     const result = yield* next({ ...e, ...order?.route })
+    if (result.usage && !e.agentId) answeredAt = Date.now()
     if (result.usage) void reportMeters($)
     return result
   })
 
   on("tool.call", async ($, e, next) => {
+    if (e.tool === "AskUserQuestion" && secondsToAnswer) return inTime($, next(e))
     const tool = { thread: e.agentId ?? "", id: e.tool_use_id ?? "" }
     if (LAUNCHERS.includes(e.tool)) await decide($, { kind: "launch", tool }, next.signal)
     const result = await next(e)
@@ -278,6 +325,7 @@ export function register(on) {
     if (e.agentId) return next(e)
     running = false
     if (e.reason === "answer") stepsOfTurn = 0
+    abortedAt = e.reason === "aborted" ? Date.now() : 0
     $.clock.after(0, () => (swap ? compact($) : whileIdle($)))
     return next(e)
   })
