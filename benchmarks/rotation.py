@@ -16,6 +16,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ResultMessage
 
 from benchmarks.billing import PrefixCache
 from benchmarks.scripted_task import ANSWER, PROMPT, ScriptedTask
+from pitboard.parsers.events import Call
 from pitboard.sdk import BoundedClient
 from pitboard.usage.prices import Prices
 from tests.rig.driver import Rig
@@ -74,10 +75,11 @@ def _context(usage: dict[str, Any]) -> int:
 
 
 def cost_of(request: Request, prices: Prices = Prices()) -> float:  # noqa: B008
-    usage, price = request.usage, prices.of(request.model)
-    assert price, f"{request.model} has no price"
+    usage = request.usage
+    assert prices.of(request.model), f"{request.model} has no price"
     counts = (usage[f"{kind}_tokens"] for kind in ("input", "output", "cache_read_input", "cache_creation_input"))
-    return price.cost(*counts, usage["cache_creation"]["ephemeral_1h_input_tokens"]).total
+    call = Call.of_tokens(request.model, *counts, usage["cache_creation"]["ephemeral_1h_input_tokens"])
+    return prices.cost(call).total
 
 
 def main() -> int:

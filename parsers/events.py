@@ -20,6 +20,7 @@ REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for
 
 
 _LIMIT_MODEL_MARK = "@"
+_LOCAL_SERVERS = ("ollama", "lmstudio", "llamacpp", "llamafile", "localai", "foundrylocal", "mlx")
 
 
 class ToolKind(StrEnum):
@@ -75,6 +76,7 @@ class Activity(StrEnum):
     WORKING = "working"
     IDLE = "idle"
     ASKING = "asking"
+    ASKED_IN_REPLY = "asked_in_reply"  # idle, and its last reply ends in a question: see ledger/last_reply.py
     FAILED = "failed"  # an error ended its turn
     CLOSED = "closed"  # its program has exited
 
@@ -115,6 +117,12 @@ class Call(NamedTuple):
     branch: str = ""  # of git
     searches: int = 0  # of the web, which have a fee of their own
     stated_usd: float = 0  # the tool's own figure for its cost, for a model that the price table lacks
+    is_local: bool = False  # the model runs on the user's own machine, and so costs nothing
+
+    @classmethod
+    def of_tokens(cls, model: str, input: int, output: int, read: int, write: int, write_1h: int = 0) -> "Call":
+        """Return a call of today that belongs to no session, for asking its price."""
+        return cls("", "", "", 0, 0, model, input, output, read, write, write_1h, context=input + read + write)
 
     @property
     def is_uncounted(self) -> bool:
@@ -179,6 +187,16 @@ class Reading(NamedTuple):
     confirmed_at: float | None = None  # when a response last gave it, if that is known: it may be an old one repeated
 
 
+class OtherReading(NamedTuple):
+    """An official figure for a part of the plan, such as one model's limit or extra usage."""
+
+    name: str
+    minutes: int  # 0 if the tool does not say
+    resets_at: float | None
+    percent: float
+    at: float
+
+
 class Session(NamedTuple):
     """News of a session. None leaves what is known."""
 
@@ -196,7 +214,6 @@ class Session(NamedTuple):
     effort: str | None = None
     cache_ttl: int | None = None
     branch: str | None = None
-    host: str | None = None  # None for this machine
 
 
 class Subagent(NamedTuple):
@@ -251,6 +268,7 @@ class Events:
         self.callers: list[tuple[str, str]] = []  # a call, and a tool call of it that an earlier read found
         self.timeline: list[TimelineEvent] = []
         self.readings: list[Reading] = []
+        self.other_readings: list[OtherReading] = []
         self.sessions: list[Session] = []
         self.subagents: list[Subagent] = []
         self.totals: list[Total] = []
@@ -291,3 +309,11 @@ def _weight(call: Call) -> tuple[int, int, bool]:
 
 def _claim(call: Call) -> tuple[int, float]:
     return call.rank, call.at
+
+
+def runs_locally(server: str, model: str) -> bool:
+    """Return whether a tool's name for the model's server is one that people run themselves. Ollama has a cloud too."""
+    letters = "".join(filter(str.isalpha, server.lower()))
+    if "cloud" in letters or model.endswith("cloud"):
+        return False
+    return letters in ("oss", "local") or any(name in letters for name in _LOCAL_SERVERS)

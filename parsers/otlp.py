@@ -12,6 +12,7 @@ from pitboard.parsers.base import (
     load,
     mapping,
     moment,
+    number,
     objects,
     string,
 )
@@ -41,6 +42,13 @@ def _count(text: str | None) -> int:
         raise Malformed("not a token count") from None
 
 
+def _dollars(text: str | None) -> float:
+    try:
+        return number(float(text or 0)) or 0
+    except ValueError:
+        return 0
+
+
 def _seconds(nanoseconds: object) -> int:
     digits = str(nanoseconds)[:30]
     return int(digits) // 10**9 if digits.isdecimal() else 0
@@ -63,11 +71,10 @@ def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
         events.sessions.append(Session(call.session, window=window))
 
 
-def side_call(attributes: Json) -> Call | None:
-    """From an event as a plugin hears it, with plain attributes. None if the call belongs to a conversation."""
+def call_of(attributes: Json) -> Call:
+    """Read an event as a plugin hears it, with plain attributes."""
     facts = {key: str(value)[:_LONGEST_TEXT] for key, value in attributes.items()}
-    call = _call(facts, {}, moment(facts.get("event.timestamp"), 0))
-    return call if call.thread.startswith(SIDE) else None
+    return _call(facts, {}, moment(facts.get("event.timestamp"), 0))
 
 
 def _call(facts: dict[str, str], resource: dict[str, str], at: float) -> Call:
@@ -92,6 +99,7 @@ def _call(facts: dict[str, str], resource: dict[str, str], at: float) -> Call:
         effort=facts.get("effort", ""),
         fast=facts.get("speed") == "fast",
         request_id=request,
+        stated_usd=_dollars(facts.get("cost_usd")),
         version=resource.get("service.version", ""),
     )
 
@@ -124,6 +132,7 @@ class ExportParser(Parser):
 
 OTLP = Format(
     name="otlp",
+    version=2,
     provider="claude",
     parser=ExportParser,
     recognises=lambda record: "resourceLogs" in record or "resourceMetrics" in record,

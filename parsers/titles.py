@@ -10,7 +10,12 @@ _PREAMBLE = (
 )
 
 
+RESUME_WORDS = "Continue from the handoff in"  # begin the prompt with which `pitboard resume` starts an agent
+
+
 def title_of(prompt: str) -> str:
+    if prompt.startswith(RESUME_WORDS):
+        return "Continued from a handoff"
     if prompt[:1] not in "#<IiPp":  # spares most hooks the pattern
         return prompt
     preamble = re.match(_PREAMBLE, prompt)

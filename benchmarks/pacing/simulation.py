@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks.pacing.work import Script, Task, Turn
 from pitboard.control.pacing import decision, shares
 from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache
-from pitboard.parsers.events import Reading
+from pitboard.parsers.events import Call, Reading
 from pitboard.providers.holding import Pending
 from pitboard.support.config import Plan, RotationSettings
 from pitboard.support.priority import Priority
@@ -25,7 +25,7 @@ FIVE_HOURS, SEVEN_DAYS = 300, 10_080
 RESERVE = 0.2
 PERSON = "person"
 AGENTS = {"a": Priority.NORMAL, "b": Priority.NORMAL, "c": Priority.NORMAL, "low": Priority.LOW}
-_PRICE = Price(4, 20, 0.2, 5, 8)  # Opus 5.5
+_PRICE = Price(4, 20, 0.2, 5, 8).rates()  # Opus 5.5
 _CALLS_A_WINDOW = 800  # calls of average weight that fill the 5-hour window
 _LATEST_READING = 60
 _RECHECK_SECONDS = 240
@@ -108,8 +108,8 @@ class _Thread:
 
     @property
     def cache(self) -> WarmCache:
-        both = _PRICE.cost(0, 0, self.cached, self.cached, 0 if self.parent else self.cached)
-        return WarmCache(self.called_at, self.lifetime, both.cache_write - both.cache_read)
+        rebuild = self.cached * (_PRICE.write(not self.parent) - _PRICE.read)
+        return WarmCache(self.called_at, self.lifetime, rebuild)
 
 
 class Simulation:
@@ -241,7 +241,9 @@ class Simulation:
         seen = [Reading(w.minutes, w.resets_at, min(100, floor(100 * w.used / w.size)), 0) for w in self.windows]
         self._readings.append((self.now + self._delays.uniform(0, _LATEST_READING), seen))
         if self.plan:
-            self._unlogged[thread.agent] += _PRICE.cost(0, output, read, written, 0 if thread.parent else written).total
+            self._unlogged[thread.agent] += _PRICE.cost(
+                Call.of_tokens("", 0, output, read, written, 0 if thread.parent else written)
+            ).total
 
     def _spend(self, who: str, weight: float) -> None:
         self.outcome.used[who] += weight
@@ -313,7 +315,7 @@ class Simulation:
             yield min(wait.until, self.now + _RECHECK_SECONDS) + 0.01
 
     def _rotate(self, thread: _Thread) -> bool:
-        calls = payback(_PRICE, thread.cached, _RESTART, True, _ROTATION).calls
+        calls = payback(_PRICE, _PRICE, thread.cached, _RESTART, True, _ROTATION.handoff_tokens).calls
         if thread.calls < 3 or calls is None or calls > 50 or self.now - thread.called_at >= thread.lifetime:
             return False
         self._bill(thread, thread.cached, 0, _ROTATION.handoff_tokens)

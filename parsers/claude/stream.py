@@ -20,13 +20,14 @@ from pitboard.parsers.base import (
 from pitboard.parsers.claude.messages import SYNTHETIC, limit_scope, result_size, searches_in, tool_facts, usage_counts
 from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.claude.sdk_objects import as_record
-from pitboard.parsers.claude.statusline import WINDOW_MINUTES
+from pitboard.parsers.claude.statusline import WINDOW_MINUTES, other_reading
 from pitboard.parsers.claude.tally import StreamTurn, Tally, model_name
 from pitboard.parsers.events import (
     STREAM_RANK,
     Activity,
     Call,
     Events,
+    OtherReading,
     Reading,
     Session,
     Subagent,
@@ -39,16 +40,29 @@ from pitboard.parsers.events import (
 _TYPES = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")
 
 
-def plan_readings(record: Json, at: float) -> list[Reading]:
-    """From a `rate_limit_event`, which gives fractions. Older versions give one only when a window is nearly full."""
+def _windows(record: Json) -> Json:
     info = mapping(record.get("rate_limit_info"))
-    windows = {string(info.get("rateLimitType")): info} | mapping(info.get("unifiedWindows"))
+    return {string(info.get("rateLimitType")): info} | mapping(info.get("unifiedWindows"))
+
+
+def other_readings(record: Json, at: float) -> list[OtherReading]:
+    found = []
+    for kind, window in _windows(record).items():
+        used, resets_at = number(mapping(window).get("utilization")), epoch_seconds(mapping(window).get("resetsAt"))
+        if kind and kind not in WINDOW_MINUTES and used is not None:
+            found.append(other_reading(kind, round(used * 100, 4), resets_at, at))
+    return found
+
+
+def plan_readings(record: Json, at: float) -> list[Reading]:
+    """Read a `rate_limit_event`, which gives fractions. Older versions give one only when a window is nearly full."""
+    windows = _windows(record)
     found = []
     for name, minutes in WINDOW_MINUTES.items():
         window = mapping(windows.get(name))
         used, resets_at = number(window.get("utilization")), epoch_seconds(window.get("resetsAt"))
         if used is not None and used <= 10 and resets_at:
-            found.append(Reading(minutes, resets_at, min(round(used * 100, 4), 100), at))
+            found.append(Reading(minutes, resets_at, min(round(used * 100, 4), 100), at, confirmed_at=at))
     return found
 
 
@@ -216,6 +230,7 @@ class StreamParser(Parser):
 
     def _plan(self, record: Json) -> None:
         self._when_dated(lambda at: self.events.readings.extend(plan_readings(record, at)))
+        self._when_dated(lambda at: self.events.other_readings.extend(other_readings(record, at)))
         info = mapping(record.get("rate_limit_info"))
         if info.get("status") == "rejected" and not info.get("isUsingOverage"):
             scope = limit_scope(string(info.get("rateLimitType")))

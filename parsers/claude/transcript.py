@@ -60,6 +60,8 @@ _NO_POSITION = -1  # of an echo, which is no line of its own
 _PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
+# The defaults of the fields that no transcript gives.
+_LATER_FIELDS = tuple(Call._field_defaults[name] for name in Call._fields[Call._fields.index("searches") + 1 :])
 
 
 def open_parser(path: str, state: Json) -> Parser:
@@ -263,13 +265,12 @@ class TranscriptParser(Parser):
             1,
             record.gitBranch or "",
             0 if server is None else server.web_search_requests or 0,
-            0,
         )
-        events = self.events
+        events, call = self.events, Call._make(fields + _LATER_FIELDS)
         if call_id in events.calls:
-            events.add_call(Call._make(fields))
+            events.add_call(call)
         else:
-            events.calls[call_id] = Call._make(fields)
+            events.calls[call_id] = call
         activity, tools = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING, self._tools
         for _, message, _, _, position in run:
             for block in message.content if type(message.content) is list else ():

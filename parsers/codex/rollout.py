@@ -24,6 +24,7 @@ from pitboard.parsers.events import (
     Call,
     Events,
     LimitScope,
+    OtherReading,
     Owner,
     Reading,
     Session,
@@ -32,6 +33,7 @@ from pitboard.parsers.events import (
     TimelineKind,
     Tool,
     ToolKind,
+    runs_locally,
 )
 from pitboard.parsers.lines import COMPRESSED
 from pitboard.parsers.titles import title_of
@@ -123,6 +125,7 @@ class RolloutParser(Parser):
             ancestor=original or own,
         )
         self.news["cwd"] = string(payload.get("cwd")) or None
+        state["server"] = string(payload.get("model_provider"))[:100]
         if base := mapping(payload.get("history_base")):  # the file carries on from another, and copies nothing
             state.update(total=inherited_total(self.path), ancestor=state["file"], forked_from="")
             state.update(titled=base.get("thread_id") == own, start_context=None)
@@ -216,16 +219,21 @@ class RolloutParser(Parser):
         is_news = running_total(info) not in (0, state["total"])
         is_news &= not state.get("may_hold_copies")  # which bear the time of the copying
         spent_until = []
-        for slot in ("primary", "secondary") if limits.get("limit_id") in (None, "codex") else ():
+        for slot in ("primary", "secondary"):
             window = mapping(limits.get(slot))
             percent, minutes = number(window.get("used_percent")), number(window.get("window_minutes"))
             left = number(window.get("resets_in_seconds"))
             resets_at = epoch_seconds(window.get("resets_at") or (left and state["at"] + left))
-            if percent is not None and minutes and resets_at:
-                length = round(minutes / 5) * 5 or 1  # old versions say 299 and 10,079
-                confirmed_at = state["at"] if is_news else None
-                self.events.readings.append(Reading(length, resets_at, min(percent, 100), state["at"], confirmed_at))
+            if percent is None or not minutes or not resets_at:
+                continue
+            length = round(minutes / 5) * 5 or 1  # old versions say 299 and 10,079
+            figures = length, resets_at, min(percent, 100), state["at"]
+            if limits.get("limit_id") in (None, "codex"):
+                self.events.readings.append(Reading(*figures, confirmed_at=state["at"] if is_news else None))
                 spent_until.append(int(resets_at) if percent >= 100 else 0)
+            elif is_news:
+                name = string(limits.get("limit_name")) or string(limits.get("limit_id"))
+                self.events.other_readings.append(OtherReading(name[:60], *figures))
         if spent_until:
             state["spent_until"] = max(spent_until)
         if size := number(info.get("model_context_window")):
@@ -263,6 +271,7 @@ class RolloutParser(Parser):
                 version=state.get("version", ""),
                 branch=state["branch"],
                 searches=state.pop("searches", 0),
+                is_local=runs_locally(state.get("server", ""), model),
             )
         )
         state.setdefault("start_context", tokens.context or None)

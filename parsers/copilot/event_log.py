@@ -23,6 +23,7 @@ from pitboard.parsers.events import (
     TimelineKind,
     ToolKind,
     Total,
+    runs_locally,
 )
 from pitboard.parsers.steps import StepOutcome, put_last
 from pitboard.parsers.tools import prompt_detail
@@ -203,6 +204,7 @@ class EventLogParser(Parser):
             write_1h=tokens.cache_write if (number(usage.get("cacheTtlSeconds")) or 0) >= _HOUR else 0,
             effort=string(usage.get("reasoningEffort")),
             stated_usd=usd,
+            is_local=runs_locally(string(usage.get("modelProvider")), model),
         )
         self.events.add_call(call)
 

@@ -21,6 +21,7 @@ _NUDGES = (
     r"(?:System: )?Please continue\.",
     r"System: Potential loop detected\. .* Avoid repeating the same tool calls or responses without new results\.",
     r"\[System: You (?:previously (?:returned an empty|generated thoughts)|successfully executed a tool) [^\]]*\]",
+    r"- \*\*Workspace Directories:\*\*\n.*\*\*Directory Structure:\*\*.*",
     r"<session_context>.*</session_context>",
     r"This is the Gemini CLI\. We are setting up the context for our chat\.\s+Today's date is .*",
 )

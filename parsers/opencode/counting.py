@@ -16,6 +16,7 @@ from pitboard.parsers.events import (
     TimelineEvent,
     TimelineKind,
     ToolKind,
+    runs_locally,
 )
 from pitboard.parsers.opencode.parts import is_user_command, prompt_in, refusal_of, request_of, result_of
 from pitboard.parsers.opencode.store import NOTE, TURN_END, USER_SHELL, Message, MessagePart, Store, StoredSession
@@ -102,6 +103,7 @@ class SessionCounter:
                     effort="" if data.get("variant") == "default" else string(data.get("variant")),
                     version=self._session.version,
                     stated_usd=number(response.data.get("cost")) or 0,
+                    is_local=runs_locally(string(data.get("providerID")), string(data.get("modelID"))),
                 )
             )
         return calls

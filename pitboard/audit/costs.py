@@ -8,9 +8,7 @@ from pitboard.audit.loads import Load
 from pitboard.parsers.events import Call
 from pitboard.providers.definitions.findings import Charge, Finding
 from pitboard.providers.definitions.project import MAIN
-from pitboard.reports.rates import RateCard, Rates
-from pitboard.usage.prices import Prices
-from pitboard.usage.spend import cost_of
+from pitboard.usage.prices import Prices, Rates
 
 ASSUMED_CALLS = 10
 Per = Literal["week", "launch"]
@@ -36,7 +34,6 @@ class _Carrying(NamedTuple):
 class Tariff:
     def __init__(self, loads: dict[str, Load], history: LaunchHistory, prices: Prices) -> None:
         self.loads, self.weeks, self.prices = loads, history.weeks, prices
-        self._card = RateCard(prices)
         self._rates: dict[tuple[str, object], _Carrying] = {}
 
     def of(self, finding: Finding) -> Expense | None:
@@ -60,7 +57,9 @@ class Tariff:
     def spend(self, load: Load, model: str = "") -> Expense:
         """Of everything that this type sends and gets, on its own model or on another."""
         calls = [call for launch in self._launches(load) for call in launch.calls]
-        amounts = [cost_of(call, price).total for call in calls if (price := self.prices.of(model or call.model))]
+        if model:
+            calls = [call._replace(model=model, stated_usd=0, is_local=False) for call in calls]
+        amounts = [rates.cost(call).total for call in calls if (rates := self.prices.rates_of(call)).is_known]
         sent = sum(call.input + call.output + call.cache_read + call.cache_write for call in calls)
         return self._scaled(load, sent, sum(amounts) if amounts else None)
 
@@ -97,7 +96,7 @@ class Tariff:
             first_context += launch.calls[0].context
             for number, call in enumerate(launch.calls[skip:]):
                 calls += 1
-                rates = self._card.of(call.model, call.fast, call.us_only, call.context)
+                rates = self.prices.rates_of(call)
                 fresh, cached = _fresh(rates, call), rates.read
                 in_prefix += cached if call.cache_read else fresh
                 in_messages += cached if call.cache_read and number else fresh

@@ -50,10 +50,13 @@ class Coverage:
 def caveats(totals: Spend) -> list[str]:
     notes = []
     if totals.estimated_calls:
-        notes.append(f"An unknown model is priced as its family (~) in {count(totals.estimated_calls, 'call')}.")
+        notes.append(f"An unknown model has an earlier one's price (~) in {count(totals.estimated_calls, 'call')}.")
     if totals.unpriced_calls:
         left_out = count(totals.unpriced_calls, "unpriced call")
         notes.append(f"Costs leave out {left_out}: add the model under [prices] in config.toml.")
+    if totals.uncounted_calls:
+        calls = count(totals.uncounted_calls, "call")
+        notes.append(f"The logs have no counts for {calls}, so tokens and costs are too low: see `pitboard doctor`.")
     if totals.unfinished_calls:
         notes.append(f"Output is a lower bound: {count(totals.unfinished_calls, 'call')} never got final usage.")
     return notes

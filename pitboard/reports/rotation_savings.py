@@ -8,10 +8,9 @@ from pitboard.ledger.queries import Scope
 from pitboard.ledger.rotation_effects import effects_of
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Call
-from pitboard.reports.rates import RateCard, Rates
 from pitboard.support.text import CHARACTERS_PER_TOKEN, count, dollars
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
-from pitboard.usage.spend import Spend
+from pitboard.usage.prices import Rates
 
 _LATEST_ROTATIONS = 50
 _FEWEST_CALLS = 5  # before these, an agent has not yet had the time to read much again
@@ -50,13 +49,13 @@ class Rereading(NamedTuple):
 def saving_of(workspace: Workspace, link: Link, provider: str) -> RotationSaving | None:
     """Up to the next rotation or compaction. None until there is a priced call on either side of it."""
     before, after, read_again, writing = effects_of(workspace.ledger, link)
-    if not before or not after or not all(workspace.prices.of(call.model) for call in (before, *after)):
+    if not before or not after or not all(workspace.prices.rates_of(call).is_known for call in (before, *after)):
         return None
-    card, first = RateCard(workspace.prices), after[0]
+    first = after[0]
     hour = any(call.write_1h for call in (before, *after))
 
     def rates(call: Call, context: int) -> Rates:
-        return card.of(call.model, call.fast, call.us_only, context)
+        return workspace.prices.rates_of(call._replace(context=context))
 
     def write(of: Rates) -> float:
         return of.write_1h if hour else of.write_5m if first.cache_write else of.input
@@ -70,7 +69,7 @@ def saving_of(workspace: Workspace, link: Link, provider: str) -> RotationSaving
         gross += dropped * (write(old) if is_cold else old.read)
         rereading += arriving * write(new) + carried * (write(new) if is_cold else new.read)
         carried, arriving = carried + arriving, read_again[call.id] / CHARACTERS_PER_TOKEN
-    handoff = sum(Spend.of(call, workspace.prices).cost.total for call in writing)
+    handoff = sum(workspace.prices.cost(call).total for call in writing)
     if first.at - before.at <= lifetime:  # on a cold cache the handoff is extracted, and all must be written anyway
         own, fresh = rates(before, before.context), rates(first, first.context)
         handoff = handoff or before.context * own.read + workspace.config.rotation.handoff_tokens * own.output

@@ -8,14 +8,13 @@ from operator import itemgetter, mul
 from typing import Any
 
 from pitboard.ledger import activity, columns, queries
-from pitboard.ledger.columns import TOTALS_THREAD, CallColumns, ToolColumns
+from pitboard.ledger.columns import CallColumns, ToolColumns
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
-from pitboard.parsers.events import SIDE, Call, TimelineEvent
-from pitboard.reports.rates import RateCard, Rates
+from pitboard.parsers.events import SIDE, TOTALS_THREAD, Call, TimelineEvent
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
-from pitboard.usage.prices import SEARCH_FEE, Cost
+from pitboard.usage.prices import Cost, Prices, PriceSource, Rates
 from pitboard.usage.spend import Spend
 
 
@@ -23,12 +22,12 @@ class Thread:
     """Calls before `first` are earlier than the period. They cost nothing here, but explain what later ones carry."""
 
     def __init__(
-        self, ledger: Ledger, provider: str, name: str, calls: CallColumns, since: float, card: RateCard
+        self, ledger: Ledger, provider: str, name: str, calls: CallColumns, since: float, prices: Prices
     ) -> None:
-        self._ledger, self.name, self.calls, self.since, self.prices = ledger, name, calls, since, card.prices
+        self._ledger, self.name, self.calls, self.since, self.prices = ledger, name, calls, since, prices
         self.provider = provider
         self.first = first = bisect_left(calls.at, since)
-        self.rates = card.each(calls.model, calls.fast, calls.us_only, calls.context)
+        self.rates = _rates_of_each(calls, prices)
         self.rates[:first] = [Rates()] * first
         self.read_rates = [rates.read for rates in self.rates]
         self.reading = list(map(mul, self.read_rates, calls.cache_read))
@@ -81,10 +80,10 @@ class Thread:
     @cached_property
     def fees(self) -> list[float]:
         """0 for a call that is unpriced or before the period."""
-        if not any(self.calls.searches):
+        if not any(self.calls.searches) and not any(self.calls.stated_usd):
             return [0.0] * len(self)
         pairs = zip(self.calls.searches, self.rates, strict=True)
-        return [SEARCH_FEE * searches if searches and any(rates) else 0.0 for searches, rates in pairs]
+        return [rates.search * searches + rates.flat for searches, rates in pairs]
 
     @cached_property
     def stretches(self) -> list[range]:
@@ -93,9 +92,9 @@ class Thread:
             range(*ends) for ends in pairwise([0, *accumulate(len(list(run)) for _, run in groupby(self.calls.epoch))])
         ]
 
-    def with_calls(self, calls: CallColumns, card: RateCard) -> "Thread":
+    def with_calls(self, calls: CallColumns) -> "Thread":
         """The same thread, had its calls been of other sizes."""
-        other = Thread(self._ledger, self.provider, self.name, calls, self.since, card)
+        other = Thread(self._ledger, self.provider, self.name, calls, self.since, self.prices)
         other.tools, other.callers, other.timeline = self.tools, self.callers, self.timeline
         return other
 
@@ -135,11 +134,10 @@ class Thread:
         fees = sum(self.fees)
         spend.cost = Cost(uncached, sum(self.answering), sum(self.reading), sum(self.sending) - uncached, fees)
         spend.unfinished_calls = sum(calls.unfinished[first:]) * self.counts
-        for model in set(models := calls.model[first:]):
-            if not (price := self.prices.of(model)):
-                spend.unpriced_calls += models.count(model)
-            elif price.estimated:
-                spend.estimated_calls += models.count(model)
+        spend.uncounted_calls = sum(calls.uncounted[first:])
+        sources = [rates.source for rates in self.rates[first:]]
+        spend.unpriced_calls = sources.count(PriceSource.UNKNOWN)
+        spend.estimated_calls = sources.count(PriceSource.GUESSED)
         return spend
 
     def take_tools(self, tools: ToolColumns) -> None:
@@ -151,16 +149,28 @@ class Thread:
         self.tools, self.callers = tools, indexes
 
 
+def _rates_of_each(calls: CallColumns, prices: Prices) -> list[Rates]:
+    """Ask for the rates of each call. Most threads pay the same throughout, and then one of each kind is enough."""
+    first, last, largest = calls.at[0], calls.at[-1], max(calls.context)
+    is_steady = all(prices.is_steady(model, first, last, largest) for model in set(calls.model))
+    if not is_steady or any(calls.stated_usd):
+        return [prices.rates_of(calls.call(index)) for index in range(len(calls.at))]
+    kinds = list(zip(calls.model, calls.fast, calls.us_only, calls.is_local, strict=True))
+    examples = dict(zip(kinds, range(len(kinds)), strict=True))
+    rates = {kind: prices.rates_of(calls.call(index)) for kind, index in examples.items()}
+    return [rates[kind] for kind in kinds]
+
+
 def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Iterator[tuple[SessionRow, list[Thread]]]:
     """The sessions and threads that made a call in the period, one session at a time, the oldest first."""
-    ledger, card, since = workspace.ledger, RateCard(workspace.prices), scope.since or 0
+    ledger, since = workspace.ledger, scope.since or 0
     until = float("inf") if scope.until is None else scope.until
     chosen = None if scope.sessions is None else set(scope.sessions)
     for session in sorted(queries.named_sessions(ledger, since), key=lambda row: row.started or 0):
         if scope.provider not in (None, session.provider) or (chosen is not None and session.id not in chosen):
             continue
         threads = {
-            name: Thread(ledger, session.provider, name, calls, since, card)
+            name: Thread(ledger, session.provider, name, calls, since, workspace.prices)
             for name, calls in columns.calls_by_thread(ledger, session.id, until).items()
             if calls.at[-1] >= since
         }

@@ -13,7 +13,7 @@ from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 from pitboard.control.hooks import HookHandler
 from pitboard.ledger import ingest
 from pitboard.ledger.context_usage import LONGEST_TAIL
-from pitboard.ledger.database import open_ledger
+from pitboard.ledger.opening import open_ledger
 from pitboard.ledger.sources import Source
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT

@@ -6,6 +6,7 @@ from pitboard.parsers.base import MALFORMED
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.stream import plan_readings
 from pitboard.parsers.claude.tally import StreamTurn, Tally, Used
+from pitboard.parsers.events import Call
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import window
 from pitboard.usage.prices import Prices
@@ -69,5 +70,4 @@ class Meter:
 
 
 def _estimate(model: str, used: Used) -> float:
-    price = Prices().of(model)
-    return price.cost(*used[:5]).total if price else 0.0
+    return Prices().cost(Call.of_tokens(model, *used[:5])._replace(context=0)).total

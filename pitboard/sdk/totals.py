@@ -6,6 +6,7 @@ from typing import Any
 from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ResultMessage
 
 from pitboard.parsers.base import Json, amount
+from pitboard.parsers.events import Call
 from pitboard.usage.prices import Prices
 
 _NOT_COUNTS = ("contextWindow", "maxOutputTokens")
@@ -39,9 +40,10 @@ class Totals:
         self._steps += 1
 
     def call(self, message: AssistantMessage) -> None:
-        if self._options.max_budget_usd and message.usage and (price := self._prices.of(message.model)):
+        if self._options.max_budget_usd and message.usage:
             given, output, read, written = (amount(message.usage.get(key)) for key in _USAGE)
-            self._unsettled[message.message_id] = price.cost(given, output, read, written, 0).total
+            call = Call.of_tokens(message.model, given, output, read, written)
+            self._unsettled[message.message_id] = self._prices.cost(call).total
 
     def take(self, result: ResultMessage) -> None:
         self._latest = {key: getattr(result, key) for key in _RUNNING}

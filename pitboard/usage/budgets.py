@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from pitboard.parsers.events import Call
@@ -9,8 +10,12 @@ from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.usage.cache_lifetime import is_long, lifetime_of_write
 from pitboard.usage.payback import Payback, payback
-from pitboard.usage.prices import Prices
+from pitboard.usage.prices import Prices, PriceSource, Rates
 
+HORIZON = 50  # calls over which a saving is stated
+RECENT_CALLS = 21
+_FEWEST_GROWTHS = 3
+_LEAST_GROWTH = 1000  # tokens a call; a quiet stretch must not promise a long life
 _FEWEST_CALLS = 3  # a conversation younger than this is never rotated automatically, so that rotations cannot loop
 
 
@@ -32,6 +37,9 @@ class ContextUsage(NamedTuple):
     fast: bool = False
     us_only: bool = False
     first_call_at: float | None = None
+    recent_contexts: tuple[int, ...] = ()  # the oldest first
+    compacts_at: int | None = None  # the context at which its tool compacts it
+    is_local: bool = False
 
     def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
         usage = self._replace(tool_calls=self.tool_calls + tool_calls)
@@ -50,8 +58,25 @@ class ContextUsage(NamedTuple):
                 cache_ttl=written if call.cache_write else usage.cache_ttl,
                 fast=call.fast,
                 us_only=call.us_only,
+                is_local=call.is_local,
+                recent_contexts=(*usage.recent_contexts, call.context)[-RECENT_CALLS:],
             )
         return usage
+
+    def rates(self, prices: Prices, context: int) -> Rates:
+        """Return what its next call would pay for each token, at that size."""
+        if self.is_local:
+            return Rates(source=PriceSource.LOCAL)
+        return prices.rates(self.model, self.last_call_at or 0, context, self.fast, self.us_only)
+
+    @property
+    def calls_before_compaction(self) -> int | None:
+        """Return how many more calls fit at its recent growth, or None if its tool is not known to compact."""
+        if not self.compacts_at or not self.context:
+            return None
+        growths = sorted(after - before for before, after in pairwise(self.recent_contexts))
+        median = growths[len(growths) // 2] if len(growths) >= _FEWEST_GROWTHS else 0
+        return max(0, self.compacts_at - self.context) // max(median, _LEAST_GROWTH)
 
     @property
     def cold_at(self) -> float | None:
@@ -98,6 +123,7 @@ class BudgetStatus(NamedTuple):
     warnings: tuple[Gauge, ...]  # the budgets that are near or spent, fullest first
     payback: Payback | None  # None while the context or the price is unknown
     pays: bool  # a handoff would pay for itself within one more budget of calls
+    horizon: int = HORIZON  # fewer where the tool will compact sooner, which ends the saving
 
     @property
     def spent(self) -> bool:
@@ -113,13 +139,12 @@ class BudgetStatus(NamedTuple):
 
 
 def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
-    budget, price = config.budget, prices.of(usage.model)
-    outlook, carried = None, 0.0
-    if price and usage.context:
-        long_cache = is_long(usage.provider, usage.cache_ttl)
-        outlook = payback(price, usage.context, usage.restart, long_cache, config.rotation, usage.fast, usage.us_only)
-        carrying = price.cost(0, 0, usage.carried, 0, 0, usage.context, usage.fast, usage.us_only).cache_read
-        carried = carrying / outlook.cost if outlook.cost > 0 else 0
+    budget, outlook, carried = config.budget, None, 0.0
+    old = usage.rates(prices, usage.context or 0)
+    if old.is_known and usage.context:
+        fresh, long_cache = usage.rates(prices, usage.restart), is_long(usage.provider, usage.cache_ttl)
+        outlook = payback(old, fresh, usage.context, usage.restart, long_cache, config.rotation.handoff_tokens)
+        carried = usage.carried * old.read / outlook.cost if outlook.cost > 0 else 0
     used = {
         BudgetName.MODEL_CALLS: usage.calls,
         BudgetName.CACHED_INPUT: usage.cache_read,
@@ -132,13 +157,23 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     near = sorted((gauge for gauge in gauges if gauge.fraction >= budget.warn_at), key=lambda gauge: -gauge.fraction)
     horizon = budget.model_calls or max(usage.calls, 50)
     pays = outlook is not None and outlook.calls is not None and outlook.calls <= horizon
-    return BudgetStatus(tuple(near), outlook, pays)
+    left = usage.calls_before_compaction
+    return BudgetStatus(tuple(near), outlook, pays, HORIZON if left is None else min(HORIZON, left))
 
 
 def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool, early_cause: str = "") -> str | None:
     """Why to rotate now without being asked, if at all."""
-    if not status.pays or usage.calls < _FEWEST_CALLS:
+    if why_too_soon(usage, status):
         return None
     if status.spent:
         return status.warnings[0].budget
     return "task_end" if task_ended and status.warnings else early_cause or None
+
+
+def why_too_soon(usage: ContextUsage, status: BudgetStatus) -> str:
+    """Return why a spent budget does not call for an automatic rotation, or "" if it does."""
+    if usage.calls < _FEWEST_CALLS:
+        return f"its conversation has had fewer than {_FEWEST_CALLS} calls"
+    if not status.payback:
+        return "its price or its context is unknown"
+    return "" if status.pays else "rotating would not pay yet"

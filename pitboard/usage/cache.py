@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pitboard.parsers.events import SIDE, Call
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
-from pitboard.usage.prices import Prices, canonical
+from pitboard.usage.model_names import canonical
+from pitboard.usage.prices import Prices
 
 
 class RebuildCause(StrEnum):
@@ -128,7 +129,8 @@ def _cause(before: Call, call: Call, provider: str, long_cache: bool | None) -> 
 
 
 def _extra_cost(call: Call, tokens: int, prices: Prices) -> float | None:
-    if not (price := prices.of(call.model)):
+    rates = prices.rates_of(call)
+    if not rates.is_known:
         return None
-    paid = price.cost(call.input, 0, tokens, call.cache_write, call.write_1h, call.context, call.fast, call.us_only)
-    return (paid.input + paid.cache_write) * tokens / (call.input + call.cache_write) - paid.cache_read
+    sending = rates.of_sending(call.input, call.cache_write, call.write_1h) / (call.input + call.cache_write)
+    return tokens * (sending - rates.read)

@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+from pitboard.providers.registry import PROVIDERS
+from pitboard.support.home import Home
+from pitboard.usage import fixed_start
+
 _LARGE = 1_000_000
 
 
@@ -19,3 +23,12 @@ def context_window(reported: int | None, context: int | None, usual: int | None 
     if size and largest > size:
         return ContextWindow(_LARGE if largest <= _LARGE else None, True)
     return ContextWindow(size or None, not reported)
+
+
+def compaction_point(
+    home: Home, provider: str, root: str, session: str, window: int | None, context: int | None
+) -> int | None:
+    """Return the context at which the tool will compact this session, or None if it is not known to."""
+    if (reported := fixed_start.reported_compaction(home, session)) is not None:
+        return reported or None
+    return PROVIDERS[provider].compacts_at(root, window, context or 0) if window else None

@@ -15,6 +15,7 @@ _KEPT_SECONDS = 90 * 86_400
 class FixedStart(NamedTuple):
     session: str
     parts: tuple[FixedPart, ...]
+    compacts_at: int | None = None  # 0 if it never does
 
 
 _FILES = StateFiles("fixed-starts", FixedStart)
@@ -25,11 +26,16 @@ def parts_of(home: Home, session: str) -> tuple[FixedPart, ...]:
     return found.parts if found else ()
 
 
-def save(home: Home, session: str, parts: tuple[FixedPart, ...]) -> None:
-    if not (known := parts_of(home, session)):
+def reported_compaction(home: Home, session: str) -> int | None:
+    found = _FILES.load(home, session)
+    return found.compacts_at if found else None
+
+
+def save(home: Home, reported: FixedStart) -> None:
+    if not (known := _FILES.load(home, reported.session)):
         _prune(home)
-    if parts != known:
-        _FILES.save(home, session, FixedStart(session, parts))
+    if reported != known:
+        _FILES.save(home, reported.session, reported)
 
 
 def _prune(home: Home) -> None:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pitboard.support.config import RotationSettings
-from pitboard.usage.prices import Cost, Price
+from pitboard.usage.prices import Rates
 
 TYPICAL_START = 27_000  # the median first call of published sessions
 LARGEST_FRESH_START = 100_000  # a first call above this was a resume or a pasted document
@@ -38,28 +38,17 @@ def restart_size(start_context: int | None, assume: RotationSettings) -> int:
     return start + assume.handoff_tokens + assume.reread_tokens
 
 
-def payback(
-    price: Price,
-    context: int,
-    restart: int,
-    long_cache: bool,
-    assume: RotationSettings,
-    fast: bool = False,
-    us_only: bool = False,
-) -> Payback:
-    def both_ways(size: int, output: int) -> Cost:
-        """Of reading a prompt, and of writing it, at the rates that its size earns."""
-        return price.cost(0, output, size, size, size if long_cache else 0, size, fast, us_only)
-
-    old, fresh = both_ways(context, assume.handoff_tokens), both_ways(restart, 0)
-    restarting = fresh.cache_write - fresh.cache_read
+def payback(old: Rates, fresh: Rates, context: int, restart: int, long_cache: bool, handoff_tokens: int) -> Payback:
+    """Work it out from the rates of the old conversation and of the fresh one, which may be in a lower tier."""
+    reading_old, writing_old = context * old.read, context * old.write(long_cache)
+    reading_fresh, writing_fresh = restart * fresh.read, restart * fresh.write(long_cache)
     return Payback(
         context=context,
         restart=restart,
-        cost=old.cache_read + old.output + restarting,
-        saving=old.cache_read - fresh.cache_read,
-        restarting=restarting,
-        rewriting=old.cache_write - old.cache_read,
-        cold_call=old.cache_write,
-        fresh_call=fresh.cache_write,
+        cost=reading_old + handoff_tokens * old.output + writing_fresh - reading_fresh,
+        saving=reading_old - reading_fresh,
+        restarting=writing_fresh - reading_fresh,
+        rewriting=writing_old - reading_old,
+        cold_call=writing_old,
+        fresh_call=writing_fresh,
     )

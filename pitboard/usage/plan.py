@@ -1,7 +1,8 @@
 """Plan meters: official readings, extended between readings by what this user's own calls have been worth."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -11,10 +12,12 @@ from pitboard.support import text
 
 # Dollars at API prices, of local calls after one moment and up to another.
 CostBetween = Callable[[float, float], float]
+LONGEST_WINDOW = 7 * 86_400
 SAME_RESET = 300  # reset times wobble by seconds between responses
 _SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
 _FEWEST_SPANS = 3
 _SHORTEST_SLOPE = 120
+_FEWEST_POINTS_FOR_FORECAST = 5  # below this, the recent rate is mostly that of the window before
 _SLOWEST_RESPONSE = 900
 READING_LAG = 2  # a call's line can be dated just after the reading that it caused
 
@@ -95,6 +98,33 @@ def periods(readings: Iterable[Reading]) -> list[list[Reading]]:
                 kept.append(reading._replace(confirmed_at=None))
         rising.append(kept[::-1])
     return rising
+
+
+def current_periods(
+    readings: Mapping[tuple[PlanAccount, int], Sequence[Reading]], now: float
+) -> dict[tuple[PlanAccount, int], list[Reading]]:
+    """Return the readings so far of each meter that is open, by account and the window's minutes.
+
+    After a login to another plan, the meters are those of the newest response, even if the other plan resets later.
+    """
+    newest, switched_at = {}, defaultdict[PlanAccount, float](float)
+    for (account, minutes), seen in sorted(readings.items()):
+        # A reset further off than its window is long comes from a wrong clock, and would never expire.
+        groups = by_reset(each for each in seen if each.resets_at < now + minutes * 60 + 86_400)
+        if not groups:
+            continue
+        # Only the plan that resets last is believed on a reading that may be an idle session's old one.
+        heard = [max(each.confirmed_at or 0 for each in group) for group in groups[:-1]]
+        heard.append(max(each.confirmed_at or each.at for each in groups[-1]))
+        heard_at, chosen = max(zip(heard, range(len(groups)), strict=True))
+        newest[account, minutes] = heard_at, groups[chosen]
+        if any(group is not groups[chosen] and group[0].resets_at > heard_at + SAME_RESET for group in groups):
+            switched_at[account] = max(switched_at[account], min(each.at for each in groups[chosen]))
+    return {
+        key: periods(group)[-1]
+        for key, (heard_at, group) in newest.items()
+        if group[-1].resets_at > now and heard_at >= switched_at[key[0]] - READING_LAG
+    }
 
 
 def _between_falls(group: list[Reading]) -> list[list[Reading]]:
@@ -181,7 +211,6 @@ def meter(
         hours = max(now - recent[0].at, stretch if stretch > 1800 else 0) / 3600
         per_hour = (latest.percent - recent[0].percent) / hours
         local = max(0.0, per_hour - outside / hours)
-    full_at = now + (100 - percent) / per_hour * 3600 if per_hour and percent < 100 else None
     return PlanMeter(
         minutes=latest.minutes,
         percent=percent,
@@ -190,5 +219,22 @@ def meter(
         per_hour=per_hour,
         local_per_hour=local,
         elsewhere=sum(points for _, _, points in foreign),
-        full_at=full_at if full_at and full_at < latest.resets_at else None,
+        full_at=_full_at(percent, per_hour, latest.resets_at, now),
     )
+
+
+def _full_at(percent: float, per_hour: float | None, resets_at: float, now: float) -> float | None:
+    if not per_hour or not _FEWEST_POINTS_FOR_FORECAST <= percent < 100:
+        return None
+    full_at = now + (100 - percent) / per_hour * 3600
+    return full_at if full_at < resets_at else None
+
+
+def without_held(found: PlanMeter, held_part: float, now: float) -> PlanMeter:
+    """Return the meter as it will move now that this part of the local burn is held."""
+    if not found.per_hour or not found.local_per_hour:
+        return found
+    stopped = found.local_per_hour * held_part
+    per_hour = max(0.0, found.per_hour - stopped)
+    full_at = _full_at(found.percent, per_hour, found.resets_at, now)
+    return found._replace(per_hour=per_hour, local_per_hour=found.local_per_hour - stopped, full_at=full_at)

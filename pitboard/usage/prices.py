@@ -1,20 +1,31 @@
-"""What a model charges."""
+"""What a call costs. Every command asks `Prices`, so that all of them give one price for one call."""
 
 import os
-import re
+import time
+from bisect import bisect_right
+from datetime import UTC, datetime
+from enum import Enum, auto
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
 
-from pitboard.parsers.events import FLEX
+from pitboard.parsers.events import Call
 from pitboard.support.config import PriceOverride
 from pitboard.support.errors import PitboardError
+from pitboard.usage.model_names import US_ONLY_FACTOR, canonical, forerunner, surcharge
 
-US_ONLY_FACTOR = 1.1  # also what Bedrock adds for keeping a call in any one region
-SEARCH_FEE = 0.01  # dollars for a search of the web, at Anthropic and at OpenAI
-_FLEX_FACTOR = 0.5
-_FIRST_WITH_REGIONAL_PRICE = 4.5
-_FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
+TABLE = os.path.join(os.path.dirname(__file__), "prices.json")
+_SEARCH_FEE = 0.01  # dollars for a search of the web, at Anthropic and at OpenAI
+_DAY = 86_400
+
+
+class PriceSource(Enum):
+    UNKNOWN = auto()
+    LISTED = auto()  # in the table or the config
+    GUESSED = auto()  # from an earlier version of the model
+    STATED = auto()  # by the tool that made the call
+    LOCAL = auto()  # the model runs on the user's own machine
 
 
 class Cost(NamedTuple):
@@ -31,8 +42,47 @@ class Cost(NamedTuple):
         return self.input + self.output + self.cache_read + self.cache_write + self.fees
 
 
+class Rates(NamedTuple):
+    """Dollars for one token of each kind, with every surcharge applied. All are 0 if the price is unknown."""
+
+    input: float = 0
+    output: float = 0
+    read: float = 0
+    write_5m: float = 0
+    write_1h: float = 0
+    search: float = 0
+    flat: float = 0  # for a row that states a cost and has no tokens
+    source: PriceSource = PriceSource.UNKNOWN
+
+    @property
+    def is_known(self) -> bool:
+        return self.source is not PriceSource.UNKNOWN
+
+    def write(self, long_cache: bool | None) -> float:
+        return self.write_1h if long_cache else self.write_5m
+
+    def of_sending(self, input: int, cache_write: int, write_1h: int) -> float:
+        """Return the cost of the part of a prompt that was not read from the cache."""
+        return input * self.input + (cache_write - write_1h) * self.write_5m + write_1h * self.write_1h
+
+    def cost(self, call: Call) -> Cost:
+        return Cost(
+            input=call.input * self.input,
+            output=call.output * self.output,
+            cache_read=call.cache_read * self.read,
+            cache_write=self.of_sending(0, call.cache_write, call.write_1h),
+            fees=call.searches * self.search + self.flat,
+        )
+
+
+class LongContext(NamedTuple):
+    above: int  # tokens of context
+    input_factor: float
+    output_factor: float
+
+
 class Price(NamedTuple):
-    """Dollars per million tokens."""
+    """A model's entry in the table, in dollars per million tokens."""
 
     input: float
     output: float
@@ -42,98 +92,128 @@ class Price(NamedTuple):
     fast: float = 1
     window: int | None = None
     min_cacheable: int | None = None
-    long: tuple[int, float, float] | None = None  # above this context: the input and the output factor
-    estimated: bool = False  # the model is unknown, and this is its family's price
+    long: LongContext | None = None
+    estimated: bool = False  # the model is unknown, and this is the price of an earlier version
     surcharge: float = 1  # for the region or the tier that the model's id names
 
-    def cost(
-        self,
-        input: int,
-        output: int,
-        cache_read: int,
-        cache_write: int,
-        write_1h: int,
-        context: int = 0,
-        fast: bool = False,
-        us_only: bool = False,
-        searches: int = 0,
-    ) -> Cost:
-        scale = out_scale = self.surcharge * (self.fast if fast else 1) * (US_ONLY_FACTOR if us_only else 1) / 1e6
-        if self.long and context > self.long[0]:
-            scale, out_scale = scale * self.long[1], scale * self.long[2]
-        written = (cache_write - write_1h) * self.cache_write_5m + write_1h * self.cache_write_1h
-        read = cache_read * self.cache_read
-        tokens = input * self.input * scale, output * self.output * out_scale, read * scale, written * scale
-        return Cost(*tokens, searches * SEARCH_FEE)
+    def rates(self, context: int = 0, fast: bool = False, us_only: bool = False) -> Rates:
+        scale = self.surcharge / 1e6
+        if fast:
+            scale *= self.fast
+        if us_only:
+            scale *= US_ONLY_FACTOR
+        prompt = output = scale
+        if self.long and context > self.long.above:
+            prompt, output = scale * self.long.input_factor, scale * self.long.output_factor
+        return Rates(
+            input=self.input * prompt,
+            output=self.output * output,
+            read=self.cache_read * prompt,
+            write_5m=self.cache_write_5m * prompt,
+            write_1h=self.cache_write_1h * prompt,
+            search=_SEARCH_FEE,
+            source=PriceSource.GUESSED if self.estimated else PriceSource.LISTED,
+        )
 
 
-def canonical(model: str) -> str:
-    """The table's name for a model, without its date, `[1m]`, or a cloud's or a gateway's additions."""
-    name = re.sub(r"^.*(?:anthropic[./]|openai/|[-./:_](?=claude-|gpt-\d))", "", model[:300].lower())
-    name = re.sub(r"\[.*|@.*|(?:-v\d+)?:(?:\d|flex|thinking|beta|nitro|floor).*|-v\d+$|-thinking$", "", name)
-    name = re.sub(r"-(?:\d{8}|\d{4}-\d\d-\d\d|latest)$", "", name).replace(".", "-")
-    return re.sub(r"^claude-([\d-]+)-([a-z]+)$", r"claude-\2-\1", name).removesuffix("-0")
+# A stated cost is one figure. It is split among the kinds of token in the proportions that most models charge.
+_USUAL_PROPORTIONS = Rates(input=1, output=5, read=0.1, write_5m=1.25, write_1h=2)
 
 
-def family(model: str) -> str:
-    """opus, sonnet, gpt, gpt-mini and so on; "" if the name says nothing."""
-    name = canonical(model)
-    if name.startswith("gpt-"):
-        return "-".join(["gpt", *(word for word in name.split("-")[1:] if word.isalpha() and word != "codex")])
-    return next((word for word in _FAMILIES if word in name), "")
+class Prices:
+    def __init__(self, overrides: dict[str, PriceOverride] | None = None) -> None:
+        with open(TABLE, "rb") as file:
+            self._rows: dict[str, dict[str, Any]] = orjson.loads(file.read())["models"]
+        self._overrides: dict[str, dict[str, float]] = {}
+        for model, override in (overrides or {}).items():
+            given = {key: value for key, value in override._asdict().items() if value >= 0}
+            self._overrides[canonical(model)] = given
+            if not {"input", "output"} <= (self._rows.setdefault(canonical(model), {}) | given).keys():
+                raise PitboardError(f'config.toml: prices."{model}" is a new model. Give it both input and output.')
+        self._set_by_user = set(overrides or ())
+        versions = [version for row in self._rows.values() for version in (row, *row.get("changes", {}).values())]
+        self.thresholds = sorted({version["long"][0] for version in versions if version.get("long")})
+        self._histories: dict[str, list[tuple[float, Price]]] = {}
+        self._rates: dict[tuple[str, int, int, bool, bool], Rates] = {}
+
+    def cost(self, call: Call) -> Cost:
+        return self.rates_of(call).cost(call)
+
+    def rates_of(self, call: Call) -> Rates:
+        """Return what this call paid for each token. Its tool's figure stands in if the table lacks its model."""
+        if call.is_local:
+            return Rates(source=PriceSource.LOCAL)
+        listed = self.rates(call.model, call.at, call.context, call.fast, call.us_only)
+        if call.stated_usd and listed.source is not PriceSource.LISTED:
+            return _split(call, listed if listed.is_known else _USUAL_PROPORTIONS)
+        return listed
+
+    def rates(self, model: str, at: float = 0, context: int = 0, fast: bool = False, us_only: bool = False) -> Rates:
+        """Return the table's rates at that time, or today's for 0."""
+        at = at or time.time()
+        key = model, int(at // _DAY), bisect_right(self.thresholds, context - 1), fast, us_only
+        if key not in self._rates:
+            price = self.of(model, at)
+            self._rates[key] = price.rates(context, fast, us_only) if price else Rates()
+        return self._rates[key]
+
+    def of(self, model: str, at: float = 0) -> Price | None:
+        """Return the model's entry at that time, or today's for 0. Return None if there is none to go by."""
+        history = self._history(model)
+        return history[bisect_right(history, at or time.time(), key=itemgetter(0)) - 1][1] if history else None
+
+    def is_steady(self, model: str, first: float, last: float, largest_context: int) -> bool:
+        """Return whether its rates were the same between those times for every context up to that size."""
+        price = self.of(model, first)
+        return not price or (price is self.of(model, last) and not (price.long and largest_context > price.long.above))
+
+    def _history(self, model: str) -> list[tuple[float, Price]]:
+        """Return each price that the model has had, with the time from which it applies."""
+        if model not in self._histories:
+            factor = 1 if model in self._set_by_user else surcharge(model)  # a price for this very id includes it
+            self._histories[model] = [
+                (since, price._replace(surcharge=price.surcharge * factor))
+                for since, price in self._look_up(canonical(model))
+            ]
+        return self._histories[model]
+
+    def _look_up(self, name: str) -> list[tuple[float, Price]]:
+        if name in self._rows:
+            return _dated(self._rows[name], self._overrides.get(name, {}))
+        if name.endswith("-fast"):  # a gateway's name for fast mode
+            usual = self._look_up(canonical(name.removesuffix("-fast")))
+            return [(since, price._replace(surcharge=price.fast, fast=1)) for since, price in usual]
+        if earlier := forerunner(name, self._rows):
+            known = self._look_up(earlier)
+            return [(since, price._replace(estimated=True, min_cacheable=None)) for since, price in known]
+        return []
 
 
-def _version(name: str) -> float:
-    major, minor, *_ = (*re.findall(r"\d{1,4}", name), "0", "0")
-    return int(major) + int(minor) / 10 if major != "0" else 1e9  # an alias means the newest
-
-
-def _surcharge(model: str) -> float:
-    """Bedrock's `global.` profiles are at the list price, and so are models from before it had two prices."""
-    if model.endswith(FLEX):
-        return _FLEX_FACTOR
-    is_regional = re.search(r"(?:^|/)(?!global\.)[a-z-]{2,6}\.anthropic\.", model[:300].lower())
-    return US_ONLY_FACTOR if is_regional and _version(canonical(model)) >= _FIRST_WITH_REGIONAL_PRICE else 1
+def _dated(row: dict[str, Any], override: dict[str, float]) -> list[tuple[float, Price]]:
+    first = {key: value for key, value in row.items() if key != "changes"}
+    history = [(float("-inf"), _price(first | override))]
+    for day, change in sorted(row.get("changes", {}).items()):
+        history.append((datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp(), _price(first | change | override)))
+    return history
 
 
 def _price(row: dict[str, Any]) -> Price:
     given = row["input"]
     usual: dict[str, Any] = {"cache_read": given / 10, "cache_write_5m": given * 1.25, "cache_write_1h": given * 2}
-    return Price(**usual | row)._replace(long=tuple(row["long"]) if "long" in row else None)
+    return Price(**usual | row)._replace(long=LongContext(*row["long"]) if row.get("long") else None)
 
 
-class Prices:
-    def __init__(self, overrides: dict[str, PriceOverride] | None = None) -> None:
-        with open(os.path.join(os.path.dirname(__file__), "prices.json"), "rb") as file:
-            self._rows: dict[str, dict[str, Any]] = orjson.loads(file.read())["models"]
-        for model, override in (overrides or {}).items():
-            given = {key: value for key, value in override._asdict().items() if value >= 0}
-            row = self._rows[canonical(model)] = self._rows.get(canonical(model), {}) | given
-            if "input" not in row or "output" not in row:
-                raise PitboardError(f'config.toml: prices."{model}" is a new model. Give it both input and output.')
-        self.thresholds = sorted({row["long"][0] for row in self._rows.values() if "long" in row})
-        self._found: dict[str, Price | None] = {}
-        self._set_by_user = set(overrides or ())
-
-    def of(self, model: str) -> Price | None:
-        """None if neither the model nor its family is known."""
-        if model not in self._found:
-            price = self._look_up(canonical(model))
-            if price and model not in self._set_by_user:  # a price given for this very id includes any surcharge
-                price = price._replace(surcharge=price.surcharge * _surcharge(model))
-            self._found[model] = price
-        return self._found[model]
-
-    def _look_up(self, name: str) -> Price | None:
-        if name in self._rows:
-            return _price(self._rows[name])
-        if name.endswith("-fast") and (usual := self._look_up(canonical(name.removesuffix("-fast")))):
-            return usual._replace(surcharge=usual.fast, fast=1)  # a gateway's name for fast mode
-        kin = family(name)
-        relatives = [known for known in self._rows if kin and family(known) == kin]
-        if not relatives and kin.startswith("gpt"):
-            relatives = [known for known in self._rows if family(known) == "gpt"]
-        if not relatives:
-            return None
-        nearest = min(relatives, key=lambda known: abs(_version(known) - _version(name)))
-        return _price(self._rows[nearest])._replace(estimated=True, min_cacheable=None)
+def _split(call: Call, proportions: Rates) -> Rates:
+    """Return rates in those proportions that add up to the cost which the call's tool stated."""
+    by_token = proportions._replace(search=0).cost(call).total
+    if not by_token:
+        return Rates(flat=call.stated_usd, source=PriceSource.STATED)
+    scale = call.stated_usd / by_token
+    return Rates(
+        input=proportions.input * scale,
+        output=proportions.output * scale,
+        read=proportions.read * scale,
+        write_5m=proportions.write_5m * scale,
+        write_1h=proportions.write_1h * scale,
+        source=PriceSource.STATED,
+    )

@@ -3,9 +3,8 @@
 from enum import StrEnum
 
 from pitboard.support import text
-from pitboard.usage.budgets import BudgetStatus
+from pitboard.usage.budgets import HORIZON, BudgetStatus
 
-HORIZON = 50  # calls
 NEARLY_SPENT = 90  # percent of a plan's window
 
 
@@ -18,7 +17,7 @@ class Severity(StrEnum):
 
 def worth(status: BudgetStatus) -> float | None:
     """Dollars that a handoff would save over the horizon, less its own cost. None if that is unknown."""
-    return status.payback.saving * HORIZON - status.payback.cost if status.payback else None
+    return status.payback.saving * status.horizon - status.payback.cost if status.payback else None
 
 
 def severity(status: BudgetStatus, real_money: float) -> Severity:
@@ -36,9 +35,11 @@ def saving_words(status: BudgetStatus) -> str:
     saved = worth(status)
     if saved is None:
         return ""
+    if saved < 0.01 and status.horizon < HORIZON:
+        return f"it compacts by itself in ~{text.count(max(1, status.horizon), 'call')}"
     if saved < 0.01:
         return "a handoff would not pay"
-    return f"a handoff saves {text.dollars(saved, True)} in {HORIZON} calls"
+    return f"a handoff saves {text.dollars(saved, True)} in {text.count(status.horizon, 'call')}"
 
 
 def alert_words(status: BudgetStatus) -> str:

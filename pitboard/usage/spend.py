@@ -1,22 +1,13 @@
 """Tokens and dollars, added up."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import add
 from typing import Any
 
 from pitboard.parsers.events import Call
 from pitboard.support.text import dollars
-from pitboard.usage.prices import Cost, Price, Prices
-
-
-def _usage_of(call: Call) -> Sequence[Any]:
-    tokens = call.input, call.output, call.cache_read, call.cache_write, call.write_1h
-    return *tokens, call.context, call.fast, call.us_only, call.searches
-
-
-def cost_of(call: Call, price: Price) -> Cost:
-    return price.cost(*_usage_of(call))
+from pitboard.usage.prices import Cost, Prices, PriceSource
 
 
 @dataclass(slots=True)
@@ -28,31 +19,31 @@ class Spend:
     cache_read: int = 0
     cache_write: int = 0
     cost: Cost = Cost()  # noqa: RUF009
-    estimated_calls: int = 0  # priced as their family
+    estimated_calls: int = 0  # priced as an earlier version of their model
     unpriced_calls: int = 0
     unfinished_calls: int = 0  # never got their final usage, so output is a lower bound
     uncounted_calls: int = 0  # their logs lack their counts, so tokens and cost are lower bounds
 
     @classmethod
-    def of(cls, call: Call, prices: Prices) -> "Spend":
-        spend = cls(call.counts, 0, call.input, call.output, call.cache_read, call.cache_write)
-        spend.unfinished_calls = int(call.counts and not call.stop)
-        spend.uncounted_calls = int(call.is_uncounted)
-        spend.charge(1, prices.of(call.model), _usage_of(call), call.stated_usd)
-        return spend
+    def of(cls, call: Call, prices: Prices, entries: int = 1) -> "Spend":
+        """Return what a call used and cost. It may be the sum of several `entries` that are priced alike."""
+        rates = prices.rates_of(call)
+        return cls(
+            model_calls=call.counts,
+            input=call.input,
+            output=call.output,
+            cache_read=call.cache_read,
+            cache_write=call.cache_write,
+            cost=rates.cost(call),
+            estimated_calls=entries if rates.source is PriceSource.GUESSED else 0,
+            unpriced_calls=0 if rates.is_known else entries,
+            unfinished_calls=int(call.counts and not call.stop),
+            uncounted_calls=int(call.is_uncounted),
+        )
 
     def times(self, factor: int) -> "Spend":
         counts = {name: getattr(self, name) * factor for name in self.__slots__ if name != "cost"}
         return Spend(**counts, cost=Cost._make(part * factor for part in self.cost))
-
-    def charge(self, calls: int, price: Price | None, usage: Sequence[Any], stated_usd: float) -> None:
-        """`usage` is what `Price.cost` takes. A tool's own figure stands in for a model that the table lacks."""
-        if stated_usd and (not price or price.estimated):
-            self.cost = Cost(fees=stated_usd)
-        elif price:
-            self.cost, self.estimated_calls = price.cost(*usage), calls * price.estimated
-        else:
-            self.unpriced_calls = calls
 
     def add(self, other: "Spend") -> None:
         self.model_calls += other.model_calls

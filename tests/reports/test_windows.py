@@ -54,7 +54,7 @@ def test_each_window_has_its_peak_its_limit_and_its_users(transcript, rollout, r
     assert [(user["id"], user["share"]) for user in first["sessions"]] == [(heavy.session, 0.75), (light.session, 0.25)]
     page = pitboard("report", "--by", "window")
     assert all(words in page for words in ("97% limit hit", "api · untitled", "75%", "nothing on this machine"))
-    assert pitboard("report", "--by", "window", "--csv").splitlines()[2].endswith(",97.0,1")
+    assert pitboard("report", "--by", "window", "--csv").splitlines()[2].endswith(",97.0,1,1")
     assert len(pitboard("report", "--by", "window", "--json", "--since", "10h")["rows"]) == 2
     assert pitboard("report", "--by", "window", "--json", "--agent", "codex")["rows"] == []
 

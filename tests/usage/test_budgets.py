@@ -98,7 +98,7 @@ def test_later_calls_are_added_to_a_usage():
     second = Call("b", "", "", 20, 0, "m2", 0, 2, 30_000, 0, 0, 0, effort="high", fast=True, us_only=True)
     found = ContextUsage(40_000, tool_calls=1).after([first, second], 3)
     assert found == ContextUsage(40_000, 2, 4, 9, 80_000, 10_000, 50_006, "m2", "high", 20, 3600)._replace(
-        fast=True, us_only=True, first_call_at=10
+        fast=True, us_only=True, first_call_at=10, recent_contexts=(50_006, 0)
     )
     assert (found.cold_at, found.after([first._replace(write_1h=0)], 0).cold_at) == (3620, 310)
     assert found._replace(cache_ttl=None).cold_at is None

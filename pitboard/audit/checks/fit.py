@@ -10,7 +10,7 @@ from pitboard.providers.definitions.blocks import estimate
 from pitboard.providers.definitions.findings import Charge, Finding
 from pitboard.providers.definitions.project import MAIN, AgentDefinition
 from pitboard.providers.registry import model_label
-from pitboard.usage.prices import family
+from pitboard.usage.model_names import family
 
 _HEAVY_FAMILIES = ("opus", "fable", "mythos")
 _SAYS_WHEN = re.compile(

@@ -6,20 +6,20 @@ from itertools import accumulate, compress
 
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
-from pitboard.reports.rates import RateCard, Rates
 from pitboard.reports.replay.restarts import Restart
 from pitboard.reports.threads import Thread
+from pitboard.usage.prices import Rates
 
 
 class Conversation:
     """A session's main thread, within the period."""
 
-    def __init__(self, thread: Thread, restart: Restart, card: RateCard) -> None:
-        self.thread, self.restart, self.card, calls = thread, restart, card, thread.calls
+    def __init__(self, thread: Thread, restart: Restart) -> None:
+        self.thread, self.restart, calls = thread, restart, thread.calls
         self.stretches = [range(max(s.start, thread.first), s.stop) for s in thread.stretches if s.stop > thread.first]
         self.length = len(thread) - thread.first
-        self.prices = [price for model in set(calls.model) if (price := card.prices.of(model))]
-        self.tiered = any(price.long and max(calls.context) > price.long[0] for price in self.prices)
+        self.prices = [price for model in set(calls.model) if (price := thread.prices.of(model, calls.at[-1]))]
+        self.tiered = any(price.long and max(calls.context) > price.long.above for price in self.prices)
         self.lifetimes = {bool(hour) for hour, write in zip(calls.write_1h, calls.cache_write, strict=True) if write}
         self.ends_task = [False] * (len(thread) - 1) + [True]
         for prompt in thread.prompts:
@@ -62,13 +62,12 @@ class Conversation:
             hour[index], contexts[index] = min(hour[index], write[index]), calls.context[index] - gone
         smaller = calls._replace(cache_read=read, cache_write=write, write_1h=hour, input=fresh, context=contexts)
         restart = Restart(restart.size - cut, max(restart.expected - cut, restart.size - cut), start - cut)
-        return Conversation(self.thread.with_calls(smaller, self.card), restart, self.card)
+        return Conversation(self.thread.with_calls(smaller), restart)
 
     def write_rate(self, rates: Rates, index: int) -> float:
-        return rates.write_1h if self.thread.long_cache(index) else rates.write_5m
+        return rates.write(self.thread.long_cache(index))
 
     def rates(self, index: int, context: int) -> Rates:
-        calls = self.thread.calls
         if self.tiered:
-            return self.card.of(calls.model[index], calls.fast[index], calls.us_only[index], context)
+            return self.thread.prices.rates_of(self.thread.calls.call(index)._replace(context=context))
         return self.thread.rates[index]

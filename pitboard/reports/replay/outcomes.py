@@ -10,7 +10,6 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.coverage import Coverage
-from pitboard.reports.rates import RateCard
 from pitboard.reports.replay import policies
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.policies import Policy, PolicyKind
@@ -143,11 +142,11 @@ class Replay(NamedTuple):
 
 
 def conversations_in(workspace: Workspace, scope: Scope) -> tuple[Coverage, list[Conversation]]:
-    covered, restarts, card = Coverage(workspace), Restarts(workspace), RateCard(workspace.prices)
+    covered, restarts = Coverage(workspace), Restarts(workspace)
     conversations = []
     for session, threads in sessions_in(workspace, scope, tools=bool(workspace.config.budget.tool_calls)):
         covered.add(session, threads)
-        conversations += [Conversation(thread, restarts.of(session), card) for thread in threads if not thread.name]
+        conversations += [Conversation(thread, restarts.of(session)) for thread in threads if not thread.name]
     return covered, conversations
 
 

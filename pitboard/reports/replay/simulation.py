@@ -93,9 +93,10 @@ class _Run:
     def expect(self, restart: int) -> None:
         """`toll` is the least that a rotation can cost beyond one read of the conversation, in tokens read."""
         self.expected, hour = restart, self.conversation.lifetimes == {True}
-        prices = [price for price in self.conversation.prices if price.cache_read]
-        tolls = (payback(price, 0, restart, hour, self.config.rotation).cost / price.cache_read for price in prices)
-        self.toll = 0 if self.conversation.tiered else int(min(tolls, default=_NEVER) * 0.999e6)
+        every = [price.rates() for price in self.conversation.prices if price.cache_read]
+        handoff = self.config.rotation.handoff_tokens
+        tolls = (payback(rates, rates, 0, restart, hour, handoff).cost / rates.read for rates in every)
+        self.toll = 0 if self.conversation.tiered else int(min(tolls, default=_NEVER) * 0.999)
 
     def through(self, stretch: range, planned: Sequence[int]) -> None:
         if not planned and not self.policy.budget:
@@ -165,7 +166,7 @@ class _Run:
 
     def _as_planned(self, index: int, context: int) -> _Due | None:
         if self.policy.kind is PolicyKind.BUDGETS:
-            outlook = assess(self._usage(index, context), self.config, self.conversation.card.prices).payback
+            outlook = assess(self._usage(index, context), self.config, self.conversation.thread.prices).payback
             return _Due(index, context, extracted=True) if outlook and outlook.pays_on_cold_return else None
         return _Due(index, context, self.policy.cold_returns and index in self.conversation.cold_returns)
 
@@ -215,7 +216,7 @@ class _Run:
             cache_read=cached,
             carried=carried,
         )
-        status = assess(usage, self.config, conversation.card.prices)
+        status = assess(usage, self.config, conversation.thread.prices)
         return automatic_cause(usage, status, conversation.ends_task[index]) is not None
 
     def _hand_off(self, due: _Due, more: bool) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pitboard.providers.registry import model_label
 from pitboard.reports.threads import Thread
-from pitboard.usage.prices import family
+from pitboard.usage.model_names import family
 
 NO_EFFORT = "not logged"
 _PAUSE = 300  # an agent that makes no call for longer has stopped working
