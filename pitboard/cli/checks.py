@@ -1,5 +1,6 @@
-"""Checking each link between an agent and the board, by trying it. Nothing is mended."""
+"""Checking each link between an agent and the board, by trying it. Only the ledger is brought up to date."""
 
+import errno
 import os
 import platform
 import re
@@ -7,7 +8,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from importlib import import_module
 from operator import attrgetter
@@ -19,11 +20,16 @@ from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Method
-from pitboard.ledger import integrity, sources, stoppage
+from pitboard.ledger import backups, ingest, integrity, queries, recovery, sources, stoppage
+from pitboard.ledger.database import IN_MEMORY, Ledger, LedgerReplaced
+from pitboard.ledger.opening import explained, open_ledger
+from pitboard.ledger.reader import OUR_FAULT
 from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.base import UNKNOWN_FORMAT
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS, able_to, in_use
-from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict, is_older, version_of
+from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
+from pitboard.providers.versions import is_older, version_of
 from pitboard.support import config as settings
 from pitboard.support import text
 from pitboard.support.config import Config
@@ -35,6 +41,8 @@ _TRIAL_BYTES = 8 << 20
 _MODIFIED = attrgetter("mtime_ns")
 _OLDEST_TMUX = "3.0"  # for send-keys -H
 _RECENT_SECONDS = 86_400
+_MOST_LISTED = 5
+_TRIAL_LOGS = 100  # the newest, which stand in for a ledger that is yet to be made
 _LOG_TAIL = 1 << 16
 
 
@@ -49,9 +57,9 @@ def examine(home: Home) -> Iterator[Verdict]:
     used = in_use()
     yield from _tried("data folder", lambda: [_data_folder(home)])
     yield from _tried("transcripts", lambda: _transcripts(config))
-    yield from _tried("ledger", lambda: [_ledger(home)])
     for trouble in stoppage.stoppages(home):
         yield Verdict("history", FAILED, trouble.detail, trouble.cure)
+    yield from _tried("ledger", lambda: _ledger(home, config))
     for trouble in stoppage.unread_notes(home):
         yield Verdict("history", WARNING, trouble.detail, trouble.cure)
     yield from _tried("monitor", lambda: [_monitor(config)])
@@ -115,19 +123,53 @@ def _transcripts(config: Config) -> Iterator[Verdict]:
         yield Verdict("transcripts", WARNING, *(f"{sentence}." for sentence in notice.rsplit(". ", 1)))
 
 
-def _ledger(home: Home) -> Verdict:
-    if not os.path.exists(home.ledger):
-        return Verdict("ledger", OK, f"{home.ledger} will be made when it is needed.")
+def _ledger(home: Home, config: Config) -> Iterator[Verdict]:
+    if not os.path.exists(home.ledger) and not backups.every(home.ledger):
+        yield Verdict("ledger", OK, f"{home.ledger} will be made when it is needed.")
+        logs = (log for source in sources.usual_sources(config) for log in sources.walk(source))
+        with closing(open_ledger(IN_MEMORY)) as ledger:
+            ingest.run(ledger, ingest.changed(ledger, logs)[:_TRIAL_LOGS])
+            yield from _gaps(ledger)
+        return
     try:
-        calls, health = integrity.check(home.ledger)
+        with suppress(LedgerReplaced):
+            integrity.check(home.ledger)
+        if news := recovery.take_news(home):
+            yield Verdict("ledger", WARNING, news, "Check the disk, and any program that syncs or cleans that folder.")
+        with explained(home.ledger), closing(Workspace.open(home=home, config=config).refresh().ledger) as ledger:
+            yield _sound_ledger(home, *integrity.check(home.ledger))
+            yield from _gaps(ledger)
     except PitboardError as error:
         fault, _, cure = str(error).partition(". ")
-        return Verdict("ledger", FAILED, fault + ".", cure)
+        yield Verdict("ledger", FAILED, fault + ".", cure)
+
+
+def _sound_ledger(home: Home, calls: int, health: queries.Health) -> Verdict:
     size = humanize.naturalsize(os.path.getsize(home.ledger))
-    message = "; ".join([f"{home.ledger} holds {text.count(calls, 'call')} in {size}", *health.notes()]) + "."
-    if health.unreadable:
-        return Verdict("ledger", WARNING, message, "Give this user read access.")
-    return Verdict("ledger", OK, message)
+    facts = [f"{home.ledger} holds {text.count(calls, 'call')} in {size}", *health._replace(unreadable=[]).notes()]
+    if found := backups.every(home.ledger):
+        facts.append(f"its backup is from {text.clock(os.path.getmtime(found[0]), time.time())}")
+    if damaged := recovery.set_aside_files(home):
+        facts.append(f"it was restored, and the damaged file is kept for 30 days as {damaged[0]}")
+    return Verdict("ledger", OK, "; ".join(facts) + ".")
+
+
+def _gaps(ledger: Ledger) -> Iterator[Verdict]:
+    """Yield a warning for each log that cannot be read, and each tool whose replies lack counts."""
+    for path, cause in queries.health(ledger).unreadable[:_MOST_LISTED]:
+        yield Verdict("transcripts", WARNING, f"{path} is not read in full: {cause}.", _cure_for_unread(cause))
+    for provider, calls, sessions in queries.uncounted_calls(ledger, time.time()):
+        counts = f"{text.count(calls, 'call')} in {text.count(sessions, 'session')} of the last 30 days"
+        message = f"{PROVIDERS[provider].label} logged no counts for {counts}, so their figures are unknown."
+        yield Verdict("counts", WARNING, message, PROVIDERS[provider].cure_for_uncounted)
+
+
+def _cure_for_unread(cause: str) -> str:
+    if cause == os.strerror(errno.EACCES):
+        return "Give this user read access."
+    if UNKNOWN_FORMAT in cause or cause == OUR_FAULT:
+        return "Upgrade Pitboard, which then reads it again."
+    return "Restore it from a backup if you have one. It is read again when it changes."
 
 
 def _monitor(config: Config) -> Verdict:

@@ -12,7 +12,9 @@ from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.errors import UsageError
+from pitboard.support.home import Home
 from pitboard.support.periods import parse_moment
+from pitboard.support.text import escaped_in_json, plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -31,7 +33,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 def add_scope_options(parser: argparse.ArgumentParser, since: str | None = None) -> None:
     default = f" (default {since})" if since else ""
-    parser.add_argument("--since", metavar="WHEN", default=since, help=f"8h, 7d, today or 2026-12-01{default}")
+    parser.add_argument(
+        "--since", metavar="WHEN", default=since, help=f"8h, 7d, today, monday, week or 2026-12-01{default}"
+    )
     parser.add_argument("--until", metavar="WHEN", help="the same forms; a date includes that day")
     parser.add_argument("--agent", choices=list(PROVIDERS), help="only this tool's sessions")
 
@@ -59,7 +63,19 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
     workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress, may_defer=True)
     if shown:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    if not workspace.detached:
+        from pitboard.control import upkeep
+
+        upkeep.try_to_run(workspace)
+        tell_of_recovery(workspace.home)
     return workspace
+
+
+def tell_of_recovery(home: Home) -> None:
+    from pitboard.ledger.recovery import take_news
+
+    if news := take_news(home):
+        print(f"pitboard: {plain(news)}", file=sys.stderr)
 
 
 def confirmed(question: str) -> bool:
@@ -70,7 +86,7 @@ def confirmed(question: str) -> bool:
 
 
 def print_json(value: Any) -> None:
-    print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
+    print(escaped_in_json(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()))
 
 
 def show(page: "RenderableType") -> None:

@@ -3,10 +3,11 @@ import sys
 import time
 
 from pitboard.board import request
-from pitboard.board.model import ENDED
+from pitboard.board.model import AgentView
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
+from pitboard.cli.running import named_agent
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Stage
 from pitboard.handoff import store
@@ -16,11 +17,12 @@ from pitboard.ledger.queries import find_session
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.support.naming import SESSION_HELP
 from pitboard.support.text import plain, short_id
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("session", metavar="SESSION", help="an id, a unique prefix, a title or a project")
+    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--extract", action="store_true", help="print a handoff built from the transcript alone")
     action.add_argument("--save", action="store_true", help="save that handoff for `pitboard resume`; print its path")
@@ -36,19 +38,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     workspace = fresh_workspace(args)
     board = Snapshots(workspace).board()
-    live = {agent.id: agent for agent in board.agents if agent.state != ENDED}
-    named = [
-        key
-        for key, agent in live.items()
-        if args.session.casefold() in (key, agent.title.casefold(), agent.name.casefold())
-    ]
-    session = named[0] if len(named) == 1 else find_session(workspace.ledger, args.session, tuple(live)).id
+    found = named_agent(workspace, board.live, args.session)
+    agent, session = found if isinstance(found, AgentView) else None, found.id
     if args.extract or args.save:
-        return _extract(workspace, session, args)
-    # An agent answers to the id of any session that it has had.
-    agent = live.get(session) or next((a for a in live.values() if session in (link.old for link in a.links)), None)
+        is_earlier_session = agent and any(link.old.startswith(args.session) for link in agent.links)
+        return _extract(
+            workspace, find_session(workspace.ledger, args.session).id if is_earlier_session else session, args
+        )
     if args.cancel or args.approve:
-        (request.cancel if args.cancel else request.approve)(workspace.home, agent.id if agent else session)
+        (request.cancel if args.cancel else request.approve)(workspace.home, session)
     elif not agent:
         raise PitboardError(
             f"That session is not running. `pitboard handoff {short_id(session)} --extract` works on any."
@@ -70,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
                     )
                 )
             )
-    return _report(workspace.home, agent.id if agent else session, args)
+    return _report(workspace.home, session, args)
 
 
 def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> int:

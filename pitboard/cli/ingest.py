@@ -1,8 +1,13 @@
 import argparse
+import time
 
+from pitboard.alerts import outbox, rules
+from pitboard.cli.common import tell_of_recovery
+from pitboard.control import upkeep
 from pitboard.ledger import stoppage
-from pitboard.ledger.database import explained
+from pitboard.ledger.database import LedgerReplaced
 from pitboard.ledger.ingest import Progress
+from pitboard.ledger.opening import explained
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import background
 from pitboard.support.config import Config
@@ -12,17 +17,16 @@ from pitboard.support.home import Home
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--progress", action="store_true", help="print bytes read and bytes in all, a line at a time")
+    parser.add_argument(background.UNATTENDED, action="store_true", help=argparse.SUPPRESS)
 
 
 def _post_alerts(workspace: Workspace) -> None:
     """Hooks start this command now and then, so a forecast or a limit alerts with the monitor closed."""
-    from pitboard.alerts import attention, outbox
     from pitboard.board.alerts import occurrences
     from pitboard.board.snapshot import Snapshots
 
     with background.logging_faults(workspace.home, "alerts"):
         outbox.post(workspace.home, occurrences(Snapshots(workspace).board()))
-        attention.prune(workspace.home)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,17 +36,27 @@ def run(args: argparse.Namespace) -> int:
     try:
         with explained(home.ledger):
             workspace = _read_everything(home, progress)
-    except BrokenPipeError:
+            upkeep.run(workspace)
+    except (BrokenPipeError, LedgerReplaced):
         raise
     except (PitboardError, OSError) as error:
-        stoppage.note_failure(home, str(error))
+        _note_failure(home, str(error), args.unattended)
         raise
     except Exception as error:
-        stoppage.note_failure(home, f"a fault in Pitboard ({type(error).__name__}); see {home.log}.")
+        _note_failure(home, f"a fault in Pitboard ({type(error).__name__}); see {home.log}.", args.unattended)
         raise
     if not args.progress:  # which a monitor asks for, and it posts its own alerts
         _post_alerts(workspace)
+    if not args.progress and not args.unattended:
+        tell_of_recovery(home)
     return 0
+
+
+def _note_failure(home: Home, cause: str, is_unattended: bool) -> None:
+    stoppage.note_failure(home, cause)
+    if is_unattended:
+        with background.logging_faults(home, "alerts"):
+            outbox.post(home, [rules.of_stopped_history(cause, time.time())])
 
 
 def _read_everything(home: Home, progress: Progress | None) -> Workspace:

@@ -27,6 +27,7 @@ COMMANDS = {
     "release": "let held agents go on",
     "priority": "say who waits first when the plan is short",
     "resume": "start a fresh session from a saved handoff",
+    "forget": "remove a session's title, handoffs and other text, and keep its figures",
     "run": "run Claude Code so that it can be rotated outside tmux",
     "config": "show each setting in force, or change one",
     "export": "print, serve or push metrics, for Prometheus or OpenTelemetry",
@@ -119,12 +120,8 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
 
 
 def _command(arguments: list[str]) -> int:
-    from functools import partial
-    from importlib import import_module
-
-    from pitboard.ledger.database import explained
+    from pitboard.ledger.database import LedgerReplaced
     from pitboard.support.errors import PitboardError, UsageError
-    from pitboard.support.home import Home
     from pitboard.support.text import plain
 
     for stream in (sys.stdout, sys.stderr):
@@ -142,13 +139,10 @@ def _command(arguments: list[str]) -> int:
             parser.error(f"unknown command {arguments[0]!r}. Did you mean {close[0]}?")
     args = parser.parse_args(arguments)
     try:
-        with explained(Home.find().ledger):
-            run_here = partial(import_module(f"pitboard.cli.{args.command}").run, args)
-            is_local = args.command not in _OF_ANY_HOST or args.here or getattr(args, "paths", None)
-            if is_local or not _has_hosts():
-                status: int = run_here()
-            else:
-                status = import_module("pitboard.cli.forwarding").run(args, arguments[1:], run_here)
+        try:
+            status = _run(args, arguments)
+        except LedgerReplaced:
+            status = _run(args, arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -159,3 +153,18 @@ def _command(arguments: list[str]) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
+
+
+def _run(args: "argparse.Namespace", arguments: list[str]) -> int:
+    from functools import partial
+    from importlib import import_module
+
+    from pitboard.ledger.opening import explained
+    from pitboard.support.home import Home
+
+    with explained(Home.find().ledger):
+        run_here = partial(import_module(f"pitboard.cli.{args.command}").run, args)
+        is_local = args.command not in _OF_ANY_HOST or args.here or getattr(args, "paths", None)
+        if is_local or not _has_hosts():
+            return int(run_here())
+        return int(import_module("pitboard.cli.forwarding").run(args, arguments[1:], run_here))

@@ -52,9 +52,12 @@ def _inert(text: str) -> str:
 def _print_csv(found: History) -> None:
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     more = ["peak_percent", "limit_hit"] if found.by == "window" else []
-    print(",".join(["key", *found.totals.as_json(), "label", *more]))
+    # A new column goes last, since a program may read the others by their place.
+    figures = [name for name in found.totals.as_json() if name != "uncounted_calls"]
+    print(",".join(["key", *figures, "label", *more, "uncounted_calls"]))
     for row in found.rows:
-        window = [row.window.peak, int(row.window.limit_hit)] if row.window else []
-        writer.writerow([_inert(row.key), *row.spend.as_json().values(), _inert(row.label), *window])
+        window, spend = [row.window.peak, int(row.window.limit_hit)] if row.window else [], row.spend.as_json()
+        values = [spend[name] for name in figures]
+        writer.writerow([_inert(row.key), *values, _inert(row.label), *window, row.spend.uncounted_calls])
     for problem in [*found.notes(), *found.problems()]:
         print(f"pitboard: {one_line(problem)}", file=sys.stderr)

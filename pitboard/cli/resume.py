@@ -6,7 +6,7 @@ from contextlib import closing
 
 from pitboard.cli.run import launch
 from pitboard.control.rotation import wording
-from pitboard.handoff import store
+from pitboard.handoff import openings, store
 from pitboard.handoff.fit import fit
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
@@ -14,7 +14,7 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.text import one_line
 
-_LONGEST_PROMPT = 30_000  # characters; as UTF-8 this stays under Linux's limit on one argument
+_LONGEST_PROMPT = 30_000  # characters, which every tool reads from a file in one piece
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def _saved_or_extracted(wanted: str | None) -> str:
     except PitboardError as none_saved:
         if not wanted:
             raise
-        from pitboard.handoff.extract import extract
+        from pitboard.handoff.extract import saved_or_extracted
         from pitboard.ledger import queries
         from pitboard.ledger.workspace import Workspace
 
@@ -42,16 +42,15 @@ def _saved_or_extracted(wanted: str | None) -> str:
                 session = queries.find_session(ledger, wanted)
             except PitboardError as no_session:
                 raise PitboardError(f"{none_saved}\n{no_session}") from None
-            saved = store.saved_since(workspace.home, session.id, session.last_at or 0)
-            return saved or store.save(workspace.home, extract(ledger, session.id))
+            return saved_or_extracted(workspace.home, ledger, session.id, session.last_at or 0)
 
 
 def run(args: argparse.Namespace) -> int:
     handoff = store.read(_saved_or_extracted(args.handoff))
     agent = PROVIDERS.get(args.agent or handoff.about.get("agent", "")) or next(iter(PROVIDERS.values()))
-    if not shutil.which(program := agent.launch("")[0]):
-        others = "".join(f", or add --agent {a.name}" for a in PROVIDERS.values() if shutil.which(a.launch("")[0]))
-        raise PitboardError(f"{program} was not found. Put it on PATH{others}.")
+    if not shutil.which(agent.name):
+        others = "".join(f", or add --agent {a.name}" for a in PROVIDERS.values() if shutil.which(a.name))
+        raise PitboardError(f"{agent.name} was not found. Put it on PATH{others}.")
     folder = handoff.about.get("cwd", "")
     if folder and not args.here:
         if os.path.isdir(folder):
@@ -60,4 +59,5 @@ def run(args: argparse.Namespace) -> int:
             print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
     prompt = wording.opening(one_line(handoff.title), one_line(handoff.about.get("session", "")))
     prompt += fit(handoff, _LONGEST_PROMPT)
-    return launch(agent.launch(prompt), wrapped=agent.can(Ability.ROTATE) and "TMUX" not in os.environ)
+    command = agent.resume_command(openings.write(Home.find(), prompt))
+    return launch(command, wrapped=agent.can(Ability.ROTATE) and "TMUX" not in os.environ)

@@ -7,7 +7,7 @@ from pitboard.control import processes
 from pitboard.handoff import search
 from pitboard.handoff.search import Matches, SearchedLog
 from pitboard.handoff.wanted import Wanted
-from pitboard.ledger import sources
+from pitboard.ledger import scratch, sources
 from pitboard.ledger.queries import find_session
 from pitboard.support import config, text
 from pitboard.support.errors import PitboardError, UsageError
@@ -51,16 +51,22 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _logs(args: argparse.Namespace) -> Iterable[SearchedLog]:
+    """Return the logs to search. This writes nothing, so that it works in an agent's sandbox."""
+    if args.paths and args.session is None:
+        return search.every_log(sources.named_sources(args.paths))
+    if args.paths:
+        ledger = fresh_workspace(args).ledger
+        return search.logs_of_agent(ledger, find_session(ledger, args.session).id)
+    home = Home.find()
+    usual = sources.usual_sources(config.load(home.config_file))
     if args.session is None and not args.mine:
-        if args.paths:
-            return search.every_log(sources.named_sources(args.paths))
-        return search.every_log(sources.usual_sources(config.load(Home.find().config_file)))
-    workspace = fresh_workspace(args)
+        return search.every_log(usual)
+    ledger = scratch.known_sessions(home, usual)
     if not args.mine:
-        return search.logs_of_agent(workspace.ledger, find_session(workspace.ledger, args.session).id)
-    if not (caller := processes.calling(workspace.home)):
+        return search.logs_of_agent(ledger, find_session(ledger, args.session).id)
+    if not (caller := processes.calling(home)):
         raise PitboardError("--mine works only inside an agent that Pitboard's hooks know. Use --session instead.")
-    return search.logs_of_agent(workspace.ledger, caller.session)
+    return search.logs_of_agent(ledger, caller.session)
 
 
 def _print(matches: Matches) -> None:

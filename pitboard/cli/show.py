@@ -7,12 +7,13 @@ from pitboard.board.tasks import SessionTask
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
 from pitboard.handoff.entries import whole_text
 from pitboard.ledger.queries import find_session
+from pitboard.support.naming import SESSION_HELP
 
 _LONGEST_PROMPT = 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("session", metavar="SESSION", help="an id, a unique prefix, a title or a project")
+    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
     add_reading_options(parser)
 
 
@@ -36,6 +37,7 @@ def _figures(view: SessionView) -> dict[str, Any]:
     return {
         "model_calls": view.spend.model_calls,
         "cost_usd": view.spend.cost_usd,
+        "uncounted_calls": view.spend.uncounted_calls,
         "context_tokens": context and context.size,
         "context": [
             {"kind": part.kind, "name": part.name or None, "tokens": part.tokens, "estimated": True}

@@ -30,7 +30,8 @@ def _trouble(home: Home) -> str:
 
 
 def record(home: Home, provider: Provider, report: StatusReport) -> None:
-    spool.leave(home, report.root, provider.name, sessions=[report.session], readings=report.readings)
+    meters = {"readings": report.readings, "other_readings": report.other_readings}
+    spool.leave(home, report.root, provider.name, sessions=[report.session], **meters)
     is_filling = stoppage.notes_waiting(home) >= stoppage.HURRY_AT
     background.ingest_if_overdue(home, _HURRIED_INGEST_SECONDS if is_filling else _INGEST_SECONDS)
     settings, now = _settings(home)[0], time.time()
@@ -63,7 +64,7 @@ def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
     from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
     from pitboard.usage.budgets import assess
-    from pitboard.usage.context_window import context_window
+    from pitboard.usage.context_window import compaction_point, context_window
     from pitboard.usage.prices import Prices
 
     (settings, bad_config), now = _settings(home), time.time()
@@ -74,6 +75,10 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
     parts = [trouble and f"▲ {trouble}, see `pitboard doctor`", text.one_line(report.model, 30)]
     if context := (usage and usage.context) or report.context:  # some versions report a running total
         window, is_guess = context_window(report.session.window, usage.context if usage else None)
+        if usage:
+            point = compaction_point(home, provider.name, report.root, report.session.id, window, usage.context)
+            usage = usage._replace(compacts_at=point)
+            window = point or window
         of = f" of {'~' * is_guess}{text.tokens(window)}" if window and window >= context else ""
         parts.append(f"context {text.tokens(context)}{of}")
     if usage:

@@ -11,7 +11,7 @@ from pitboard.handoff.note import Note, bullets, quoted
 from pitboard.handoff.sections import Sections
 from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
-from pitboard.support.masking import mask
+from pitboard.support.masking import mask, mask_eagerly
 from pitboard.support.text import one_line, plain
 
 LONGEST = 100_000  # on disk, however long the chain
@@ -56,7 +56,9 @@ def compose(
     about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}
     parts = {name: plain(text) for name, text in parts.items() if text}
     title = origin.title or next((said.text for said in facts.conversation if said.number), "")
-    return shortened(Note(parts, one_line(mask(title), 80), about, "" if written else _EXTRACTED), LONGEST)
+    return shortened(
+        Note(parts, one_line(mask_eagerly(title[:2000]), 80), about, "" if written else _EXTRACTED), LONGEST
+    )
 
 
 def _project_folder(start: str, now: str) -> str:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pitboard.handoff import blocks, constraints, note
 from pitboard.handoff.blocks import MESSAGES, Label, Passage, listing, quotation
 from pitboard.handoff.facts import Facts
-from pitboard.handoff.questions import closing_question
+from pitboard.parsers.questions import closing_question
 from pitboard.parsers.steps import DONE, StepOutcome
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line

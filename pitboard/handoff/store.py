@@ -1,16 +1,30 @@
-"""Saved handoffs. Pitboard never deletes one."""
+"""Handoffs on disk. One that Pitboard wrote by itself goes with its log, unless the user edits or saves it."""
 
 import os
 import time
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
+from zlib import crc32
 
 from pitboard.handoff import note
 from pitboard.handoff.note import Note
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in, safe_name, write_atomically
 from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
 
 LARGEST = 1 << 20
+
+
+class Expiring(NamedTuple):
+    path: str
+    checksum: int  # of the handoff as it was written
+    log: str
+    format: str
+
+
+_EXPIRING = StateFiles("expiring-handoffs", Expiring)
 
 
 def save(home: Home, handoff: Note) -> str:
@@ -23,6 +37,50 @@ def save(home: Home, handoff: Note) -> str:
     handoff.about["path"] = path
     overwrite(path, handoff.render())
     return path
+
+
+def save_until_log_goes(home: Home, handoff: Note, log: str, format: str) -> str:
+    """Save a handoff that the user did not ask to keep, and return its path."""
+    path = save(home, handoff)
+    _EXPIRING.save(home, os.path.basename(path), Expiring(path, _checksum(path), log, format))
+    return path
+
+
+def keep(home: Home, path: str) -> None:
+    _EXPIRING.remove(home, os.path.basename(path))
+
+
+def remove_expired(home: Home, is_deleted: Callable[[str, str], bool]) -> None:
+    """Remove the unedited handoffs whose logs were deleted. `is_deleted` is given a log's path and format."""
+    for found in _EXPIRING.every(home):
+        if is_deleted(found.log, found.format):
+            with suppress(FileNotFoundError):
+                if _checksum(found.path) == found.checksum:
+                    os.unlink(found.path)
+            keep(home, found.path)
+
+
+def remove_all_of(home: Home, sessions: Collection[str]) -> int:
+    """Remove every handoff of these sessions, and return how many there were."""
+    paths = [os.path.join(home.handoffs, name) for name in names_in(home.handoffs, ".md")]
+    own = [path for path in paths if any(_may_be_of(path, session) for session in sessions)]
+    for path in own:
+        os.unlink(path)
+        keep(home, path)
+    return len(own)
+
+
+def _may_be_of(path: str, session: str) -> bool:
+    """Go by the session that a handoff names, or by the file's name if an edit has taken that out."""
+    with suppress(PitboardError):
+        if named := read(path).about.get("session"):
+            return named == session
+    return f"-{safe_name(session)[:8]}" in os.path.basename(path)
+
+
+def _checksum(path: str) -> int:
+    with open(path, "rb") as file:
+        return crc32(file.read())
 
 
 def overwrite(path: str, text: str) -> None:

@@ -20,16 +20,16 @@ def carrying(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[tuple[str
     where, parameters = scope.where()
     start = "(SELECT start_context FROM sessions WHERE sessions.id = session)"
     rows = ledger.execute(
-        f"""SELECT session, model, count(*), min(context), fast, us_only, cache_write > 0, write_1h > 0,
+        f"""SELECT session, model, max(at), count(*), min(context), fast, us_only, cache_write > 0, write_1h > 0,
                    cache_read >= 0.9 * min(context, ifnull({start}, context))
-            FROM calls WHERE {where} AND thread = '' AND counts AND context GROUP BY 1, 2, 5, 6, 7, 8, 9""",
+            FROM calls WHERE {where} AND thread = '' AND counts AND context AND NOT is_local
+            GROUP BY 1, 2, 6, 7, 8, 9, 10""",
         parameters,
     )
-    for session, model, calls, context, fast, us_only, writes, hour, was_read in rows:
-        fresh, read, written = (0, 1, 0) if was_read else (0, 0, 1) if writes else (1, 0, 0)
-        price = prices.of(model)
-        each = price.cost(fresh, 0, read, written, written * hour, context, fast, us_only).total if price else 0
-        yield session, Carrying(calls, calls * each)
+    for session, model, at, calls, context, fast, us_only, writes, hour, was_read in rows:
+        rates = prices.rates(model, at, context, fast, us_only)
+        sending = rates.write(hour) if writes else rates.input
+        yield session, Carrying(calls, calls * (rates.read if was_read else sending))
 
 
 def uses_in(ledger: Ledger, scope: Scope) -> Uses:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import orjson
 
 from pitboard.ledger.database import Ledger
-from pitboard.parsers.events import SIDE, TimelineEvent
+from pitboard.ledger.sums import UNCOUNTED
+from pitboard.parsers.events import SIDE, TOTALS_THREAD, Call, TimelineEvent
 
-TOTALS_THREAD = SIDE + "totals"  # usage that is known only as a total
 _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
 _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = '',
-    searches FROM calls {_OF_SESSION}"""
+    searches, stated_usd, is_local, {UNCOUNTED} FROM calls {_OF_SESSION}"""
 _TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
 _PACKED_TOOLS = f"SELECT thread, id, at, tools FROM calls {_OF_SESSION}"
 _TIMELINE = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
@@ -39,6 +39,14 @@ class CallColumns(NamedTuple):
     epoch: Sequence[int]
     unfinished: Sequence[bool]
     searches: Sequence[int]
+    stated_usd: Sequence[float]
+    is_local: Sequence[bool]
+    uncounted: Sequence[bool]
+
+    def call(self, index: int) -> Call:
+        """Return one of them, with the fields that its price depends on."""
+        own = {name: getattr(self, name)[index] for name in self._fields if name in Call._fields}
+        return Call(session="", thread="", rank=0, **own)
 
 
 class ToolColumns(NamedTuple):

@@ -11,7 +11,7 @@ from pitboard.parsers.base import Format
 from pitboard.parsers.events import Call, Tool
 from pitboard.parsers.lines import feed
 from pitboard.support.config import RotationSettings
-from pitboard.usage.budgets import ContextUsage
+from pitboard.usage.budgets import RECENT_CALLS, ContextUsage
 from pitboard.usage.cache_lifetime import lifetime_of_write
 from pitboard.usage.payback import restart_size
 
@@ -49,10 +49,15 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
     keys["first"] = first
     (tools,) = one(f"SELECT count(*) + {packed:.0f} FROM tools WHERE {_MAIN} AND at >= :first")
     latest = f"FROM calls WHERE {_MAIN} AND counts AND {{}} ORDER BY at DESC, rowid DESC LIMIT 1"
-    last = one("SELECT context, model, effort, at, epoch, fast, us_only " + latest.format("context"))
+    columns = "SELECT context, model, effort, at, epoch, fast, us_only, is_local"
+    # The log's order decides, where a change of the clock has dated its last call before an earlier one.
+    last = one(f"{columns} FROM calls WHERE id = (SELECT last_call FROM sessions WHERE id = :session)")
+    last = last or one(f"{columns} {latest.format('context')}")
     if not last:
         return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl, provider=provider)
-    context, model, effort, at, last_epoch, fast, us_only = last
+    context, model, effort, at, last_epoch, fast, us_only, is_local = last
+    query = f"SELECT context FROM calls WHERE {_MAIN} AND counts AND context ORDER BY at DESC LIMIT :most"
+    recent = ledger.execute(query, keys | {"most": min(calls, RECENT_CALLS)}).fetchall()
     written = one("SELECT write_1h " + latest.format("cache_write"))
     return ContextUsage(
         restart=restart,
@@ -70,6 +75,8 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
         provider=provider,
         fast=fast,
         us_only=us_only,
+        is_local=is_local,
+        recent_contexts=tuple(size for (size,) in reversed(recent)),
     )
 
 
@@ -90,7 +97,7 @@ def _with_tail(
     if ledger:
         ledger.execute("BEGIN")  # one view of rows and position, whatever an ingest commits meanwhile
         known = context_usage(ledger, session, assume)
-        if row := ledger.execute("SELECT position, state FROM files WHERE path = ?", (path,)).fetchone():
+        if row := ledger.execute("SELECT position, state FROM logs WHERE path = ?", (path,)).fetchone():
             position, state = row[0], orjson.loads(row[1]).get("parser", {})
     epoch = state.get("epoch", 0)
     parser = log.parser(path, state)

@@ -1,4 +1,4 @@
-"""Opening the ledger, without ever harming one that we do not understand."""
+"""Connections to the ledger, their transactions, and SQLite's errors in words."""
 
 import os
 import sqlite3
@@ -6,28 +6,48 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from pitboard.ledger.schema import APPLICATION_ID, FOR_OLDER_MONITORS, MIGRATIONS, VERSION
+from pitboard.ledger.schema import APPLICATION_ID, VERSION
 from pitboard.support.errors import PitboardError
 
 Ledger = sqlite3.Connection
 IN_MEMORY = ":memory:"
-_PATIENCE = 30.0
+DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+PATIENCE = 30.0
 _SILENT_WAIT = 2.0
 
 
-def open_ledger(path: str) -> Ledger:
-    """For reading and writing. Creates or migrates it as needed."""
-    with explained(path):
-        ledger = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
-        try:
-            if _version(ledger, path) < VERSION:
-                _migrate(ledger, path)
-            ledger.execute("PRAGMA synchronous = NORMAL")
-            ledger.execute("PRAGMA temp_store = MEMORY")  # or a full temporary folder would pass for a full ledger
-        except BaseException:
-            ledger.close()
-            raise
+class LedgerReplaced(PitboardError):
+    """The ledger has been restored. Whoever had it open must open it again, and may then repeat their work."""
+
+    def __init__(self) -> None:
+        super().__init__("The ledger has just been restored from its backup. Try again.")
+
+
+class _OpenFile(sqlite3.Connection):
+    path = ""
+    inode = 0
+
+
+def connect(path: str) -> Ledger:
+    ledger = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False, factory=_OpenFile)
+    if path != IN_MEMORY:
+        ledger.path, ledger.inode = path, os.stat(path).st_ino
     return ledger
+
+
+def is_missing_or_empty(path: str) -> bool:
+    """Return whether there is no ledger. A new one is put in place whole, so an empty file is a loss."""
+    return not (os.path.exists(path) and os.path.getsize(path))
+
+
+def is_replaced(ledger: Ledger) -> bool:
+    """Return whether the file that this connection has open is no longer the ledger."""
+    if not isinstance(ledger, _OpenFile) or not ledger.path:
+        return False
+    try:
+        return os.stat(ledger.path).st_ino != ledger.inode or is_missing_or_empty(ledger.path)
+    except FileNotFoundError:
+        return True
 
 
 def _read_only(path: str) -> Ledger:
@@ -41,7 +61,7 @@ def peek(path: str) -> Ledger | None:
         return None
     try:
         ledger = _read_only(path)
-        return ledger if _version(ledger, path) == VERSION else None
+        return ledger if format_of(ledger, path) == VERSION else None
     except (sqlite3.Error, PitboardError):
         return None
 
@@ -52,7 +72,7 @@ def path_of(ledger: Ledger) -> str:
 
 
 def had_format_1(ledger: Ledger) -> bool:
-    return bool(ledger.execute("SELECT 1 FROM sqlite_master WHERE name = 'older_monitor_reads'").fetchone())
+    return bool(ledger.execute("SELECT 1 FROM earlier_formats WHERE format = 1").fetchone())
 
 
 def is_from_newer_release(path: str) -> bool:
@@ -77,11 +97,13 @@ def without_suspending() -> Iterator[None]:
 @contextmanager
 def transaction(ledger: Ledger) -> Iterator[None]:
     """Ctrl+Z takes effect after it, so that a suspended command keeps no other from writing."""
+    if is_replaced(ledger):
+        raise LedgerReplaced
     _begin(ledger)
     with without_suspending():
         try:
             if ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION:  # migrated since we opened it
-                _version(ledger, path_of(ledger))
+                format_of(ledger, path_of(ledger))
             yield
             ledger.execute("COMMIT")
         finally:
@@ -108,7 +130,7 @@ def _try_to_begin(ledger: Ledger) -> sqlite3.OperationalError | None:
             raise
         return error
     finally:
-        ledger.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+        ledger.execute(f"PRAGMA busy_timeout = {PATIENCE * 1000:.0f}")
     return None
 
 
@@ -116,7 +138,7 @@ def _begin(ledger: Ledger) -> None:
     """SQLite's own wait is silent, and sleeps for up to a tenth of a second after the lock is free."""
     began, told = time.monotonic(), False
     while refusal := _try_to_begin(ledger):
-        if (waited := time.monotonic() - began) > _PATIENCE:
+        if (waited := time.monotonic() - began) > PATIENCE:
             raise refusal
         if waited > _SILENT_WAIT and not told:
             from pitboard.support.lock_holders import tell
@@ -148,14 +170,14 @@ def all_or_nothing(ledger: Ledger) -> Iterator[None]:
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
+def errors_in_words(path: str) -> Iterator[None]:
     """Turn SQLite's errors into ones that say what to do."""
     try:
         yield
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            advice = "is damaged, and was left as it is. Move it aside; a new one is built from the transcripts on disk"
+        if name.startswith(DAMAGE):
+            advice = "is damaged, and could not be restored. Move it aside, and Pitboard tries again"
         elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             advice = "cannot be written: the disk is full or failing. Free some space; nothing is lost meanwhile"
         elif name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
@@ -167,7 +189,7 @@ def explained(path: str) -> Iterator[None]:
         raise PitboardError(f"The ledger {path} {advice}. (SQLite: {error})") from None
 
 
-def _version(ledger: Ledger, path: str) -> int:
+def format_of(ledger: Ledger, path: str) -> int:
     version, application, tables = ledger.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
     ).fetchone()
@@ -179,25 +201,3 @@ def _version(ledger: Ledger, path: str) -> int:
     if tables and application != APPLICATION_ID:
         raise PitboardError(f"{path} is not a Pitboard ledger, and was left as it is. Move it aside.")
     return int(version)
-
-
-def _migrate(ledger: Ledger, path: str) -> None:
-    ledger.execute("PRAGMA page_size = 16384")  # for a new ledger: it halves what a first scan spends on commits
-    deadline = time.monotonic() + _PATIENCE
-    while True:  # SQLite does not wait for this lock itself
-        try:
-            ledger.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
-    with transaction(ledger):
-        found = _version(ledger, path)  # asked again: another process may have been first
-        for script in MIGRATIONS[found:]:
-            for statement in script.split(";\n"):
-                ledger.execute(statement)
-        for statement in FOR_OLDER_MONITORS if found == 1 else ():
-            ledger.execute(statement)
-        ledger.execute(f"PRAGMA user_version = {VERSION}")
-        ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")

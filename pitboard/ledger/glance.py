@@ -12,6 +12,7 @@ class RecentSession(NamedTuple):
     last_at: float = 0
     activity: str | None = None
     ending: TimelineKind | None = None
+    subagent_at: float = 0  # when one that has not finished last wrote
 
 
 def ending(ledger: Ledger, session: str) -> TimelineKind | None:
@@ -27,10 +28,15 @@ def ending(ledger: Ledger, session: str) -> TimelineKind | None:
 
 def recent_sessions(ledger: Ledger, since: float) -> list[RecentSession]:
     rows = ledger.execute("SELECT id, root, last_at, activity FROM sessions WHERE last_at >= ?", (since,)).fetchall()
-    return [RecentSession(*row)._replace(ending=ending(ledger, row[0])) for row in rows]
+    query = "SELECT session, max(last_at) FROM subagents WHERE NOT ifnull(finished, 0) AND last_at >= ? GROUP BY 1"
+    at_work = dict(ledger.execute(query, (since,)))
+    return [
+        RecentSession(session, root, last_at, activity, ending(ledger, session), at_work.get(session, 0))
+        for session, root, last_at, activity in rows
+    ]
 
 
-def latest_readings(ledger: Ledger, now: float) -> list[tuple[str, str, Reading]]:
-    """Of the windows that are still open, each with its provider and that provider's home folder."""
+def latest_readings(ledger: Ledger, resets_after: float) -> list[tuple[str, str, Reading]]:
+    """Return the readings of recent windows, each with its provider and that provider's home folder."""
     query = f"SELECT agent, root, {', '.join(Reading._fields)} FROM readings WHERE resets_at > ?"
-    return [(provider, root, Reading(*reading)) for provider, root, *reading in ledger.execute(query, (now,))]
+    return [(provider, root, Reading(*reading)) for provider, root, *reading in ledger.execute(query, (resets_after,))]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from pitboard.ledger import reader, reused_ids, writing
+from pitboard.ledger import last_reply, reader, reused_ids, writing
 from pitboard.ledger.database import Ledger, all_or_nothing, had_format_1, is_being_written, path_of, transaction
 from pitboard.ledger.reader import Chunk, Cursor
 from pitboard.ledger.sources import LogFile, Source, walk
@@ -109,6 +109,8 @@ def _read(ledger: Ledger, job: Job, reused: frozenset[str], is_first_scan: bool)
     chunk = reader.read(job.log, job.cursor, moved, reused)
     if chunk.fault:
         _log_fault(ledger, job, chunk.fault)
+    if log := formats().get(chunk.after.format):
+        last_reply.mark_questions(chunk.events, log)
     return Done(job, moved, chunk, reused)
 
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.queries import LAST_WORDS_SECONDS, Scope
 
 _COLUMNS = "old, new, at, cause, handoff"
 
@@ -50,6 +50,19 @@ def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
         links.append(Link(*row))
         session = links[-1].old
     return tuple(reversed(links))
+
+
+def successors(ledger: Ledger) -> dict[str, str]:
+    """Map each session that a rotation has replaced to the session that took its place.
+
+    One that was used again afterwards is left out, since it is an agent of its own.
+    """
+    return dict(
+        ledger.execute(
+            f"""SELECT old, new FROM rotations LEFT JOIN sessions ON id = old
+                WHERE new != old AND at + {LAST_WORDS_SECONDS} > ifnull(last_at, 0) ORDER BY at"""
+        )
+    )
 
 
 def first_sessions(ledger: Ledger) -> dict[str, str]:

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from pitboard.parsers.events import REPORTED, Call, Reading, Session, Subagent, Tag, TimelineEvent, Tool, Total
+from pitboard.parsers.events import (
+    REPORTED,
+    Call,
+    OtherReading,
+    Reading,
+    Session,
+    Subagent,
+    Tag,
+    TimelineEvent,
+    Tool,
+    Total,
+)
 
 
 class Table(NamedTuple):
@@ -59,6 +70,8 @@ _LARGER = (
 _COUNTS = ("input", "output", "cache_read", "cache_write", "write_1h", "context")
 _USAGE = ("model", *_COUNTS, "stop", "fast", "us_only")
 _NOTES = ("effort", "request_id", "miss_reason", "version")
+_WITH_OWN_RULE = ("id", "counts", "epoch", "branch", *_OWNER, *_USAGE, *_NOTES)
+_GREATEST = [name for name in Call._fields if name not in _WITH_OWN_RULE]  # these take the greatest value given
 _NEWER = "coalesce(excluded.last_at >= last_at, true)"
 # A session may lie in several logs. The one that it wrote last says how it stands.
 _LATEST_LOG = "excluded.path NOT NULL AND coalesce(excluded.path = path OR excluded.path_at >= path_at, true)"
@@ -73,15 +86,13 @@ CALLS = Table(
         *_taken_if(_LARGER, *_USAGE),
         *_taken_if_blank(_NOTES),
         *_taken_if(f"excluded.tool_count AND ({_PAID} OR NOT tool_count)", "tool_count", "tools"),
-        "searches = max(searches, excluded.searches)",
-        "stated_usd = max(stated_usd, excluded.stated_usd)",
+        *(f"{column} = max({column}, excluded.{column})" for column in _GREATEST),
     ],
     " OR ".join(
         [
             _PAID,
             _LARGER,
-            "excluded.searches > searches",
-            "excluded.stated_usd > stated_usd",
+            *(f"excluded.{column} > {column}" for column in _GREATEST),
             "excluded.tool_count > tool_count",
             *(f"{note} = '' AND excluded.{note} != ''" for note in _NOTES),
         ]
@@ -108,6 +119,14 @@ READINGS = Table(
         "confirmed_at = nullif(max(ifnull(confirmed_at, 0), ifnull(excluded.confirmed_at, 0)), 0)",
     ],
 )
+OTHER_READINGS = Table(
+    "other_readings",
+    (*OtherReading._fields, "agent", "root"),
+    "agent, root, name, minutes",
+    _taken_if("true", "resets_at", "percent", "at"),
+    # An idle session repeats an old figure, but a meter does not fall before its reset.
+    "excluded.at >= at AND (excluded.percent >= percent OR ifnull(abs(excluded.resets_at - resets_at) > 300, true))",
+)
 SESSIONS = Table(
     "sessions",
     (*Session._fields, "agent", "root", "format", "path_at"),
@@ -123,7 +142,7 @@ SESSIONS = Table(
         *_taken_if("cwd IS NULL OR excluded.cwd NOT NULL AND excluded.started < started", "cwd"),
         # A capture may hold only part of a session, so its count of compactions gives way to the transcript's.
         *_taken_if(f"excluded.epoch NOT NULL AND ({_LATEST_LOG} OR path IS NULL)", "epoch"),
-        *_taken_if_given("start_context", "window", "effort", "cache_ttl", "host"),
+        *_taken_if_given("start_context", "window", "effort", "cache_ttl"),
         "started = min(coalesce(excluded.started, started), coalesce(started, excluded.started))",
         _LATEST,
         "revision = revision + 1",

@@ -14,8 +14,9 @@ from tempfile import TemporaryFile
 from threading import Event, Thread
 
 from pitboard.ledger import ingest, sums
-from pitboard.ledger.database import Ledger, open_ledger, path_of, without_suspending
+from pitboard.ledger.database import Ledger, path_of, without_suspending
 from pitboard.ledger.ingest import Job, Progress
+from pitboard.ledger.opening import open_ledger
 from pitboard.parsers import shapes
 from pitboard.support.errors import PitboardError
 from pitboard.usage.prices import Prices

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.queries import Scope
-from pitboard.parsers.events import Reading
+from pitboard.parsers.events import Call, LimitScope, OtherReading, Reading
+from pitboard.usage.model_names import is_among
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
 
 UNPRICED = 1e-9  # stands for an unpriced call's cost, so that its use of the plan is not taken for someone else's
+_UNDER_WAY_SECONDS = 60
+_UNDATED_SECONDS = 86_400  # for which a meter that names no reset is shown
 Accounts = Mapping[str, str]  # by a provider's home folder
 
 
@@ -21,6 +24,8 @@ class Refusal(NamedTuple):
     window: str
     resets_at: float | None
     at: float
+    session: str
+    model: str  # a model or a family, or "" if the limit is on the whole account
 
 
 class CallCost(NamedTuple):
@@ -41,14 +46,15 @@ def readings(ledger: Ledger, accounts: Accounts, resets_after: float) -> dict[tu
 def refusals(ledger: Ledger, accounts: Accounts, since: float) -> list[Refusal]:
     """The oldest first."""
     rows = ledger.execute(
-        """SELECT agent, root, detail, size, at FROM marks JOIN sessions ON sessions.id = session
+        """SELECT agent, root, detail, size, at, session FROM marks JOIN sessions ON sessions.id = session
            WHERE kind = 'limit' AND at > ? ORDER BY at""",
         (since,),
     )
-    return [
-        Refusal(PlanAccount(provider, accounts.get(root, "")), window, resets_at or None, at)
-        for provider, root, window, resets_at, at in rows
-    ]
+    found = []
+    for provider, root, detail, resets_at, at, session in rows:
+        account, scope = PlanAccount(provider, accounts.get(root, "")), LimitScope.of(detail)
+        found.append(Refusal(account, scope.window, resets_at or None, at, session, scope.model))
+    return found
 
 
 def scope_of_account(
@@ -62,8 +68,31 @@ def scope_of_account(
 def call_costs(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[CallCost]:
     """The oldest first."""
     where, parameters = scope.where()
-    usage_columns = "input, output, cache_read, cache_write, write_1h, context, fast, us_only, searches"
-    query = f"SELECT at, session, model, {usage_columns} FROM calls WHERE {where} ORDER BY at"
-    for at, session, model, *usage in ledger.execute(query, parameters):
-        price = prices.of(model)
-        yield CallCost(at, session, price.cost(*usage).total if price else UNPRICED)
+    for row in ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls WHERE {where} ORDER BY at", parameters):
+        call = Call(*row)
+        rates = prices.rates_of(call)
+        yield CallCost(call.at, call.session, rates.cost(call).total if rates.is_known else UNPRICED)
+
+
+def other_readings(ledger: Ledger, accounts: Accounts, now: float) -> list[tuple[PlanAccount, OtherReading]]:
+    """Return the meters for parts of a plan that have not reset since they were read."""
+    query = f"""SELECT agent, root, {", ".join(OtherReading._fields)} FROM other_readings
+                WHERE ifnull(resets_at, at + {_UNDATED_SECONDS}) > ? ORDER BY at"""
+    latest = {}
+    for provider, root, *figures in ledger.execute(query, (now,)):
+        account, reading = PlanAccount(provider, accounts.get(root, "")), OtherReading(*figures)
+        latest[account, reading.name, reading.minutes] = account, reading
+    return [latest[key] for key in sorted(latest)]
+
+
+def has_succeeded_since(ledger: Ledger, accounts: Accounts, refusal: Refusal) -> bool:
+    """Return whether a call that the limit would have stopped has gone through, priced or not.
+
+    Another session's call may have been on its way already, unless it is much later or follows a later prompt.
+    """
+    where, parameters = scope_of_account(ledger, accounts, refusal.account, refusal.at).where()
+    prompted = "SELECT 1 FROM marks WHERE session = calls.session AND kind = 'prompt' AND at BETWEEN ? AND calls.at"
+    query = f"""SELECT DISTINCT model FROM calls WHERE {where} AND counts AND NOT is_local AND (context OR stop != '')
+                AND at > ? AND (at > ? OR (session = ? AND thread = '') OR EXISTS ({prompted}))"""
+    times = refusal.at, refusal.at + _UNDER_WAY_SECONDS, refusal.session, refusal.at
+    return any(is_among(model, refusal.model) for (model,) in ledger.execute(query, (*parameters, *times)))

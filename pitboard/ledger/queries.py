@@ -3,9 +3,10 @@
 Costs are worked out here, not stored, so that a new price applies to all history.
 """
 
+import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from typing import Any, NamedTuple
@@ -14,11 +15,16 @@ import orjson
 
 from pitboard.ledger import sums
 from pitboard.ledger.database import Ledger
+from pitboard.support import naming
 from pitboard.support.checkouts import project_name
 from pitboard.support.errors import PitboardError
+from pitboard.support.naming import Candidate
 from pitboard.support.periods import SLICE_SECONDS
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
+
+CHOSEN_TITLE = 3  # the `title_rank` of one that the user gave
+LAST_WORDS_SECONDS = 60  # for which a session may still write after a rotation has replaced it
 
 
 class Scope(NamedTuple):
@@ -73,7 +79,16 @@ class SessionRow(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.project} · {self.title or 'untitled'}"
+        return self.names[0]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return naming.agent_names(self.project, self.named_branch, self.title or "")
+
+    @property
+    def named_branch(self) -> str:
+        """Return its branch, or "". Claude Code logs HEAD where there is no branch, and even no repository."""
+        return self.branch if self.branch and self.branch != "HEAD" else ""
 
 
 _SESSION_COLUMNS = ", ".join(SessionRow._fields).replace("provider", "agent")
@@ -94,7 +109,7 @@ def session(ledger: Ledger, session_id: str) -> SessionRow | None:
 
 def latest_of_each_agent(ledger: Ledger, active_since: float = 0, most: int = -1) -> list[SessionRow]:
     """The latest first. A session that was used again after its rotation is an agent of its own."""
-    replaced = "SELECT 1 FROM rotations WHERE old = id AND new != id AND at + 60 > last_at"
+    replaced = f"SELECT 1 FROM rotations WHERE old = id AND new != id AND at + {LAST_WORDS_SECONDS} > last_at"
     where = f"last_at >= ? AND NOT EXISTS ({replaced}) ORDER BY last_at DESC LIMIT ?"
     return _sessions(ledger, where, active_since, most)
 
@@ -111,7 +126,7 @@ def has_history(ledger: Ledger) -> bool:
 
 
 def has_read_logs(ledger: Ledger) -> bool:
-    return bool(ledger.execute("SELECT 1 FROM files").fetchone())
+    return bool(ledger.execute("SELECT 1 FROM logs").fetchone())
 
 
 def outside_writes(ledger: Ledger) -> int:
@@ -142,34 +157,27 @@ def tag_names(ledger: Ledger, most: int) -> list[str]:
 
 
 def chain_name(ledger: Ledger, session_id: str) -> str:
-    """An agent keeps its title through rotations, until the user gives it another."""
-    (name,) = ledger.execute(
-        """SELECT coalesce((SELECT title FROM sessions WHERE id = :id AND title_rank = 3),
-                           (SELECT nullif(name, '') FROM rotations WHERE new = :id AND old != new),
-                           (SELECT title FROM sessions WHERE id = :id), '')""",
-        {"id": session_id},
-    ).fetchone()
-    return str(name)
+    """Return an agent's title. It keeps that through rotations, until the user gives it another."""
+    title, before = "", math.inf
+    while True:
+        query = "SELECT title, title_rank FROM sessions WHERE id = ?"
+        own, rank = ledger.execute(query, (session_id,)).fetchone() or ("", 0)
+        title = own or title
+        query = "SELECT old, at, name FROM rotations WHERE new = ? AND old != new AND at < ? ORDER BY at DESC"
+        link = ledger.execute(query, (session_id, before)).fetchone()
+        if not link or (own and rank == CHOSEN_TITLE):
+            return title
+        session_id, before, stored_name = link
+        if stored_name:  # formats 1 and 2 kept the name with the rotation
+            return str(stored_name)
 
 
-def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = ()) -> SessionRow:
-    """By id, unique prefix, title or project. Where a name fits several, a single live one wins."""
-    everything, folded = _sessions(ledger, "last_at NOT NULL"), wanted.casefold()
-    tests: tuple[Callable[[SessionRow], bool], ...] = (
-        lambda row: row.id == wanted,
-        lambda row: folded in ((row.title or "").casefold(), row.name.casefold(), row.project.casefold()),
-        lambda row: row.id.startswith(wanted),
-        lambda row: folded in row.name.casefold(),
-    )
-    for test in tests if wanted else ():
-        matches = sorted((row for row in everything if test(row)), key=lambda row: -(row.last_at or 0))
-        if test is not tests[2]:
-            matches = [row for row in matches if row.id in live] or matches
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            listing = "".join(f"\n  {row.id}  {row.name}" for row in matches[:8])
-            raise PitboardError(f"{wanted!r} fits {len(matches)} sessions. Give an id:{listing}")
+def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = (), in_part: bool = True) -> SessionRow:
+    """Return the session that a command's SESSION names. `live` has the ids of those that run."""
+    rows = _sessions(ledger, "last_at NOT NULL ORDER BY last_at DESC")
+    candidates = (Candidate(row, row.id, row.names, row.id in live) for row in rows)
+    if matches := naming.matching(wanted, candidates, in_part):
+        return naming.the_one(wanted, matches, "session")
     raise PitboardError(f"No session has the id or name {wanted!r}. `pitboard status --all` lists them.")
 
 
@@ -199,11 +207,8 @@ def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool =
     where, parameters = scope.where()
     rows += ledger.execute(f"SELECT {key}, {sums.OF_CALLS} FROM calls WHERE {where} GROUP BY 1, {alike}", parameters)
     totals: dict[Any, Spend] = defaultdict(Spend)
-    for group, uncounted, model, calls, entries, unfinished, packed_tools, stated, *usage in rows:
-        part = Spend(calls, packed_tools if tools else 0, *usage[:4])
-        part.unfinished_calls, part.uncounted_calls = unfinished, uncounted
-        part.charge(entries, prices.of(model), usage, stated)
-        totals[group].add(part)
+    for group, *figures in rows:
+        totals[group].add(sums.spend_of(figures, prices, tools))
     if tools:
         for group, number in ledger.execute(f"SELECT {key}, count(*) FROM tools WHERE {where} GROUP BY 1", parameters):
             totals[group].tool_calls += number
@@ -227,6 +232,18 @@ def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | 
     return first, last
 
 
+def uncounted_calls(ledger: Ledger, now: float) -> list[tuple[str, int, int]]:
+    """Return each provider with how many of its recent calls have no counts, and in how many sessions.
+
+    A session's newest call is left out while it may yet get its counts, as when its tool still runs.
+    """
+    where, parameters = Scope(since=now - 30 * 86_400).where()
+    query = f"""SELECT agent, count(*), count(DISTINCT session) FROM calls JOIN sessions ON sessions.id = session
+                WHERE {where} AND {sums.UNCOUNTED} AND NOT (stop = '' AND activity IS 'working' AND at > ?)
+                GROUP BY agent"""
+    return ledger.execute(query, (*parameters, now - 600)).fetchall()
+
+
 class Health(NamedTuple):
     skipped_lines: int
     unreadable: list[tuple[str, str]]
@@ -241,6 +258,6 @@ class Health(NamedTuple):
 
 
 def health(ledger: Ledger) -> Health:
-    troubled = ledger.execute("SELECT path, error, skipped FROM files WHERE skipped OR error NOT NULL").fetchall()
+    troubled = ledger.execute("SELECT path, error, skipped FROM logs WHERE skipped OR error NOT NULL").fetchall()
     unreadable = [(path, error) for path, error, _ in troubled if error and os.path.exists(path)]
     return Health(sum(row[2] for row in troubled), unreadable)

@@ -13,6 +13,7 @@ from pitboard.ledger.database import Ledger, peek
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import Call, Events, Reading, TimelineEvent, TimelineKind
 from pitboard.parsers.lines import feed
+from pitboard.usage.prices import Prices
 
 
 class RecentUse(NamedTuple):
@@ -54,7 +55,7 @@ def _stored(ledger: Ledger, session: str, since: float, provider: str, root: str
 
 
 def _tail(ledger: Ledger | None, path: str, log: Format) -> tuple[Events, int]:
-    row = ledger.execute("SELECT position, state FROM files WHERE path = ?", (path,)).fetchone() if ledger else None
+    row = ledger.execute("SELECT position, state FROM logs WHERE path = ?", (path,)).fetchone() if ledger else None
     position, state = (row[0], orjson.loads(row[1]).get("parser", {})) if row else (0, {})
     parser = log.parser(path, state)
     try:
@@ -84,7 +85,7 @@ def _summed(session: str, since: float, parts: Iterable[tuple[Events, int]]) -> 
 
 
 def spent_without_plan(
-    ledger_path: str, since: float, cost: Callable[[Call], float], has_plan: Callable[[str, str, str], bool]
+    ledger_path: str, since: float, prices: Prices, has_plan: Callable[[str, str, str], bool]
 ) -> dict[str, float]:
     """Dollars by session. `has_plan` is asked about a provider, its home folder and a session."""
     spent: dict[str, float] = {}
@@ -94,5 +95,6 @@ def spent_without_plan(
             active = ledger.execute("SELECT agent, root, id FROM sessions WHERE last_at >= ?", (since,)).fetchall()
             for provider, root, session in active:
                 if not has_plan(provider, root, session):
-                    spent[session] = sum(cost(Call(*row)) for row in ledger.execute(query, (session, since)))
+                    calls = map(Call._make, ledger.execute(query, (session, since)))
+                    spent[session] = sum(prices.cost(call).total for call in calls)
     return spent

@@ -16,7 +16,7 @@ from pitboard.ledger.database import Ledger
 from pitboard.ledger.merging import CALLS
 from pitboard.ledger.queries import Scope
 from pitboard.parsers.events import REPORTED, SIDE, STREAM_RANK, TOTALS_THREAD, Call, Total
-from pitboard.usage.prices import canonical
+from pitboard.usage.model_names import canonical
 
 UNSEEN = SIDE + "unseen"  # subagents, compactions and side calls that only a total knows of
 _FIGURES = ("input", "output", "cache_read", "cache_write", "write_1h")

@@ -1,7 +1,13 @@
 """The ledger's tables. The columns of calls, tools, marks, totals and tags are explained in parsers/events.py.
 
-A change to a released schema is a new entry in MIGRATIONS, never an edit of an old one.
+A new field of a call, a session or a subagent becomes a column by itself. Any other change to a released schema is a
+new entry in SCRIPTS, never an edit of an old one.
 """
+
+import sqlite3
+from collections.abc import Iterator
+
+from pitboard.parsers.events import Call, Session, Subagent
 
 APPLICATION_ID = 0x50495442  # "PITB"
 
@@ -192,21 +198,59 @@ CREATE TRIGGER former_calls_trimmed AFTER INSERT ON former_calls WHEN new.rowid 
     DELETE FROM former_calls WHERE rowid < new.rowid - 4000; END;
 """
 
-# A monitor that opened the ledger at format 1 may still run. It must leave the logs to the new parsers, and what only
-# it hears must be kept. Only a ledger that had format 1 needs these, so no first scan pays for them.
-FOR_OLDER_MONITORS = (
-    """CREATE TRIGGER older_monitor_reads INSTEAD OF INSERT ON files BEGIN
-           SELECT RAISE(ABORT, 'Pitboard was upgraded. Restart this monitor; nothing is lost meanwhile.');
-       END""",
-    """CREATE TRIGGER older_monitor_receives BEFORE INSERT ON calls WHEN new.log = 0 AND new.rank = 4 BEGIN
-           INSERT INTO waiting_telemetry VALUES (
-               new.id, new.session, new.thread, new.at, new.rank, new.model, new.input, new.output, new.cache_read,
-               new.cache_write, new.write_1h, new.context, new.epoch, new.stop, new.effort, new.fast, new.us_only,
-               new.request_id, new.miss_reason, new.version, new.counts, new.horizon, '', 0, 0, -1, 0, ''
-           );
-           SELECT RAISE(IGNORE);
-       END""",
-)
+_THIRD = """
+-- `text_is` says how long the title and the subagents' descriptions live: see stored_text.py. They are 'logged' while
+-- the log is there, 'expired' once it is deleted, and 'kept' for good if an earlier format stored them.
+ALTER TABLE sessions ADD COLUMN text_is TEXT NOT NULL DEFAULT 'logged';
+UPDATE sessions SET text_is = 'kept';
+CREATE TABLE forgotten (session TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE log_folders (path TEXT PRIMARY KEY, inode INTEGER) WITHOUT ROWID;
 
-MIGRATIONS = (_FIRST, _SECOND)
-VERSION = len(MIGRATIONS)
+-- The main thread's last call in the log's order, where that is not the latest by the clock.
+ALTER TABLE sessions ADD COLUMN last_call TEXT;
+
+-- VACUUM numbers the rows of a table anew unless it has an index, and changes.py goes by these rowids.
+CREATE INDEX former_calls_keep_rowids ON former_calls (place) WHERE false;
+
+-- Format 1 did not note which log gave a row. Format 2 knew such a ledger by one of these triggers.
+CREATE TABLE earlier_formats (format INTEGER PRIMARY KEY);
+INSERT INTO earlier_formats SELECT 1 FROM sqlite_master WHERE name = 'older_monitor_reads';
+DROP TRIGGER IF EXISTS older_monitor_receives;
+DROP VIEW files;
+
+DROP TABLE sums;
+UPDATE sessions SET summed = NULL;
+CREATE TABLE sums (
+    session TEXT, at REAL, model TEXT, fast DEFAULT 0, us_only DEFAULT 0, is_local DEFAULT 0, context DEFAULT 0,
+    input DEFAULT 0, output DEFAULT 0, cache_read DEFAULT 0, cache_write DEFAULT 0, write_1h DEFAULT 0,
+    searches DEFAULT 0, stated_usd DEFAULT 0, calls DEFAULT 0, entries DEFAULT 0, unfinished DEFAULT 0,
+    uncounted DEFAULT 0, tool_count DEFAULT 0
+);
+CREATE INDEX sums_by_session ON sums (session);
+
+-- The latest reading of each meter that is not for the whole plan.
+CREATE TABLE other_readings (
+    name TEXT, minutes INTEGER, resets_at REAL, percent REAL, at REAL, agent TEXT, root TEXT,
+    PRIMARY KEY (agent, root, name, minutes)
+) WITHOUT ROWID;
+"""
+
+SCRIPTS = (_FIRST, _SECOND, _THIRD)
+VERSION = len(SCRIPTS)
+_TABLES_OF_EVENTS: dict[str, type[Call | Session | Subagent]] = {
+    "calls": Call,
+    "calls_copies": Call,
+    "former_calls": Call,
+    "sessions": Session,
+    "subagents": Subagent,
+}
+
+
+def missing_columns(ledger: sqlite3.Connection) -> Iterator[str]:
+    """Yield a statement that adds a column for each field of an event that its table lacks."""
+    for table, event in _TABLES_OF_EVENTS.items():
+        present = {name for (name,) in ledger.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+        for field in event._fields:
+            if field not in present:
+                (default,) = ledger.execute("SELECT quote(?)", (event._field_defaults[field],)).fetchone()
+                yield f"ALTER TABLE {table} ADD COLUMN {field} DEFAULT {default}"

@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from pitboard.ledger import stoppage, telemetry, writing
+from pitboard.ledger import stoppage, writing
 from pitboard.ledger.database import Ledger, all_or_nothing, transaction
 from pitboard.ledger.reported_readings import confirmed
 from pitboard.ledger.spool import SET_ASIDE, SUFFIXES
 from pitboard.parsers.base import MALFORMED, load
-from pitboard.parsers.events import Call, Events, Reading, Session, TimelineEvent
+from pitboard.parsers.events import Call, Events, OtherReading, Reading, Session, TimelineEvent
 from pitboard.support import background
 from pitboard.support.files import names_in, remove
 from pitboard.support.home import Home
@@ -21,7 +21,7 @@ from pitboard.support.home import Home
 def take_up_spool(ledger: Ledger, home: Home) -> bool:
     """Whether there was anything. A note is deleted only once its rows are committed."""
     paths = (os.path.join(home.spool, name) for name in names_in(home.spool) if name.endswith(SUFFIXES))
-    found = telemetry.take_up_waiting(ledger)
+    found = False
     while group := list(islice(paths, 500)):
         with transaction(ledger):
             for path in group:
@@ -31,6 +31,13 @@ def take_up_spool(ledger: Ledger, home: Home) -> bool:
         found = True
     stoppage.note_success(home)  # every round of reading ends here
     return found
+
+
+def read_spool(ledger: Ledger, home: Home) -> None:
+    """Add the notes to a ledger that is not kept, and leave them where they are."""
+    for name in names_in(home.spool):
+        with suppress(OSError, sqlite3.Error, *MALFORMED), open(os.path.join(home.spool, name), "rb") as file:
+            _store(ledger, file.read())
 
 
 def _take_up(ledger: Ledger, home: Home, path: str) -> None:
@@ -54,6 +61,7 @@ def _known_fields(row: Sequence[Any], fields: Sequence[str]) -> dict[str, Any]:
 def _store(ledger: Ledger, data: bytes) -> None:
     note, events = load(data), Events()
     events.readings = [Reading(**_known_fields(row, Reading._fields)) for row in note.get("readings", ())]
+    events.other_readings = [OtherReading(*row) for row in note.get("other_readings", ())]
     events.sessions = [Session(**_known_fields(row, Session._fields)) for row in note.get("sessions", ())]
     events.timeline = [TimelineEvent(**_known_fields(row, TimelineEvent._fields)) for row in note.get("marks", ())]
     for row in note.get("calls", ()):

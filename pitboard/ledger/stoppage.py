@@ -12,6 +12,7 @@ from pitboard.support.state_files import StateFiles
 
 HURRY_AT = 100  # notes in the spool: the status line then starts an ingest early
 _TOO_MANY = 500
+_MOST_TOLD = 50
 
 
 class Stoppage(NamedTuple):
@@ -24,6 +25,7 @@ class FailedIngest(NamedTuple):
     """Of the one that hooks start, whose output nobody sees."""
 
     cause: str
+    told: tuple[str, ...] = ()  # the latest sessions whose users have heard of it
 
 
 _FAILURES = StateFiles("failures", FailedIngest)
@@ -31,7 +33,8 @@ _FAILURES = StateFiles("failures", FailedIngest)
 
 def note_failure(home: Home, cause: str) -> None:
     with suppress(OSError):
-        _FAILURES.save(home, "ingest", FailedIngest(cause))
+        known = _FAILURES.load(home, "ingest")
+        _FAILURES.save(home, "ingest", FailedIngest(cause, known.told if known else ()))
 
 
 def note_success(home: Home) -> None:
@@ -57,6 +60,16 @@ def stoppages(home: Home) -> list[Stoppage]:
         detail = f"Over {_TOO_MANY} notes in the spool, {home.spool}, have not reached the ledger."
         found.append(Stoppage("the spool is growing", detail, "Run `pitboard ingest`, which says what stops it."))
     return found
+
+
+def untold_to(home: Home, session: str) -> Stoppage | None:
+    """Return the failure of the last ingest, the first time that this session asks."""
+    failed = _FAILURES.load(home, "ingest")
+    if not failed or session in failed.told:
+        return None
+    with suppress(OSError):
+        _FAILURES.save(home, "ingest", failed._replace(told=(*failed.told, session)[-_MOST_TOLD:]))
+    return stoppages(home)[0]
 
 
 def unread_notes(home: Home) -> list[Stoppage]:

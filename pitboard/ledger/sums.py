@@ -5,56 +5,79 @@ or time zone applies to them too. A session's sums count only while its revision
 """
 
 import time
+from collections.abc import Sequence
+from typing import Any
 
 from pitboard.ledger.database import Ledger, transaction
-from pitboard.parsers.events import REPORTED
+from pitboard.parsers.events import REPORTED, Call
 from pitboard.support.periods import SLICE_SECONDS
 from pitboard.usage.prices import Prices
+from pitboard.usage.spend import Spend
 
 UNCOUNTED = f"(counts AND NOT context AND stop != '{REPORTED}')"  # `Call.is_uncounted`, for a row of calls
-_TALLIES = "model, sum(counts), count(*), sum(stop = '' AND counts), sum(tool_count), sum(stated_usd)"
-_TOKENS = "sum(input), sum(output), sum(cache_read), sum(cache_write), sum(write_1h)"
-_EXTRAS = "fast, us_only, sum(searches)"
-# After the key of a group. The part from `input` on is what `Price.cost` takes.
-OF_CALLS = f"sum({UNCOUNTED}), {_TALLIES}, {_TOKENS}, max(context), {_EXTRAS}"
-OF_SUMS = f"""sum(CASE WHEN context IS NULL THEN calls ELSE 0 END), model, sum(calls), sum(entries), sum(unfinished),
-    sum(tool_count), sum(stated_usd), {_TOKENS}, ifnull(max(context), 0), {_EXTRAS}"""
-# Uncounted calls have rows of their own in `sums`, whose context is NULL because it is unknown.
-_AS_STORED = f"{_TALLIES}, {_TOKENS}, CASE WHEN NOT {UNCOUNTED} THEN max(context) END, {_EXTRAS}"
-_LAYOUT = "b"  # is part of the stamp, so that sums which an older release made are made again
-_SLICE = f"CAST(at / {SLICE_SECONDS} AS INTEGER) * {SLICE_SECONDS}"
+_SHARED = ("model", "fast", "us_only", "is_local")  # by all the calls of a group
+_LARGEST = ("at", "context")
+_ADDED = ("input", "output", "cache_read", "cache_write", "write_1h", "searches", "stated_usd")
+_OF_A_CALL = (*_SHARED, *_LARGEST, *_ADDED)
+_TALLIES = {
+    "calls": "counts",
+    "entries": "1",
+    "unfinished": "stop = '' AND counts",
+    "uncounted": UNCOUNTED,
+    "tool_count": "tool_count",
+}
+_FIGURES = [*_SHARED, *(f"max({name})" for name in _LARGEST), *(f"sum({name})" for name in _ADDED)]
+# These select what `spend_of` takes.
+OF_CALLS = ", ".join([*_FIGURES, *(f"sum({expression})" for expression in _TALLIES.values())])
+OF_SUMS = ", ".join([*_FIGURES, *(f"sum({name})" for name in _TALLIES)])
+_SLICE = f"CAST(at / {SLICE_SECONDS} AS INTEGER)"
 _SETTLED_SECONDS = 600  # a session that is still at work would outdate its sums at once
 _SESSIONS_A_COMMIT = 100
 
 
 def priced_alike(prices: Prices) -> str:
-    """What to group by, so that a group's sums cost what its calls do."""
-    tier = " + ".join(f"(ifnull(context, 0) > {threshold})" for threshold in prices.thresholds)
-    return f"model, ({tier}) * 8 + fast * 4 + us_only * 2 + (stated_usd > 0)"
+    """Return what to group by, so that a group's sums cost what its calls do. Prices change at midnight in UTC."""
+    tier = " + ".join(f"(context > {threshold})" for threshold in prices.thresholds)
+    flags = "fast * 8 + us_only * 4 + is_local * 2 + (stated_usd > 0)"
+    return f"model, (CAST(at / 86400 AS INTEGER) * 64 + {tier}) * 16 + {flags}"
+
+
+def spend_of(figures: Sequence[Any], prices: Prices, with_tools: bool) -> Spend:
+    """Return what a group of calls used and cost."""
+    as_one_call = Call("", "", "", rank=0, **dict(zip(_OF_A_CALL, figures, strict=False)))
+    calls, entries, unfinished, uncounted, tool_count = figures[len(_OF_A_CALL) :]
+    spend = Spend.of(as_one_call, prices, entries)
+    spend.model_calls, spend.unfinished_calls, spend.uncounted_calls = calls, unfinished, uncounted
+    spend.tool_calls = tool_count if with_tools else 0
+    return spend
 
 
 def _stamp(prices: Prices) -> str:
-    return f"revision || ' {_LAYOUT} {' '.join(map(str, prices.thresholds))}'"
+    return f"revision || ' {' '.join(map(str, prices.thresholds))}'"
 
 
 def is_summed(prices: Prices) -> str:
-    """A condition on a row of sessions."""
+    """Return the condition that a row of sessions meets while its sums count."""
     return f"summed IS {_stamp(prices)}"
 
 
 def update(ledger: Ledger, prices: Prices, backwards: bool = False) -> None:
-    """Two processes share the work if one goes `backwards`."""
+    """Add up the sessions whose sums are outdated. Two processes share the work if one goes `backwards`."""
     outdated = f"""SELECT id, {_stamp(prices)} FROM sessions WHERE NOT {is_summed(prices)} AND last_at < ?
                    ORDER BY rowid {"DESC" if backwards else ""} LIMIT {_SESSIONS_A_COMMIT}"""
-    query = f"""SELECT session, {_SLICE}, {_AS_STORED} FROM calls WHERE session = :id
-                GROUP BY 2, {priced_alike(prices)}, {UNCOUNTED}
-                UNION ALL SELECT session, {_SLICE}, model, 0, 0, 0, count(*), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
-                FROM tools WHERE session = :id GROUP BY 2, model"""
+    columns = ("session", *_OF_A_CALL, *_TALLIES)
+    add_calls = f"INSERT INTO sums ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    add_tools = "INSERT INTO sums (session, at, model, tool_count) VALUES (?, ?, ?, ?)"
+    of_calls = f"SELECT session, {OF_CALLS} FROM calls WHERE session = ? GROUP BY {_SLICE}, {priced_alike(prices)}"
+    of_tools = f"SELECT session, max(at), model, count(*) FROM tools WHERE session = ? GROUP BY {_SLICE}, model"
     settled = time.time() - _SETTLED_SECONDS
     # A stamp is read before its calls, so sums that a writer overtakes are merely outdated.
     while sessions := ledger.execute(outdated, (settled,)).fetchall():
-        rows = [row for session, _ in sessions for row in ledger.execute(query, {"id": session})]
+        calls = [row for session, _ in sessions for row in ledger.execute(of_calls, (session,))]
+        tools = [row for session, _ in sessions for row in ledger.execute(of_tools, (session,))]
         with transaction(ledger):
             ledger.executemany("DELETE FROM sums WHERE session = ?", [(session,) for session, _ in sessions])
-            ledger.executemany(f"INSERT INTO sums VALUES ({', '.join('?' * 17)})", rows)
-            ledger.executemany("UPDATE sessions SET summed = ? WHERE id = ?", [each[::-1] for each in sessions])
+            ledger.executemany(add_calls, calls)
+            ledger.executemany(add_tools, tools)
+            for session, stamp in sessions:
+                ledger.execute("UPDATE sessions SET summed = ? WHERE id = ?", (stamp, session))

@@ -5,13 +5,12 @@ Until its line turns up, which for a side call is never, a call from telemetry s
 
 from collections.abc import Iterable, Iterator
 
-from pitboard.ledger import copies, reconcile_totals
-from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger import copies
+from pitboard.ledger.database import Ledger
 from pitboard.ledger.merging import CALLS
 from pitboard.parsers.events import REQUEST, Call
 
 _STANDS_IN = f"id GLOB '{REQUEST}*'"
-_COLUMNS = ", ".join(CALLS.columns)
 
 
 def match(ledger: Ledger, written: Iterable[Call], sessions: Iterable[str]) -> None:
@@ -30,21 +29,6 @@ def match(ledger: Ledger, written: Iterable[Call], sessions: Iterable[str]) -> N
             copies.add(ledger, CALLS, [row])
         for table in ("calls", "calls_copies"):
             ledger.execute(f"DELETE FROM {table} WHERE id = ?", (stand_in,))
-
-
-def take_up_waiting(ledger: Ledger) -> bool:
-    """Whether a monitor of the older format had received any calls: see FOR_OLDER_MONITORS in schema.py."""
-    if not ledger.execute("SELECT 1 FROM waiting_telemetry").fetchone():
-        return False
-    with transaction(ledger):
-        calls = [Call._make(row) for row in ledger.execute(f"SELECT {', '.join(Call._fields)} FROM waiting_telemetry")]
-        copies.add(ledger, CALLS, ledger.execute(f"SELECT {_COLUMNS} FROM waiting_telemetry").fetchall())
-        sessions = {call.session for call in calls}
-        match(ledger, calls, sessions)
-        reconcile_totals.settle(ledger, sessions)
-        ledger.executemany("UPDATE sessions SET revision = revision + 1 WHERE id = ?", [(each,) for each in sessions])
-        ledger.execute("DELETE FROM waiting_telemetry")
-    return True
 
 
 def _by_request(ledger: Ledger, requests: Iterable[str]) -> Iterator[tuple[str, str]]:

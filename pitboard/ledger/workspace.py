@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from pitboard.ledger import queries, stoppage, sums
-from pitboard.ledger.database import IN_MEMORY, Ledger, explained, open_ledger
+from pitboard.ledger.database import IN_MEMORY, Ledger, is_replaced
+from pitboard.ledger.opening import explained, open_ledger
 from pitboard.ledger.sources import Source, named_sources, usual_sources
 from pitboard.support import background
 from pitboard.support import config as settings
@@ -51,6 +52,10 @@ class Workspace:
             raise PitboardError(f"Cannot create {home.state}: {error.strerror}. Set PITBOARD_HOME.") from None
         return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
 
+    def reopen_if_replaced(self) -> None:
+        if is_replaced(self.ledger):
+            self.ledger = open_ledger(self.home.ledger)
+
     def reconfigured(self) -> Self:
         config = settings.load(self.home.config_file)
         sources = self.sources if self.detached else usual_sources(config)
@@ -77,6 +82,7 @@ class Workspace:
         """Read everything that is new. With `may_defer`, much reading again is left to the background."""
         from pitboard.ledger import ingest, reused_ids
 
+        self.reopen_if_replaced()
         reused = reused_ids.known(self.ledger)
         jobs = ingest.sweep(self.ledger, self.sources)
         if may_defer and not self.detached and ingest.is_long([job for job in jobs if job.can_wait]):

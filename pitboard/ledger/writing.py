@@ -7,9 +7,9 @@ from typing import NamedTuple
 from pitboard.ledger import copies, packed_tools, reconcile_totals, telemetry
 from pitboard.ledger.copies import NO_LOG, UNKNOWN_LOG
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.merging import CALLS, MARKS, READINGS, SESSIONS, SUBAGENTS, TAGS, TOOLS, TOTALS
-from pitboard.parsers.events import Call, Events, Session, Tag, TimelineEvent, TimelineKind, Tool, Total
-from pitboard.support.masking import mask
+from pitboard.ledger.merging import CALLS, MARKS, OTHER_READINGS, READINGS, SESSIONS, SUBAGENTS, TAGS, TOOLS, TOTALS
+from pitboard.parsers.events import Call, Events, Session, Subagent, Tag, TimelineEvent, TimelineKind, Tool, Total
+from pitboard.support.masking import mask, mask_eagerly
 from pitboard.support.text import one_line
 
 _SESSION, _AT = attrgetter("session"), attrgetter("at")
@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
 
 def _title(text: str | None) -> str | None:
-    return text and one_line(mask(text[:2000]), 100)
+    return text and one_line(mask_eagerly(text[:2000]), 100)
 
 
 def _latest(tags: list[Tag]) -> Iterable[Tag]:
@@ -73,22 +73,58 @@ def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> Collection[str]:
         ledger.executemany(f"UPDATE {table} SET result_size = ?, failed = ? WHERE id = ?", events.results)
     for table in ("tools", "tools_copies") if events.callers else ():
         ledger.executemany(f"UPDATE {table} SET call = ? WHERE id = ? AND call = ''", events.callers)
-    children = [child._replace(description=_title(child.description)) for child in events.subagents]
+    news, children = _with_lasting_text(ledger, rows)
     for kind, values in (
         (READINGS, [(*reading, *owner) for reading in events.readings]),
-        (SESSIONS, [(*session, *owner, rows.format, session.path and session.last_at) for session in rows.sessions]),
+        (OTHER_READINGS, [(*reading, *owner) for reading in events.other_readings]),
+        (SESSIONS, [(*session, *owner, rows.format, session.path and session.last_at) for session in news]),
         (SUBAGENTS, children),
         (TOTALS, [(*total, log) for total in events.totals]),
         (TAGS, [tag._replace(value=mask(tag.value)) for tag in _latest(events.tags)]),
     ):
         if values:
             ledger.executemany(kind.merge, values)
+    if log != NO_LOG:
+        _note_last_calls(ledger, rows)
     if events.calls or events.tools or events.timeline or events.totals:
         if log != NO_LOG:
             ledger.executemany("INSERT OR IGNORE INTO log_sessions VALUES (?, ?)", [(log, each) for each in sessions])
         telemetry.match(ledger, events.calls.values(), sessions)
         reconcile_totals.settle(ledger, sessions | former_owners)
     return calls.ids
+
+
+def _with_lasting_text(ledger: Ledger, rows: Rows) -> tuple[list[Session], list[Subagent]]:
+    """Return the sessions and subagents without any text that was forgotten, and note that the rest can expire."""
+    with_text = {news.id for news in rows.sessions if news.title}
+    with_text |= {child.session for child in rows.events.subagents if child.description}
+    forgotten = set()
+    for session in with_text:
+        ledger.execute("UPDATE sessions SET text_is = 'logged' WHERE id = ? AND text_is = 'expired'", (session,))
+        if ledger.execute("SELECT 1 FROM forgotten WHERE session = ?", (session,)).fetchone():
+            forgotten.add(session)
+    sessions = [news._replace(title=None, title_rank=0) if news.id in forgotten else news for news in rows.sessions]
+    children = [
+        child._replace(description=None if child.session in forgotten else _title(child.description))
+        for child in rows.events.subagents
+    ]
+    return sessions, children
+
+
+def _note_last_calls(ledger: Ledger, rows: Rows) -> None:
+    """Note each session's last call, where the clock was set back and so its time does not show it to be the last."""
+    for news in rows.sessions:
+        if not news.path:
+            continue
+        own = (call for call in reversed(rows.events.calls.values()) if call.session == news.id and not call.thread)
+        if last := next((call for call in own if call.counts and call.context and not call.rank), None):
+            ledger.execute(
+                """UPDATE sessions SET last_call = (
+                       SELECT :call FROM calls WHERE session = :session AND at > :at AND thread = '' AND rank = 0
+                       AND counts AND log = (SELECT log FROM calls WHERE id = :call)
+                   ) WHERE id = :session AND path = :path""",
+                {"call": last.id, "session": news.id, "at": last.at, "path": news.path},
+            )
 
 
 def _note_rewrites(ledger: Ledger, sessions: Iterable[str]) -> None:

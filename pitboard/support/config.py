@@ -53,6 +53,7 @@ class AlertSettings(NamedTuple):
     snooze_minutes: float = 30
     desktop: bool = True
     command: str = ""
+    remind_minutes: float = 10
 
 
 class Display(NamedTuple):

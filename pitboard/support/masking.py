@@ -1,27 +1,73 @@
-"""Masking of credentials in text that outlives its transcript. Patterns catch the common shapes, not every secret."""
+"""Masking of credentials in text that leaves its transcript. Patterns catch the common shapes, not every secret."""
 
 import re
 
 MASK = "[masked]"
-_SECRET_NAME = (
-    r"(?:secret(?:_key_base)?|token|passw(?:or)?d|pwd|credentials?|(?:api|access|private|auth|secret)[_-]?key)"
+_NAME = (
+    r"(?:secret(?:_key_base)?|token|pass(?:w(?:or)?d|phrase)|(?<![a-z])(?:pass|pwd?)|pwd|credentials?"
+    r"|(?:api|access|account|app|private|auth|secret|signing|encryption|master|licen[cs]e)[_-]?key)"
 )
-_WHOLE = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|pypi-|AIza|whsec_)[\w-]{16,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+_QUOTED = r"\\?\"[^\"\n]{4,}\"|'[^'\n]{4,}'"
+_WORD = r"[^\s\"'`,;]"
+_ON_LINE = r"\b[^\n|;&]{0,200}?"
+_KNOWN_KEYS = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\Z)"
+    r"|\b(?:sk-ant-|sk-proj-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|AIza|whsec_|ya29\.|"
+    r"GOCSPX-|dop_v1_|shpat_|gsk_|hvs\.)[\w-]{12,}"
+    # Names of packages and buckets begin like these too, but they have no long run of characters.
+    r"|\b(?:sk-|npm_|hf_|pypi-|xai-)(?=[\w-]{16})[\w-]{0,100}?(?:[^\W_]{16}|(?=[a-z]*[A-Z\d])[^\W_]{9})[\w-]*"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bSG\.[\w-]{16,}\.[\w-]{16,}|\b\d{8,10}:AA[\w-]{30,}"
     r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
-    r"|hooks\.slack\.com/services/[\w/]+"
+    r"|hooks\.slack\.com/services/[\w/]+|discord(?:app)?\.com/api/webhooks/[\w/-]+"
 )
-_AFTER_LABEL = re.compile(
-    rf"(?i)({_SECRET_NAME}\\?[\"']?[ \t]{{0,20}}[:=][ \t]{{0,20}}|--{_SECRET_NAME} |\bpassword is )(?!\[masked|\$)"
-    r"(?:\\?\"[^\"\n]{4,}\"|'[^'\n]{4,}'|[^\s\"'`,;]{6,})"
-    r"|(\bBearer |Authorization: Basic )[\w.~+/=-]{12,}"
-    r"|(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)"
+# In each alternative, the one group is a label that stays, and the rest is the secret.
+_ASSIGNED = re.compile(
+    rf"(?i)({_NAME}\\?[\"']?[ \t]{{0,20}}[:=][ \t]{{0,20}}|--{_NAME} |\bpassword is )(?:{_QUOTED}|{_WORD}{{6,}})"
+)
+_IN_COMMAND = re.compile(
+    r"(?i:(\bBearer |Authorization: (?:Basic|Token|ApiKey) )[\w.~+/=-]{12,})"
+    r"|(?i:(\bCookie: )[\w.-]+=[^\s\"'`;]+(?:; ?[\w.-]+=[^\s\"'`;]*)*)"
+    r"|(://[^\s/:@]{0,200}:)[^\s/]{1,200}(?=@)"
+    r"|(?i:([?&](?:sig|signature|key|x-amz-signature)=)[\w%.~+/=-]{12,})"
     r"|(\bcurl [^\n]{0,200}?(?:-u|--user) [^\s:]{1,100}:)\S+"
+    rf"|(\b(?:mysql|mariadb)[\w-]{{0,10}}{_ON_LINE} -p)(?:{_QUOTED}|\S+)"
+    rf"|(\b(?:sshpass|mongo(?:sh|dump)?|(?:docker|podman|az) login){_ON_LINE} -p ?|\bredis-cli{_ON_LINE} -a )\S+"
+    rf"|(?i:(\bIDENTIFIED BY |\bWITH PASSWORD )(?:{_QUOTED}))"
 )
+_CODE = re.compile(
+    r"[\"']?(?:\[masked|[$<{])"  # a variable or a placeholder
+    r"|[A-Za-z_][\w.]*[(\[]"  # a call or a lookup
+    r"|(?:[a-z_]+\.)+[A-Za-z_]+\W*\Z"  # an attribute
+    r"|(?:string|number|boolean|undefined|required|optional)\W*\Z"
+)
+_SAID = re.compile(
+    r"(?i)(\b(?:key|token|secret|pass|pw|password|passphrase|passcode|pin|cookie|credentials?|creds|login)"
+    r"(?: for(?: [\w.-]+){1,3}?)?(?: is| was| are|'s|:| ?=)?:? +)"
+    rf"(?:{_QUOTED}|(?=\S*[\d!@#$%^&*]|\S+(?-i:[A-Z]))\S{{6,}})"
+    r"|((?-i:\b[A-Z0-9_]*(?:KEY|AUTH|DSN|SALT|PASS|SECRET|TOKEN|COOKIE|PIN)[A-Z0-9_]{0,40}=)"
+    r"|\b(?:(?:api|secret|access) (?:key|token)|passphrase|passcode)(?: is|:) |\bCookie: )(?!\$)\S+"
+)
+_RANDOM = re.compile(r"(?<![\w+/])(?=[\w+/]*\d[A-Za-z]+\d)(?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])[\w+/]{24,}={0,2}")
 
 
 def mask(text: str) -> str:
-    text = _WHOLE.sub(MASK, text)
-    return _AFTER_LABEL.sub(lambda found: next(label for label in found.groups() if label) + MASK, text)
+    """Mask what is nearly sure to be a credential. Code that only speaks of one stays, since an agent may need it."""
+    text = _KNOWN_KEYS.sub(MASK, text)
+    return _ASSIGNED.sub(_masked_unless_code, _IN_COMMAND.sub(_masked_after_label, text))
+
+
+def mask_eagerly(text: str) -> str:
+    """Mask all that may be a credential. This is for short labels such as titles, on which no work depends."""
+    text = _SAID.sub(_masked_after_label, mask(text))
+    return _RANDOM.sub(lambda found: found[0] if found[0].count("/") > 2 else MASK, text)
+
+
+def _masked_after_label(found: re.Match[str]) -> str:
+    label = next(filter(None, found.groups()))
+    return found[0] if found[0].startswith(("$", MASK), len(label)) else label + MASK
+
+
+def _masked_unless_code(found: re.Match[str]) -> str:
+    label, value = found[1], found[0][len(found[1]) :]
+    is_count = "token" in label.lower() and re.fullmatch(r"[\d_]{1,9}\W*", value)
+    return found[0] if is_count or _CODE.match(value) else label + MASK

@@ -14,6 +14,11 @@ def plain(text: str) -> str:
     return _UNSAFE.sub("�", text.replace("\r\n", "\n"))
 
 
+def escaped_in_json(encoded: str) -> str:
+    """Make JSON text safe to print, with escapes that a program reads back as the same characters."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = plain(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"

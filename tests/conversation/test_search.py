@@ -5,8 +5,10 @@ import random
 import pytest
 
 from pitboard.control import processes
+from pitboard.ledger import spool
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support.home import Home
+from tests.files import contents
 from tests.logs import use
 
 
@@ -132,3 +134,18 @@ def test_set_up_adds_one_permission_and_takes_only_that_away(claude, pitboard):
     pitboard("setup", "--yes")
     pitboard("setup", "--yes", "--remove")
     assert json.loads(path.read_text()) == theirs
+
+
+@pytest.mark.parametrize("ledger", ["none", "closed", "open"])
+def test_it_writes_nothing_and_finds_what_the_ledger_has_yet_to_read(transcript, pitboard, workspace, tmp_path, ledger):
+    (old := transcript()).prompt("The quokka is blue")
+    old.call()
+    if ledger == "open":
+        workspace()
+    elif ledger == "closed":
+        workspace().ledger.close()
+    (new := transcript()).call("A green quokka")
+    spool.leave(Home.find(), str(new.config), "claude", rotations=[(old.session, new.session, old.at, "key", "")])
+    before = contents(tmp_path)
+    assert len(pitboard("search", "--session", new.session[:8], "quokka", "--json")["matches"]) == 2
+    assert contents(tmp_path) == before

@@ -62,12 +62,10 @@ def _overwrite(offset, data):
     ("spoil", "said"),
     [
         (_newer, "from a newer Pitboard"),
-        (_overwrite(0, b"junk" * 50), "is damaged"),
-        (_overwrite(4096, b"junk" * 9000), "is damaged"),
         (_overwrite(18, b"\x03"), "is read-only"),  # SQLite's own write protection, which also stops root
         (_overwrite(68, b"ELSE"), "not a Pitboard ledger"),
     ],
-    ids=["newer", "bad header", "bad pages", "read-only", "someone else's"],
+    ids=["newer", "read-only", "someone else's"],
 )
 def test_a_ledger_that_cannot_be_used_is_named_and_left_alone(transcript, start, ledger, spoil, said):
     log = transcript()

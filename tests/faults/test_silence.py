@@ -68,11 +68,11 @@ def test_a_newer_ledger_shows(status_line, workspace, doctor, transcript):
 
 def test_an_ingest_that_fails_unseen_shows_until_one_succeeds(status_line, pitboard, doctor, tmp_path):
     Home.find().make()
-    (ledger := tmp_path / "pitboard" / "ledger.sqlite").write_bytes(b"junk" * 2000)
+    (ledger := tmp_path / "pitboard" / "ledger.sqlite").mkdir()
     pitboard("ingest", status=1)
     assert "history has stopped" in status_line()
     assert "last update of the ledger failed" in doctor()
-    ledger.unlink()
+    ledger.rmdir()
     pitboard("ingest")
     assert "▲" not in status_line()
 
@@ -82,8 +82,8 @@ def test_a_growing_spool_shows(status_line, doctor, workspace):
     for _ in range(500):
         spool.leave(opened.home, "", "claude", sessions=[Session("s")])
     assert "the spool is growing" in status_line()
-    assert "notes in the spool" in doctor()
     assert any("notes in the spool" in notice for notice in Snapshots(opened).board().notices)
+    assert "notes in the spool" in doctor()
     assert not Snapshots(opened.refresh()).board().notices
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from pitboard.support.masking import mask
+from pitboard.support.masking import mask, mask_eagerly
+from tests.files import files_with
 
 VALUE = "Zq8" * 8  # joined to its prefix here, so that no scanner takes this file for a leak
 
@@ -23,6 +24,14 @@ VALUE = "Zq8" * 8  # joined to its prefix here, so that no scanner takes this fi
         "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
         "-----BEGIN PRIVATE KEY-----\n{}",
         "eyJhbGciOiJI.{}.signature",
+        "mysql -u root -p{} shop",
+        "DB_PASS={}",
+        "Cookie: theme=dark; session={}",
+        "sshpass -p {} ssh box",
+        "redis-cli -h db -a {}",
+        "CREATE USER a IDENTIFIED BY '{}'",
+        "https://store.test/blob?sv=1&sig={}",
+        "AccountKey={}==;",
     ],
 )
 def test_a_secret_is_masked(shape):
@@ -40,7 +49,46 @@ def test_a_secret_is_masked(shape):
         "the task-management-framework-v2 module",
         "https://example.test:8080/a@b",
         "the token: it is refreshed hourly",
+        "token = request.headers.get('X-Auth')",
+        "max_token=100000",
+        "the bucket sk-learn-models-production-eu",
+        "api_key = settings.API_KEY",
+        "password: <your password>",
+        "mysql -u root -p shop",
+        "mkdir -p build/output",
     ],
 )
 def test_other_text_is_left(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "run mysql -pZq8hunter on the shop",
+        "DB_PASS=Zq8 is wrong",
+        "Cookie: Zq8abcdef fails",
+        "my api key is Zq8abcdef",
+        "the password for the staging db is Zq8!word",
+        "STRIPE_KEY=Zq8abc",
+        "log in with token Zq8abc123",
+        "why is aZq8x9Lm2Pw7Rt4Vb6Nk1Hs3Jd5 refused",
+    ],
+)
+def test_a_title_is_masked_more_eagerly(transcript, agents, prompt, tmp_path):
+    (log := transcript()).prompt(prompt)
+    log.call()
+    assert "[masked]" in agents()[0]["title"] and not files_with("Zq8", tmp_path / "pitboard")
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Fix the token refresh in src/auth/TokenRefreshHandlerForOAuth2.ts",
+        "The key is missing from the cache",
+        "Make the password reset page pass lint",
+        "Revert 9cee5dad9f0a41b2c3d4e5f60718293a4b5c6d7e",
+    ],
+)
+def test_an_ordinary_title_is_left(title):
+    assert mask_eagerly(title) == title

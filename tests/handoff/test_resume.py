@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,17 +14,24 @@ from pitboard.support.home import Home
 
 @pytest.fixture
 def resume(tmp_path):
-    """Gives what was started, where, and with which prompt; or the error."""
+    """Gives what was started, where, and on which text; or the error."""
     (tools := tmp_path / "bin").mkdir()
     for name in ("claude", "codex", "opencode", "gemini", "copilot"):
         report = f"print(json.dumps([{name!r}, os.getcwd(), *sys.argv[1:]]))"
         (tools / name).write_text(f"#!{sys.executable}\nimport json, os, sys\n{report}")
         (tools / name).chmod(0o755)
 
+    (tools / "env").symlink_to("/usr/bin/env")
+
     def run(*arguments):
         command = [sys.executable, "-m", "pitboard", "resume", *map(str, arguments)]
         done = subprocess.run(command, env=os.environ | {"PATH": str(tools)}, cwd=tools, capture_output=True, text=True)
-        return done.stderr if done.returncode else json.loads(done.stdout)
+        if done.returncode:
+            return done.stderr
+        tool, folder, *words = json.loads(done.stdout)
+        assert "Go on." not in str(words) and "Work" not in str(words)
+        path = re.search(r"/\S+/handoff.md", " ".join(words))[0]
+        return [tool, folder, *(word for word in words[:1] if word.startswith("--")), Path(path).read_text()]
 
     return run
 

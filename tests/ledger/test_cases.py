@@ -119,7 +119,7 @@ def test_a_web_search_has_a_fee_once(transcript, totals, pitboard, details, fail
     for record in records:
         fork.write(record | {"sessionId": fork.session})
     assert (totals()["cost_usd"] or 0, totals()["model_calls"]) == (pytest.approx(dollars), 1)
-    assert pitboard("why", "--since", "all", "--json")["totals"]["cost_usd"] == pytest.approx(dollars)
+    assert pitboard("why", "--since", "all", "--json")["totals"]["cost_usd"] == totals()["cost_usd"]
 
 
 def test_a_search_of_files_has_no_fee(transcript, totals):

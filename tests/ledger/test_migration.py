@@ -6,12 +6,12 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from pitboard.ledger import schema, spool
 from pitboard.ledger.workspace import Workspace
-from pitboard.parsers.events import TELEMETRY_RANK, Session
 from pitboard.support.home import Home
 from tests.ledger.test_any_order import by_session, write_history
 from tests.ledger.test_reading_again import MISREADINGS, older_parsers, scanned
@@ -26,7 +26,7 @@ def format_1(tmp_path):
         scanned(tmp_path / "source")
         Home.find().make()
         opened.append(older := sqlite3.connect(Home.find().ledger, isolation_level=None))
-        older.executescript(f"PRAGMA journal_mode = WAL; {schema.MIGRATIONS[0]} PRAGMA user_version = 1")
+        older.executescript(f"PRAGMA journal_mode = WAL; {schema.SCRIPTS[0]} PRAGMA user_version = 1")
         older.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         older.execute("ATTACH ? AS source", (str(tmp_path / "source" / "ledger.sqlite"),))
         for table in ("sessions", "calls", "tools", "marks", "subagents"):
@@ -87,26 +87,21 @@ def test_a_fork_does_not_speak_for_its_parents_later_calls(transcript, format_1,
     assert totals()["model_calls"] == 3
 
 
-def test_an_older_monitor_leaves_the_logs_alone_and_its_telemetry_is_kept(transcript, format_1, totals):
-    def receive(request):
-        older.execute(
-            """INSERT INTO calls (id, session, thread, at, rank, model, input, output, cache_read, cache_write,
-                   write_1h, context,
-                   epoch, stop, effort, fast, us_only, request_id, miss_reason, version, counts, horizon)
-               VALUES (?, ?, '', ?, ?, 'claude-opus-5-6', 7, 100, 0, 0, 0, 7, 0, 'reported', '', 0, 0, ?, '', '', 1, 0)
-               ON CONFLICT (id) DO NOTHING""",
-            (f"request:{request}", log.session, log.at, TELEMETRY_RANK, request),
-        )
+def test_telemetry_that_waited_in_a_ledger_of_format_2_is_taken_up(tmp_path, totals):
+    shutil.copy(Path(__file__).parents[1] / "fixtures/ledger-2.sqlite", Path(Home.find().make()) / "ledger.sqlite")
+    with closing(sqlite3.connect(Home.find().ledger, isolation_level=None)) as older:
+        older.execute("INSERT INTO waiting_telemetry SELECT * FROM calls WHERE counts LIMIT 1")
+        older.execute("UPDATE waiting_telemetry SET id = 'request:r9', request_id = 'r9', input = 77, log = -1")
+    assert totals()["model_calls"] == 12
 
-    (log := transcript()).call(requestId="r1")
-    older = format_1()
+
+def test_a_new_field_of_a_call_becomes_a_column(workspace, transcript, totals):
+    transcript().call()
+    ledger = workspace().ledger
+    for statement in ("DROP TRIGGER call_amended", "DROP TRIGGER call_removed"):
+        ledger.execute(statement)
+    ledger.execute("ALTER TABLE calls DROP COLUMN is_local")
     assert totals()["model_calls"] == 1
-    with pytest.raises(sqlite3.IntegrityError, match="Restart this monitor"):
-        older.execute("INSERT OR REPLACE INTO files VALUES (?, 0, 0, 0, 0, 0, '{}', 0, NULL)", (str(log.path),))
-    receive("r1")
-    receive("a title call")
-    older.execute("INSERT OR REPLACE INTO rotations VALUES ('a', 'b', 1, 'key', '', '')")
-    assert totals()["model_calls"] == 2
 
 
 def test_notes_of_older_and_newer_hooks(workspace, tmp_path):
@@ -125,8 +120,8 @@ def test_notes_of_older_and_newer_hooks(workspace, tmp_path):
     assert "spoiled.json" in (tmp_path / "pitboard" / "pitboard.log").read_text()
 
 
-def test_a_note_that_an_older_monitor_would_delete_is_hidden_from_it(tmp_path):
-    for session, suffix in ((Session("s", window=1), ".json"), (Session("s", branch="main"), ".json2")):
-        spool.leave(Home.find(), "", "claude", sessions=[session])
-        assert [path.suffix for path in (tmp_path / "pitboard" / "spool").iterdir()] == [suffix]
-        shutil.rmtree(tmp_path / "pitboard" / "spool")
+def test_a_note_with_the_second_suffix_of_format_2_is_taken_up(workspace, tmp_path):
+    session = ["s", *[None] * 3, 0, *[None] * 8, "main", "a host"]
+    note = {"root": "", "agent": "claude", "sessions": [session]}
+    (tmp_path / Home.find().make("spool") / "1.json2").write_text(json.dumps(note))
+    assert workspace().ledger.execute("SELECT id, branch FROM sessions").fetchall() == [("s", "main")]

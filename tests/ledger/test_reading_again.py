@@ -128,7 +128,7 @@ def test_a_command_leaves_much_reading_again_to_the_background(transcript, total
     monkeypatch.setattr(ingest, "LONG_SCAN", 1)
     monkeypatch.setattr("pitboard.support.background.spawn", lambda home, *command: started.append(command))
     transcript().call(output=100)
-    assert totals()["output"] == 115 and started == [("pitboard", "ingest")]
+    assert totals()["output"] == 115 and started == [("pitboard", "ingest", "--unattended")]
     pitboard("ingest")
     assert totals()["output"] == 105
 
