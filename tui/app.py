@@ -31,7 +31,7 @@ _ON_THE_BOARD = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, Aler
 
 
 def terminal_title(name: str, board: Board) -> str:
-    count = len(waiting(board.live))
+    count = len(waiting(board.current))
     return f"({count}) {name}" if count else name
 
 

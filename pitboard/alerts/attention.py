@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import RunningSession, RunState
 from pitboard.support.home import Home
+from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
 from pitboard.terminals.address import TerminalAddress
 
@@ -20,6 +21,8 @@ _WORDS = {
     Reason.ERROR: "stopped on an error",
     Reason.LIMIT: "stopped at the plan's limit",
     Reason.FINISHED: "finished its task",
+    Reason.DIED: "its process ended in the middle of a task",
+    Reason.REVIEW: "waits for your review of its handoff",
 }
 
 
@@ -29,6 +32,16 @@ class Attention(NamedTuple):
     text: str = ""  # masked, and safe to print
     is_guess: bool = False
     from_registry: bool = False  # no hook told of it, so none has alerted
+    in_reply: bool = False  # the question ends its reply, and no dialog is open
+
+    @property
+    def is_dialog(self) -> bool:
+        return self.reason.is_dialog and not self.in_reply
+
+    @property
+    def deserves_reminder(self) -> bool:
+        """Return whether the agent is still there, and would go on at a word from the user."""
+        return self.reason not in (Reason.FINISHED, Reason.LIMIT, Reason.DIED)
 
     @property
     def blocks(self) -> bool:
@@ -54,12 +67,16 @@ class AttentionRecord(NamedTuple):
     thread: str = ""  # the subagent that wants it, if one does
     seen_at: float = 0
     snoozed_until: float = 0
+    is_open: bool = False  # the session has begun, and has not said that it ends
+    review_since: float = 0  # its handoff has waited for the user since then
 
     def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
         """No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log."""
         if not (wants := self.wants):
             return None
-        if here and here.state and wants.reason.is_dialog:
+        if wants.reason is Reason.DIED:
+            return None if here or last_at > wants.since + _LOG_LAG else wants
+        if here and here.state and wants.is_dialog:
             return wants if here.state is RunState.WAITING or here.updated <= wants.since else None
         if here and here.state:
             went_on = here.state is RunState.WORKING and max(here.updated, last_at) > wants.since + _LOG_LAG
@@ -97,8 +114,24 @@ def snooze(home: Home, session: str, until: float) -> None:
     update(home, session, lambda known: known._replace(snoozed_until=until))
 
 
+def note_review(home: Home, session: str, since: float) -> None:
+    """Record that a handoff waits for the user, or with 0 that it no longer does."""
+    update(home, session, lambda known: known._replace(review_since=since))
+
+
+def drop_words(home: Home, session: str) -> None:
+    """Take the conversation's words out of a session's record, and keep why it waits."""
+    update(home, session, lambda known: known._replace(wants=known.wants and known.wants._replace(text="")))
+
+
 def prune(home: Home) -> None:
+    """Forget old records, and the words of sessions that were killed and so ran no last hook."""
     for session in _FILES.keys(home):
         with suppress(OSError):
+            record = load(home, session)
+            if record.pid and pid_exists(record.pid) and record.is_open:
+                continue
             if time.time() - os.path.getmtime(_FILES.path(home, session)) > _KEPT_SECONDS:
                 _FILES.remove(home, session)
+            elif record.wants and record.wants.text and record.pid and not pid_exists(record.pid):
+                drop_words(home, session)

@@ -23,7 +23,10 @@ from pitboard.terminals.address import TerminalAddress
 
 COMMAND_SECONDS = 10
 _NOTIFIER_SECONDS = 3
-_APPLESCRIPT = "on run words\ndisplay notification (item 3 of words) with title (item 2 of words)\nend run"
+# The message comes on standard input, since any user can read a command line.
+_APPLESCRIPT = """on run given
+display notification (read POSIX file "/dev/stdin" as «class utf8») with title (item 2 of given)
+end run"""
 
 
 class Channel(NamedTuple):
@@ -85,8 +88,8 @@ def _terminals(home: Home, session: str) -> Iterator[tuple[TerminalAddress, int]
 def _to_notifier(alert: Alert) -> bool:
     if sys.platform == "darwin":
         with suppress(OSError, subprocess.SubprocessError):
-            command = ["osascript", "-e", _APPLESCRIPT, "Pitboard", alert.title, alert.message]
-            return not subprocess.run(command, capture_output=True, timeout=_NOTIFIER_SECONDS).returncode
+            command, message = ["osascript", "-e", _APPLESCRIPT, "Pitboard", alert.title], alert.message.encode()
+            return not subprocess.run(command, input=message, capture_output=True, timeout=_NOTIFIER_SECONDS).returncode
         return False
     from jeepney import DBusAddress, MessageType, new_method_call
     from jeepney.io.blocking import open_dbus_connection

@@ -21,7 +21,9 @@ class AlertKind(StrEnum):
     """The most pressing first."""
 
     LIMIT_REACHED = "limit_reached"
+    DIED = "died"
     NEEDS_YOU = "needs_you"
+    STILL_WAITING = "still_waiting"
     PLAN = "plan"
     ROTATION = "rotation"
     BUDGET = "budget"
@@ -42,6 +44,7 @@ class Alert(NamedTuple):
     waiting_since: float = 0  # it is dropped if its agent no longer waits since then
     in_short_turn: bool = False
     is_quiet: bool = False  # it asks nothing of the user, so it neither rings nor pops up
+    place: str = ""  # names its agent, if a reminder is due should that agent still wait
 
 
 class Occurrence(NamedTuple):
@@ -124,6 +127,16 @@ def post(home: Home, occurrences: list[Occurrence]) -> None:
 
 def start_sender(home: Home) -> None:
     background.spawn(home, "pitboard.alerts.sender", str(os.getpid()))
+
+
+def drop_words(home: Home, applies_to: Callable[[Alert], bool]) -> None:
+    """Take the messages, which may quote a conversation, out of some of the alerts that were sent."""
+
+    def without_words(outbox: Outbox) -> Outbox:
+        sent = (alert._replace(message="") if applies_to(alert) else alert for alert in outbox.sent)
+        return outbox._replace(sent=tuple(sent))
+
+    update(home, without_words)
 
 
 def claim_bell(home: Home, sent_at: float) -> bool:

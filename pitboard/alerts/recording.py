@@ -15,7 +15,9 @@ def observe(home: Home, event: HookEvent) -> None:
     if event.waits:
         waits(home, event.process, event.waits, event.waits_for, event.subagent)
     elif event.kind is HookKind.TURN_END and not event.in_subagent and not event.background.subagents:
-        waits(home, event.process, Reason.FINISHED, event.reply)
+        _turn_ended(home, event)
+    elif event.leaves_session and not event.in_subagent:
+        attention.update(home, event.process.session, _closed)
     elif event.kind is HookKind.PROMPT and not event.in_subagent:
         goes_on(home, event.process, prompted=not event.is_notice)
     elif event.kind in (HookKind.AFTER_TOOLS, HookKind.AFTER_TOOL, HookKind.TOOL_FAILED):
@@ -25,11 +27,36 @@ def observe(home: Home, event: HookEvent) -> None:
         attention.update(home, event.process.session, lambda known: _told_by(event.process, known)._replace(wants=None))
 
 
-def waits(home: Home, process: AgentProcess, reason: Reason, words: str = "", subagent: str = "") -> None:
-    """The agent now waits for the user. `words` may be raw text of the conversation. A repeat changes nothing."""
+def _turn_ended(home: Home, event: HookEvent) -> None:
+    from pitboard.parsers.questions import closing_question
+
+    if question := closing_question(event.reply):
+        waits(home, event.process, Reason.QUESTION, question, in_reply=True)
+    else:
+        waits(home, event.process, Reason.FINISHED, event.reply)
+
+
+def _closed(known: AttentionRecord) -> AttentionRecord:
+    """Keep why it waited, since a headless run exits before its alert is sent, but none of its words."""
+    return known._replace(is_open=False, wants=known.wants and known.wants._replace(text=""))
+
+
+def died(home: Home, process: AgentProcess) -> None:
+    """Record that the agent's process has ended in the middle of a task, and alert."""
     from pitboard.alerts import outbox, rules
 
-    wants = Attention(reason, time.time(), _first_words(words, process.cwd))
+    death = Attention(Reason.DIED, time.time())
+    attention.update(home, process.session, lambda known: known._replace(wants=death, thread="", is_open=False))
+    outbox.post(home, [rules.of_death(process.session, rules.place_of(process.cwd), death, death.since)])
+
+
+def waits(
+    home: Home, process: AgentProcess, reason: Reason, words: str = "", subagent: str = "", in_reply: bool = False
+) -> None:
+    """Record that the agent now waits for the user, and alert. `words` may be raw text of the conversation."""
+    from pitboard.alerts import outbox, rules
+
+    wants = Attention(reason, time.time(), _first_words(words, process.cwd), in_reply=in_reply)
 
     def changed(known: AttentionRecord) -> AttentionRecord:
         if known.wants and known.thread == subagent and _is_repeat(known.wants, wants):
@@ -59,13 +86,15 @@ def goes_on(home: Home, process: AgentProcess, subagent: str = "", prompted: boo
 
 def _told_by(process: AgentProcess, known: AttentionRecord) -> AttentionRecord:
     pid = process.terminal_pid or process.pid
-    return known._replace(provider=process.provider, root=process.root, pid=pid, terminal=process.terminal)
+    return known._replace(
+        provider=process.provider, root=process.root, pid=pid, terminal=process.terminal, is_open=True
+    )
 
 
 def _is_repeat(known: Attention, new: Attention) -> bool:
-    if known.reason.is_dialog and new.reason.is_dialog:
+    if known.is_dialog and new.is_dialog:
         return new.text in ("", known.text) or new.since - known.since < _SAME_DIALOG
-    return known.reason is new.reason
+    return (known.reason, known.in_reply) == (new.reason, new.in_reply)
 
 
 def _first_words(words: str, folder: str) -> str:

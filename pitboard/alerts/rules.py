@@ -11,6 +11,7 @@ _LAST_WARNING = 95  # percent
 _RESET_WOBBLE = 300  # seconds by which two reports of one reset may differ
 _ONE_STOPPAGE = 300  # agents that the limit stops within this time of each other are one event
 _SOON = 3600
+_ONE_DEATH = 5
 _OF_REASON = {
     Reason.PERMISSION: (AlertKind.NEEDS_YOU, "needs you"),
     Reason.QUESTION: (AlertKind.NEEDS_YOU, "has a question"),
@@ -30,11 +31,24 @@ def of_wait(session: str, provider: str, place: str, wants: Attention, in_short_
     alert = Alert(
         kind, session, f"{place} {words}", wants.words, waiting_since=wants.since, in_short_turn=in_short_turn
     )
-    found = Occurrence(alert, f"wait {session}", wants.since)
+    found = Occurrence(alert._replace(place=place if wants.deserves_reminder else ""), f"wait {session}", wants.since)
     if wants.reason is not Reason.LIMIT:
         return found
     tells = dict.fromkeys((f"stopped {provider}", f"spent {provider}"), wants.since + _ONE_STOPPAGE)
     return found._replace(tells=tells, unless=f"spent {provider}")
+
+
+def of_death(session: str, place: str, death: Attention, now: float) -> Occurrence:
+    """The bridge and a monitor date one death differently, so each silences the other for a moment."""
+    alert, key = Alert(AlertKind.DIED, session, f"{place} died", death.words), f"died {session}"
+    return Occurrence(alert, key, death.since, {key: now + _ONE_DEATH})
+
+
+def of_reminder(session: str, place: str, since: float, due: float) -> Occurrence:
+    """Return the one further alert for an agent that has waited since then. It is dropped if the agent goes on."""
+    words = f"It has waited for {text.duration(due - since)}."
+    alert = Alert(AlertKind.STILL_WAITING, session, f"{place} still needs you", words, due=due, waiting_since=since)
+    return Occurrence(alert, f"reminder {session}", since)
 
 
 def of_budget(session: str, place: str, words: str, since: float) -> Occurrence:
@@ -86,6 +100,16 @@ def of_undated_limit(provider: str, owner: str, window: str, at: float) -> Occur
     return Occurrence(alert, key, at, {key: at + _SOON}, unless=f"stopped {provider}")
 
 
+def of_review(session: str, place: str, words: str, since: float) -> Occurrence:
+    found = of_rotation(session, place, "has a handoff to review", words, since, is_quiet=False)
+    return found._replace(alert=found.alert._replace(waiting_since=since, place=place))
+
+
 def of_rotation(session: str, place: str, outcome: str, words: str, at: float, is_quiet: bool) -> Occurrence:
     alert = Alert(AlertKind.ROTATION, session, f"{place} {outcome}", text.one_line(mask(words), 300), is_quiet=is_quiet)
     return Occurrence(alert, f"rotation {session}", at)
+
+
+def of_stopped_history(cause: str, at: float) -> Occurrence:
+    alert = Alert(AlertKind.NEEDS_YOU, "", "Pitboard's history has stopped", text.one_line(cause, 300))
+    return Occurrence(alert, "history", at, {"history": at + 86_400})

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from pitboard.board.model import ENDED, AgentView, Board
+from pitboard.board.model import AgentView, Board
 
 _SETTLE_SECONDS = 8
 
@@ -37,8 +37,8 @@ def waiting(agents: Iterable[AgentView]) -> list[AgentView]:
 
 
 def in_order(board: Board, order: SortOrder = SortOrder.START) -> list[AgentView]:
-    """The live agents."""
-    live = board.live
+    """Return the current agents, those that wait first."""
+    live = board.current
     return [*waiting(live), *sorted((agent for agent in live if not agent.attention), key=order.key)]
 
 
@@ -70,7 +70,7 @@ class Arrangement:
         if self.is_held(now):
             live.sort(key=lambda agent: self._places.get(agent.key, len(self._places)))
         self._places = {agent.key: place for place, agent in enumerate(live)}
-        everyone = [*live, *(agent for agent in board.agents if agent.state is ENDED)]
+        everyone = [*live, *(agent for agent in board.agents if not agent.is_current)]
         return [agent for agent in everyone if self._matches(agent)] if self.filter else everyone
 
     def _matches(self, agent: AgentView) -> bool:

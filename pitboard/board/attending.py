@@ -3,14 +3,20 @@
 from pitboard.alerts import attention
 from pitboard.board.model import ENDED, AgentView
 from pitboard.control import processes
+from pitboard.control.rotation import records
+from pitboard.providers.hooks import Reason
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
 
-def mark_seen(home: Home, agent: AgentView) -> None:
-    """Only the wait that the user saw: one that has come since is still news."""
-    if agent.attention:
-        attention.mark_seen(home, agent.id, agent.attention.since)
+def mark_seen(home: Home, agent: AgentView) -> str:
+    """Clear the mark that the user saw, if a look is all that it asks for. One that has come since is still news."""
+    if not agent.attention:
+        return ""
+    attention.mark_seen(home, agent.id, agent.attention.since)
+    if agent.attention.reason in (Reason.FINISHED, Reason.DIED):
+        return ""
+    return f"{agent.name} keeps its mark until it goes on."
 
 
 def snooze(home: Home, agent: AgentView, until: float) -> None:
@@ -27,6 +33,8 @@ def set_automatic(home: Home, agent: AgentView, automatic: bool) -> str:
     if automatic and agent.cannot_rotate and not agent.process:
         raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
     processes.set_automatic(home, agent.id, automatic)
+    if automatic:
+        records.allow_retry(home, agent.id)
     return f"{agent.name} " + ("rotates by itself, when that pays." if automatic else "only warns.")
 
 

@@ -17,7 +17,6 @@ from pitboard.parsers.events import Call
 from pitboard.parsers.steps import StepKind
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.prices import Prices
-from pitboard.usage.spend import cost_of
 
 _HEAVIEST = 10
 _WRAPPING = 60  # tokens that a message or a tool's result may take beyond its text
@@ -259,9 +258,9 @@ def _price(items: list[Item], calls: list[Call], first: int, rebuilt: set[str], 
     fresh, cached = {}, {}
     for n in range(first, len(calls)):
         call = calls[n]
-        if not (price := prices.of(call.model)):
+        if not (rates := prices.rates_of(call)).is_known:
             return
-        cost, new = cost_of(call, price), call.input + call.cache_write
+        cost, new = rates.cost(call), call.input + call.cache_write
         fresh[n] = (cost.input + cost.cache_write) / new if new else 0
         cached[n] = cost.cache_read / call.cache_read if call.cache_read else 0
     for item in items:

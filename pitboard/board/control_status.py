@@ -9,7 +9,9 @@ from pitboard.ledger.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS
-from pitboard.support.text import one_line
+from pitboard.support.config import Config
+from pitboard.support.text import count, one_line
+from pitboard.usage.budgets import why_too_soon
 from pitboard.usage.plan import PlanMeter
 
 _OUTCOME_SECONDS = 600  # how long a pane says why a rotation did not happen
@@ -32,11 +34,8 @@ def with_control(
         rotation = next(
             (r for r in rotations.values() if r.pid == here.process.pid and r.stage is Stage.UNDELIVERED), None
         )
-    if (
-        rotation
-        and not rotation.active
-        and (rotation.stage is Stage.DONE or now - rotation.changed_at > _OUTCOME_SECONDS)
-    ):
+    attempt = rotation
+    if rotation and not rotation.active and _is_old_news(rotation, view, now):
         rotation = None
     process = processes.find(home, here.process.pid, row.id) if here and not here.process.is_remote else None
     process = process if process and process.session == row.id else None
@@ -63,7 +62,7 @@ def with_control(
         ),
     )
     no_plan_left = spent_plans(meters, limits)
-    spent = (view.provider, view.account) in no_plan_left
+    spent = (view.provider, view.account) in no_plan_left or any(limit.concerns(view) for limit in limits)
     cold = view.state == IDLE and (view.usage.cold_at or now) < now
     reasons = (
         (spent, "the plan is spent"),
@@ -74,8 +73,9 @@ def with_control(
             "it began before set-up, so it cannot be woken",
         ),
     )
-    toggle = processes.choices(home, row.id).automatic if provider.can(Ability.ROTATE) else False
-    return view._replace(
+    chosen = processes.choices(home, row.id)
+    toggle = chosen.automatic if provider.can(Ability.ROTATE) else False
+    view = view._replace(
         rotation=rotation,
         process=process,
         rotation_method=way,
@@ -84,3 +84,38 @@ def with_control(
         can_move_to=destinations(view, no_plan_left) if spent and view.state != ENDED else (),
         prefers_extracted=next((why for applies, why in reasons if applies), ""),
     )
+    is_due = view.automatic and view.budget_status.spent and view.state is not ENDED
+    if not is_due or (rotation and rotation.stage is not Stage.ENDED):
+        return view
+    why = "it is held" if chosen.held_at else _why_not_rotating(workspace.config, view, attempt)
+    return view._replace(automatic_waits=f"not rotating by itself: {why.rstrip('.')}")
+
+
+def _is_old_news(rotation: Rotation, view: AgentView, now: float) -> bool:
+    """Return whether the pane should stop telling how this rotation ended."""
+    is_outdated = rotation.stage is Stage.ENDED and (rotation.may_retry or rotation.predates(view.usage.first_call_at))
+    return rotation.stage is Stage.DONE or is_outdated or now - rotation.changed_at > _OUTCOME_SECONDS
+
+
+def _why_not_rotating(config: Config, view: AgentView, attempt: Rotation | None) -> str:
+    """Return what keeps an agent with a spent budget from being rotated. The hooks decide by the same functions."""
+    from pitboard.control.rotation import automatic, safety  # the monitor starts without the steps of a rotation
+
+    process, way = view.process, view.rotation_method
+    if view.cannot_rotate or not process or not way:
+        return view.cannot_rotate
+    if why := why_too_soon(view.usage, view.budget_status):
+        return why
+    if attempt and (calls := automatic.calls_before_retry(attempt, view.usage, config)):
+        return f"{attempt.waiting_for}; it tries again in {count(calls, 'call')}, or press h"
+    if why := automatic.why_not_stopped(process, way, task_ended=view.state is IDLE):
+        return why
+    if view.attention and view.attention.reason.is_dialog:
+        return "it waits for your answer"
+    if way.method is Method.NEW_SESSION:
+        beside = process.background._replace(subagents=bool(view.subagents))
+        if obstacle := safety.background(beside):
+            return f"it waits for {obstacle}"
+        if beside.commands and PROVIDERS[view.provider].live.clear_ends_background:
+            return "the clear would end a command that runs in the background; press h"
+    return "it does so at its next step" + (", or press h" if view.state is IDLE else "")

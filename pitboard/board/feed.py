@@ -13,7 +13,8 @@ from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
 from pitboard.ledger import queries
-from pitboard.ledger.database import explained
+from pitboard.ledger.database import LedgerReplaced, is_replaced
+from pitboard.ledger.opening import explained
 from pitboard.ledger.poller import Poller
 from pitboard.ledger.scan_process import ScanProcess
 from pitboard.ledger.sources import flat_folders
@@ -96,13 +97,14 @@ class Feed(threading.Thread):
         """For a feed that takes in more than files. They last until it stops or the config changes."""
 
     def _begin(self) -> None:
+        self.workspace.reopen_if_replaced()
         self._snapshots, self._poller = self._new_snapshots(), Poller(self.workspace.sources)
         self._faults["feed"] = ""
         if queries.has_read_logs(self.workspace.ledger):
             self._show()
 
     def _follow(self) -> None:
-        """Until the monitor closes or the config changes."""
+        """Follow the logs until the monitor closes, the config changes or the ledger is restored."""
         self._begin()
         self._attempt("ingest", lambda: self._take_in(set()))
         self._show()
@@ -116,7 +118,7 @@ class Feed(threading.Thread):
                 self._wake.clear()
                 self._wanted.clear()
                 if time.monotonic() - self._polled >= TICK * 0.9:
-                    if self._config_changed():
+                    if self._config_changed() or is_replaced(self.workspace.ledger):
                         return
                     watcher.watch(self._folders(), flat_folders(self.workspace.sources))
                     self._faults["events"] = watcher.problem
@@ -157,6 +159,10 @@ class Feed(threading.Thread):
             with explained(self.workspace.home.ledger):
                 work()
             self._faults[what] = ""
+        except LedgerReplaced:
+            self._faults[what] = "restoring the ledger"
+            self._polled = float("-inf")
+            return
         except (PitboardError, OSError) as error:
             self._faults[what] = str(error)
         except Exception as error:
@@ -190,10 +196,20 @@ class Feed(threading.Thread):
         spooled = not workspace.detached and ingest.take_up_spool(ledger, workspace.home)
         if swept:
             self._snapshots.recheck()
+        if swept and not self._scan and not workspace.detached:
+            self._keep_up()
         self._asked |= bool(jobs) or spooled or swept
         if not workspace.detached and time.monotonic() - self._noted_ingest > 60:
             self._noted_ingest = time.monotonic()
             background.note_ingest(workspace.home)  # so that hooks start no ingest of their own
+
+    def _keep_up(self) -> None:
+        from pitboard.control import upkeep
+        from pitboard.ledger.recovery import take_news
+
+        upkeep.try_to_run(self.workspace)
+        if news := take_news(self.workspace.home):
+            self._faults["restored"] = news
 
     def _show_progress(self, read: int, total: int) -> None:
         if read < total and total >= _WORTH_PROGRESS:

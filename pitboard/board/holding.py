@@ -1,8 +1,7 @@
 """Holding, releasing and ranking an agent, from a key or a command. Each gives what to tell the user."""
 
 from pitboard.board.model import ENDED, AgentView
-from pitboard.control.pacing import commands
-from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.pacing import commands, wording
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.errors import PitboardError
@@ -23,24 +22,22 @@ def why_not(agent: AgentView) -> str:
         return "it has ended"
     if not provider.can(Ability.HOLD):
         return f"{provider.label} gives no way to make an agent wait"
-    if process and process.hosted:
+    has_plugin = agent.rotation_method and agent.rotation_method.audience
+    if has_plugin or (process and process.hosted):
         return ""
     is_set_up = any(map(provider.setup.can_hold, [process.root] if process else provider.homes()))
-    return "" if is_set_up else "the hooks that hold are not installed. Run `pitboard setup`"
+    return "" if is_set_up else "the hooks that hold are not installed. Run `pitboard setup`, or see `pitboard doctor`"
 
 
 def hold(home: Home, agent: AgentView) -> str:
     if why := why_not(agent):
         raise PitboardError(f"{agent.name} cannot be held: {why}.")
-    commands.hold(home, agent.id)
+    commands.hold(home, agent.id, agent.process.pid if agent.process else agent.pid, agent.names)
     return f"{agent.name} is held before its next model call."
 
 
 def release(home: Home, agent: AgentView) -> str:
-    reason = commands.release(home, agent.id)
-    if not reason:
-        return f"{agent.name} was not held."
-    return f"{agent.name} is released" + ("." if reason is HoldReason.HAND else ", for the rest of its task.")
+    return wording.released(agent.name, commands.release(home, agent.id))
 
 
 def set_priority(home: Home, agent: AgentView, priority: Priority) -> str:

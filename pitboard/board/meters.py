@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pitboard.board.model import Burn, Limit
+from pitboard.board.model import Burn, Limit, OtherMeter
 from pitboard.ledger import plan_history
 from pitboard.ledger.changes import RunningSpend
 from pitboard.ledger.queries import By, Scope, SessionRow, first_and_last
@@ -55,7 +55,7 @@ class Meters:
         first, _ = first_and_last(self.workspace.ledger, scope)
         hours = burn_hours(first or now, now)
         return {
-            session: Burn(s.cost.total / hours, s.tokens / hours, bool(s.estimated_calls), bool(s.unpriced_calls))
+            session: Burn(s.cost.total / hours, s.tokens / hours, bool(s.estimated_calls), s.cost_is_partial)
             for session, s in self._spend.by(self.workspace.ledger, By.SESSION, scope).items()
         }
 
@@ -89,11 +89,7 @@ class Meters:
 
     def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
         meters = []
-        for (owner, minutes), seen in sorted(self._readings(now).items()):
-            # A reset further off than its window is long comes from a wrong clock, and would never expire.
-            if not (readings := [each for each in seen if each.resets_at < now + minutes * 60 + 86_400]):
-                continue
-            period = plan.periods(readings)[-1]
+        for (owner, minutes), period in plan.current_periods(self._readings(now - plan.LONGEST_WINDOW), now).items():
             fit = self._fit((owner, minutes), period, now)
             since_reading = self._spent(owner, period[-1].at + plan.READING_LAG, now) if fit.scale else 0
             rate = dollars_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
@@ -102,12 +98,17 @@ class Meters:
         return meters
 
     def limits(self, now: float) -> Iterable[Limit]:
-        """Each lasts until its reset, or until a later call on that account goes through."""
+        """Yield the limits in force. Each lasts until its reset, or until a call that it would stop goes through."""
+        ledger = self.workspace.ledger
         latest = {
-            refusal.account: refusal
-            for refusal in plan_history.refusals(self.workspace.ledger, self.accounts, now - FIT_SECONDS)
+            (refusal.account, refusal.model): refusal
+            for refusal in plan_history.refusals(ledger, self.accounts, now - FIT_SECONDS)
             if (refusal.resets_at or refusal.at + _UNDATED_LIMIT_SECONDS) > now
         }
-        for account, refusal in latest.items():
-            if not self._spent(account, refusal.at + 60, now):
-                yield Limit(account.provider, account.name, refusal.window, refusal.resets_at, refusal.at)
+        for refusal in latest.values():
+            if not plan_history.has_succeeded_since(ledger, self.accounts, refusal):
+                yield Limit(*refusal.account, refusal.window, refusal.resets_at, refusal.at, refusal.model)
+
+    def other_meters(self, now: float) -> list[OtherMeter]:
+        found = plan_history.other_readings(self.workspace.ledger, self.accounts, now)
+        return [OtherMeter(account.provider, account.name, reading) for account, reading in found]

@@ -7,12 +7,15 @@ from pitboard.alerts.attention import Attention
 from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.links import Link
+from pitboard.parsers.events import OtherReading
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
 from pitboard.support.config import Config
+from pitboard.support.naming import agent_names
 from pitboard.support.priority import Priority
 from pitboard.terminals.address import TerminalAddress
 from pitboard.usage.budgets import BudgetStatus, ContextUsage
+from pitboard.usage.model_names import is_among
 from pitboard.usage.plan import PlanMeter
 from pitboard.usage.severity import NEARLY_SPENT, Severity, severity, worth
 
@@ -62,6 +65,7 @@ class Held(NamedTuple):
 
     since: float
     words: str = ""  # why, and until when
+    is_paced: bool = False  # it only waits its turn, and so goes on spending at a rate that lasts
 
 
 class AgentView(NamedTuple):
@@ -96,6 +100,7 @@ class AgentView(NamedTuple):
     rotation_method: MethodChoice | None = None
     cannot_rotate: str = ""  # why not, and the cure
     prefers_extracted: str = ""  # why
+    automatic_waits: str = ""  # why automatic rotation does not act, though a budget is spent
     can_move_to: tuple[str, ...] = ()  # providers to offer, once its plan is spent
     notes: tuple[str, ...] = ()  # what guards did or advise
     attention: Attention | None = None
@@ -110,6 +115,7 @@ class AgentView(NamedTuple):
     branch: str = ""
     cost: float | None = None  # dollars so far, with subagents and earlier sessions
     cost_is_estimate: bool = False
+    uncounted_calls: int = 0  # replies whose logs have no counts, so that its figures are unknown or too low
     tasks: TaskList | None = None
     latest_tools: tuple[FinishedTool, ...] = ()  # the latest first
 
@@ -118,8 +124,30 @@ class AgentView(NamedTuple):
         return f"{self.host and self.host + ':'}{self.project} · {self.title}"
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """Return all that a command may call it, its full name first."""
+        return agent_names(self.project, self.branch, self.title)
+
+    @property
+    def is_current(self) -> bool:
+        """Return whether it runs, or has ended and still asks something of the user: it died, or it is held."""
+        return self.state is not ENDED or bool(self.attention or self.held)
+
+    @property
+    def fills_at(self) -> int | None:
+        """Return the context that its gauge runs to."""
+        return self.usage.compacts_at or self.window
+
+    @property
     def short_id(self) -> str:
         return text.short_id(self.id)
+
+    @property
+    def uncounted_words(self) -> str:
+        """Return a note on replies without counts. One whose tool still runs gets its counts when that ends."""
+        if self.uncounted_calls <= bool(self.tool):
+            return ""
+        return f"its log has no counts for {text.count(self.uncounted_calls, 'call')}: see `pitboard doctor`"
 
     @property
     def warnings(self) -> list[str]:
@@ -158,9 +186,11 @@ class AgentView(NamedTuple):
             "context_tokens": self.usage.context,
             "context_window": self.window,
             "context_window_is_guess": self.window_is_guess,
+            "compacts_at_tokens": self.usage.compacts_at,
             "calls_since_rotation": self.usage.calls,
             "cache_cold_at": self.usage.cold_at,
             "cost_usd": self.cost,
+            "uncounted_calls": self.uncounted_calls,
             "cost_usd_per_hour": None if self.burn.unpriced and not self.burn.dollars else self.burn.dollars,
             "plan_percent_per_hour": self.plan_per_hour,
             "tool": self.tool or None,
@@ -170,7 +200,7 @@ class AgentView(NamedTuple):
             "payback_calls": payback.calls if payback else None,
             "handoff_saves_usd": worth(self.budget_status),
             "tasks": self.tasks and {"done": self.tasks.done, "total": self.tasks.total},
-            "notes": list(self.notes),
+            "notes": list(filter(None, (self.automatic_waits, self.uncounted_words, *self.notes))),
             "automatic": self.automatic,
             "rotation": rotation
             and {
@@ -192,13 +222,49 @@ class Limit(NamedTuple):
     window: str
     resets_at: float | None
     at: float = 0
+    model: str = ""  # a model or a family, or "" if it is on the whole account
+
+    @property
+    def name(self) -> str:
+        name = text.limit_name(self.window)
+        return name if self.model.lower() in name.lower() else f"{name} on {text.one_line(self.model, 40)}"
+
+    def concerns(self, agent: AgentView) -> bool:
+        is_same_account = (agent.provider, agent.account) == (self.provider, self.account)
+        return is_same_account and is_among(agent.usage.model, self.model)
 
     def as_json(self) -> dict[str, Any]:
-        return {"agent": self.provider, "account": self.account, "window": self.window, "resets_at": self.resets_at}
+        owner = {"agent": self.provider, "account": self.account, "model": self.model or None}
+        return owner | {"window": self.window, "resets_at": self.resets_at}
 
     def words(self, now: float) -> str:
         resets = f"resets {text.clock(self.resets_at, now)}" if self.resets_at else "reset time unknown"
-        return f"{text.limit_name(self.window)} reached, {resets}"
+        return f"{self.name} reached, {resets}"
+
+
+class OtherMeter(NamedTuple):
+    """A meter for a part of the plan, such as one model's limit or extra usage."""
+
+    provider: str
+    account: str
+    reading: OtherReading
+
+    @property
+    def label(self) -> str:
+        name = text.one_line(self.reading.name, 30)
+        return f"{name} {text.window(self.reading.minutes)}" if self.reading.minutes else name
+
+    def as_json(self) -> dict[str, Any]:
+        name, minutes, resets_at, percent, _ = self.reading
+        return {
+            "name": name,
+            "window": text.window(minutes) if minutes else None,
+            "window_minutes": minutes or None,
+            "agent": self.provider,
+            "account": self.account or "default",
+            "used_percent": percent,
+            "resets_at": resets_at,
+        }
 
 
 class HostView(NamedTuple):
@@ -231,14 +297,26 @@ class Board(NamedTuple):
     opus: str = ""  # Opus agents at work, against the cap
     scan: float | None = None  # how far a long scan has got, from 0 to 1
     hosts: tuple[HostView, ...] = ()
+    other_meters: tuple[OtherMeter, ...] = ()
 
     @property
     def live(self) -> list[AgentView]:
         return [agent for agent in self.agents if agent.state is not ENDED]
 
     @property
+    def current(self) -> list[AgentView]:
+        return [agent for agent in self.agents if agent.is_current]
+
+    @property
+    def ended_dollars_per_hour(self) -> float:
+        """Return the part of the burn that no pane shows, because its sessions have ended."""
+        rest = self.burn.dollars - sum(agent.burn.dollars for agent in self.current)
+        return rest if rest > 1e-9 else 0
+
+    @property
     def plan_is_short(self) -> bool:
-        return bool(self.limits) or any(meter.percent >= NEARLY_SPENT for meter in self.meters)
+        is_refused = any(not limit.model for limit in self.limits)
+        return is_refused or any(meter.percent >= NEARLY_SPENT for meter in self.meters)
 
     def as_json(self) -> dict[str, Any]:
         plan = [
@@ -261,8 +339,13 @@ class Board(NamedTuple):
         return {
             "sessions": [agent.as_json(self.config) for agent in self.agents],
             "plan": plan,
+            "other_meters": [meter.as_json() for meter in self.other_meters],
             "limits_reached": [limit.as_json() for limit in self.limits],
-            "burn": {"cost_usd_per_hour": self.burn.dollars, "tokens_per_hour": self.burn.tokens},
+            "burn": {
+                "cost_usd_per_hour": self.burn.dollars,
+                "tokens_per_hour": self.burn.tokens,
+                "ended_cost_usd_per_hour": self.ended_dollars_per_hour,
+            },
             "hosts": [host.as_json() for host in self.hosts],
             "skipped_lines": self.skipped_lines,
             "notices": list(self.notices),

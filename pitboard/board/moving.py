@@ -21,7 +21,8 @@ class Move(NamedTuple):
 
 def spent_plans(meters: Iterable[PlanMeter], limits: Iterable[Limit]) -> set[tuple[str, str]]:
     """Each as its provider and account."""
-    spent: list[PlanMeter | Limit] = [*limits, *(meter for meter in meters if meter.percent >= 100)]
+    spent: list[PlanMeter | Limit] = [limit for limit in limits if not limit.model]
+    spent += [meter for meter in meters if meter.percent >= 100]
     return {(each.provider, each.account) for each in spent}
 
 
@@ -29,17 +30,15 @@ def destinations(agent: AgentView, spent: set[tuple[str, str]]) -> tuple[str, ..
     """The other providers that are installed, but for those known to have no plan left."""
     exhausted = {provider for provider, _ in spent}
     others = (each for each in PROVIDERS.values() if each.name != agent.provider and each.name not in exhausted)
-    return tuple(each.name for each in others if which(each.launch("")[0]))
+    return tuple(each.name for each in others if which(each.name))
 
 
 def move(workspace: Workspace, agent: AgentView, provider: str) -> Move:
     """Save a handoff, and resume it in a new window if the board is in tmux. The agent itself is left alone."""
-    from pitboard.handoff import store
-    from pitboard.handoff.extract import extract
+    from pitboard.handoff.extract import saved_or_extracted
     from pitboard.terminals.tmux import open_window
 
-    home = workspace.home
-    path = store.saved_since(home, agent.id, agent.last_at) or store.save(home, extract(workspace.ledger, agent.id))
+    path = saved_or_extracted(workspace.home, workspace.ledger, agent.id, agent.last_at)
     arguments = "resume", "--agent", provider, path
     if socket := TerminalAddress.of(os.environ).tmux_socket:
         open_window(socket, agent.project, background.command("pitboard", *arguments))

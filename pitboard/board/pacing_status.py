@@ -12,7 +12,7 @@ from pitboard.control.pacing.records import Hold
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import text
 from pitboard.support.home import Home
-from pitboard.usage.plan import PlanAccount
+from pitboard.usage.plan import PlanAccount, PlanMeter, without_held
 
 _CUT_SHORT_SECONDS = 600  # how long a pane says that a holder died
 
@@ -30,17 +30,41 @@ def with_pacing(workspace: Workspace, board: Board) -> Board:
 
 
 def _of_agent(home: Home, board: Board, agent: AgentView, holds: list[tuple[Hold, bool]]) -> AgentView:
-    if agent.state is ENDED:
-        return agent
     chosen, now, held, notes = processes.choices(home, agent.id), board.now, None, agent.notes
+    if agent.state is ENDED:
+        words = f"by hand: it has ended, and waits if you resume it; {wording.RELEASE_KEY}"
+        return agent._replace(held=Held(chosen.held_at, words)) if chosen.held_at else agent
     if chosen.held_at:
         held = Held(chosen.held_at, f"{wording.BY_HAND}; {wording.RELEASE_KEY}")
     elif hold := next((each for each, alive in holds if alive and each.reason is not HoldReason.HAND), None):
-        held = Held(hold.since, f"{wording.why_and_until(hold, now)}; {wording.RELEASE_KEY}")
+        words = f"{wording.why_and_until(hold, now)}; {wording.RELEASE_KEY}"
+        held = Held(hold.since, words, is_paced=hold.reason in (HoldReason.PACE, HoldReason.QUEUE))
     if holds and not holds[-1][1] and now - holds[-1][0].checked_at < _CUT_SHORT_SECONDS:
         notes = (*notes, "a hold was cut short: Esc was pressed, or its holder died and the agent went on")
     priority = priority_of(chosen.priority, board.config.plan, agent.cwd)
     return agent._replace(priority=priority, held=held, notes=notes)
+
+
+def allowing_for_holds(board: Board) -> Board:
+    """Take what held agents were spending out of the meters' rates and forecasts."""
+    if not any(agent.held for agent in board.live):
+        return board
+    agents = tuple(agent._replace(plan_per_hour=None) if _is_stopped(agent) else agent for agent in board.agents)
+    return board._replace(agents=agents, meters=tuple(_with_holds(meter, board) for meter in board.meters))
+
+
+def _is_stopped(agent: AgentView) -> bool:
+    return agent.state is not ENDED and agent.held is not None and not agent.held.is_paced
+
+
+def _with_holds(meter: PlanMeter, board: Board) -> PlanMeter:
+    own = [agent for agent in board.live if (agent.provider, agent.account) == (meter.provider, meter.account)]
+    if stopped := list(filter(_is_stopped, own)):
+        dollars = sum(agent.burn.dollars for agent in own)
+        held_part = sum(agent.burn.dollars for agent in stopped) / dollars if dollars else 1
+        meter = without_held(meter, held_part, board.now)
+    is_paced = any(agent.held and agent.held.is_paced for agent in own)
+    return meter._replace(full_at=None) if is_paced and board.config.plan.pace else meter
 
 
 def _blind_spots(home: Home, board: Board, agents: Iterable[AgentView]) -> Iterator[str]:

@@ -25,7 +25,6 @@ def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: 
         pid=agent.process.pid,
         cause="key",
         deadline=time.time() + config.rotation.expire_minutes * 60,
-        title=agent.title,
         extracted=extracted,
         may_wake_cold=bool(agent.prefers_extracted) and not extracted,
         goal=goal,

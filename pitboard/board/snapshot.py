@@ -3,30 +3,41 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from pitboard.alerts import attention
-from pitboard.board import sessions
+from pitboard.alerts.attention import Attention
+from pitboard.board import registry, sessions
 from pitboard.board.control_status import with_control
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
-from pitboard.board.pacing_status import with_pacing
+from pitboard.board.pacing_status import allowing_for_holds, with_pacing
 from pitboard.board.sessions import KnownFacts
-from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
+from pitboard.board.waiting import (
+    GONE_SECONDS,
+    SILENT_SECONDS,
+    activity_with_subagents,
+    attention_of,
+    death_of,
+    may_have_died,
+)
+from pitboard.control import processes
 from pitboard.control.rotation import records
-from pitboard.ledger import queries
+from pitboard.ledger import links, queries
 from pitboard.ledger.changes import CallFollower, RunningSpend
+from pitboard.ledger.links import Link
 from pitboard.ledger.queries import Scope, SessionRow
 from pitboard.ledger.sources import unread_folders, worth_naming
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS, model_label
-from pitboard.support.masking import mask
+from pitboard.support.masking import mask_eagerly
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
+from pitboard.usage.context_window import compaction_point
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
@@ -76,7 +87,12 @@ class Snapshots:
                 self.spend.forget_unasked()
                 took = time.thread_time() - began
                 self._reusable_until = time.monotonic() + min(_LONGEST_REUSE, took * _REUSE_PER_SECOND)
-            return self._of_provider(board, provider) if provider else board
+            board = self._of_provider(board, provider) if provider else board
+            return allowing_for_holds(self._with_other_agents(board))
+
+    def _with_other_agents(self, board: Board) -> Board:
+        """Add the agents of other machines, where a subclass knows any."""
+        return board
 
     def _of_provider(self, board: Board, provider: str) -> Board:
         rows = queries.sessions(self.workspace.ledger, active_since=board.now - GONE_SECONDS)
@@ -84,6 +100,7 @@ class Snapshots:
         return board._replace(
             agents=tuple(view for view in board.agents if view.provider == provider),
             meters=tuple(meter for meter in board.meters if meter.provider == provider),
+            other_meters=tuple(meter for meter in board.other_meters if meter.provider == provider),
             limits=tuple(limit for limit in board.limits if limit.provider == provider),
             burn=total_burn([burns[row.id] for row in rows if row.provider == provider and row.id in burns]),
         )
@@ -91,11 +108,12 @@ class Snapshots:
     def _board(self, ended: int, sought: str, afresh: bool) -> Board:
         workspace, now = self.workspace, self.workspace.clock()
         if afresh:
-            self._registry, self._views = self._registered(now), {}
-        running, gone, unborn = self._registry
+            self._look_at_processes(now)
+        running, gone = self._registered.running, self._registered.left_behind
+        replaced = {old: new for old, new in links.successors(workspace.ledger).items() if old not in running}
         rotations = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
-        rows = self._rows(running, unborn, ended, now)
+        rows = self._rows(ended, now)
         named = {row.id: row for row in self._named(sought, ended)}
         rows = list(({row.id: row for row in rows} | named).values())
         by_account: dict[PlanAccount, float] = defaultdict(float)
@@ -104,19 +122,27 @@ class Snapshots:
         meters, limits = self.meters.meters(now, by_account), tuple(self.meters.limits(now))
         agents, over = [], 0
         for row in rows:
-            known_gone = row.id in gone or self._left_registry(row, now)
+            if row.activity == Activity.IDLE and now - (row.last_at or 0) < SILENT_SECONDS:
+                subagent_at = max(self._facts.of(row).subagent_times, default=0)
+                row = row._replace(activity=activity_with_subagents(row.activity, subagent_at, now))
+            known_gone = row.id in gone or row.id in self._maybe_dead or self._left_registry(row, now)
             condition = sessions.state_of(row, running.get(row.id), known_gone, now)
-            over += condition[0] == ENDED
-            if condition[0] != ENDED or ended < 0 or over <= ended or row.id in named:
-                here, set_up = running.get(row.id), self._set_up.get(row.root, False)
-                basis = row, condition, burns.get(row.id), rotations, limits, [m.percent >= 100 for m in meters]
-                known, view = self._views.get(row.id, (None, None))
-                if not view or known != basis:
-                    view = self._view(row, here, condition, burns, now)
-                    view = with_control(workspace, view, row, here, rotations, meters, limits, set_up, now)
-                    self._views[row.id] = basis, view
-                share = plan_share(view, meters, by_account)
-                agents.append(view if share is None else view._replace(plan_per_hour=share))
+            death = self._death(row, now) if condition[0] is ENDED else None
+            is_over = condition[0] is ENDED and not death and row.id not in self._held
+            over += is_over
+            if is_over and 0 <= ended < over and row.id not in named:
+                continue
+            here, set_up = running.get(row.id), self._set_up.get(row.root, False)
+            own = _sessions_of_agent(row.id, self._facts.of(row).links, replaced)
+            burn = total_burn([burns[session] for session in own if session in burns])
+            basis = row, condition, own, burn, rotations, limits, [m.percent >= 100 for m in meters]
+            known, view = self._views.get(row.id, (None, None))
+            if not view or known != basis:
+                view = self._view(row, here, condition, own, burn, now)
+                view = with_control(workspace, view, row, here, rotations, meters, limits, set_up, now)
+                self._views[row.id] = basis, view
+            view = view._replace(attention=death) if death else view
+            agents.append(view._replace(plan_per_hour=plan_share(view, meters, by_account)))
         self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         health = queries.health(workspace.ledger)
@@ -125,6 +151,7 @@ class Snapshots:
             config=workspace.config,
             agents=tuple(agents),
             meters=tuple(meters),
+            other_meters=tuple(self.meters.other_meters(now)),
             limits=limits,
             burn=total_burn(list(burns.values())),
             notices=(*workspace.stoppages(), *health.notes(), *self._missing),
@@ -135,29 +162,22 @@ class Snapshots:
         )
         return with_pacing(workspace, annotate(workspace, board))
 
-    def _registered(self, now: float) -> tuple[dict[str, RunningSession], set[str], dict[str, SessionRow]]:
-        """Sessions that run; those whose process has died; and a stand-in row for each, until it has a log."""
-        running, dead, unborn = {}, set(), {}
-        for provider, root in self.homes:
-            for found in PROVIDERS[provider].running(root):
-                if found.process.is_running():
-                    running[found.session] = found
-                    self._seen_running[found.session] = now
-                    unborn[found.session] = SessionRow(
-                        id=found.session,
-                        provider=provider,
-                        root=root,
-                        revision=-1,
-                        cwd=found.cwd,
-                        started=found.process.started or now,
-                        last_at=found.updated or now,
-                    )
-                elif not found.process.is_remote:
-                    dead.add(found.session)
-                elif now - found.updated < GONE_SECONDS:
-                    running.setdefault(found.session, found)
+    def _look_at_processes(self, now: float) -> None:
+        home = self.workspace.home
+        self._registered, self._views = registry.read(self.homes, now), {}
         self._seen_running = {key: at for key, at in self._seen_running.items() if now - at < GONE_SECONDS}
-        return running, dead - running.keys(), unborn
+        self._seen_running |= dict.fromkeys(self._registered.homes, now)
+        self._held: set[str] = set()
+        self._maybe_dead = {key for key, entry in self._registered.left_behind.items() if entry.state}
+        if not self.workspace.detached:
+            self._held = set(processes.held_by_hand(home))
+            self._maybe_dead |= {record.session for record in attention.every(home) if may_have_died(record)}
+
+    def _death(self, row: SessionRow, now: float) -> Attention | None:
+        if row.id not in self._maybe_dead:
+            return None
+        record, left_behind = attention.load(self.workspace.home, row.id), self._registered.left_behind.get(row.id)
+        return death_of(record, left_behind, row.last_at or 0, row.activity, now)
 
     def _left_registry(self, row: SessionRow, now: float) -> bool:
         last_at, folder = row.last_at or 0, PROVIDERS[row.provider].registry_folder
@@ -165,24 +185,30 @@ class Snapshots:
             return last_at < self._seen_running[row.id] + 30
         if not folder or not os.path.isdir(os.path.join(row.root, folder)):
             return False
-        return row.activity == Activity.IDLE or now - last_at > _UNREGISTERED_SECONDS
+        has_ended_turn = row.activity in (Activity.IDLE, Activity.ASKED_IN_REPLY)
+        return has_ended_turn or now - last_at > _UNREGISTERED_SECONDS
 
-    def _rows(
-        self, running: dict[str, RunningSession], unborn: dict[str, SessionRow], ended: int, now: float
-    ) -> list[SessionRow]:
+    def _rows(self, ended: int, now: float) -> list[SessionRow]:
         """The last session of each agent that may show, latest first."""
         ledger = self.workspace.ledger
         found = queries.latest_of_each_agent(ledger, active_since=now - GONE_SECONDS)
         if ended:
             found += queries.latest_of_each_agent(ledger, most=ended + len(found) if ended > 0 else -1)
         rows = {row.id: row for row in found if row.provider in PROVIDERS}
-        for session in running.keys() - rows.keys():
-            row, stand_in = queries.session(ledger, session), unborn.get(session)
-            if row and row.last_at:
+        for session in (self._registered.running.keys() | self._maybe_dead | self._held) - rows.keys():
+            row = queries.session(ledger, session)
+            if row and row.last_at and row.provider in PROVIDERS:
                 rows[session] = row
-            elif stand_in:
+            elif session in self._registered.homes:
+                stand_in = self._stand_in(session, now)
                 rows[session] = stand_in._replace(window=row.window, effort=row.effort) if row else stand_in
         return sorted(rows.values(), key=lambda row: -(row.last_at or 0))
+
+    def _stand_in(self, session: str, now: float) -> SessionRow:
+        """Return a row for a session that runs and has no log yet."""
+        (provider, root), entry = self._registered.homes[session], self._registered.running[session]
+        started, last_at = entry.process.started or now, entry.updated or now
+        return SessionRow(session, provider, root, revision=-1, cwd=entry.cwd, started=started, last_at=last_at)
 
     def _named(self, sought: str, most: int) -> Iterable[SessionRow]:
         if not (words := sought.casefold().split()):
@@ -200,39 +226,42 @@ class Snapshots:
         row: SessionRow,
         here: RunningSession | None,
         condition: tuple[AgentState, bool],
-        burns: dict[str, Burn],
+        own: tuple[str, ...],
+        burn: Burn,
         now: float,
     ) -> AgentView:
         workspace, facts = self.workspace, self._facts.of(row)
         chosen = here.name if here and (here.name_is_chosen or not facts.title) else ""
-        own = [burns[key] for key in (row.id, *(link.old for link in facts.links)) if key in burns]
+        chosen = one_line(mask_eagerly(chosen[:2000]), 100)
         busy = condition[0] not in (IDLE, ENDED)
         subagents = sum(now - at < SILENT_SECONDS for at in facts.subagent_times)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
         record, over = attention.load(workspace.home, row.id), condition[0] is ENDED
         wants = None if over else attention_of(record, here, row.last_at or 0, row.activity, facts.ending, facts.tool)
-        spend = self.spend.total(workspace.ledger, Scope(sessions=(row.id, *(link.old for link in facts.links))))
+        spend = self.spend.total(workspace.ledger, Scope(sessions=own))
+        point = compaction_point(workspace.home, row.provider, row.root, row.id, window, facts.usage.context)
+        usage = facts.usage._replace(compacts_at=point)
         return AgentView(
             id=row.id,
-            key=facts.links[0].old if facts.links else row.id,
+            key=own[0],
             provider=row.provider,
             account=self.meters.account(row).name,
             project=one_line(row.project, 60),
-            title=one_line(mask(chosen), 100) or facts.title or ("untitled" if facts.trend else "new session"),
+            title=chosen or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
             state=condition[0],
             state_is_guess=condition[1],
             started=facts.started,
             last_at=row.last_at or 0,
-            usage=facts.usage,
-            budget_status=assess(facts.usage, workspace.config, workspace.prices),
+            usage=usage,
+            budget_status=assess(usage, workspace.config, workspace.prices),
             model=one_line(model_label(facts.usage.model), 40) if facts.usage.model else "",
             effort=one_line(facts.usage.effort or row.effort or "", 12),
             window=window,
             window_is_guess=window_is_guess,
             trend=facts.trend,
             compacted=bool(row.epoch) and facts.usage.context is None,
-            burn=total_burn(own),
+            burn=burn,
             plan_per_hour=None,
             tool=facts.tool if busy else "",
             subagents=subagents if busy or (condition == (IDLE, True)) else 0,
@@ -245,10 +274,23 @@ class Snapshots:
             snooze_ended_at=record.snoozed_until if record.snoozed_until <= now else 0,
             pid=here.process.pid if here and not here.process.is_remote else record.pid,
             terminal=record.terminal,
-            branch=one_line(("" if over else facts.checkout.branch) or _logged_branch(row), 100),
+            branch=one_line(("" if over else facts.checkout.branch) or row.named_branch, 100),
             cost=spend.cost_usd,
             cost_is_estimate=bool(spend.estimated_calls),
+            uncounted_calls=spend.uncounted_calls,
         )
+
+
+def _sessions_of_agent(session: str, chain: Sequence[Link], replaced: dict[str, str]) -> tuple[str, ...]:
+    """Return the sessions that count for this agent and for no other, the oldest first."""
+    own = [session]
+    for link in reversed(chain):
+        if link.in_place:
+            continue
+        if replaced.get(link.old) != link.new or link.old in own:
+            break
+        own.append(link.old)
+    return tuple(reversed(own))
 
 
 def total_burn(burns: list[Burn]) -> Burn:
@@ -265,8 +307,3 @@ def plan_share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[
     if not meter or meter.local_per_hour is None or not dollars_per_hour.get(owner):
         return None
     return meter.local_per_hour * view.burn.dollars / dollars_per_hour[owner]
-
-
-def _logged_branch(row: SessionRow) -> str:
-    """Claude Code logs HEAD where there is no branch, and even where there is no repository."""
-    return row.branch if row.branch and row.branch != "HEAD" else ""

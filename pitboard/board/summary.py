@@ -6,8 +6,16 @@ from collections import Counter, defaultdict
 from contextlib import closing, suppress
 
 from pitboard.alerts import attention
-from pitboard.board import host_counts
-from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS, attention_of
+from pitboard.board import host_counts, registry
+from pitboard.board.waiting import (
+    DEATH_SECONDS,
+    GONE_SECONDS,
+    SILENT_SECONDS,
+    activity_with_subagents,
+    attention_of,
+    death_of,
+    may_have_died,
+)
 from pitboard.control import processes
 from pitboard.ledger import glance, spool
 from pitboard.ledger.database import peek
@@ -15,13 +23,13 @@ from pitboard.ledger.glance import RecentSession
 from pitboard.ledger.sources import accounts_by_root, homes
 from pitboard.parsers.events import Activity, Reading
 from pitboard.providers.holding import HOLD_FOLDER
-from pitboard.providers.interface import RunningSession, RunState
+from pitboard.providers.interface import RunState
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.support.files import names_in
 from pitboard.support.home import Home
-from pitboard.usage.plan import PlanAccount, periods
+from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, current_periods
 
 MARKS = BLOCKED, DONE, WORKING, HELD = "◆", "✓", "●", "‖"
 
@@ -31,8 +39,8 @@ def summary(home: Home, config: Config, now: float) -> str:
     readings = spool.latest_readings(home)
     if ledger := peek(home.ledger):
         with closing(ledger), suppress(sqlite3.Error):
-            recent = glance.recent_sessions(ledger, now - 86_400)
-            readings += glance.latest_readings(ledger, now)
+            recent = glance.recent_sessions(ledger, now - DEATH_SECONDS)
+            readings += glance.latest_readings(ledger, now - LONGEST_WINDOW)
     counts = _counts(home, config, {row.id: row for row in recent}, now)
     if config.hosts:
         counts.update(dict(zip(MARKS, host_counts.load(home, now).counts, strict=True)))
@@ -41,27 +49,37 @@ def summary(home: Home, config: Config, now: float) -> str:
 
 
 def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: float) -> Counter[str]:
-    running: dict[str, RunningSession] = {}
-    registries = set()
-    for provider in PROVIDERS.values():
-        for root in homes(provider, config):
-            running |= {found.session: found for found in provider.running(root) if found.process.is_running()}
-            if provider.registry_folder and os.path.isdir(os.path.join(root, provider.registry_folder)):
-                registries.add(root)
-    unlisted = (row.id for row in rows.values() if row.root not in registries and now - row.last_at < GONE_SECONDS)
+    every_home = [(provider.name, root) for provider in PROVIDERS.values() for root in homes(provider, config)]
+    running, left_behind, _ = registry.read(every_home, now)
+    with_registry = {root for provider, root in every_home if _has_registry(provider, root)}
+    records = {record.session: record for record in attention.every(home)}
+    gone = (left_behind.keys() | {key for key, record in records.items() if may_have_died(record)}) - running.keys()
+    unlisted = {row.id for row in rows.values() if row.root not in with_registry and now - row.last_at < GONE_SECONDS}
+    live = running.keys() | (unlisted - gone)
+    held = _held_by_rule(home) | processes.held_by_hand(home).keys()
     counts: Counter[str] = Counter()
-    waiting = _held_by_rule(home)
-    for session in running.keys() | set(unlisted):
+    for session in live | gone | held:
         here, row = running.get(session), rows.get(session, RecentSession(session))
-        if wants := attention_of(attention.load(home, session), here, row.last_at, row.activity, row.ending):
+        row = row._replace(activity=activity_with_subagents(row.activity, row.subagent_at, now))
+        record = records.get(session) or attention.AttentionRecord(session)
+        if session in live:
+            wants = attention_of(record, here, row.last_at, row.activity, row.ending)
+        else:
+            wants = death_of(record, left_behind.get(session), row.last_at, row.activity, now)
+        if wants:
             counts[BLOCKED if wants.blocks else DONE] += 1
-        elif session in waiting or processes.choices(home, session).held_at:
+        elif session in held:
             counts[HELD] += 1
         elif here and here.state:
             counts[WORKING] += here.state is RunState.WORKING
-        else:
+        elif session in live:
             counts[WORKING] += row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
     return counts
+
+
+def _has_registry(provider: str, root: str) -> bool:
+    folder = PROVIDERS[provider].registry_folder
+    return bool(folder) and os.path.isdir(os.path.join(root, folder))
 
 
 def _held_by_rule(home: Home) -> set[str]:
@@ -77,11 +95,10 @@ def _meters(config: Config, readings: list[tuple[str, str, Reading]], now: float
     """As last reported. One that is high says when it resets."""
     accounts, grouped = accounts_by_root(config), defaultdict(list)
     for provider, root, reading in readings:
-        if now < reading.resets_at < now + reading.minutes * 60 + 86_400:
-            grouped[PlanAccount(provider, accounts.get(root, "")), reading.minutes].append(reading)
+        grouped[PlanAccount(provider, accounts.get(root, "")), reading.minutes].append(reading)
     by_account = defaultdict(list)
-    for (account, minutes), seen in sorted(grouped.items()):
-        latest = periods(seen)[-1][-1]
+    for (account, minutes), period in current_periods(grouped, now).items():
+        latest = period[-1]
         words = f"{text.window(minutes)} {latest.percent:.0f}%"
         is_high = latest.percent >= config.plan.warn_at * 100
         by_account[account].append(f"▲ {words} to {text.clock(latest.resets_at, now)}" if is_high else words)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pitboard.board.detail import Child
 from pitboard.handoff.entries import Entry
-from pitboard.handoff.questions import closing_question
 from pitboard.parsers.events import HANDOFF_THREAD, Call
+from pitboard.parsers.questions import closing_question
 from pitboard.support import text
 from pitboard.support.masking import mask
 from pitboard.usage.cache import Rebuild

@@ -41,6 +41,8 @@ class HookHandler:
                 processes.forget(self._home, event.process.key)
             elif event.process.pid and event.kind is not HookKind.OTHER:
                 reply = self._rotate(event)
+            if event.kind is HookKind.PROMPT and not reply.notice:
+                reply = reply._replace(notice=self._stoppage_notice(event.process.session))
         if reply.refusal or not self._config_mentions(b"guards"):
             return reply
         guarded = self._guard(event)
@@ -57,6 +59,15 @@ class HookHandler:
         from pitboard.control.rotation import hooks
 
         return hooks.respond(self._home, event, due=None).context
+
+    def _stoppage_notice(self, session: str) -> str:
+        """Say once in each session that history has stopped, since a user's own status line does not."""
+        with background.logging_faults(self._home, "hook"):
+            from pitboard.ledger import stoppage
+
+            if found := stoppage.untold_to(self._home, session):
+                return f"Pitboard: {found.brief}. {found.detail} See `pitboard doctor`."
+        return ""
 
     def _rotate(self, event: HookEvent) -> HookReply:
         known = processes.load(self._home, event.process.key)

@@ -130,7 +130,7 @@ class Demo:
         handoff = compose(
             Origin(old.session, str(old.path), DEFAULT.log.name, str(old.cwd), old.role.title), old.handoff()
         )
-        link = old.session, new.session, at, cause, store.save(self.home, handoff), handoff.title
+        link = old.session, new.session, at, cause, store.save(self.home, handoff)
         spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
         new.inject(at, handoff.render().replace(str(self.folder), "~"))  # the same size in any folder
         return new

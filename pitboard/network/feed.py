@@ -65,7 +65,7 @@ class NetworkFeed(Feed):
                 self._leave_counts()
 
     def _leave_counts(self) -> None:
-        theirs = [agent for agent in self._board.live if agent.host and not agent.is_stale]
+        theirs = [agent for agent in self._board.current if agent.host and not agent.is_stale]
         waits = [agent.attention.blocks for agent in theirs if agent.attention]
         working = sum(agent.state is WORKING and not agent.attention and not agent.held for agent in theirs)
         held = sum(bool(agent.held) and not agent.attention for agent in theirs)

@@ -1,12 +1,12 @@
 """A provider's hooks in neutral terms: what an agent reports, and what Pitboard may answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json
-from pitboard.parsers.events import Reading, Session
+from pitboard.parsers.events import OtherReading, Reading, Session
 from pitboard.providers.holding import HoldPoint
 from pitboard.terminals.address import TerminalAddress
 
@@ -74,6 +74,8 @@ class Reason(StrEnum):
     ERROR = "error"
     LIMIT = "limit"
     FINISHED = "finished"
+    DIED = "died"  # its process ended in the middle of a task
+    REVIEW = "review"  # of its handoff
 
     @property
     def is_dialog(self) -> bool:
@@ -98,6 +100,7 @@ class HookEvent(NamedTuple):
     waits: Reason | None = None  # from now on, for the user; a turn's end needs none
     waits_for: str = ""  # in words, such as "allow Bash npm install?"
     subagent: str = ""  # its id, if the event is one's
+    leaves_session: bool = False  # for another, as a clear does, or because the process ends
 
 
 class ModelChoice(NamedTuple):
@@ -150,6 +153,7 @@ class StatusReport(NamedTuple):
     model: str
     context: int | None
     cwd: str = ""
+    other_readings: Sequence[OtherReading] = ()
 
 
 class Hooks(ABC):

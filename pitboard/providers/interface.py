@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
+from pitboard.parsers.titles import RESUME_WORDS
 from pitboard.support.files import names_in, real_path
 from pitboard.support.processes import ProcessId
 
@@ -68,6 +69,10 @@ class AutoCompaction(NamedTuple):
     summary_tokens: int
 
 
+def resume_prompt(file: str) -> str:
+    return f"{RESUME_WORDS} {file} and read all of it first."
+
+
 class Provider(ABC):
     name: str  # as `--agent` and the ledger spell it
     label: str
@@ -94,8 +99,8 @@ class Provider(ABC):
         return ()
 
     @abstractmethod
-    def launch(self, prompt: str) -> list[str]:
-        """The command that starts it with a first prompt."""
+    def resume_command(self, path: str) -> list[str]:
+        """Return the command that starts it on the handoff in that file, if possible without a dialog."""
 
     def homes(self) -> list[str]:
         """From the environment, or else its defaults."""
@@ -118,7 +123,7 @@ class Provider(ABC):
         """It has been run on this machine, or could be."""
         from shutil import which
 
-        return any(map(names_in, self.homes())) or bool(which(self.launch("")[0]))
+        return any(map(names_in, self.homes())) or bool(which(self.name))
 
     @property
     def setup(self) -> "Setup":
@@ -146,6 +151,21 @@ class Provider(ABC):
     def read_telemetry(self, export: Json, events: Events) -> int:
         """With Ability.TELEMETRY: add its own calls in an OTLP logs export, and count its malformed events."""
         raise NotImplementedError
+
+    @property
+    def cure_for_uncounted(self) -> str:
+        """Return what helps when its logs have replies without counts."""
+        return "Its model's server sent no usage. Have the server report that, which helps later calls only."
+
+    def prune_state(self) -> None:  # noqa: B027
+        """Remove what Pitboard keeps about its sessions that have ended, if it keeps anything."""
+
+    def compacts_at(self, root: str, window: int, context: int) -> int | None:
+        """Return the context at which it compacts by itself under that home's settings, or None if it is not known to.
+
+        `context` is the size that the conversation has reached without being compacted.
+        """
+        return None
 
     def running(self, root: str) -> Iterator[RunningSession]:
         """Dead and remote ones too: an entry survives a kill, and travels with a synced folder."""

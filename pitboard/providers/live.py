@@ -53,7 +53,7 @@ class LiveAgents(ABC):
     resumes_after_limit = False  # in a terminal it goes on by itself at the reset, unless it is cleared
     clear_ends_background = False  # commands that run in the background do not outlive their session
     lists_commands = False  # `background` has those that run now, and not only those of the last turn's end
-    session_variable = ""  # that tells a command its session, where sessions share a pid
+    session_variable = ""  # that tells a command its session
     takes_prompts = False  # through `prompt`, and so it watches no wake file
 
     @abstractmethod

@@ -3,6 +3,8 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from pitboard.support.processes import terminal_of
+
 FOREGROUND = "you to bring the agent back to the foreground"
 
 
@@ -32,6 +34,6 @@ def foreground_obstacle(pid: int, tty: str) -> str | None:
 
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        if process.terminal() == tty:
+        if terminal_of(pid) == tty:
             return FOREGROUND if process.status() == psutil.STATUS_STOPPED else ""
     return None

@@ -9,6 +9,7 @@ import psutil
 
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
+from pitboard.support.processes import terminal_of
 from pitboard.terminals.address import TerminalAddress
 from pitboard.terminals.tmux import TmuxPane, pane_holding
 
@@ -45,12 +46,12 @@ def _on_same_screen(family: list[psutil.Process]) -> set[int]:
     """An editor that was started from a pane shows its agents elsewhere; `pitboard run` shows its agent in place."""
     pids = set()
     with suppress(psutil.Error):
-        tty = family[0].terminal()
+        tty = terminal_of(family[0].pid)
         for process in family:
-            if process.terminal() != tty:
+            if terminal_of(process.pid) != tty:
                 if "run" not in process.cmdline() or not any("pitboard" in part for part in process.cmdline()):
                     break
-                tty = process.terminal()
+                tty = terminal_of(process.pid)
             pids.add(process.pid)
     return pids
 
@@ -82,9 +83,7 @@ def _focus_kitty(sockets: list[str], family: list[psutil.Process]) -> bool:
 
 
 def _whereabouts(family: list[psutil.Process], address: TerminalAddress, folder: str) -> str:
-    tty = None
-    with suppress(psutil.Error):
-        tty = family[0].terminal()
+    tty = terminal_of(family[0].pid)
     where = f"in {address.program or 'a terminal'} on {tty}" if tty else "with no terminal"
     cure = " To jump there, turn on allow_remote_control and listen_on in kitty.conf." * (address.program == "kitty")
     return text.one_line(f"It runs {where}, as process {family[0].pid}, in {folder}.{cure}", 400)

@@ -4,8 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-import psutil
-
+from pitboard.support.processes import terminal_of
 from pitboard.terminals.address import TerminalAddress
 from pitboard.terminals.tmux import TmuxPane
 
@@ -23,10 +22,9 @@ def send(address: TerminalAddress, pid: int, title: str) -> bool:
     if address.tmux_pane:
         clients = TmuxPane(address.tmux_socket, address.tmux_pane, pid).clients()
         return bool(clients) and _write(clients[0].tty, sequence(title, clients[0].kind))
-    with suppress(psutil.Error):
-        if pid and (tty := psutil.Process(pid).terminal()):
-            words = sequence(title, address.program)
-            return _write(tty, f"\x1bP{words}\x1b\\" if address.screen_session else words)
+    if pid and (tty := terminal_of(pid)):
+        words = sequence(title, address.program)
+        return _write(tty, f"\x1bP{words}\x1b\\" if address.screen_session else words)
     return False
 
 

@@ -16,6 +16,7 @@ import psutil
 from ptyprocess import PtyProcess
 
 from pitboard.support import background
+from pitboard.support.processes import terminal_of
 from pitboard.terminals.address import RUN_SOCKET_VARIABLE
 from pitboard.terminals.mirror import Mirror
 
@@ -100,7 +101,7 @@ class _PassThrough:
         with self.server.accept()[0] as connection:
             connection.settimeout(1)
             request = orjson.loads(connection.makefile("rb").readline(1 << 16))
-            terminal = psutil.Process(self.child.pid).terminal() or ""
+            terminal = terminal_of(self.child.pid)
             shown = {"tty": terminal, "capture": self.mirror.capture(), "title": self.mirror.title}
             connection.sendall(orjson.dumps(shown))
             self.input += request.get("send", "").encode()  # not reached if the worker has given up waiting

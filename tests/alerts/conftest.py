@@ -81,3 +81,11 @@ def received(configure, tmp_path):
     path.touch()
     configure(f"[alerts]\ndesktop = false\ncommand = 'cat >> {path}'")
     return lambda: [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.fixture
+def send_all(monkeypatch):
+    """Runs the sender to its end, without its waits for reminders and for open monitors."""
+    monkeypatch.setattr(sender, "_reminders", lambda home, alerts: [])
+    monkeypatch.setattr(sender, "_SHOWN_SECONDS", 0)
+    return lambda: sender.run(Home.find())

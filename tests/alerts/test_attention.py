@@ -166,3 +166,35 @@ def test_the_line_counts_a_held_agent_apart_from_those_that_work(agent, pitboard
         assert pitboard("status", "--line") == "● 1 ‖ 2\n"
     records.HOLDS.save(home, key, hold)  # as a holder that died leaves it
     assert pitboard("status", "--line") == "● 2 ‖ 1\n"
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+def test_an_agent_that_is_still_blocked_alerts_once_more(agent, sent, is_answered):
+    (api := agent()).asks_to_run()
+    assert [alert.kind for alert in sent()] == ["needs_you"]
+    attention.mark_seen(Home.find(), api.session, time.time())
+    if is_answered:
+        api.hook("UserPromptSubmit", prompt="Go on")
+    assert sent(after=590) == []
+    assert [alert.kind for alert in sent(after=610)] == ([] if is_answered else ["still_waiting"])
+    assert sent(after=1300) == []
+
+
+def test_no_reminder_comes_if_they_are_off(agent, sent, configure):
+    configure("[alerts]\nremind_minutes = 0")
+    agent().asks_to_run()
+    assert len(sent()) == 1 and sent(after=610) == []
+
+
+def test_a_turn_that_ends_in_a_question_needs_you(agent, sent, agents):
+    agent().finishes("Should I use Postgres or SQLite?")
+    assert agents()[0]["attention"]["reason"] == "question" and sent(after=99)[0].kind == "needs_you"
+
+
+def test_stopped_history_is_told_once_in_each_session_and_alerts(agent, sent, pitboard, configure):
+    configure("[budget")
+    pitboard("ingest", "--unattended", status=1)
+    api = agent()
+    told = [api.hook("UserPromptSubmit", prompt="Go on").get("systemMessage", "") for _ in range(2)]
+    assert "history has stopped" in told[0] and "config.toml" in told[0] and not told[1]
+    assert [alert.title for alert in sent()] == ["Pitboard's history has stopped"]

@@ -13,20 +13,20 @@ from pitboard.cli.checks import examine
 from pitboard.support.home import Home
 
 
-def test_the_command_gets_json_and_no_text_reaches_its_shell(agent, received, tmp_path):
+def test_the_command_gets_json_and_no_text_reaches_its_shell(send_all, agent, received, tmp_path):
     api, command = agent(), f"echo '$(touch {tmp_path}/ran)' \"`touch {tmp_path}/ran`\""[:140]
     api.asks_to_run(command)
-    sender.run(Home.find())
+    send_all()
     expected = {"kind": "needs_you", "session": api.session, "title": "api needs you"}
     assert received() == [expected | {"message": f"allow Bash {command}?"}]
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_burst_is_one_message_however_many_senders_race(agent, received):
+def test_a_burst_is_one_message_however_many_senders_race(send_all, agent, received):
     agent(cwd="/home/dev/docs").finishes()
     for number in range(11):
         agent().asks_to_run(f"job {number}")
-    senders = [threading.Thread(target=sender.run, args=(Home.find(),)) for _ in range(4)]
+    senders = [threading.Thread(target=send_all) for _ in range(4)]
     for each in senders:
         each.start()
     for each in senders:
@@ -46,9 +46,9 @@ def test_gathering_ends_when_it_is_quiet_or_late_and_a_burst_slows_the_next_mess
     assert sender.ready_at(Outbox(unsent=at(100), sent=at(99, 99, 99)), 100) == pytest.approx(109)
 
 
-def test_the_sender_stays_for_a_reset(agent, status_line, received):
+def test_the_sender_stays_for_a_reset(send_all, agent, status_line, received):
     status_line(agent(), 100, time.time() + 2)
-    sender.run(Home.find())
+    send_all()
     assert [alert["kind"] for alert in received()] == ["limit_reached", "plan_reset"]
 
 
@@ -78,7 +78,7 @@ def test_a_failing_or_slow_command_shows_in_doctor_until_it_works(configure, pit
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS always has a notifier")
-def test_without_a_notifier_the_agents_terminal_is_asked_with_no_text_of_the_conversation(agent):
+def test_without_a_notifier_the_agents_terminal_is_asked_with_no_text_of_the_conversation(send_all, agent):
     near, far = pty.openpty()
     holder = "import os, sys; os.login_tty(os.dup(0)); print('ready', flush=True); sys.stdin.read()"
     with subprocess.Popen([sys.executable, "-c", holder], stdin=far) as process:
@@ -88,7 +88,7 @@ def test_without_a_notifier_the_agents_terminal_is_asked_with_no_text_of_the_con
             api = agent(cwd="/home/dev/a;\x07\x1b]0;pi")
             api.environment["CLAUDE_PID"] = str(process.pid)
             api.asks_to_run("make deploy")
-            sender.run(Home.find())
+            send_all()
             assert outbox.load(Home.find()).faults == {"desktop": ""}
             assert os.read(near, 1000) == b"\x1b]9;Pitboard: a0pi needs you\x07"
         finally:

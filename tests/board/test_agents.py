@@ -54,8 +54,7 @@ def test_a_registry_entry_without_its_process_has_ended(transcript, agents, entr
     log = transcript()
     log.call(use("Bash"))
     log.register(**entry)
-    assert agents() == []
-    assert [agent["state"] for agent in agents("--all")] == ["ended"]
+    assert [(agent["state"], agent["attention"]["reason"]) for agent in agents()] == [("ended", "died")]
 
 
 def test_a_pid_from_another_machine_is_not_taken_for_a_local_one(transcript, agents, pitboard):
@@ -86,7 +85,7 @@ def test_an_inferred_window_is_marked_and_gives_way(transcript, agents, configur
     log = transcript()
     log.call(model="claude-opus-4-6")
     assert window() == (200_000, True)
-    assert "21k of ~200k" in pitboard("status")
+    assert "21k of ~167k" in pitboard("status")
     log.call(model="claude-opus-4-6", read=300_000)
     assert window() == (1_000_000, True)
     configure("[display]\ncontext_window = 500_000")
@@ -139,3 +138,21 @@ def test_a_second_account_is_told_which_folder_to_set_up(tmp_path, configure, pi
     (log := Transcript(tmp_path / "work")).call()
     log.register()
     assert f"CLAUDE_CONFIG_DIR={tmp_path}/work pitboard setup" in pitboard("handoff", log.session, status=1)
+
+
+def test_an_agent_whose_subagent_still_works_is_working(transcript, agents, pitboard):
+    (log := transcript(at=time.time() - 60)).call("It runs in the background.")
+    (child := log.subagent("a1")).call(use("Bash"))
+    assert [(agent["state"], agent["attention"]) for agent in agents()] == [("working", None)]
+    assert pitboard("status", "--line").strip() == "● 1"
+    child.call("Done.")
+    assert agents()[0]["attention"]["reason"] == "finished"
+
+
+def test_replies_without_counts_are_never_a_silent_zero(transcript, agents, pitboard):
+    (log := transcript()).prompt("Go")
+    log.call(input=0, output=0, read=0, write=0)
+    assert (agents()[0]["cost_usd"], agents()[0]["uncounted_calls"]) == (None, 1)
+    for command in (["status"], ["report"], ["why"], ["show", log.session]):
+        assert "no counts for 1 call" in " ".join(pitboard(*command).split()), command
+    assert "no counts for 1 call" in pitboard("doctor", status=1)

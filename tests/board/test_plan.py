@@ -4,8 +4,11 @@ import time
 
 import pytest
 
+from pitboard.board.snapshot import Snapshots
+from pitboard.cli import statusline
 from pitboard.ledger import spool
 from pitboard.parsers.events import Reading
+from pitboard.providers.registry import DEFAULT
 from pitboard.support.home import Home
 from tests.logs import Transcript
 
@@ -110,3 +113,64 @@ def test_folders_share_one_account_unless_the_config_names_more(tmp_path, report
     configure(f'[accounts.work]\nfolders = ["{work}"]')
     assert [(meter["account"], meter["used_percent"]) for meter in plan()] == [("default", 20), ("work", 70)]
     assert sorted(agent["account"] for agent in agents()) == ["default", "work"]
+
+
+def codex_meters(percent, resets_in, **slots):
+    return {"primary": {"used_percent": percent, "window_minutes": 10_080, "resets_at": NOW + resets_in}} | slots
+
+
+def test_after_a_login_to_another_account_the_meters_follow_the_newest_response(rollout, plan, pitboard):
+    five_hours = {"used_percent": 90, "window_minutes": 300, "resets_at": NOW + 9000}
+    (thread := rollout()).call(limits=codex_meters(100, 5 * 86_400, secondary=five_hours))
+    thread.at += 60
+    thread.call(limits=codex_meters(12, 2 * 86_400))
+    assert [meter["used_percent"] for meter in plan()] == [12] and "7d 12%" in pitboard("status", "--line")
+    thread.at += 60
+    thread.call(limits=codex_meters(100, 5 * 86_400, secondary=five_hours))
+    assert [meter["used_percent"] for meter in plan()] == [90, 100]
+
+
+def test_the_old_accounts_meter_does_not_return_when_the_new_one_resets(rollout, plan):
+    (thread := rollout(at=NOW - 9000)).call(limits=codex_meters(100, 5 * 86_400))
+    thread.call(limits=codex_meters(12, -60))
+    assert plan() == []
+
+
+def refuse(log, window):
+    limit = {"status": "rejected", "resetsAt": NOW + 3600, "rateLimitType": window}
+    log.call(model="<synthetic>", error="rate_limit", isApiErrorMessage=True, quotaLimits=limit)
+
+
+def test_a_limit_on_one_model_concerns_only_its_agents_and_ends_with_a_call_on_it(transcript, workspace):
+    opus, sonnet = transcript(), transcript(at=NOW - 300)
+    opus.call()
+    refuse(opus, "seven_day_opus")
+    sonnet.call(model="claude-sonnet-5-6")
+    board = Snapshots(workspace()).board()
+    assert [limit.name for limit in board.limits] == ["weekly Opus limit"] and not board.plan_is_short
+    assert [agent.id for agent in board.agents if "spent" in agent.prefers_extracted] == [opus.session]
+    opus.call(model="claude-opus-7")
+    assert not Snapshots(workspace()).board().limits
+
+
+def test_a_limit_ends_with_any_later_call_but_one_that_was_under_way(transcript, pitboard):
+    refuse(log := transcript(), "five_hour")
+    (other := transcript(at=log.at + 2)).call(model="unpriced-model")
+    assert pitboard("status", "--json")["limits_reached"]
+    other.prompt("Go on")
+    other.call(model="unpriced-model")
+    assert not pitboard("status", "--json")["limits_reached"]
+
+
+def test_meters_for_one_model_and_for_extra_usage_show_apart_from_the_plans(transcript, rollout, pitboard):
+    windows = {"five_hour": 10, "seven_day_opus": 85, "spend_limit": 7}
+    limits = {name: {"used_percentage": used, "resets_at": NOW + 999} for name, used in windows.items()}
+    log = transcript()
+    payload = {"session_id": log.session, "transcript_path": str(log.path), "rate_limits": limits}
+    statusline.record(Home.find(), DEFAULT, DEFAULT.hooks.status_report(payload, NOW))
+    rollout().call(limits=codex_meters(33, 9999, limit_id="codex_spark", limit_name="Spark"))
+    status = pitboard("status", "--json")
+    assert [meter["used_percent"] for meter in status["plan"]] == [10]
+    others = [(meter["name"], meter["window"], meter["used_percent"]) for meter in status["other_meters"]]
+    assert others == [("Opus", "7d", 85), ("Spend limit", None, 7), ("Spark", "7d", 33)]
+    assert "Opus 7d 85%" in pitboard("status")

@@ -79,9 +79,9 @@ def test_a_codex_meter_falls_too_but_not_by_a_forks_copies(rollout, meter):
 @pytest.mark.parametrize(
     ("context", "reported", "words", "window"),
     [
-        (320_000, 320_000, "context 320k of ~1M", (1_000_000, True)),
-        (90_000, 4_500_000, "context 90k of 200k", (200_000, False)),
-        (200_000, 200_000, "context 200k of 200k", (200_000, False)),
+        (320_000, 320_000, "context 320k of ~367k", (1_000_000, True)),
+        (90_000, 4_500_000, "context 90k of 167k", (200_000, False)),
+        (200_000, 200_000, "context 200k ·", (200_000, False)),
         (1_500_000, 1_500_000, "context 1.5M ·", (None, True)),
     ],
 )

@@ -329,3 +329,11 @@ def test_plan_mode_stays_and_rewind_brings_the_history_back(rig):
     pane.submit(" AGAIN")
     again = served(rig, pane, "AGAIN")
     assert "OLD-ANSWER" in again.text and "NEW-MARKER" not in again.text
+
+
+def test_a_model_that_the_table_lacks_costs_what_claude_code_says(rig):
+    set_up(rig, plugin=True)
+    result = json.loads(rig.headless("Hello", "--model", "claude-novel-1").splitlines()[-1])
+    totals = rig.pitboard("report", "--json")["totals"]
+    assert totals["model_calls"] == len(rig.mock.requests)
+    assert totals["cost_usd"] == pytest.approx(result["total_cost_usd"]) and totals["cost_usd"] > 0

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from pitboard.ledger import writing
-from pitboard.ledger.database import open_ledger, transaction
+from pitboard.ledger.database import transaction
+from pitboard.ledger.opening import open_ledger
 from pitboard.network.telemetry.receiver import Receiver
 from pitboard.providers.claude.telemetry import environment
 from pitboard.support.config import Config, Otel

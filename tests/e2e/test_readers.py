@@ -1,11 +1,14 @@
 """Each of the three real tools takes over from Claude Code, and is followed on an open board."""
 
 import os
+import re
+import time
 
 import pytest
 
-from tests.rig.driver import PITBOARD, wait
-from tests.rig.mock_api import plan_spent, say
+from tests.e2e.rotating import command_line
+from tests.rig.driver import PITBOARD, Pane, wait
+from tests.rig.mock_api import plan_spent, say, tool
 from tests.rig.readers import PROGRAMS, ReadersRig, runs
 
 TASK = "Rename the widget in @types/node for ann@example.com, and never touch the licence."
@@ -19,6 +22,20 @@ def rig(tmux):
         yield made
 
 
+def allow_reading(gemini):
+    gemini.wait_for("allow this read?", 90)
+    time.sleep(1)
+    gemini.press("Enter")
+
+
+def reads_handoff(provider, request):
+    """Have the agent read the file that its prompt names, unless its tool has attached that."""
+    if TASK not in request.text:
+        path = re.search(r"/\S+/handoff.md", request.text)[0]
+        return say(tool("read", filePath=path) if provider == "opencode" else tool("view", path=path))
+    return None
+
+
 @pytest.mark.parametrize(
     ("provider", "label"), [("opencode", "OpenCode"), ("gemini", "Gemini"), ("copilot", "Copilot")]
 )
@@ -28,11 +45,14 @@ def test_it_resumes_a_claude_handoff_and_shows_live(rig, provider, label):
     rig.pitboard("handoff", claude["key"], "--save")
     rig.mock.requests.clear()
     board = rig.open(*PITBOARD, width=160)
+    rig.mock.respond = lambda request: reads_handoff(provider, request)
     rig.mock.script(runs(provider, "until test -e go; do sleep 0.2; done"), say("Renamed the widget."))
 
     agent = rig.open(*PITBOARD, "resume", "--agent", provider)
-    (first, *_) = wait(rig.mock.served, 90, agent.screen)
-    assert TASK in first.text
+    if provider == "gemini":
+        allow_reading(agent)
+    wait(lambda: any(TASK in request.text for request in rig.mock.served()), 90, agent.screen)
+    assert not any("Rename the widget" in word for process in rig.processes() for word in command_line(process))
     board.wait_for(label)
     board.wait_for("until test -e go")
     (rig.project / "go").touch()
@@ -65,6 +85,8 @@ def test_the_board_moves_an_agent_whose_plan_is_spent(rig):
     board.wait_for("Another tool starts")
     rig.mock.requests.clear()
     board.press("Down", "Enter", "Enter")
+    (new,) = wait(lambda: rig.tmux("list-panes", "-s", "-t", board.id, "-F", "#{pane_id}").split()[1:])
+    allow_reading(Pane(rig, new))
     (first,) = wait(rig.mock.served, 90, board.screen)
     assert first.model == "gemini" and TASK in first.text
     assert len(rig.tmux("list-windows", "-t", board.id).splitlines()) == 2

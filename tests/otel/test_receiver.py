@@ -179,7 +179,7 @@ def test_many_senders_at_once_and_one_that_stalls(listening, calls):
 
 def test_the_sender_is_asked_to_retry_if_the_ledger_cannot_be_written(listening, tmp_path):
     (tmp_path / "pitboard").mkdir(exist_ok=True)
-    (tmp_path / "pitboard" / "ledger.sqlite").write_text("damaged" * 100)
+    (tmp_path / "pitboard" / "ledger.sqlite").mkdir()
     assert listening.post(BODY) == 503
     assert call_grpc(listening.grpc_port, as_protobuf(BODY)) == "UNAVAILABLE"
 

@@ -208,7 +208,7 @@ def test_deleted_opencode_rows_still_cost_even_under_a_newer_parser(totals, work
     assert totals("--since", "all").items() >= truth("opencode-1.19").items()
 
 
-def test_prices_come_from_the_table_then_the_tool_and_are_otherwise_unknown(pitboard, configure):
+def test_prices_come_from_the_table_then_the_tool(pitboard, configure):
     install("opencode-1.19")
     install("gemini-0.72")
     _, rows = recorded_rows("opencode-1.19")
@@ -225,6 +225,6 @@ def test_prices_come_from_the_table_then_the_tool_and_are_otherwise_unknown(pitb
         }
 
     assert costs()["chat-model"] == pytest.approx(sum(stated.values()), abs=1e-4)
-    assert costs()["gemini-3.8-flash"] is None
+    assert costs()["gemini-3.8-flash"] > 0
     configure('[prices."chat-model"]\ninput = 1000\noutput = 1000')
     assert costs()["chat-model"] > 1

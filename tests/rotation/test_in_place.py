@@ -7,7 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from pitboard.alerts import attention
-from pitboard.board import request
+from pitboard.board import attending, request
+from pitboard.board.snapshot import Snapshots
 from pitboard.control import processes
 from pitboard.control.bridge.session import Bridge
 from pitboard.control.pacing import commands
@@ -23,12 +24,13 @@ from pitboard.support.config import Config, RotationSettings
 from pitboard.support.errors import PitboardError
 from pitboard.usage import fixed_start
 from pitboard.usage.budgets import ContextUsage
+from tests.files import files_with
 from tests.logs import iso
 
 HANDOFF = "\n".join(f"## {name}\nMARK-{number}" for number, name in enumerate(note.REQUIRED))
 ROUND = (RecentMessage(True, "EARLIER"), RecentMessage(False, ""), RecentMessage(True, "", ("Bash ls\nNEWEST",)))
 COLD, TYPED = cold_return.ColdOffer(True, 400_000, 40_000, 4.0, 0.4), {"origin": "composer"}
-FORK = "hook_prompt"
+FORK, DISMISSED = "hook_prompt", {"was_shown": True, "box_is_empty": True}
 
 
 class Plugin:
@@ -36,6 +38,8 @@ class Plugin:
         self.agent, self.life, self.state = agent, ExitStack(), {"history": 7}
         self.calls = self.life.enter_context(presence.announced(agent.home, presence.BridgeRecord(agent.pid, audience)))
         environment = {"CLAUDE_PID": str(agent.pid), "CLAUDE_PLUGIN_ROOT": f"{agent.log.config}/skills/pitboard"}
+        (agent.log.config / "skills/pitboard").mkdir(parents=True, exist_ok=True)
+        (agent.log.config / "skills/pitboard/bridge.json").touch()
         self.bridge = Bridge(agent.home, "claude", ClaudePlugin(environment), audience)
 
     def ask(self, kind, payload=None, **fields):
@@ -131,7 +135,7 @@ def test_a_fork_is_given_all_of_a_turn_that_was_cut_short(plugin, agent):
 
 def test_a_missing_part_is_asked_for_in_one_more_fork(plugin, agent):
     plugin.fork()
-    again = plugin.step(forking=True, fork=Fork("## Objective\nMARK", ""))
+    again = plugin.step(forking=True, fork=Fork("## Objective\nMARK", ""), recent=Recent(ROUND, False, True))
     assert again.do is Do.FORK and "NEWEST" in again.text and "missing parts" in again.text
     assert plugin.step(forking=True, fork=Fork("", "empty-reply")).do is Do.GO
     assert agent.rotation.offers_extracted
@@ -242,7 +246,7 @@ def test_only_a_person_is_asked_and_only_once(plugin, monkeypatch, origin, asked
     assert (order.do is Do.ASK) is asked
     if asked:
         assert "$0.40" in order.options[0] and "$4.00" in order.options[1]
-        assert plugin.ask(RequestKind.PROMPT, {"origin": origin}, again=True, choice="").do is Do.DROP
+        assert plugin.ask(RequestKind.PROMPT, {"origin": origin}, again=True, choice="", **DISMISSED).do is Do.DROP
         assert plugin.ask(RequestKind.PROMPT, {"origin": origin}).do is Do.GO
 
 
@@ -283,12 +287,12 @@ def test_a_dialog_that_no_hook_tells_of_waits_until_it_closes(plugin, agent):
 def test_an_answer_in_the_persons_own_words_sends_nothing_and_is_shown_again(plugin, agent, monkeypatch):
     monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
     plugin.ask(RequestKind.PROMPT, TYPED)
-    order = plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice="yes please")
+    order = plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice="yes please", **DISMISSED)
     assert order.do is Do.DROP and "yes please" in order.text and not agent.rotation
 
 
 def test_the_agents_screen_tells_of_a_hold_beside_a_rotation_and_of_how_to_approve(plugin, agent):
-    commands.hold(agent.home, agent.first)
+    commands.hold(agent.home, agent.first, agent.pid)
     agent.request(method=Method.IN_PLACE)
     order = plugin.step(first=True)
     assert order.do is Do.WAIT and "pitboard release" in order.status and "1/4" in order.status
@@ -302,7 +306,7 @@ def test_the_board_does_not_say_that_a_paused_agent_waits_for_the_model(plugin, 
     agent.register("busy")
     assert "waiting for the model" in pitboard("status")
     plugin.ready(review=True)
-    assert "paused for its rotation" in pitboard("status")
+    assert "waits for your review" in pitboard("status") and "waiting for the model" not in pitboard("status")
 
 
 def test_the_handoffs_call_is_shown_as_the_cost_of_rotating(plugin, agent, pitboard):
@@ -418,3 +422,76 @@ def test_a_request_cannot_expire_while_the_history_is_being_replaced(plugin, age
     plugin.step()
     agent.change(deadline=1)
     assert "Rotated" in plugin.ask(RequestKind.REPLACED, replaced=7).notice
+
+
+def test_the_pane_burns_what_all_agents_do_however_often_it_was_rotated(plugin, agent, pitboard):
+    for history in (7, 9, 11):
+        plugin.state["history"] = history
+        plugin.ready()
+        plugin.step()
+        plugin.ask(RequestKind.REPLACED, replaced=history)
+    status = pitboard("status", "--json")
+    assert status["sessions"][0]["cost_usd_per_hour"] == pytest.approx(status["burn"]["cost_usd_per_hour"])
+
+
+def test_a_handoff_under_review_needs_you_until_it_is_approved(plugin, agent, pitboard, agents):
+    agent.register("busy")
+    plugin.ready(review=True)
+    assert agents()[0]["attention"]["reason"] == "review" and "◆ 1" in pitboard("status", "--line")
+    pitboard("handoff", agent.first, "--approve")
+    assert not agents()[0]["attention"]
+
+
+@pytest.mark.parametrize("failure", ["overloaded", None], ids=["the fork fails", "the bridge is killed"])
+def test_no_state_file_keeps_the_conversation_after_a_fork(plugin, agent, failure):
+    plugin.fork()
+    if failure:
+        plugin.step(forking=True, fork=Fork("", failure))
+    assert not files_with("NEWEST", agent.home.state)
+
+
+def test_a_rotations_handoff_goes_with_its_log_unless_it_was_edited(plugin, agent, pitboard):
+    paths = []
+    for _ in range(2):
+        plugin.ready()
+        paths.append(agent.rotation.handoff)
+        request.cancel(agent.home, agent.first)
+    with open(paths[1], "a") as edited:
+        edited.write("My own note.")
+    pitboard("ingest")
+    assert all(map(os.path.exists, paths))
+    agent.log.path.unlink()
+    pitboard("ingest")
+    assert list(map(os.path.exists, paths)) == [False, True]
+
+
+def test_a_due_rotation_that_does_not_act_says_why_and_a_retries_it(plugin, agent, pitboard, configure, workspace):
+    configure('[budget]\naction = "rotate"')
+    for _ in range(4):
+        agent.log.call(read=260_000)
+    plugin.fork(calls=5)
+    request.cancel(agent.home, agent.first)
+    agent.hook("PostToolBatch")
+    assert not agent.rotation.active and "tries again in 25 calls" in pitboard("status")
+    attending.set_automatic(agent.home, Snapshots(workspace()).board().agents[0], True)
+    agent.hook("PostToolBatch")
+    assert agent.rotation.active
+
+
+def test_after_a_compaction_nothing_says_that_the_old_conversation_is_intact(plugin, agent, pitboard):
+    plugin.fork()
+    request.cancel(agent.home, agent.first)
+    assert "intact" in pitboard("status")
+    agent.log.at = time.time()
+    agent.log.compact()
+    agent.log.call()
+    assert "intact" not in pitboard("status")
+
+
+def test_the_providers_own_question_is_not_followed_by_ours(plugin, monkeypatch):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
+    plugin.ask(RequestKind.STATE, {"status": "waiting", "waitingFor": "dialog open"}, dialog=True)
+    plugin.ask(RequestKind.STATE, {"status": "idle"})
+    assert plugin.ask(RequestKind.PROMPT, TYPED).do is Do.GO
+    plugin.step()
+    assert plugin.ask(RequestKind.PROMPT, TYPED, history=8).do is Do.ASK

@@ -131,7 +131,7 @@ async def test_its_wait_joins_the_queue_and_alerts_once(monitor, there, devbox, 
         await user.until(lambda: outbox.load(Home.find()).unsent)
         sender.run(Home.find())
         assert "◆ 1" in summary(Home.find(), user.app.board.config, time.time())
-        await user.press("m")
+        there.register("busy")
         await user.until(lambda: not user.app.board.agents[0].attention)
     (alert,) = map(json.loads, told.read_text().splitlines())
     assert (alert["kind"], alert["session"], alert["title"]) == ("needs_you", there.session, "devbox:web needs you")

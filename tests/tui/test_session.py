@@ -92,8 +92,10 @@ async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, 
         await user.sees("rotating 1/4", "x cancel")
         asked = records.load(home, log.session)
         assert (asked.goal, asked.review, asked.extracted, asked.cause) == ("why?", True, False, "key")
-        await user.press("x", "a")
-        await user.sees("you cancelled it", "rotates by itself")
+        await user.press("x")
+        await user.sees("you cancelled it")
+        await user.press("a")
+        await user.sees("rotates by itself")
     assert processes.choices(home, log.session).automatic is True
 
 

@@ -36,9 +36,9 @@ async def test_one_key_steps_through_those_that_wait_and_another_clears_a_mark(m
             visited.append(board.agent.project)
         assert visited == ["first", "second", "done", "first"]
         await user.press("m")
-        await user.sees("1 needs you")
+        await user.sees("keeps its mark until it goes on", "2 need you")
         await user.press("n", "n", "enter", "escape")
-        await user.until(lambda: terminal_title("Pitboard", user.app.board) == "(1) Pitboard")
+        await user.until(lambda: terminal_title("Pitboard", user.app.board) == "(2) Pitboard")
         assert board.agent.project == "done"
 
 

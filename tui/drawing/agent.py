@@ -14,7 +14,7 @@ from pitboard.support import text
 from pitboard.support.priority import Priority
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
 from pitboard.usage.budgets import BudgetName
-from pitboard.usage.severity import HORIZON, Severity, saving_words
+from pitboard.usage.severity import Severity, saving_words
 
 
 class Status(NamedTuple):
@@ -27,12 +27,13 @@ class Status(NamedTuple):
 
 BLOCKED = Status("◆", "needs you", "bold magenta")
 STOPPED = Status("■", "stopped", "bold magenta")
+DIED = Status("■", "died", "bold red")
 DONE = Status("✓", "done", "bold green")
 BUSY = Status("●", "working", "blue")
 HELD = Status("‖", "held", "bold yellow")
 STALE = Status("?", "stale", "dim")
 _OF_STATE = {WORKING: BUSY, NEEDS_YOU: BLOCKED, IDLE: Status("○", "idle", "dim"), ENDED: Status("×", "ended", "dim")}
-_OF_REASON = {Reason.ERROR: STOPPED, Reason.LIMIT: STOPPED, Reason.FINISHED: DONE}
+_OF_REASON = {Reason.ERROR: STOPPED, Reason.LIMIT: STOPPED, Reason.FINISHED: DONE, Reason.DIED: DIED}
 _WAYS = {Method.IN_PLACE: "rotates in place", Method.NEW_SESSION: "rotates by clearing"}
 _COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
 
@@ -53,7 +54,8 @@ def status_words(agent: AgentView, now: float) -> str:
     if agent.is_stale:
         return word
     if wants:
-        return f"{'~' * wants.is_guess}{word} {text.duration(now - wants.since)}{'' if wants.blocks else ' ago'}"
+        ago = " ago" if wants.reason in (Reason.FINISHED, Reason.DIED) else ""
+        return f"{'~' * wants.is_guess}{word} {text.duration(now - wants.since)}{ago}"
     if agent.held:
         return f"{word} {text.duration(now - agent.held.since)}"
     if agent.state is ENDED:
@@ -64,11 +66,11 @@ def status_words(agent: AgentView, now: float) -> str:
 
 def project_name(agent: AgentView) -> Line:
     """With its host, as scp writes a path."""
-    return [span(agent.host and f"{agent.host}:", "dim"), span(agent.project, "" if agent.state is ENDED else "bold")]
+    return [span(agent.host and f"{agent.host}:", "dim"), span(agent.project, "bold" if agent.is_current else "")]
 
 
 def name(agent: AgentView) -> Line:
-    return [*project_name(agent), span(" · ", "dim"), span(agent.title, "dim" if agent.state is ENDED else "")]
+    return [*project_name(agent), span(" · ", "dim"), span(agent.title, "" if agent.is_current else "dim")]
 
 
 def place(agent: AgentView, width: int, or_title: bool = False) -> Line:
@@ -99,7 +101,9 @@ def burn(agent: AgentView) -> str:
 
 
 def cost(agent: AgentView) -> str:
-    return text.dollars(agent.cost, agent.cost_is_estimate) if agent.cost else ""
+    if not agent.cost:
+        return ""
+    return text.dollars(agent.cost, agent.cost_is_estimate) + ("+" if agent.uncounted_words else "")
 
 
 def provider_label(agent: AgentView) -> str:
@@ -143,6 +147,8 @@ def control_line(agent: AgentView) -> Segment | None:
     """What Pitboard is doing to it."""
     if agent.can_move_to and not (agent.rotation and agent.rotation.active):
         return span(f"→ v moves it to {' or '.join(PROVIDERS[name].label for name in agent.can_move_to)}", "cyan")
+    if agent.automatic_waits:
+        return span(f"↻ {agent.automatic_waits}", "yellow")
     if not (rotation := agent.rotation):
         return None
     hint = " (h)" if rotation.stage is Stage.REVIEW or rotation.offers_extracted else ""
@@ -160,7 +166,7 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
     if style := colour(agent, board):
         return span(f"▲ {saving or fullest.words}", style)
     state = "spent" if fullest.fraction >= 1 else "near"
-    brief = saving.removesuffix(f" in {HORIZON} calls")
+    brief = saving.removesuffix(f" in {text.count(agent.budget_status.horizon, 'call')}")
     spoken = f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}", brief
     wordings = spoken if saving else ()
     return span(
@@ -172,5 +178,5 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
 def notes(agent: AgentView) -> list[Segment]:
     known = PROVIDERS.get(agent.provider)
     is_only_read = known and not known.can(Ability.ROTATE) and agent.state is not ENDED and not agent.host
-    said = (*agent.notes, *(["no live rotation; h gives a handoff"] if is_only_read else []))
-    return [span(f"› {text.one_line(note, 300)}", "dim") for note in said]
+    said = [agent.uncounted_words, *agent.notes, "no live rotation; h gives a handoff" if is_only_read else ""]
+    return [span(f"› {text.one_line(note, 300)}", "dim") for note in said if note]

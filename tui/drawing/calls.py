@@ -8,6 +8,7 @@ from pitboard.support import text
 from pitboard.tui.drawing.chart import COMPACTION, MISS
 from pitboard.tui.drawing.lines import Line, fit, span
 from pitboard.usage.prices import Prices
+from pitboard.usage.spend import Spend
 
 
 class CallLines:
@@ -31,13 +32,8 @@ class CallLines:
     def __getitem__(self, row: int) -> Line:
         index = len(self) - 1 - row
         call = self.detail.calls[index]
-        price = self.prices.of(call.model)
-        usage = call.input, call.output, call.cache_read, call.cache_write, call.write_1h
-        cost = (
-            text.dollars(price.cost(*usage, call.context, call.fast, call.us_only).total, price.estimated)
-            if price
-            else "?"
-        )
+        spend = Spend.of(call, self.prices)
+        cost = "?" if spend.cost_usd is None else spend.cost_text
         clock = time.strftime("%H:%M", time.localtime(call.at))
         start, figures = self._figures(str(index + 1), clock, text.tokens(call.context), text.tokens(call.output), cost)
         line = [span(start, "dim"), span(figures)]

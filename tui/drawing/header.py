@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from pitboard.board.model import WORKING, AgentView, Board, Limit
+from pitboard.board.model import AgentView, Board, Limit, OtherMeter
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
 from pitboard.support import text
-from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
+from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD, status
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.plan import PlanAccount, PlanMeter
 from pitboard.usage.severity import NEARLY_SPENT
@@ -23,6 +23,9 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     lines = [_summary(board, title, width)]
     for meter, label, reset in zip(board.meters, labels, resets, strict=True):
         lines += _meter(meter, board, label.ljust(max(map(len, labels))), reset.ljust(max(map(len, resets))), width)
+    others = [_other_meter(meter, board, named) for meter in board.other_meters]
+    if others:
+        lines += wrap(" · ".join(others), width, "yellow" if any("▲" in words for words in others) else "dim")
     for limit in board.limits:
         whose = f"{PlanAccount(limit.provider, limit.account).label}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
@@ -38,25 +41,37 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     return indented(lines)
 
 
+def _other_meter(meter: OtherMeter, board: Board, with_owner: bool) -> str:
+    reading = meter.reading
+    words = f"{meter.label} {reading.percent:.0f}%"
+    if with_owner:
+        words = f"{PlanAccount(meter.provider, meter.account).label} {words}"
+    if reading.percent < board.config.plan.warn_at * 100:
+        return words
+    return f"▲ {words} to {text.clock(reading.resets_at, board.now)}" if reading.resets_at else f"▲ {words}"
+
+
 def _may_have_a_meter(board: Board) -> bool:
     metered = {provider.name for provider in able_to(Ability.PLAN_METER)}
     return not board.agents or any(agent.provider in metered for agent in board.agents)
 
 
 def _summary(board: Board, title: str, width: int) -> Line:
-    live = board.live
+    live = board.current
     counts = Counter(BLOCKED if agent.attention.blocks else DONE for agent in live if agent.attention)
-    counts[BUSY] = sum(agent.state is WORKING and not agent.is_stale and not agent.held for agent in live)
+    counts[BUSY] = sum(status(agent) is BUSY for agent in live)
     counts[HELD] = sum(bool(agent.held) and not agent.attention for agent in live)
     burn = [board.burn.dollars_text, f"{text.tokens(board.burn.tokens)} tokens/h"] if board.burn.tokens else []
     figures = [span(words, "dim" if n else "bold") for n, words in enumerate(burn)]
     figures.insert(1, span(board.opus, "dim"))
+    if board.current and board.ended_dollars_per_hour >= 0.005:
+        figures.insert(1, span(f"{text.dollars(board.ended_dollars_per_hour)}/h of it has ended", "dim"))
     for spelled in ((BLOCKED, DONE, BUSY, HELD), (BLOCKED,), ()):
         left = [span(title, "bold cyan")]
-        for status in (BLOCKED, DONE, BUSY, HELD):
-            word = "need you" if status is BLOCKED and counts[status] > 1 else status.word
-            words = f"  {status.symbol} {counts[status]}" + (f" {word}" if status in spelled else "")
-            left.append(span(words if counts[status] else "", status.style))
+        for kind in (BLOCKED, DONE, BUSY, HELD):
+            word = "need you" if kind is BLOCKED and counts[kind] > 1 else kind.word
+            words = f"  {kind.symbol} {counts[kind]}" + (f" {word}" if kind in spelled else "")
+            left.append(span(words if counts[kind] else "", kind.style))
         if length(left) + 2 + length(figures[:1]) <= width:
             break
     return spread(left, joined(figures, width - length(left) - 2), width)

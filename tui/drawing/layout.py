@@ -7,7 +7,7 @@ from itertools import chain
 from math import ceil
 from typing import Any, NamedTuple, TypeVar, cast
 
-from pitboard.board.model import ENDED, AgentView, Board
+from pitboard.board.model import AgentView, Board
 from pitboard.providers.registry import PROVIDERS
 from pitboard.tui.drawing import pane, row
 from pitboard.tui.drawing.lines import Line, indented, span, wrap
@@ -81,11 +81,11 @@ class Painter:
         """Ended sessions take only the room that is left, unless `every_ended`."""
         layout = Layout()
         layout.add(len(intro), list(intro))
-        live = [agent for agent in agents if agent.state is not ENDED]
+        live = [agent for agent in agents if agent.is_current]
         if live and not self._as_panes(layout, live, board, width, height, selected):
             layout.add(1, [row.titles(width)])
             self._as_rows(layout, live, _row_heights(live, board, width, height - 1), board, width, selected)
-        ended = [agent for agent in agents if agent.state is ENDED]
+        ended = [agent for agent in agents if not agent.is_current]
         heading = [[], row.titles(width, ended=True)] if live else [row.titles(width, ended=True)]
         if ended := ended if every_ended else ended[: max(0, height - len(layout) - len(heading))]:
             layout.add(len(heading), heading)

@@ -40,9 +40,10 @@ def _measure(label: str, figure: str, limit: str, fraction: float | None, style:
 
 
 def _context(agent: AgentView, board: Board, width: int) -> Line:
-    size, window = agent.usage.context, agent.window
+    size, window = agent.usage.context, agent.fills_at
     if size is None:
-        return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else "no call yet"), "dim")]
+        why = "unknown" if agent.usage.calls else "no call yet"
+        return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else why), "dim")]
     limit = f"{'~' * agent.window_is_guess}{text.tokens(window)}" if window else ""
     style = pieces.colour(agent, board, BudgetName.CONTEXT)
     return _measure("context", text.tokens(size), limit, size / window if window else None, style, width)
@@ -56,7 +57,7 @@ def _calls(agent: AgentView, board: Board, width: int) -> Line:
 
 def _burn(agent: AgentView, board: Board, width: int) -> Line:
     rate = span(pieces.burn(agent), f"bold {pieces.colour(agent, board)}")
-    rates = [rate if agent.burn.tokens else span("none lately", "dim")]
+    rates = [rate if agent.burn.tokens else span("unknown" if agent.burn.unpriced else "none lately", "dim")]
     if agent.plan_per_hour:
         rates.append(span(agent.burn.dollars_text, "dim"))
     so_far = [span(pieces.cost(agent), "bold"), span(" so far", "dim")] if agent.cost else []

@@ -5,7 +5,7 @@ from functools import cache
 
 from rich.segment import Segment
 
-from pitboard.board.model import ENDED, AgentView, Board
+from pitboard.board.model import AgentView, Board
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import SELECTED, Line, clip, fit, gauge, length, span, spread
@@ -74,12 +74,12 @@ def tallest(width: int) -> int:
 
 def has_news(agent: AgentView, board: Board) -> bool:
     """Whether it deserves another line when not everyone can have one."""
-    return bool(agent.attention or agent.held or agent.rotation or agent.can_move_to or pieces.colour(agent, board))
+    return bool(agent.attention or agent.held or pieces.control_line(agent) or pieces.colour(agent, board))
 
 
 def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
     columns, status, usage = _columns(width), pieces.status(agent), agent.usage
-    over, limit = agent.state is ENDED, board.config.budget.model_calls
+    over, limit = not agent.is_current, board.config.budget.model_calls
     quiet = "dim" if over else ""
     budget = f"/{limit}" if limit and not over and len(f"{usage.calls}/{limit}") <= columns[Cell.CALLS] else ""
     ago = "" if Cell.STATUS in columns else text.duration(board.now - agent.last_at)
@@ -104,8 +104,8 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
     }
     if over:
         cells[Cell.PLACE] = [span(part.text, "dim") for part in cells[Cell.PLACE]]
-    elif usage.context and agent.window:
-        cells[Cell.FULLNESS] = gauge(usage.context / agent.window, 10, "blue")
+    elif usage.context and agent.fills_at:
+        cells[Cell.FULLNESS] = gauge(usage.context / agent.fills_at, 10, "blue")
     *line, _ = _in_columns(cells, width)
     return [span(status.symbol + " ", status.style), *line, mark._replace(text=mark.text[0]) if mark else span(" ")]
 

@@ -37,6 +37,8 @@ def title(agent: AgentView, view: SessionView | None, now: float, width: int) ->
         facts = [span(view.spend.cost_text, "bold"), span(text.count(tasks, "task")), span(text.count(calls, "call"))]
         facts += [span(each, "dim") for each in (engine(agent), agent.branch, agent.short_id)]
     lines.append(joined(facts, width))
+    if agent.uncounted_words:
+        lines += wrap(agent.uncounted_words, width, "yellow", "! ")
     return [*lines, clip([control], width)] if (control := control_line(agent)) else lines
 
 

@@ -126,7 +126,7 @@ class BoardScreen(AgentKeys):
         intro: list[Line] = []
         if self.arrangement.filter and not self._shown:
             intro = indented([[], *wrap("No agent matches the filter.", width - 2)])
-        elif board.looked_in and board.scan is None and not board.live:
+        elif board.looked_in and board.scan is None and not board.current:
             intro = nobody_live(board, width, "Press d for a demo on simulated agents.")
         every_ended = bool(self.arrangement.filter) or self._ended == max(ENDED_COUNTS)
         lay_out = partial(self._painter.lay_out, self._shown, board, width, self._room)

@@ -100,6 +100,7 @@ class HandoffScreen(Page):
         home = self.monitor.workspace.home
         self.path = self.path or store.save(home, note.parse(self.text_to_save))
         store.overwrite(self.path, self.text_to_save)
+        store.keep(home, self.path)
         self._saved = self.text
         self.top.redraw()
         self.say(f"Saved as {self.path}", seconds=10)

@@ -1,9 +1,10 @@
 """Whether the budgets call for a rotation that nobody asked for."""
 
+import time
 from typing import NamedTuple
 
 from pitboard.control.rotation.methods import MethodChoice, method_for
-from pitboard.control.rotation.state import Method
+from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.plugin import Audience
@@ -21,12 +22,16 @@ _CALLS_BEFORE_RETRY = 10
 class Due(NamedTuple):
     cause: str
     calls: int
-    retry_calls: int  # that must pass between a failed attempt and the next
     expire_seconds: float
     method: Method = Method.NEW_SESSION
 
-    def follows_too_soon(self, failed_at_calls: int) -> bool:
-        return 0 <= self.calls - failed_at_calls < self.retry_calls
+
+def calls_before_retry(earlier: Rotation | None, usage: ContextUsage, config: Config) -> int:
+    """Return how many more calls must pass before an attempt that failed or was cancelled is repeated."""
+    if not earlier or earlier.stage is not Stage.ENDED or earlier.may_retry or earlier.predates(usage.first_call_at):
+        return 0
+    pause = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
+    return max(0, earlier.calls + pause - usage.calls) if usage.calls >= earlier.calls else 0
 
 
 def usage_of(home: Home, config: Config, process: AgentProcess) -> ContextUsage | None:
@@ -50,23 +55,29 @@ def latest_usage(home: Home, config: Config, process: AgentProcess) -> ContextUs
     return usage._replace(provider=process.provider).after((c for c in end.calls if c.at > end.compacted_at), 0)
 
 
-def _may_stop(process: AgentProcess, way: MethodChoice, task_ended: bool) -> bool:
+def why_not_stopped(process: AgentProcess, way: MethodChoice, task_ended: bool) -> str:
+    """Return why this agent may not be stopped for a rotation that nobody asked for, or "" if it may."""
     if way.method is Method.IN_PLACE:
-        return way.audience is not Audience.PROGRAM
+        return "a program drives it, so it rotates only when you ask" if way.audience is Audience.PROGRAM else ""
     # Stopping mid-task is only safe where we can also clear; a headless run would simply exit.
-    return process.can_be_cleared or (process.interactive and task_ended)
+    if process.can_be_cleared or (process.interactive and task_ended):
+        return ""
+    return "it waits for the task to end, since you must type /clear" if process.interactive else "it is headless"
 
 
 def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, early_cause: str = "") -> Due | None:
     """With `early_cause`, a rotation that pays is due before any budget is spent."""
     way = method_for(home, config.rotation.method, process)
-    if not _may_stop(process, way, task_ended) or not (usage := usage_of(home, config, process)):
+    if why_not_stopped(process, way, task_ended) or not (usage := usage_of(home, config, process)):
         return None
     prices = Prices(config.prices)
     if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
         return None
     from pitboard.control.rotation import records, safety  # most hooks end above
 
+    attempt = records.load(home, process.session)
+    if calls_before_retry(attempt and attempt.as_of(time.time()), usage, config):
+        return None
     if earlier := records.latest_into(home, process.session):
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
         log = PROVIDERS[process.provider].log
@@ -79,5 +90,4 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
         usage = usage._replace(restart=max(usage.restart, born + config.rotation.reread_tokens))
         if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
             return None
-    retry_calls = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
-    return Due(cause, usage.calls, retry_calls, config.rotation.expire_minutes * 60, way.method)
+    return Due(cause, usage.calls, config.rotation.expire_minutes * 60, way.method)

@@ -75,7 +75,7 @@ def decide(facts: RotationFacts) -> Outcome | None:
         rotation = outcome.rotation
     if not facts.due or (outcome and outcome.reply != HookReply()):
         return outcome
-    if rotation and (rotation.active or (rotation.stage is Stage.ENDED and facts.due.follows_too_soon(rotation.calls))):
+    if rotation and (rotation.active or rotation.changed_at == now):  # one that this very event ended is not retried
         return outcome
     if safety.background(event.background) or (event.kind is HookKind.TURN_END and safety.question_at(event)):
         return outcome

@@ -32,7 +32,7 @@ def on_request(rotation: Rotation, request: Request, now: float) -> Decision:
         is_ours = rotation.stage is Stage.CLEARING
         return Decision(rotation.abandoned("the history was not replaced", now) if is_ours else rotation)
     if request.fork and rotation.stage is Stage.ASKED:
-        rotation, order = _after_fork(rotation, request.fork, now)
+        rotation, order = _after_fork(rotation, request.fork, request.recent, now)
         if order.do is Do.FORK or not rotation.active:
             return Decision(rotation, order)
     if request.replacing or (request.kind is RequestKind.IDLE and request.running):
@@ -59,9 +59,12 @@ def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision
     rotation = rotation._replace(resumes=bool(request.step), history=request.history, written="")
     if rotation.extracted or not (recent.warm or rotation.may_wake_cold or request.step):
         return Decision(stages.extracting(rotation, None, now), _SOON)
-    prompt = wording.ask(rotation.goal) + wording.newest(_unknown_to_fork(recent))
-    asked = rotation._replace(asks=1, fork_prompt=prompt).moved(Stage.ASKED, now, "the agent to write the handoff")
-    return Decision(asked, Order(Do.FORK, prompt))
+    asked = rotation._replace(asks=1).moved(Stage.ASKED, now, "the agent to write the handoff")
+    return Decision(asked, Order(Do.FORK, _fork_prompt(rotation, recent)))
+
+
+def _fork_prompt(rotation: Rotation, recent: Recent | None) -> str:
+    return wording.ask(rotation.goal) + wording.newest(_unknown_to_fork(recent) if recent else "")
 
 
 def _unknown_to_fork(recent: Recent) -> str:
@@ -78,7 +81,7 @@ def _unknown_to_fork(recent: Recent) -> str:
     return "\n\n".join(lines)[-_LONGEST_RECENT:]
 
 
-def _after_fork(rotation: Rotation, fork: Fork, now: float) -> Decision:
+def _after_fork(rotation: Rotation, fork: Fork, recent: Recent | None, now: float) -> Decision:
     if fork.failure == _NOTHING_TO_FORK:  # it was resumed, and has made no call since
         return Decision(stages.extracting(rotation, None, now))
     if fork.failure == _ABORTED:
@@ -88,8 +91,8 @@ def _after_fork(rotation: Rotation, fork: Fork, now: float) -> Decision:
         return Decision(rotation.ended(reason, now, offer_extracted=True))
     rotation, missing = stages.with_draft(rotation, fork.text, now)
     if rotation.stage is Stage.ASKED:  # a second fork knows nothing of the first
-        return Decision(rotation, Order(Do.FORK, f"{rotation.fork_prompt}\n\n{wording.ask_again(missing)}"))
-    return Decision(rotation._replace(fork_prompt=""))
+        return Decision(rotation, Order(Do.FORK, f"{_fork_prompt(rotation, recent)}\n\n{wording.ask_again(missing)}"))
+    return Decision(rotation)
 
 
 def _until_ready(rotation: Rotation, request: Request, now: float) -> Decision:

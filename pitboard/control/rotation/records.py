@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from pitboard.alerts import attention
 from pitboard.control import processes
 from pitboard.control.plugin import presence
 from pitboard.control.rotation.state import Method, Rotation, Stage
@@ -12,6 +13,7 @@ from pitboard.providers.live import Typed
 from pitboard.support import background
 from pitboard.support.files import is_locked, remove
 from pitboard.support.home import Home
+from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
 
 _MOST_REVIVALS = 5
@@ -54,7 +56,7 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
     with _FILES.lock(home):
         if load(home, after.session) != before:
             return False
-        _FILES.save(home, after.session, after)
+        _FILES.save(home, after.session, after if after.active else after.without_text())
     if after.stage is Stage.ENDED and after.owes_nudge and before and before.active:
         with background.logging_faults(home, "wake"):
             processes.wake(home, after.pid, after.session)
@@ -62,26 +64,30 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
         presence.call(home, after.pid)
     if before and before.stage is not after.stage:
         with background.logging_faults(home, "alerts"):
+            if Stage.REVIEW in (before.stage, after.stage):
+                attention.note_review(home, after.session, after.changed_at if after.stage is Stage.REVIEW else 0)
             _alert(home, after)
     return True
 
 
 def _alert(home: Home, rotation: Rotation) -> None:
-    """Of an outcome, and of a stage that waits for the user."""
-    outcomes = {
-        Stage.REVIEW: "has a handoff to review",
-        Stage.UNDELIVERED: "lacks its handoff",
-        Stage.DONE: "was rotated",
-    }
+    """Alert of an outcome, and of a stage that waits for the user."""
     failed = rotation.stage is Stage.ENDED and rotation.offers_extracted
-    if (outcome := "was not rotated" if failed else outcomes.get(rotation.stage)) and (
-        process := processes.find(home, rotation.pid, rotation.session)
-    ):
-        from pitboard.alerts import outbox, rules
+    if not failed and rotation.stage not in (Stage.REVIEW, Stage.UNDELIVERED, Stage.DONE):
+        return
+    if not (process := processes.find(home, rotation.pid, rotation.session)):
+        return
+    from pitboard.alerts import outbox, rules
 
-        done, place = rotation.stage is Stage.DONE, rules.place_of(process.cwd)
-        words = f"It goes on from {rotation.handoff}" if done else rotation.words
-        outbox.post(home, [rules.of_rotation(rotation.session, place, outcome, words, time.time(), is_quiet=done)])
+    session, place, now = rotation.session, rules.place_of(process.cwd), time.time()
+    if rotation.stage is Stage.REVIEW:
+        found = rules.of_review(session, place, rotation.words, rotation.changed_at)
+    elif rotation.stage is Stage.DONE:
+        found = rules.of_rotation(session, place, "was rotated", f"It goes on from {rotation.handoff}", now, True)
+    else:
+        outcome = "was not rotated" if failed else "lacks its handoff"
+        found = rules.of_rotation(session, place, outcome, rotation.words, now, is_quiet=False)
+    outbox.post(home, [found])
 
 
 def update(home: Home, session: str, change: Callable[[Rotation, float], Rotation]) -> Rotation | None:
@@ -95,6 +101,11 @@ def update(home: Home, session: str, change: Callable[[Rotation, float], Rotatio
 
 def call_off(home: Home, session: str, reason: str, nudge: bool = True) -> None:
     update(home, session, lambda found, now: found.ended(reason, now, nudge=nudge) if found.active else found)
+
+
+def allow_retry(home: Home, session: str) -> None:
+    """Let automatic rotation try again at once after an attempt that ended."""
+    update(home, session, lambda found, _: found._replace(may_retry=found.stage is Stage.ENDED))
 
 
 def begin(home: Home, rotation: Rotation) -> bool:
@@ -137,14 +148,21 @@ def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:
     old, new = rotation.session, rotation.new_session
     with suppress(OSError):
         at = rotation.written_at if new == old else rotation.changed_at  # between the two conversations' calls
-        link = (old, new, at, rotation.cause, rotation.handoff, rotation.title)
+        link = (old, new, at, rotation.cause, rotation.handoff)
         spool.leave(home, root, provider, rotations=[link])
         if new != old:
             processes.pass_on_choices(home, old, new)
 
 
 def prune(home: Home) -> None:
+    """Remove old records, and the conversation's words from those whose worker died with their agent."""
     for rotation in every(home):
         if time.time() - rotation.deadline > (_OWED_SECONDS if rotation.owes_handoff else _KEPT_SECONDS):
             _FILES.remove(home, rotation.session)
             remove(lease_file(home, rotation.session))
+        elif rotation.active and not pid_exists(rotation.pid) and not is_locked(lease_file(home, rotation.session)):
+            call_off(home, rotation.session, "the agent exited", nudge=False)
+        elif not rotation.active and rotation != rotation.without_text():
+            with _FILES.lock(home):
+                if load(home, rotation.session) == rotation:
+                    _FILES.save(home, rotation.session, rotation.without_text())

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.control.rotation.state import Obstacle
-from pitboard.handoff.questions import closing_question
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import Call, Events, TimelineKind
 from pitboard.parsers.lines import feed
+from pitboard.parsers.questions import closing_question
 from pitboard.parsers.tools import command_kind
 from pitboard.providers.hooks import BackgroundWork, HookEvent, Reason
 

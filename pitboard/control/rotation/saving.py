@@ -22,14 +22,14 @@ def origin_of(process: AgentProcess, title: str = "") -> Origin:
 
 
 def save(home: Home, process: AgentProcess, rotation: Rotation) -> Rotation | None:
-    title = rotation.title or _title(home, process)
+    title = _title(home, process)
     running, live = process.background.commands, PROVIDERS[process.provider].live
     if live.clear_ends_background:
         running = tuple(f"{command}  # {wording.ENDS_AT_CLEAR}" for command in live.background(process).commands)
-    path = store.save(
-        home, compose(origin_of(process, title), rotation.written, rotation.goal, running, rotation.reply)
-    )
-    return records.update(home, rotation.session, lambda current, now: steps.saved(current, path, title, now))
+    origin = origin_of(process, title)
+    handoff = compose(origin, rotation.written, rotation.goal, running, rotation.reply)
+    path = store.save_until_log_goes(home, handoff, origin.transcript, origin.format)
+    return records.update(home, rotation.session, lambda current, now: steps.saved(current, path, now))
 
 
 def _title(home: Home, process: AgentProcess) -> str:

@@ -42,7 +42,6 @@ class Rotation(NamedTuple):
     pid: int
     cause: str  # key, task_end, cold_return, or the name of the budget that ran out
     deadline: float
-    title: str = ""
     method: Method = Method.NEW_SESSION
     extracted: bool = False
     may_wake_cold: bool = False  # the user chose the agent's handoff knowing what it costs
@@ -73,7 +72,7 @@ class Rotation(NamedTuple):
     worker_started_at: float = 0
     heard: bool = False  # by the plugin
     history: int = 0  # the plugin's name for the conversation that the handoff describes
-    fork_prompt: str = ""
+    may_retry: bool = False  # it ended, and the user has since turned automatic rotation on
 
     @property
     def active(self) -> bool:
@@ -88,6 +87,14 @@ class Rotation(NamedTuple):
     def keeps_agent_waiting(self) -> bool:
         """Before its next call, where it was in the middle of a task."""
         return self.method is Method.IN_PLACE and self.active and self.stage is not Stage.REQUESTED
+
+    def predates(self, conversation_began: float | None) -> bool:
+        """Return whether it concerned an earlier conversation than the one whose first call came then."""
+        return conversation_began is None or conversation_began > self.changed_at
+
+    def without_text(self) -> "Rotation":
+        """Return it without the words of the conversation and of the user, which it needs only while under way."""
+        return self._replace(written="", reply=None, goal="")
 
     def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
         return self._replace(stage=stage, changed_at=now).waiting(waiting_for)

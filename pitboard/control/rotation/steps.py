@@ -80,10 +80,10 @@ def next_step(rotation: Rotation, seen: Observation) -> NextStep:
     return NextStep(rotation) if rotation.stage is Stage.REVIEW else _when_clearable(rotation, seen)
 
 
-def saved(rotation: Rotation, path: str, title: str, now: float) -> Rotation:
+def saved(rotation: Rotation, path: str, now: float) -> Rotation:
     if rotation.stage is not Stage.WRITTEN:
         return rotation
-    rotation = rotation._replace(handoff=path, title=title, written="", reply=None)
+    rotation = rotation._replace(handoff=path, written="", reply=None)
     if rotation.review:
         return rotation.moved(Stage.REVIEW, now, "your review")
     return ready(rotation, now)

@@ -13,15 +13,15 @@ from pitboard.support.text import one_line
 
 _RECENT = 600
 # Plans are told of from the joined board, which has one meter for all machines.
-_OF_AGENTS = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, AlertKind.ROTATION)
+_OF_PLANS = (AlertKind.PLAN, AlertKind.PLAN_RESET, AlertKind.LIMIT_REACHED)
 
 
 def to_pass_on(home: Home, board: Board, connected_at: float) -> tuple[Alert, ...]:
     """On the host: what it has sent since the connection began, or shortly before for an agent that still waits."""
     outbox.post(home, occurrences(board))
-    waiting = {agent.id for agent in board.live if agent.attention}
+    waiting = {agent.id: agent.attention.words for agent in board.current if agent.attention}
     return tuple(
-        alert
+        alert._replace(message=alert.message or waiting.get(alert.session, ""))
         for alert in outbox.load(home).sent
         if alert.due > connected_at or (alert.session in waiting and alert.due > time.time() - _RECENT)
     )
@@ -30,7 +30,7 @@ def to_pass_on(home: Home, board: Board, connected_at: float) -> tuple[Alert, ..
 def passed_on(host: str, alerts: Iterable[Alert]) -> Iterator[Occurrence]:
     """Here. The host's clock only tells its alerts apart."""
     for alert in alerts:
-        if alert.kind in _OF_AGENTS:
+        if alert.kind not in _OF_PLANS:
             title, message = one_line(mask(f"{host}:{alert.title}"), 160), one_line(mask(alert.message), 300)
             session = one_line(alert.session, 120)
             own = Alert(alert.kind, session, title, message, is_quiet=alert.is_quiet)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from pitboard.board.model import ENDED, AgentView, Board, Burn, HostView, Limit
+from pitboard.board.model import ENDED, AgentView, Board, Burn, HostView, Limit, OtherMeter
 from pitboard.board.snapshot import Snapshots, plan_share, total_burn
 from pitboard.board.waiting import GONE_SECONDS
 from pitboard.ledger import queries
@@ -22,10 +22,12 @@ class JoinedSnapshots(Snapshots):
         self.meters, self._states = SharedMeters(workspace, self.spend), states
 
     def board(self, ended: int = 0, sought: str = "", provider: str | None = None) -> Board:
-        hosts = self._states()
-        self.meters.take(hosts, self.workspace.clock())
-        board = super().board(ended, sought, provider)
-        return self._joined(board, hosts) if hosts else board
+        self._hosts = self._states()
+        self.meters.take(self._hosts, self.workspace.clock())
+        return super().board(ended, sought, provider)
+
+    def _with_other_agents(self, board: Board) -> Board:
+        return self._joined(board, self._hosts) if self._hosts else board
 
     def _joined(self, board: Board, hosts: Mapping[str, HostState]) -> Board:
         theirs = [agent for name, state in hosts.items() for agent in self._agents(name, state, board)]
@@ -33,12 +35,13 @@ class JoinedSnapshots(Snapshots):
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         live = {name: state.board for name, state in hosts.items() if state.board and not state.fault}
         burn, twice = total_burn([board.burn, *(each.burn for each in live.values())]), total_burn(doubles)
-        limits = {limit[:3]: limit for limit in (*self._limits(hosts, board.now), *board.limits)}
+        limits = {(*limit[:3], limit.model): limit for limit in (*self._limits(hosts, board.now), *board.limits)}
         views = tuple(HostView(name, state.heard_at, *(state.fault or ())[:2]) for name, state in hosts.items())
         notices = [view.words(board.now) for view in views if view.cause]
         notices += [f"{name}: {notice}" for name, each in live.items() for notice in each.notices[:2]]
         return board._replace(
             agents=tuple(agents),
+            other_meters=self._other_meters(board, live),
             limits=tuple(limits.values()),
             burn=burn._replace(dollars=max(0, burn.dollars - twice.dollars), tokens=max(0, burn.tokens - twice.tokens)),
             hosts=views,
@@ -75,6 +78,16 @@ class JoinedSnapshots(Snapshots):
         row = queries.session(self.workspace.ledger, agent.id) if is_here and not runs else None
         is_copy = bool(row and row.root not in own_roots())
         return runs and is_here, runs, not is_copy, agent.state != ENDED, is_here
+
+    def _other_meters(self, board: Board, theirs: Mapping[str, Board]) -> tuple[OtherMeter, ...]:
+        every = list(board.other_meters)
+        for host, other in theirs.items():
+            for meter in other.other_meters:
+                account = self.meters.account_of(host, PlanAccount(meter.provider, meter.account))
+                every.append(meter._replace(account=account.name))
+        every.sort(key=lambda meter: meter.reading.at)
+        latest = {(meter.provider, meter.account, meter.label): meter for meter in every}
+        return tuple(latest[key] for key in sorted(latest))
 
     def _limits(self, hosts: Mapping[str, HostState], now: float) -> Iterator[Limit]:
         for name, state in hosts.items():

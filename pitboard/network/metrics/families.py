@@ -10,8 +10,9 @@ from typing import NamedTuple
 from pitboard import __version__
 from pitboard.board.model import ENDED, AgentState, Board
 from pitboard.board.snapshot import Snapshots
+from pitboard.control import upkeep
 from pitboard.ledger import links, queries
-from pitboard.ledger.database import explained
+from pitboard.ledger.opening import explained
 from pitboard.ledger.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.metrics.counters import Series, counters, label
@@ -54,7 +55,9 @@ class MetricSource:
             with suppress(PitboardError):  # a bad edit leaves the last good config in force
                 self._workspace = self._workspace.reconfigured()
             workspace = self._workspace.refresh()
-            state = queries.outside_writes(workspace.ledger), workspace.ledger.total_changes, workspace.config
+            upkeep.try_to_run(workspace)
+            ledger = workspace.ledger
+            state = ledger, queries.outside_writes(ledger), ledger.total_changes, workspace.config
             if state != self._counted[0]:
                 self._counted = state, [*_usage(counters(workspace, self._most_projects)), *self._rotations(workspace)]
             board = Snapshots(workspace).board()
@@ -117,7 +120,7 @@ def _plans(board: Board) -> Iterator[Family]:
                 labels = _owner(meter.provider, meter.account) | {"window": meter.window}
                 gauges.setdefault((f"pitboard_plan_{name}", meaning), []).append(Point(labels, float(value)))
     yield from (Family(*names, points) for names, points in gauges.items())
-    stopped = {(limit.provider, limit.account) for limit in board.limits}
+    stopped = {(limit.provider, limit.account) for limit in board.limits if not limit.model}
     owners = sorted(stopped | {(meter.provider, meter.account) for meter in board.meters})
     points = [Point(_owner(*owner), int(owner in stopped)) for owner in owners]
     yield Family("pitboard_plan_limit_reached", "1 while the plan refuses calls.", points)
@@ -137,7 +140,8 @@ def _agents(board: Board, providers: set[str]) -> Iterator[Family]:
     held = [Point({"provider": name}, sum(bool(agent.held) for agent in own)) for name, own in by_provider.items()]
     yield Family("pitboard_agents_held", "Agents that Pitboard makes wait before their next call.", held)
     waiting, longest = [], []
-    for (name, own), reason in product(by_provider.items(), Reason):
+    for name, reason in product(names, Reason):
+        own = [agent for agent in board.current if agent.provider == name]
         waits = [board.now - wants.since for agent in own if (wants := agent.attention) and wants.reason is reason]
         labels = {"provider": name, "reason": reason.value}
         waiting.append(Point(labels, len(waits)))

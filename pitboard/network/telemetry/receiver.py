@@ -8,7 +8,8 @@ from http import HTTPStatus
 from typing import Protocol
 
 from pitboard.ledger import writing
-from pitboard.ledger.database import explained, open_ledger, transaction
+from pitboard.ledger.database import transaction
+from pitboard.ledger.opening import explained, open_ledger
 from pitboard.network.telemetry.exports import LOOPBACK, NEEDS_EXTRA, RefusedExport
 from pitboard.network.telemetry.over_http import HttpListener
 from pitboard.parsers.base import Json

@@ -82,6 +82,7 @@ class ClaudeHooks(Hooks):
             waits=waits,
             waits_for=waits_for,
             subagent=string(get("agent_id")),
+            leaves_session=payload["hook_event_name"] == "SessionEnd",
         )
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
@@ -115,6 +116,7 @@ class ClaudeHooks(Hooks):
             transcript=transcript,
             session=statusline.session(payload),
             readings=statusline.readings(payload, now),
+            other_readings=statusline.other_readings(payload, now),
             model=string(mapping(payload.get("model")).get("display_name")),
             context=int(number(mapping(payload.get("context_window")).get("total_input_tokens")) or 0) or None,
             cwd=string(payload.get("cwd")),

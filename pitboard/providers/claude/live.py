@@ -10,6 +10,7 @@ from pitboard.providers.live import Keyboard, LiveAgents, SubagentRun
 class LiveClaude(LiveAgents):
     clear_command = "/clear"
     resumes_after_limit = True
+    session_variable = "CLAUDE_CODE_SESSION_ID"
 
     def keyboard(self, process: AgentProcess) -> Keyboard | None:
         from pitboard.providers.claude.keyboard import ClaudeKeyboard

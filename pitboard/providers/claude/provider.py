@@ -8,7 +8,7 @@ from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
 from pitboard.providers.claude import models, running
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
-from pitboard.providers.interface import Ability, AutoCompaction, Provider, RunningSession
+from pitboard.providers.interface import Ability, AutoCompaction, Provider, RunningSession, resume_prompt
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -30,7 +30,9 @@ class ClaudeCode(Provider):
     log_folders = ("projects",)
     registry_folder = running.FOLDER
     cache_lifetimes = 300, 3600
-    auto_compaction = AutoCompaction('"autoCompactWindow": {window} in ~/.claude/settings.json', 400_000, 33_000, 4000)
+    auto_compaction: AutoCompaction = AutoCompaction(
+        '"autoCompactWindow": {window} in ~/.claude/settings.json', 400_000, 33_000, 4000
+    )
 
     @property
     def log(self) -> Format:
@@ -45,8 +47,8 @@ class ClaudeCode(Provider):
 
         return STREAM, OTLP
 
-    def launch(self, prompt: str) -> list[str]:
-        return ["claude", prompt]
+    def resume_command(self, path: str) -> list[str]:
+        return ["claude", resume_prompt(f'@"{path}"')]
 
     @property
     def setup(self) -> "Setup":
@@ -75,6 +77,11 @@ class ClaudeCode(Provider):
         if not os.path.exists(os.path.join(root, PLUGIN_FOLDER, COMMAND_FILE)):
             return "the plugin is not installed: run `pitboard setup`"
         return "its plugin did not load: type /reload-plugins there, or see `pitboard doctor`"
+
+    def compacts_at(self, root: str, window: int, context: int) -> int | None:
+        from pitboard.providers.claude import compaction
+
+        return compaction.compacts_at(root, window, context, self.auto_compaction)
 
     def read_telemetry(self, export: Json, events: Events) -> int:
         from pitboard.parsers import otlp

@@ -42,6 +42,7 @@ def _session(entry: Json) -> RunningSession:
             started=seconds("startedAt"),
             start_ticks=str(entry.get("procStart") or ""),
             domain=string(entry.get("pidDomain")),
+            program="claude",
         ),
         state=_STATES.get(string(entry.get("status")), RunState.UNKNOWN),
         waiting_for=string(entry.get("waitingFor")),

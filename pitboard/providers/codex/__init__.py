@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pitboard.parsers.base import Format
-from pitboard.providers.interface import Ability, Provider, RunningSession
+from pitboard.providers.interface import Ability, Provider, RunningSession, resume_prompt
 
 if TYPE_CHECKING:
     from pitboard.providers.hooks import Hooks
@@ -27,8 +27,8 @@ class Codex(Provider):
 
         return ROLLOUT
 
-    def launch(self, prompt: str) -> list[str]:
-        return ["codex", prompt]
+    def resume_command(self, path: str) -> list[str]:
+        return ["codex", resume_prompt(path)]
 
     @property
     def setup(self) -> "Setup":
@@ -49,6 +49,16 @@ class Codex(Provider):
         from pitboard.providers.codex.live import LiveCodex
 
         return LiveCodex()
+
+    def prune_state(self) -> None:
+        from pitboard.providers.codex import threads
+
+        threads.prune()
+
+    def compacts_at(self, root: str, window: int, context: int) -> int | None:
+        from pitboard.providers.codex import settings
+
+        return settings.compacts_at(root, window)
 
     def running(self, root: str) -> Iterator[RunningSession]:
         from pitboard.providers.codex import threads

@@ -83,6 +83,7 @@ class CodexHooks(Hooks):
             waits=waits,
             waits_for=words,
             subagent=subagent,
+            leaves_session=kind is HookKind.SESSION_END,
             is_typed=kind is HookKind.PROMPT and thread.interactive and not subagent,
         )
 

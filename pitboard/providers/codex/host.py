@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.support.processes import ProcessId
+from pitboard.support.processes import ProcessId, terminal_of
 
 _NAME = "codex"
 _HEADLESS = {"exec", "e", "review"}
@@ -29,7 +29,7 @@ def above_this_hook() -> tuple[ProcessId, bool]:
 
     above = psutil.Process().parents()
     found = next((process for process in above if process.name().startswith(_NAME)), above[0])
-    return ProcessId(found.pid, found.create_time()), not _HEADLESS.intersection(found.cmdline()[1:])
+    return ProcessId.of(found.pid, found.create_time()), not _HEADLESS.intersection(found.cmdline()[1:])
 
 
 def program(pid: int) -> str:
@@ -75,5 +75,5 @@ def in_terminals() -> Iterator[tuple[int, dict[str, str]]]:
 
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.name().startswith(_NAME) and process.terminal():
+            if process.name().startswith(_NAME) and terminal_of(process.pid):
                 yield process.pid, process.environ()

@@ -3,14 +3,16 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
 from typing import Any
 
-from pitboard.parsers.base import Json, mapping
+from pitboard.parsers.base import Json, mapping, number
 from pitboard.support.errors import PitboardError
 
 ID_ITEM = "thread-id"
 _ID_ITEMS = (ID_ITEM, "session-id")
 _DEFAULT_TITLE = ["activity", "thread-name", "project-name"]
+_COMPACTS_AT_PERCENT, _LOGGED_WINDOW_PERCENT = 90, 95  # of the model's whole window
 _LARGEST = 8 << 20
 
 
@@ -34,6 +36,14 @@ def text_of(root: str) -> str:
 
 def read(root: str) -> Json:
     return tomllib.loads(text_of(root))
+
+
+def compacts_at(root: str, window: int) -> int:
+    """Return the context at which Codex compacts. `window` is the one that it logs."""
+    latest = window * _COMPACTS_AT_PERCENT // _LOGGED_WINDOW_PERCENT
+    with suppress(PitboardError):
+        return min(latest, int(number(read(root).get("model_auto_compact_token_limit")) or latest))
+    return latest
 
 
 def title_items(settings: Json) -> Any:

@@ -81,12 +81,16 @@ def update(known: ThreadRecord, change: Callable[[ThreadRecord], ThreadRecord]) 
 
 
 def prune() -> None:
+    """Take the conversation's words out of the records of threads that have ended, and remove the old ones."""
     home = Home.find()
     for key in _FILES.keys(home):
         with suppress(OSError):
-            is_old = time.time() - os.path.getmtime(_FILES.path(home, key)) > _KEPT_SECONDS
-            if is_old and not ((thread := load(key)) and is_loaded(thread)):
+            if (thread := load(key)) and is_loaded(thread):
+                continue
+            if time.time() - os.path.getmtime(_FILES.path(home, key)) > _KEPT_SECONDS:
                 _FILES.remove(home, key)
+            elif thread:
+                update(thread, lambda latest: latest._replace(dialogs=(), question="", commands=()))
 
 
 def is_loaded(thread: ThreadRecord) -> bool:

@@ -1,7 +1,9 @@
 """GitHub Copilot CLI."""
 
+import os
+
 from pitboard.parsers.base import Format
-from pitboard.providers.interface import Provider
+from pitboard.providers.interface import Provider, resume_prompt
 
 
 class CopilotCli(Provider):
@@ -18,5 +20,12 @@ class CopilotCli(Provider):
 
         return EVENT_LOG
 
-    def launch(self, prompt: str) -> list[str]:
-        return ["copilot", "--interactive", prompt]
+    @property
+    def cure_for_uncounted(self) -> str:
+        return (
+            "Before 1.0.81 it logs a run's counts only as it exits: exit it, or upgrade. Later versions keep them in "
+            "session-store.db, which must lie beside session-state. If neither applies, its server sent no usage."
+        )
+
+    def resume_command(self, path: str) -> list[str]:
+        return ["copilot", "--interactive", resume_prompt(path), "--add-dir", os.path.dirname(path)]

@@ -3,7 +3,7 @@
 import os
 
 from pitboard.parsers.base import Format
-from pitboard.providers.interface import Provider
+from pitboard.providers.interface import Provider, resume_prompt
 from pitboard.support.files import names_in, real_path
 
 
@@ -20,8 +20,9 @@ class GeminiCli(Provider):
 
         return CHAT
 
-    def launch(self, prompt: str) -> list[str]:
-        return ["gemini", "--prompt-interactive", prompt]
+    def resume_command(self, path: str) -> list[str]:
+        """It asks before it reads a file outside the project. Allowing the folder would ask for more than that."""
+        return ["gemini", "--prompt-interactive", resume_prompt("@" + path.replace(" ", "\\ "))]
 
     def homes(self) -> list[str]:
         """Its variable takes the place of the user's home folder, not of its own."""

@@ -1,10 +1,11 @@
 """OpenCode."""
 
+import json
 import os
 from glob import escape, glob
 
 from pitboard.parsers.base import Format
-from pitboard.providers.interface import Provider
+from pitboard.providers.interface import Provider, resume_prompt
 from pitboard.support.files import names_in, real_path
 
 
@@ -21,8 +22,13 @@ class OpenCode(Provider):
 
         return DATABASE
 
-    def launch(self, prompt: str) -> list[str]:
-        return ["opencode", "--prompt", prompt]
+    @property
+    def cure_for_uncounted(self) -> str:
+        return f"A call that was interrupted in a tool never gets its counts. Otherwise: {super().cure_for_uncounted}"
+
+    def resume_command(self, path: str) -> list[str]:
+        allowed = json.dumps({"external_directory": {os.path.join(os.path.dirname(path), "*"): "allow"}})
+        return ["env", f"OPENCODE_PERMISSION={allowed}", "opencode", "--prompt", resume_prompt(path)]
 
     def homes(self) -> list[str]:
         data = os.environ.get("XDG_DATA_HOME")
