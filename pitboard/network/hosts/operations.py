@@ -3,9 +3,10 @@
 Requests go only to a host, never from one. Each end reads values by the annotations of its own copy of the function.
 """
 
+from pitboard.board import attending, holding
+from pitboard.network.hosts import commands
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib import import_module
 from inspect import signature
 from typing import Any, get_type_hints
 
@@ -19,12 +20,22 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
 Operation = Callable[..., Any]
-# All that a host does on request: the public functions of these modules.
-_MODULES = ("pitboard.board.attending", "pitboard.board.holding", "pitboard.network.hosts.commands")
+# All that a host does on request, by the name that crosses the connection.
+_OPERATIONS: dict[str, Operation] = {
+    "mark_seen": attending.mark_seen,
+    "snooze": attending.snooze,
+    "cancel_rotation": attending.cancel_rotation,
+    "set_automatic": attending.set_automatic,
+    "hold": holding.hold,
+    "release": holding.release,
+    "set_priority": holding.set_priority,
+    "run_command": commands.run,
+}
+_NAMES = {operation: name for name, operation in _OPERATIONS.items()}
 
 
 def name_of(operation: Operation) -> str:
-    return f"{operation.__module__}:{operation.__name__}"
+    return _NAMES[operation]
 
 
 @cache
@@ -34,23 +45,31 @@ def _types(operation: Operation) -> list[Any]:
 
 
 def sent(arguments: Sequence[object]) -> list[Any]:
-    """The host puts in its own workspace, and its own view of an agent."""
-    return [
-        each.id if isinstance(each, AgentView) else None if isinstance(each, Workspace | Home | Config) else each
-        for each in arguments
-    ]
+    """Return the arguments as they cross. The host puts in its own workspace, and its own view of an agent."""
+    values: list[Any] = []
+    for argument in arguments:
+        if isinstance(argument, AgentView):
+            values.append(argument.id)
+        elif isinstance(argument, Workspace | Home | Config):
+            values.append(None)
+        else:
+            values.append(argument)
+    return values
 
 
 def perform(request: HostRequest, workspace: Workspace, agent: Callable[[str], AgentView]) -> object:
-    module, _, name = request.operation.partition(":")
-    operation = getattr(import_module(module), name, None) if module in _MODULES and name[:1] != "_" else None
-    if not operation or getattr(operation, "__module__", "") != module:
+    operation = _OPERATIONS.get(request.operation)
+    if not operation:
         raise PitboardError(f"This Pitboard does not do {request.operation}. Install the same one on both.")
     own = {Workspace: workspace, Home: workspace.home, Config: workspace.config}
-    arguments = [
-        own[kind] if kind in own else agent(value) if kind is AgentView else msgspec.convert(value, kind, strict=False)
-        for kind, value in zip(_types(operation), request.arguments, strict=False)
-    ]
+    arguments = []
+    for kind, value in zip(_types(operation), request.arguments, strict=False):
+        if kind in own:
+            arguments.append(own[kind])
+        elif kind is AgentView:
+            arguments.append(agent(value))
+        else:
+            arguments.append(msgspec.convert(value, kind, strict=False))
     return operation(*arguments)
 
 
