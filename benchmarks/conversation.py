@@ -34,8 +34,8 @@ def _extraction(bench: Bench, log: Path) -> tuple[float, float]:
 
 async def _opening(session: str) -> tuple[float, float, float]:
     """Seconds until the figures show and until the text does, and the longest that a page down took."""
-    from pitboard.board.session_view import agent_with
     from pitboard.ledger.workspace import Workspace
+    from pitboard.session.view import agent_with
     from pitboard.tui.app import Monitor
     from pitboard.tui.screens.session import SessionScreen
     from pitboard.tui.widgets.conversation_view import ConversationView

@@ -3,7 +3,7 @@
 import argparse
 from itertools import product
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.layout import change
 from pitboard.reports.replay import policies

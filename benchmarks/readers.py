@@ -12,8 +12,8 @@ from contextlib import closing
 from statistics import median
 
 from benchmarks.bench import Figure
-from pitboard.handoff.entries import Outline
-from pitboard.ledger import ingest
+from pitboard.conversation.outline import Outline
+from pitboard.ledger.intake import ingest
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import formats
 from pitboard.support.home import Home

@@ -6,11 +6,10 @@ python -m benchmarks.warnings FOLDER...
 import sys
 from collections import Counter
 
-from pitboard.ledger import activity, queries
+from pitboard.ledger.read import activity, queries
 from pitboard.ledger.workspace import Workspace
-from pitboard.usage.budgets import ContextUsage, assess
+from pitboard.usage.budgets import ContextUsage, Severity, assess, severity
 from pitboard.usage.payback import restart_size
-from pitboard.usage.severity import Severity, severity
 
 
 def main(folders: list[str]) -> None:

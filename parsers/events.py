@@ -76,7 +76,7 @@ class Activity(StrEnum):
     WORKING = "working"
     IDLE = "idle"
     ASKING = "asking"
-    ASKED_IN_REPLY = "asked_in_reply"  # idle, and its last reply ends in a question: see ledger/last_reply.py
+    ASKED_IN_REPLY = "asked_in_reply"  # idle, and its last reply ends in a question: see ledger/intake/last_reply.py
     FAILED = "failed"  # an error ended its turn
     CLOSED = "closed"  # its program has exited
 

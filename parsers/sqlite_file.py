@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pitboard.parsers.base import Json
-from pitboard.parsers.in_place import WAL
+from pitboard.parsers.mutable_logs import WAL
 
 Database = sqlite3.Connection
 _PATIENCE = 0.2  # seconds

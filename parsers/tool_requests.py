@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pitboard.parsers.base import Json, mapping, objects, string
-from pitboard.parsers.diffs import diff
 from pitboard.parsers.events import Owner, Tool, ToolKind
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, task_line
-from pitboard.parsers.tools import command_kind, digest, edit_digest
+from pitboard.parsers.tools import command_kind, diff, digest, edit_digest
 
 _PATH = ("filePath", "file_path", "absolute_path", "path")
 _BEFORE = ("oldString", "old_string", "old_str")

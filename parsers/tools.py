@@ -45,6 +45,7 @@ _CHECKS = (
     r"(?:test|check|clippy|build|vet|verify|nextest|compile|lint|analyze)|"
     rf"{TASK_RUNNERS}(?:[\w:-]*[:-])?(?:tests?|lint|check|typecheck|build|ci|verify|spec|e2e|compile)"
 )
+_LONGEST_COMPARED = 200_000
 
 
 @cache  # compiled on first use, which most hook runs never reach
@@ -97,3 +98,13 @@ def edit_digest(before: str, after: str) -> int:
 
 def undoing(edit: int) -> int:
     return (edit & _HALF) << 31 | edit >> 31
+
+
+def diff(before: str, after: str) -> str:
+    from difflib import unified_diff
+
+    old, new = before.splitlines(), after.splitlines()
+    if len(before) + len(after) > _LONGEST_COMPARED:
+        return "\n".join([*(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+    # The line numbers would count from the start of the snippet, not of the file.
+    return "\n".join("@@" if line[:2] == "@@" else line for line in list(unified_diff(old, new, lineterm=""))[3:])

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from pitboard.board import holding
-from pitboard.board.context_parts import ContextKind
-from pitboard.board.session_view import SessionFollower
+from pitboard.board import actions
 from pitboard.board.snapshot import Snapshots
 from pitboard.demo.stage import staged
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
+from pitboard.session.context_parts import ContextKind
+from pitboard.session.view import SessionFollower
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +37,7 @@ def test_a_held_agent_makes_no_call_until_it_is_released(demo):
     calls = bench.log.calls
     bench.step(demo.start + 60)
     assert bench.log.calls == calls
-    holding.release(demo.home, agent_in(Workspace.open().refresh(), "bench"))
+    actions.release(demo.home, agent_in(Workspace.open().refresh(), "bench"))
     bench.step(demo.start + 61)
     assert bench.log.calls == calls + 1
 

@@ -11,10 +11,10 @@ from math import floor, inf
 from typing import NamedTuple
 
 from benchmarks.pacing.work import Script, Task, Turn
-from pitboard.control.pacing import decision, shares
+from pitboard.control.pacing import decision, model
 from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache
 from pitboard.parsers.events import Call, Reading
-from pitboard.providers.holding import Pending
+from pitboard.providers.hooks import Pending
 from pitboard.support.config import Plan, RotationSettings
 from pitboard.support.priority import Priority
 from pitboard.usage.payback import payback, restart_size
@@ -116,7 +116,7 @@ class Simulation:
     def __init__(self, scripts: Sequence[Script], scenario: Scenario, brake: Brake, plan_size: float) -> None:
         """`plan_size` comes from `plan_size_for`."""
         self.scripts, self.scenario, self.brake, self.plan = scripts, scenario, brake, _PLANS.get(brake)
-        self.now, self.outcome, self.account = 0.0, Outcome(), shares.AccountUse()
+        self.now, self.outcome, self.account = 0.0, Outcome(), model.AccountUse()
         weights = [self._task_weight(task, before) for script in scripts for task, before in _with_contexts(script)]
         calls = sum(1 + sum(map(len, turn.subagents)) for script in scripts for task in script for turn in task)
         size = sum(weights) / calls * _CALLS_A_WINDOW
@@ -294,7 +294,7 @@ class Simulation:
     def _wait_as_decided(self, thread: _Thread, caller: Caller, plan: Plan) -> Process:
         self._take_readings()
         priority, usd = AGENTS.get(thread.agent, Priority.HIGH), self._unlogged.pop(thread.agent, 0)
-        self.account = shares.after_spending(self.account, thread.agent, priority, usd, plan, self.now)
+        self.account = model.after_spending(self.account, thread.agent, priority, usd, plan, self.now)
         held: Wait | None = None
         while True:
             self._take_readings()

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json, mapping, objects, string, text_of
-from pitboard.parsers.diffs import diff
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
+from pitboard.parsers.tools import diff
 
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SHELLS = ("Bash", "PowerShell")

@@ -29,14 +29,16 @@ from pitboard.parsers.claude.messages import (
 )
 from pitboard.parsers.claude.records import (
     DECODER,
+    INPUT,
+    PROMPT,
     ContentBlock,
     MessageUsage,
+    ResponseIds,
     ResultPart,
     TranscriptMessage,
     TranscriptRecord,
     from_dict,
 )
-from pitboard.parsers.claude.responses import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.events import (
     SIDE,
     Activity,

@@ -1,17 +1,58 @@
-"""The commands in a rollout and how they ended. A script may hold several, and any may outlast its call."""
+"""The prompts, tool calls and commands in a rollout. A script may hold several commands, which may outlast its call."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.parsers.base import MALFORMED, Json, load, objects, string, text_of
-from pitboard.parsers.codex.items import SHELLS, arguments_of, has_failed, tool_text
+from pitboard.parsers.base import (
+    MALFORMED,
+    Json,
+    load,
+    mapping,
+    objects,
+    string,
+    text_of,
+)
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
 
+SHELLS = ("shell", "shell_command", "exec_command", "exec", "local_shell")
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
 _LONGEST_SCRIPT = 100_000
 _MOST_OPEN = 200
+
+
+def prompt_of(payload: Json) -> str:
+    item = mapping(payload.get("item"))
+    if payload.get("type") == "item_completed" and item.get("type") == "UserMessage":
+        return text_of(item.get("content")).strip()
+    return string(payload.get("message")).strip() if payload.get("type") == "user_message" else ""
+
+
+def arguments_of(payload: Json) -> Json:
+    with suppress(*MALFORMED):
+        return load(payload["arguments"].encode())
+    return mapping(payload.get("action"))
+
+
+def tool_text(payload: Json) -> str:
+    """The command, or else the raw input."""
+    arguments, raw = arguments_of(payload), string(payload.get("input") or payload.get("arguments"))
+    command = arguments.get("cmd") or arguments.get("command") or arguments.get("input")
+    if type(command) is list:
+        words = [string(word) for word in command]
+        return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else " ".join(words)
+    scripted = re.search(r'exec_command\(\{\s*"?cmd"?:\s*"((?:[^"\\]|\\.)*)"', raw[:4000])
+    return string(command) or (scripted[1].replace('\\"', '"') if scripted else raw)
+
+
+def patched_files(patch: str) -> list[str]:
+    return re.findall(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$", patch)
+
+
+def has_failed(output: str) -> bool | None:
+    status = re.search(r'(?:exited with code |Exit code: |"exit_code": ?)(-?\d{1,9})', output[:600] + output[-200:])
+    return int(status[1]) != 0 if status else True if output.startswith("Script failed") else None
 
 
 class _Process(NamedTuple):

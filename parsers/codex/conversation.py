@@ -7,8 +7,15 @@ from contextlib import suppress
 from functools import partial
 
 from pitboard.parsers.base import MALFORMED, Json, load, mapping, moment, number, objects, string, text_of
-from pitboard.parsers.codex.commands import Processes, script_commands
-from pitboard.parsers.codex.items import arguments_of, has_failed, patched_files, prompt_of, tool_text
+from pitboard.parsers.codex.commands import (
+    Processes,
+    arguments_of,
+    has_failed,
+    patched_files,
+    prompt_of,
+    script_commands,
+    tool_text,
+)
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
 
 _MOST_OPEN = 200

@@ -14,10 +14,9 @@ from pitboard.parsers.base import (
     string,
     text_of,
 )
-from pitboard.parsers.codex.items import SHELLS, has_failed, patched_files, prompt_of, tool_text
-from pitboard.parsers.codex.silent_replies import SilentReplies, SilentReply
+from pitboard.parsers.codex.commands import SHELLS, has_failed, patched_files, prompt_of, tool_text
 from pitboard.parsers.codex.thread_files import first_ancestor, inherited_total, root_thread
-from pitboard.parsers.codex.usage import Tokens, UsageReports, running_total
+from pitboard.parsers.codex.usage import SilentReplies, SilentReply, Tokens, UsageReports, running_total
 from pitboard.parsers.events import (
     FLEX,
     Activity,

@@ -12,7 +12,7 @@ import orjson
 
 from pitboard.parsers.base import UNKNOWN_FORMAT, Changes, Json, string
 from pitboard.parsers.events import Events
-from pitboard.parsers.in_place import part_of
+from pitboard.parsers.mutable_logs import part_of
 from pitboard.parsers.opencode.counting import SessionCounter
 from pitboard.parsers.opencode.database import has_unknown_sessions, holder_of, opened
 from pitboard.parsers.opencode.files import Files, id_of, is_session_file

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
+from typing import NamedTuple
 
-from pitboard.parsers.base import Malformed, mapping, number, required, string
+from pitboard.parsers.base import Json, Malformed, amount, mapping, number, required, string
 from pitboard.parsers.events import (
     COMPACTION_THREAD,
     Activity,
@@ -20,13 +21,48 @@ from pitboard.parsers.events import (
 )
 from pitboard.parsers.opencode.parts import is_user_command, prompt_in, refusal_of, request_of, result_of
 from pitboard.parsers.opencode.store import NOTE, TURN_END, USER_SHELL, Message, MessagePart, Store, StoredSession
-from pitboard.parsers.opencode.tokens import Tokens, tokens_of
 from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.tools import prompt_detail
 
+_CACHE_APART_SINCE = (1, 0, 62)
+_REASONING_APART_SINCE = (1, 3, 16)
+_ALWAYS_CACHE_APART = r"claude"  # by the model, whose maker's API reports it so
+_ALWAYS_REASONING_APART = r"gemini|grok"
 _UNTITLED = r"(?:New|Child) session - \d{4}-\S+"
 _GOES_ON = ("tool-calls", "unknown")
 _QUOTA_SPENT = r"provider\.(?:quota|(?:free|go|chatgpt|budget|model-budget)-limit)"
+
+
+class Tokens(NamedTuple):
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+
+    @property
+    def context(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+def tokens_of(tokens: Json, reply: Json, version: str) -> Tokens:
+    """Return figures that do not overlap. `version` began the session, and a later one may have gone on with it."""
+    cache, model = mapping(tokens.get("cache")), string(reply.get("modelID"))
+    fresh, output, reasoning = (amount(tokens.get(key)) for key in ("input", "output", "reasoning"))
+    read, written = amount(cache.get("read")), amount(cache.get("write"))
+    total = number(tokens.get("total"))
+    if total is not None:
+        holds_reasoning = total == fresh + output + read + written
+    else:
+        holds_reasoning = _is_before(version, _REASONING_APART_SINCE) and not re.match(_ALWAYS_REASONING_APART, model)
+        if _is_before(version, _CACHE_APART_SINCE) and fresh >= read and not re.search(_ALWAYS_CACHE_APART, model):
+            fresh -= read
+    return Tokens(fresh, output if holds_reasoning and output >= reasoning else output + reasoning, read, written)
+
+
+def _is_before(version: str, release: tuple[int, int, int]) -> bool:
+    """Compare a release. A development build, such as "local" or "0.0.0-dev", is taken to be new."""
+    numbers = re.fullmatch(r"(\d{1,4})\.(\d{1,4})\.(\d{1,4})", version)
+    return bool(numbers and tuple(map(int, numbers.groups())) < release)
 
 
 class SessionCounter:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from pitboard.parsers.base import HeldSession, Json, string
-from pitboard.parsers.in_place import file_and_part, part_of
+from pitboard.parsers.mutable_logs import file_and_part, part_of
 from pitboard.parsers.opencode.database import holder_of, is_database, opened
 from pitboard.parsers.opencode.files import Files, id_of, is_session_file, last_change_ns
 from pitboard.parsers.opencode.store import Store, StoredSession, seconds

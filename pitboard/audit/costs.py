@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from pitboard.audit.history import Launch, LaunchHistory
-from pitboard.audit.loads import Load
+from pitboard.audit.evidence import Load
+from pitboard.audit.launches import Launch, LaunchHistory
 from pitboard.parsers.events import Call
 from pitboard.providers.definitions.findings import Charge, Finding
 from pitboard.providers.definitions.project import MAIN

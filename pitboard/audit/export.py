@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from pitboard.audit.costs import ASSUMED_CALLS, Expense
-from pitboard.audit.history import TypeUsage
-from pitboard.audit.loads import Load
+from pitboard.audit.evidence import Load
+from pitboard.audit.launches import TypeUsage
 from pitboard.audit.patch import is_patched
 from pitboard.audit.review import Review
 from pitboard.audit.sections import Split

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pitboard.audit.checks import fit, reads, repeats, sizes, unused
+from pitboard.audit import checks
 from pitboard.audit.costs import Expense, Tariff
-from pitboard.audit.evidence import Evidence
-from pitboard.audit.history import LaunchHistory, read_history
-from pitboard.audit.loads import Load, all_loads
-from pitboard.ledger.queries import Scope
+from pitboard.audit.evidence import Evidence, Load, all_loads
+from pitboard.audit.launches import LaunchHistory, read_history
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.definitions.findings import FAULTS, RULES, WARNINGS, Finding, unknown_rule
 from pitboard.providers.definitions.project import Project
@@ -19,7 +18,7 @@ from pitboard.providers.registry import able_to
 from pitboard.reports.unused import unused_in
 from pitboard.support.errors import PitboardError
 
-_CHECKS = (reads, repeats, sizes, fit)
+_CHECKS = (checks.check_reads, checks.check_repeats, checks.check_sizes, checks.check_fit)
 
 
 class Priced(NamedTuple):
@@ -63,8 +62,8 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
     history = read_history(workspace.ledger, project.folders, (period or Scope())._replace(provider=provider.name))
     evidence = Evidence(project, all_loads(project, history, workspace.prices))
     found = list(project.own_findings(evidence.parts, {name: used.longest for name, used in history.usage.items()}))
-    found += (finding for module in _CHECKS for finding in module.check(evidence))
-    found += unused.check(unused_in(workspace, history.sessions, Scope()), project.folders.directory)
+    found += (finding for check in _CHECKS for finding in check(evidence))
+    found += checks.check_unused(unused_in(workspace, history.sessions, Scope()), project.folders.directory)
     silenced = _silenced(project) | {(rule, None) for rule in (*ignore, *workspace.config.audit.ignore)}
     found += dict.fromkeys(project.folders.reader.problems)
     kept = [finding for finding in found if silenced.isdisjoint({(finding.rule, None), (finding.rule, finding.path)})]

@@ -8,8 +8,8 @@ from pitboard.alerts.outbox import Occurrence
 from pitboard.board.model import AgentView, Board
 from pitboard.providers.hooks import Reason
 from pitboard.support import text
+from pitboard.usage.budgets import Severity, alert_words
 from pitboard.usage.plan import PlanAccount
-from pitboard.usage.severity import Severity, alert_words
 
 _RECENT = 600  # seconds; what was so long before anyone looked is on the board, and no news
 _RECENT_DEATH = 12 * 3600  # a death is dated by the last sign of life, which a long command may precede

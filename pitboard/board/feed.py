@@ -12,12 +12,12 @@ from pitboard.alerts import attention, outbox
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
-from pitboard.ledger import queries
 from pitboard.ledger.database import LedgerReplaced, is_replaced
-from pitboard.ledger.opening import explained
-from pitboard.ledger.poller import Poller
-from pitboard.ledger.scan_process import ScanProcess
-from pitboard.ledger.sources import flat_folders
+from pitboard.ledger.intake.scan import ScanProcess
+from pitboard.ledger.lifecycle.opening import explained
+from pitboard.ledger.logs.poller import Poller
+from pitboard.ledger.logs.sources import flat_folders
+from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
@@ -108,7 +108,7 @@ class Feed(threading.Thread):
         self._begin()
         self._attempt("ingest", lambda: self._take_in(set()))
         self._show()
-        from pitboard.ledger.watcher import LOST, Watcher
+        from pitboard.ledger.logs.watcher import LOST, Watcher
 
         with ExitStack() as stack:
             watcher = Watcher(self._wake.set)
@@ -174,7 +174,7 @@ class Feed(threading.Thread):
         self._asked |= self._faults[what] != before
 
     def _take_in(self, paths: set[str]) -> None:
-        from pitboard.ledger import ingest  # not needed for the first frame
+        from pitboard.ledger.intake import ingest  # not needed for the first frame
 
         workspace, ledger = self.workspace, self.workspace.ledger
         if self._scan and self._scan.finished:
@@ -205,7 +205,7 @@ class Feed(threading.Thread):
 
     def _keep_up(self) -> None:
         from pitboard.control import upkeep
-        from pitboard.ledger.recovery import take_news
+        from pitboard.ledger.lifecycle.recovery import take_news
 
         upkeep.try_to_run(self.workspace)
         if news := take_news(self.workspace.home):

@@ -8,21 +8,71 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from pitboard.board import guard_advice
 from pitboard.board.model import ENDED, WORKING, AgentView, Board
-from pitboard.control.guards import opus_slots
+from pitboard.control.guards import opus_cap, work_kinds
 from pitboard.control.guards.work_kinds import is_a
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.read import activity
+from pitboard.ledger.spool import tokens_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
-from pitboard.support.config import Opus
+from pitboard.support import text
+from pitboard.support.config import Guards, Opus, Routing
 
+_WORTH_SAYING = 2000  # tokens
+_CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth
 _ACT_SECONDS = 1800
 _CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
 _TOP_EFFORTS = ("xhigh", "max")
 _Value = TypeVar("_Value")
 _SLOW_SECONDS, _REST_PER_SECOND = 0.002, 500  # what is slow to work out may lag, so as to take 0.2% of a core
 _kept: dict[Hashable, tuple[object, Any, float]] = {}
+
+
+class GuardFindings(NamedTuple):
+    """Changes only with the session's revision."""
+
+    acts: tuple[tuple[float, str], ...]  # the latest first
+    kept_out: str
+    advice: tuple[str, ...]
+
+
+def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> GuardFindings:
+    sessions = (agent.id, *(link.old for link in agent.links[-100:]))
+    acts, outputs, tokens = activity.guard_record(ledger, sessions)
+    advice = (
+        _after_rotation(guards.routing, agent),
+        "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
+        "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
+    )
+    return GuardFindings(
+        tuple((at, text.one_line(words)) for at, words in acts),
+        f"~{text.tokens(tokens)} tokens kept out of {text.count(outputs, 'long output')}" if outputs else "",
+        tuple(filter(None, advice)),
+    )
+
+
+def _after_rotation(routing: Routing, agent: AgentView) -> str:
+    if not agent.links or agent.usage.calls > _CALLS_WHILE_FRESH or (routing.enabled and not agent.usage.calls):
+        return ""
+    route = work_kinds.for_handoff(routing, agent.links[-1].handoff)
+    if not route or (agent.usage.model and work_kinds.is_a(route.choice.model, agent.usage.model)):
+        return ""
+    return f"next is {route.work}, which suits {route.choice.words}"
+
+
+def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
+    on_opus = activity.subagents_on(ledger, agent.id, "opus", most=200)
+    usual = PROVIDERS[agent.provider].live.usual_work
+    routes = (work_kinds.choose(routing, task, agent_type=name, usual_kind=usual(name)) for name, task in on_opus)
+    routine = sum(route is not None and route.choice.model in ("sonnet", "haiku") for route in routes)
+    return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
+
+
+def _long_output(ledger: Ledger, limit: int, agent: AgentView) -> str:
+    tokens = tokens_in(activity.characters_over(ledger, agent.id, "Bash", limit))
+    return f"~{text.tokens(tokens)} tokens of long output: see guards.output" if tokens >= _WORTH_SAYING else ""
 
 
 class Crowding(NamedTuple):
@@ -35,7 +85,7 @@ def annotate(workspace: Workspace, board: Board) -> Board:
         _kept.clear()
     cap = board.config.guards.opus
     if cap.cap and not workspace.detached:
-        version = cap, int(board.now), _changed_at(workspace.home.path(opus_slots.FOLDER))
+        version = cap, int(board.now), _changed_at(workspace.home.path(opus_cap.FOLDER))
         crowding = _keep(("places", workspace.home.state), version, lambda: _against_cap(workspace, cap))
     else:
         crowding = _without_cap(board)
@@ -69,7 +119,7 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
     """The most pressing first: a small pane shows only that."""
     guards, ledger = board.config.guards, workspace.ledger
     version = agent.revision, len(agent.links), guards, ledger
-    make = partial(guard_advice.findings, ledger, guards, agent)
+    make = partial(findings, ledger, guards, agent)
     found = _keep(("agent", agent.id, guards.output, ledger), version, make, may_lag=True)
     if agent.state == ENDED:
         return (found.kept_out,) if found.kept_out else ()
@@ -94,7 +144,7 @@ def _output_lacks_hook(board: Board, agent: AgentView) -> bool:
 
 
 def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
-    everyone, notes = opus_slots.census(workspace.home), {}
+    everyone, notes = opus_cap.census(workspace.home), {}
     folders = {slot.workspace for slot in (*everyone.working, *everyone.waiting)}
     groups = [everyone.within(folder) for folder in sorted(folders)]
     for working, waiting in groups:
@@ -113,7 +163,7 @@ def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
 
 def _without_cap(board: Board) -> Crowding:
     def folder(agent: AgentView) -> str:
-        return _keep(("workspace", agent.cwd), None, lambda: opus_slots.workspace_of(agent.cwd))
+        return _keep(("workspace", agent.cwd), None, lambda: opus_cap.workspace_of(agent.cwd))
 
     busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.usage.model)}
     counts = Counter(busy.values())

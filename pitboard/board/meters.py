@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pitboard.board.model import Burn, Limit, OtherMeter
-from pitboard.ledger import plan_history
-from pitboard.ledger.changes import RunningSpend
-from pitboard.ledger.queries import By, Scope, SessionRow, first_and_last
-from pitboard.ledger.sources import accounts_by_root
+from pitboard.ledger.logs.sources import accounts_by_root
+from pitboard.ledger.read import plan_history
+from pitboard.ledger.read.changes import RunningSpend
+from pitboard.ledger.read.queries import By, Scope, SessionRow, first_and_last
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
 from pitboard.usage import plan

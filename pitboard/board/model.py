@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pitboard.alerts.attention import Attention
 from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
-from pitboard.ledger.links import Link
+from pitboard.ledger.read.rotations import Link
 from pitboard.parsers.events import OtherReading
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
@@ -14,10 +14,9 @@ from pitboard.support.config import Config
 from pitboard.support.naming import agent_names
 from pitboard.support.priority import Priority
 from pitboard.terminals.address import TerminalAddress
-from pitboard.usage.budgets import BudgetStatus, ContextUsage
+from pitboard.usage.budgets import NEARLY_SPENT, BudgetStatus, ContextUsage, Severity, severity, worth
 from pitboard.usage.model_names import is_among
 from pitboard.usage.plan import PlanMeter
-from pitboard.usage.severity import NEARLY_SPENT, Severity, severity, worth
 
 
 class AgentState(StrEnum):

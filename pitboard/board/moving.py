@@ -35,7 +35,7 @@ def destinations(agent: AgentView, spent: set[tuple[str, str]]) -> tuple[str, ..
 
 def move(workspace: Workspace, agent: AgentView, provider: str) -> Move:
     """Save a handoff, and resume it in a new window if the board is in tmux. The agent itself is left alone."""
-    from pitboard.handoff.extract import saved_or_extracted
+    from pitboard.handoff.compose import saved_or_extracted
     from pitboard.terminals.tmux import open_window
 
     path = saved_or_extracted(workspace.home, workspace.ledger, agent.id, agent.last_at)

@@ -1,33 +1,67 @@
 """What the ledger and the log say of one session's present."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
-from pitboard.board import task_lists
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, FinishedTool, TaskList
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS
-from pitboard.ledger import activity, glance, queries
-from pitboard.ledger.activity import ToolRow
-from pitboard.ledger.changes import CallChanges, log_version
-from pitboard.ledger.context_usage import context_usage
-from pitboard.ledger.links import Link, chain
-from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.live import context_usage
+from pitboard.ledger.read import activity, queries, status_line
+from pitboard.ledger.read.activity import ToolRow
+from pitboard.ledger.read.changes import CallChanges, log_version
+from pitboard.ledger.read.queries import SessionRow
+from pitboard.ledger.read.rotations import Link, chain
 from pitboard.ledger.workspace import Workspace
+from pitboard.parsers.base import MALFORMED, Json, load
 from pitboard.parsers.events import Activity, TimelineKind
-from pitboard.parsers.in_place import tool_record
+from pitboard.parsers.mutable_logs import in_place, tool_record
+from pitboard.parsers.steps import DONE, IN_PROGRESS, StepKind
 from pitboard.parsers.tools import TASK_LIST_TOOLS
 from pitboard.providers.interface import RunningSession, RunState
 from pitboard.providers.registry import formats
 from pitboard.support.checkouts import Checkout, checkout_of
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line, short_paths
-from pitboard.usage.budgets import ContextUsage
-from pitboard.usage.context_window import ContextWindow, context_window
+from pitboard.usage.budgets import ContextUsage, ContextWindow, context_window
 
+_MOST_CHANGES = 300
+_LINES_TO_RESULT = 60
+_LONGEST_LINE = 1 << 20
 TREND_POINTS = 60
 _LATEST_TOOLS = 4
 _REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
+
+
+def changes(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
+    """The tool calls that made the list."""
+    return activity.calls_of_tools(ledger, row.id, TASK_LIST_TOOLS, _MOST_CHANGES)
+
+
+def task_list(row: SessionRow, tools: tuple[ToolRow, ...]) -> TaskList | None:
+    if not tools or not row.path or not (log := formats().get(row.format or "")):
+        return None
+    latest = ""
+    with suppress(OSError, *MALFORMED):
+        reader = in_place(log, row.path)
+        for step in log.steps([reader.tool_record(row.path, tools[-1].id)] if reader else _records(row.path, tools)):
+            latest = step.text if step.kind is StepKind.TASK_LIST else latest
+    tasks = [(line[: len(DONE)], line[len(DONE) :]) for line in latest.splitlines()]
+    to_do = sorted((task for task in tasks if task[0] != DONE), key=lambda task: task[0] != IN_PROGRESS)
+    return TaskList(len(tasks) - len(to_do), tuple(one_line(mask(words), 120) for _, words in to_do)) if tasks else None
+
+
+def _records(path: str, tools: Iterable[ToolRow]) -> Iterator[Json]:
+    """Each call's line, and its result's."""
+    with open(path, "rb") as file:
+        for tool in (tool for tool in tools if tool.position >= 0):
+            file.seek(tool.position)
+            nearby = islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _LINES_TO_RESULT)
+            for line in (*islice(nearby, 1), *islice((line for line in nearby if tool.id.encode() in line), 1)):
+                with suppress(*MALFORMED):
+                    yield load(line)
 
 
 class SessionFacts(NamedTuple):
@@ -72,7 +106,7 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
         tool for tool in activity.finished_tools(ledger, row.id, _LATEST_TOOLS + 2) if tool.name not in TASK_LIST_TOOLS
     ]
     first = queries.session(ledger, links[0].old) if links else row
-    task_changes = task_lists.changes(ledger, row)
+    task_changes = changes(ledger, row)
     return SessionFacts(
         title=queries.chain_name(ledger, row.id),
         started=(first and first.started) or row.started or 0,
@@ -85,12 +119,10 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
         ),
         subagent_times=activity.unfinished_subagent_times(ledger, row.id),
         links=links,
-        ending=glance.ending(ledger, row.id),
+        ending=status_line.ending(ledger, row.id),
         checkout=checkout_of(row.cwd or ""),
         task_changes=task_changes,
-        tasks=before.tasks
-        if before and before.task_changes == task_changes
-        else task_lists.task_list(row, task_changes),
+        tasks=before.tasks if before and before.task_changes == task_changes else task_list(row, task_changes),
     )
 
 

@@ -9,11 +9,10 @@ from itertools import islice
 from pitboard.alerts import attention
 from pitboard.alerts.attention import Attention
 from pitboard.board import registry, sessions
-from pitboard.board.control_status import with_control
+from pitboard.board.control_status import allowing_for_holds, with_control, with_pacing
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
-from pitboard.board.pacing_status import allowing_for_holds, with_pacing
 from pitboard.board.sessions import KnownFacts
 from pitboard.board.waiting import (
     GONE_SECONDS,
@@ -25,11 +24,12 @@ from pitboard.board.waiting import (
 )
 from pitboard.control import processes
 from pitboard.control.rotation import records
-from pitboard.ledger import links, queries
-from pitboard.ledger.changes import CallFollower, RunningSpend
-from pitboard.ledger.links import Link
-from pitboard.ledger.queries import Scope, SessionRow
-from pitboard.ledger.sources import unread_folders, worth_naming
+from pitboard.ledger.fixed_start import compaction_point
+from pitboard.ledger.logs.sources import unread_folders, worth_naming
+from pitboard.ledger.read import queries, rotations
+from pitboard.ledger.read.changes import CallFollower, RunningSpend
+from pitboard.ledger.read.queries import Scope, SessionRow
+from pitboard.ledger.read.rotations import Link
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity
 from pitboard.providers.interface import Ability, RunningSession
@@ -37,7 +37,6 @@ from pitboard.providers.registry import PROVIDERS, model_label
 from pitboard.support.masking import mask_eagerly
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
-from pitboard.usage.context_window import compaction_point
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
@@ -110,8 +109,8 @@ class Snapshots:
         if afresh:
             self._look_at_processes(now)
         running, gone = self._registered.running, self._registered.left_behind
-        replaced = {old: new for old, new in links.successors(workspace.ledger).items() if old not in running}
-        rotations = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
+        replaced = {old: new for old, new in rotations.successors(workspace.ledger).items() if old not in running}
+        under_way = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
         rows = self._rows(ended, now)
         named = {row.id: row for row in self._named(sought, ended)}
@@ -135,11 +134,11 @@ class Snapshots:
             here, set_up = running.get(row.id), self._set_up.get(row.root, False)
             own = _sessions_of_agent(row.id, self._facts.of(row).links, replaced)
             burn = total_burn([burns[session] for session in own if session in burns])
-            basis = row, condition, own, burn, rotations, limits, [m.percent >= 100 for m in meters]
+            basis = row, condition, own, burn, under_way, limits, [m.percent >= 100 for m in meters]
             known, view = self._views.get(row.id, (None, None))
             if not view or known != basis:
                 view = self._view(row, here, condition, own, burn, now)
-                view = with_control(workspace, view, row, here, rotations, meters, limits, set_up, now)
+                view = with_control(workspace, view, row, here, under_way, meters, limits, set_up, now)
                 self._views[row.id] = basis, view
             view = view._replace(attention=death) if death else view
             agents.append(view._replace(plan_per_hour=plan_share(view, meters, by_account)))

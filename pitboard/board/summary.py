@@ -4,9 +4,10 @@ import os
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from pitboard.alerts import attention
-from pitboard.board import host_counts, registry
+from pitboard.board import registry
 from pitboard.board.waiting import (
     DEATH_SECONDS,
     GONE_SECONDS,
@@ -17,21 +18,48 @@ from pitboard.board.waiting import (
     may_have_died,
 )
 from pitboard.control import processes
-from pitboard.ledger import glance, spool
+from pitboard.ledger import spool
 from pitboard.ledger.database import peek
-from pitboard.ledger.glance import RecentSession
-from pitboard.ledger.sources import accounts_by_root, homes
+from pitboard.ledger.logs.sources import accounts_by_root, homes
+from pitboard.ledger.read import status_line
+from pitboard.ledger.read.status_line import RecentSession
 from pitboard.parsers.events import Activity, Reading
-from pitboard.providers.holding import HOLD_FOLDER
+from pitboard.providers.hooks import HOLD_FOLDER
 from pitboard.providers.interface import RunState
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.support.files import names_in
 from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
 from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, current_periods
 
+FRESH_SECONDS = 60
 MARKS = BLOCKED, DONE, WORKING, HELD = "◆", "✓", "●", "‖"
+
+
+class HostCounts(NamedTuple):
+    blocked: int = 0
+    done: int = 0
+    working: int = 0
+    held: int = 0
+    at: float = 0
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return self.blocked, self.done, self.working, self.held
+
+
+_FILES = StateFiles("hosts", HostCounts)
+
+
+def load_host_counts(home: Home, now: float) -> HostCounts:
+    found = _FILES.load(home, "counts")
+    return found if found and abs(now - found.at) < FRESH_SECONDS else HostCounts()
+
+
+def save_host_counts(home: Home, counts: HostCounts) -> None:
+    _FILES.save(home, "counts", counts)
 
 
 def summary(home: Home, config: Config, now: float) -> str:
@@ -39,11 +67,11 @@ def summary(home: Home, config: Config, now: float) -> str:
     readings = spool.latest_readings(home)
     if ledger := peek(home.ledger):
         with closing(ledger), suppress(sqlite3.Error):
-            recent = glance.recent_sessions(ledger, now - DEATH_SECONDS)
-            readings += glance.latest_readings(ledger, now - LONGEST_WINDOW)
+            recent = status_line.recent_sessions(ledger, now - DEATH_SECONDS)
+            readings += status_line.latest_readings(ledger, now - LONGEST_WINDOW)
     counts = _counts(home, config, {row.id: row for row in recent}, now)
     if config.hosts:
-        counts.update(dict(zip(MARKS, host_counts.load(home, now).counts, strict=True)))
+        counts.update(dict(zip(MARKS, load_host_counts(home, now).counts, strict=True)))
     agents = " ".join(f"{mark} {counts[mark]}" for mark in MARKS if counts[mark])
     return " · ".join(filter(None, (agents, *_meters(config, readings, now)))) or "○ idle"
 

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
 
         print_json(as_json(found))
     else:
-        from pitboard.audit.view import one_type_page, summary_page
+        from pitboard.audit.page import one_type_page, summary_page
 
         show(one_type_page(found) if args.type else summary_page(found, args.all))
     return 1 if found.findings else 0

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import orjson
 
+from pitboard.control import bridge_presence
 from pitboard.control.bridge.session import Bridge
-from pitboard.control.plugin import presence
-from pitboard.control.plugin.messages import Order, Request
+from pitboard.control.bridge_protocol import Order, Request
 from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
@@ -31,11 +31,11 @@ def bridge(arguments: list[str]) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it must outlive the agent's terminal, to tell of a death
     with background.logging_faults(home, "bridge"):
         plugin = PROVIDERS[provider].plugin(os.environ)
-        record = presence.BridgeRecord(plugin.pid, plugin.audience(where == "terminal"), int(protocol))
+        record = bridge_presence.BridgeRecord(plugin.pid, plugin.audience(where == "terminal"), int(protocol))
         if record.protocol != PROTOCOL:
-            presence.record(home, record)
+            bridge_presence.record(home, record)
             return 0
-        with presence.announced(home, record) as calls:
+        with bridge_presence.announced(home, record) as calls:
             session = Bridge(home, provider, plugin, record.audience)
             signal.signal(signal.SIGTERM, lambda *_: sys.exit())
             with suppress(BrokenPipeError, SystemExit):
@@ -49,7 +49,7 @@ def _requests(home: Home, pid: int) -> int:
     """Return the descriptor on which the plugin's requests come."""
     if not os.environ.pop(_NAMED_PIPE, ""):
         return sys.stdin.fileno()
-    path, descriptor = presence.pipe_for_requests(home, pid)
+    path, descriptor = bridge_presence.pipe_for_requests(home, pid)
     _say({"pipe": path})
     return descriptor
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.errors import UsageError
@@ -72,7 +72,7 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
 
 
 def tell_of_recovery(home: Home) -> None:
-    from pitboard.ledger.recovery import take_news
+    from pitboard.ledger.lifecycle.recovery import take_news
 
     if news := take_news(home):
         print(f"pitboard: {plain(news)}", file=sys.stderr)

@@ -2,11 +2,10 @@ import argparse
 import time
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.ledger import queries
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.compare.comparison import before_and_after, compare
-from pitboard.reports.compare.sides import Selection
+from pitboard.reports.compare.comparison import Selection, before_and_after, compare
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.periods import parse_moment
 from pitboard.support.text import one_line

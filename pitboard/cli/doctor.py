@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from pitboard.cli.checks import examine
 from pitboard.cli.common import print_json
+from pitboard.cli.doctor_checks import examine
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
 from pitboard.support.home import Home
 from pitboard.support.text import count, plain

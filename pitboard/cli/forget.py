@@ -4,10 +4,10 @@ from pitboard.alerts import attention, outbox
 from pitboard.cli.common import fresh_workspace
 from pitboard.control import processes
 from pitboard.control.rotation import records
+from pitboard.conversation.search import sessions_of_agent
 from pitboard.handoff import store
-from pitboard.handoff.search import sessions_of_agent
-from pitboard.ledger import stored_text
-from pitboard.ledger.queries import find_session
+from pitboard.ledger.lifecycle import stored_text
+from pitboard.ledger.read.queries import find_session
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
 from pitboard.support.naming import SESSION_HELP

@@ -9,10 +9,10 @@ from pitboard.board.model import AgentView
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.release import held_as
 from pitboard.cli.running import candidates
-from pitboard.ledger import queries
 from pitboard.ledger.host_calls import own_roots
+from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
-from pitboard.network.hosts import commands
+from pitboard.network.hosts import operations
 from pitboard.network.hosts.messages import Watch
 from pitboard.network.hosts.pool import Hosts, asked_once
 from pitboard.support import config, naming
@@ -81,7 +81,7 @@ def _is_own(workspace: Workspace, wanted: str) -> bool:
 def _forward(home: Home, hosts: Hosts, host: str, args: argparse.Namespace, arguments: list[str]) -> int:
     patience, columns = _LONGEST_WAIT if getattr(args, "wait", False) else 60, shutil.get_terminal_size().columns
     try:
-        done = hosts.run(host, commands.run, home, args.command, arguments, columns, patience=patience)
+        done = hosts.run(host, operations.run_command, home, args.command, arguments, columns, patience=patience)
     except PitboardError as error:
         print(f"pitboard: {plain(str(error))}", file=sys.stderr)
         return 1

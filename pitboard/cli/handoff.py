@@ -2,7 +2,7 @@ import argparse
 import sys
 import time
 
-from pitboard.board import request
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
@@ -11,9 +11,9 @@ from pitboard.cli.running import named_agent
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Stage
 from pitboard.handoff import store
-from pitboard.handoff.extract import extract
+from pitboard.handoff.compose import extract
 from pitboard.handoff.fit import fit
-from pitboard.ledger.queries import find_session
+from pitboard.ledger.read.queries import find_session
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -46,14 +46,14 @@ def run(args: argparse.Namespace) -> int:
             workspace, find_session(workspace.ledger, args.session).id if is_earlier_session else session, args
         )
     if args.cancel or args.approve:
-        (request.cancel if args.cancel else request.approve)(workspace.home, session)
+        (actions.cancel if args.cancel else actions.approve)(workspace.home, session)
     elif not agent:
         raise PitboardError(
             f"That session is not running. `pitboard handoff {short_id(session)} --extract` works on any."
         )
     else:
         extracted = args.use == "extracted" or (not args.use and bool(agent.prefers_extracted))
-        request.rotate(workspace.home, workspace.config, agent, extracted, args.goal, args.review)
+        actions.rotate(workspace.home, workspace.config, agent, extracted, args.goal, args.review)
         if not args.json:
             why = [f"Using the extracted handoff: {agent.prefers_extracted}."] if extracted and not args.use else []
             print(

@@ -1,6 +1,6 @@
 import argparse
 
-from pitboard.board import holding
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.cli.release import listing
 from pitboard.cli.running import apply_to_chosen
@@ -24,4 +24,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _hold(home: Home, agent: AgentView) -> str:
-    return f"{holding.hold(home, agent)} To go on: pitboard release {agent.short_id}"
+    return f"{actions.hold(home, agent)} To go on: pitboard release {agent.short_id}"

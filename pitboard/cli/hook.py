@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import orjson
 
-from pitboard.providers.holding import HOLD_FLAG, NOTICE_FLAG
-from pitboard.providers.hooks import HookEvent, HookReply, Hooks, Reason
+from pitboard.providers.hooks import HOLD_FLAG, NOTICE_FLAG, HookEvent, HookReply, Hooks, Reason
 from pitboard.support import background
 from pitboard.support.home import Home
 
@@ -36,10 +35,10 @@ def _end_if_hung() -> None:
 
 
 def _hold_notice(home: Home, hooks: Hooks, event: HookEvent, data: bytes) -> str:
-    from pitboard.control.pacing.hooks import notice
+    from pitboard.control.pacing.gate import hold_notice
 
     point = hooks.hold_point(event)
-    return notice(home, event.process.session, point.named_after(data)) if point else ""
+    return hold_notice(home, event.process.session, point.named_after(data)) if point else ""
 
 
 def _resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
@@ -62,7 +61,7 @@ def hook(arguments: list[str]) -> int:
         if arguments not in ([], [WAKE], [HOLD_FLAG], [NOTICE_FLAG]):
             raise ValueError(f"unknown arguments {arguments}")
         from pitboard.control.hooks import HookHandler
-        from pitboard.control.pacing import steps
+        from pitboard.control.pacing import fast_path
         from pitboard.parsers.base import load
         from pitboard.providers.registry import DEFAULT, PROVIDERS
 
@@ -76,10 +75,10 @@ def hook(arguments: list[str]) -> int:
                 os.write(1, orjson.dumps(hooks.answer(event, HookReply(notice=notice))))
         elif WAKE not in arguments:
             with background.logging_faults(home, "pacing"):
-                if (point := steps.point_to_hold(home, hooks, event)) and HOLD_FLAG in arguments:
-                    from pitboard.control.pacing.hooks import wait
+                if (point := fast_path.point_to_hold(home, hooks, event)) and HOLD_FLAG in arguments:
+                    from pitboard.control.pacing.gate import wait_in_hook
 
-                    wait(home, event, point.named_after(data), _end_if_hung)
+                    wait_in_hook(home, event, point.named_after(data), _end_if_hung)
             if answer := hooks.answer(event, handler.respond(event)):
                 os.write(1, orjson.dumps(answer))
         elif message := handler.wake_message(event) or _resume_message(home, hooks, event):
@@ -105,14 +104,14 @@ def statusline(arguments: list[str]) -> int:
         elif arguments:
             background.log(Home.find(), f"statusline: unknown arguments {arguments}")
         from pitboard.cli import statusline
-        from pitboard.control.pacing import steps
+        from pitboard.control.pacing import fast_path
         from pitboard.parsers.base import load
         from pitboard.providers.registry import DEFAULT
 
         home, report = Home.find(), DEFAULT.hooks.status_report(load(data), time.time())
         try:
             statusline.record(home, DEFAULT, report)
-            steps.take_status(home, DEFAULT.name, report)
+            fast_path.take_status(home, DEFAULT.name, report)
         except OSError as error:
             _log_fault("statusline", error)
         if not passing:

@@ -4,10 +4,10 @@ import time
 from pitboard.alerts import outbox, rules
 from pitboard.cli.common import tell_of_recovery
 from pitboard.control import upkeep
-from pitboard.ledger import stoppage
+from pitboard.ledger import ingest_health
 from pitboard.ledger.database import LedgerReplaced
-from pitboard.ledger.ingest import Progress
-from pitboard.ledger.opening import explained
+from pitboard.ledger.intake.ingest import Progress
+from pitboard.ledger.lifecycle.opening import explained
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import background
 from pitboard.support.config import Config
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _note_failure(home: Home, cause: str, is_unattended: bool) -> None:
-    stoppage.note_failure(home, cause)
+    ingest_health.note_failure(home, cause)
     if is_unattended:
         with background.logging_faults(home, "alerts"):
             outbox.post(home, [rules.of_stopped_history(cause, time.time())])

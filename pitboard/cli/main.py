@@ -78,9 +78,9 @@ def main(arguments: list[str]) -> int:
 
         return bridge(arguments[1:])
     if arguments == _STATUS_BAR:
-        from pitboard.cli import status_bar
+        from pitboard.cli import status_summary
 
-        return status_bar.run()
+        return status_summary.run()
     return _command(arguments)
 
 
@@ -159,7 +159,7 @@ def _run(args: "argparse.Namespace", arguments: list[str]) -> int:
     from functools import partial
     from importlib import import_module
 
-    from pitboard.ledger.opening import explained
+    from pitboard.ledger.lifecycle.opening import explained
     from pitboard.support.home import Home
 
     with explained(Home.find().ledger):

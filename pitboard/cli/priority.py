@@ -1,7 +1,7 @@
 import argparse
 from functools import partial
 
-from pitboard.board import holding
+from pitboard.board import actions
 from pitboard.cli.running import apply_to_chosen
 from pitboard.support.naming import SESSION_HELP
 from pitboard.support.priority import Priority
@@ -13,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return apply_to_chosen(args, partial(holding.set_priority, priority=Priority(args.priority)))
+    return apply_to_chosen(args, partial(actions.set_priority, priority=Priority(args.priority)))

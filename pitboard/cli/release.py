@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 
 from pitboard.control.pacing import commands, wording
 from pitboard.control.pacing.commands import HeldAgent
-from pitboard.ledger import links, queries
 from pitboard.ledger.database import peek
+from pitboard.ledger.read import queries, rotations
 from pitboard.support import naming, text
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -41,7 +41,7 @@ def held_as(home: Home, wanted: str) -> HeldAgent | None:
     if ledger := peek(home.ledger):
         with closing(ledger), suppress(sqlite3.Error):
             for number, each in enumerate(candidates):
-                earlier = [link.old for link in links.chain(ledger, each.session)]
+                earlier = [link.old for link in rotations.chain(ledger, each.session)]
                 title = queries.chain_name(ledger, each.session)
                 candidates[number] = each._replace(names=list(filter(None, (*each.names, title, *earlier))))
     matches = naming.matching(wanted, candidates, in_part=False)
@@ -55,11 +55,11 @@ def _release(home: Home, agent: HeldAgent) -> str:
 
 def _release_by_the_board(args: argparse.Namespace, held: Sequence[HeldAgent]) -> None:
     """Release an agent that goes by some other name, or say why there is none to release."""
-    from pitboard.board import holding
+    from pitboard.board import actions
     from pitboard.cli.running import apply_to_chosen
 
     try:
-        apply_to_chosen(args, holding.release)
+        apply_to_chosen(args, actions.release)
     except (PitboardError, sqlite3.Error, OSError) as error:
         raise PitboardError(f"No held agent is called {args.session!r}. {error}\n{listing(held)}") from None
 

@@ -9,7 +9,7 @@ from pitboard.cli.common import (
     scope_of,
     show,
 )
-from pitboard.ledger.queries import find_session
+from pitboard.ledger.read.queries import find_session
 from pitboard.reports.replay.outcomes import Replay, replay
 from pitboard.support.errors import UsageError
 from pitboard.support.text import plain

@@ -32,8 +32,8 @@ def _saved_or_extracted(wanted: str | None) -> str:
     except PitboardError as none_saved:
         if not wanted:
             raise
-        from pitboard.handoff.extract import saved_or_extracted
-        from pitboard.ledger import queries
+        from pitboard.handoff.compose import saved_or_extracted
+        from pitboard.ledger.read import queries
         from pitboard.ledger.workspace import Workspace
 
         workspace = Workspace.open().refresh()

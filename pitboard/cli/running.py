@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pitboard.board.model import ENDED, AgentView
 from pitboard.board.snapshot import Snapshots
 from pitboard.cli.common import fresh_workspace
-from pitboard.ledger.queries import SessionRow, find_session
+from pitboard.ledger.read.queries import SessionRow, find_session
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import naming
 from pitboard.support.errors import PitboardError

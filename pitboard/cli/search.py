@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
 from pitboard.control import processes
-from pitboard.handoff import search
-from pitboard.handoff.search import Matches, SearchedLog
-from pitboard.handoff.wanted import Wanted
-from pitboard.ledger import scratch, sources
-from pitboard.ledger.queries import find_session
+from pitboard.conversation import search
+from pitboard.conversation.search import Matches, SearchedLog, Wanted
+from pitboard.ledger import scratch
+from pitboard.ledger.logs import sources
+from pitboard.ledger.read.queries import find_session
 from pitboard.support import config, text
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.home import Home

@@ -1,12 +1,12 @@
 import argparse
 from typing import Any
 
-from pitboard.board.context_parts import Item
-from pitboard.board.session_view import SessionFollower, SessionView, agent_with
-from pitboard.board.tasks import SessionTask
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
-from pitboard.handoff.entries import whole_text
-from pitboard.ledger.queries import find_session
+from pitboard.conversation.outline import whole_text
+from pitboard.ledger.read.queries import find_session
+from pitboard.session.context_parts import Item
+from pitboard.session.tasks import SessionTask
+from pitboard.session.view import SessionFollower, SessionView, agent_with
 from pitboard.support.naming import SESSION_HELP
 
 _LONGEST_PROMPT = 2000

@@ -1,7 +1,7 @@
 import argparse
 
 from pitboard.board.snapshot import Snapshots
-from pitboard.cli import status_bar
+from pitboard.cli import status_summary
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
 from pitboard.control.rotation import records
 from pitboard.providers.registry import PROVIDERS
@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     if args.line:
         if args.all or args.agent or args.json or args.paths:
             raise UsageError("--line takes no other option.")
-        return status_bar.run()
+        return status_summary.run()
     workspace = fresh_workspace(args)
     if not workspace.detached:
         records.tend_all(workspace.home)
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(board.as_json())
     else:
-        from pitboard.tui.drawing.status import StatusPage
+        from pitboard.tui.drawing.layout import StatusPage
 
         show(StatusPage(board))
     return 0

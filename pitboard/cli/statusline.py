@@ -2,7 +2,7 @@
 
 import time
 
-from pitboard.ledger import spool, stoppage
+from pitboard.ledger import ingest_health, spool
 from pitboard.providers.hooks import StatusReport
 from pitboard.providers.interface import Provider
 from pitboard.support import background, config, text
@@ -26,13 +26,13 @@ def _trouble(home: Home) -> str:
 
     if is_from_newer_release(home.ledger):
         return "history has stopped: the ledger is from a newer Pitboard"
-    return next((found.brief for found in stoppage.stoppages(home)), "")
+    return next((found.brief for found in ingest_health.stoppages(home)), "")
 
 
 def record(home: Home, provider: Provider, report: StatusReport) -> None:
     meters = {"readings": report.readings, "other_readings": report.other_readings}
     spool.leave(home, report.root, provider.name, sessions=[report.session], **meters)
-    is_filling = stoppage.notes_waiting(home) >= stoppage.HURRY_AT
+    is_filling = ingest_health.notes_waiting(home) >= ingest_health.HURRY_AT
     background.ingest_if_overdue(home, _HURRIED_INGEST_SECONDS if is_filling else _INGEST_SECONDS)
     settings, now = _settings(home)[0], time.time()
     if any(reading.percent >= min(settings.plan.warn_at * 100, 95) for reading in report.readings):
@@ -41,7 +41,7 @@ def record(home: Home, provider: Provider, report: StatusReport) -> None:
 
 def _post_plan_alerts(home: Home, provider: Provider, report: StatusReport, settings: Config, now: float) -> None:
     from pitboard.alerts import outbox, rules
-    from pitboard.ledger.sources import accounts_by_root
+    from pitboard.ledger.logs.sources import accounts_by_root
     from pitboard.usage.plan import PlanAccount
 
     owner, found = PlanAccount(provider.name, accounts_by_root(settings).get(report.root, "")).label, []
@@ -62,9 +62,9 @@ def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words
 
 
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
-    from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
-    from pitboard.usage.budgets import assess
-    from pitboard.usage.context_window import compaction_point, context_window
+    from pitboard.ledger.fixed_start import compaction_point
+    from pitboard.ledger.live import LONGEST_TAIL, live_usage
+    from pitboard.usage.budgets import assess, context_window
     from pitboard.usage.prices import Prices
 
     (settings, bad_config), now = _settings(home), time.time()
@@ -88,7 +88,7 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
         if reading.resets_at > now:
             parts.append(f"{text.window(reading.minutes)} {text.percent(reading.percent)}")
     if usage and (status := assess(usage, settings, Prices(settings.prices))).warnings:
-        from pitboard.usage.severity import Severity, alert_words, saving_words, severity
+        from pitboard.usage.budgets import Severity, alert_words, saving_words, severity
 
         level = severity(status, settings.budget.worth_usd)
         parts += [f"{'△' if level is Severity.NOTICE else '▲'} {status.warnings[0].words}", saving_words(status)]

@@ -1,10 +1,10 @@
 import argparse
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.ledger.queries import Scope, find_session, sessions_with_calls
+from pitboard.ledger.read.queries import Scope, find_session, sessions_with_calls
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.why.document import as_json
-from pitboard.reports.why.findings import investigate
+from pitboard.reports.why.evidence import investigate
 
 _RECENT = 8 * 3600
 

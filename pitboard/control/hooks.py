@@ -63,9 +63,9 @@ class HookHandler:
     def _stoppage_notice(self, session: str) -> str:
         """Say once in each session that history has stopped, since a user's own status line does not."""
         with background.logging_faults(self._home, "hook"):
-            from pitboard.ledger import stoppage
+            from pitboard.ledger import ingest_health
 
-            if found := stoppage.untold_to(self._home, session):
+            if found := ingest_health.untold_to(self._home, session):
                 return f"Pitboard: {found.brief}. {found.detail} See `pitboard doctor`."
         return ""
 

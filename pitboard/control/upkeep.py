@@ -8,8 +8,8 @@ from pitboard.alerts import attention
 from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.handoff import openings, store
-from pitboard.ledger import backups, recovery, stored_text
-from pitboard.ledger.deleted_logs import DeletedLogs, note_folders
+from pitboard.ledger.lifecycle import backups, recovery, stored_text
+from pitboard.ledger.logs.deleted import DeletedLogs, note_folders
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from pitboard.alerts.attention import Attention
-from pitboard.board import request
+from pitboard.board import actions
 from pitboard.control.rotation import records
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
@@ -226,5 +226,5 @@ def staged(folder: Path, now: float) -> Iterator[Demo]:
                 actor.close()
             for rotation in records.every(stage.home):  # or its worker would outlive the folder
                 if rotation.active:
-                    request.cancel(stage.home, rotation.session)
+                    actions.cancel(stage.home, rotation.session)
                     time.sleep(0.5)

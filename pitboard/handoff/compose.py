@@ -3,14 +3,17 @@
 import os
 from typing import NamedTuple
 
-from pitboard.handoff import blocks, note
+from pitboard.handoff import blocks, note, store
 from pitboard.handoff.blocks import Passage
 from pitboard.handoff.facts import Facts, gather
 from pitboard.handoff.fit import shortened
 from pitboard.handoff.note import Note, bullets, quoted
 from pitboard.handoff.sections import Sections
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.read import queries
 from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 from pitboard.support.masking import mask, mask_eagerly
 from pitboard.support.text import one_line, plain
 
@@ -102,3 +105,22 @@ def git_state(cwd: str) -> list[str]:
     except (OSError, subprocess.TimeoutExpired):
         return []
     return done.stdout.splitlines()
+
+
+def extract(ledger: Ledger, session: str, goal: str = "") -> Note:
+    return compose(_origin(ledger, session), goal=goal)
+
+
+def saved_or_extracted(home: Home, ledger: Ledger, session: str, last_at: float) -> str:
+    """Return the path of a handoff that is newer than the session's last step, and extract one if there is none."""
+    if saved := store.saved_since(home, session, last_at):
+        return saved
+    origin = _origin(ledger, session)
+    return store.save_until_log_goes(home, compose(origin), origin.transcript, origin.format)
+
+
+def _origin(ledger: Ledger, session: str) -> Origin:
+    row = queries.session(ledger, session)
+    if not row or not row.path or not row.format:
+        raise PitboardError("That session has no transcript of its own to build a handoff from.")
+    return Origin(row.id, row.path, row.format, row.cwd or "", queries.chain_name(ledger, row.id))

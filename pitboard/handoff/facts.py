@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pitboard.conversation.reader import StepReader
 from pitboard.handoff import blocks, note, shell, store
 from pitboard.handoff.blocks import CUT, MESSAGES, Label, Passage, quotation
 from pitboard.handoff.commands import Commands
-from pitboard.handoff.logs import StepReader
 from pitboard.handoff.note import Note
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from pitboard.ledger.copies import listed
 from pitboard.ledger.database import Ledger, transaction
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.store.copies import listed
 from pitboard.parsers.events import Call
 from pitboard.providers.registry import PROVIDERS
 from pitboard.usage.prices import Cost, Prices

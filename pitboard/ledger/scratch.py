@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from pitboard.ledger import ingest, spool_intake
 from pitboard.ledger.database import IN_MEMORY, Ledger
-from pitboard.ledger.opening import open_ledger
-from pitboard.ledger.sources import Source
+from pitboard.ledger.intake import ingest, spool_intake
+from pitboard.ledger.lifecycle.opening import open_ledger
+from pitboard.ledger.logs.sources import Source
 from pitboard.support.home import Home
 
 _COPIED = ("sessions", "rotations", "forgotten", "logs")

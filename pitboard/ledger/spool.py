@@ -9,8 +9,10 @@ from typing import Any
 import orjson
 
 from pitboard.parsers.events import Reading
+from pitboard.providers.hooks import AgentProcess
 from pitboard.support.files import names_in, write_atomically
 from pitboard.support.home import Home
+from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 SUFFIXES = (".json", ".json2")  # format 2 gave some notes the second, and they may still be on disk
 SET_ASIDE = "unread-notes"  # the folder for notes that were not understood
@@ -31,3 +33,14 @@ def latest_readings(home: Home, notes: int = 40) -> list[tuple[str, str, Reading
             note = orjson.loads(file.read())
             found += [(note["agent"], note["root"], Reading(*row[: len(Reading._fields)])) for row in note["readings"]]
     return found
+
+
+def tokens_in(characters: float) -> int:
+    return round(characters / CHARACTERS_PER_TOKEN)
+
+
+def leave_guard_event(home: Home, process: AgentProcess, words: str, kept_out: int = 0) -> None:
+    """`kept_out` is in characters. A row is a `TimelineEvent`, whose module a hook can do without."""
+    mark = (f"guard-{os.urandom(8).hex()}", process.session, "", time.time(), 0, "guard", words, tokens_in(kept_out))
+    with suppress(OSError):  # the act matters more than the record of it
+        leave(home, process.root, process.provider, marks=[mark])

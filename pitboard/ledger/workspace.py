@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from pitboard.ledger import queries, stoppage, sums
+from pitboard.ledger import ingest_health, sums
 from pitboard.ledger.database import IN_MEMORY, Ledger, is_replaced
-from pitboard.ledger.opening import explained, open_ledger
-from pitboard.ledger.sources import Source, named_sources, usual_sources
+from pitboard.ledger.lifecycle.opening import explained, open_ledger
+from pitboard.ledger.logs.sources import Source, named_sources, usual_sources
+from pitboard.ledger.read import queries
 from pitboard.support import background
 from pitboard.support import config as settings
 from pitboard.support.config import Config
@@ -20,7 +21,7 @@ from pitboard.support.home import Home
 from pitboard.usage.prices import Prices
 
 if TYPE_CHECKING:  # the monitor draws its first frame before it reads any log
-    from pitboard.ledger.ingest import Job, Progress
+    from pitboard.ledger.intake.ingest import Job, Progress
 
 _SCAN_LOCK = "scan.lock"
 _MOST_SECONDS_WAITED = 600
@@ -72,7 +73,7 @@ class Workspace:
                     yield replace(self, ledger=ledger)
 
     def stoppages(self) -> list[str]:
-        return [] if self.detached else [found.detail for found in stoppage.stoppages(self.home)]
+        return [] if self.detached else [found.detail for found in ingest_health.stoppages(self.home)]
 
     def one_view(self) -> AbstractContextManager[None]:
         """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
@@ -80,7 +81,8 @@ class Workspace:
 
     def refresh(self, progress: "Progress | None" = None, may_defer: bool = False) -> Self:
         """Read everything that is new. With `may_defer`, much reading again is left to the background."""
-        from pitboard.ledger import ingest, reused_ids
+        from pitboard.ledger.intake import ingest
+        from pitboard.ledger.store import reused_ids
 
         self.reopen_if_replaced()
         reused = reused_ids.known(self.ledger)
@@ -101,13 +103,13 @@ class Workspace:
         return self
 
     def _scan(self, jobs: "list[Job]", progress: "Progress | None") -> None:
-        from pitboard.ledger import ingest, parallel_scan
+        from pitboard.ledger.intake import ingest, scan
 
         with ExitStack() as stack:
             if not self.detached:
                 self._wait_for_other_scan(stack)
                 jobs = ingest.changed(self.ledger, (job.log for job in jobs))
-            parallel_scan.scan(self.ledger, jobs, progress)
+            scan.scan(self.ledger, jobs, progress)
 
     def _wait_for_other_scan(self, stack: ExitStack) -> None:
         """The lock only saves two processes from doing the same long scan, so we may go on without it."""

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from pitboard.alerts import outbox
-from pitboard.board import host_counts
+from pitboard.board import summary
 from pitboard.board.feed import Feed
-from pitboard.board.host_counts import HostCounts
 from pitboard.board.meters import FIT_SECONDS
 from pitboard.board.model import WORKING
 from pitboard.board.snapshot import Snapshots
+from pitboard.board.summary import HostCounts
 from pitboard.network.telemetry.lifetime import receiving
 from pitboard.support import background
 
@@ -70,6 +70,6 @@ class NetworkFeed(Feed):
         working = sum(agent.state is WORKING and not agent.attention and not agent.held for agent in theirs)
         held = sum(bool(agent.held) and not agent.attention for agent in theirs)
         counts = HostCounts(waits.count(True), waits.count(False), working, held, self._board.now)
-        if counts.counts != self._counts.counts or abs(counts.at - self._counts.at) > host_counts.FRESH_SECONDS / 2:
+        if counts.counts != self._counts.counts or abs(counts.at - self._counts.at) > summary.FRESH_SECONDS / 2:
             self._counts = counts
-            host_counts.save(self.workspace.home, counts)
+            summary.save_host_counts(self.workspace.home, counts)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pitboard.providers.live import GaveUp, Keyboard, Typed
-from pitboard.terminals.base import Terminal, View
+from pitboard.terminals.screen import Terminal, View
 
 COMMAND = "/clear"
 _CONTROL_U, _ENTER = "\x15", "\r"

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Call, OtherReading, Reading, Session
-from pitboard.providers.holding import HoldPoint
-from pitboard.providers.hooks import ModelChoice, Reason
+from pitboard.providers.hooks import HoldPoint, ModelChoice, Reason
 
-PROTOCOL = 1  # of control/plugin/messages.py. An installed plugin stays as it is until set-up is run again.
+PROTOCOL = 1  # of control/bridge_protocol.py. An installed plugin stays as it is until set-up is run again.
 
 
 class Audience(StrEnum):

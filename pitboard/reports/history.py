@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pitboard.ledger import queries
-from pitboard.ledger.branches import spend_by_branch
-from pitboard.ledger.queries import By, Health, Scope
-from pitboard.ledger.reconcile_totals import unseen_tokens
-from pitboard.ledger.sources import accounts_by_root
+from pitboard.ledger.logs.sources import accounts_by_root
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.analysis import spend_by_branch
+from pitboard.ledger.read.queries import By, Health, Scope
+from pitboard.ledger.store.reconcile_totals import unseen_tokens
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.coverage import moment
-from pitboard.reports.plan_windows import NO_READINGS, UsedWindow, used_windows
+from pitboard.reports.plan import NO_READINGS, UsedWindow, used_windows
+from pitboard.reports.threads import moment
 from pitboard.support.config import THIS_HOST
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS, period_of

@@ -3,9 +3,8 @@
 from statistics import mean
 from typing import Any, NamedTuple
 
-from pitboard.ledger.links import Link, links_in
-from pitboard.ledger.queries import Scope
-from pitboard.ledger.rotation_effects import effects_of
+from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.read.rotations import Link, effects_of, links_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Call
 from pitboard.support.text import CHARACTERS_PER_TOKEN, count, dollars

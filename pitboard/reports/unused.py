@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pitboard.ledger import queries
-from pitboard.ledger.carrying import carrying, uses_in
-from pitboard.ledger.queries import Scope, SessionRow
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.analysis import carrying, uses_in
+from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.loaded import Loaded

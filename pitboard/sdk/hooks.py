@@ -11,17 +11,16 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 
 from pitboard.control.hooks import HookHandler
-from pitboard.ledger import ingest
-from pitboard.ledger.context_usage import LONGEST_TAIL
-from pitboard.ledger.opening import open_ledger
-from pitboard.ledger.sources import Source
+from pitboard.ledger.intake import ingest
+from pitboard.ledger.lifecycle.opening import open_ledger
+from pitboard.ledger.live import LONGEST_TAIL
+from pitboard.ledger.logs.sources import Source
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT
-from pitboard.providers.claude.entries import EVENTS, HOLDING_EVENTS, OUTPUT_EVENTS
 from pitboard.providers.claude.hooks import ClaudeHooks
-from pitboard.providers.holding import HOLDING_TIMEOUT
-from pitboard.providers.hooks import AgentProcess, HookKind
-from pitboard.sdk import pacing
+from pitboard.providers.claude.settings import EVENTS, HOLDING_EVENTS, OUTPUT_EVENTS
+from pitboard.providers.hooks import HOLDING_TIMEOUT, AgentProcess, HookKind
+from pitboard.sdk import hosted
 from pitboard.sdk.hosted import HostedAgent
 
 _HOLDING = (*HOLDING_EVENTS, *OUTPUT_EVENTS)  # after its tool, a subagent can wait for as long as it takes
@@ -71,7 +70,7 @@ class HostHooks:
             if not (event := hooks.event(payload, {**agent.environment, "CLAUDE_PID": str(agent.pid)}, hosted=True)):
                 return reply
             if not _delivers_output(payload):
-                await pacing.wait(agent, hooks, event)
+                await hosted.wait(agent, hooks, event)
                 handler = HookHandler(agent.home, hooks, agent.config)
                 reply = hooks.answer(event, await asyncio.to_thread(handler.respond, event))
             if (tool_call, rewrite := _REWRITES.get(payload["hook_event_name"], "")) in self._rewritten:

@@ -19,9 +19,8 @@ from claude_agent_sdk import (
 
 from pitboard.control.rotation.state import HAS_HANDOFF, Rotation, Stage
 from pitboard.parsers.base import Json
-from pitboard.sdk.hosted import HostedAgent
+from pitboard.sdk.hosted import HostedAgent, PlanReports
 from pitboard.sdk.models import Models
-from pitboard.sdk.pacing import PlanReports
 from pitboard.sdk.rotation_driver import Rotated, RotationDriver
 from pitboard.sdk.totals import Totals
 from pitboard.sdk.turn_state import ABORTED, POLL_SECONDS, End, TurnState

@@ -9,8 +9,8 @@ from typing import Any
 import psutil
 from claude_agent_sdk import ClaudeSDKClient
 
-from pitboard.control.guards import opus_cap, opus_slots, work_kinds
-from pitboard.control.guards.opus_slots import Slot, SlotState
+from pitboard.control.guards import opus_cap, work_kinds
+from pitboard.control.guards.opus_cap import Slot, SlotState
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.sdk.hosted import HostedAgent
 
@@ -89,7 +89,7 @@ class Models:
         slot = Slot(
             agent.pid,
             agent.root,
-            opus_slots.workspace_of(agent.cwd),
+            opus_cap.workspace_of(agent.cwd),
             SlotState.WAITING,
             time.time(),
             model,
@@ -109,7 +109,7 @@ class Models:
 
     def _try(self, slot: Slot, patience: float) -> bool:
         """Whether to go on waiting."""
-        with opus_slots.deciding(self._agent.home, slot.workspace) as census:
+        with opus_cap.deciding(self._agent.home, slot.workspace) as census:
             if census.has_room(self._agent.config.guards.opus.cap, slot):
                 state = SlotState.WORKING
             else:
@@ -119,12 +119,12 @@ class Models:
                     SlotState.WAITING if time.time() - slot.since < patience and not has_ancestor else SlotState.RESTING
                 )
             if self._slot != (slot := slot._replace(state=state)):
-                opus_slots.save(self._agent.home, slot)
+                opus_cap.save(self._agent.home, slot)
                 self._slot = slot
         return state == SlotState.WAITING
 
     def release(self) -> None:
         if self._slot:
             with self._agent.failing_open("Opus cap"):
-                opus_slots.give_up(self._agent.home, self._agent.pid)
+                opus_cap.give_up(self._agent.home, self._agent.pid)
             self._slot = None

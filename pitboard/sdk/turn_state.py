@@ -6,7 +6,7 @@ from enum import Enum
 
 from claude_agent_sdk import Message, ResultMessage
 
-from pitboard.control.pacing.queue import LimitStop
+from pitboard.control.pacing.decision import LimitStop
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Rotation
 from pitboard.parsers.base import Json

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from pitboard.terminals.base import Terminal
+    from pitboard.terminals.screen import Terminal
 
 RUN_SOCKET_VARIABLE = "PITBOARD_RUN_SOCKET"
 

@@ -4,7 +4,7 @@ import re
 
 import pyte
 
-from pitboard.terminals.capture import sgr_codes
+from pitboard.terminals.screen import sgr_codes
 
 # Keyboard-protocol and query sequences, which pyte would misread or print.
 _UNSUPPORTED = re.compile(rb"\x1b\[[<>=][\d;]*[a-zA-Z]|\x1b\[\?[\d;]*(?:u|\$p|n)|\x1b[P_].*?\x1b\\", re.DOTALL)

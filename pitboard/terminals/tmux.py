@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.base import View, foreground_obstacle
+from pitboard.terminals.screen import View, foreground_obstacle
 
 _FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off} #{pane_title}"
 _CLIENT = "#{client_activity}\t#{client_pid}\t#{client_tty}\t#{client_termname}\t#{window_id}\t#{client_flags}"

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.base import View, foreground_obstacle
+from pitboard.terminals.screen import View, foreground_obstacle
 
 
 class WrappedTerminal:

@@ -17,6 +17,8 @@ RECENT_CALLS = 21
 _FEWEST_GROWTHS = 3
 _LEAST_GROWTH = 1000  # tokens a call; a quiet stretch must not promise a long life
 _FEWEST_CALLS = 3  # a conversation younger than this is never rotated automatically, so that rotations cannot loop
+NEARLY_SPENT = 90  # percent of a plan's window
+_LARGE = 1_000_000
 
 
 class ContextUsage(NamedTuple):
@@ -177,3 +179,58 @@ def why_too_soon(usage: ContextUsage, status: BudgetStatus) -> str:
     if not status.payback:
         return "its price or its context is unknown"
     return "" if status.pays else "rotating would not pay yet"
+
+
+class Severity(StrEnum):
+    NONE = "none"
+    NOTICE = "notice"  # a budget is near or spent, but a handoff would save little
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+
+def worth(status: BudgetStatus) -> float | None:
+    """Dollars that a handoff would save over the horizon, less its own cost. None if that is unknown."""
+    return status.payback.saving * status.horizon - status.payback.cost if status.payback else None
+
+
+def severity(status: BudgetStatus, real_money: float) -> Severity:
+    if not status.warnings:
+        return Severity.NONE
+    saved = worth(status)
+    if saved is None:
+        return Severity.WARNING if status.spent else Severity.NOTICE
+    if status.spent and saved >= real_money:
+        return Severity.CRITICAL
+    return Severity.WARNING if saved >= real_money * 0.75 else Severity.NOTICE
+
+
+def saving_words(status: BudgetStatus) -> str:
+    saved = worth(status)
+    if saved is None:
+        return ""
+    if saved < 0.01 and status.horizon < HORIZON:
+        return f"it compacts by itself in ~{text.count(max(1, status.horizon), 'call')}"
+    if saved < 0.01:
+        return "a handoff would not pay"
+    return f"a handoff saves {text.dollars(saved, True)} in {text.count(status.horizon, 'call')}"
+
+
+def alert_words(status: BudgetStatus) -> str:
+    words = f"{status.warnings[0].words}, and {saving_words(status)}."
+    return words[0].upper() + words[1:]
+
+
+class ContextWindow(NamedTuple):
+    tokens: int | None
+    is_guess: bool
+
+
+def context_window(reported: int | None, context: int | None, usual: int | None = None, peak: int = 0) -> ContextWindow:
+    """A provider can report the small window for a session that has the large one, and a call's own size proves it.
+
+    `usual` is the model's, and `peak` the largest of the recent contexts. They serve where nothing was reported.
+    """
+    size, largest = (reported, context or 0) if reported else (usual, peak)
+    if size and largest > size:
+        return ContextWindow(_LARGE if largest <= _LARGE else None, True)
+    return ContextWindow(size or None, not reported)

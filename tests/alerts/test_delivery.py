@@ -9,7 +9,7 @@ import pytest
 
 from pitboard.alerts import channels, outbox, sender
 from pitboard.alerts.outbox import Alert, AlertKind, Occurrence, Outbox
-from pitboard.cli.checks import examine
+from pitboard.cli.doctor_checks import examine
 from pitboard.support.home import Home
 
 

@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from pitboard.audit.view import audit_page
+from pitboard.audit.page import audit_page
 from pitboard.providers.definitions.findings import RULES
 from tests.audit.projects import prose
 

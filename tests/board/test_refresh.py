@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from pitboard.board.detail import DetailFollower, detail
 from pitboard.board.snapshot import Snapshots
-from pitboard.ledger import changes, queries
+from pitboard.ledger.read import changes, queries
 from pitboard.ledger.workspace import Workspace
+from pitboard.session.detail import DetailFollower, detail
 from pitboard.usage.spend import Spend
 from tests.logs import use
 

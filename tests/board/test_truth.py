@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from pitboard.board import attending
+from pitboard.board import actions
 from pitboard.board.snapshot import Snapshots
 from pitboard.ledger import spool
 from pitboard.network.hosts.connection import HostState
@@ -67,7 +67,7 @@ def test_the_panes_add_up_to_the_header(seed, claude, workspace, tmp_path, monke
 def test_a_blocked_agent_counts_whatever_key_was_pressed(transcript, workspace, pitboard):
     (log := transcript()).call(use("Bash", command="make"))
     log.register("waiting", waitingFor="permission prompt")
-    attending.mark_seen(Home.find(), Snapshots(workspace()).board().agents[0])
+    actions.mark_seen(Home.find(), Snapshots(workspace()).board().agents[0])
     assert "1 needs you" in pitboard("status") and "◆ 1" in pitboard("status", "--line")
 
 
@@ -77,7 +77,7 @@ def test_only_a_death_in_mid_task_is_marked(transcript, agents, workspace, statu
     (log := transcript()).call(use("Bash") if reason else "Done.")
     log.register(status, pid=process.pid)
     assert [agent["attention"]["reason"] for agent in agents()] == ([reason] if reason else [])
-    attending.mark_seen(Home.find(), Snapshots(workspace()).board(ended=1).agents[0])
+    actions.mark_seen(Home.find(), Snapshots(workspace()).board(ended=1).agents[0])
     assert agents() == []
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from pitboard.providers.codex.keyboard import CodexKeyboard
 from pitboard.providers.live import GaveUp, Typed
-from pitboard.terminals.base import View
+from pitboard.terminals.screen import View
 
 THREAD, OTHER = "01a2b4b0-22e6-7572-8966-efe2f41f5545", "01a2b4b0-4c8b-7a82-9c3a-ce85e208dc5a"
 TITLE = f"Mend the parser | project | {THREAD[:29]}..."

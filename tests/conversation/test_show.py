@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pitboard.board.session_view import SessionFollower
+from pitboard.session.view import SessionFollower
 from tests.logs import use
 
 

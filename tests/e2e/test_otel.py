@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.ledger import writing
 from pitboard.ledger.database import transaction
-from pitboard.ledger.opening import open_ledger
+from pitboard.ledger.lifecycle.opening import open_ledger
+from pitboard.ledger.store import writing
 from pitboard.network.telemetry.receiver import Receiver
-from pitboard.providers.claude.telemetry import environment
+from pitboard.providers.claude.settings import telemetry_environment
 from pitboard.support.config import Config, Otel
 from pitboard.support.home import Home
 from tests.otel.exports import free_port
@@ -44,7 +44,7 @@ def counted(rig, *arguments):
 @pytest.mark.parametrize("first", ["telemetry", "transcripts"])
 def test_every_protocol_in_either_order(rig, ports, protocol, first, monkeypatch):
     port = ports.grpc_port if protocol == "grpc" else ports.port
-    rig.env |= environment(Config(otel=Otel(port=port)))
+    rig.env |= telemetry_environment(Config(otel=Otel(port=port)))
     rig.env |= {"OTEL_EXPORTER_OTLP_PROTOCOL": protocol, "OTEL_RESOURCE_ATTRIBUTES": "team=payments"}
     if first == "telemetry":
         work(rig)  # nothing reads the transcripts until the report
@@ -74,7 +74,7 @@ def test_setup_connects_an_interactive_session(rig, ports, tmux):
 
 
 def test_a_watched_capture_with_transcripts_and_telemetry(rig, ports):
-    rig.env |= environment(Config(otel=ports))
+    rig.env |= telemetry_environment(Config(otel=ports))
     (rig.root / "captures").mkdir()
     (rig.root / "captures" / "run.jsonl").write_text(work(rig))
     rig.configure('[sources]\nstreams = ["~/captures"]\n')

@@ -12,8 +12,8 @@ from watchdog.observers import Observer
 
 from pitboard.board import feed as feeding
 from pitboard.board.feed import Feed
-from pitboard.ledger import writing
-from pitboard.ledger.watcher import Watcher
+from pitboard.ledger.logs.watcher import Watcher
+from pitboard.ledger.store import writing
 from pitboard.ledger.workspace import Workspace
 from tests.logs import use
 from tests.rig.driver import wait
@@ -57,7 +57,7 @@ def age(folder):
 
 
 def test_events_alone_are_enough(watch, transcript, monkeypatch):
-    monkeypatch.setattr("pitboard.ledger.poller.Poller.recent", lambda _: [])
+    monkeypatch.setattr("pitboard.ledger.logs.poller.Poller.recent", lambda _: [])
     log = transcript()
     log.call()
     watched = watch()
@@ -103,7 +103,7 @@ def test_a_folder_removed_and_made_again(watch, transcript, claude):
 
 @pytest.mark.parametrize("step", [1200, -1200], ids=["sleep", "clock set back"])
 def test_a_jump_of_the_clock_starts_a_sweep(watch, transcript, monkeypatch, no_events, step):
-    monkeypatch.setattr("pitboard.ledger.poller.Poller.recent", lambda _: [])
+    monkeypatch.setattr("pitboard.ledger.logs.poller.Poller.recent", lambda _: [])
     log = transcript()
     log.call()
     watched = watch()

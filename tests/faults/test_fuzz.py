@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.board.detail import detail
 from pitboard.cli import statusline
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.base import MALFORMED, load
 from pitboard.providers.registry import DEFAULT
+from pitboard.session.detail import detail
 from pitboard.support.home import Home
 from tests.logs import use
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from pitboard.control.guards import opus_slots
-from pitboard.control.guards.opus_slots import Slot, SlotState
+from pitboard.control.guards import opus_cap
+from pitboard.control.guards.opus_cap import Slot, SlotState
 from pitboard.support.home import Home
 
 OPUS, SONNET = "claude-opus-5-6", "claude-sonnet-5-6"
@@ -111,8 +111,8 @@ def test_those_who_wait_are_served_in_order_of_arrival(session):
     home, agents = Home.find(), [session() for _ in range(3)]
     slots = [Slot(a.process.pid, str(a.log.config), "w", SlotState.WAITING, -n, OPUS) for n, a in enumerate(agents)]
     for slot in slots:
-        opus_slots.save(home, slot)
-    census = opus_slots.census(home)
+        opus_cap.save(home, slot)
+    census = opus_cap.census(home)
     assert census.waiting == slots[::-1]
     assert [[census.has_room(cap, slot) for slot in slots] for cap in (1, 2)] == [[0, 0, 1], [0, 1, 1]]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.control.guards.digest import digest
+from pitboard.control.guards.output import digest
 from pitboard.providers.claude.tool_output import shows_a_file
 
 ON = "[guards.output]\nenabled = true\nlimit_chars = 2000\n"

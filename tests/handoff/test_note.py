@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pitboard.handoff import constraints, note, store
+from pitboard.handoff import note, sections, store
 from pitboard.handoff.fit import CAP, PRIORITY, fit, length
 from pitboard.handoff.note import Note
 from pitboard.support.errors import PitboardError
@@ -89,11 +89,11 @@ def test_any_handoff_fits_and_keeps_every_part():
         ),
         ("- **Retired:** touch the lexer", "- Keep it\n- **Retired:** touch the lexer"),
         ("- Retired: the", "- Never touch the lexer.\n- Keep it\n- Retired: the"),
-        (constraints.NONE_FOUND, "- Never touch the lexer.\n- Keep it"),
+        (sections.NONE_FOUND, "- Never touch the lexer.\n- Keep it"),
     ],
 )
 def test_constraints_carry_until_retired(current, expected):
-    assert constraints.carry("- Never touch\n  the lexer.\n1. Keep it\n- Retired: an older one", current) == expected
+    assert sections.carry("- Never touch\n  the lexer.\n1. Keep it\n- Retired: an older one", current) == expected
 
 
 def test_a_folders_odd_characters_are_escaped_in_the_first_line_and_read_back():

@@ -12,8 +12,8 @@ from contextlib import closing
 import pytest
 
 from pitboard.cli.main import main
-from pitboard.ledger.context_usage import context_usage
-from pitboard.providers.claude.entries import EVENTS
+from pitboard.ledger.live import context_usage
+from pitboard.providers.claude.settings import EVENTS
 from pitboard.support.home import Home
 
 ROTATING = '[budget]\nmodel_calls = 3\naction = "rotate"\n'
@@ -109,7 +109,7 @@ def test_nothing_slow_is_imported(payload, configure, command):
     arguments = [sys.executable, "-X", "importtime", "-m", "pitboard", command]
     done = subprocess.run(arguments, input=json.dumps(payload), capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "pitboard.ledger.context_usage" in imported
+    assert "pitboard.ledger.live" in imported
     assert not imported & {"textual", "rich", "argparse", "watchdog", "psutil", "pyte", "yaml"}
 
 

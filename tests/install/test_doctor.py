@@ -144,7 +144,7 @@ def test_a_hook_that_starts_but_cannot_do_its_work(pitboard, transcript, finding
     assert "trial of the command failed: hook: ModuleNotFoundError" in findings(1)["hooks"]
 
 
-@pytest.mark.parametrize("broken", ["sqlite3.connect", "pitboard.ledger.watcher.Observer"])
+@pytest.mark.parametrize("broken", ["sqlite3.connect", "pitboard.ledger.logs.watcher.Observer"])
 def test_what_would_crash_the_monitor_fails_even_before_there_is_a_ledger(findings, monkeypatch, broken):
     monkeypatch.setattr(broken, None)
     assert "TypeError" in findings(1)["monitor"]

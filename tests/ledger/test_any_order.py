@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
-from pitboard.ledger import ingest, reader, sums
-from pitboard.ledger.queries import By, Scope, spend_by
+from pitboard.ledger import sums
+from pitboard.ledger.intake import ingest
+from pitboard.ledger.logs import reader
+from pitboard.ledger.read.queries import By, Scope, spend_by
 from pitboard.ledger.workspace import Workspace
 from tests.logs import use
 

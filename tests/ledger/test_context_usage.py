@@ -3,7 +3,7 @@
 import pytest
 
 from pitboard.ledger import spool
-from pitboard.ledger.context_usage import context_usage, live_usage
+from pitboard.ledger.live import context_usage, live_usage
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.config import RotationSettings
 from pitboard.support.home import Home

@@ -9,7 +9,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from pitboard.ledger import ingest, reader, writing
+from pitboard.ledger.intake import ingest
+from pitboard.ledger.logs import reader
+from pitboard.ledger.store import writing
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.claude.transcript import TranscriptParser
 from pitboard.providers.registry import formats

@@ -8,7 +8,7 @@ import pytest
 
 from pitboard.cli.main import main
 from pitboard.handoff import store
-from pitboard.handoff.extract import saved_or_extracted
+from pitboard.handoff.compose import saved_or_extracted
 from pitboard.support.home import Home
 from tests.files import files_with
 

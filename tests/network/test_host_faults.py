@@ -16,7 +16,7 @@ from pitboard.network.hosts import connection, messages, ssh
 from pitboard.network.hosts.connection import HostState
 from pitboard.network.hosts.joining import JoinedSnapshots
 from pitboard.support.config import Host
-from pitboard.tui.drawing.status import StatusPage
+from pitboard.tui.drawing.layout import StatusPage
 from tests.network.histories import reading
 from tests.network.servers import eventually
 from tests.network.sshd import script

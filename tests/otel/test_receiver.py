@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as service
 
 from pitboard.network.telemetry.exports import LARGEST_BODY, RefusedExport, refusal_status
 from pitboard.network.telemetry.receiver import Receiver
-from pitboard.providers.claude.telemetry import environment, existing_exporter
+from pitboard.providers.claude.settings import existing_exporter, telemetry_environment
 from pitboard.support.config import Config, Otel
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -219,7 +219,7 @@ def test_without_the_extra(listening, monkeypatch):
 
 
 def test_the_settings():
-    assert environment(Config(otel=Otel(port=5000)))["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://127.0.0.1:5000"
+    assert telemetry_environment(Config(otel=Otel(port=5000)))["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://127.0.0.1:5000"
     assert not existing_exporter({"OTEL_RESOURCE_ATTRIBUTES": "team=a", "OTEL_METRICS_EXPORTER": "none"})
     for name in ("OTEL_METRICS_EXPORTER", "OTEL_LOGS_EXPORTER", "OTEL_EXPORTER_OTLP_HEADERS"):
         assert existing_exporter({name: "a secret"}) == name

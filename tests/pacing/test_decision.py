@@ -6,13 +6,11 @@ import pytest
 
 from benchmarks.pacing import work
 from benchmarks.pacing.simulation import Brake, Scenario, Simulation, plan_size_for
-from pitboard.control.pacing import decision, queue, shares
-from pitboard.control.pacing.decision import Caller, HoldReason, WarmCache, decide
-from pitboard.control.pacing.queue import LimitStop
-from pitboard.control.pacing.shares import AccountUse, Spender
-from pitboard.control.pacing.windows import PacedWindow
+from pitboard.control.pacing import decision, model
+from pitboard.control.pacing.decision import Caller, HoldReason, LimitStop, WarmCache, decide
+from pitboard.control.pacing.model import AccountUse, PacedWindow, Spender
 from pitboard.parsers.events import Reading
-from pitboard.providers.holding import Pending
+from pitboard.providers.hooks import Pending
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
 
@@ -128,7 +126,7 @@ def test_the_head_start_is_shorter_after_a_hold_but_a_new_window_has_one():
 def test_room_is_kept_for_a_rebuild_of_high_priority_until_the_last_hour():
     def left(hours):
         use = account(window(82, hours), person=Spender(HIGH, rebuild_usd=6), other=waiting(LOW))
-        return shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second * hours * HOUR
+        return model.share_of(use, "me", PACE, NOW, NOW).usd_per_second * hours * HOUR
 
     assert (left(3), left(0.9)) == pytest.approx((9, 15))
 
@@ -137,7 +135,7 @@ def test_a_rebuild_counts_when_it_begins_and_only_once():
     use = decision.after_passing(account(), Caller("me", Pending.CALL, NOW, cache=WarmCache(0, HOUR, 4)), NOW)
     assert use.usd == 4
     for usd, total in (5, 5), (1, 6):
-        use = shares.after_spending(use, "me", NORMAL, usd, PACE, NOW)
+        use = model.after_spending(use, "me", NORMAL, usd, PACE, NOW)
         assert use.usd == total
 
 
@@ -164,7 +162,7 @@ def test_the_tighter_window_decides():
 )
 def test_shares(priority, others, usd_per_hour):
     use = account(window(82), priority=priority, **{str(n): other for n, other in enumerate(others)})
-    assert shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second * HOUR == pytest.approx(usd_per_hour)
+    assert model.share_of(use, "me", PACE, NOW, NOW).usd_per_second * HOUR == pytest.approx(usd_per_hour)
 
 
 def test_a_hold_ends_before_the_cache_does():
@@ -191,7 +189,7 @@ def test_only_the_main_threads_call_gives_way_to_a_rotation():
 
 @pytest.mark.parametrize("exempt", [True, False])
 def test_what_follows_a_typed_prompt_is_no_debt(exempt):
-    use = shares.after_spending(account(window(82), debt=0), "me", NORMAL, 1, PACE, NOW, exempt)
+    use = model.after_spending(account(window(82), debt=0), "me", NORMAL, 1, PACE, NOW, exempt)
     assert (use.usd, bool(ask(use, PACE))) == (1, not exempt)
 
 
@@ -216,9 +214,9 @@ def test_use_from_elsewhere_leaves_less():
     def share(points_a_dollar):
         use = AccountUse()
         for step in range(10):
-            use = shares.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - step))
+            use = model.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - step))
             use = use.after_reading(Reading(300, NOW + 3 * HOUR, 85 - points_a_dollar * (9 - step), at))
-        return shares.share_of(use, "me", PACE, NOW, NOW).usd_per_second
+        return model.share_of(use, "me", PACE, NOW, NOW).usd_per_second
 
     assert share(2) == pytest.approx(share(1) / 2)
 
@@ -237,16 +235,16 @@ def test_after_a_limit_high_priority_goes_first_and_none_go_together():
     stops = {name: LimitStop(name, "a", 1, Priority(name), NOW - HOUR, NOW) for name in ("low", "normal", "high")}
     for second in range(100):
         for name, stop in stops.items():
-            if not stop.resumed_at and not queue.wait_for_turn(stop, stops.values(), NOW + second):
+            if not stop.resumed_at and not decision.wait_for_turn(stop, stops.values(), NOW + second):
                 stops[name] = stop._replace(resumed_at=NOW + second)
     assert [stop.resumed_at - NOW for stop in stops.values()] == [20, 10, 0]
 
 
 def test_nobody_waits_long_for_an_agent_that_never_comes_back():
     own, absent = (LimitStop(str(each), "a", 1, each, NOW - HOUR, NOW) for each in (LOW, HIGH))
-    assert queue.wait_for_turn(own, [absent], NOW + 170)
-    assert not queue.wait_for_turn(own, [absent], NOW + 181)
-    assert not queue.wait_for_turn(own, [absent._replace(account="b")], NOW + 1)
+    assert decision.wait_for_turn(own, [absent], NOW + 170)
+    assert not decision.wait_for_turn(own, [absent], NOW + 181)
+    assert not decision.wait_for_turn(own, [absent._replace(account="b")], NOW + 1)
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from pitboard.control.pacing import accounts, commands, limits, records, steps
+from pitboard.control.pacing import accounts, commands, fast_path, limits, records
 from pitboard.control.pacing.decision import HoldReason
 from pitboard.control.pacing.gate import Gate
 from pitboard.control.rotation import records as rotations
@@ -42,12 +42,12 @@ class Agent:
         payload = self.payload(context_window={"total_input_tokens": context})
         if percent is not None:
             payload["rate_limits"] = {"five_hour": {"used_percentage": percent, "resets_at": RESET}}
-        steps.take_status(self.home, DEFAULT.name, DEFAULT.hooks.status_report(payload, time.time()))
+        fast_path.take_status(self.home, DEFAULT.name, DEFAULT.hooks.status_report(payload, time.time()))
 
     def ask(self, name="PostToolBatch", **fields):
         """The reason that it would wait for."""
         event = self.event(name, **fields)
-        if not (point := steps.point_to_hold(self.home, DEFAULT.hooks, event)):
+        if not (point := fast_path.point_to_hold(self.home, DEFAULT.hooks, event)):
             return None
         self.gates.append(Gate(self.home, event.process, point))
         return self.again()

@@ -10,8 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.ledger import queries
-from pitboard.ledger.reader import OUR_FAULT
+from pitboard.ledger.logs.reader import OUR_FAULT
+from pitboard.ledger.read import queries
 from pitboard.parsers.base import UNKNOWN_FORMAT
 from tests.readers.recordings import (
     DATABASES,

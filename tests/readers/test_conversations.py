@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.board import task_lists
+from pitboard.board import sessions
 from pitboard.board.sessions import describe_tool
-from pitboard.handoff.entries import Outline
-from pitboard.handoff.logs import StepReader, steps_at
-from pitboard.ledger import queries
-from pitboard.parsers.in_place import open_as_lines
+from pitboard.conversation.outline import Outline
+from pitboard.conversation.reader import StepReader, steps_at
+from pitboard.ledger.read import queries
+from pitboard.parsers.mutable_logs import open_as_lines
 from pitboard.parsers.steps import StepKind
 from pitboard.providers.registry import formats
 from tests.readers.recordings import NAMES, DatabaseWriter, home_of, install, recorded_rows
@@ -159,4 +159,4 @@ def test_opencodes_task_list_shows_on_its_pane(workspace):
     install("opencode-1.19-undo")
     ledger = workspace().ledger
     row = queries.session(ledger, longest_session(workspace)[0])
-    assert task_lists.task_list(row, task_lists.changes(ledger, row)) == (0, ("Rename beta",))
+    assert sessions.task_list(row, sessions.changes(ledger, row)) == (0, ("Rename beta",))

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from pitboard.ledger.poller import Poller
+from pitboard.ledger.logs.poller import Poller
 from pitboard.providers.registry import formats
 from tests.readers.copilot_logs import EventLog, open_store
 from tests.readers.recordings import (

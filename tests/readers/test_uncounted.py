@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from pitboard.ledger import host_calls, queries
-from pitboard.ledger.changes import CallFollower, RunningSpend
-from pitboard.ledger.queries import By, Scope
+from pitboard.ledger import host_calls
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.changes import CallFollower, RunningSpend
+from pitboard.ledger.read.queries import By, Scope
 from tests.readers.copilot_logs import EventLog
 from tests.readers.recordings import DatabaseWriter, home_of, install, recorded_rows, truth
 

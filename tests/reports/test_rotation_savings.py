@@ -3,11 +3,11 @@
 import pytest
 from pytest import approx
 
-from pitboard.board.detail import DetailFollower
 from pitboard.ledger import spool
-from pitboard.ledger.links import chain
+from pitboard.ledger.read.rotations import chain
 from pitboard.parsers.events import HANDOFF_THREAD, Call
 from pitboard.reports.rotation_savings import saving_of
+from pitboard.session.detail import DetailFollower
 from pitboard.support.home import Home
 from tests.reports.histories import OUTPUT, READ, START, WRITE_1H
 

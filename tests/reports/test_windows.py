@@ -8,10 +8,9 @@ from pytest import approx
 from rich.console import Console
 
 from pitboard.ledger import spool
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.parsers.events import Reading
-from pitboard.reports.history_page import charts_page
-from pitboard.reports.meter_chart import WEEK, peaks
+from pitboard.reports.history_page import WEEK, charts_page, peaks
 from pitboard.support.home import Home
 from tests.logs import use
 

@@ -7,22 +7,21 @@ from contextlib import ExitStack
 import pytest
 
 from pitboard.alerts import attention
-from pitboard.board import attending, request
+from pitboard.board import actions
 from pitboard.board.snapshot import Snapshots
-from pitboard.control import processes
+from pitboard.control import bridge_presence, processes
 from pitboard.control.bridge.session import Bridge
+from pitboard.control.bridge_protocol import ComingCall, Do, Fork, Recent, RecentMessage, Request, RequestKind
 from pitboard.control.pacing import commands
-from pitboard.control.plugin import presence
-from pitboard.control.plugin.messages import ComingCall, Do, Fork, Recent, RecentMessage, Request, RequestKind
 from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Method, Obstacle, Rotation, Stage
 from pitboard.handoff import note
+from pitboard.ledger import fixed_start
 from pitboard.providers.claude.plugin.payloads import ClaudePlugin
 from pitboard.providers.plugin import Audience
 from pitboard.support.config import Config, RotationSettings
 from pitboard.support.errors import PitboardError
-from pitboard.usage import fixed_start
 from pitboard.usage.budgets import ContextUsage
 from tests.files import files_with
 from tests.logs import iso
@@ -36,7 +35,9 @@ FORK, DISMISSED = "hook_prompt", {"was_shown": True, "box_is_empty": True}
 class Plugin:
     def __init__(self, agent, audience=Audience.PERSON):
         self.agent, self.life, self.state = agent, ExitStack(), {"history": 7}
-        self.calls = self.life.enter_context(presence.announced(agent.home, presence.BridgeRecord(agent.pid, audience)))
+        self.calls = self.life.enter_context(
+            bridge_presence.announced(agent.home, bridge_presence.BridgeRecord(agent.pid, audience))
+        )
         environment = {"CLAUDE_PID": str(agent.pid), "CLAUDE_PLUGIN_ROOT": f"{agent.log.config}/skills/pitboard"}
         (agent.log.config / "skills/pitboard").mkdir(parents=True, exist_ok=True)
         (agent.log.config / "skills/pitboard/bridge.json").touch()
@@ -80,7 +81,7 @@ def test_a_busy_agent_waits_for_its_handoff_and_is_replaced_once(plugin, agent, 
     assert (order.do, order.history) == (Do.REPLACE, 7)
     assert all("MARK-5" in text for text in order.handoffs.values()) and len(set(order.handoffs.values())) == 3
     with pytest.raises(PitboardError, match="too late"):
-        request.cancel(agent.home, agent.first)
+        actions.cancel(agent.home, agent.first)
     done = plugin.ask(RequestKind.REPLACED, history=8, replaced=7)
     assert "/rewind" in done.notice and not done.status
     assert plugin.step(history=8, replaced=7).do is Do.GO
@@ -93,7 +94,7 @@ def test_the_command_hooks_leave_it_alone(plugin, agent):
     assert agent.hook("PostToolBatch") == agent.stop("Done.") == agent.woken() == ""
     plugin.step(recent=Recent(ROUND, False, True))
     assert agent.hook("PreToolUse") == ""
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     assert agent.woken() == agent.hook("UserPromptSubmit") == ""
 
 
@@ -204,7 +205,7 @@ def test_the_method_and_its_reason(agent):
     with Plugin(agent).life:
         assert way().method is Method.IN_PLACE and way("new_session").method is Method.NEW_SESSION
     assert "has stopped" in way().why
-    presence.record(agent.home, presence.BridgeRecord(agent.pid, Audience.PERSON, protocol=0))
+    bridge_presence.record(agent.home, bridge_presence.BridgeRecord(agent.pid, Audience.PERSON, protocol=0))
     assert "another version" in way().why
 
 
@@ -296,7 +297,7 @@ def test_the_agents_screen_tells_of_a_hold_beside_a_rotation_and_of_how_to_appro
     agent.request(method=Method.IN_PLACE)
     order = plugin.step(first=True)
     assert order.do is Do.WAIT and "pitboard release" in order.status and "1/4" in order.status
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     plugin.ready(review=True)
     status = plugin.step().status
     assert f"pitboard handoff {agent.first[:8]} --approve" in status and "release" not in status
@@ -455,7 +456,7 @@ def test_a_rotations_handoff_goes_with_its_log_unless_it_was_edited(plugin, agen
     for _ in range(2):
         plugin.ready()
         paths.append(agent.rotation.handoff)
-        request.cancel(agent.home, agent.first)
+        actions.cancel(agent.home, agent.first)
     with open(paths[1], "a") as edited:
         edited.write("My own note.")
     pitboard("ingest")
@@ -470,17 +471,17 @@ def test_a_due_rotation_that_does_not_act_says_why_and_a_retries_it(plugin, agen
     for _ in range(4):
         agent.log.call(read=260_000)
     plugin.fork(calls=5)
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     agent.hook("PostToolBatch")
     assert not agent.rotation.active and "tries again in 25 calls" in pitboard("status")
-    attending.set_automatic(agent.home, Snapshots(workspace()).board().agents[0], True)
+    actions.set_automatic(agent.home, Snapshots(workspace()).board().agents[0], True)
     agent.hook("PostToolBatch")
     assert agent.rotation.active
 
 
 def test_after_a_compaction_nothing_says_that_the_old_conversation_is_intact(plugin, agent, pitboard):
     plugin.fork()
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     assert "intact" in pitboard("status")
     agent.log.at = time.time()
     agent.log.compact()

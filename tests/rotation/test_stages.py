@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pitboard.board import request
+from pitboard.board import actions
 from pitboard.control import processes
 from pitboard.control.pacing import commands
 from pitboard.control.rotation import records, wording
@@ -162,10 +162,10 @@ def test_a_request_expires(agent):
 def test_review_and_cancelling(agent):
     ready(agent, review=True)
     assert agent.rotation.stage == "review"
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     assert agent.woken() == wording.CARRY_ON
     with pytest.raises(PitboardError, match="you cancelled it"):
-        request.approve(agent.home, agent.first, HANDOFF + " EDITED")
+        actions.approve(agent.home, agent.first, HANDOFF + " EDITED")
     with open(agent.rotation.handoff) as file:
         assert "EDITED" in file.read()
 
@@ -318,7 +318,7 @@ def test_a_failed_automatic_rotation_is_not_tried_again_at_once(agent, configure
     configure('[budget]\naction = "rotate"')
     grow(agent, *[300_000] * 5)
     agent.hook("PostToolBatch")
-    request.cancel(agent.home, agent.first)
+    actions.cancel(agent.home, agent.first)
     agent.hook("PostToolBatch")
     grow(agent, *[300_000] * 24)
     assert agent.hook("PostToolBatch") == ""

@@ -6,11 +6,10 @@ import subprocess
 import pytest
 
 from pitboard.providers import keyboard
-from pitboard.providers.claude.keyboard import ClaudeKeyboard
-from pitboard.providers.claude.prompt_box import PromptBox, prompt_box
+from pitboard.providers.claude.keyboard import ClaudeKeyboard, PromptBox, prompt_box
 from pitboard.providers.live import GaveUp, Typed
-from pitboard.terminals.base import View, foreground_obstacle
 from pitboard.terminals.mirror import Mirror
+from pitboard.terminals.screen import View, foreground_obstacle
 from pitboard.terminals.tmux import TmuxPane
 
 RULE = "\x1b[38;5;244m" + "─" * 40 + "\x1b[39m"

@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.history import history
 

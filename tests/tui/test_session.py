@@ -3,14 +3,14 @@ import time
 
 import pytest
 
-from pitboard.board import detail
 from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.handoff.note import REQUIRED
 from pitboard.providers.hooks import AgentProcess
+from pitboard.session import detail
 from pitboard.support import background
 from pitboard.support.home import Home
-from pitboard.tui.drawing.chart import chart
+from pitboard.tui.drawing.calls import chart
 from tests.logs import use
 
 

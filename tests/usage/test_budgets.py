@@ -2,11 +2,17 @@ import pytest
 
 from pitboard.parsers.events import Call
 from pitboard.support.config import Budget, Config
-from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
-from pitboard.usage.context_window import context_window
+from pitboard.usage.budgets import (
+    ContextUsage,
+    alert_words,
+    assess,
+    automatic_cause,
+    context_window,
+    saving_words,
+    severity,
+)
 from pitboard.usage.payback import Payback, restart_size
 from pitboard.usage.prices import Prices
-from pitboard.usage.severity import alert_words, saving_words, severity
 
 LARGE = ContextUsage(restart=40_000, calls=10, context=190_000, model="claude-opus-5-6", cache_ttl=3600)
 

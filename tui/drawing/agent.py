@@ -13,8 +13,7 @@ from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
 from pitboard.support.priority import Priority
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
-from pitboard.usage.budgets import BudgetName
-from pitboard.usage.severity import Severity, saving_words
+from pitboard.usage.budgets import BudgetName, Severity, saving_words
 
 
 class Status(NamedTuple):

@@ -2,10 +2,10 @@
 
 from itertools import accumulate
 
-from pitboard.board.context_parts import ContextKind, ContextParts, Item
-from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import SessionTask
 from pitboard.parsers.tools import plainly
+from pitboard.session.context_parts import ContextKind, ContextParts, Item
+from pitboard.session.tasks import SessionTask
+from pitboard.session.view import SessionView
 from pitboard.support import text
 from pitboard.tui.drawing.conversation import outcome_words, prompt_words
 from pitboard.tui.drawing.lines import Line, clip, heading, length, shortened, span, spread, wrap

@@ -7,11 +7,11 @@ from math import ceil
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 
-from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import LaunchedSubagent, SessionTask
-from pitboard.handoff.entries import HANDOFF, Entry, WholeText
+from pitboard.conversation.outline import HANDOFF, Entry, WholeText
 from pitboard.parsers.steps import StepKind
 from pitboard.parsers.tools import plainly
+from pitboard.session.tasks import LaunchedSubagent, SessionTask
+from pitboard.session.view import SessionView
 from pitboard.support import text
 from pitboard.tui.drawing.lines import FAINT, Line, joined, length, shortened, span, spread, wrap
 

@@ -8,8 +8,8 @@ from pitboard.providers.registry import able_to
 from pitboard.support import text
 from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD, status
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
+from pitboard.usage.budgets import NEARLY_SPENT
 from pitboard.usage.plan import PlanAccount, PlanMeter
-from pitboard.usage.severity import NEARLY_SPENT
 
 _FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
 

@@ -7,14 +7,20 @@ from itertools import chain
 from math import ceil
 from typing import Any, NamedTuple, TypeVar, cast
 
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import SegmentLines
+
+from pitboard.board.arrangement import in_order
 from pitboard.board.model import AgentView, Board
 from pitboard.providers.registry import PROVIDERS
 from pitboard.tui.drawing import pane, row
+from pitboard.tui.drawing.header import header
 from pitboard.tui.drawing.lines import Line, indented, span, wrap
 
 _ROOMY, _WIDEST = 52, 100  # columns of a pane
 _AGES_EVERY = 10  # seconds
 _Drawn = TypeVar("_Drawn")
+_NO_LIMIT = 1 << 30
 
 
 class Spot(NamedTuple):
@@ -147,3 +153,18 @@ def nobody_live(board: Board, width: int, demo_hint: str) -> list[Line]:
     variables = ", ".join(provider.home_variable for provider in PROVIDERS.values())
     advice = f"Start an agent and it shows here. {variables} name other folders."
     return indented([*lines, [], *wrap(advice, width - 2), [], *wrap(demo_hint, width - 2, "cyan")])
+
+
+class StatusPage:
+    def __init__(self, board: Board) -> None:
+        self.board = board
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        board, width = self.board, max(24, options.max_width)
+        # With the start of its id, which `pitboard handoff` takes.
+        agents = [*in_order(board), *(agent for agent in board.agents if not agent.is_current)]
+        agents = [agent._replace(project=f"{agent.short_id} {agent.project}") for agent in agents]
+        lines = header(board, width)
+        if not board.current:
+            lines += nobody_live(board, width, "`pitboard demo` shows the monitor on simulated agents.")
+        yield SegmentLines([*lines, *Painter().lay_out(agents, board, width, _NO_LIMIT)], new_lines=True)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 
-from pitboard.board.detail import Detail
 from pitboard.board.model import AgentView
-from pitboard.board.session_view import SessionView
 from pitboard.reports.layout import Column, FittedTable
 from pitboard.reports.rotation_savings import RotationSaving
+from pitboard.session.detail import Detail
+from pitboard.session.view import SessionView
 from pitboard.support import text
 from pitboard.tui.drawing.agent import control_line, engine, name, status, status_words
-from pitboard.tui.drawing.chart import chart
+from pitboard.tui.drawing.calls import chart
 from pitboard.tui.drawing.context import (
     context_in_brief,
     context_in_full,

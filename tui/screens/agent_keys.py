@@ -5,7 +5,7 @@ from typing import Literal
 
 from textual.binding import Binding
 
-from pitboard.board import attending, holding
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.control.rotation.state import Stage
 from pitboard.support import text
@@ -88,38 +88,38 @@ class AgentKeys(MonitorScreen):
             self.say("No other coding tool with plan left is on PATH.")
 
     def action_cancel_rotation(self) -> None:
-        self.act(attending.cancel_rotation)
+        self.act(actions.cancel_rotation)
 
     def action_go_to(self) -> None:
         if agent := self.agent:
             self.load(
-                lambda workspace: attending.go_to(workspace.home, agent),
+                lambda workspace: actions.go_to(workspace.home, agent),
                 lambda _: self.monitor.feed.refresh(),
                 group="go",
             )
 
     def action_automatic(self) -> None:
         if agent := self.agent:
-            self.act(attending.set_automatic, not agent.automatic)
+            self.act(actions.set_automatic, not agent.automatic)
 
     def action_snooze(self) -> None:
         if agent := self.agent:
             now, minutes = self.monitor.workspace.clock(), self.monitor.board.config.alerts.snooze_minutes
             until = now if agent.snoozed_until else now + minutes * 60
             outcome = f"quiet until {text.clock(until, now)}" if until > now else "snooze ended"
-            self.act(attending.snooze, until, said=f"{agent.name}: {outcome}.")
+            self.act(actions.snooze, until, said=f"{agent.name}: {outcome}.")
 
     def action_hold(self) -> None:
         if agent := self.agent:
-            self.act(holding.release if agent.held else holding.hold)
+            self.act(actions.release if agent.held else actions.hold)
 
     def action_priority(self, step: int) -> None:
         if agent := self.agent:
             place = _RISING.index(agent.priority) + step
-            self.act(holding.set_priority, _RISING[min(max(place, 0), len(_RISING) - 1)])
+            self.act(actions.set_priority, _RISING[min(max(place, 0), len(_RISING) - 1)])
 
     def action_mark_seen(self) -> None:
-        self.act(attending.mark_seen)
+        self.act(actions.mark_seen)
 
 
 def on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScreen:

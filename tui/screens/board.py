@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 
-from pitboard.board import attending
+from pitboard.board import actions
 from pitboard.board.arrangement import Arrangement, waiting
 from pitboard.board.model import AgentView
 from pitboard.support import text
@@ -190,7 +190,7 @@ class BoardScreen(AgentKeys):
         from pitboard.tui.screens.session import SessionScreen
 
         if agent == self.agent and agent.attention and not agent.attention.blocks:  # to open it is to look at it
-            self.act(attending.mark_seen)
+            self.act(actions.mark_seen)
         self.app.push_screen(on_host(agent, "open") if agent.host else SessionScreen(agent))
 
     def action_why(self) -> None:

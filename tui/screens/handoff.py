@@ -7,10 +7,10 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import TextArea
 
-from pitboard.board import request
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.handoff import note, store
-from pitboard.handoff.extract import extract
+from pitboard.handoff.compose import extract
 from pitboard.handoff.fit import fit
 from pitboard.support.text import plain
 from pitboard.tui.drawing import agent as pieces
@@ -173,13 +173,13 @@ class HandoffUnderReview(HandoffScreen):
 
     def action_approve(self) -> None:
         with self.acting():
-            request.approve(self.monitor.workspace.home, self.agent.id, self.text)
+            actions.approve(self.monitor.workspace.home, self.agent.id, self.text)
             self.action_back()
 
     def action_cancel_rotation(self) -> None:
         with self.acting():
             self.save_edits()
-            request.cancel(self.monitor.workspace.home, self.agent.id)
+            actions.cancel(self.monitor.workspace.home, self.agent.id)
             self.action_back()
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from pitboard.board.model import AgentView
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.periods import parse_moment
 from pitboard.support.text import plain
@@ -80,7 +80,7 @@ def history_screen() -> ReportScreen:
 
 
 def audit_screen(agent: AgentView | None) -> ReportScreen:
-    from pitboard.audit.view import audit_page
+    from pitboard.audit.page import audit_page
 
     folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
     if (agent and agent.host) or not folder.is_dir():

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from pitboard.board import request
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.support.errors import PitboardError
@@ -72,7 +72,7 @@ class RotateDialog(MonitorScreen):
         with self.acting():
             if not latest or latest.id != self._agent.id:
                 raise PitboardError("That conversation has just ended or been rotated.")
-            request.rotate(workspace.home, workspace.config, latest, self._extracted, self._goal.value, self._review)
+            actions.rotate(workspace.home, workspace.config, latest, self._extracted, self._goal.value, self._review)
             self.action_back()
 
     def action_switch_writer(self) -> None:

@@ -7,10 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from pitboard.handoff import search
-from pitboard.handoff.search import Match, Matches
-from pitboard.handoff.wanted import Wanted
-from pitboard.ledger import queries
+from pitboard.conversation import search
+from pitboard.conversation.search import Match, Matches, Wanted
+from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import text
 from pitboard.support.masking import mask

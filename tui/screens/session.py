@@ -9,10 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from pitboard.board.model import ENDED, AgentView
-from pitboard.board.places import largest_result, path_to
-from pitboard.board.session_view import SessionFollower, SessionView, agent_with
-from pitboard.handoff.search import Match
-from pitboard.handoff.wanted import Wanted
+from pitboard.conversation.search import Match, Wanted
+from pitboard.session.view import SessionFollower, SessionView, agent_with, largest_result, path_to
 from pitboard.tui.drawing import session
 from pitboard.tui.drawing.calls import CallLines
 from pitboard.tui.drawing.conversation import task_titles

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.replay.outcomes import replay
 from pitboard.reports.replay.page import replay_page

@@ -5,11 +5,10 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from pitboard.board.places import Node
-from pitboard.board.session_view import SessionView
-from pitboard.board.tasks import LaunchedSubagent, SessionTask
-from pitboard.handoff.entries import Entry, whole_text
+from pitboard.conversation.outline import Entry, whole_text
 from pitboard.parsers.steps import StepKind
+from pitboard.session.tasks import LaunchedSubagent, SessionTask
+from pitboard.session.view import Node, SessionView
 from pitboard.tui.drawing import conversation
 from pitboard.tui.drawing.lines import Line, span
 from pitboard.tui.widgets.rows_view import RowsView

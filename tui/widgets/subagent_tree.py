@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from pitboard.board.detail import Child
+from pitboard.session.detail import Child
 from pitboard.support import text
 
 

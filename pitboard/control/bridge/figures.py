@@ -4,13 +4,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pitboard.ledger import spool
+from pitboard.ledger import fixed_start, spool
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import HANDOFF_THREAD, SIDE
 from pitboard.providers.plugin import Plugin
 from pitboard.support import background
 from pitboard.support.home import Home
-from pitboard.usage import fixed_start
 from pitboard.usage.prices import Prices, PriceSource
 
 _INGEST_SECONDS = 600

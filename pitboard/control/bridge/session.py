@@ -6,16 +6,15 @@ import time
 from pitboard.control import processes
 from pitboard.control.bridge.dialogs import Dialogs
 from pitboard.control.bridge.figures import PushedFigures
-from pitboard.control.bridge.pacing import PluginHolds
+from pitboard.control.bridge.holds import PluginHolds
 from pitboard.control.bridge.routing import Router
-from pitboard.control.pacing import steps
-from pitboard.control.plugin.messages import Do, Order, Request, RequestKind
+from pitboard.control.bridge_protocol import Do, Order, Request, RequestKind
+from pitboard.control.pacing import fast_path
 from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.state import Method, Rotation, Stage
-from pitboard.ledger import guard_events
+from pitboard.ledger import spool
 from pitboard.parsers.base import Json, string
-from pitboard.providers.holding import Pending
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, Pending
 from pitboard.providers.interface import RunState
 from pitboard.providers.plugin import Audience, Author, Plugin
 from pitboard.providers.registry import PROVIDERS
@@ -65,7 +64,7 @@ class Bridge:
             if author is Author.RESET and self.holds.was_resumed(request.session):
                 return Order(Do.DROP, "Pitboard has already resumed this agent after the limit.")
             if (order := self._before_prompt(request, author, payload)).do is Do.GO:
-                ours = steps.is_ours(string(payload.get("text")))
+                ours = fast_path.is_ours(string(payload.get("text")))
                 is_typed = self._is_person(author) and not ours
                 self.holds.prompted(request.session, is_typed, ours or author is Author.BACKGROUND)
         elif request.kind is RequestKind.STEP:
@@ -113,7 +112,7 @@ class Bridge:
             arrival = arrival if arrival and arrival.pid == self._plugin.pid else None
             if words := self._router.choose(arrival, request.step.model):
                 if process := processes.load(self._home, self._plugin.pid):
-                    guard_events.record(self._home, process, words)
+                    spool.leave_guard_event(self._home, process, words)
                 order = order._replace(notice=f"This conversation is {words}.")
         return order._replace(route=self._router.route(request.step.model))
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pitboard.control.guards import opus_cap, work_kinds
-from pitboard.ledger import guard_events
+from pitboard.ledger import spool
 from pitboard.providers.hooks import AgentProcess, ModelChoice, SubagentLaunch
 from pitboard.support.config import Guards, Routing
 from pitboard.support.home import Home
@@ -35,5 +35,5 @@ def respond(home: Home, guards: Guards, process: AgentProcess, launch: SubagentL
         plan = LaunchPlan(plan.changes._replace(model=opus_cap.FALLBACK), words)
     if plan.changes == ModelChoice():
         return None
-    guard_events.record(home, process, plan.words)
+    spool.leave_guard_event(home, process, plan.words)
     return plan.changes

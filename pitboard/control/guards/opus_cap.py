@@ -1,13 +1,143 @@
-"""The Opus cap, for those whom it cannot hold back: a session is warned, and a subagent moves to Sonnet."""
+"""The Opus cap: who works on Opus in each workspace, and what becomes of one agent too many.
 
+No file has to be removed for its slot to come free. A holder counts only while its provider's own records agree.
+"""
+
+import os
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
+from typing import NamedTuple
 
-from pitboard.control.guards import opus_slots
-from pitboard.control.guards.opus_slots import Slot, SlotState
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause, SubagentLaunch
+from pitboard.providers.interface import RunState
+from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support.home import Home
+from pitboard.support.processes import pid_exists
+from pitboard.support.state_files import StateFiles
 
+_RECORDS_LAG_SECONDS = 5  # a provider's records trail the moment that they are about by less than this
+_LONGEST_LAUNCH_SECONDS = 600  # for the user's own hooks, if the hook that ends a launch never runs
 FALLBACK = "sonnet"
+
+
+class SlotState(StrEnum):
+    WORKING = "working"
+    RESTING = "resting"
+    WAITING = "waiting"
+
+
+class Slot(NamedTuple):
+    pid: int
+    root: str  # the provider's home folder
+    workspace: str
+    state: SlotState
+    since: float
+    model: str = ""
+    hosted: bool = False  # the bounded client says when it works, because a rotation leaves it idle for a moment
+    launch: str = ""  # for a subagent, the tool call that starts it
+    transcript: str = ""  # for a subagent, its parent's
+    is_launching: bool = False  # that tool call has not finished, so the subagent may have no records yet
+    provider: str = DEFAULT.name
+
+    @property
+    def key(self) -> str:
+        return f"{self.pid}-{self.launch}" if self.launch else str(self.pid)
+
+    @property
+    def wants_opus(self) -> bool:
+        return self.state is not SlotState.RESTING and "opus" in self.model.lower()
+
+
+class Census(NamedTuple):
+    working: list[Slot]
+    waiting: list[Slot]  # in order of arrival
+
+    def within(self, workspace: str) -> "Census":
+        return Census(*([slot for slot in slots if slot.workspace == workspace] for slots in self))
+
+    def has_room(self, cap: int, slot: Slot) -> bool:
+        """Those who have waited longer come first."""
+        ahead = [other for other in self.waiting if other.since < slot.since]
+        return sum(other.key != slot.key for other in (*self.working, *ahead)) < cap
+
+
+_FILES = StateFiles("places", Slot)
+FOLDER = _FILES.folder
+
+
+def workspace_of(cwd: str) -> str:
+    """The folder that a repository shares with its worktrees, or else `cwd` itself."""
+    start = folder = os.path.realpath(cwd)
+    while not os.path.exists(git := os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return start
+    with suppress(OSError, ValueError):
+        with open(git) as pointer:
+            git = os.path.join(folder, pointer.readline(4096).removeprefix("gitdir:").strip())
+        with open(os.path.join(git, "commondir")) as pointer:
+            git = os.path.join(git, pointer.readline(4096).strip())
+    return os.path.realpath(git).removesuffix("/.git")
+
+
+def load(home: Home, pid: int) -> Slot | None:
+    return _FILES.load(home, pid)
+
+
+def save(home: Home, slot: Slot) -> None:
+    _FILES.save(home, slot.key, slot)
+
+
+def give_up(home: Home, pid: int) -> None:
+    _FILES.remove(home, pid)
+
+
+def note_launches_over(home: Home, pid: int, calls: Iterable[str]) -> None:
+    """A launch that was refused leaves no records, so its slot comes free a moment from now."""
+    for call in filter(None, calls):
+        if slot := _FILES.load(home, f"{pid}-{call}"):
+            save(home, slot._replace(is_launching=False, since=time.time()))
+
+
+@contextmanager
+def deciding(home: Home, workspace: str) -> Iterator[Census]:
+    """Nobody else takes a slot until the block ends."""
+    with _FILES.lock(home, patience=12):  # a little less than a hook may take
+        yield census(home, tidy=True).within(workspace)
+
+
+def census(home: Home, tidy: bool = False) -> Census:
+    found = Census([], [])
+    for slot in _FILES.every(home):
+        if slot.provider not in PROVIDERS or not (tidy or slot.wants_opus):
+            continue
+        is_over, is_busy = _condition(slot)
+        if is_over and tidy:
+            _FILES.remove(home, slot.key)
+        elif not is_over and is_busy and slot.wants_opus:
+            (found.waiting if slot.state is SlotState.WAITING else found.working).append(slot)
+    found.waiting.sort(key=lambda slot: slot.since)
+    return found
+
+
+def _condition(slot: Slot) -> tuple[bool, bool]:
+    """Whether its holder is gone, and whether it is at work."""
+    provider, age = PROVIDERS[slot.provider], abs(time.time() - slot.since)
+    entry, young = provider.running_as(slot.root, slot.pid), age < _RECORDS_LAG_SECONDS
+    # A registry file is briefly unreadable while it is rewritten.
+    if not (entry.process.is_running() if entry else pid_exists(slot.pid)):
+        return True, False
+    busy = young or slot.hosted or not entry or entry.state in (RunState.WORKING, RunState.WAITING)
+    if not slot.launch:
+        return False, busy
+    # Until a subagent has its records, slow hooks or the user's permission may be holding up its launch.
+    in_dialog = entry is not None and entry.state is RunState.WAITING
+    pending = young or in_dialog or (slot.is_launching and age < _LONGEST_LAUNCH_SECONDS)
+    runs = next((run.running for run in provider.live.subagents(slot.transcript) if run.call == slot.launch), pending)
+    return not (busy and runs), busy
+
+
 _STATES = {
     HookKind.SESSION_START: SlotState.RESTING,
     HookKind.PROMPT: SlotState.WORKING,
@@ -33,21 +163,21 @@ def follow_session(home: Home, cap: int, event: HookEvent) -> str:
     """Keeps the session's slot up to date. Gives a warning for the user, or ""."""
     process = event.process
     if event.kind is HookKind.AFTER_TOOLS:
-        opus_slots.note_launches_over(home, process.pid, event.tool_calls)
+        note_launches_over(home, process.pid, event.tool_calls)
     if process.hosted or event.in_subagent:
         return ""  # the bounded client and a subagent's launch take their own slots
     if event.kind is HookKind.SESSION_END:
-        opus_slots.give_up(home, process.pid)
+        give_up(home, process.pid)
     if event.kind not in _STATES:
         return ""
-    workspace = opus_slots.workspace_of(process.cwd)
-    if not (slot := session_slot(opus_slots.load(home, process.pid), event, workspace, time.time())):
+    workspace = workspace_of(process.cwd)
+    if not (slot := session_slot(load(home, process.pid), event, workspace, time.time())):
         return ""
     if not slot.wants_opus:
-        opus_slots.save(home, slot)
+        save(home, slot)
         return ""
-    with opus_slots.deciding(home, workspace) as census:
-        opus_slots.save(home, slot)
+    with deciding(home, workspace) as census:
+        save(home, slot)
     if (others := sum(other.key != slot.key for other in census.working)) < cap:
         return ""
     return f"Pitboard: this makes {others + 1} Opus agents at work here, over your cap of {cap}. /model switches."
@@ -55,12 +185,12 @@ def follow_session(home: Home, cap: int, event: HookEvent) -> str:
 
 def admit_subagent(home: Home, cap: int, process: AgentProcess, launch: SubagentLaunch, model: str) -> bool:
     """Whether it may run on that model. It never waits: the slot that it lacks may be its own parent's."""
-    workspace = opus_slots.workspace_of(process.cwd)
+    workspace = workspace_of(process.cwd)
     slot = Slot(process.pid, process.root, workspace, SlotState.WORKING, time.time(), model, provider=process.provider)
     if not process.pid or not launch.call or not slot.wants_opus:
         return True
     slot = slot._replace(launch=launch.call, transcript=process.transcript, is_launching=True)
-    with opus_slots.deciding(home, workspace) as census:
+    with deciding(home, workspace) as census:
         if admitted := launch.fixed or census.has_room(cap, slot):
-            opus_slots.save(home, slot)
+            save(home, slot)
     return admitted

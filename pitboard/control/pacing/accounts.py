@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
-from pitboard.control.pacing import records, shares, windows
+from pitboard.control.pacing import decision, model, records
 from pitboard.control.pacing.decision import WarmCache
+from pitboard.control.pacing.model import AccountUse
 from pitboard.control.pacing.records import CountedCall, DayUse, SessionUse
-from pitboard.control.pacing.shares import AccountUse
-from pitboard.ledger import recent
-from pitboard.ledger.context_usage import LONGEST_TAIL
+from pitboard.ledger import live
+from pitboard.ledger.live import LONGEST_TAIL
 from pitboard.parsers.events import Call, Reading
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import PROVIDERS
@@ -92,9 +92,9 @@ def _take_readings(home: Home, key: str, readings: Iterable[Reading]) -> None:
         records.ACCOUNTS.save(home, key, account)
 
 
-def recent_use(home: Home, process: AgentProcess, since: float, written_since: float) -> recent.RecentUse:
+def recent_use(home: Home, process: AgentProcess, since: float, written_since: float) -> live.RecentUse:
     log = PROVIDERS[process.provider].log
-    found = recent.recent_use(home.ledger, process.session, process.transcript, log, since, written_since, process.root)
+    found = live.recent_use(home.ledger, process.session, process.transcript, log, since, written_since, process.root)
     if found.behind > LONGEST_TAIL / 4:
         background.ingest_unless_recent(home, 5)
     return found
@@ -122,7 +122,7 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
         key = key_for(home, owner, use, now)
         account = load(home, key).without_idle(now)
         exempt = use.released or use.typed_calls > 0
-        account = shares.after_spending(account, session, priority, usd, config.plan, now, exempt)
+        account = model.after_spending(account, session, priority, usd, config.plan, now, exempt)
         if key == BUDGET:
             own = sum(call.usd for call in calls.values() if call.at >= day.began)
             account = account._replace(windows=_budget_windows(home, config, prices, account, {session: own}, now))
@@ -153,7 +153,7 @@ def _caches(
 
 def _budget_windows(
     home: Home, config: Config, prices: Prices, account: AccountUse, own: dict[str, float], now: float
-) -> tuple[windows.PacedWindow, ...]:
+) -> tuple[model.PacedWindow, ...]:
     if not config.plan.usd_per_day:
         return ()
     day, use = Day.of(now), records.DAYS.load(home, _TODAY) or DayUse()
@@ -165,9 +165,20 @@ def _budget_windows(
             return key_for(home, owner_of(config, provider, root), records.session_use(home, session), now) != BUDGET
 
         spent = [{k: v for k, v in use.by_session.items() if not records.session_use(home, k).has_plan}, own]
-        spent.append(recent.spent_without_plan(home.ledger, day.began, prices, has_plan))
+        spent.append(live.spent_without_plan(home.ledger, day.began, prices, has_plan))
         use = use._replace(checked_at=now)
     by_session = {session: max(each.get(session, 0) for each in spent) for part in spent for session in part}
     records.DAYS.save(home, _TODAY, use._replace(by_session=by_session))
-    known, total = account.window(windows.DAY_MINUTES), sum(by_session.values())
-    return (windows.of_budget(known, total, config.plan.usd_per_day, day.ends, account.usd, now),)
+    known, total = account.window(model.DAY_MINUTES), sum(by_session.values())
+    return (model.of_budget(known, total, config.plan.usd_per_day, day.ends, account.usd, now),)
+
+
+def note_prompt(home: Home, session: str, is_typed: bool, is_same_task: bool) -> None:
+    """Our own prompts and a provider's reports of background work are of the task at hand, so a release stays."""
+    with records.lock(home):
+        use = records.session_use(home, session)
+        if is_typed:
+            use = use._replace(typed_at=time.time(), typed_calls=decision.TYPED_CALLS)
+        records.SESSIONS.save(home, session, use._replace(released=use.released and is_same_task))
+        if (stop := records.STOPS.load(home, session)) and not stop.prompted:
+            records.STOPS.save(home, session, stop._replace(prompted=True))

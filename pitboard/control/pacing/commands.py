@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.control import processes
-from pitboard.control.pacing import records, steps, wording
+from pitboard.control.pacing import fast_path, records, wording
 from pitboard.control.pacing.decision import HoldReason
 from pitboard.support.checkouts import checkout_of, project_name
 from pitboard.support.home import Home
@@ -27,7 +27,7 @@ class HeldAgent(NamedTuple):
 
 def hold(home: Home, session: str, pid: int = 0, names: tuple[str, ...] = ()) -> None:
     chosen = processes.choices(home, session)
-    steps.want_notices(home, session, True)
+    fast_path.want_notices(home, session, True)
     held = chosen._replace(held_at=chosen.held_at or time.time(), held_pid=pid, held_names=names)
     processes.choose(home, session, held)
 

@@ -1,12 +1,15 @@
 """Whether an agent's next step waits, and until when. Hooks, the plugin, the SDK and the simulation ask here."""
 
+import os
+from collections.abc import Iterable
 from enum import StrEnum
 from math import inf
 from typing import NamedTuple
 
-from pitboard.control.pacing.shares import LAST_STRETCH_SECONDS, AccountUse, ceiling, share_of
-from pitboard.providers.holding import Pending
+from pitboard.control.pacing.model import LAST_STRETCH_SECONDS, AccountUse, ceiling, share_of
+from pitboard.providers.hooks import Pending
 from pitboard.support.config import Plan
+from pitboard.support.files import real_path
 from pitboard.support.priority import Priority
 
 TYPED_CALLS = 10  # after a prompt that a person typed, which no rule holds
@@ -17,6 +20,9 @@ _LAST_REBUILD_ROOM = 1.25  # where the reset brings that room in time, only the 
 _LARGEST_REBUILD = 40  # points; so that a poor estimate cannot keep an agent out of a fresh window
 _CACHE_MARGIN = 45  # the cache's clock starts with the request, and we know only when its response began
 _SUBAGENT_CREDIT_SECONDS = 900  # a running subagent may get this far ahead, and its parent waits for that later
+SPACING_SECONDS = 10
+_PATIENCE_SECONDS = 180  # Claude Code's own continuation comes up to two minutes after the reset
+_LONGEST_QUEUE = 900
 
 
 class HoldReason(StrEnum):
@@ -138,3 +144,40 @@ def _for_share(account: AccountUse, caller: Caller, plan: Plan, now: float) -> W
     if until <= max(now, caller.asked_at + _SHORTEST_HOLD):
         return None
     return Wait(HoldReason.PACE, until, share.window.minutes)
+
+
+class LimitStop(NamedTuple):
+    session: str
+    account: str
+    pid: int
+    priority: Priority
+    stopped_at: float
+    resets_at: float
+    prompted: bool = False  # since it stopped, by anyone, so that Pitboard must not
+    woken: bool = False  # by Pitboard
+    resumed_at: float = 0
+
+
+def wait_for_turn(own: LimitStop, stops: Iterable[LimitStop], now: float) -> Wait | None:
+    """Higher priorities go first, and agents go some seconds apart."""
+    end = own.resets_at + _LONGEST_QUEUE
+    if own.resumed_at or not own.resets_at <= now < end:
+        return None
+    ranks = list(Priority)
+    for other in stops:
+        if other.session != own.session and other.account == own.account:
+            is_ahead = not other.resumed_at and ranks.index(other.priority) < ranks.index(own.priority)
+            is_expected = abs(now - other.resets_at) < _PATIENCE_SECONDS
+            if (is_ahead and is_expected) or 0 <= now - other.resumed_at < SPACING_SECONDS:
+                return Wait(HoldReason.QUEUE, end)
+    return None
+
+
+def priority_of(chosen: Priority | None, plan: Plan, cwd: str) -> Priority:
+    """Of the folders that hold `cwd`, the innermost decides."""
+    if chosen or not plan.priority or not cwd:
+        return chosen or Priority.NORMAL
+    inside = os.path.join(os.path.realpath(cwd), "")
+    folders = {os.path.join(real_path(folder), ""): priority for folder, priority in plan.priority.items()}
+    innermost = max(filter(inside.startswith, folders), key=len, default="")
+    return folders.get(innermost, Priority.NORMAL)

@@ -1,17 +1,18 @@
 """One step of one thread, from the moment that it asks until it may go on. Hooks, the bridge and the SDK all use it."""
 
+import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
+from pitboard.alerts import recording
 from pitboard.control import processes
-from pitboard.control.pacing import accounts, decision, queue, records, rotating
-from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache
-from pitboard.control.pacing.priorities import priority_of
+from pitboard.control.pacing import accounts, decision, fast_path, records, rotating, wording
+from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache, priority_of
+from pitboard.control.pacing.model import Spender
 from pitboard.control.pacing.records import Hold, SessionUse
-from pitboard.control.pacing.shares import Spender
-from pitboard.providers.holding import HoldPoint, Pending
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, HoldPoint, HookEvent, Pending
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background, config
 from pitboard.support.config import Config
@@ -22,6 +23,7 @@ from pitboard.support.processes import pid_exists
 POLL_SECONDS = 0.4
 _SAVE_SECONDS = 30
 _REMEMBERED_STEPS = 16
+_NOTICE_SECONDS = 5
 
 
 class Gate:
@@ -132,7 +134,7 @@ class Gate:
                 return None
             others = (stop for stop in records.STOPS.every(home) if pid_exists(stop.pid))
             is_exempt = use.released or use.typed_at > own.stopped_at
-            wait = None if is_exempt else queue.wait_for_turn(own, others, now)
+            wait = None if is_exempt else decision.wait_for_turn(own, others, now)
             if not wait:
                 records.STOPS.save(home, session, own._replace(resumed_at=now))
         return wait and self._no_later(wait, now)
@@ -167,12 +169,23 @@ class Gate:
                 )
 
 
-def note_prompt(home: Home, session: str, is_typed: bool, is_same_task: bool) -> None:
-    """Our own prompts and a provider's reports of background work are of the task at hand, so a release stays."""
-    with records.lock(home):
-        use = records.session_use(home, session)
-        if is_typed:
-            use = use._replace(typed_at=time.time(), typed_calls=decision.TYPED_CALLS)
-        records.SESSIONS.save(home, session, use._replace(released=use.released and is_same_task))
-        if (stop := records.STOPS.load(home, session)) and not stop.prompted:
-            records.STOPS.save(home, session, stop._replace(prompted=True))
+def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: Callable[[], object]) -> None:
+    with Gate(home, event.process, point) as gate:
+        if gate.check():
+            recording.observe(home, event)  # now, or an answered dialog would seem open for as long as the hold lasts
+            while gate.check():
+                still_waiting()
+                time.sleep(POLL_SECONDS)
+
+
+def hold_notice(home: Home, session: str, point: HoldPoint) -> str:
+    """The words for the agent's own screen, or "" once the waiting hook has let this step pass."""
+    deadline = time.monotonic() + _NOTICE_SECONDS
+    while time.monotonic() < deadline and os.path.exists(fast_path.notices_file(home, session)):
+        for hold, is_alive in records.holds(home):
+            if is_alive and hold.step == point.id:
+                return wording.on_own_screen(hold, time.time())
+        if point.id in records.session_use(home, session).passed:
+            break
+        time.sleep(0.02)
+    return ""

@@ -3,9 +3,8 @@
 import time
 
 from pitboard.control import processes
-from pitboard.control.pacing import accounts, records, steps, wording
-from pitboard.control.pacing.priorities import priority_of
-from pitboard.control.pacing.queue import LimitStop
+from pitboard.control.pacing import accounts, fast_path, records, wording
+from pitboard.control.pacing.decision import LimitStop, priority_of
 from pitboard.providers.hooks import AgentProcess, HookEvent, Hooks
 from pitboard.support import config
 from pitboard.support.home import Home
@@ -28,7 +27,7 @@ def note_stop(home: Home, process: AgentProcess, stopped_at: float, resets_at: f
 
 def awaits_resume(home: Home, stop: LimitStop) -> bool:
     """False once anyone has prompted it, or the user has turned pacing off."""
-    return records.STOPS.load(home, stop.session) == stop and pid_exists(stop.pid) and steps.is_on(home)
+    return records.STOPS.load(home, stop.session) == stop and pid_exists(stop.pid) and fast_path.is_on(home)
 
 
 def is_due(stop: LimitStop, now: float) -> bool:
@@ -41,7 +40,7 @@ def resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
     process, now = event.process, time.time()
     if (earlier := records.STOPS.load(home, process.session)) and earlier.woken:
         records.STOPS.remove(home, process.session)  # or the provider's continuation would pass for a second one
-    if not steps.is_on(home) or not (resets_at := _reset_in_log(home, process, now)):
+    if not fast_path.is_on(home) or not (resets_at := _reset_in_log(home, process, now)):
         return ""
     stop = note_stop(home, process, now, resets_at)
     if not hooks.needs_resume(event, resets_at - now):

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple
 
-from pitboard.control.pacing.decision import HoldReason, WarmCache
-from pitboard.control.pacing.queue import LimitStop
-from pitboard.control.pacing.shares import AccountUse
-from pitboard.providers.holding import HOLD_FOLDER, NOTICE_FOLDER
+from pitboard.control.pacing.decision import HoldReason, LimitStop, WarmCache
+from pitboard.control.pacing.model import AccountUse
+from pitboard.providers.hooks import HOLD_FOLDER, NOTICE_FOLDER
 from pitboard.support.files import is_locked, locked, names_in, remove
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles

@@ -1,8 +1,8 @@
 """What a hold says of itself, on the board and on the agent's own screen."""
 
 from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.pacing.model import DAY_MINUTES
 from pitboard.control.pacing.records import Hold
-from pitboard.control.pacing.windows import DAY_MINUTES
 from pitboard.control.rotation.wording import TAG
 from pitboard.support import text
 

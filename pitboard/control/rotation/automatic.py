@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pitboard.control.rotation.methods import MethodChoice, method_for
 from pitboard.control.rotation.state import Method, Rotation, Stage
-from pitboard.ledger.context_usage import LONGEST_TAIL, live_usage
+from pitboard.ledger.live import LONGEST_TAIL, live_usage
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.plugin import Audience
 from pitboard.providers.registry import PROVIDERS

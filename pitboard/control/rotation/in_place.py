@@ -6,7 +6,7 @@ wrong until then, it simply goes on.
 
 from typing import NamedTuple
 
-from pitboard.control.plugin.messages import Do, Fork, Order, Recent, Request, RequestKind
+from pitboard.control.bridge_protocol import Do, Fork, Order, Recent, Request, RequestKind
 from pitboard.control.rotation import safety, stages, wording
 from pitboard.control.rotation.state import HAS_HANDOFF, Obstacle, Rotation, Stage
 from pitboard.support import text

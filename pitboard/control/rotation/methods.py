@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pitboard.control.plugin import presence
+from pitboard.control import bridge_presence
 from pitboard.control.rotation.state import Method
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.interface import Ability
@@ -30,11 +30,11 @@ def method_for(home: Home, configured: str, process: AgentProcess) -> MethodChoi
         return MethodChoice(Method.NEW_SESSION, f"{provider.label} cannot replace a history")
     if configured == Method.NEW_SESSION:
         return MethodChoice(Method.NEW_SESSION, "rotation.method says so")
-    if bridge := presence.alive(home, process.pid):
+    if bridge := bridge_presence.alive(home, process.pid):
         if bridge.audience is Audience.NOBODY:
             return MethodChoice(Method.NEW_SESSION, "a single headless run ends with its turn", bridge.audience)
         return MethodChoice(Method.IN_PLACE, "its plugin is alive", bridge.audience)
-    if not (bridge := presence.last_seen(home, process.pid)):
+    if not (bridge := bridge_presence.last_seen(home, process.pid)):
         return MethodChoice(Method.NEW_SESSION, provider.why_no_plugin(process.root))
     if bridge.protocol != PROTOCOL:
         return MethodChoice(Method.NEW_SESSION, "its plugin is of another version: run `pitboard setup`")

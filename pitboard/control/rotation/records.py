@@ -6,8 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from pitboard.alerts import attention
-from pitboard.control import processes
-from pitboard.control.plugin import presence
+from pitboard.control import bridge_presence, processes
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.providers.live import Typed
 from pitboard.support import background
@@ -61,7 +60,7 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
         with background.logging_faults(home, "wake"):
             processes.wake(home, after.pid, after.session)
     if after.method is Method.IN_PLACE and (not before or before.stage is not after.stage):
-        presence.call(home, after.pid)
+        bridge_presence.call(home, after.pid)
     if before and before.stage is not after.stage:
         with background.logging_faults(home, "alerts"):
             if Stage.REVIEW in (before.stage, after.stage):

@@ -8,8 +8,8 @@ from pitboard.control.rotation import records, steps, wording
 from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose
-from pitboard.ledger import queries
 from pitboard.ledger.database import peek
+from pitboard.ledger.read import queries
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.home import Home

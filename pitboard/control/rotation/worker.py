@@ -3,8 +3,7 @@
 import sys
 import time
 
-from pitboard.control import processes
-from pitboard.control.plugin import presence
+from pitboard.control import bridge_presence, processes
 from pitboard.control.rotation import records, safety, saving, stages, steps, wording
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.control.rotation.steps import Action, Doing, IdleFacts, Observation
@@ -98,7 +97,7 @@ class Worker:
         )
 
     def _observe_plugin(self, rotation: Rotation, seen: Observation) -> Observation:
-        seen = seen._replace(plugin_alive=bool(presence.alive(self._home, self._process.pid)))
+        seen = seen._replace(plugin_alive=bool(bridge_presence.alive(self._home, self._process.pid)))
         if rotation.stage is not Stage.CLEARING:
             return seen
         end = safety.log_end(self._provider.log, saving.origin_of(self._process).transcript)

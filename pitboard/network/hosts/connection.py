@@ -17,7 +17,7 @@ from pitboard.alerts.outbox import Alert
 from pitboard.board.model import Board
 from pitboard.ledger import host_calls
 from pitboard.ledger.database import Ledger
-from pitboard.ledger.opening import explained, open_ledger
+from pitboard.ledger.lifecycle.opening import explained, open_ledger
 from pitboard.network.hosts import messages, ssh
 from pitboard.network.hosts.messages import (
     AccountReadings,

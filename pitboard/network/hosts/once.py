@@ -6,7 +6,7 @@ from pitboard import __version__
 from pitboard.board.meters import FIT_SECONDS
 from pitboard.board.model import Board
 from pitboard.ledger import host_calls
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.hosts.connection import HostState
 from pitboard.network.hosts.joining import JoinedSnapshots

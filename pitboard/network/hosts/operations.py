@@ -3,33 +3,57 @@
 Requests go only to a host, never from one. Each end reads values by the annotations of its own copy of the function.
 """
 
-from pitboard.board import attending, holding
-from pitboard.network.hosts import commands
+import subprocess
 from collections.abc import Callable, Sequence
 from functools import cache
 from inspect import signature
-from typing import Any, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 
+from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.hosts.messages import Answer, HostRequest, bounded
+from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
+FOR_HOSTS = ("handoff", "hold", "release", "priority", "show")
 Operation = Callable[..., Any]
+
+
+class CommandOutcome(NamedTuple):
+    status: int
+    output: str
+    errors: str
+
+
+def run_command(home: Home, command: str, arguments: list[str], columns: int) -> CommandOutcome:
+    if command not in FOR_HOSTS:
+        raise PitboardError(f"`pitboard {command}` is not run for another machine.")
+    done = subprocess.run(
+        background.command("pitboard", command, "--here", *arguments),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=background.environment(home) | {"COLUMNS": str(columns)},
+    )
+    return CommandOutcome(done.returncode, done.stdout, done.stderr)
+
+
 # All that a host does on request, by the name that crosses the connection.
 _OPERATIONS: dict[str, Operation] = {
-    "mark_seen": attending.mark_seen,
-    "snooze": attending.snooze,
-    "cancel_rotation": attending.cancel_rotation,
-    "set_automatic": attending.set_automatic,
-    "hold": holding.hold,
-    "release": holding.release,
-    "set_priority": holding.set_priority,
-    "run_command": commands.run,
+    "mark_seen": actions.mark_seen,
+    "snooze": actions.snooze,
+    "cancel_rotation": actions.cancel_rotation,
+    "set_automatic": actions.set_automatic,
+    "hold": actions.hold,
+    "release": actions.release,
+    "set_priority": actions.set_priority,
+    "run_command": run_command,
 }
 _NAMES = {operation: name for name, operation in _OPERATIONS.items()}
 

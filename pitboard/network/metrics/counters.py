@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pitboard.ledger import queries
-from pitboard.ledger.queries import By, Scope
-from pitboard.ledger.sources import accounts_by_root
+from pitboard.ledger.logs.sources import accounts_by_root
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.queries import By, Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.masking import mask
 from pitboard.support.state_files import StateFiles

@@ -11,9 +11,9 @@ from pitboard import __version__
 from pitboard.board.model import ENDED, AgentState, Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control import upkeep
-from pitboard.ledger import links, queries
-from pitboard.ledger.opening import explained
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.lifecycle.opening import explained
+from pitboard.ledger.read import queries, rotations
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.metrics.counters import Series, counters, label
 from pitboard.providers.hooks import Reason
@@ -67,7 +67,7 @@ class MetricSource:
 
     def _rotations(self, workspace: Workspace) -> Iterator[Family]:
         done, rows = (
-            links.links_in(workspace.ledger, Scope()),
+            rotations.links_in(workspace.ledger, Scope()),
             {row.id: row for row in queries.sessions(workspace.ledger)},
         )
         counts, saved, known = Counter[tuple[str, str]](), defaultdict[str, float](float), self._savings

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pitboard.parsers.base import Json, mapping
-from pitboard.providers.claude import acceptance, entries, settings, versions
+from pitboard.providers.claude import acceptance, settings, versions
 from pitboard.providers.claude.plugin import PLUGIN_FOLDER, installing
 from pitboard.providers.claude.versions import TESTED_VERSION
-from pitboard.providers.holding import NOTICE_FLAG
 from pitboard.providers.hook_commands import SET_UP, fault_of, is_guarded, trial
+from pitboard.providers.hooks import NOTICE_FLAG
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
 from pitboard.providers.versions import SeenVersion, is_older, version_of
 from pitboard.support.config import Config
@@ -61,7 +61,7 @@ def of_settings(home: Home, config: Config, path: str) -> Iterator[Verdict]:
 
 def _refused_settings(reason: str, theirs: Json) -> Verdict:
     message = f"Claude Code refuses part of its settings, and older versions then skip the whole file:\n{reason}"
-    if any(name in reason for name in (*entries.installed_hooks(theirs), "statusLine")):
+    if any(name in reason for name in (*settings.installed_hooks(theirs), "statusLine")):
         return Verdict("settings", FAILED, message, "Run `pitboard setup`, which fits its entries to this version.")
     return Verdict("settings", WARNING, message, "Correct what it names.")
 
@@ -106,7 +106,7 @@ def _plugins_only(layers: dict[str, Json]) -> Verdict | None:
 
 
 def _hooks(home: Home, config: Config, path: str, theirs: Json, version: SeenVersion) -> Verdict:
-    installed = entries.installed_hooks(theirs)
+    installed = settings.installed_hooks(theirs)
     if not installed:
         return Verdict("hooks", FAILED, f"None are in {path}, so no agent can be rotated.", SET_UP)
     if unknown := [event for event in installed if not versions.knows(version.number, event)]:
@@ -115,7 +115,7 @@ def _hooks(home: Home, config: Config, path: str, theirs: Json, version: SeenVer
             f"warning, or else skips all of {path}, your permission rules too."
         )
         return Verdict("hooks", FAILED, message, SET_UP)
-    needed = [event for event in entries.EVENTS | entries.WAKE_EVENTS if versions.knows(version.number, event)]
+    needed = [event for event in settings.EVENTS | settings.WAKE_EVENTS if versions.knows(version.number, event)]
     if missing := [event for event in needed if event not in installed]:
         return Verdict("hooks", FAILED, f"{path} lacks {', '.join(missing)}.", SET_UP)
     for command in dict.fromkeys(command for commands in installed.values() for command in commands):
@@ -124,7 +124,7 @@ def _hooks(home: Home, config: Config, path: str, theirs: Json, version: SeenVer
             return fault
     if fault := trial("hooks", installed["PreToolUse"][0], _TRIAL):
         return fault
-    wanted = entries.with_ours({}, {}, version.number, config.guards.output.enabled)
+    wanted = settings.with_ours({}, {}, version.number, config.guards.output.enabled)
     if _without_interpreters(wanted) != _without_interpreters(theirs):
         return Verdict("hooks", WARNING, f"Those in {path} differ from what this version installs.", SET_UP)
     return Verdict("hooks", OK, f"Installed in {path}, and a trial ran.")
@@ -134,7 +134,7 @@ def _without_interpreters(found: Json) -> dict[str, list[tuple[bool, str]]]:
     """One installation has many names: python, python3, a link."""
     return {
         event: sorted((is_guarded(command), command.rpartition(" hook")[2]) for command in commands)
-        for event, commands in entries.installed_hooks(found).items()
+        for event, commands in settings.installed_hooks(found).items()
     }
 
 
@@ -162,12 +162,12 @@ def _plugin(home: Home, root: str, layers: dict[str, Json]) -> Verdict:
 
 def _status_line(home: Home, path: str, layers: dict[str, Json]) -> Verdict:
     loss = "so plan usage and the context window are not recorded"
-    if not entries.has_status_line(layers[path]):
+    if not settings.has_status_line(layers[path]):
         return Verdict("status line", FAILED, f"Pitboard's is not in {path}, {loss}.", SET_UP)
     own, chained, _ = layers[path]["statusLine"]["command"].removeprefix("{ ").partition(" || cat; }")
     if fault := fault_of("status line", home, own) or trial("status line", own, _TRIAL):
         return fault
-    if (deciding := _deciding(layers, "statusLine")) and not entries.has_status_line(layers[deciding]):
+    if (deciding := _deciding(layers, "statusLine")) and not settings.has_status_line(layers[deciding]):
         cure = f"Move its statusLine to {path}, then run `pitboard setup`."
         return Verdict("status line", WARNING, f"{deciding} replaces it, {loss} here.", cure)
     return Verdict("status line", OK, "Installed, in front of your own." if chained else "Installed.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pitboard.parsers.base import Json, Malformed, load, moment, string
-from pitboard.providers.holding import HoldPoint, Pending
+from pitboard.providers.hooks import HoldPoint, Pending
 
 _STALL_VARIABLE, _USUAL_STALL_SECONDS = "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", 600
 _CONTINUATION = "Your claude.ai usage limit has reset."

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from pitboard.parsers.base import Json, mapping, number, objects, string
 from pitboard.providers.claude import holding
-from pitboard.providers.holding import HoldPoint
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
+    HoldPoint,
     HookEvent,
     HookKind,
     HookReply,

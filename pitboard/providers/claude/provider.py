@@ -1,12 +1,13 @@
 """Claude Code's side of the provider interface."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
-from pitboard.providers.claude import models, running
+from pitboard.providers.claude import running
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
 from pitboard.providers.interface import Ability, AutoCompaction, Provider, RunningSession, resume_prompt
 
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
     from pitboard.providers.loaded import Loaded
     from pitboard.providers.plugin import Plugin
     from pitboard.providers.setup import Setup
+
+
+def label(model: str) -> str:
+    """Opus 5.6 for claude-opus-5-6, however a cloud spells it; "" for another maker's model."""
+    version = r"\d{1,2}(?:[-.]\d{1,2}(?!\d))?"
+    found = re.search(rf"claude-(?:([a-z]+)-({version})|({version})-([a-z]+))", model[:200].lower())
+    if not found:
+        return ""
+    number = (found[2] or found[3]).replace("-", ".").removesuffix(".0")
+    return f"{(found[1] or found[4]).title()} {number}"
 
 
 class ClaudeCode(Provider):
@@ -105,4 +116,4 @@ class ClaudeCode(Provider):
         return loaded.loaded_at_start(path, root)
 
     def model_label(self, model: str) -> str:
-        return models.label(model)
+        return label(model)

@@ -1,13 +1,160 @@
-"""Claude Code's settings files, and the variables that Pitboard wants in them."""
+"""Claude Code's settings files, and Pitboard's entries and variables in them, as changes to plain data."""
 
+import copy
+import json
 import os
+import re
+import shlex
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from pitboard.parsers.base import Json
-from pitboard.providers import hook_files
-from pitboard.providers.claude import entries
+from pitboard.providers import setup
+from pitboard.providers.claude import versions
+from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
+from pitboard.providers.hooks import HOLD_FLAG, HOLDING_TIMEOUT, NOTICE_FLAG, NOTICE_FOLDER
+from pitboard.providers.versions import is_older
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
+
+# Event: matcher.
+EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
+SWITCH_EVENTS = {"PostModelSwitch": ""}  # rare, and tells the guards of a model that the user picked
+ATTENTION_EVENTS = {"PermissionRequest": "", "StopFailure": "", "Notification": "elicitation_dialog"}
+# Only while the output guard is on: they would add a process to every command. Read is never among the tools.
+OUTPUT_EVENTS = {"PostToolUse": "Bash|Grep|mcp__.*", "PostToolUseFailure": "Bash"}
+WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
+HOLDING_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch")  # of EVENTS, those whose hook may wait
+_NOTICE_EVENTS = {"UserPromptSubmit": "", "PreToolUse": "Agent|Workflow", "PostToolBatch": ""}
+_LIMIT_EVENTS = {"StopFailure": "rate_limit"}
+_HOOK = re.compile(PITBOARD + rf" hook(?: --wake| {HOLD_FLAG}| {NOTICE_FLAG})?")
+# Not compiled here, since only set-up and doctor use them.
+_STATUS_LINE = PITBOARD + r" statusline"
+_CHAINED = r"(?s)\{ " + PITBOARD + r" statusline --pass \|\| cat; \} \| \(\n(.*)\n\)"
+_SEARCH_RULE = rf"Bash\({PITBOARD} search --mine:\*\)"
+_GONE = "Pitboard has gone. Install it again and run pitboard setup, or delete its entries from settings.json."
+
+
+def _is_ours(hook: Any) -> bool:
+    return isinstance(hook, dict) and bool(_HOOK.fullmatch(str(hook.get("command"))))
+
+
+def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
+    def plain(event: str) -> Json:
+        if event in HOLDING_EVENTS:
+            return {"type": "command", "command": guarded("hook", HOLD_FLAG), "timeout": HOLDING_TIMEOUT}
+        if_gone = json.dumps({"systemMessage": _GONE}) if event == "SessionStart" else ""  # once a session
+        return {"type": "command", "command": guarded("hook", if_gone=if_gone), "timeout": 15}
+
+    def waking(event: str) -> Json:
+        wording = {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
+        return {"type": "command", "command": guarded("hook", "--wake"), "asyncRewake": True} | wording
+
+    def resuming(event: str) -> Json:
+        return waking(event) | {"timeout": HOLDING_TIMEOUT}
+
+    def announcing(event: str) -> Json:
+        wanted = f'{shlex.quote(Home.find().path(NOTICE_FOLDER))}/"$CLAUDE_CODE_SESSION_ID"'
+        return {"type": "command", "command": guarded("hook", NOTICE_FLAG, if_exists=wanted), "timeout": 15}
+
+    groups: dict[str, list[Json]] = {}
+    for events, hook in (
+        (EVENTS | SWITCH_EVENTS | ATTENTION_EVENTS | (OUTPUT_EVENTS if bound_output else {}), plain),
+        (WAKE_EVENTS, waking),
+        (_LIMIT_EVENTS, resuming),
+        (_NOTICE_EVENTS, announcing),
+    ):
+        if hook in (waking, resuming) and is_older(version, versions.FIRST_WITH_WAKING_HOOKS):
+            continue
+        for event, matcher in events.items():
+            if versions.knows(version, event):
+                group: Json = {"matcher": matcher} if matcher else {}
+                groups.setdefault(event, []).append(group | {"hooks": [hook(event)]})
+    return groups
+
+
+def installed_hooks(settings: Json) -> dict[str, list[str]]:
+    """Our commands, by event."""
+    found = {
+        event: [hook["command"] for group in groups for hook in group.get("hooks", ()) if _is_ours(hook)]
+        for event, groups in settings.get("hooks", {}).items()
+    }
+    return {event: commands for event, commands in found.items() if commands}
+
+
+def can_hold(settings: Json) -> bool:
+    return any(command.endswith(HOLD_FLAG) for command in installed_hooks(settings).get("PostToolBatch", ()))
+
+
+def has_status_line(settings: Json) -> bool:
+    line = str(settings.get("statusLine", {}).get("command"))
+    return bool(re.fullmatch(_STATUS_LINE, line) or re.fullmatch(_CHAINED, line))
+
+
+def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
+    settings = copy.deepcopy(settings)
+    for event in installed_hooks(settings):
+        groups = settings["hooks"][event]
+        for group in [group for group in groups if any(map(_is_ours, group.get("hooks", ())))]:
+            group["hooks"] = [hook for hook in group["hooks"] if not _is_ours(hook)]
+            if not group["hooks"]:
+                groups[:] = [other for other in groups if other is not group]
+        _drop_if_empty(settings["hooks"], event)
+        _drop_if_empty(settings, "hooks")
+    line = str(settings.get("statusLine", {}).get("command"))
+    if chained := re.fullmatch(_CHAINED, line):
+        settings["statusLine"]["command"] = chained[1]
+    elif re.fullmatch(_STATUS_LINE, line):
+        del settings["statusLine"]
+    if ours := [rule for rule in _allowed(settings) or () if re.fullmatch(_SEARCH_RULE, str(rule))]:
+        settings["permissions"]["allow"] = [rule for rule in settings["permissions"]["allow"] if rule not in ours]
+        _drop_if_empty(settings["permissions"], "allow")
+        _drop_if_empty(settings, "permissions")
+    for name, value in added_env.items():
+        if settings.get("env", {}).get(name) == value:  # one that the user has changed since is theirs
+            del settings["env"][name]
+            _drop_if_empty(settings, "env")
+    return settings
+
+
+def _allowed(settings: Json) -> list[Any] | None:
+    """None if the user's permissions have a shape that we do not know."""
+    permissions = settings.get("permissions", {})
+    rules = permissions.get("allow", []) if isinstance(permissions, dict) else None
+    return rules if isinstance(rules, list) else None
+
+
+def with_search_permission(settings: Json, before: Json) -> Json:
+    """It keeps its place among the rules of `before`, if it has one."""
+    rule, rules = f"Bash({own_search()}:*)", _allowed(settings)
+    if rules is None:
+        return settings
+    kept = [each for each in _allowed(before) or () if each in rules or each == rule]
+    allow = kept if rule in kept else [*kept, rule]
+    return settings | {"permissions": settings.get("permissions", {}) | {"allow": allow}}
+
+
+def _drop_if_empty(parent: Json, key: str) -> None:
+    if not parent[key]:
+        del parent[key]
+
+
+def with_ours(settings: Json, env: dict[str, str], version: str, bound_output: bool) -> Json:
+    """Add our entries, as far as that version of Claude Code knows them. `settings` must hold nothing of ours."""
+    settings = copy.deepcopy(settings)
+    for event, groups in _groups(version, bound_output).items():
+        settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
+    line = settings.setdefault("statusLine", {})
+    if theirs := line.get("command"):
+        # Theirs gets the same input from the same shell, and keeps working if Pitboard is uninstalled.
+        line["command"] = f"{{ {bare('statusline', '--pass')} || cat; }} | (\n{theirs}\n)"
+    else:
+        line.update(type="command", command=guarded("statusline", if_gone=_GONE))
+    if env:
+        settings["env"] = settings.get("env", {}) | env
+    return settings
 
 
 def file_in(root: str) -> str:
@@ -15,13 +162,13 @@ def file_in(root: str) -> str:
 
 
 def read(path: str) -> Json:
-    return hook_files.read(path, "settings", objects=("statusLine", "env"))
+    return setup.read(path, "settings", objects=("statusLine", "env"))
 
 
 def is_set_up(root: str) -> bool:
     """Return whether our hooks are there. An older Claude Code gets fewer of them, so one that all get decides."""
     with suppress(PitboardError):
-        return "Stop" in entries.installed_hooks(read(file_in(root)))
+        return "Stop" in installed_hooks(read(file_in(root)))
     return False
 
 
@@ -29,3 +176,23 @@ def output_environment(config: Config) -> dict[str, str]:
     """No hook can replace a failing command's output, so Claude Code has to bound that itself."""
     output = config.guards.output
     return {"BASH_MAX_OUTPUT_LENGTH": str(output.limit_chars)} if output.enabled else {}
+
+
+def telemetry_environment(config: Config) -> dict[str, str]:
+    """Log events only, as JSON, which needs no extra package."""
+    return {
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{config.otel.port}",
+    }
+
+
+def existing_exporter(env: Mapping[str, object]) -> str:
+    """The name of a variable that already steers telemetry, or "". Never its value, which may hold a secret."""
+    for name, value in sorted(env.items()):
+        if name in ("OTEL_METRICS_EXPORTER", "OTEL_TRACES_EXPORTER") and value not in ("", "none"):
+            return name
+        if (name == "OTEL_LOGS_EXPORTER" or name.startswith("OTEL_EXPORTER_")) and value != "":
+            return name
+    return ""

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json
-from pitboard.providers import hook_files
-from pitboard.providers.claude import entries, settings, telemetry, versions
+from pitboard.providers import setup
+from pitboard.providers.claude import settings, versions
 from pitboard.providers.claude.plugin import installing
 from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
@@ -53,12 +53,12 @@ class ClaudeSetup(Setup):
 
     def can_hold(self, root: str) -> bool:
         with suppress(PitboardError):
-            return entries.can_hold(settings.read(settings.file_in(root)))
+            return settings.can_hold(settings.read(settings.file_in(root)))
         return False
 
     def lacks_output_hook(self, root: str) -> bool:
         with suppress(PitboardError):
-            return "PostToolUse" not in entries.installed_hooks(settings.read(settings.file_in(root)))
+            return "PostToolUse" not in settings.installed_hooks(settings.read(settings.file_in(root)))
         return False
 
     def sends_telemetry(self, home: Home) -> bool:
@@ -99,7 +99,7 @@ def _is_for_telemetry(variables: dict[str, str]) -> bool:
 def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> SetupPlan:
     path = settings.file_in(root)
     before, added = settings.read(path), _added(home).get(path, {})
-    after = entries.without_ours(before, added)
+    after = settings.without_ours(before, added)
     variables: dict[str, str] = {}
     notes: list[str] = []
     if not request.remove:
@@ -107,9 +107,9 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
         version = versions.to_fit(root)
         if missing := versions.what_is_missing(version):
             notes.append(f"{missing} {versions.cure_for(version)}")
-        after = entries.with_ours(after, variables, version.number, config.guards.output.enabled)
+        after = settings.with_ours(after, variables, version.number, config.guards.output.enabled)
         if request.search:
-            after = entries.with_search_permission(after, before)
+            after = settings.with_search_permission(after, before)
             notes += [_SEARCH_NOTE] if after.get("permissions") != before.get("permissions") else []
         after["statusLine"] = before.get("statusLine", {}) | after["statusLine"]  # with its padding and the like
         after = {key: after[key] for key in (*before, *after) if key in after}  # in the user's order
@@ -117,7 +117,7 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
             after = before
     return SetupPlan(
         root,
-        edit(path, hook_files.dump(before), hook_files.dump(after)) + installing.changes(root, request.remove),
+        edit(path, setup.dump(before), setup.dump(after)) + installing.changes(root, request.remove),
         notes,
         variables,
     )
@@ -135,9 +135,9 @@ def _same_but_for_order(before: Json, after: Json) -> bool:
 def _environment(config: Config, theirs: Json, with_telemetry: bool) -> tuple[dict[str, str], list[str]]:
     env, notes = settings.output_environment(config), []
     if with_telemetry:
-        ours = telemetry.environment(config)
+        ours = settings.telemetry_environment(config)
         shell = {name: value for name, value in os.environ.items() if ours.get(name) != value}
-        if exporter := telemetry.existing_exporter(shell | theirs):
+        if exporter := settings.existing_exporter(shell | theirs):
             notes.append(f"Telemetry was left alone, because an exporter is already set up ({exporter}).")
         else:
             env |= ours

@@ -61,7 +61,7 @@ def _definition(event: HookEvent, agent_type: str, in_code: Mapping[str, tuple[s
         for path in filter(os.path.isfile, glob.iglob(f"{glob.escape(folder)}/agents/**/*.md", recursive=True)):
             with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
                 if agent_type in (text := file.read(_FRONTMATTER_CHARACTERS)):
-                    from pitboard.providers.claude.frontmatter import parse_frontmatter  # YAML is slow to import
+                    from pitboard.providers.claude.definitions.agents import parse_frontmatter  # YAML is slow to import
 
                     if (front := parse_frontmatter(text)).text("name") == agent_type:
                         return ModelChoice(front.text("model"), front.text("effort"))

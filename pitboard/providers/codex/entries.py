@@ -14,9 +14,9 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from pitboard.parsers.base import Json, mapping
-from pitboard.providers import hook_files
-from pitboard.providers.holding import HOLD_FLAG, HOLDING_TIMEOUT
+from pitboard.providers import setup
 from pitboard.providers.hook_commands import PITBOARD, guarded
+from pitboard.providers.hooks import HOLD_FLAG, HOLDING_TIMEOUT
 
 _ARGUMENTS = ("hook", "--agent", "codex")
 _HOOK = re.compile(rf"{PITBOARD} {' '.join(_ARGUMENTS)}(?: {HOLD_FLAG})?")
@@ -54,7 +54,7 @@ def file_in(root: str) -> str:
 
 
 def read(root: str) -> Json:
-    return hook_files.read(file_in(root), "hooks")
+    return setup.read(file_in(root), "hooks")
 
 
 def wanted(event: str) -> Json:

@@ -9,14 +9,15 @@ from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.codex.turns import last_turn
 from pitboard.providers.codex import host, threads
 from pitboard.providers.codex.threads import Dialog, Member, ThreadRecord
-from pitboard.providers.holding import HoldPoint, Pending
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
+    HoldPoint,
     HookEvent,
     HookKind,
     HookReply,
     Hooks,
+    Pending,
     Reason,
     StartCause,
 )
@@ -162,7 +163,7 @@ def _question(payload: Json) -> str:
 def _permission(payload: Json) -> str:
     tool, command = string(payload.get("tool_name")), string(mapping(payload.get("tool_input")).get("command"))
     if tool == "apply_patch":
-        from pitboard.parsers.codex.items import patched_files
+        from pitboard.parsers.codex.commands import patched_files
 
         return f"allow edits to {', '.join(map(os.path.basename, patched_files(command)))[:500] or 'files'}?"
     return f"allow {tool} {command[:500]}".rstrip() + "?"
@@ -200,13 +201,13 @@ def _noted(known: ThreadRecord, kind: HookKind, member: Member, payload: Json) -
 
 def _whereabouts(thread: ThreadRecord) -> Json:
     """A thread can be resumed in another process and another terminal, so each turn looks again."""
-    from pitboard.providers.codex import panes
+    from pitboard.providers.codex import successors
 
     if not thread.host.pid:
         threads.prune()
     process, interactive = host.above_this_hook()
     facts: Json = {"host": process, "interactive": interactive, "ended": False, "successor": "", "shows_another": False}
-    facts["terminal"], facts["terminal_pid"] = panes.find(thread) if interactive else (thread.terminal, 0)
+    facts["terminal"], facts["terminal_pid"] = successors.find(thread) if interactive else (thread.terminal, 0)
     return facts if process == thread.host and not thread.ended else facts | {"client": ""}
 
 

@@ -4,12 +4,11 @@ import re
 from contextlib import suppress
 
 from pitboard.parsers.base import mapping
-from pitboard.providers.codex import panes, settings
+from pitboard.providers.codex import settings, successors
 from pitboard.providers.keyboard import COMMAND, BoxKeyboard, PromptBox
 from pitboard.providers.live import Typed
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.base import Terminal, View
-from pitboard.terminals.capture import FAINT, plain_and_solid
+from pitboard.terminals.screen import FAINT, Terminal, View, plain_and_solid
 
 _PROMPT = "›"
 _PLACEHOLDER = "Ask Codex to do anything"
@@ -52,7 +51,7 @@ class CodexKeyboard(BoxKeyboard):
     def view(self) -> View:
         """The title is read with the screen, so that every key has its own proof."""
         view = super().view()
-        if view.obstacle or panes.shows(view.title, self._thread):
+        if view.obstacle or successors.shows(view.title, self._thread):
             return view
         return view._replace(obstacle="its pane to show this thread again")
 

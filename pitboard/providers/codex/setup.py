@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.providers import hook_files
+from pitboard.providers import setup
 from pitboard.providers.codex import checks, entries, settings, versions
 from pitboard.providers.setup import FileChange, Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
@@ -85,7 +85,7 @@ def _key(root: str) -> str:
 def _installation(root: str) -> SetupPlan:
     file, text, version = entries.read(root), settings.text_of(root), versions.to_fit(root)
     with_ours = entries.with_ours(file, versions.known_events(version))
-    changes = edit(entries.file_in(root), hook_files.dump(file), hook_files.dump(with_ours))
+    changes = edit(entries.file_in(root), setup.dump(file), setup.dump(with_ours))
     titled = settings.with_id_in_title(text)
     notes = []
     if missing := versions.what_is_missing(version):
@@ -98,9 +98,7 @@ def _installation(root: str) -> SetupPlan:
 def _removal(home: Home, root: str) -> SetupPlan:
     file = entries.read(root)
     rest = entries.without_ours(file)
-    changes = _edit_or_remove(
-        entries.file_in(root), hook_files.dump(file), hook_files.dump(rest), rest == {"hooks": {}}
-    )
+    changes = _edit_or_remove(entries.file_in(root), setup.dump(file), setup.dump(rest), rest == {"hooks": {}})
     if changed := _TITLES.load(home, _key(root)):
         text = settings.text_of(root)
         untitled = settings.without_id_in_title(text, changed.was_the_users)

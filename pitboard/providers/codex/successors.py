@@ -1,16 +1,51 @@
-"""Which thread took another's place at a clear. No hook says so: the link is that one terminal showed both."""
+"""Which thread took another's place at a clear. No hook says so: the link is that one terminal showed both.
+
+Under the shared daemon a hook inherits the variables of whichever terminal started the daemon. So a terminal counts
+only while a Codex runs in it and its title has the thread's id, which set-up asks Codex to put there.
+"""
 
 import os
+import re
 import time
+from contextlib import suppress
 from glob import escape, glob
 
 from pitboard.parsers.codex import debug_log
 from pitboard.parsers.codex.thread_files import starts_empty
-from pitboard.providers.codex import panes, threads
+from pitboard.providers.codex import host, threads
 from pitboard.providers.codex.threads import ThreadRecord
+from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in
+from pitboard.terminals.address import TerminalAddress
+from pitboard.terminals.screen import Terminal
 
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{5,12}")  # a title has its first 29 characters
 _LOG_LAG_SECONDS = 20  # it is written every ten, and later on a busy machine
+
+
+def id_in(title: str) -> str:
+    """The start of a thread's id, or "". Ours is the last part, after a name that could hold any text."""
+    return "".join(_ID.findall(title)[-1:])
+
+
+def shows(title: str, thread: str) -> bool:
+    return bool(start := id_in(title)) and thread.startswith(start)
+
+
+def title_of(terminal: Terminal | None) -> str:
+    with suppress(PitboardError):
+        return terminal.view().title if terminal else ""
+    return ""
+
+
+def find(thread: ThreadRecord) -> tuple[TerminalAddress, int]:
+    """The terminal that shows it now, and the pid of the Codex in that. Neither, if none is proven."""
+    if thread.terminal_pid and shows(title_of(thread.terminal.open(thread.terminal_pid)), thread.id):
+        return thread.terminal, thread.terminal_pid
+    for pid, environment in host.in_terminals():
+        if shows(title_of((address := TerminalAddress.of(environment)).open(pid)), thread.id):
+            return address, pid
+    return TerminalAddress(), 0
 
 
 def of(old: ThreadRecord, since: float) -> str:
@@ -22,7 +57,7 @@ def of(old: ThreadRecord, since: float) -> str:
         client = _client(old) if fresh else ""
         same = (new for new in fresh if client and debug_log.client_of(old.root, new) == client)
         return next((new for new in same if _is_empty_at_first(old.root, new)), "")
-    if not (shown := panes.id_in(panes.title_of(old.terminal.open(old.terminal_pid)))):
+    if not (shown := id_in(title_of(old.terminal.open(old.terminal_pid)))):
         return ""
     new = next((new for new in _loaded_since(old.root, since) if new.startswith(shown)), "")
     if new and not old.shows_another and _is_empty_at_first(old.root, new):

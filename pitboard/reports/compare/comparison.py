@@ -1,13 +1,163 @@
-"""A comparison, and its JSON."""
+"""Two stretches of work compared: each side measured, the verdict, and the JSON."""
 
+from collections import Counter, defaultdict
+from math import exp, sqrt
 from typing import Any, NamedTuple
 
-from pitboard.ledger import queries
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.read.rotations import links_in
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.compare.sides import Selection, Side, first_rotation, measure
-from pitboard.reports.compare.verdict import HARMS, Conclusion, judge
-from pitboard.reports.coverage import moment
+from pitboard.reports.compare.tasks import AgentWork, Task
+from pitboard.reports.plan import PlanUse, plan_use
+from pitboard.reports.threads import moment, sessions_in
+from pitboard.support.text import count
+
+FEWEST_TASKS = 10  # completed, on each side
+_FEWEST_AGENTS = 10
+_Z_INTERVAL = 1.645  # 90%, two-sided
+_Z_HARM = 2.0  # stricter than one test would need, because five are made
+HARMS = {
+    "rereads": "files read again",
+    "failed_tests": "failed test runs",
+    "reverted_edits": "reverted edits",
+    "interruptions": "interruptions",
+    "corrections": "corrections",
+}
+
+
+class Selection(NamedTuple):
+    name: str
+    scope: Scope
+
+
+class Side(NamedTuple):
+    name: str
+    scope: Scope
+    sessions: int
+    tasks: list[Task]  # those that ended in the period, each with all its work
+    totals: Counter[str]
+    rotations: Counter[str]  # by cause
+    plan: list[PlanUse]
+
+    @property
+    def completed(self) -> int:
+        return sum(task.completed for task in self.tasks)
+
+    def per_task(self, count: str) -> float | None:
+        """Abandoned work is charged to the tasks that were completed."""
+        return self.totals[count] / self.completed if self.completed else None
+
+    def per(self, count: str, unit: str) -> float | None:
+        return self.totals[count] / self.totals[unit] if self.totals[unit] else None
+
+
+def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
+    return min((link.at for link in links_in(workspace.ledger, scope)), default=None)
+
+
+def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple[Side, Side]:
+    with workspace.one_view():
+        agents = _agents(workspace, [choice.scope for choice in choices])
+        first, second = (_side(workspace, choice, agents) for choice in choices)
+    return first, second
+
+
+def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
+    """By the id of each of its sessions. They are read whole, because a task can begin before a period does."""
+    every_link = links_in(workspace.ledger, Scope())
+    older = {link.new: link.old for link in every_link if not link.in_place}
+    newer = {old: new for new, old in older.items()}
+    wanted = {
+        row.id
+        for row in queries.sessions(workspace.ledger)
+        for scope in scopes
+        if scope.provider in (None, row.provider)
+        and (row.last_at or 0) >= (scope.since or 0)
+        and (scope.until is None or (row.started or 0) < scope.until)
+        and (scope.sessions is None or row.id in scope.sessions)
+    }
+    reached = wanted
+    while reached := {links[id] for id in reached for links in (older, newer) if id in links} - wanted:
+        wanted = wanted | reached
+    agents: dict[str, AgentWork] = {}
+    for row, threads in sessions_in(workspace, Scope(sessions=tuple(wanted))):
+        agents[row.id] = agents.get(older.get(row.id, "")) or AgentWork()
+        agents[row.id].add(row, threads, [link.at for link in every_link if link.in_place and link.new == row.id])
+    return agents
+
+
+def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork]) -> Side:
+    scope = choice.scope
+    active = queries.sessions_with_calls(workspace.ledger, scope)
+    since, until = scope.since or 0, float("inf") if scope.until is None else scope.until
+    own = dict.fromkeys(agents[session] for session in active if session in agents)
+    tasks = [task for agent in own for task in agent.tasks if task.counts["calls"] and since <= task.ended < until]
+    totals: Counter[str] = Counter()
+    for task in tasks:
+        totals.update(task.counts)
+    rotations = Counter(link.cause for link in links_in(workspace.ledger, scope))
+    return Side(choice.name, scope, len(active), tasks, totals, rotations, plan_use(workspace, scope))
+
+
+class Conclusion(NamedTuple):
+    result: str  # halved, halved_with_harm, not_halved or too_little
+    headline: str
+    detail: str
+    ratio: float | None = None  # of cached input per task, second side to first
+    interval: tuple[float, float] | None = None
+    rises: tuple[str, ...] = ()  # keys of HARMS
+
+
+def judge(first: Side, second: Side) -> Conclusion:
+    sizes = f"{first.completed:,} and {second.completed:,} completed tasks"
+    before, after = first.per_task("cache_read"), second.per_task("cache_read")
+    ratio = after / before if before and after is not None else None
+    if min(first.completed, second.completed) < FEWEST_TASKS:
+        needs = f"There are {sizes}; each side needs {count(FEWEST_TASKS, 'task')}."
+        return Conclusion("too_little", "Too little to tell.", needs, ratio)
+    if ratio is None:
+        return Conclusion("too_little", "Too little to tell.", "The first side has no cached input to compare with.")
+    spread = exp(_Z_INTERVAL * sqrt(_relative_variance(first) + _relative_variance(second)))
+    low, high = ratio / spread, ratio * spread
+    rises = tuple(key for key in HARMS if _rose(first, second, key))
+    detail = f"It is {ratio:.0%} of the first side's (90% interval {low:.0%} to {high:.0%}), over {sizes}."
+    if low < 0.5 < high:
+        detail += " Tasks vary so much that more of them could change this answer."
+    harm = f"harm rose: {', '.join(HARMS[key] for key in rises)}" if rises else ""
+    if ratio > 0.5:
+        result, headline = "not_halved", "Cached input per task did not halve" + (f", and {harm}." if harm else ".")
+        detail += "" if harm else " No sign of harm rose beyond chance."
+    elif harm:
+        result, headline = "halved_with_harm", f"Cached input per task halved, but {harm}."
+    else:
+        result, headline = "halved", "Cached input per task halved, with no rise in harm beyond chance."
+    return Conclusion(result, headline, detail, ratio, (low, high), rises)
+
+
+def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
+    """The mean per task, and that mean's variance.
+
+    One agent's tasks resemble each other, so where there are enough agents they are taken as the sample too.
+    """
+    mean = side.totals[key] / len(side.tasks)
+    by_task = [task.counts[key] - mean for task in side.tasks]
+    by_agent: dict[AgentWork, float] = defaultdict(float)
+    for task, deviation in zip(side.tasks, by_task, strict=True):
+        by_agent[task.agent] += deviation
+    samples = [by_task, list(by_agent.values())] if len(by_agent) >= _FEWEST_AGENTS else [by_task]
+    squares = max(sum(each * each for each in sample) * len(sample) / (len(sample) - 1) for sample in samples)
+    return mean, squares / len(side.tasks) ** 2
+
+
+def _relative_variance(side: Side) -> float:
+    mean, variance = _mean_and_variance(side, "cache_read")
+    return variance / mean**2 if mean else 0
+
+
+def _rose(first: Side, second: Side, key: str) -> bool:
+    (before, variance_before), (after, variance_after) = (_mean_and_variance(side, key) for side in (first, second))
+    return after - before > _Z_HARM * sqrt(variance_before + variance_after)
 
 
 class Comparison(NamedTuple):

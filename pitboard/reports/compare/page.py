@@ -5,9 +5,7 @@ from collections.abc import Callable
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.reports.compare.comparison import Comparison, cost_per_task
-from pitboard.reports.compare.sides import Side
-from pitboard.reports.compare.verdict import HARMS
+from pitboard.reports.compare.comparison import HARMS, Comparison, Side, cost_per_task
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, note
 from pitboard.support import text
 from pitboard.support.text import UNKNOWN, dollars, one_line, tokens

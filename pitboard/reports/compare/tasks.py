@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from itertools import pairwise
 
-from pitboard.ledger.queries import SessionRow
+from pitboard.ledger.read.queries import SessionRow
 from pitboard.parsers.tools import undoing
 from pitboard.reports.threads import Thread
 from pitboard.support.text import CHARACTERS_PER_TOKEN

@@ -5,18 +5,16 @@ from operator import add, attrgetter
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
-from pitboard.reports.coverage import Coverage
 from pitboard.reports.replay import policies
-from pitboard.reports.replay.conversation import Conversation
+from pitboard.reports.replay.conversation import Conversation, Restarts
 from pitboard.reports.replay.policies import Policy, PolicyKind
-from pitboard.reports.replay.restarts import Restarts
 from pitboard.reports.replay.simulation import Difference, simulate
 from pitboard.reports.rotation_savings import Rereading, measured_rereading
-from pitboard.reports.threads import sessions_in
+from pitboard.reports.threads import Coverage, sessions_in
 from pitboard.support.config import Config, RotationSettings
 from pitboard.support.text import count, tokens
 from pitboard.usage.spend import Spend

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.reports.coverage import NOTHING
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
 from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, PolicyOutcome, Replay
 from pitboard.reports.replay.policies import OWN_BUDGETS, PolicyKind
+from pitboard.reports.threads import NOTHING
 from pitboard.support.text import count, dollars, tokens
 
 _COLUMNS = (

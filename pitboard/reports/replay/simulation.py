@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pitboard.providers.registry import PROVIDERS
-from pitboard.reports.replay.conversation import Conversation
-from pitboard.reports.replay.foresight import best_points
+from pitboard.reports.replay.conversation import Conversation, best_points
 from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
 from pitboard.support.config import Config
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause

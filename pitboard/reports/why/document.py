@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pitboard.reports.why.findings import Findings
+from pitboard.reports.why.evidence import Findings
 from pitboard.reports.why.verdict import ranked_causes, suspects, verdict
 
 

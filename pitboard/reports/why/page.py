@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.ledger.queries import Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.coverage import moment
 from pitboard.reports.layout import Cell, Column, Figures, FittedTable, heading, labelled, note
+from pitboard.reports.threads import moment
 from pitboard.reports.unused import DAYS, setting_for
-from pitboard.reports.why.advice import ADVICE
-from pitboard.reports.why.findings import Findings, investigate
-from pitboard.reports.why.multipliers import NO_EFFORT
-from pitboard.reports.why.verdict import CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
+from pitboard.reports.why.evidence import NO_EFFORT, Findings, investigate
+from pitboard.reports.why.verdict import ADVICE, CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
 from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
 
 _ROWS = 5

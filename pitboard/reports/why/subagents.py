@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from statistics import median_low
 from typing import Any
 
-from pitboard.ledger import activity
 from pitboard.ledger.database import Ledger
+from pitboard.ledger.read import activity
 from pitboard.reports.threads import Thread
 
 UNKNOWN_TYPE = "unknown type"

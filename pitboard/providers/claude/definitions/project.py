@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pitboard.providers.claude.definitions.agents import find_skills, load_agents
-from pitboard.providers.claude.definitions.checks import grants, keys, memory, scopes
+from pitboard.providers.claude.definitions import checks
+from pitboard.providers.claude.definitions.agents import find_skills, load_agents, parse_frontmatter
 from pitboard.providers.claude.definitions.folders import ClaudeFolders
 from pitboard.providers.claude.definitions.instructions import load_instructions
 from pitboard.providers.claude.definitions.parts import Requests
-from pitboard.providers.claude.frontmatter import parse_frontmatter
 from pitboard.providers.definitions.documents import Document, Reader, real
 from pitboard.providers.definitions.findings import Finding
 from pitboard.providers.definitions.project import MAIN, AgentDefinition, Parts, Project
@@ -41,12 +40,12 @@ class ClaudeProject(Project):
 
     def own_findings(self, parts: Parts, longest_launches: Mapping[str, int]) -> Iterator[Finding]:
         for agent in self.agents:
-            yield from keys.check(agent, longest_launches.get(agent.name))
-            yield from grants.check(agent, parts[agent.name])
-            yield from memory.agent_memory(agent, parts[agent.name])
-        yield from scopes.check(self, parts)
+            yield from checks.check_keys(agent, longest_launches.get(agent.name))
+            yield from checks.check_grants(agent, parts[agent.name])
+            yield from checks.check_agent_memory(agent, parts[agent.name])
+        yield from checks.check_scopes(self, parts)
         if self.folders.has_memory and (self.agents or longest_launches.keys() - {MAIN}):
-            yield from memory.preferences(self, self.folders.auto_memory, self.memory_index)
+            yield from checks.check_preferences(self, self.folders.auto_memory, self.memory_index)
 
 
 def load_project(directory: Path, homes: list[str]) -> ClaudeProject:

@@ -1,5 +1,5 @@
 // Tells `pitboard bridge` what the session does, and carries out its orders. Nothing is decided here.
-// Requests and orders are JSON lines: see control/plugin/messages.py. With no answer, every hook passes through.
+// Requests and orders are JSON lines: see control/bridge_protocol.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
 const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000

@@ -1,1 +1,0 @@
-"""The audit's rules. Each module has a `check` that takes the evidence and yields findings."""

@@ -1,0 +1,102 @@
+"""Holding through a plugin. It asks again and again while a step waits, so that the bridge itself never blocks."""
+
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from pitboard.control import processes
+from pitboard.control.bridge_protocol import Do, Order, Request
+from pitboard.control.pacing import fast_path
+from pitboard.parsers.base import Json
+from pitboard.providers.hooks import HoldPoint, Pending
+from pitboard.providers.plugin import Plugin
+from pitboard.support.home import Home
+
+if TYPE_CHECKING:
+    from pitboard.control.pacing.gate import Gate
+
+ABANDONED_SECONDS = 8  # a step that has not asked for this long was interrupted, or went on without us
+_FIRST_MINUTES = 120  # seconds, after which a plugin asks less often
+
+
+class _Waiting(NamedTuple):
+    gate: "Gate"
+    thread: str
+    asked_at: float
+    words: str
+
+
+class PluginHolds:
+    def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
+        self._home, self._provider, self._plugin = home, provider, plugin
+        self._waiting: dict[str, _Waiting] = {}
+
+    @property
+    def status(self) -> str:
+        """For the agent's own screen; the main thread's hold if it has one."""
+        first = min(self._waiting.values(), key=lambda each: each.thread, default=None)
+        return first.words if first else ""
+
+    def before(self, request: Request, step: Pending, thread: str, tool: str = "") -> Order:
+        key, process = f"{step} {thread} {tool}", processes.load(self._home, self._plugin.pid)
+        if not request.again:
+            self._end(key)
+        if not self._plugin.is_installed():
+            self.close()
+            return Order()
+        if known := self._waiting.get(key):
+            gate = known.gate
+        elif process and (fast_path.is_on(self._home) or processes.choices(self._home, request.session).held_at):
+            from pitboard.control.pacing.gate import Gate  # most sessions never need it, nor its memory
+
+            point = self._plugin.hold_point(HoldPoint(step, thread))
+            gate = Gate(self._home, process._replace(session=request.session), point)
+        else:
+            return Order()
+        if not (hold := gate.check()):
+            gate.close()
+            self._end(key)
+            return Order()
+        from pitboard.control.pacing.wording import on_own_screen
+
+        now = time.time()
+        self._waiting[key] = _Waiting(gate, thread, time.monotonic(), on_own_screen(hold, now))
+        return Order(Do.WAIT, seconds=1 if now - hold.since < _FIRST_MINUTES else 4)
+
+    def forget_abandoned(self) -> None:
+        for key, waiting in list(self._waiting.items()):
+            if time.monotonic() - waiting.asked_at > ABANDONED_SECONDS:
+                self._end(key)
+
+    def turn_ended(self) -> None:
+        for key in [key for key, waiting in self._waiting.items() if not waiting.thread]:
+            self._end(key)
+
+    def close(self) -> None:
+        for key in list(self._waiting):
+            self._end(key)
+
+    def _end(self, key: str) -> None:
+        if waiting := self._waiting.pop(key, None):
+            waiting.gate.close()
+
+    def prompted(self, session: str, is_typed: bool, is_same_task: bool) -> None:
+        if fast_path.is_on(self._home):
+            from pitboard.control.pacing.accounts import note_prompt
+
+            note_prompt(self._home, session, is_typed, is_same_task)
+
+    def was_resumed(self, session: str) -> bool:
+        """By us, after the limit. The provider's own continuation would then be a second one."""
+        if not fast_path.is_on(self._home):
+            return False
+        from pitboard.control.pacing.records import STOPS
+
+        return bool((stop := STOPS.load(self._home, session)) and stop.woken)
+
+    def answered(self, session: str, payload: Json) -> None:
+        """A call has just returned, so these figures are fresh."""
+        if fast_path.is_on(self._home):
+            from pitboard.control.pacing.accounts import note_report
+
+            readings = self._plugin.measurement(session, payload, now := time.time()).readings
+            note_report(self._home, self._provider, self._plugin.root, session, readings, call=str(now))

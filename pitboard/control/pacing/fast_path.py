@@ -1,0 +1,74 @@
+"""Whether a hook's event needs pacing at all. Every hook asks, so this imports nothing more while pacing is off."""
+
+import os
+
+from pitboard.control import processes
+from pitboard.providers.hooks import NOTICE_FOLDER, HoldPoint, HookEvent, HookKind, Hooks, StatusReport
+from pitboard.support.files import remove, safe_name
+from pitboard.support.home import Home
+
+_KEYS = (b"pace", b"reserve", b"usd_per_day", b"resume")
+
+
+def is_on(home: Home) -> bool:
+    """Whether the config asks for pacing. A glance at the file spares most hooks the import of its parser."""
+    try:
+        with open(home.config_file, "rb") as file:
+            content = file.read(1 << 20)
+    except OSError:
+        return False
+    if not any(key in content for key in _KEYS):
+        return False
+    from pitboard.support import config
+
+    return config.load_or_defaults(home.config_file).plan.is_active
+
+
+def take_status(home: Home, provider: str, report: StatusReport) -> None:
+    if is_on(home):
+        from pitboard.control.pacing.accounts import note_report
+
+        note_report(home, provider, report.root, report.session.id, report.readings, call=str(report.context or ""))
+
+
+def point_to_hold(home: Home, hooks: Hooks, event: HookEvent) -> HoldPoint | None:
+    """None if nothing could hold this step, or if the provider's plugin sees to that."""
+    point, process = hooks.hold_point(event), event.process
+    if not point and event.kind not in (HookKind.SESSION_START, HookKind.PROMPT, HookKind.SESSION_END):
+        return None
+    has_pacing = is_on(home)
+    may_wait = has_pacing or processes.choices(home, process.session).held_at
+    applies = bool(may_wait) and event.kind is not HookKind.SESSION_END and not _has_plugin(home, process.pid)
+    if applies and has_pacing and event.kind is HookKind.PROMPT:
+        from pitboard.control.pacing.accounts import note_prompt
+
+        ours = is_ours(event.prompt)
+        note_prompt(home, process.session, event.is_typed and not ours, event.is_notice or ours)
+    want_notices(home, process.session, applies and not process.hosted)
+    return point if applies else None
+
+
+def _has_plugin(home: Home, pid: int) -> bool:
+    from pitboard.control import bridge_presence
+
+    return bool(bridge_presence.alive(home, pid))
+
+
+def is_ours(prompt: str) -> bool:
+    """Whether Pitboard itself sent it."""
+    from pitboard.control.rotation.wording import TAG
+
+    return TAG in prompt[:300] or " from this handoff.\n" in prompt[:300]
+
+
+def notices_file(home: Home, session: str) -> str:
+    """The shell command of the hook that announces a hold looks for it, which spares other sessions a process."""
+    return home.path(NOTICE_FOLDER, safe_name(session))
+
+
+def want_notices(home: Home, session: str, is_wanted: bool) -> None:
+    if not is_wanted:
+        remove(notices_file(home, session))
+    elif not os.path.exists(path := notices_file(home, session)):
+        home.make(NOTICE_FOLDER)
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))

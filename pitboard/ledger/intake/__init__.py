@@ -1,0 +1,1 @@
+"""Bringing the ledger up to date with the logs and the spool."""

@@ -1,0 +1,1 @@
+"""The ledger's file through its life: opening, migrating, backing up, restoring and forgetting text."""

@@ -1,0 +1,149 @@
+"""Putting a sound ledger in the place of one that is damaged, emptied or missing."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from pitboard.ledger.database import DAMAGE, Ledger, connect, is_missing_or_empty, transaction
+from pitboard.ledger.lifecycle import backups, stored_text
+from pitboard.ledger.lifecycle.migration import migrate
+from pitboard.ledger.store import writing
+from pitboard.ledger.store.copies import NO_LOG
+from pitboard.parsers.events import Call, Events, Session
+from pitboard.parsers.mutable_logs import file_and_part
+from pitboard.support import text
+from pitboard.support.files import locked, names_in, remove
+from pitboard.support.home import Home
+from pitboard.support.state_files import StateFiles
+
+_WITHOUT_LOGS = ("forgotten", "rotations", "readings", "tags")
+_PATIENCE = 600
+_SIDE_FILES = ("-wal", "-shm")
+_SET_ASIDE_SECONDS = 30 * 86_400
+
+
+def salvage(damaged_path: str, ledger: Ledger) -> None:
+    """Add those rows to the ledger. The caller holds the transaction."""
+    with closing(connect(damaged_path)) as damaged:
+        damaged.row_factory = sqlite3.Row
+        for table in _WITHOUT_LOGS:
+            for row in _readable(damaged, f"SELECT * FROM {table}"):
+                places = ", ".join(f":{column}" for column in row)
+                ledger.execute(f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({places})", row)
+        for session in _readable(damaged, "SELECT * FROM sessions"):
+            _salvage_session(damaged, session, ledger)
+
+
+def _salvage_session(damaged: Ledger, session: dict[str, Any], ledger: Ledger) -> None:
+    has_log = session["path"] and os.path.exists(file_and_part(session["path"])[0])
+    events = Events()
+    for call in _readable(damaged, "SELECT * FROM calls WHERE session = ? AND counts", session["id"]):
+        is_known = ledger.execute("SELECT 1 FROM calls WHERE id = ?", (call["id"],)).fetchone()
+        if not is_known and (not has_log or call.get("log") == NO_LOG):
+            events.add_call(Call(**{name: call[name] for name in Call._fields if name in call}))
+    events.sessions.append(Session(**{name: session[name] for name in Session._fields if name in session}))
+    writing.write(ledger, writing.as_rows(events, session["agent"], session["root"], session["format"]))
+    if session.get("text_is", "kept") == "kept":
+        ledger.execute("UPDATE sessions SET text_is = 'kept' WHERE id = ?", (session["id"],))
+
+
+def _readable(damaged: Ledger, query: str, *parameters: str) -> Iterator[dict[str, Any]]:
+    """Yield the query's rows, up to the first that cannot be read."""
+    with suppress(sqlite3.Error):
+        yield from map(dict, damaged.execute(query, parameters))
+
+
+class Restored(NamedTuple):
+    news: str
+
+
+_UNTOLD = StateFiles("restored", Restored)
+
+
+def take_news(home: Home) -> str:
+    """Return word of a recovery, the first time that it is asked for."""
+    if not (untold := _UNTOLD.load(home, "ledger")):
+        return ""
+    with suppress(OSError):
+        _UNTOLD.remove(home, "ledger")
+    return untold.news
+
+
+def recover(path: str) -> None:
+    """Make or restore the ledger, unless another process has just done so. The logs then supply the rest."""
+    home = Home(os.path.dirname(path))
+    with locked(home.path("recovery.lock"), _PATIENCE):
+        if not (fault := _fault(path)):
+            return
+        fresh = path + ".restored"
+        origin = _rebuild(path, fresh)
+        with closing(connect(fresh)) as ledger:
+            migrate(ledger, fresh, backs_up=False)
+            with transaction(ledger):
+                stored_text.forget_again(ledger, home)
+                if fault == "damaged":
+                    salvage(path, ledger)
+        kept = _set_aside(home, path)
+        os.replace(fresh, path)
+        if fault == "missing" and not backups.every(path):
+            return  # this is the first run
+        where = f" The old file is {kept}." if kept else f" To start afresh, delete {backups.folder_of(path)} too."
+        _UNTOLD.save(home, "ledger", Restored(f"The ledger was {fault}. It was {origin}.{where}"))
+
+
+def _fault(path: str) -> str:
+    if is_missing_or_empty(path):
+        return "emptied" if os.path.exists(path) else "missing"
+    try:
+        with closing(connect(path)) as ledger:
+            backups.check(ledger)
+    except sqlite3.DatabaseError as error:
+        if not getattr(error, "sqlite_errorname", "").startswith(DAMAGE):
+            raise
+        return "damaged"
+    return ""
+
+
+def _rebuild(path: str, fresh: str) -> str:
+    """Copy the newest sound backup to `fresh`, and return in words where the new ledger comes from."""
+    for suffix in ("", *_SIDE_FILES):
+        remove(fresh + suffix)
+    for backup in backups.every(path):
+        try:
+            backups.copy(backup, fresh)
+        except sqlite3.DatabaseError as error:
+            if not error.sqlite_errorname.startswith(DAMAGE):
+                raise
+            continue
+        when = text.clock(os.path.getmtime(backup), time.time())
+        return f"restored from its backup of {when}, and brought up to date from the logs"
+    return "rebuilt from the logs and from what could still be read, since it had no sound backup"
+
+
+def _set_aside(home: Home, path: str) -> str:
+    """Move the ledger's files to where the last damaged ones lay, and return its new path."""
+    kept = ""
+    if os.path.exists(path):
+        for earlier in set_aside_files(home):
+            remove(earlier)
+        kept = os.path.join(home.make(stored_text.SET_ASIDE), f"ledger-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
+        os.replace(path, kept)
+        os.utime(kept)
+        if os.path.getsize(kept) and os.path.exists(path + "-wal"):
+            os.replace(path + "-wal", kept + "-wal")
+    for suffix in _SIDE_FILES:
+        remove(path + suffix)
+    return kept
+
+
+def set_aside_files(home: Home) -> list[str]:
+    return [home.path(stored_text.SET_ASIDE, name) for name in names_in(home.path(stored_text.SET_ASIDE))]
+
+
+def prune(home: Home) -> None:
+    for path in set_aside_files(home):
+        if time.time() - os.path.getmtime(path) > _SET_ASIDE_SECONDS:
+            remove(path)

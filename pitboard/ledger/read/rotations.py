@@ -1,0 +1,134 @@
+"""Reading finished rotations, and what came before and after each."""
+
+import math
+from typing import NamedTuple
+
+from pitboard.ledger.database import Ledger
+from pitboard.ledger.read import activity
+from pitboard.ledger.read.queries import LAST_WORDS_SECONDS, Scope
+from pitboard.parsers.events import HANDOFF_THREAD, Call
+
+_COLUMNS = "old, new, at, cause, handoff"
+_EFFECT_COLUMNS = ", ".join(Call._fields)
+
+
+class Link(NamedTuple):
+    """A finished rotation."""
+
+    old: str
+    new: str
+    at: float
+    cause: str
+    handoff: str
+
+    @property
+    def in_place(self) -> bool:
+        return self.old == self.new
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"method": "in_place" if self.in_place else "new_session"}
+
+
+class LinkSizes(NamedTuple):
+    """A rotation, with the context on either side of it."""
+
+    link: Link
+    calls: int  # of the conversation that it ended
+    before: int | None
+    after: int | None
+
+
+def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
+    """By the time of the rotation and the session that it ended; the oldest first."""
+    where, parameters = scope._replace(since=None).where()
+    query = f"SELECT {_COLUMNS} FROM (SELECT *, old AS session FROM rotations) WHERE {where} AND at >= ? ORDER BY at"
+    return [Link(*row) for row in ledger.execute(query, (*parameters, scope.since or 0))]
+
+
+def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
+    """The rotations that led to a session, oldest first."""
+    links: list[Link] = []
+    query = f"SELECT {_COLUMNS} FROM rotations WHERE new = ? AND at < ? ORDER BY at DESC LIMIT 1"
+    while row := ledger.execute(query, (session, links[-1].at if links else math.inf)).fetchone():
+        links.append(Link(*row))
+        session = links[-1].old
+    return tuple(reversed(links))
+
+
+def successors(ledger: Ledger) -> dict[str, str]:
+    """Map each session that a rotation has replaced to the session that took its place.
+
+    One that was used again afterwards is left out, since it is an agent of its own.
+    """
+    return dict(
+        ledger.execute(
+            f"""SELECT old, new FROM rotations LEFT JOIN sessions ON id = old
+                WHERE new != old AND at + {LAST_WORDS_SECONDS} > ifnull(last_at, 0) ORDER BY at"""
+        )
+    )
+
+
+def first_sessions(ledger: Ledger) -> dict[str, str]:
+    """For each session that a rotation began, the one with which its agent began."""
+    first: dict[str, str] = {}
+    for old, new in ledger.execute("SELECT old, new FROM rotations WHERE old != new ORDER BY at"):
+        first[new] = first.get(old, old)
+    return first
+
+
+def sizes_around(ledger: Ledger, link: Link) -> LinkSizes:
+    main = "FROM calls WHERE thread = '' AND counts AND session ="
+    earlier = "(SELECT coalesce(max(at), 0) FROM rotations WHERE old = :old AND new = :old AND at < :at)"
+    ended = f"{main} :old AND at > {earlier} AND at <= :until"
+    calls, before, after = ledger.execute(
+        f"""SELECT (SELECT count(*) {ended}), (SELECT context {ended} ORDER BY at DESC LIMIT 1),
+                   (SELECT context {main} :new AND at > :since ORDER BY at LIMIT 1)""",
+        link._asdict() | ({"until": link.at, "since": link.at} if link.in_place else {"until": math.inf, "since": 0}),
+    ).fetchone()
+    return LinkSizes(link, calls, before, after)
+
+
+class RotationEffects(NamedTuple):
+    last_before: Call | None
+    after: list[Call]  # of the main thread, up to the next rotation or compaction
+    read_again: dict[str, int]  # by call: characters of files that it read, and that the old conversation had held
+    writing: list[Call]  # the handoff, where that was done in a fork and reported
+
+
+def effects_of(ledger: Ledger, link: Link) -> RotationEffects:
+    before, began = _last_call_before(ledger, link), link.at if link.old == link.new else 0
+    (following,) = ledger.execute(
+        "SELECT min(at) FROM rotations WHERE old = ? AND at > ?", (link.new, link.at)
+    ).fetchone()
+    first = ledger.execute(
+        "SELECT epoch FROM calls WHERE session = ? AND thread = '' AND counts AND at > ? ORDER BY at LIMIT 1",
+        (link.new, began),
+    ).fetchone()
+    if not first or not before:
+        return RotationEffects(before, [], {}, [])
+    until = following or float("inf")
+    after = [call for call in activity.main_calls(ledger, link.new, began, until) if call.epoch == first[0]]
+    rows = ledger.execute(
+        """SELECT min(at), call, result_size FROM all_tools
+           WHERE session = :new AND thread = '' AND at > :began AND at < :until AND kind = 'read' AND NOT failed
+           AND result_size AND target != '' AND target IN (
+               SELECT target FROM all_tools WHERE session = :old AND thread = '' AND at <= :ended
+               AND kind IN ('read', 'edit')
+           ) GROUP BY target""",
+        {"new": link.new, "old": link.old, "began": began, "until": until, "ended": link.at},
+    )
+    read_again = dict.fromkeys((call.id for call in after), 0)
+    for _, call, size in rows:
+        if call in read_again:
+            read_again[call] += size
+    query = f"SELECT {_EFFECT_COLUMNS} FROM calls WHERE session = ? AND thread = ? AND at BETWEEN ? AND ?"
+    span = before.at, after[0].at if after else link.at
+    writing = [Call(*row) for row in ledger.execute(query, (link.old, HANDOFF_THREAD, *span))]
+    return RotationEffects(before, [call for call in after if call.context], read_again, writing)
+
+
+def _last_call_before(ledger: Ledger, link: Link) -> Call | None:
+    query = f"""SELECT {_EFFECT_COLUMNS} FROM calls WHERE session = ? AND thread = '' AND counts AND context AND at <= ?
+                ORDER BY at DESC, rowid DESC LIMIT 1"""
+    row = ledger.execute(query, (link.old, link.at)).fetchone()
+    return Call(*row) if row else None

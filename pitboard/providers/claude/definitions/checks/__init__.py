@@ -1,1 +1,0 @@
-"""The audit's checks that rest on Claude Code's own keys, tools and memory."""

@@ -1,0 +1,1 @@
+"""One session in detail, as `show` and the session view give it."""
