@@ -1,9 +1,6 @@
 """What each session wants of the user, as it last said, and what the user has already seen."""
 
-import os
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pitboard.providers.hooks import Reason
@@ -126,12 +123,11 @@ def drop_words(home: Home, session: str) -> None:
 
 def prune(home: Home) -> None:
     """Forget old records, and the words of sessions that were killed and so ran no last hook."""
-    for session in _FILES.keys(home):
-        with suppress(OSError):
-            record = load(home, session)
-            if record.pid and pid_exists(record.pid) and record.is_open:
-                continue
-            if time.time() - os.path.getmtime(_FILES.path(home, session)) > _KEPT_SECONDS:
-                _FILES.remove(home, session)
-            elif record.wants and record.wants.text and record.pid and not pid_exists(record.pid):
-                drop_words(home, session)
+    _FILES.prune(home, _KEPT_SECONDS, is_needed=lambda session: _is_running(load(home, session)))
+    for record in every(home):
+        if record.wants and record.wants.text and record.pid and not pid_exists(record.pid):
+            drop_words(home, record.session)
+
+
+def _is_running(record: AttentionRecord) -> bool:
+    return bool(record.pid) and pid_exists(record.pid) and record.is_open

@@ -83,12 +83,11 @@ def with_control(
         ),
     )
     chosen = processes.choices(home, row.id)
-    toggle = chosen.automatic if provider.can(Ability.ROTATE) else False
     view = view._replace(
         rotation=rotation,
         process=process,
         rotation_method=way,
-        automatic=workspace.config.budget.action == "rotate" if toggle is None else toggle,
+        automatic=provider.can(Ability.ROTATE) and chosen.rotates_by_itself(workspace.config),
         cannot_rotate=next((why for applies, why in obstacles if applies), ""),
         can_move_to=destinations(view, no_plan_left) if spent and view.state != ENDED else (),
         prefers_extracted=next((why for applies, why in reasons if applies), ""),

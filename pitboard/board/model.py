@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pitboard.alerts.attention import Attention
+from pitboard.board.waiting import Standing, standing_of
 from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.read.rotations import Link
@@ -131,6 +132,12 @@ class AgentView(NamedTuple):
     def is_current(self) -> bool:
         """Return whether it runs, or has ended and still asks something of the user: it died, or it is held."""
         return self.state is not ENDED or bool(self.attention or self.held)
+
+    @property
+    def standing(self) -> Standing | None:
+        if self.is_stale:
+            return None
+        return standing_of(self.attention, is_held=bool(self.held), is_working=self.state is WORKING)
 
     @property
     def fills_at(self) -> int | None:

@@ -12,10 +12,12 @@ from pitboard.board.waiting import (
     DEATH_SECONDS,
     GONE_SECONDS,
     SILENT_SECONDS,
+    Standing,
     activity_with_subagents,
     attention_of,
     death_of,
     may_have_died,
+    standing_of,
 )
 from pitboard.control import processes
 from pitboard.ledger import spool
@@ -35,19 +37,13 @@ from pitboard.support.state_files import StateFiles
 from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, current_periods
 
 FRESH_SECONDS = 60
-MARKS = BLOCKED, DONE, WORKING, HELD = "◆", "✓", "●", "‖"
 
 
 class HostCounts(NamedTuple):
-    blocked: int = 0
-    done: int = 0
-    working: int = 0
-    held: int = 0
-    at: float = 0
+    """How many agents of the other hosts have each standing, as an open monitor last saw."""
 
-    @property
-    def counts(self) -> tuple[int, ...]:
-        return self.blocked, self.done, self.working, self.held
+    by_standing: dict[str, int] = {}  # noqa: RUF012
+    at: float = 0
 
 
 _FILES = StateFiles("hosts", HostCounts)
@@ -71,8 +67,8 @@ def summary(home: Home, config: Config, now: float) -> str:
             readings += status_line.latest_readings(ledger, now - LONGEST_WINDOW)
     counts = _counts(home, config, {row.id: row for row in recent}, now)
     if config.hosts:
-        counts.update(dict(zip(MARKS, load_host_counts(home, now).counts, strict=True)))
-    agents = " ".join(f"{mark} {counts[mark]}" for mark in MARKS if counts[mark])
+        counts.update(load_host_counts(home, now).by_standing)
+    agents = " ".join(f"{standing} {counts[standing]}" for standing in Standing if counts[standing])
     return " · ".join(filter(None, (agents, *_meters(config, readings, now)))) or "○ idle"
 
 
@@ -94,14 +90,12 @@ def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: flo
             wants = attention_of(record, here, row.last_at, row.activity, row.ending)
         else:
             wants = death_of(record, left_behind.get(session), row.last_at, row.activity, now)
-        if wants:
-            counts[BLOCKED if wants.blocks else DONE] += 1
-        elif session in held:
-            counts[HELD] += 1
-        elif here and here.state:
-            counts[WORKING] += here.state is RunState.WORKING
-        elif session in live:
-            counts[WORKING] += row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
+        if here and here.state:
+            is_working = here.state is RunState.WORKING
+        else:
+            is_working = session in live and row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
+        if standing := standing_of(wants, session in held, is_working):
+            counts[standing] += 1
     return counts
 
 

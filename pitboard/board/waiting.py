@@ -1,5 +1,7 @@
 """What an agent wants of the user: by its own word where there is one, and else by a guess from its log."""
 
+from enum import StrEnum
+
 from pitboard.alerts.attention import Attention, AttentionRecord
 from pitboard.parsers.events import Activity, TimelineKind
 from pitboard.providers.hooks import Reason
@@ -9,6 +11,24 @@ from pitboard.support.processes import pid_exists
 SILENT_SECONDS = 600  # without a registry: no longer "working"
 GONE_SECONDS = 3600  # without a registry: ended
 DEATH_SECONDS = 3 * 86_400  # for which a death stays on the board, so that it outlasts a weekend
+
+
+class Standing(StrEnum):
+    """How an agent counts in a summary, in the order in which they are shown. The values are their symbols."""
+
+    BLOCKED = "◆"
+    DONE = "✓"
+    WORKING = "●"
+    HELD = "‖"
+
+
+def standing_of(wants: Attention | None, is_held: bool, is_working: bool) -> Standing | None:
+    """Return how an agent counts in the header, in `status --line` and for another host. An idle one does not."""
+    if wants:
+        return Standing.BLOCKED if wants.blocks else Standing.DONE
+    if is_held:
+        return Standing.HELD
+    return Standing.WORKING if is_working else None
 
 
 def activity_with_subagents(activity: str | None, subagent_at: float, now: float) -> str | None:

@@ -123,8 +123,8 @@ def _transcripts(config: Config) -> Iterator[Verdict]:
             yield Verdict("transcripts", status, f"{closed} cannot be read.", "Give this user read access.")
     for path in sources.missing_folders(config):
         yield Verdict("transcripts", WARNING, f"The config names {path}, which holds no logs.", "Mount or remove it.")
-    for notice in sources.unread_histories(config):
-        yield Verdict("transcripts", WARNING, *(f"{sentence}." for sentence in notice.rsplit(". ", 1)))
+    for fault in sources.unread_sessions(config):
+        yield Verdict("transcripts", WARNING, fault.cause, fault.cure)
 
 
 def _ledger(home: Home, config: Config) -> Iterator[Verdict]:
@@ -144,8 +144,7 @@ def _ledger(home: Home, config: Config) -> Iterator[Verdict]:
             yield _sound_ledger(home, *integrity.check(home.ledger))
             yield from _gaps(ledger)
     except PitboardError as error:
-        fault, _, cure = str(error).partition(". ")
-        yield Verdict("ledger", FAILED, fault + ".", cure)
+        yield Verdict("ledger", FAILED, error.cause, error.cure)
 
 
 def _sound_ledger(home: Home, calls: int, health: queries.Health) -> Verdict:

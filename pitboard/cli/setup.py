@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pitboard.cli.common import confirmed
-from pitboard.control import processes
-from pitboard.control.pacing import commands
-from pitboard.providers.interface import Ability, Provider
-from pitboard.providers.registry import able_to, in_use, to_set_up
+from pitboard.control.installation import Installation
+from pitboard.providers.interface import Provider
+from pitboard.providers.registry import in_use
 from pitboard.providers.setup import SetupRequest
 from pitboard.support import config
 from pitboard.support.errors import PitboardError
@@ -33,23 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     home = Home.find()
     chosen = config.Config() if args.remove else config.load(home.config_file)  # a bad config must not block removal
-    providers = able_to(Ability.SETUP) if args.remove else to_set_up()
     request = SetupRequest(remove=args.remove, telemetry=args.otel, search=not args.no_search)
-    plans = [(provider.setup, plan) for provider in providers for plan in provider.setup.plan(home, chosen, request)]
-    for _, plan in plans:
-        preview = "".join(change.preview for change in plan.changes) or f"{plan.root}: nothing to change."
-        print(plain("\n".join([preview, *plan.notes])))
-    pending = [(setup, plan) for setup, plan in plans if plan.changes]
-    if pending and not args.yes and not confirmed("Make this change?"):
-        raise PitboardError("Nothing was changed. To go ahead, answer y or add --yes.")
-    for setup, plan in pending:
-        print(plain("\n".join(setup.apply(home, plan))))
-    if args.remove:
-        for _, plan in plans:
-            processes.forget_all_under(home, plan.root)
-        commands.release_all(home)
-    else:
-        _sum_up(home, chosen, providers)
+    installation = Installation(home, chosen, request)
+    print(plain("\n".join(installation.preview())))
+    if installation.has_changes and not args.yes and not confirmed("Make this change?"):
+        raise PitboardError("Nothing was changed.", "To go ahead, answer y or add --yes.")
+    for sentence in installation.apply():
+        print(plain(sentence))
+    if not args.remove:
+        _sum_up(home, chosen, installation.providers)
     return 0
 
 

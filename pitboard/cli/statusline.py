@@ -10,7 +10,7 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
-_INGEST_SECONDS, _HURRIED_INGEST_SECONDS = 600, 30
+_HURRIED_INGEST_SECONDS = 30
 
 
 def _settings(home: Home) -> tuple[Config, str]:
@@ -33,7 +33,7 @@ def record(home: Home, provider: Provider, report: StatusReport) -> None:
     meters = {"readings": report.readings, "other_readings": report.other_readings}
     spool.leave(home, report.root, provider.name, sessions=[report.session], **meters)
     is_filling = ingest_health.notes_waiting(home) >= ingest_health.HURRY_AT
-    background.ingest_if_overdue(home, _HURRIED_INGEST_SECONDS if is_filling else _INGEST_SECONDS)
+    background.ingest_if_overdue(home, _HURRIED_INGEST_SECONDS if is_filling else background.INGEST_SECONDS)
     settings, now = _settings(home)[0], time.time()
     if any(reading.percent >= min(settings.plan.warn_at * 100, 95) for reading in report.readings):
         _post_plan_alerts(home, provider, report, settings, now)
@@ -56,14 +56,15 @@ def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words
     from pitboard.control.processes import choices
 
     session = report.session
-    snoozed_until, automatic = attention.load(home, session.id).snoozed_until, choices(home, session.id).automatic
-    if snoozed_until < time.time() and not (settings.budget.action == "rotate" if automatic is None else automatic):
+    snoozed_until = attention.load(home, session.id).snoozed_until
+    if snoozed_until < time.time() and not choices(home, session.id).rotates_by_itself(settings):
         outbox.post(home, [rules.of_budget(session.id, rules.place_of(report.cwd), words, max(since, snoozed_until))])
 
 
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
     from pitboard.ledger.fixed_start import compaction_point
-    from pitboard.ledger.live import LONGEST_TAIL, live_usage
+    from pitboard.ledger.live import live_usage
+    from pitboard.ledger.tail import LONGEST_TAIL
     from pitboard.usage.budgets import assess, context_window
     from pitboard.usage.prices import Prices
 

@@ -9,6 +9,7 @@ from pitboard.alerts import recording
 from pitboard.control import processes
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, Reason, StartCause
 from pitboard.support import background
+from pitboard.support.config_shortcut import Feature, config_for
 from pitboard.support.files import safe_name
 from pitboard.support.home import Home
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from pitboard.control.rotation.automatic import Due
     from pitboard.support.config import Config
 
-_INGEST_SECONDS = 600
 _INJECTING_SECONDS = 15
 _OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_CALL, HookKind.BEFORE_TOOL, HookKind.AFTER_TOOLS, HookKind.TURN_END)
 
@@ -33,8 +33,10 @@ class HookHandler:
             if event.kind is not HookKind.TURN_END or not self._writes_handoff(event.process.session):
                 recording.observe(self._home, event)
         if not event.in_subagent:
-            if event.kind in (HookKind.TURN_END, HookKind.SESSION_END):
-                background.ingest_unless_recent(self._home, _INGEST_SECONDS * (event.kind is HookKind.TURN_END))
+            if event.kind is HookKind.TURN_END:
+                background.ingest_unless_recent(self._home, background.INGEST_SECONDS)
+            elif event.kind is HookKind.SESSION_END:
+                background.ingest_unless_recent(self._home, 0)
             elif event.waits is Reason.LIMIT:  # the log says which limit, and when it resets
                 background.ingest_unless_recent(self._home, 5)
             if event.kind is HookKind.SESSION_END:
@@ -43,7 +45,7 @@ class HookHandler:
                 reply = self._rotate(event)
             if event.kind is HookKind.PROMPT and not reply.notice:
                 reply = reply._replace(notice=self._stoppage_notice(event.process.session))
-        if reply.refusal or not self._config_mentions(b"guards"):
+        if reply.refusal:
             return reply
         guarded = self._guard(event)
         return guarded._replace(**{name: value for name, value in reply._asdict().items() if value})
@@ -108,9 +110,9 @@ class HookHandler:
         if not task_ended and kind is not HookKind.AFTER_TOOLS:
             return None
         chosen = processes.choices(self._home, process.session)
-        if (automatic := chosen.automatic) is None:
-            automatic = self._config_mentions(b"rotate") and self._config.budget.action == "rotate"
-        if not automatic or chosen.held_at:  # writing a handoff is a model call too
+        if chosen.held_at:  # Writing a handoff is a model call too.
+            return None
+        if not chosen.rotates_by_itself(self._config_for(Feature.AUTOMATIC_ROTATION)):
             return None
         from pitboard.control.rotation.automatic import due
 
@@ -118,9 +120,10 @@ class HookHandler:
 
     def _guard(self, event: HookEvent) -> HookReply:
         with background.logging_faults(self._home, "guards"):  # a handoff in the reply must still go out
-            from pitboard.control.guards import hooks
+            if config := self._config_for(Feature.GUARDS):
+                from pitboard.control.guards import hooks
 
-            return hooks.respond(self._home, self._config, self._hooks, event)
+                return hooks.respond(self._home, config, self._hooks, event)
         return HookReply()
 
     def _save(self, known: AgentProcess | None, process: AgentProcess) -> None:
@@ -158,14 +161,5 @@ class HookHandler:
 
         return self._given_config or config.load(self._home.config_file)
 
-    @cached_property
-    def _config_text(self) -> bytes:
-        try:
-            with open(self._home.config_file, "rb") as file:
-                return file.read(1 << 20)
-        except OSError:
-            return b""
-
-    def _config_mentions(self, word: bytes) -> bool:
-        """A glance at the file, which spares most hooks the import of its parser."""
-        return self._given_config is not None or word in self._config_text
+    def _config_for(self, feature: Feature) -> "Config | None":
+        return self._given_config or config_for(self._home, feature)

@@ -1,9 +1,8 @@
 """What is kept about each running agent's process: what its hooks know, its wake file and its toggle."""
 
 import os
-import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause
 from pitboard.providers.interface import Ability, RunningSession
@@ -13,6 +12,9 @@ from pitboard.support.home import Home
 from pitboard.support.priority import Priority
 from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
+
+if TYPE_CHECKING:
+    from pitboard.support.config import Config
 
 _CHOICES_SECONDS = 7 * 86_400  # choices outlive their process for a while, since a session can be resumed
 
@@ -25,6 +27,12 @@ class AgentChoices(NamedTuple):
     held_at: float = 0  # when they held it by hand
     held_pid: int = 0  # of the process that had the session then
     held_names: tuple[str, ...] = ()  # that it had on the board, so that a release needs no ledger
+
+    def rotates_by_itself(self, config: "Config | None") -> bool:
+        """Return whether automatic rotation is on for this agent. None stands for a config that does not mention it."""
+        if self.automatic is not None:
+            return self.automatic
+        return config is not None and config.budget.action == "rotate"
 
     def released(self) -> "AgentChoices":
         return self._replace(held_at=0, held_pid=0, held_names=())
@@ -109,10 +117,7 @@ def prune(home: Home, spare: str = "") -> None:
             alive.add(safe_name(process.session))
         else:
             forget(home, key)
-    for session in set(_CHOICES.keys(home)) - alive:
-        with suppress(OSError):
-            if time.time() - os.path.getmtime(_CHOICES.path(home, session)) > _CHOICES_SECONDS:
-                _CHOICES.remove(home, session)
+    _CHOICES.prune(home, _CHOICES_SECONDS, is_needed=lambda session: session in alive)
 
 
 def _may_be_alive(process: AgentProcess) -> bool:

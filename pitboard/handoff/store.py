@@ -10,7 +10,7 @@ from zlib import crc32
 from pitboard.handoff import note
 from pitboard.handoff.note import Note
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import names_in, safe_name, write_atomically
+from pitboard.support.files import names_in, read_text, safe_name, write_atomically
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
 
@@ -88,15 +88,7 @@ def overwrite(path: str, text: str) -> None:
 
 
 def read(path: str) -> Note:
-    try:
-        if os.path.getsize(path) > LARGEST:
-            raise PitboardError(f"{path} is over 1 MiB, which no handoff is. Check that it is the right file.")
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read()
-    except OSError as error:
-        raise PitboardError(f"The handoff {path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise PitboardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    text = read_text(path, most_mib=LARGEST >> 20).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise PitboardError(f"{path} holds NUL bytes, which no handoff does. Save it as UTF-8 text.")
     handoff = note.parse(text)

@@ -177,16 +177,17 @@ def errors_in_words(path: str) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(DAMAGE):
-            advice = "is damaged, and could not be restored. Move it aside, and Pitboard tries again"
+            fault, cure = "is damaged, and could not be restored", "Move it aside, and Pitboard tries again."
         elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            advice = "cannot be written: the disk is full or failing. Free some space; nothing is lost meanwhile"
+            fault = "cannot be written: the disk is full or failing"
+            cure = "Free some space; nothing is lost meanwhile."
         elif name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-            advice = "is read-only or cannot be opened. Make it and its folder writable, or set PITBOARD_HOME"
+            fault, cure = "is read-only or cannot be opened", "Make it and its folder writable, or set PITBOARD_HOME."
         elif name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            advice = f"is locked by {_writer(path)}. Try again when that has let go"
+            fault, cure = f"is locked by {_writer(path)}", "Try again when that has let go."
         else:
             raise
-        raise PitboardError(f"The ledger {path} {advice}. (SQLite: {error})") from None
+        raise PitboardError(f"The ledger {path} {fault} (SQLite: {error}).", cure) from None
 
 
 def format_of(ledger: Ledger, path: str) -> int:
@@ -196,8 +197,9 @@ def format_of(ledger: Ledger, path: str) -> int:
     if version > VERSION:
         raise PitboardError(
             f"The ledger {path} is from a newer Pitboard (format {version}; this one reads up to {VERSION}), "
-            "and was left as it is. Upgrade Pitboard."
+            "and was left as it is.",
+            "Upgrade Pitboard.",
         )
     if tables and application != APPLICATION_ID:
-        raise PitboardError(f"{path} is not a Pitboard ledger, and was left as it is. Move it aside.")
+        raise PitboardError(f"{path} is not a Pitboard ledger, and was left as it is.", "Move it aside.")
     return int(version)

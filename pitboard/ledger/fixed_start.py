@@ -1,8 +1,5 @@
 """The parts that every call of a session starts with, as its provider's plugin last reported them."""
 
-import os
-import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.providers.plugin import FixedPart
@@ -34,16 +31,9 @@ def reported_compaction(home: Home, session: str) -> int | None:
 
 def save(home: Home, reported: FixedStart) -> None:
     if not (known := _FILES.load(home, reported.session)):
-        _prune(home)
+        _FILES.prune(home, _KEPT_SECONDS)
     if reported != known:
         _FILES.save(home, reported.session, reported)
-
-
-def _prune(home: Home) -> None:
-    for session in _FILES.keys(home):
-        with suppress(OSError):
-            if time.time() - os.path.getmtime(_FILES.path(home, session)) > _KEPT_SECONDS:
-                _FILES.remove(home, session)
 
 
 def compaction_point(

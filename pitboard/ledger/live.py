@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 import orjson
 
 from pitboard.ledger.database import Ledger, peek
-from pitboard.parsers.base import Format
+from pitboard.ledger.tail import LONGEST_TAIL, Tail, read_tail
+from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Call, Events, Reading, TimelineEvent, TimelineKind, Tool
-from pitboard.parsers.lines import feed
 from pitboard.support.config import RotationSettings
 from pitboard.usage.budgets import RECENT_CALLS, ContextUsage
 from pitboard.usage.cache_lifetime import lifetime_of_write
 from pitboard.usage.payback import restart_size
 from pitboard.usage.prices import Prices
 
-LONGEST_TAIL = 1 << 20  # a hook reads no more than this, however long the session
 _MAIN = "session = :session AND thread = ''"
 
 
@@ -96,24 +95,15 @@ def live_usage(
 def _with_tail(
     ledger: Ledger | None, session: str, path: str, log: Format, assume: RotationSettings
 ) -> tuple[ContextUsage | None, int]:
-    position, state, known = 0, {}, ContextUsage(restart_size(None, assume))
+    known = ContextUsage(restart_size(None, assume))
     if ledger:
         ledger.execute("BEGIN")  # one view of rows and position, whatever an ingest commits meanwhile
         known = context_usage(ledger, session, assume)
-        if row := ledger.execute("SELECT position, state FROM logs WHERE path = ?", (path,)).fetchone():
-            position, state = row[0], orjson.loads(row[1]).get("parser", {})
+    position, state = _read_up_to(ledger, path)
     epoch = state.get("epoch", 0)
-    parser = log.parser(path, state)
-    try:
-        with open(path, "rb") as file:
-            behind = file.seek(0, 2) - position
-            if behind > LONGEST_TAIL:
-                return None, behind
-            file.seek(position)
-            feed(parser, file)
-    except FileNotFoundError:
-        return known, 0
-    events = parser.finish()
+    events, behind = read_tail(log, path, position, state)
+    if behind > LONGEST_TAIL:
+        return None, behind
 
     def is_new(call: Call) -> bool:
         return not (ledger and ledger.execute("SELECT 1 FROM calls WHERE id = ?", (call.id,)).fetchone())
@@ -175,18 +165,16 @@ def _stored(ledger: Ledger, session: str, since: float, provider: str, root: str
     return events
 
 
-def _tail(ledger: Ledger | None, path: str, log: Format) -> tuple[Events, int]:
-    row = ledger.execute("SELECT position, state FROM logs WHERE path = ?", (path,)).fetchone() if ledger else None
-    position, state = (row[0], orjson.loads(row[1]).get("parser", {})) if row else (0, {})
-    parser = log.parser(path, state)
-    try:
-        with open(path, "rb") as file:
-            size = file.seek(0, 2)
-            file.seek(max(position, size - LONGEST_TAIL))  # a line that this cuts is skipped as malformed
-            feed(parser, file)
-    except OSError:
-        return Events(), 0
-    return parser.finish(), size - position
+def _read_up_to(ledger: Ledger | None, path: str) -> tuple[int, Json]:
+    """Return how far the ledger has read a log, and its parser's state there."""
+    if ledger:
+        for position, state in ledger.execute("SELECT position, state FROM logs WHERE path = ?", (path,)):
+            return position, orjson.loads(state).get("parser", {})
+    return 0, {}
+
+
+def _tail(ledger: Ledger | None, path: str, log: Format) -> Tail:
+    return read_tail(log, path, *_read_up_to(ledger, path))
 
 
 def _summed(session: str, since: float, parts: Iterable[tuple[Events, int]]) -> RecentUse:

@@ -50,7 +50,7 @@ class Workspace:
                 if os.stat(home.state).st_mode & 0o077 and not os.path.exists(home.ledger):
                     os.chmod(home.state, 0o700)
         except OSError as error:
-            raise PitboardError(f"Cannot create {home.state}: {error.strerror}. Set PITBOARD_HOME.") from None
+            raise PitboardError(f"Cannot create {home.state}: {error.strerror}.", "Set PITBOARD_HOME.") from None
         return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
 
     def reopen_if_replaced(self) -> None:

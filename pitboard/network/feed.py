@@ -1,5 +1,6 @@
 """The monitor's feed, with what comes over the network: telemetry, and the other hosts."""
 
+from collections import Counter
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -7,9 +8,9 @@ from pitboard.alerts import outbox
 from pitboard.board import summary
 from pitboard.board.feed import Feed
 from pitboard.board.meters import FIT_SECONDS
-from pitboard.board.model import WORKING
 from pitboard.board.snapshot import Snapshots
 from pitboard.board.summary import HostCounts
+from pitboard.board.waiting import Standing
 from pitboard.network.telemetry.lifetime import receiving
 from pitboard.support import background
 
@@ -65,11 +66,9 @@ class NetworkFeed(Feed):
                 self._leave_counts()
 
     def _leave_counts(self) -> None:
-        theirs = [agent for agent in self._board.current if agent.host and not agent.is_stale]
-        waits = [agent.attention.blocks for agent in theirs if agent.attention]
-        working = sum(agent.state is WORKING and not agent.attention and not agent.held for agent in theirs)
-        held = sum(bool(agent.held) and not agent.attention for agent in theirs)
-        counts = HostCounts(waits.count(True), waits.count(False), working, held, self._board.now)
-        if counts.counts != self._counts.counts or abs(counts.at - self._counts.at) > summary.FRESH_SECONDS / 2:
+        theirs = Counter(agent.standing for agent in self._board.current if agent.host)
+        counts = HostCounts({standing.value: theirs[standing] for standing in Standing}, self._board.now)
+        is_ageing = abs(counts.at - self._counts.at) > summary.FRESH_SECONDS / 2
+        if counts.by_standing != self._counts.by_standing or is_ageing:
             self._counts = counts
             summary.save_host_counts(self.workspace.home, counts)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pitboard.parsers.base import Format, Json
 from pitboard.parsers.events import Events
 from pitboard.parsers.titles import RESUME_WORDS
+from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in, real_path
 from pitboard.support.processes import ProcessId
 
@@ -115,9 +116,9 @@ class Provider(ABC):
         """The folders and files to read."""
         return [os.path.join(home, name) for name in (*self.log_folders, *self.home_files)]
 
-    def unread_history(self, home: str) -> str:
-        """A notice and its cure, if a home has sessions in a form that Pitboard does not read."""
-        return ""
+    def unread_sessions(self, home: str) -> PitboardError | None:
+        """Return the fault, if a home has sessions in a form that Pitboard does not read."""
+        return None
 
     def is_present(self) -> bool:
         """It has been run on this machine, or could be."""

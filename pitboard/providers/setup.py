@@ -14,10 +14,8 @@ from pitboard.parsers.base import Json
 from pitboard.providers.verdicts import Verdict
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import remove, write_atomically
+from pitboard.support.files import read_text, remove, write_atomically
 from pitboard.support.home import Home
-
-_LARGEST = 8 << 20
 
 
 class SetupRequest(NamedTuple):
@@ -138,21 +136,25 @@ def _remove_empty_folders(change: FileChange) -> None:
 
 
 def read(path: str, content: str, objects: tuple[str, ...] = ()) -> Json:
-    """`content` says what the file should hold, and `objects` are its other keys that set-up writes into."""
+    """Return a JSON file that lists hooks, or {} if there is none.
+
+    `content` says what the file should hold, and `objects` are its other keys that set-up writes into.
+    """
     try:
-        if os.path.getsize(path) > _LARGEST:
-            raise ValueError("it is over 8 MiB")
-        with open(path, encoding="utf-8-sig") as file:
-            found = json.loads(file.read().strip() or "{}")
-        if fault := _shape_fault(found, objects):
-            raise ValueError(fault)
-    except FileNotFoundError:
-        return {}
-    except (ValueError, OSError, RecursionError) as error:
+        found = json.loads(text_of(path).strip() or "{}")
+        fault = _shape_fault(found, objects)
+    except (ValueError, RecursionError) as error:
+        fault = str(error)
+    if fault:
         raise PitboardError(
-            f"{path} was left untouched, because it does not parse as {content}: {error}. Mend it first."
-        ) from None
+            f"{path} was left untouched, because it does not parse as {content}: {fault}.", "Mend it first."
+        )
     return dict(found)
+
+
+def text_of(path: str) -> str:
+    """Return the text of one of a provider's settings files, or "" if there is none."""
+    return read_text(path, most_mib=8) if os.path.exists(path) else ""
 
 
 def dump(found: Json) -> str:

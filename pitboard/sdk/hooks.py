@@ -13,8 +13,8 @@ from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
 from pitboard.control.hooks import HookHandler
 from pitboard.ledger.intake import ingest
 from pitboard.ledger.lifecycle.opening import open_ledger
-from pitboard.ledger.live import LONGEST_TAIL
 from pitboard.ledger.logs.sources import Source
+from pitboard.ledger.tail import LONGEST_TAIL
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.parsers.claude.formats import TRANSCRIPT
 from pitboard.providers.claude.hooks import ClaudeHooks

@@ -15,9 +15,10 @@ from claude_agent_sdk import ClaudeSDKClient
 from pitboard.control import processes
 from pitboard.control.pacing import limits
 from pitboard.control.pacing.wording import RESUME
-from pitboard.control.rotation import records, safety, saving, stages, steps, wording
+from pitboard.control.rotation import records, saving, stages, steps, wording
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
+from pitboard.ledger import tail
 from pitboard.providers.registry import DEFAULT
 from pitboard.sdk.hosted import HostedAgent
 from pitboard.sdk.models import Models
@@ -87,7 +88,7 @@ class RotationDriver:
             store.read(rotation.handoff)
             if not (process := processes.load(self.agent.home, self.agent.pid)):
                 raise PitboardError("the agent exited")
-            end = safety.log_end(DEFAULT.log, saving.origin_of(process).transcript)
+            end = tail.log_end(DEFAULT.log, saving.origin_of(process).transcript)
             after = steps.clearing(rotation, end.last_turn_at, time.time())
         except PitboardError as error:
             after = rotation.ended(str(error).rstrip("."), time.time())

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pitboard.support.home import Home
 
 UNATTENDED = "--unattended"  # tells a command that nobody reads what it prints
+INGEST_SECONDS = 600  # between the readings of the logs that running agents set off
 _LARGEST_LOG = 1 << 20
 SCRIPT = os.path.join(os.path.dirname(sys.executable), "pitboard")  # `pip uninstall` takes this, and leaves Python
 _OWN_FILES = [path for path in (sys.executable, SCRIPT, __file__) if os.path.exists(path)]

@@ -4,9 +4,8 @@ import os
 from typing import Any, NamedTuple, TypeVar
 
 from pitboard.support.errors import PitboardError
+from pitboard.support.files import read_text
 from pitboard.support.priority import Priority
-
-LARGEST_FILE = 1 << 20
 
 
 class Budget(NamedTuple):
@@ -176,18 +175,8 @@ def load(path: str) -> Config:
 
 
 def read(path: str) -> str:
-    """As it is stored, with its byte-order mark and line endings."""
-    try:
-        if os.path.getsize(path) > LARGEST_FILE:
-            raise PitboardError(
-                f"{path}: the file is over 1 MiB, which no config needs. Check that it is the right file."
-            )
-        with open(path, encoding="utf-8", newline="") as file:
-            return file.read()
-    except UnicodeDecodeError:
-        raise PitboardError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise PitboardError(f"{path}: cannot be read: {error.strerror}.") from None
+    """Return the file as it is stored, with the byte-order mark that an edit must keep."""
+    return read_text(path, most_mib=1, encoding="utf-8")
 
 
 def parse(text: str, source: str) -> Config:

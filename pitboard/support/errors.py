@@ -1,5 +1,16 @@
+"""The errors that Pitboard shows to the user."""
+
+
 class PitboardError(Exception):
-    """A fault that the user can mend. Its message names the cause and the cure."""
+    """A fault that the user can mend. `cause` and `cure` are whole sentences, and the message is both."""
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(cause, cure)
+        self.cause = cause
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.cure}".rstrip()
 
 
 class UsageError(PitboardError):

@@ -3,8 +3,10 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from pitboard.support.errors import PitboardError
 
 
 def write_atomically(path: str, data: bytes, *, durable: bool = False, mode: int = 0o600) -> None:
@@ -23,6 +25,19 @@ def write_atomically(path: str, data: bytes, *, durable: bool = False, mode: int
         raise
 
 
+def read_text(path: str, most_mib: int, encoding: str = "utf-8-sig") -> str:
+    """Return a file that people edit, with its line endings as they are. The default drops a byte-order mark."""
+    try:
+        if os.path.getsize(path) > most_mib << 20:
+            raise PitboardError(f"{path} is over {most_mib} MiB.", "Check that it is the right file.")
+        with open(path, encoding=encoding, newline="") as file:
+            return file.read()
+    except UnicodeDecodeError:
+        raise PitboardError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise PitboardError(f"{path} cannot be read: {error.strerror}.") from None
+
+
 def real_path(path: str) -> str:
     """As a user wrote it, with ~ and links resolved."""
     return os.path.realpath(os.path.expanduser(path.strip()))
@@ -31,6 +46,15 @@ def real_path(path: str) -> str:
 def remove(path: str) -> None:
     with suppress(FileNotFoundError):
         os.unlink(path)
+
+
+def remove_older_than(folder: str, seconds: float, is_needed: Callable[[str], bool] = lambda name: False) -> None:
+    """Remove a folder's files that have not changed for that long, unless they are locked or still needed."""
+    for name in names_in(folder):
+        path = os.path.join(folder, name)
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(path) > seconds and not is_locked(path) and not is_needed(name):
+                os.unlink(path)
 
 
 def names_in(folder: str, suffix: str = "") -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin
 
 import orjson
 
-from pitboard.support.files import locked, names_in, remove, safe_name, write_atomically
+from pitboard.support.files import locked, names_in, remove, remove_older_than, safe_name, write_atomically
 from pitboard.support.home import Home
 
 Record = TypeVar("Record", bound=NamedTuple)
@@ -52,6 +52,10 @@ class StateFiles(Generic[Record]):
 
     def every(self, home: Home) -> Iterator[Record]:
         return filter(None, (self.load(home, key) for key in self.keys(home)))
+
+    def prune(self, home: Home, kept_seconds: float, is_needed: Callable[[str], bool] = lambda key: False) -> None:
+        """Remove the records, and the files beside them, that have not changed for that long and are not needed."""
+        remove_older_than(home.path(self.folder), kept_seconds, lambda name: is_needed(name.partition(".")[0]))
 
     def lock(self, home: Home, patience: float = 2) -> AbstractContextManager[None]:
         """One for the whole folder, so hold it only to read and replace a file. Raises TimeoutError."""

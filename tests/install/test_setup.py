@@ -215,7 +215,7 @@ def test_a_file_as_windows_saves_it(pitboard, path, saved):
 @pytest.mark.parametrize("flags", [(), ("--remove",)])
 def test_settings_that_do_not_parse_are_refused_untouched(pitboard, path, data, flags):
     path.write_bytes(data)
-    assert f"{path} was left untouched" in pitboard("setup", "--yes", *flags, status=1)
+    assert f"pitboard: {path} " in pitboard("setup", "--yes", *flags, status=1)
     assert path.read_bytes() == data and list(path.parent.iterdir()) == [path]
 
 

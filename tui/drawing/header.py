@@ -3,15 +3,18 @@
 from collections import Counter
 
 from pitboard.board.model import AgentView, Board, Limit, OtherMeter
+from pitboard.board.waiting import Standing
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
 from pitboard.support import text
-from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD, status
+from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.budgets import NEARLY_SPENT
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
 _FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
+
+_OF_STANDING = {Standing.BLOCKED: BLOCKED, Standing.DONE: DONE, Standing.WORKING: BUSY, Standing.HELD: HELD}
 
 
 def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = "run `pitboard setup`") -> list[Line]:
@@ -57,10 +60,7 @@ def _may_have_a_meter(board: Board) -> bool:
 
 
 def _summary(board: Board, title: str, width: int) -> Line:
-    live = board.current
-    counts = Counter(BLOCKED if agent.attention.blocks else DONE for agent in live if agent.attention)
-    counts[BUSY] = sum(status(agent) is BUSY for agent in live)
-    counts[HELD] = sum(bool(agent.held) and not agent.attention for agent in live)
+    counts = Counter(_OF_STANDING[agent.standing] for agent in board.current if agent.standing)
     burn = [board.burn.dollars_text, f"{text.tokens(board.burn.tokens)} tokens/h"] if board.burn.tokens else []
     figures = [span(words, "dim" if n else "bold") for n, words in enumerate(burn)]
     figures.insert(1, span(board.opus, "dim"))

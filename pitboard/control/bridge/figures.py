@@ -12,8 +12,6 @@ from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices, PriceSource
 
-_INGEST_SECONDS = 600
-
 
 class PushedFigures:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
@@ -27,7 +25,7 @@ class PushedFigures:
         spool.leave(self._home, self._plugin.root, self._provider, sessions=[found.session], **meters)
         if found.fixed_start:
             fixed_start.save(self._home, fixed_start.FixedStart(session, found.fixed_start, found.compacts_at))
-        background.ingest_if_overdue(self._home, _INGEST_SECONDS)
+        background.ingest_if_overdue(self._home, background.INGEST_SECONDS)
 
     def called(self, payload: Json, writing_handoff: bool) -> None:
         """Keep a call that no log will have, or whose price only the provider knows."""

@@ -10,7 +10,7 @@ from pitboard.control.pacing.decision import WarmCache
 from pitboard.control.pacing.model import AccountUse
 from pitboard.control.pacing.records import CountedCall, DayUse, SessionUse
 from pitboard.ledger import live
-from pitboard.ledger.live import LONGEST_TAIL
+from pitboard.ledger.tail import LONGEST_TAIL
 from pitboard.parsers.events import Call, Reading
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import PROVIDERS

@@ -3,25 +3,21 @@
 import os
 
 from pitboard.control import processes
+from pitboard.parsers.titles import RESUME_WORDS
 from pitboard.providers.hooks import NOTICE_FOLDER, HoldPoint, HookEvent, HookKind, Hooks, StatusReport
+from pitboard.support.config_shortcut import Feature, config_for
+from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
 
-_KEYS = (b"pace", b"reserve", b"usd_per_day", b"resume")
-
 
 def is_on(home: Home) -> bool:
-    """Whether the config asks for pacing. A glance at the file spares most hooks the import of its parser."""
+    """Return whether the config asks for pacing. Every rule is off while the file cannot be read."""
     try:
-        with open(home.config_file, "rb") as file:
-            content = file.read(1 << 20)
-    except OSError:
+        config = config_for(home, Feature.PACING)
+    except PitboardError:
         return False
-    if not any(key in content for key in _KEYS):
-        return False
-    from pitboard.support import config
-
-    return config.load_or_defaults(home.config_file).plan.is_active
+    return config is not None and config.plan.is_active
 
 
 def take_status(home: Home, provider: str, report: StatusReport) -> None:
@@ -58,7 +54,7 @@ def is_ours(prompt: str) -> bool:
     """Whether Pitboard itself sent it."""
     from pitboard.control.rotation.wording import TAG
 
-    return TAG in prompt[:300] or " from this handoff.\n" in prompt[:300]
+    return TAG in prompt[:300] or prompt.startswith(RESUME_WORDS)
 
 
 def notices_file(home: Home, session: str) -> str:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from pitboard.parsers.events import Reading
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
-from pitboard.usage.plan import lookback
+from pitboard.usage.plan import SAME_RESET, lookback
 
 STALE_SECONDS = 1800
 WAITING_SECONDS = 300  # a hold is reported more often than this
 DAY_MINUTES = 1440
-_SAME_RESET = 300  # reset times wobble by seconds between responses
 _CLOCK_SLACK = 60
 _FEWEST_POINTS = 2  # readings are whole percents, so a smaller rise says little
 _REMEMBERED_POINTS = 30
@@ -70,7 +69,7 @@ class PacedWindow(NamedTuple):
 
     def is_past(self, reading: Reading) -> bool:
         """Whether the reading could be an old one that this window has overtaken."""
-        if abs(reading.resets_at - self.resets_at) > _SAME_RESET:
+        if abs(reading.resets_at - self.resets_at) > SAME_RESET:
             return reading.resets_at < self.resets_at
         return reading.percent < self.percent
 
@@ -87,7 +86,7 @@ def after_reading(known: PacedWindow | None, reading: Reading, usd: float) -> Pa
     if reading.resets_at <= reading.at:
         return known
     rise, elapsed = reading.percent - known.percent, reading.at - known.read_at
-    is_same_period = abs(reading.resets_at - known.resets_at) <= _SAME_RESET
+    is_same_period = abs(reading.resets_at - known.resets_at) <= SAME_RESET
     if not is_same_period or rise < -_OUT_OF_ORDER_POINTS or not -_CLOCK_SLACK <= elapsed <= 4 * STALE_SECONDS:
         # What happened in between is unknown, and teaches nothing.
         return known._replace(resets_at=reading.resets_at, percent=reading.percent, read_at=reading.at, usd_at_rise=usd)

@@ -1,15 +1,14 @@
 """What pacing keeps on disk. One lock covers it all, and is held only to read and replace files."""
 
 import os
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from pitboard.control.pacing.decision import HoldReason, LimitStop, WarmCache
 from pitboard.control.pacing.model import AccountUse
 from pitboard.providers.hooks import HOLD_FOLDER, NOTICE_FOLDER
-from pitboard.support.files import is_locked, locked, names_in, remove
+from pitboard.support.files import is_locked, locked, remove, remove_older_than
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
 
@@ -110,8 +109,6 @@ def note_release(home: Home, session: str) -> None:
 
 
 def prune(home: Home) -> None:
-    for folder in (SESSIONS.folder, STOPS.folder, HOLDS.folder, NOTICE_FOLDER):
-        for path in (home.path(folder, name) for name in names_in(home.path(folder))):
-            with suppress(OSError):
-                if time.time() - os.path.getmtime(path) > _KEPT_SECONDS and not is_locked(path):
-                    remove(path)
+    for kind in (SESSIONS, STOPS, HOLDS):
+        kind.prune(home, _KEPT_SECONDS)
+    remove_older_than(home.path(NOTICE_FOLDER), _KEPT_SECONDS)

@@ -21,8 +21,7 @@ def takes_its_place(home: Home, config: Config, process: AgentProcess, may_begin
     if known and (known := known.as_of(now)).active:
         needs_whole_turn = known.extracted and known.method is Method.NEW_SESSION
         return known.stage in (Stage.REQUESTED, Stage.ASKED) and not known.obstacle and not needs_whole_turn
-    automatic = processes.choices(home, process.session).automatic
-    is_on = config.budget.action == "rotate" if automatic is None else automatic
+    is_on = processes.choices(home, process.session).rotates_by_itself(config)
     if not (may_begin and is_on and PROVIDERS[process.provider].can(Ability.ROTATE)):
         return False
     from pitboard.control.rotation.automatic import due

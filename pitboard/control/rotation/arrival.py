@@ -4,11 +4,12 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.control.rotation import records, safety, stages, wording
+from pitboard.control.rotation import records, stages, wording
 from pitboard.control.rotation.stages import Outcome
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import note, store
 from pitboard.handoff.fit import CAP, fit, length
+from pitboard.ledger import tail
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookReply
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
@@ -62,7 +63,7 @@ def read(rotation: Rotation, old: AgentProcess, new: AgentProcess, late: bool) -
         fault = str(error)
     with suppress(OSError), open(new.transcript, "rb") as file:
         was_injected = late and note.MARKER.encode() in file.read(_START_OF_TRANSCRIPT)
-    end = safety.log_end(provider.log, provider.live.transcript(old, old.session))
+    end = tail.log_end(provider.log, provider.live.transcript(old, old.session))
     return Arrival(
         new.session, late, end.last_turn_at, handoff, fault, was_injected, with_prompt=late or new.shares_pid
     )

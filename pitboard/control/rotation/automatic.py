@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from pitboard.control.rotation.methods import MethodChoice, method_for
 from pitboard.control.rotation.state import Method, Rotation, Stage
-from pitboard.ledger.live import LONGEST_TAIL, live_usage
+from pitboard.ledger import tail
+from pitboard.ledger.live import live_usage
+from pitboard.ledger.tail import LONGEST_TAIL
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.plugin import Audience
 from pitboard.providers.registry import PROVIDERS
@@ -47,11 +49,10 @@ def latest_usage(home: Home, config: Config, process: AgentProcess) -> ContextUs
     """Where the ledger is behind, the two ends of the transcript still give the sizes and the cache."""
     if usage := usage_of(home, config, process):
         return usage
-    from pitboard.control.rotation import safety
 
     log = PROVIDERS[process.provider].log
-    end = safety.log_end(log, process.transcript)
-    usage = ContextUsage(restart_size(safety.first_context(log, process.transcript), config.rotation))
+    end = tail.log_end(log, process.transcript)
+    usage = ContextUsage(restart_size(tail.first_context(log, process.transcript), config.rotation))
     return usage._replace(provider=process.provider).after((c for c in end.calls if c.at > end.compacted_at), 0)
 
 
@@ -73,7 +74,7 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     prices = Prices(config.prices)
     if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
         return None
-    from pitboard.control.rotation import records, safety  # most hooks end above
+    from pitboard.control.rotation import records  # most hooks end above
 
     attempt = records.load(home, process.session)
     if calls_before_retry(attempt and attempt.as_of(time.time()), usage, config):
@@ -82,11 +83,11 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
         # However large this session was born, the next would be too. The ledger may not know that, and we would loop.
         log = PROVIDERS[process.provider].log
         if earlier.method is Method.IN_PLACE:
-            calls = safety.log_end(log, process.transcript).calls
+            calls = tail.log_end(log, process.transcript).calls
             since = [call.context for call in calls if call.at > earlier.written_at]
             born = since[0] if len(since) >= usage.calls else 0  # or it is old enough for the ledger to know
         else:
-            born = safety.first_context(log, process.transcript)
+            born = tail.first_context(log, process.transcript)
         usage = usage._replace(restart=max(usage.restart, born + config.rotation.reread_tokens))
         if not (cause := automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)):
             return None

@@ -4,11 +4,12 @@ import sys
 import time
 
 from pitboard.control import bridge_presence, processes
-from pitboard.control.rotation import records, safety, saving, stages, steps, wording
+from pitboard.control.rotation import records, saving, stages, steps, wording
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.control.rotation.steps import Action, Doing, IdleFacts, Observation
 from pitboard.handoff import store
 from pitboard.handoff.compose import read_facts
+from pitboard.ledger import tail
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.interface import RunState
 from pitboard.providers.live import GaveUp, Keyboard, Typed
@@ -100,12 +101,12 @@ class Worker:
         seen = seen._replace(plugin_alive=bool(bridge_presence.alive(self._home, self._process.pid)))
         if rotation.stage is not Stage.CLEARING:
             return seen
-        end = safety.log_end(self._provider.log, saving.origin_of(self._process).transcript)
+        end = tail.log_end(self._provider.log, saving.origin_of(self._process).transcript)
         return seen._replace(compacted_at=end.compacted_at)
 
     def _idle_facts(self, rotation: Rotation) -> IdleFacts:
         origin = saving.origin_of(self._process)
-        end = safety.log_end(self._provider.log, origin.transcript)
+        end = tail.log_end(self._provider.log, origin.transcript)
         is_known = self._idle is not None and self._idle.last_turn_at == end.last_turn_at
         reply = self._idle.reply if self._idle and is_known else ""
         if not is_known and rotation.stage is Stage.REQUESTED:

@@ -15,7 +15,7 @@ from pitboard.ledger.store.copies import NO_LOG
 from pitboard.parsers.events import Call, Events, Session
 from pitboard.parsers.mutable_logs import file_and_part
 from pitboard.support import text
-from pitboard.support.files import locked, names_in, remove
+from pitboard.support.files import locked, names_in, remove, remove_older_than
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
 
@@ -144,6 +144,4 @@ def set_aside_files(home: Home) -> list[str]:
 
 
 def prune(home: Home) -> None:
-    for path in set_aside_files(home):
-        if time.time() - os.path.getmtime(path) > _SET_ASIDE_SECONDS:
-            remove(path)
+    remove_older_than(home.path(stored_text.SET_ASIDE), _SET_ASIDE_SECONDS)

@@ -93,15 +93,16 @@ def missing_folders(config: Config) -> list[str]:
     return empty + [path for path in map(real_path, config.sources.streams) if not os.path.exists(path)]
 
 
-def unread_histories(config: Config) -> list[str]:
-    """A notice for each home whose sessions are kept in a way that Pitboard does not read."""
-    found = (provider.unread_history(home) for provider in PROVIDERS.values() for home in homes(provider, config))
+def unread_sessions(config: Config) -> list[PitboardError]:
+    """Return a fault for each home whose sessions are kept in a way that Pitboard does not read."""
+    found = (provider.unread_sessions(home) for provider in PROVIDERS.values() for home in homes(provider, config))
     return list(filter(None, found))
 
 
 def unread_folders(config: Config) -> list[str]:
-    """Notices, for the board."""
-    return [*(f"no logs in {path}" for path in missing_folders(config)), *unread_histories(config)]
+    """Return the board's notices of folders that hold no logs, or logs that cannot be read."""
+    missing = [f"no logs in {path}" for path in missing_folders(config)]
+    return missing + [str(fault).rstrip(".") for fault in unread_sessions(config)]
 
 
 def _as_home(folder: str) -> list[Source]:

@@ -8,12 +8,12 @@ from typing import Any
 
 from pitboard.parsers.base import Json, mapping, number
 from pitboard.support.errors import PitboardError
+from pitboard.support.files import read_text
 
 ID_ITEM = "thread-id"
 _ID_ITEMS = (ID_ITEM, "session-id")
 _DEFAULT_TITLE = ["activity", "thread-name", "project-name"]
 _COMPACTS_AT_PERCENT, _LOGGED_WINDOW_PERCENT = 90, 95  # of the model's whole window
-_LARGEST = 8 << 20
 
 
 def file_in(root: str) -> str:
@@ -21,16 +21,15 @@ def file_in(root: str) -> str:
 
 
 def text_of(root: str) -> str:
+    """Return the text of config.toml, having checked that it parses."""
+    path = file_in(root)
+    text = read_text(path, most_mib=8) if os.path.exists(path) else ""
     try:
-        if os.path.getsize(file_in(root)) > _LARGEST:
-            raise ValueError("it is over 8 MiB")
-        with open(file_in(root), encoding="utf-8-sig", newline="") as file:
-            tomllib.loads(text := file.read())
-    except FileNotFoundError:
-        return ""
-    except (ValueError, OSError, RecursionError) as error:
-        message = f"{file_in(root)} was left untouched, because it does not parse: {error}. Mend it first."
-        raise PitboardError(message) from None
+        tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise PitboardError(
+            f"{path} was left untouched, because it does not parse: {error}.", "Mend it first."
+        ) from None
     return text
 
 

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.parsers.codex.turns import last_turn
 from pitboard.providers.codex.host import Command, commands
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import RunningSession, RunState
+from pitboard.support.files import safe_name
 from pitboard.support.home import Home
 from pitboard.support.processes import ProcessId, pid_exists
 from pitboard.support.state_files import StateFiles
@@ -83,14 +83,12 @@ def update(known: ThreadRecord, change: Callable[[ThreadRecord], ThreadRecord]) 
 def prune() -> None:
     """Take the conversation's words out of the records of threads that have ended, and remove the old ones."""
     home = Home.find()
-    for key in _FILES.keys(home):
-        with suppress(OSError):
-            if (thread := load(key)) and is_loaded(thread):
-                continue
-            if time.time() - os.path.getmtime(_FILES.path(home, key)) > _KEPT_SECONDS:
-                _FILES.remove(home, key)
-            elif thread:
-                update(thread, lambda latest: latest._replace(dialogs=(), question="", commands=()))
+    threads = list(_FILES.every(home))
+    loaded = {safe_name(thread.id) for thread in threads if is_loaded(thread)}
+    _FILES.prune(home, _KEPT_SECONDS, is_needed=lambda key: key in loaded)
+    for thread in _FILES.every(home):
+        if safe_name(thread.id) not in loaded:
+            update(thread, lambda latest: latest._replace(dialogs=(), question="", commands=()))
 
 
 def is_loaded(thread: ThreadRecord) -> bool:

@@ -6,6 +6,7 @@ from glob import escape, glob
 
 from pitboard.parsers.base import Format
 from pitboard.providers.interface import Provider, resume_prompt
+from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in, real_path
 
 
@@ -46,13 +47,15 @@ class OpenCode(Provider):
         file = real_path(os.path.join(home, named))
         return [home] if os.path.dirname(file) == home and self.log.accepts(os.path.basename(file)) else [file, home]
 
-    def unread_history(self, home: str) -> str:
+    def unread_sessions(self, home: str) -> PitboardError | None:
         sessions = os.path.join(home, "storage", "session")
         with_messages = set(names_in(os.path.join(home, "storage", "message")))
         known = {name for project in names_in(sessions) for name in names_in(os.path.join(sessions, project), ".json")}
         lost = [key for key in with_messages if f"{key}.json" not in known]
         if any(names_in(os.path.join(home, "storage", "message", key)) for key in lost):
-            return f"{home} has messages whose sessions are gone from {sessions}. Restore that folder to count them"
+            cause = f"{home} has messages whose sessions are gone from {sessions}."
+            return PitboardError(cause, "Restore that folder to count them.")
         if not with_messages and glob(os.path.join(escape(home), "project", "*", "storage", "session", "message")):
-            return f"{home} has the files of a very early OpenCode. Run OpenCode 1.1 once, which moves them"
-        return ""
+            cause = f"{home} has the files of a very early OpenCode."
+            return PitboardError(cause, "Run OpenCode 1.1 once, which moves them.")
+        return None
