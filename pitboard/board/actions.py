@@ -6,7 +6,7 @@ from pitboard.alerts import attention
 from pitboard.board.model import ENDED, AgentView
 from pitboard.control import processes
 from pitboard.control.pacing import commands, wording
-from pitboard.control.rotation import records, steps
+from pitboard.control.rotation import common, records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
@@ -68,7 +68,7 @@ def approve(home: Home, session: str, edited: str | None = None) -> None:
     def approved(rotation: Rotation, now: float) -> Rotation:
         if rotation.stage is not Stage.REVIEW:
             raise PitboardError(f"No handoff of that session waits for review: {rotation.words}.")
-        return steps.ready(rotation, now)
+        return common.ready(rotation, now)
 
     if not records.update(home, session, approved):
         raise PitboardError("No handoff of that session waits for review.")

@@ -143,7 +143,7 @@ class Feed(threading.Thread):
             self._attempt("ingest", lambda: self._take_in(paths))
         version = queries.outside_writes(self.workspace.ledger)
         if rotating := any(agent.rotation and agent.rotation.active for agent in self._board.agents):
-            records.tend_all(self.workspace.home)
+            records.ensure_workers(self.workspace.home)
         overdue = time.monotonic() - self._published >= _QUIET_REFRESH
         if paths or self._asked or self._scan or rotating or overdue or version != self._data_version:
             self._data_version = version

@@ -56,7 +56,9 @@ def _requests(home: Home, pid: int) -> int:
 
 def _serve(home: Home, session: Bridge, requests: int, calls: int) -> None:
     """Answer until the plugin has gone."""
-    unread, parent, is_told_nothing = b"", os.getppid(), requests != sys.stdin.fileno()
+    unread = b""
+    parent = os.getppid()
+    is_told_nothing = requests != sys.stdin.fileno()  # Such an old Claude Code reports no dialogs.
     while os.getppid() == parent:
         timeout = _POLL_SECONDS if is_told_nothing or session.holds.status else None
         ready = select.select([requests, calls], [], [], timeout)[0]

@@ -84,7 +84,7 @@ def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> in
 def _report(home: Home, session: str, args: argparse.Namespace) -> int:
     said = ""
     while rotation := records.load(home, session):
-        rotation = records.tend(home, rotation).as_of(time.time())
+        rotation = records.ensure_worker(home, rotation).as_of(time.time())
         if not args.json and rotation.words != said:
             print(plain(said := rotation.words), flush=True)
         if not args.wait or not rotation.active or rotation.stage is Stage.REVIEW:

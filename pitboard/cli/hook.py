@@ -12,7 +12,9 @@ from pitboard.providers.hooks import HOLD_FLAG, NOTICE_FLAG, HookEvent, HookRepl
 from pitboard.support import background
 from pitboard.support.home import Home
 
-WAKE, PASS, AGENT = "--wake", "--pass", "--agent"
+WAKE = "--wake"
+PASS = "--pass"
+AGENT = "--agent"
 _LARGEST_INPUT = 64 << 20
 _HUNG_SECONDS = 15
 
@@ -30,7 +32,7 @@ def _log_fault(command: str, error: BaseException) -> None:
 
 
 def _end_if_hung() -> None:
-    """A hook that may hold has a timeout of days, so it keeps the usual one itself. A hold renews this as it waits."""
+    """End this process if it hangs. A hook that may hold has a timeout of days, and renews this one as it waits."""
     signal.alarm(_HUNG_SECONDS)
 
 

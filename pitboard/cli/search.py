@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json
 from pitboard.control import processes
 from pitboard.conversation import search
-from pitboard.conversation.search import Matches, SearchedLog, Wanted
+from pitboard.conversation.search import Matches, Query, SearchedLog
 from pitboard.ledger import scratch
 from pitboard.ledger.logs import sources
 from pitboard.ledger.read.queries import find_session
@@ -26,12 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    wanted = Wanted(" ".join(args.words))
+    query = Query(" ".join(args.words))
     if not 1 <= args.limit <= search.MOST:
         raise UsageError(f"--limit must be from 1 to {search.MOST}.")
     if args.mine and args.paths:
         raise UsageError("--mine searches only the agent's own logs, so it cannot go with --from.")
-    matches = search.search(wanted, _logs(args), args.limit)
+    matches = search.search(query, _logs(args), args.limit)
     if args.json:
         rows = [
             {"session": m.session, "at": m.at or None, "text": m.text, "kind": m.kind, "log": m.place.path}

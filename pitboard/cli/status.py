@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         return status_summary.run()
     workspace = fresh_workspace(args)
     if not workspace.detached:
-        records.tend_all(workspace.home)
+        records.ensure_workers(workspace.home)
     ended = -1 if args.all else 0
     if workspace.config.hosts and not args.here and not workspace.detached:
         from pitboard.network.hosts.once import joined_board

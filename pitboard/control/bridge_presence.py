@@ -43,7 +43,7 @@ def alive(home: Home, pid: int) -> BridgeRecord | None:
 
 
 def last_seen(home: Home, pid: int) -> BridgeRecord | None:
-    """Also of one that has died, or that could not serve its plugin."""
+    """Return the record of an agent's bridge, even if it has died or could not serve its plugin."""
     return _FILES.load(home, pid)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class RequestKind(StrEnum):
     PROMPT = "prompt"  # one is about to enter
-    STEP = "step"  # a model call is about to be made
+    BEFORE_CALL = "before_call"  # a model call is about to be made
     LAUNCH = "launch"  # a subagent is about to start
     TOOL = "tool"  # a subagent's tool has run
     IDLE = "idle"  # a turn has ended, a dialog has closed, or the bridge asked to be asked
@@ -15,8 +15,8 @@ class RequestKind(StrEnum):
     # The rest get no answer.
     STATE = "state"
     MEASURE = "measure"
-    CALL = "call"
-    ANSWERED = "answered"  # a step's call has returned
+    TELEMETRY = "telemetry"  # the figures of a call
+    ANSWERED = "answered"  # a call has returned
 
 
 class ComingCall(NamedTuple):
@@ -53,15 +53,15 @@ class Fork(NamedTuple):
 class Request(NamedTuple):
     kind: RequestKind
     session: str
-    history: int = 0  # changes whenever the conversation does
-    replaced: int = 0  # the history that was last replaced
+    revision: int = 0  # changes whenever the conversation does
+    replaced: int = 0  # the revision that was last replaced
     id: int = 0  # 0 if it wants no answer
     running: bool = False  # a turn of the main thread
     dialog: bool = False
     forking: bool = False
     replacing: bool = False
     again: bool = False  # it has carried out an order, and asks once more
-    step: ComingCall | None = None
+    call: ComingCall | None = None
     tool: ToolUse | None = None
     recent: Recent | None = None
     fork: Fork | None = None
@@ -91,7 +91,7 @@ class Order(NamedTuple):
     route: dict[str, str] | None = None  # the model and the effort, for this call alone
     # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at
     # a prompt, so it gets the words for each. It then needs nothing more from a bridge that may die.
-    history: int = 0
+    revision: int = 0
     handoffs: dict[str, str] | None = None
     nudges: dict[str, str] | None = None
     tag: str = ""  # which marks our own messages

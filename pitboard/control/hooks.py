@@ -22,10 +22,12 @@ _OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_CALL, HookKind.BEFORE_TOOL, HookK
 
 
 class HookHandler:
-    """For one hook call. An SDK host gives its own config."""
+    """The answer to one hook call. An SDK host gives its own config."""
 
     def __init__(self, home: Home, hooks: Hooks, config: "Config | None" = None) -> None:
-        self._home, self._hooks, self._given_config = home, hooks, config
+        self._home = home
+        self._hooks = hooks
+        self._given_config = config
 
     def respond(self, event: HookEvent) -> HookReply:
         reply = HookReply()
@@ -51,7 +53,7 @@ class HookHandler:
         return guarded._replace(**{name: value for name, value in reply._asdict().items() if value})
 
     def wake_message(self, event: HookEvent) -> str:
-        """For the twin hook that can start a turn in an idle session: the words with which to, or ""."""
+        """Answer the twin hook that can start a turn in an idle session. Return the words to start it with, or ""."""
         if event.in_subagent or not event.process.pid:
             return ""
         if event.start is StartCause.CLEAR:
@@ -95,13 +97,13 @@ class HookHandler:
         return reply
 
     def _replaced(self, known: AgentProcess | None, event: HookEvent) -> AgentProcess | None:
-        """The agent as it was, if this is the first that we hear of its new session."""
+        """Return the agent as it was, if this is the first that we hear of its new session."""
         if not event.process.shares_pid:
             arrives = event.start is StartCause.CLEAR or event.kind is HookKind.PROMPT
             return known if arrives and known and known.session != event.process.session else None
         if known or event.kind not in (HookKind.SESSION_START, HookKind.PROMPT):
             return None
-        from pitboard.control.rotation.arrival import predecessor
+        from pitboard.control.rotation.hooks import predecessor
 
         return predecessor(self._home, event)
 
@@ -132,7 +134,7 @@ class HookHandler:
                 processes.save(self._home, process)
 
     def _writes_handoff(self, session: str) -> bool:
-        """Then the end of its turn is not the end of the user's task."""
+        """Return whether the agent is writing its handoff, so that the end of its turn does not end the user's task."""
         if not self._has_rotation(session):
             return False
         from pitboard.control.rotation import records
@@ -145,11 +147,14 @@ class HookHandler:
         return os.path.exists(self._home.path("rotations", safe_name(session) + ".json"))
 
     def _resume_message(self, process: AgentProcess) -> str:
-        """The hook that injects runs beside this one, and saves the new session when it has finished."""
+        """Return the words that start a fresh session's turn, once another hook has injected the handoff."""
         deadline = time.monotonic() + _INJECTING_SECONDS
-        while time.monotonic() < deadline and (known := processes.load(self._home, process.pid)):
+        while time.monotonic() < deadline:
+            known = processes.load(self._home, process.pid)
+            if not known:
+                break
             if known.session == process.session:
-                from pitboard.control.rotation.arrival import claim_resume
+                from pitboard.control.rotation.hooks import claim_resume
 
                 return claim_resume(self._home, process.session)
             time.sleep(0.03)

@@ -47,7 +47,7 @@ _CHOICES = StateFiles("choices", AgentChoices)
 
 
 def after_event(known: AgentProcess | None, event: HookEvent) -> AgentProcess:
-    """The process as it is now, given what earlier hooks left."""
+    """Return the process as it is now, given what earlier hooks left."""
     process = event.process._replace(wakeable=event.process.wakeable or event.kind is HookKind.SESSION_START)
     if known and event.start is not StartCause.STARTUP:
         process = process._replace(background=known.background, model_named=known.model_named)
@@ -64,7 +64,7 @@ def load(home: Home, key: int | str) -> AgentProcess | None:
 
 
 def find(home: Home, pid: int, session: str) -> AgentProcess | None:
-    """The process that has or had this session, under whichever of the two is its key."""
+    """Return the process that has or had this session, under whichever of the two is its key."""
     return load(home, pid) or load(home, session)
 
 
@@ -83,7 +83,7 @@ def calling(home: Home) -> AgentProcess | None:
 
 
 def running(process: AgentProcess) -> RunningSession | None:
-    """What its provider says of it now. After a clear, a process with a pid of its own has another session."""
+    """Return what its provider says of it now. After a clear, a process with a pid of its own has another session."""
     provider = PROVIDERS[process.provider]
     if process.shares_pid:
         return next((found for found in provider.running(process.root) if found.session == process.session), None)
@@ -103,7 +103,7 @@ def forget(home: Home, key: int | str) -> None:
 
 
 def forget_all_under(home: Home, root: str) -> None:
-    """The hooks of that folder have been removed, so its sessions can no longer be rotated."""
+    """Forget the processes of a home folder whose hooks have been removed. They can no longer be rotated."""
     for process in _PROCESSES.every(home):
         if process.root == root and not process.hosted:
             forget(home, process.key)
@@ -132,8 +132,9 @@ def wake_file(home: Home, key: int | str) -> str:
 
 def wake(home: Home, pid: int, session: str = "") -> None:
     """Make it run a hook that can start a turn: by a prompt, or else by the file that it watches."""
-    if (process := find(home, pid, session)) and (live := PROVIDERS[process.provider].live).takes_prompts:
-        live.prompt(session)
+    process = find(home, pid, session)
+    if process and PROVIDERS[process.provider].live.takes_prompts:
+        PROVIDERS[process.provider].live.prompt(session)
         return
     home.make("wake")
     with open(wake_file(home, pid), "w") as file:

@@ -47,7 +47,10 @@ class WholeText(NamedTuple):
 
 
 def whole_text(entry: Entry, most: int, around: str = "") -> WholeText:
-    """From the log. Past `most` characters it keeps the start, and the end or else the place of `around`."""
+    """Read an entry's text from the log.
+
+    Past `most` characters it keeps the start, and the end or else the place of `around`.
+    """
     if entry.too_long:
         where = f"byte {entry.place.position:,} of {entry.place.path}"
         return WholeText(plain(f"This record of {entry.size / 1e6:.0f} MB is too long to show. It is at {where}."))
@@ -72,7 +75,9 @@ class Outline:
     """One thread's entries. A refresh reads only what the log has gained."""
 
     def __init__(self, log: Format, path: str, of_subagent: bool = False) -> None:
-        self._log, self._path, self._of_subagent = log, path, of_subagent
+        self._log = log
+        self._path = path
+        self._of_subagent = of_subagent
         self._forget()
 
     def _forget(self) -> None:
@@ -83,7 +88,7 @@ class Outline:
         self._end = 0
 
     def refresh(self) -> None:
-        """A log that cannot be read has no entries."""
+        """Take in what the log has gained. A log that cannot be read has no entries."""
         try:
             parts = [(self._path, None)] if self._of_subagent else self._log.history(self._path)
             last = parts[-1][0]
@@ -112,7 +117,8 @@ class Outline:
         self._end = steps.end
 
     def _add(self, step: Step, place: Place) -> None:
-        kind, name, text = step.kind, step.name, step.text
+        kind, name = step.kind, step.name
+        text = step.text
         if step.id:  # some logs write a record again, which a reader that starts after the first cannot know
             if (key := (kind, step.id, step.at)) in self._seen:
                 return
@@ -123,9 +129,11 @@ class Outline:
             elif kind is StepKind.PROMPT and prompt_detail(text) is PromptKind.PITBOARD:
                 kind, name = StepKind.INJECTED, "Pitboard"
         at = max(step.at, self.entries[-1].at) if self.entries else step.at
-        entry = Entry(kind, at, name, step.id, _opening(step), step.size or len(text or step.output), place, self._log)
+        size = step.size or len(text or step.output)
+        entry = Entry(kind, at, name, step.id, opening=_opening(step), size=size, place=place, log=self._log)
         entry.closing = text[-_OPENING:] if kind is StepKind.REPLY else ""
-        if kind is StepKind.TOOL_RESULT and (call := self._open.pop(step.id, None)):
+        if kind is StepKind.TOOL_RESULT and step.id in self._open:
+            call = self._open.pop(step.id)
             call.result, call.failed = entry, step.outcome is StepOutcome.FAILED
             return
         if kind is StepKind.TOOL_CALL:
@@ -136,10 +144,12 @@ class Outline:
         self.entries.append(entry)
 
     def _take_oversized(self, steps: StepReader) -> None:
-        """Only a tool's result gets that long, so it goes to the call that waits for one."""
+        """Give each line that is too long to read to the call that waits for a result. Nothing else gets that long."""
         while steps.oversized:
             place, size = steps.oversized.pop()
             if self._open:
                 _, call = self._open.popitem()
-                call.result = Entry(StepKind.TOOL_RESULT, call.at, "", call.id, "", size, place, self._log)
+                call.result = Entry(
+                    StepKind.TOOL_RESULT, call.at, "", call.id, opening="", size=size, place=place, log=self._log
+                )
                 call.result.too_long = True

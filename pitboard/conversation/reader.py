@@ -19,7 +19,9 @@ class StepReader:
     """The steps of some files, read as one conversation. `place` is that of the step that was given last."""
 
     def __init__(self, log: Format, parts: Iterable[tuple[str, int | None]], start: int = 0) -> None:
-        self._log, self._parts, self._start = log, list(parts), start
+        self._log = log
+        self._parts = list(parts)
+        self._start = start
         self._path, self._position = "", start
         self.end = start  # of the last whole record
         self.oversized: list[tuple[Place, int]] = []  # lines too long to hold, with their lengths
@@ -53,7 +55,7 @@ class StepReader:
 
 
 def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:
-    """What the record at this position says by itself."""
+    """Return what the record at this position says by itself."""
     file.seek(position)
     with suppress(*MALFORMED, StopIteration):
         return list(log.steps([load(next(lines(file))[0] or b"")]))
@@ -61,7 +63,7 @@ def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:
 
 
 def steps_at(log: Format, place: Place) -> list[Step]:
-    """The same, or nothing if the log has gone."""
+    """Return what the record at this place says by itself, or nothing if the log has gone."""
     with suppress(OSError), open_as_lines(log, place.path) as file:
         return steps_in(log, file, place.position)
     return []

@@ -41,7 +41,7 @@ class Found(NamedTuple):
     is_exact: bool  # the words stand together, in order
 
 
-class Wanted:
+class Query:
     """Case and the width of spaces do not matter, and no character has a special meaning."""
 
     def __init__(self, words: str) -> None:
@@ -57,12 +57,13 @@ class Wanted:
     def in_text(self, text: str) -> Found | None:
         if found := self.pattern.search(text):
             return Found(*found.span(), is_exact=True)
-        if len(self._each) > 1 and (found := self._each[0].search(text)) and all(w.search(text) for w in self._each):
+        found = self._each[0].search(text) if len(self._each) > 1 else None
+        if found and all(word.search(text) for word in self._each):
             return Found(*found.span(), is_exact=False)
         return None
 
     def lines_in(self, file: BinaryIO) -> Iterator[int]:
-        """Where the lines that may hold the words start."""
+        """Yield the position of each line that may hold the words."""
         position = file.tell()
         while block := file.read(_BLOCK):
             block += file.readline(32 * _BLOCK)
@@ -80,7 +81,7 @@ class Wanted:
 
 
 def _spellings(word: str) -> list[bytes]:
-    """A piece of the word in every form that JSON may give it, with ASCII in lower case."""
+    """Return a piece of the word in every form that JSON may give it, with ASCII in lower case."""
     plain = max(re.findall(r"[!#-.0-\[\]-~]*", word), key=len)  # JSON may escape a quote and either slash
     if len(plain) >= 3 or (plain and word.isascii()):
         return [plain.lower().encode()]
@@ -132,13 +133,14 @@ class Matches(NamedTuple):
 
     @property
     def summary(self) -> str:
-        number = f"{len(self.found)} match{'es' * (len(self.found) != 1)}" if self.found else "no match"
-        apart = " with the words apart, and none as a phrase" * self.are_apart
-        return f"{number}{apart}." + " There are more: add words to narrow it." * self.has_more
+        words = {0: "no match", 1: "1 match"}.get(len(self.found), f"{len(self.found)} matches")
+        if self.are_apart:
+            words += " with the words apart, and none as a phrase"
+        return f"{words}. There are more: add words to narrow it." if self.has_more else f"{words}."
 
 
 def every_log(folders: list[sources.Source]) -> Iterator[SearchedLog]:
-    """The latest first."""
+    """Yield every log in these folders, the latest first."""
     files = {file.path: file for source in folders for file in sources.walk(source)}
     yield from sorted((log for file in files.values() for log in _logs_in(file)), key=lambda log: -log.modified)
 
@@ -155,7 +157,7 @@ def _logs_in(file: sources.LogFile) -> list[SearchedLog]:
 
 
 def sessions_of_agent(ledger: Ledger, session: str) -> list[str]:
-    """Its whole chain, before and after this one, the oldest first."""
+    """Return a session's whole chain, before and after this one, the oldest first."""
     members, following = [link.old for link in chain(ledger, session)], {}
     for link in links_in(ledger, queries.Scope()):
         if link.old != link.new:
@@ -167,15 +169,17 @@ def sessions_of_agent(ledger: Ledger, session: str) -> list[str]:
 
 
 def logs_of_agent(ledger: Ledger, session: str) -> Iterator[SearchedLog]:
-    """With their subagents', the latest first."""
+    """Yield the logs of a session's whole chain, with their subagents', the latest first."""
     for each in reversed(sessions_of_agent(ledger, session)):
-        if (row := queries.session(ledger, each)) and row.path and (log := formats().get(row.format or "")):
+        row = queries.session(ledger, each)
+        if row and row.path and row.format and row.format in formats():
+            log = formats()[row.format]
             parts = [*reversed(log.history(row.path)), *((path, None) for path in log.companions(row.path))]
             yield from (SearchedLog(path, log, each, end) for path, end in parts)
 
 
-def search(wanted: Wanted, logs: Iterable[SearchedLog], most: int = USUAL) -> Matches:
-    """The best `most`: what was said comes before what a tool printed, and then the latest first."""
+def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matches:
+    """Return the best `most` matches. What was said comes before what a tool printed, and then the latest first."""
     best: dict[object, Match] = {}
     unreadable = []
 
@@ -186,22 +190,21 @@ def search(wanted: Wanted, logs: Iterable[SearchedLog], most: int = USUAL) -> Ma
         if is_settled(log.modified):
             break
         try:
-            for step, text, found, place in _candidates(wanted, log):
+            for step, text, found, place in _candidates(query, log):
                 if not log.path.endswith(COMPRESSED) and is_settled(step.at):
                     break
-                fit = Fit((step.kind in _OUTPUT) + 2 * (not found.is_exact))
+                fit = _fit_of(step, found)
                 if len(best) > most and (fit, -step.at) >= _order(max(best.values(), key=_order)):
                     continue
                 log = log if log.session else log._replace(session=_session_of(log))
                 # A file that was read ten times shows once, as does a prompt that was logged as it waited and again.
                 moment = step.at if step.kind in (StepKind.REPLY, StepKind.TOOL_CALL) else 0
                 key = log.session, moment, text[max(0, found.start - _BEFORE) : found.end + _AFTER]
-                if (key not in best or (fit, -step.at) < _order(best[key])) and (
-                    excerpt := _excerpt(wanted, text, found)
-                ):
-                    best[key] = Match(
-                        log.session, step.at, step.kind, one_line(mask(step.name), 40), excerpt, fit, place
-                    )
+                if key in best and (fit, -step.at) >= _order(best[key]):
+                    continue
+                if excerpt := _excerpt(query, text, found):
+                    name = one_line(mask(step.name), 40)
+                    best[key] = Match(log.session, step.at, step.kind, name, text=excerpt, fit=fit, place=place)
                     best = dict(sorted(best.items(), key=lambda item: _order(item[1]))[: most + 1])
         except OSError:
             unreadable.append(log.path)
@@ -209,20 +212,26 @@ def search(wanted: Wanted, logs: Iterable[SearchedLog], most: int = USUAL) -> Ma
     return Matches(sorted(ranked[:most], key=lambda match: (match.at, match.place)), len(ranked) > most, unreadable)
 
 
+def _fit_of(step: Step, found: Found) -> Fit:
+    if step.kind in _OUTPUT:
+        return Fit.IN_OUTPUT if found.is_exact else Fit.APART_IN_OUTPUT
+    return Fit.SAID if found.is_exact else Fit.SAID_APART
+
+
 def _order(match: Match) -> tuple[Fit, float]:
     return match.fit, -match.at
 
 
-def _candidates(wanted: Wanted, log: SearchedLog) -> Iterator[tuple[Step, str, Found, Place]]:
-    """From the end back, unless the log is compressed and can only be read forward."""
+def _candidates(query: Query, log: SearchedLog) -> Iterator[tuple[Step, str, Found, Place]]:
+    """Yield the steps that hold the words, from the end back, unless the log is compressed."""
     with open_as_lines(log.format, log.path) as file:
-        starts = array("q", (start for start in wanted.lines_in(file) if log.end is None or start < log.end))
+        starts = array("q", (start for start in query.lines_in(file) if log.end is None or start < log.end))
         for start in starts if log.path.endswith(COMPRESSED) else reversed(starts):
             for step in steps_in(log.format, file, start):
                 if step.kind in SAID and not _is_our_own(step):
                     texts = [step.text, step.output] if step.kind is StepKind.USER_COMMAND else [step.text]
                     for text in _with_input(step, texts):
-                        if found := wanted.in_text(text):
+                        if found := query.in_text(text):
                             yield step, text, found, Place(log.path, start)
                             break
 
@@ -234,15 +243,15 @@ def _with_input(step: Step, texts: list[str]) -> Iterator[str]:
 
 
 def _is_our_own(step: Step) -> bool:
-    """An agent that searches its own log would find its search, and then what that printed."""
+    """Return whether it is a search of ours, or its output. An agent would otherwise find its own search."""
     return _OWN_COMMAND in step.text[:300] and step.kind in (StepKind.TOOL_CALL, StepKind.TOOL_RESULT)
 
 
-def _excerpt(wanted: Wanted, text: str, found: Found) -> str:
-    """Masked before it is cut. Words that stand only inside a secret are no match, or a search could spell it out."""
+def _excerpt(query: Query, text: str, found: Found) -> str:
+    """Return the masked text around a match. Words inside a secret are no match, or a search could spell it out."""
     start = max(0, found.start - _MASKED_AROUND)
     masked = mask(text[start : found.end + _MASKED_AROUND])
-    if not (again := wanted.in_text(masked)):
+    if not (again := query.in_text(masked)):
         return ""
     before, after = masked[: again.start], masked[again.start :]
     before, after = re.sub(r"\s+", " ", before[-4 * _BEFORE :]), one_line(after, again.end - again.start + _AFTER)

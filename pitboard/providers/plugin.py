@@ -8,7 +8,7 @@ from pitboard.parsers.base import Json
 from pitboard.parsers.events import Call, OtherReading, Reading, Session
 from pitboard.providers.hooks import HoldPoint, ModelChoice, Reason
 
-PROTOCOL = 1  # of control/bridge_protocol.py. An installed plugin stays as it is until set-up is run again.
+PROTOCOL = 2  # of control/bridge_protocol.py. An installed plugin stays as it is until set-up is run again.
 
 
 class Audience(StrEnum):
@@ -21,7 +21,7 @@ class Audience(StrEnum):
 
 
 class Author(Enum):
-    """Of a prompt."""
+    """Who sent a prompt."""
 
     PERSON = auto()
     HOST = auto()
@@ -94,7 +94,7 @@ class Plugin(ABC):
 
     @abstractmethod
     def waits(self, waiting_for: str) -> tuple[Reason, str] | None:
-        """For what, in a state that it has just entered, unless a hook tells of that in fuller words."""
+        """Return what the agent has just begun to wait for, unless a hook tells of that in fuller words."""
 
     @abstractmethod
     def measurement(self, session: str, payload: Json, now: float) -> Measurement: ...
@@ -105,11 +105,11 @@ class Plugin(ABC):
 
     @abstractmethod
     def hold_point(self, point: HoldPoint) -> HoldPoint:
-        """With how long the thread survives a hold there."""
+        """Return the point with how long the thread survives a hold there."""
 
     @abstractmethod
     def is_fork(self, call: Call) -> bool: ...
 
     @abstractmethod
     def named(self) -> ModelChoice:
-        """What the user asked for when starting the process."""
+        """Return the model and effort that the user asked for when starting the process."""

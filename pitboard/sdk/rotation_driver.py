@@ -15,7 +15,7 @@ from claude_agent_sdk import ClaudeSDKClient
 from pitboard.control import processes
 from pitboard.control.pacing import limits
 from pitboard.control.pacing.wording import RESUME
-from pitboard.control.rotation import records, saving, stages, steps, wording
+from pitboard.control.rotation import new_session, records, wording
 from pitboard.control.rotation.state import Rotation, Stage
 from pitboard.handoff import store
 from pitboard.ledger import tail
@@ -53,13 +53,13 @@ class RotationDriver:
             rotation = self.turn.rotation()
             with self.agent.failing_open("rotation"):
                 if rotation and rotation.active:
-                    rotation = records.tend(self.agent.home, rotation)
+                    rotation = records.ensure_worker(self.agent.home, rotation)
             with self.agent.failing_open("rotation"):
                 if not self.turn.busy:
-                    await self._step(rotation)
+                    await self._act(rotation)
             await asyncio.sleep(POLL_SECONDS if rotation and rotation.active else _IDLE_POLL_SECONDS)
 
-    async def _step(self, rotation: Rotation | None) -> None:
+    async def _act(self, rotation: Rotation | None) -> None:
         if self.turn.clearing:
             await self._arrive(rotation)
         elif self.turn.limit_stop and self.turn.held:
@@ -80,22 +80,22 @@ class RotationDriver:
         return rotation.stage is Stage.READY or (rotation.stage is Stage.REQUESTED and rotation.waking)
 
     def _advance(self, rotation: Rotation) -> str:
-        """The prompt that takes the rotation's next turn, or ""."""
+        """Return the prompt that takes the rotation's next turn, or ""."""
         if rotation.stage is Stage.REQUESTED:
-            after, reply = stages.ask(rotation, time.time())
+            after, reply = new_session.ask(rotation, time.time())
             return reply.context if records.replace(self.agent.home, rotation, after) else ""
         try:
             store.read(rotation.handoff)
             if not (process := processes.load(self.agent.home, self.agent.pid)):
                 raise PitboardError("the agent exited")
-            end = tail.log_end(DEFAULT.log, saving.origin_of(process).transcript)
-            after = steps.clearing(rotation, end.last_turn_at, time.time())
+            end = tail.log_end(DEFAULT.log, DEFAULT.live.transcript(process, process.session))
+            after = new_session.clearing(rotation, end.last_turn_at, time.time())
         except PitboardError as error:
             after = rotation.ended(str(error).rstrip("."), time.time())
         return DEFAULT.live.clear_command if records.replace(self.agent.home, rotation, after) and after.active else ""
 
     async def _report(self, rotated: Rotated) -> None:
-        """In a task of its own, so that a callback that raises CancelledError does not cancel the driver."""
+        """Call the host's callback in a task of its own, so that its CancelledError does not cancel the driver."""
 
         async def call() -> None:
             with self.agent.failing_open("on_rotation"):

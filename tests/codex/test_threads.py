@@ -69,7 +69,7 @@ class Thread:
         return records.load(Home.find(), self.id)
 
     def work(self):
-        Worker(Home.find(), processes.load(Home.find(), self.id)).step(self.rotation)
+        Worker(Home.find(), processes.load(Home.find(), self.id)).advance(self.rotation)
 
     def hand_off(self):
         self.request()
@@ -217,7 +217,7 @@ def test_automatic_rotation_never_ends_a_background_command(thread, configure, p
 
 
 def test_a_test_that_ends_beside_a_server_is_no_longer_waited_for(thread, queued, monkeypatch):
-    monkeypatch.setattr("pitboard.control.rotation.steps.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("pitboard.control.rotation.common.SETTLE_SECONDS", 0)
     (one := thread()).prompt()
     commands = [Command(os.getpid(), text, one.id, 0) for text in ("npm run dev", "pytest -q")]
     monkeypatch.setattr("pitboard.providers.codex.threads.commands", lambda *_: tuple(commands))

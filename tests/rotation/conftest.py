@@ -6,8 +6,8 @@ import pytest
 
 from pitboard.control import processes
 from pitboard.control.rotation import records
+from pitboard.control.rotation.common import Doing
 from pitboard.control.rotation.state import Rotation
-from pitboard.control.rotation.steps import Doing
 from pitboard.control.rotation.worker import Worker
 from pitboard.support.home import Home
 from tests import hooking
@@ -67,7 +67,7 @@ class Agent:
         self.change(written_at=self.rotation.written_at and self.rotation.written_at - 1)
         worker = Worker(self.home, processes.load(self.home, self.pid))
         worker._doing, worker._since = Doing.IDLE, time.monotonic() - 60
-        worker.step(self.rotation)
+        worker.advance(self.rotation)
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ FORK, DISMISSED = "hook_prompt", {"was_shown": True, "box_is_empty": True}
 
 class Plugin:
     def __init__(self, agent, audience=Audience.PERSON):
-        self.agent, self.life, self.state = agent, ExitStack(), {"history": 7}
+        self.agent, self.life, self.state = agent, ExitStack(), {"revision": 7}
         self.calls = self.life.enter_context(
             bridge_presence.announced(agent.home, bridge_presence.BridgeRecord(agent.pid, audience))
         )
@@ -48,7 +48,7 @@ class Plugin:
 
     def step(self, first=False, prompted=False, thread="", **fields):
         step = ComingCall(thread, first, "claude-opus-5-6", prompted)
-        return self.ask(RequestKind.STEP, running=True, step=step, **fields)
+        return self.ask(RequestKind.BEFORE_CALL, running=True, call=step, **fields)
 
     def idle(self, **fields):
         return self.ask(RequestKind.IDLE, **fields)
@@ -78,13 +78,13 @@ def test_a_busy_agent_waits_for_its_handoff_and_is_replaced_once(plugin, agent, 
     plugin.step(forking=True, fork=Fork(HANDOFF, ""))
     agent.work()
     order = plugin.step()
-    assert (order.do, order.history) == (Do.REPLACE, 7)
+    assert (order.do, order.revision) == (Do.REPLACE, 7)
     assert all("MARK-5" in text for text in order.handoffs.values()) and len(set(order.handoffs.values())) == 3
     with pytest.raises(PitboardError, match="too late"):
         actions.cancel(agent.home, agent.first)
-    done = plugin.ask(RequestKind.REPLACED, history=8, replaced=7)
+    done = plugin.ask(RequestKind.REPLACED, revision=8, replaced=7)
     assert "/rewind" in done.notice and not done.status
-    assert plugin.step(history=8, replaced=7).do is Do.GO
+    assert plugin.step(revision=8, replaced=7).do is Do.GO
     (link,) = pitboard("status", "--json")["sessions"][0]["rotations"]
     assert (link["old"], link["new"], link["method"]) == (agent.first, agent.first, "in_place")
 
@@ -152,7 +152,7 @@ def test_after_a_failed_fork_the_agent_goes_on_with_nothing_owed(plugin, agent, 
 
 def test_a_stale_or_missing_handoff_replaces_nothing(plugin, agent):
     plugin.ready()
-    assert plugin.step(history=8).do is Do.GO and "went on" in agent.rotation.words
+    assert plugin.step(revision=8).do is Do.GO and "went on" in agent.rotation.words
     plugin.ready()
     os.remove(agent.rotation.handoff)
     assert plugin.step().do is Do.GO and agent.rotation.stage is Stage.ENDED
@@ -261,7 +261,7 @@ def test_figures_reach_the_ledger_and_each_call_counts_once(plugin, agent, pitbo
     plugin.ask(RequestKind.MEASURE, {"rateLimits": limits, "context": {"window": 10**6, "breakdown": breakdown}})
     call = {"session.id": agent.first, "event.timestamp": resets, "input_tokens": 5, "model": "claude-opus-5-6"}
     for number, source in ((1, "generate_session_title"), (1, "generate_session_title"), (2, "repl_main_thread")):
-        plugin.ask(RequestKind.CALL, call | {"request_id": f"req_{number}", "query_source": source})
+        plugin.ask(RequestKind.TELEMETRY, call | {"request_id": f"req_{number}", "query_source": source})
     assert [meter["used_percent"] for meter in pitboard("status", "--json")["plan"]] == [41.5]
     assert pitboard("report", "--json")["totals"]["model_calls"] == 2
     parts = fixed_start.parts_of(agent.home, agent.first)
@@ -270,7 +270,7 @@ def test_figures_reach_the_ledger_and_each_call_counts_once(plugin, agent, pitbo
 
 def test_a_chain_keeps_every_rotation_of_one_session(plugin, agent, pitboard):
     for history in (7, 9, 11):
-        plugin.state["history"] = history
+        plugin.state["revision"] = history
         plugin.ready()
         plugin.step()
         plugin.ask(RequestKind.REPLACED, replaced=history)
@@ -319,7 +319,7 @@ def test_the_handoffs_call_is_shown_as_the_cost_of_rotating(plugin, agent, pitbo
             "input_tokens": 1,
             "output_tokens": 40_000,
         }
-        plugin.ask(RequestKind.CALL, call | fields, forking=forking)
+        plugin.ask(RequestKind.TELEMETRY, call | fields, forking=forking)
     causes = {each["cause"]: each["cost_usd"] for each in pitboard("why", "--json")["causes"]}
     assert (causes["handoffs"], causes["side_calls"]) == pytest.approx((1, 2), abs=0.001)
     (task,) = pitboard("show", agent.first, "--json")["tasks"]
@@ -357,7 +357,7 @@ def test_no_question_comes_during_a_turn_or_while_the_cache_is_warm(plugin, monk
 
 def test_carrying_on_rotates_nothing_and_rotating_first_lets_the_prompt_in(plugin, agent, monkeypatch):
     monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
-    rotate, carry_on = plugin.ask(RequestKind.PROMPT, TYPED, history=6).options
+    rotate, carry_on = plugin.ask(RequestKind.PROMPT, TYPED, revision=6).options
     assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=carry_on).do is Do.GO and not agent.rotation
     plugin.ask(RequestKind.PROMPT, TYPED)
     assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=rotate, dialog=True).do is Do.READ
@@ -376,7 +376,7 @@ def test_the_fresh_conversation_is_routed_until_the_user_picks_a_model(plugin, a
     plugin.step()
     plugin.ask(RequestKind.REPLACED, replaced=7)
     assert plugin.step().route == {"model": "sonnet", "effort": "medium"}
-    assert plugin.ask(RequestKind.STEP, step=ComingCall("", True, "claude-haiku-4-5", False)).route is None
+    assert plugin.ask(RequestKind.BEFORE_CALL, call=ComingCall("", True, "claude-haiku-4-5", False)).route is None
 
 
 def test_a_turn_that_has_just_begun_is_not_taken_for_an_idle_agent(plugin, agent):
@@ -427,7 +427,7 @@ def test_a_request_cannot_expire_while_the_history_is_being_replaced(plugin, age
 
 def test_the_pane_burns_what_all_agents_do_however_often_it_was_rotated(plugin, agent, pitboard):
     for history in (7, 9, 11):
-        plugin.state["history"] = history
+        plugin.state["revision"] = history
         plugin.ready()
         plugin.step()
         plugin.ask(RequestKind.REPLACED, replaced=history)
@@ -495,4 +495,4 @@ def test_the_providers_own_question_is_not_followed_by_ours(plugin, monkeypatch)
     plugin.ask(RequestKind.STATE, {"status": "idle"})
     assert plugin.ask(RequestKind.PROMPT, TYPED).do is Do.GO
     plugin.step()
-    assert plugin.ask(RequestKind.PROMPT, TYPED, history=8).do is Do.ASK
+    assert plugin.ask(RequestKind.PROMPT, TYPED, revision=8).do is Do.ASK

@@ -189,7 +189,7 @@ def test_a_hook_replaces_a_dead_worker_but_not_for_ever(agent, workers):
     assert len(workers) == 2
     for _ in range(10):
         agent.change(worker_started_at=0)
-        records.tend(agent.home, agent.rotation)
+        records.ensure_worker(agent.home, agent.rotation)
     assert len(workers) == 6 and "keeps dying" in agent.rotation.words
 
 

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from pitboard.conversation import search
-from pitboard.conversation.search import Match, Matches, Wanted
+from pitboard.conversation.search import Match, Matches, Query
 from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import text
@@ -19,7 +19,7 @@ from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import LinesView
 from pitboard.tui.widgets.rows_view import RowsView
 
-OpenMatch = Callable[[Wanted, list[Match], int], object]
+OpenMatch = Callable[[Query, list[Match], int], object]
 
 
 class MatchList(RowsView):
@@ -62,7 +62,7 @@ class SearchScreen(MonitorScreen):
         """With a session, it searches that agent alone."""
         super().__init__()
         self._open_match, self._session = open_match, session
-        self._wanted: Wanted | None = None
+        self._wanted: Query | None = None
         self._summary = "Plain words, in any case. Enter searches."
         self._top = LinesView(self._draw_top, "top")
         self._box = Input(placeholder="what was said, run or printed", compact=True, max_length=500)
@@ -82,7 +82,7 @@ class SearchScreen(MonitorScreen):
     def on_input_submitted(self) -> None:
         if not self._box.value.strip():
             return
-        wanted, session = Wanted(self._box.value), self._session
+        wanted, session = Query(self._box.value), self._session
 
         def work(workspace: Workspace) -> tuple[Matches, dict[str, str]]:
             logs = search.logs_of_agent(workspace.ledger, session) if session else search.every_log(workspace.sources)
@@ -93,7 +93,7 @@ class SearchScreen(MonitorScreen):
         self._say("Searching…")
         self.load(work, lambda result: self._show(wanted, *result))
 
-    def _show(self, wanted: Wanted, found: Matches, names: dict[str, str]) -> None:
+    def _show(self, wanted: Query, found: Matches, names: dict[str, str]) -> None:
         self._wanted, shown = wanted, self._list
         shown.matches, shown.names, shown.now = found.found[::-1], names, self.monitor.board.now
         shown.highlight = wanted.any_word

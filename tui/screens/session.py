@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from pitboard.board.model import ENDED, AgentView
-from pitboard.conversation.search import Match, Wanted
+from pitboard.conversation.search import Match, Query
 from pitboard.session.view import SessionFollower, SessionView, agent_with, largest_result, path_to
 from pitboard.tui.drawing import session
 from pitboard.tui.drawing.calls import CallLines
@@ -198,14 +198,14 @@ class SessionScreen(AgentKeys):
         self.say(f"Copied {len(words):,} characters." if words else "There is no text here to copy.")
 
     def action_search(self) -> None:
-        def chosen(wanted: Wanted, matches: list[Match], number: int) -> None:
+        def chosen(wanted: Query, matches: list[Match], number: int) -> None:
             self.app.pop_screen()
             self.action_switch(-self._tab)
             self.open_at(wanted, matches, number)
 
         self.app.push_screen(SearchScreen(chosen, self._agent.id))
 
-    def open_at(self, wanted: Wanted, matches: list[Match], number: int) -> None:
+    def open_at(self, wanted: Query, matches: list[Match], number: int) -> None:
         self._tasks.highlight, self._tasks.sought, self._tasks.follows = wanted.any_word, wanted.words[0], False
         self._matches, self._match, self._match_is_due = matches, number, True
         self.refresh_bindings()
@@ -237,7 +237,7 @@ class SessionScreen(AgentKeys):
 def search_everywhere() -> SearchScreen:
     """A search of every log, whose matches open their sessions."""
 
-    def chosen(wanted: Wanted, matches: list[Match], number: int) -> None:
+    def chosen(wanted: Query, matches: list[Match], number: int) -> None:
         match = matches[number]
         own = [each for each in matches if each.session == match.session]
 

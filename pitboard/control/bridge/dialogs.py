@@ -1,5 +1,6 @@
 """Following the dialogs of a plugin's session. No hook says that one has closed."""
 
+from pitboard.alerts import attention, recording
 from pitboard.control import processes
 from pitboard.providers.interface import RunState
 from pitboard.providers.plugin import Plugin
@@ -9,7 +10,9 @@ from pitboard.support.home import Home
 
 class Dialogs:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
-        self._home, self._provider, self._plugin = home, provider, plugin
+        self._home = home
+        self._provider = provider
+        self._plugin = plugin
         self.is_open = False
         self.provider_has_asked = False  # something of its own, since the last model call
 
@@ -26,11 +29,11 @@ class Dialogs:
         waits = self._plugin.waits(waiting_for)
         if not waits and not has_closed:
             return
-        from pitboard.alerts import attention, recording
-
-        if not (process := processes.load(self._home, self._plugin.pid)):
+        process = processes.load(self._home, self._plugin.pid)
+        if not process:
             return
+        known = attention.load(self._home, process.session)
         if waits:
             recording.waits(self._home, process, *waits)
-        elif (known := attention.load(self._home, process.session)).wants and known.wants.is_dialog:
+        elif known.wants and known.wants.is_dialog:
             recording.goes_on(self._home, process, known.thread)

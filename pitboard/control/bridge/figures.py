@@ -15,8 +15,11 @@ from pitboard.usage.prices import Prices, PriceSource
 
 class PushedFigures:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
-        self._home, self._provider, self._plugin = home, provider, plugin
-        self.warm_until, self._prices = 0.0, Prices()
+        self._home = home
+        self._provider = provider
+        self._plugin = plugin
+        self._prices = Prices()
+        self.warm_until = 0.0
 
     def measured(self, session: str, payload: Json) -> None:
         found = self._plugin.measurement(session, payload, time.time())

@@ -1,4 +1,4 @@
-"""Holding through a plugin. It asks again and again while a step waits, so that the bridge itself never blocks."""
+"""Holding through a plugin. It asks again and again while a call waits, so that the bridge itself never blocks."""
 
 import time
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +14,7 @@ from pitboard.support.home import Home
 if TYPE_CHECKING:
     from pitboard.control.pacing.gate import Gate
 
-ABANDONED_SECONDS = 8  # a step that has not asked for this long was interrupted, or went on without us
+ABANDONED_SECONDS = 8  # a call that has not asked for this long was interrupted, or went on without us
 _FIRST_MINUTES = 120  # seconds, after which a plugin asks less often
 
 
@@ -27,12 +27,14 @@ class _Waiting(NamedTuple):
 
 class PluginHolds:
     def __init__(self, home: Home, provider: str, plugin: Plugin) -> None:
-        self._home, self._provider, self._plugin = home, provider, plugin
+        self._home = home
+        self._provider = provider
+        self._plugin = plugin
         self._waiting: dict[str, _Waiting] = {}
 
     @property
     def status(self) -> str:
-        """For the agent's own screen; the main thread's hold if it has one."""
+        """Return the line for the agent's own screen. The main thread's hold goes before a subagent's."""
         first = min(self._waiting.values(), key=lambda each: each.thread, default=None)
         return first.words if first else ""
 
@@ -86,7 +88,7 @@ class PluginHolds:
             note_prompt(self._home, session, is_typed, is_same_task)
 
     def was_resumed(self, session: str) -> bool:
-        """By us, after the limit. The provider's own continuation would then be a second one."""
+        """Return whether we have resumed it after the limit, so that the provider's continuation would be a second."""
         if not fast_path.is_on(self._home):
             return False
         from pitboard.control.pacing.records import STOPS
@@ -94,7 +96,7 @@ class PluginHolds:
         return bool((stop := STOPS.load(self._home, session)) and stop.woken)
 
     def answered(self, session: str, payload: Json) -> None:
-        """A call has just returned, so these figures are fresh."""
+        """Pass on the meters of a call that has just returned, which are fresh even if they have not moved."""
         if fast_path.is_on(self._home):
             from pitboard.control.pacing.accounts import note_report
 

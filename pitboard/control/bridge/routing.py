@@ -15,9 +15,12 @@ class Router:
         self._own_model = ""  # the session's, when the route was chosen
 
     def choose(self, rotation: Rotation | None, own_model: str) -> str:
-        """For a fresh conversation, which has no cache to lose. Gives what was chosen, in words."""
+        """Choose the model for a fresh conversation, which has no cache to lose, and return the choice in words."""
         self._choice, self._own_model = ModelChoice(), own_model
-        if not rotation or not (routing := config.load(self._home.config_file).guards.routing).enabled:
+        if not rotation:
+            return ""
+        routing = config.load(self._home.config_file).guards.routing
+        if not routing.enabled:
             return ""
         from pitboard.control.guards import work_kinds
 
@@ -29,7 +32,7 @@ class Router:
         # Naming its own family again could swap its version or its window.
         model = "" if work_kinds.is_a(route.choice.model, own_model) else route.choice.model
         self._choice = ModelChoice(model, "" if named.effort else route.choice.effort)
-        return self._choice.words and f"routed to {self._choice.words} for {route.work}"
+        return f"routed to {self._choice.words} for {route.work}" if self._choice.words else ""
 
     def route(self, own_model: str) -> dict[str, str] | None:
         if any(self._choice):

@@ -27,12 +27,15 @@ _HOST_ANSWER_SECONDS = 20
 
 class Bridge:
     def __init__(self, home: Home, provider: str, plugin: Plugin, audience: Audience) -> None:
-        self._home, self._provider, self._plugin, self._audience = home, provider, plugin, audience
+        self._home = home
+        self._provider = provider
+        self._plugin = plugin
+        self._audience = audience
         self._figures, self._router = PushedFigures(home, provider, plugin), Router(home, plugin)
         self.holds = PluginHolds(home, provider, plugin)
         self._routed_session = ""  # whose present conversation has had its route chosen
         self._offer: cold_return.ColdOffer | None = None
-        self._offered_at_history = 0
+        self._offered_at_revision = 0
         self._status = ""
         self.dialogs = Dialogs(home, provider, plugin)
         self._process: AgentProcess | None = None  # kept here, since its file goes when the agent does
@@ -40,7 +43,7 @@ class Bridge:
 
     def answer(self, request: Request, payload: Json) -> Order:
         order = Order()
-        if request.kind in (RequestKind.STEP, RequestKind.IDLE):
+        if request.kind in (RequestKind.BEFORE_CALL, RequestKind.IDLE):
             self._is_mid_task = request.running
             self._has_ended = self._has_ended and not request.running  # a clear ends one session and begins another
             self._process = processes.load(self._home, self._plugin.pid) or self._process
@@ -48,7 +51,7 @@ class Bridge:
             request = request._replace(dialog=request.dialog or self.dialogs.is_open)
         if request.kind is RequestKind.MEASURE:
             self._figures.measured(request.session, payload)
-        elif request.kind is RequestKind.CALL:
+        elif request.kind is RequestKind.TELEMETRY:
             self._figures.called(payload, request.forking)
         elif request.kind is RequestKind.STATE:
             self.dialogs.changed(request.dialog, self._plugin.waiting_for(payload))
@@ -67,7 +70,7 @@ class Bridge:
                 ours = fast_path.is_ours(string(payload.get("text")))
                 is_typed = self._is_person(author) and not ours
                 self.holds.prompted(request.session, is_typed, ours or author is Author.BACKGROUND)
-        elif request.kind is RequestKind.STEP:
+        elif request.kind is RequestKind.BEFORE_CALL:
             order = self._before_call(request)
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
             if not request.running:
@@ -86,7 +89,9 @@ class Bridge:
         if request.running and self._audience is Audience.PERSON and self._plugin.was_signalled(payload):
             self._watch_for_death()
         self.holds.turn_ended()
-        self._figures.warm_until, self._status, self._has_ended = 0, "", True
+        self._figures.warm_until = 0
+        self._status = ""
+        self._has_ended = True
 
     def _watch_for_death(self) -> None:
         if process := self._process:
@@ -94,10 +99,10 @@ class Bridge:
             background.spawn(self._home, "pitboard.control.bridge.last_watch", *arguments)
 
     def _before_call(self, request: Request) -> Order:
-        if not request.step:
+        if not request.call:
             return Order()
-        if request.step.thread:
-            return self.holds.before(request, Pending.CALL, request.step.thread)
+        if request.call.thread:
+            return self.holds.before(request, Pending.CALL, request.call.thread)
         self.dialogs.provider_has_asked = False
         if (order := self._rotate(request)).do is not Do.GO:
             self.holds.turn_ended()
@@ -110,11 +115,11 @@ class Bridge:
             self._routed_session = request.session
             arrival = records.latest_into(self._home, request.session)
             arrival = arrival if arrival and arrival.pid == self._plugin.pid else None
-            if words := self._router.choose(arrival, request.step.model):
+            if words := self._router.choose(arrival, request.call.model):
                 if process := processes.load(self._home, self._plugin.pid):
                     spool.leave_guard_event(self._home, process, words)
                 order = order._replace(notice=f"This conversation is {words}.")
-        return order._replace(route=self._router.route(request.step.model))
+        return order._replace(route=self._router.route(request.call.model))
 
     def _before_prompt(self, request: Request, author: Author, payload: Json) -> Order:
         if not request.again:
@@ -123,7 +128,7 @@ class Bridge:
             return self._rotate(request) if request.again else Order()
         is_from_box = self._plugin.is_from_prompt_box(payload)
         if offer.asks and request.choice is None:
-            self._offered_at_history = request.history
+            self._offered_at_revision = request.revision
             return Order(Do.ASK, offer.question, offer.options, seconds=0 if is_from_box else _HOST_ANSWER_SECONDS)
         self._offer = None
         if offer.asks and request.choice not in offer.options and is_from_box and self._can_return_prompt(request):
@@ -144,7 +149,7 @@ class Bridge:
         return author is Author.PERSON or (author is Author.HOST and self._audience is Audience.HOST)
 
     def _cold_offer(self, request: Request, author: Author) -> cold_return.ColdOffer | None:
-        if not self._is_person(author) or request.running or request.history == self._offered_at_history:
+        if not self._is_person(author) or request.running or request.revision == self._offered_at_revision:
             return None
         if self.dialogs.provider_has_asked:  # it may have been this very question, in the provider's words
             return None
@@ -168,7 +173,7 @@ class Bridge:
                     rotation, order = rotation.ended(str(error).rstrip("."), now), Order()
             if not records.replace(self._home, before, rotation):
                 continue
-            records.tend(self._home, rotation)
+            records.ensure_worker(self._home, rotation)
             self._status = in_place.status(rotation)
             if rotation.stage is Stage.DONE:
                 self._routed_session = ""
@@ -182,14 +187,14 @@ class Bridge:
 
 
 def _with_handoff(rotation: Rotation, order: Order) -> Order:
-    from pitboard.control.rotation import arrival, wording
+    from pitboard.control.rotation import wording
     from pitboard.handoff import store
 
     handoff = store.read(rotation.handoff)
     handoffs = {
-        "idle": arrival.injected(rotation._replace(resumes=False), handoff),
-        "task": arrival.injected(rotation._replace(resumes=True), handoff),
-        "prompt": arrival.injected(rotation, handoff, with_prompt=True),
+        "idle": wording.injected(handoff, resumes=False),
+        "task": wording.injected(handoff, resumes=True),
+        "prompt": wording.injected(handoff, rotation.resumes, with_prompt=True),
     }
     nudges = {"task": wording.RESUME, "prompt": wording.answer_prompt(rotation.resumes), "failed": wording.GO_ON}
     return order._replace(handoffs=handoffs, nudges=nudges, tag=wording.TAG)

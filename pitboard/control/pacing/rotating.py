@@ -5,7 +5,7 @@ import time
 from pitboard.control import processes
 from pitboard.control.pacing import records as pacing_records
 from pitboard.control.rotation import records
-from pitboard.control.rotation.state import Method, Rotation, Stage
+from pitboard.control.rotation.state import Method, Stage
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
@@ -29,9 +29,7 @@ def takes_its_place(home: Home, config: Config, process: AgentProcess, may_begin
     found = due(home, config, process, task_ended=False, early_cause=CAUSE)
     if not found:
         return False
-    deadline = now + found.expire_seconds
-    rotation = Rotation(process.session, process.pid, found.cause, deadline, method=found.method, calls=found.calls)
-    return records.begin(home, rotation)
+    return records.begin(home, found.rotation(process, now))
 
 
 def catch_up(home: Home, session: str) -> None:

@@ -47,7 +47,7 @@ class ColdOffer(NamedTuple):
 
 
 def not_sent(typed: str) -> str:
-    """The question was dismissed, or answered in the person's own words, which must not cost the dearer price."""
+    """Say why a prompt went back. Dismissing the question, or typing an answer, must not cost the dearer price."""
     why = f', because "{typed}" is neither of the two answers' if typed else ""
     return f"Pitboard did not send this prompt{why}. Send it again to carry on in this conversation."
 

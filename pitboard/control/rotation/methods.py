@@ -22,7 +22,7 @@ class MethodChoice(NamedTuple):
 
 
 def method_for(home: Home, configured: str, process: AgentProcess) -> MethodChoice:
-    """`configured` is the config's rotation.method."""
+    """Choose the method for an agent. `configured` is the config's rotation.method."""
     provider = PROVIDERS[process.provider]
     if process.hosted:
         return MethodChoice(Method.NEW_SESSION, "the program that hosts it always starts one")

@@ -30,7 +30,7 @@ FOLDER = _FILES.folder
 
 
 def lease_file(home: Home, session: str) -> str:
-    """Locked by whoever sees the rotation through."""
+    """Return the file that the worker keeps locked while it sees the rotation through."""
     return _FILES.path(home, session, ".lease")
 
 
@@ -43,13 +43,13 @@ def every(home: Home) -> list[Rotation]:
 
 
 def latest_into(home: Home, session: str) -> Rotation | None:
-    """The one that began its present conversation. A new session may have been rotated in place since."""
-    arrivals = (rotation for rotation in every(home) if rotation.new_session == session)
-    return max(arrivals, key=lambda rotation: rotation.changed_at, default=None)
+    """Return the rotation that began a session's present conversation."""
+    rotations = (rotation for rotation in every(home) if rotation.new_session == session)
+    return max(rotations, key=lambda rotation: rotation.changed_at, default=None)
 
 
 def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
-    """False if someone else has changed the record since `before` was read."""
+    """Save `after`, and tell whoever must know. Return False if the record has changed since `before` was read."""
     if after == before:
         return True
     with _FILES.lock(home):
@@ -78,7 +78,9 @@ def _alert(home: Home, rotation: Rotation) -> None:
         return
     from pitboard.alerts import outbox, rules
 
-    session, place, now = rotation.session, rules.place_of(process.cwd), time.time()
+    session = rotation.session
+    place = rules.place_of(process.cwd)
+    now = time.time()
     if rotation.stage is Stage.REVIEW:
         found = rules.of_review(session, place, rotation.words, rotation.changed_at)
     elif rotation.stage is Stage.DONE:
@@ -90,10 +92,11 @@ def _alert(home: Home, rotation: Rotation) -> None:
 
 
 def update(home: Home, session: str, change: Callable[[Rotation, float], Rotation]) -> Rotation | None:
-    """Apply a pure function of the record and the time. Gives the result, or None if there is no record."""
+    """Apply a pure function of the record and the time. Return the result, or None if there is no record."""
     while before := load(home, session):
         now = time.time()
-        if replace(home, before, after := change(before.as_of(now), now)):
+        after = change(before.as_of(now), now)
+        if replace(home, before, after):
             return after
     return None
 
@@ -108,36 +111,36 @@ def allow_retry(home: Home, session: str) -> None:
 
 
 def begin(home: Home, rotation: Rotation) -> bool:
-    """False if the session already has one under way."""
+    """Record a new rotation, and start its worker. Return False if the session already has one under way."""
     now, before = time.time(), load(home, rotation.session)
     if before and before.as_of(now).active:
         return False
     rotation = rotation._replace(changed_at=now, owes_withdrawal=bool(before and before.owes_withdrawal))
     if began := replace(home, before, rotation):
-        tend(home, rotation)
+        ensure_worker(home, rotation)
     return began
 
 
-def tend(home: Home, rotation: Rotation) -> Rotation:
+def ensure_worker(home: Home, rotation: Rotation) -> Rotation:
     """Start a worker for a rotation that has none. Hooks and the monitor call this, so a dead one is replaced."""
     now = time.time()
     starting = abs(now - rotation.worker_started_at) < _WORKER_START_SECONDS
     if not rotation.active or starting or is_locked(lease_file(home, rotation.session)):
         return rotation
-    tended = rotation._replace(revivals=rotation.revivals + 1, worker_started_at=now)
+    revived = rotation._replace(revivals=rotation.revivals + 1, worker_started_at=now)
     if rotation.revivals > _MOST_REVIVALS:
-        tended = tended.ended(f"its worker keeps dying (see {home.log})", now)
-    if not replace(home, rotation, tended):
+        revived = revived.ended(f"its worker keeps dying (see {home.log})", now)
+    if not replace(home, rotation, revived):
         return rotation
-    if tended.active:
+    if revived.active:
         background.spawn(home, "pitboard.control.rotation.worker", rotation.session)
-    return tended
+    return revived
 
 
-def tend_all(home: Home) -> None:
+def ensure_workers(home: Home) -> None:
     for rotation in every(home):
         with suppress(OSError):
-            tend(home, rotation)
+            ensure_worker(home, rotation)
 
 
 def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:

@@ -14,7 +14,7 @@ def question(reply: str) -> Obstacle | None:
 
 
 def question_at(event: HookEvent) -> Obstacle | None:
-    """At the end of a turn, which may have asked through a tool."""
+    """Return whether a turn has ended on a question, in its reply or through a tool."""
     return Obstacle.ANSWER if event.waits is Reason.QUESTION else question(event.reply)
 
 
@@ -25,5 +25,5 @@ def background(work: BackgroundWork) -> Obstacle | None:
 
 
 def _has_check(commands: Iterable[str]) -> bool:
-    """A test or build will end and report; a server or watcher will not, and so holds nothing up."""
+    """Return whether one is a test or build. Those end and report; a server or watcher never does."""
     return any(command_kind(each) == "check" and not re.search(r"watch|(?:^| )-w\b", each) for each in commands)

@@ -34,13 +34,37 @@ class Obstacle(StrEnum):
 
 
 HAS_HANDOFF = (Stage.WRITTEN, Stage.REVIEW, Stage.READY, Stage.CLEARING)
-_STEPS = {Stage.REQUESTED: 1, Stage.ASKED: 2, Stage.WRITTEN: 2, Stage.REVIEW: 3, Stage.READY: 3, Stage.CLEARING: 4}
+# Each stage that is under way, with the number out of four that the pane shows for it.
+_PROGRESS = {Stage.REQUESTED: 1, Stage.ASKED: 2, Stage.WRITTEN: 2, Stage.REVIEW: 3, Stage.READY: 3, Stage.CLEARING: 4}
+
+# Where each stage can lead. Any stage can also be entered again, and can lead to ENDED.
+TRANSITIONS: dict[Method, dict[Stage, tuple[Stage, ...]]] = {
+    Method.IN_PLACE: {
+        Stage.REQUESTED: (Stage.ASKED, Stage.WRITTEN),  # An extracted handoff needs no asking.
+        Stage.ASKED: (Stage.WRITTEN,),
+        Stage.WRITTEN: (Stage.REVIEW, Stage.READY),
+        Stage.REVIEW: (Stage.READY,),
+        Stage.READY: (Stage.CLEARING,),
+        Stage.CLEARING: (Stage.DONE,),
+    },
+    Method.NEW_SESSION: {
+        Stage.REQUESTED: (Stage.ASKED, Stage.WRITTEN),
+        Stage.ASKED: (Stage.WRITTEN, Stage.REQUESTED),  # The user spoke first, or background work began.
+        Stage.WRITTEN: (Stage.REVIEW, Stage.READY),
+        Stage.REVIEW: (Stage.READY, Stage.DONE),  # The user may type the clear at any time.
+        Stage.READY: (Stage.CLEARING, Stage.DONE),
+        Stage.CLEARING: (Stage.DONE, Stage.UNDELIVERED),
+        Stage.UNDELIVERED: (Stage.DONE,),
+        Stage.ENDED: (Stage.DONE,),  # A clear that we typed gets its handoff, whatever ended the rotation.
+    },
+}
 
 
 class Rotation(NamedTuple):
+    # What was asked for.
     session: str
     pid: int
-    cause: str  # key, task_end, cold_return, or the name of the budget that ran out
+    cause: str  # key, task_end, cold_return, pacing, or the name of the budget that ran out
     deadline: float
     method: Method = Method.NEW_SESSION
     extracted: bool = False
@@ -48,44 +72,50 @@ class Rotation(NamedTuple):
     goal: str = ""
     review: bool = False
     calls: int = 0  # since the last rotation, when this one was requested
+
+    # How far it has come, by either method.
     stage: Stage = Stage.REQUESTED
     waiting_for: str = "a safe point"  # once ended, the reason
     obstacle: Obstacle | None = None
     changed_at: float = 0
     resumes: bool = False  # the agent was stopped mid-task
+    asks: int = 0  # how often the agent was asked for its handoff
+    written: str = ""  # the parts that the agent has written so far
+    written_at: float = 0
+    reply: str | None = None  # the agent's last answer to the user
+    handoff: str = ""  # its path
+    new_session: str = ""
+    offers_extracted: bool = False
+    may_retry: bool = False  # it ended, and the user has since turned automatic rotation on
+    revivals: int = 0  # how many workers were started for it
+    worker_started_at: float = 0
+
+    # Only in place.
+    heard: bool = False  # by the plugin
+    revision: int = 0  # the plugin's number for the state of the conversation that the handoff describes
+
+    # Only in a new session.
     waking: bool = False
     wakes: int = 0
-    asks: int = 0
-    refusals: int = 0
-    written: str = ""
-    written_at: float = 0
-    reply: str | None = None
-    handoff: str = ""  # its path
+    refusals: int = 0  # of tools that the agent called while it should have been writing
     typed: Typed = Typed.NOTHING
-    new_session: str = ""
     owes_nudge: bool = False  # the agent has yet to be told to carry on
     owes_withdrawal: bool = False  # its conversation holds a request for a handoff that it must not act on
     owes_handoff: bool = False  # the fresh session has yet to run the hook that takes it
-    offers_extracted: bool = False
     redelivered: bool = False
-    revivals: int = 0
-    worker_started_at: float = 0
-    heard: bool = False  # by the plugin
-    history: int = 0  # the plugin's name for the conversation that the handoff describes
-    may_retry: bool = False  # it ended, and the user has since turned automatic rotation on
 
     @property
     def active(self) -> bool:
-        return self.stage in _STEPS
+        return self.stage in _PROGRESS
 
     @property
     def is_too_late_to_end(self) -> bool:
-        """Enter has been pressed, or the plugin has its order. Only the outcome can end it now."""
+        """Return whether Enter has been pressed or the plugin has its order, so that only the outcome can end it."""
         return self.typed is Typed.ENTER or (self.method is Method.IN_PLACE and self.stage is Stage.CLEARING)
 
     @property
     def keeps_agent_waiting(self) -> bool:
-        """Before its next call, where it was in the middle of a task."""
+        """Return whether an agent in the middle of a task waits for it before its next call."""
         return self.method is Method.IN_PLACE and self.active and self.stage is not Stage.REQUESTED
 
     def predates(self, conversation_began: float | None) -> bool:
@@ -97,23 +127,33 @@ class Rotation(NamedTuple):
         return self._replace(written="", reply=None, goal="")
 
     def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
+        """Return it at another stage. Every change of stage comes through here, and must be in TRANSITIONS."""
+        if stage not in (self.stage, Stage.ENDED, *TRANSITIONS[self.method].get(self.stage, ())):
+            raise ValueError(f"A rotation ({self.method}) cannot go from {self.stage} to {stage}.")
         return self._replace(stage=stage, changed_at=now).waiting(waiting_for)
 
     def waiting(self, what: str) -> "Rotation":
-        return self._replace(waiting_for=str(what), obstacle=what if isinstance(what, Obstacle) else None)
+        obstacle = what if isinstance(what, Obstacle) else None
+        return self._replace(waiting_for=str(what), obstacle=obstacle)
 
     def ended(self, reason: str, now: float, offer_extracted: bool = False, nudge: bool = True) -> "Rotation":
-        """An agent that we stopped mid-task does not stay stopped, unless `nudge` says that it needs no waking."""
-        was_told = self.method is Method.NEW_SESSION  # a fork leaves the agent as it was
-        owed = self._replace(owes_nudge=was_told and nudge and self.resumes, owes_withdrawal=was_told and self.asks > 0)
-        return owed._replace(offers_extracted=offer_extracted).moved(Stage.ENDED, now, reason)
+        """Return it called off. An agent that it stopped mid-task is owed a nudge, unless `nudge` says otherwise."""
+        was_told = self.method is Method.NEW_SESSION  # A fork leaves the agent as it was.
+        owed = self._replace(
+            owes_nudge=was_told and nudge and self.resumes,
+            owes_withdrawal=was_told and self.asks > 0,
+            offers_extracted=offer_extracted,
+        )
+        return owed.moved(Stage.ENDED, now, reason)
 
     def abandoned(self, reason: str, now: float, nudge: bool = False) -> "Rotation":
-        """Ended, saying where its handoff is kept."""
-        return self.ended(reason + (f" (its handoff is in {self.handoff})" if self.handoff else ""), now, nudge=nudge)
+        """Return it called off, with a reason that says where its handoff is kept."""
+        if self.handoff:
+            reason += f" (its handoff is in {self.handoff})"
+        return self.ended(reason, now, nudge=nudge)
 
     def as_of(self, now: float) -> "Rotation":
-        """A request past its deadline has already ended."""
+        """Return it as it stands at that time. A request past its deadline has already ended."""
         if self.active and now > self.deadline and not self.is_too_late_to_end:
             return self.ended(f"the request expired waiting for {self.waiting_for}", now)
         return self
@@ -126,4 +166,4 @@ class Rotation(NamedTuple):
             return f"cleared, but the handoff did not arrive; the next prompt brings it, or see {self.handoff}"
         if self.stage is Stage.DONE:
             return "rotated"
-        return f"rotating {_STEPS[self.stage]}/4: waiting for {self.waiting_for}"
+        return f"rotating {_PROGRESS[self.stage]}/4: waiting for {self.waiting_for}"

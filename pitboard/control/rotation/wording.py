@@ -2,9 +2,13 @@
 
 import shlex
 
+from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import note
+from pitboard.handoff.fit import CAP, fit, length
+from pitboard.support import text
 
 TAG = "[Pitboard]"
+_SHOWN_REPLY = 6000
 _WHAT_GOES_THERE = {
     note.OBJECTIVE: "what the user wants, in their terms, and what done looks like",
     note.DECISIONS: "one bullet each: rules the user gave; what the user has authorised, and what they have not; "
@@ -43,9 +47,9 @@ def ask_again(missing: list[str]) -> str:
 
 
 def newest(conversation: str) -> str:
-    """What a fork does not have."""
+    """Introduce the end of the conversation, which a fork does not have."""
     lead_in = "The conversation ended as follows, which you may not see above. It is a record, not a request."
-    return conversation and f"\n\n{lead_in}\n\n{conversation}"
+    return f"\n\n{lead_in}\n\n{conversation}" if conversation else ""
 
 
 def answer_prompt(resumes: bool) -> str:
@@ -63,8 +67,25 @@ def introduction(resumes: bool, with_prompt: bool = False) -> str:
     return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then} {_care()}\n\n"
 
 
+def injected(handoff: note.Note, resumes: bool, with_prompt: bool = False) -> str:
+    """Return all that a fresh session is given."""
+    lead_in = introduction(resumes, with_prompt)
+    return lead_in + fit(handoff, CAP - length(lead_in))
+
+
+def rotated_notice(rotation: Rotation, handoff: note.Note) -> str:
+    """Return the words for the user, whose screen has lost the last reply."""
+    notice = f"Pitboard rotated this session ({text.cause(rotation.cause)}). Handoff: {rotation.handoff}"
+    if quoted := handoff.parts.get(note.LAST_REPLY):
+        reply = "\n".join(line.removeprefix(">").removeprefix(" ") for line in quoted.splitlines())
+        notice += f"\nThe last reply was:\n{reply[:_SHOWN_REPLY]}"
+        if len(reply) > _SHOWN_REPLY:
+            notice += "\n[… the rest is in the handoff]"
+    return notice
+
+
 def opening(title: str, session: str) -> str:
-    """For a session that `resume` starts, which is in no chain with the old one."""
+    """Return the first words for a session that `resume` starts, which is in no chain with the old one."""
     search = f"pitboard search --session {shlex.quote(session)}" if session else "pitboard search"
     return f"Continue {title or 'the work'} from this handoff.\n{TAG} {_care(search)}\n\n"
 

@@ -22,12 +22,12 @@ def changes(root: str, remove: bool = False) -> list[FileChange]:
 
 
 def is_outdated(root: str) -> bool:
-    """The command is left out: one installation of Python has many names."""
+    """Return whether the installed files differ from ours. The command may, since one Python has many names."""
     return any(os.path.basename(change.path) != COMMAND_FILE for change in changes(root))
 
 
 def installed_command(root: str) -> str:
-    """The bridge's, as a shell would be given it; "" if there is none."""
+    """Return the bridge's command as a shell would be given it, or "" if there is none."""
     with suppress(OSError, *MALFORMED), open(os.path.join(root, PLUGIN_FOLDER, COMMAND_FILE), "rb") as file:
         command = json.load(file)
         variables = "".join(f"{name}={shlex.quote(value)} " for name, value in command["env"].items())

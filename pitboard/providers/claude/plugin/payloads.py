@@ -136,7 +136,7 @@ def _compacts_at(breakdown: Json) -> int | None:
 
 
 def _fixed_start(breakdown: Json) -> tuple[FixedPart, ...]:
-    """Each kind's named items, and then what is left of that kind with no name."""
+    """Return each kind's named items, and then what is left of that kind with no name."""
     skills = objects(mapping(breakdown.get("skills")).get("skillFrontmatter"))
     servers = [tool for tool in objects(breakdown.get("mcpTools")) if tool.get("isLoaded")]
     sizes: dict[tuple[PartKind, str], int] = {}

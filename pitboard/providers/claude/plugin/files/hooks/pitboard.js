@@ -1,4 +1,4 @@
-// Tells `pitboard bridge` what the session does, and carries out its orders. Nothing is decided here.
+// Tells `pitboard bridge` what the session does, and carries out its orders. It knows only when an order has gone stale.
 // Requests and orders are JSON lines: see control/bridge_protocol.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
 const MOST_STARTS = 4
@@ -13,7 +13,7 @@ let asked = 0
 const answers = new Map()
 
 let interactive = false
-let history = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
+let revision = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
 let running = false
 let dialog = false
 let stepsUntilSeen = 0 // a prompt sent during a turn joins the next call or, if it just missed that, the one after
@@ -22,7 +22,7 @@ let stepsOfTurn = 0
 let forking = false
 let idling = 0
 let swap // the order to replace the history, while it is carried out
-let replaced = 0 // the history that was last replaced
+let replaced = 0 // the revision that was last replaced
 let status = ""
 let answeredAt = 0
 let abortedAt = 0
@@ -88,7 +88,7 @@ async function listen($, channel) {
 async function tell($, request) {
   const channel = await bridge
   if (!channel) throw new Error("no bridge")
-  const state = { session: await $.session.id(), history, replaced, running, dialog, forking, replacing: !!swap }
+  const state = { session: await $.session.id(), revision, replaced, running, dialog, forking, replacing: !!swap }
   const text = JSON.stringify({ ...state, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
   await channel.send(text + "\n")
 }
@@ -186,7 +186,7 @@ async function inTime($, answer) {
 }
 
 function isDue(order) {
-  return order?.do === "replace" && order.history === history
+  return order?.do === "replace" && order.revision === revision
 }
 
 async function whileIdle($) {
@@ -215,11 +215,11 @@ function compact($) {
 
 async function finish($) {
   const { stopped, nudges, situation } = swap
-  const used = swap.history === replaced
+  const used = swap.revision === replaced
   swap = undefined
   const text = stopped && nudges[used ? situation : "failed"]
-  const before = history
-  const resume = () => void (history === before && !running && $.prompt.submit({ text }).catch(() => {}))
+  const before = revision
+  const resume = () => void (revision === before && !running && $.prompt.submit({ text }).catch(() => {}))
   // A prompt that waits will set the agent going by itself, unless it is taken back.
   if (text) queued ? $.clock.after(2000, resume) : resume()
   await ask($, { kind: "replaced" })
@@ -240,7 +240,7 @@ export function register(on) {
   })
 
   on("session.end", async ($, e, next) => {
-    history += 1
+    revision += 1
     stepsUntilSeen = stepsOfTurn = 0
     // The answer is awaited so that the last figures are on disk before the bridge is ended.
     await ask($, { kind: "end", running: running || Date.now() - abortedAt < 2000, payload: { reason: e.reason } })
@@ -262,7 +262,7 @@ export function register(on) {
   })
 
   on("telemetry.log", { to: "collector" }, ($, e, next) => {
-    if (e.event === "api_request") notify($, { kind: "call", payload: e.attributes })
+    if (e.event === "api_request") notify($, { kind: "telemetry", payload: e.attributes })
     return next(e)
   })
 
@@ -286,8 +286,8 @@ export function register(on) {
   })
 
   on("turn.step", async function* ($, e, next) {
-    const step = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
-    const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "step", step }, next.signal)
+    const call = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
+    const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "before_call", call }, next.signal)
     if (!e.agentId && isDue(order) && !swap?.begun) {
       // Queued before the turn is ended, since it can be refused: a host may have closed its input, for one.
       swap ??= { ...order }
@@ -301,9 +301,9 @@ export function register(on) {
       return { turnId: e.turnId, index: e.index, answer: "", toolUses: [], stopReason: null, usage: null }
     }
     if (!e.agentId) {
-      history += 1
+      revision += 1
       stepsOfTurn += 1
-      if (step.prompted && --stepsUntilSeen === 0) queued = false
+      if (call.prompted && --stepsUntilSeen === 0) queued = false
     }
     const result = yield* next({ ...e, ...order?.route })
     if (result.usage && !e.agentId) answeredAt = Date.now()
@@ -332,7 +332,7 @@ export function register(on) {
 
   on("session.compact", ($, e, next) => {
     if (e.instructions !== OUR_COMPACTION) {
-      if (!e.agentId && e.trigger !== "precompute") history += 1
+      if (!e.agentId && e.trigger !== "precompute") revision += 1
       return next(e)
     }
     if (!isDue(swap)) return { skip: "The conversation went on after the handoff was written." }
@@ -340,7 +340,7 @@ export function register(on) {
     const unanswered = e.messages
       .slice(e.messages.findLastIndex((message) => message.role === "assistant") + 1)
       .filter((message) => !message.toolResults?.length && !message.text.includes(swap.tag))
-    replaced = history++
+    replaced = revision++
     return { messages: [{ role: "user", text: swap.handoffs[swap.situation ?? "idle"], toolUses: [] }, ...unanswered] }
   })
 }
