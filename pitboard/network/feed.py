@@ -1,4 +1,7 @@
-"""The monitor's feed, with what comes over the network: telemetry, and the other hosts."""
+"""The monitor's feed, with what comes over the network: telemetry, and the other hosts.
+
+Most people use neither, so their modules are imported on use and do not delay the monitor's first frame.
+"""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -11,10 +14,11 @@ from pitboard.board.meters import FIT_SECONDS
 from pitboard.board.snapshot import Snapshots
 from pitboard.board.summary import HostCounts
 from pitboard.board.waiting import Standing
-from pitboard.network.telemetry.lifetime import receiving
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import able_to
 from pitboard.support import background
 
-if TYPE_CHECKING:  # most people have no hosts, and need not wait for these imports
+if TYPE_CHECKING:
     from pitboard.network.hosts.messages import Watch
     from pitboard.network.hosts.pool import Hosts
 
@@ -40,29 +44,48 @@ class NetworkFeed(Feed):
         return Watch(follow=True, ended=self._ended, sought=self._sought)
 
     def _new_snapshots(self) -> Snapshots:
-        """The first board is this machine's alone, so that nothing delays it."""
-        wanted = self.workspace.config.hosts if self.is_alive() and not self.workspace.detached else {}
-        if not wanted and not self.hosts:
+        """Connect to the hosts that the config names, and return a builder of boards that include them.
+
+        The first board is built before the feed's thread starts. It is this machine's alone, so that nothing delays it.
+        """
+        configured = {}
+        if self.is_alive() and not self.workspace.detached:
+            configured = self.workspace.config.hosts
+        if not configured and not self.hosts:
             return super()._new_snapshots()
         from pitboard.network.hosts.joining import JoinedSnapshots
         from pitboard.network.hosts.pool import Hosts
 
-        self.hosts = self.hosts or Hosts(self.workspace.home, self._watch(), self.changed)
-        self.hosts.connect(wanted, since=self.workspace.clock() - FIT_SECONDS)
+        if not self.hosts:
+            self.hosts = Hosts(self.workspace.home, self._watch(), self.changed)
+        self.hosts.connect(configured, since=self.workspace.clock() - FIT_SECONDS)
         return JoinedSnapshots(self.workspace, self.hosts.states)
 
     def _start_listeners(self, stack: ExitStack) -> None:
-        self._attempt("telemetry", lambda: stack.enter_context(receiving(self.workspace, self.refresh)))
+        self._attempt("telemetry", lambda: self._start_receiver(stack))
+
+    def _start_receiver(self, stack: ExitStack) -> None:
+        """Receive telemetry until `stack` closes, if the config or a provider's set-up asks for that."""
+        workspace = self.workspace
+        senders = (provider.setup.sends_telemetry(workspace.home) for provider in able_to(Ability.SETUP))
+        if workspace.detached or not (workspace.config.otel.enabled or any(senders)):
+            return
+        from pitboard.network.telemetry.receiver import Receiver
+
+        receiver = Receiver(workspace.home, workspace.config, self.refresh)
+        receiver.start()
+        stack.callback(receiver.stop)
 
     def _show(self, scanned: float | None = None) -> None:
         super()._show(scanned)
         if hosts := self.hosts:
-            from pitboard.network.hosts.alerts import passed_on
+            from pitboard.network.hosts.alerts import as_occurrences
 
-            with background.logging_faults(home := self.workspace.home, "hosts"):
-                outbox.post(
-                    home, [each for name, state in hosts.states().items() for each in passed_on(name, state.alerts)]
-                )
+            with background.logging_faults(self.workspace.home, "hosts"):
+                occurrences = [
+                    each for name, state in hosts.states().items() for each in as_occurrences(name, state.alerts)
+                ]
+                outbox.post(self.workspace.home, occurrences)
                 self._leave_counts()
 
     def _leave_counts(self) -> None:

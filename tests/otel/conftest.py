@@ -6,7 +6,7 @@ import pytest
 from pitboard.network.telemetry.receiver import Receiver
 from pitboard.support.config import Config, Otel
 from pitboard.support.home import Home
-from tests.otel.exports import free_port
+from tests.otel.exports import free_ports
 
 
 class Listening:
@@ -14,9 +14,9 @@ class Listening:
 
     def __init__(self):
         self.changed = threading.Event()
-        self.receiver = Receiver(Home.find(), Config(otel=Otel(True, 0, free_port())), self.changed.set)
+        self.port, self.grpc_port = free_ports(2)
+        self.receiver = Receiver(Home.find(), Config(otel=Otel(True, self.port, self.grpc_port)), self.changed.set)
         self.receiver.start()
-        self.port, self.grpc_port = self.receiver.ports
 
     def post(self, body, headers=None, path="/v1/logs", method="POST"):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=20)

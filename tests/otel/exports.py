@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import ExitStack
 
 import grpc
 from google.protobuf.json_format import Parse
@@ -15,6 +16,12 @@ AT = 1_780_000_000
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def free_ports(count):
+    """Return ports that all differ, which separate calls of `free_port` do not promise."""
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def _attributes(values):

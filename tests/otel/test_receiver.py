@@ -62,9 +62,10 @@ def test_other_signals_and_events_are_accepted_and_dropped(listening):
 
 
 def test_it_listens_on_loopback_only(listening):
-    ours = [c.laddr for c in psutil.Process().net_connections() if c.laddr.port in listening.receiver.ports]
+    ports = listening.port, listening.grpc_port
+    ours = [c.laddr for c in psutil.Process().net_connections() if c.laddr.port in ports]
     assert {(address.ip.removeprefix("::ffff:"), address.port) for address in ours} == {
-        ("127.0.0.1", port) for port in listening.receiver.ports
+        ("127.0.0.1", port) for port in ports
     }
 
 

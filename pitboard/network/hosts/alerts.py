@@ -27,7 +27,7 @@ def to_pass_on(home: Home, board: Board, connected_at: float) -> tuple[Alert, ..
     )
 
 
-def passed_on(host: str, alerts: Iterable[Alert]) -> Iterator[Occurrence]:
+def as_occurrences(host: str, alerts: Iterable[Alert]) -> Iterator[Occurrence]:
     """Here. The host's clock only tells its alerts apart."""
     for alert in alerts:
         if alert.kind not in _OF_PLANS:

@@ -18,6 +18,9 @@ from prometheus_client.registry import Collector
 from pitboard.network.metrics.families import Family
 from pitboard.support.errors import PitboardError, UsageError
 
+_ADDRESS = re.compile(r"(?:(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]*)):)?(?P<port>[0-9]{1,5})")
+_HIGHEST_PORT = 65_535
+
 
 class _Families(Collector):
     def __init__(self, read: Callable[[], Iterable[Family]]) -> None:
@@ -48,10 +51,11 @@ class ListenAddress(NamedTuple):
 
     @classmethod
     def parse(cls, given: str) -> "ListenAddress":
-        found = re.fullmatch(r"(?:(?:\[([^\]]+)\]|([^:/\s]*)):)?([0-9]{1,5})", given)
-        if not found or int(found[3]) > 65_535:
+        """Read PORT, HOST:PORT or [IPV6]:PORT. Without a host, it is loopback."""
+        found = _ADDRESS.fullmatch(given)
+        if not found or int(found["port"]) > _HIGHEST_PORT:
             raise UsageError(f"--listen {given!r} is no address. Give a port, such as 9464, or HOST:PORT.")
-        return cls(found[1] or found[2] or "127.0.0.1", int(found[3]))
+        return cls(found["ipv6"] or found["host"] or "127.0.0.1", int(found["port"]))
 
 
 def _is_loopback(host: str) -> bool:
@@ -68,12 +72,13 @@ class MetricsServer(ThreadingTCPServer):
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
             super().__init__(address, _ScrapeHandler.factory(_registry(read)))
-        except (OSError, TypeError) as error:  # TypeError is for a name that cannot be a host's
+        except (OSError, TypeError) as error:  # A name that cannot be a host's raises TypeError.
             why = getattr(error, "strerror", error)
             raise PitboardError(f"Cannot listen on {address.host}:{address.port}: {why}. Choose another.") from None
         host, port = self.socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}/metrics" if ":" in host else f"http://{host}:{port}/metrics"
-        self.is_private, self.warn = _is_loopback(host), warn
+        self.is_private = _is_loopback(host)
+        self.warn = warn
 
 
 class _ScrapeHandler(MetricsHandler):
@@ -100,7 +105,7 @@ class _ScrapeHandler(MetricsHandler):
             self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, explain="The exporter's own output says why")
 
     def _names_loopback(self) -> bool:
-        """A web page that has pointed its own name at loopback shows in Host."""
+        """Say whether Host names loopback. It does not for a web page that has pointed its own name there."""
         with suppress(ValueError):
             return _is_loopback(urlsplit("//" + self.headers.get("Host", "localhost")).hostname or "")
         return False

@@ -23,14 +23,18 @@ from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 
+_METRICS_PATH = "/v1/metrics"
+_LONGEST_COMPLAINT = 300
+
 
 class _Complaints(logging.Handler):
-    """The SDK tells only its log why an export failed."""
+    """Keeps the first message in the SDK's log, which is the only place that says why an export failed."""
 
     first = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.first = self.first or one_line(mask(record.getMessage()), 300)
+        if not self.first:
+            self.first = one_line(mask(record.getMessage()), _LONGEST_COMPLAINT)
 
 
 class Pusher:
@@ -41,8 +45,8 @@ class Pusher:
                 raise ValueError
         except ValueError:
             raise UsageError("--otlp takes an http or https URL, such as http://localhost:4318.") from None
-        self.host = parts.netloc.rpartition("@")[2]
-        path = parts.path.rstrip("/").removesuffix("/v1/metrics") + "/v1/metrics"
+        self.host = parts.netloc.rpartition("@")[2]  # It is shown in messages, so any password is left out.
+        path = parts.path.rstrip("/").removesuffix(_METRICS_PATH) + _METRICS_PATH
         self._complaints = _Complaints(logging.WARNING)
         logging.getLogger("opentelemetry").addHandler(self._complaints)
         self._exporter = OTLPMetricExporter(parts._replace(path=path).geturl(), compression=Compression.Gzip)
@@ -57,22 +61,35 @@ class Pusher:
 def as_otlp(families: Iterable[Family]) -> otel.MetricsData:
     now = time.time_ns()
     metrics = [_metric(family, now) for family in families if family.points]
-    scope = otel.ScopeMetrics(InstrumentationScope("pitboard"), metrics, "")
-    return otel.MetricsData([otel.ResourceMetrics(_resource(), [scope], "")])
+    scope = otel.ScopeMetrics(InstrumentationScope("pitboard"), metrics, schema_url="")
+    return otel.MetricsData([otel.ResourceMetrics(_resource(), [scope], schema_url="")])
 
 
 def _metric(family: Family, now: int) -> otel.Metric:
-    """A receiver that uses Prometheus's naming turns the name back into the one that is scraped."""
-    points = [otel.NumberDataPoint(p.labels, int(p.began * 1e9), now, float(p.value)) for p in family.points]
-    data = otel.Sum(points, otel.AggregationTemporality.CUMULATIVE, True) if family.is_counter else otel.Gauge(points)
-    return otel.Metric(family.name.removesuffix("_total").replace("_", ".", 1), family.meaning, "", data)
+    """Convert a family. A receiver that uses Prometheus's naming turns its name back into the one that is scraped."""
+    points = [
+        otel.NumberDataPoint(
+            attributes=point.labels,
+            start_time_unix_nano=int(point.began * 1e9),
+            time_unix_nano=now,
+            value=float(point.value),
+        )
+        for point in family.points
+    ]
+    data: otel.Sum | otel.Gauge
+    if family.is_counter:
+        data = otel.Sum(points, otel.AggregationTemporality.CUMULATIVE, is_monotonic=True)
+    else:
+        data = otel.Gauge(points)
+    name = family.name.removesuffix("_total").replace("_", ".", 1)
+    return otel.Metric(name, description=family.meaning, unit="", data=data)
 
 
 def _resource() -> Resource:
-    """Without an instance of its own, each machine would overwrite the others' series."""
+    """Name this user and machine as the sender. Otherwise each machine would overwrite the others' series."""
     try:
         user = getpass.getuser()
-    except (KeyError, OSError):  # in a container
+    except (KeyError, OSError):  # A user in a container may have no name.
         user = str(os.getuid())
     own = Resource({"service.name": "pitboard", "service.instance.id": f"{user}@{socket.gethostname()}"})
     return own.merge(OTELResourceDetector().detect())

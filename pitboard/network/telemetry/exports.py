@@ -1,4 +1,7 @@
-"""The bodies of an OTLP export and of its answer, in either encoding."""
+"""The bodies of an OTLP export and of its answer, in either encoding.
+
+Protobuf is imported on use, because it comes with the optional `otel` extra.
+"""
 
 import gzip
 import io
@@ -11,8 +14,11 @@ from pitboard.parsers.base import MALFORMED, Json, load
 
 LOOPBACK = "127.0.0.1"
 LARGEST_BODY = 8 << 20  # before and after decompression; one event is about 2 kB
-JSON, PROTOBUF = "application/json", "application/x-protobuf"
+JSON = "application/json"
+PROTOBUF = "application/x-protobuf"
 NEEDS_EXTRA = "needs an extra: pip install 'pitboard[otel]'"
+_MESSAGE_FIELD = b"\x12"  # protobuf's tag for a text in field 2
+_LONGEST_REFUSAL = 2000  # characters, so that its length fits in two bytes
 
 
 class RefusedExport(Exception):
@@ -59,24 +65,31 @@ def from_protobuf(body: bytes) -> Json:
         raise RefusedExport(HTTPStatus.BAD_REQUEST, "The body is not an OTLP logs export.") from None
 
 
-def acceptance(kind: str, rejected: int) -> bytes:
-    """An ExportLogsServiceResponse. A sender does not repeat what it is told was rejected."""
-    partial = {"rejectedLogRecords": str(rejected), "errorMessage": "Events lacked a session, a time or sound counts."}
-    answer = {"partialSuccess": partial} if rejected else {}
-    if kind == JSON:
+def acceptance(content_type: str, rejected: int) -> bytes:
+    """Return an ExportLogsServiceResponse. A sender does not repeat the events that it reports as rejected."""
+    answer = {}
+    if rejected:
+        reason = "Events lacked a session, a time or sound counts."
+        answer["partialSuccess"] = {"rejectedLogRecords": str(rejected), "errorMessage": reason}
+    if content_type == JSON:
         return orjson.dumps(answer)
     if not rejected:
-        return b""  # which needs no extra: metrics and traces are answered too
+        return b""  # An empty message needs no extra, so metrics and traces can be answered without it.
     from google.protobuf.json_format import ParseDict
     from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
     return ParseDict(answer, ExportLogsServiceResponse()).SerializeToString()
 
 
-def refusal_status(kind: str, refusal: RefusedExport) -> bytes:
-    """A google.rpc.Status with its message, field 2. Built here, since one refusal is that protobuf is missing."""
-    if kind == JSON:
+def refusal_status(content_type: str, refusal: RefusedExport) -> bytes:
+    """Return a google.rpc.Status that holds the refusal's message.
+
+    It is encoded here without the library, because one reason for a refusal is that protobuf is not installed.
+    """
+    if content_type == JSON:
         return orjson.dumps({"message": str(refusal)})
-    message = str(refusal)[:2000].encode(errors="replace")
+    message = str(refusal)[:_LONGEST_REFUSAL].encode(errors="replace")
+    # A length is written seven bits to a byte, the low bits first. The eighth bit says that another byte follows.
     high, low = divmod(len(message), 128)
-    return b"\x12" + bytes([low | 128, high] if high else [low]) + message
+    length = bytes([low | 128, high]) if high else bytes([low])
+    return _MESSAGE_FIELD + length + message

@@ -17,37 +17,40 @@ from pitboard.network.telemetry.exports import (
 )
 from pitboard.parsers.base import Json
 
-_SERVICE = "opentelemetry.proto.collector.{}.v1.{}Service"
-
 
 class GrpcListener:
+    """Passes each export to `take`, which returns the number of events that it rejected."""
+
     def __init__(self, port: int, take: Callable[[Json], int], complain: Callable[[str], None]) -> None:
         def logs(body: bytes, context: grpc.ServicerContext) -> bytes:
             try:
                 return acceptance(PROTOBUF, take(from_protobuf(body)))
             except RefusedExport as refusal:
                 complain(f"refused an export: {refusal}")
-                retry = refusal.status == HTTPStatus.SERVICE_UNAVAILABLE
-                context.abort(grpc.StatusCode.UNAVAILABLE if retry else grpc.StatusCode.INVALID_ARGUMENT, str(refusal))
+                if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE:
+                    context.abort(grpc.StatusCode.UNAVAILABLE, str(refusal))  # The exporter then tries again.
+                context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(refusal))
 
         def discard(body: bytes, context: grpc.ServicerContext) -> bytes:
             return b""
 
-        # gRPC reports a busy port on standard error, over the monitor's screen, and raises without the cause.
+        # Try the port first: gRPC would report a busy one over the monitor's screen, and raise without the cause.
         socket.create_server((LOOPBACK, port)).close()
-        services = [
-            grpc.method_handlers_generic_handler(
-                _SERVICE.format(signal, signal.title()), {"Export": grpc.unary_unary_rpc_method_handler(export)}
-            )
-            for signal, export in (("logs", logs), ("metrics", discard), ("trace", discard))
-        ]
+        services = [_service("logs", logs), _service("metrics", discard), _service("trace", discard)]
         options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", LARGEST_BODY)]
-        self._server = grpc.server(ThreadPoolExecutor(2, "otlp-grpc"), services, options=options)
+        threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="otlp-grpc")
+        self._server = grpc.server(threads, services, options=options)
         try:
-            self.port = self._server.add_insecure_port(f"{LOOPBACK}:{port}")
+            self._server.add_insecure_port(f"{LOOPBACK}:{port}")
         except RuntimeError as error:
             raise OSError(0, str(error)) from None
         self._server.start()
 
     def stop(self) -> None:
         self._server.stop(grace=1).wait()
+
+
+def _service(signal: str, export: Callable[[bytes, grpc.ServicerContext], bytes]) -> grpc.GenericRpcHandler:
+    """Return the OTLP service for one signal, which has the single method Export."""
+    name = f"opentelemetry.proto.collector.{signal}.v1.{signal.title()}Service"
+    return grpc.method_handlers_generic_handler(name, {"Export": grpc.unary_unary_rpc_method_handler(export)})
