@@ -43,7 +43,6 @@ COMMANDS = {
 
 _WITHOUT_OPTIONS = ("hook", "statusline")
 _STATUS_BAR = ["status", "--line"]
-_OF_ANY_HOST = ("handoff", "hold", "release", "priority", "show")
 
 
 def run() -> None:
@@ -102,6 +101,7 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
     from importlib import import_module
 
     from pitboard import __version__
+    from pitboard.support.naming import FOR_HOSTS
 
     parser = argparse.ArgumentParser(
         prog="pitboard",
@@ -114,7 +114,7 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in wanted and name not in _WITHOUT_OPTIONS:
             import_module(f"pitboard.cli.{name}").add_arguments(command)
-        if name in _OF_ANY_HOST:
+        if name in FOR_HOSTS:
             command.add_argument("--here", action="store_true", help="do not look on the other hosts")
     return parser
 
@@ -161,10 +161,11 @@ def _run(args: "argparse.Namespace", arguments: list[str]) -> int:
 
     from pitboard.ledger.lifecycle.opening import explained
     from pitboard.support.home import Home
+    from pitboard.support.naming import FOR_HOSTS
 
     with explained(Home.find().ledger):
         run_here = partial(import_module(f"pitboard.cli.{args.command}").run, args)
-        is_local = args.command not in _OF_ANY_HOST or args.here or getattr(args, "paths", None)
+        is_local = args.command not in FOR_HOSTS or args.here or getattr(args, "paths", None)
         if is_local or not _has_hosts():
             return int(run_here())
         return int(import_module("pitboard.cli.forwarding").run(args, arguments[1:], run_here))

@@ -6,6 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 from pitboard.support.errors import PitboardError
 
 SESSION_HELP = "an id, a unique prefix, a title, a project or a branch"
+# The SESSION of these commands may be on another host, which then runs the command.
+FOR_HOSTS = ("handoff", "hold", "release", "priority", "show")
 _MOST_LISTED = 8
 Thing = TypeVar("Thing")
 

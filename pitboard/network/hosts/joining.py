@@ -1,9 +1,10 @@
-"""This machine's board with the other hosts' joined to it."""
+"""One board for all machines: their agents side by side, and one meter for each plan that they share."""
 
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 from pitboard.board.meters import BURN_SECONDS, Meters, burn_hours
 from pitboard.board.model import ENDED, AgentView, Board, Burn, HostView, Limit, OtherMeter
@@ -23,140 +24,35 @@ from pitboard.usage import plan
 from pitboard.usage.plan import READING_LAG, PlanAccount, PlanMeter
 
 Readings = dict[tuple[PlanAccount, int], list[Reading]]
-_REST = 100  # times as long as fitting took, before new calls are a reason to fit again
+# New calls from a host cause another fit only after a rest this many times as long as the last fit took.
+_REST_FACTOR = 100
+_MOST_NOTICES = 2  # from each host
 
 
-class SharedMeters(Meters):
-    """Fits each meter to the readings and the calls of every machine."""
-
-    def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
-        super().__init__(workspace, spend)
-        self._hosts: Mapping[str, HostState] = {}
-        self._names: dict[tuple[str, PlanAccount], PlanAccount] = {}
-        self._theirs: Readings = {}
-        self._basis: object = None
-        self._fitted_to: object = None
-        self._known_costs: dict[tuple[PlanAccount, float], list[HostCost]] = {}
-        self._rest_until = 0.0
-        self.dollars_per_hour: dict[PlanAccount, float] = {}
-        self._parts: dict[tuple[PlanAccount, int], tuple[object, tuple[tuple[str, float], ...]]] = {}
-
-    def take(self, hosts: Mapping[str, HostState], now: float) -> None:
-        """Accounts of one name are one, unless their windows reset at different times."""
-        self._hosts, self._names, self._theirs = hosts, {}, defaultdict(list)
-        if not hosts:
-            return
-        known = defaultdict(list, super()._readings(now))
-        apart: list[PlanAccount] = []
-        for host, state in hosts.items():
-            by_account: dict[PlanAccount, list[Reading]] = defaultdict(list)
-            for provider, account, readings in state.readings:
-                by_account[PlanAccount(provider, account)] += readings
-            for theirs, seen in by_account.items():
-                live = [reading for reading in seen if reading.resets_at > now]
-                named = self.account_of(host, theirs)
-                choices = [named, *(each for each in apart if each.provider == named.provider)]
-                if not (owner := next((each for each in choices if _agree(known, each, live)), None)):
-                    apart.append(owner := named._replace(name=f"{named.name}@{host}".lstrip("@")))
-                self._names[host, theirs] = owner
-                for reading in seen:
-                    self._theirs[owner, reading.minutes].append(reading)
-                for reading in live:
-                    known[owner, reading.minutes].append(reading)
-        basis = now // 60, [(name, state.calls_received) for name, state in hosts.items()], self._names
-        if basis != self._basis:
-            self._basis, self._known_costs = basis, {}
-        # A fit that lacks some of their calls has put those down to use elsewhere.
-        if basis[1] != self._fitted_to and time.monotonic() >= self._rest_until:
-            self._fitted_to, self._fits = basis[1], {}
-
-    def account_of(self, host: str, theirs: PlanAccount) -> PlanAccount:
-        """The name here of a host's account."""
-        settings = self.workspace.config.hosts.get(host)
-        name = theirs.name or (settings.account if settings else "")
-        return self._names.get((host, theirs)) or theirs._replace(name=name)
-
-    def _costs(self, account: PlanAccount, since: float) -> list[HostCost]:
-        if not self._hosts:
-            return []
-        if (account, since) not in self._known_costs:
-            found = host_calls.costs(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
-            self._known_costs[account, since] = [
-                call for call in found if self.account_of(call.host, account._replace(name=call.account)) == account
-            ]
-        return self._known_costs[account, since]
-
-    def _readings(self, resets_after: float) -> Readings:
-        found = super()._readings(resets_after)
-        for key, readings in self._theirs.items():
-            if later := [reading for reading in readings if reading.resets_at > resets_after]:
-                found[key] = found.get(key, []) + later
-        return found
-
-    def _spent(self, account: PlanAccount, since: float, now: float) -> float:
-        theirs = sum(call.dollars for call in self._costs(account, since) if not call.is_here_too)
-        return super()._spent(account, since, now) + theirs
-
-    def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
-        ours = super()._cost_between(account, since)
-        theirs = _between(call for call in self._costs(account, since) if not call.is_here_too)
-        return lambda start, end: ours(start, end) + theirs(start, end)
-
-    def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
-        """Adds the hosts' burn to `dollars_per_hour`."""
-        self.dollars_per_hour = dollars_per_hour
-        if not self._hosts:
-            return super().meters(now, dollars_per_hour)
-        for account in {account for account, _ in self._readings(now)}:
-            if calls := [
-                call for call in self._costs(account, (now // 60 + 1) * 60 - BURN_SECONDS) if not call.is_here_too
-            ]:
-                rate = sum(call.dollars for call in calls) / burn_hours(calls[0].at, now)
-                dollars_per_hour[account] = dollars_per_hour.get(account, 0) + rate
-        began, is_fitting = time.thread_time(), not self._fits
-        found = [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, dollars_per_hour)]
-        if is_fitting:
-            self._rest_until = time.monotonic() + _REST * (time.thread_time() - began)
-        return found
-
-    def _by_host(self, meter: PlanMeter) -> tuple[tuple[str, float], ...]:
-        """Each rise that calls explain is split by cost. Worked out as seldom as the fit."""
-        key = PlanAccount(meter.provider, meter.account), meter.minutes
-        fit = self._fits[key]
-        if key not in self._parts or self._parts[key][0] is not fit:
-            since, points = fit.period[0].at, defaultdict[str, float](float)
-            calls, everyone = self._costs(key[0], since), self._cost_between(key[0], since)
-            costs = {host: _between(call for call in calls if call.host == host) for host in self._hosts}
-            foreign = {start: amount for start, _, amount in fit.foreign}
-            for start, end in pairwise(fit.period):
-                span = start.at + READING_LAG, end.at + READING_LAG
-                for host, cost in costs.items():
-                    if (dollars := cost(*span)) > 0:
-                        rise = end.percent - start.percent - foreign.get(start.at, 0)
-                        points[host] += rise * dollars / max(dollars, everyone(*span))
-            self._parts[key] = fit, tuple(sorted(points.items(), key=lambda part: -part[1]))
-        return self._parts[key][1]
+class _HostShares(NamedTuple):
+    fit: object  # the fit that they were worked out from
+    points: tuple[tuple[str, float], ...]  # by host, the most first
 
 
-def _between(calls: Iterable[HostCost]) -> plan.CostBetween:
-    return plan.cost_between([(call.at, call.dollars or UNPRICED) for call in calls])
+class _Claim(NamedTuple):
+    """How likely an agent is the original, and not a copy in a synced folder. The earlier fields count for more."""
 
-
-def _agree(known: Readings, account: PlanAccount, live: list[Reading]) -> bool:
-    latest = {reading.minutes: reading for reading in sorted(live, key=lambda reading: reading.at)}
-    return all(
-        len(plan.by_reset([reading, max(ours, key=lambda each: each.at)])) == 1
-        for minutes, reading in latest.items()
-        if (ours := known.get((account, minutes)))
-    )
+    runs_here: bool
+    runs: bool
+    is_in_own_folder: bool
+    is_live: bool
+    is_here: bool
 
 
 class JoinedSnapshots(Snapshots):
-    meters: SharedMeters
+    """Builds boards that include what each host last said."""
+
+    meters: "SharedMeters"
 
     def __init__(self, workspace: Workspace, states: Callable[[], Mapping[str, HostState]]) -> None:
         super().__init__(workspace)
-        self.meters, self._states = SharedMeters(workspace, self.spend), states
+        self.meters = SharedMeters(workspace, self.spend)
+        self._states = states
 
     def board(self, ended: int = 0, sought: str = "", provider: str | None = None) -> Board:
         self._hosts = self._states()
@@ -164,30 +60,29 @@ class JoinedSnapshots(Snapshots):
         return super().board(ended, sought, provider)
 
     def _with_other_agents(self, board: Board) -> Board:
-        return self._joined(board, self._hosts) if self._hosts else board
-
-    def _joined(self, board: Board, hosts: Mapping[str, HostState]) -> Board:
-        theirs = [agent for name, state in hosts.items() for agent in self._agents(name, state, board)]
-        agents, doubles = self._once_each([*board.agents, *theirs])
-        agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
-        live = {name: state.board for name, state in hosts.items() if state.board and not state.fault}
-        burn, twice = total_burn([board.burn, *(each.burn for each in live.values())]), total_burn(doubles)
-        limits = {(*limit[:3], limit.model): limit for limit in (*self._limits(hosts, board.now), *board.limits)}
-        views = tuple(HostView(name, state.heard_at, *(state.fault or ())[:2]) for name, state in hosts.items())
+        if not self._hosts:
+            return board
+        theirs = [agent for host, state in self._hosts.items() for agent in self._agents_of(host, state, board)]
+        agents, copies = self._split_off_copies([*board.agents, *theirs])
+        fresh_boards = {host: state.board for host, state in self._hosts.items() if state.board and not state.fault}
+        views = tuple(_host_view(host, state) for host, state in self._hosts.items())
         notices = [view.words(board.now) for view in views if view.cause]
-        notices += [f"{name}: {notice}" for name, each in live.items() for notice in each.notices[:2]]
+        for host, other in fresh_boards.items():
+            notices += [f"{host}: {notice}" for notice in other.notices[:_MOST_NOTICES]]
         return board._replace(
-            agents=tuple(agents),
-            other_meters=self._other_meters(board, live),
-            limits=tuple(limits.values()),
-            burn=burn._replace(dollars=max(0, burn.dollars - twice.dollars), tokens=max(0, burn.tokens - twice.tokens)),
+            agents=tuple(sorted(agents, key=_board_order)),
+            other_meters=self._other_meters(board, fresh_boards),
+            limits=self._limits(board),
+            burn=_burn_without_copies([board, *fresh_boards.values()], copies),
             hosts=views,
             notices=(*board.notices, *notices),
             has_history=board.has_history or bool(theirs),
         )
 
-    def _agents(self, host: str, state: HostState, board: Board) -> Iterator[AgentView]:
-        if not state.board or (state.fault and board.now - (state.heard_at or 0) > GONE_SECONDS):
+    def _agents_of(self, host: str, state: HostState, board: Board) -> Iterator[AgentView]:
+        """Yield a host's agents as this machine shows them. Those of a host that is long gone are left out."""
+        is_gone = state.fault and board.now - (state.heard_at or 0) > GONE_SECONDS
+        if not state.board or is_gone:
             return
         for agent in state.board.agents:
             account = self.meters.account_of(host, PlanAccount(agent.provider, agent.account))
@@ -199,24 +94,38 @@ class JoinedSnapshots(Snapshots):
                 agent = agent._replace(is_stale=True, state_is_guess=True, attention=None, tool="", burn=Burn())
             yield agent._replace(plan_per_hour=plan_share(agent, list(board.meters), self.meters.dollars_per_hour))
 
-    def _once_each(self, every: list[AgentView]) -> tuple[list[AgentView], list[Burn]]:
-        """Of an agent and its copy in a synced folder, the one where it runs. Also gives the burn of the copies."""
-        kept, doubles, taken = [], [], set[str]()
+    def _split_off_copies(self, every: list[AgentView]) -> tuple[list[AgentView], list[AgentView]]:
+        """Return each agent once, from the machine where it runs, and then the copies that synced folders hold."""
+        originals = []
+        copies = []
+        taken = set[str]()
         for agent in sorted(every, key=self._claim, reverse=True):
             if agent.id in taken or agent.key in taken:
-                doubles.append(agent.burn)
-            else:
-                kept.append(agent)
-                taken |= {agent.id, agent.key, *(link.old for link in agent.links if agent.host)}
-        return kept, doubles
+                copies.append(agent)
+                continue
+            originals.append(agent)
+            taken.update((agent.id, agent.key))
+            if agent.host:
+                taken.update(link.old for link in agent.links)
+        return originals, copies
 
-    def _claim(self, agent: AgentView) -> tuple[bool, bool, bool, bool, bool]:
-        is_here, runs = not agent.host, bool(agent.pid)
-        row = queries.session(self.workspace.ledger, agent.id) if is_here and not runs else None
-        is_copy = bool(row and row.root not in own_roots())
-        return runs and is_here, runs, not is_copy, agent.state != ENDED, is_here
+    def _claim(self, agent: AgentView) -> _Claim:
+        is_here = not agent.host
+        runs = bool(agent.pid)
+        is_in_own_folder = True
+        if is_here and not runs:
+            row = queries.session(self.workspace.ledger, agent.id)
+            is_in_own_folder = not row or row.root in own_roots()
+        return _Claim(
+            runs_here=runs and is_here,
+            runs=runs,
+            is_in_own_folder=is_in_own_folder,
+            is_live=agent.state != ENDED,
+            is_here=is_here,
+        )
 
     def _other_meters(self, board: Board, theirs: Mapping[str, Board]) -> tuple[OtherMeter, ...]:
+        """Return the latest reading that any machine has of each meter for a single model."""
         every = list(board.other_meters)
         for host, other in theirs.items():
             for meter in other.other_meters:
@@ -226,9 +135,203 @@ class JoinedSnapshots(Snapshots):
         latest = {(meter.provider, meter.account, meter.label): meter for meter in every}
         return tuple(latest[key] for key in sorted(latest))
 
-    def _limits(self, hosts: Mapping[str, HostState], now: float) -> Iterator[Limit]:
-        for name, state in hosts.items():
-            for limit in state.board.limits if state.board else ():
-                if limit.resets_at > now if limit.resets_at else not state.fault:
-                    account = self.meters.account_of(name, PlanAccount(limit.provider, limit.account))
+    def _limits(self, board: Board) -> tuple[Limit, ...]:
+        """Return the limits in force on any machine, each once. This machine's own record of a limit wins."""
+        every = [*self._limits_of_hosts(board.now), *board.limits]
+        distinct = {(limit.provider, limit.account, limit.window, limit.model): limit for limit in every}
+        return tuple(distinct.values())
+
+    def _limits_of_hosts(self, now: float) -> Iterator[Limit]:
+        for host, state in self._hosts.items():
+            if not state.board:
+                continue
+            for limit in state.board.limits:
+                # Without a time of reset, only a host that still answers can say that the limit holds.
+                is_in_force = limit.resets_at > now if limit.resets_at else not state.fault
+                if is_in_force:
+                    account = self.meters.account_of(host, PlanAccount(limit.provider, limit.account))
                     yield limit._replace(account=account.name)
+
+
+def _host_view(host: str, state: HostState) -> HostView:
+    if state.fault:
+        return HostView(host, state.heard_at, state.fault.cause, state.fault.cure)
+    return HostView(host, state.heard_at)
+
+
+def _board_order(agent: AgentView) -> tuple[object, ...]:
+    """Put live agents first, the oldest at the top, and then ended ones, the latest at the top."""
+    if agent.state == ENDED:
+        return 1, -agent.last_at
+    return 0, agent.started, agent.key
+
+
+def _burn_without_copies(boards: list[Board], copies: list[AgentView]) -> Burn:
+    burn = total_burn([board.burn for board in boards])
+    counted_twice = total_burn([agent.burn for agent in copies])
+    return burn._replace(
+        dollars=max(0, burn.dollars - counted_twice.dollars), tokens=max(0, burn.tokens - counted_twice.tokens)
+    )
+
+
+class SharedMeters(Meters):
+    """Fits each meter to the readings and the calls of every machine."""
+
+    def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
+        super().__init__(workspace, spend)
+        self.dollars_per_hour: dict[PlanAccount, float] = {}  # of all machines, as of the last call of `meters`
+        self._hosts: Mapping[str, HostState] = {}
+        self._local_names: dict[tuple[str, PlanAccount], PlanAccount] = {}  # by host, and the account as named there
+        self._host_readings: Readings = {}
+        self._known_costs: dict[tuple[PlanAccount, float], list[HostCost]] = {}
+        self._costs_basis: object = None  # The known costs hold for as long as this is unchanged.
+        self._calls_at_fit: object = None
+        self._rest_until = 0.0
+        self._shares: dict[tuple[PlanAccount, int], _HostShares] = {}
+
+    def take(self, hosts: Mapping[str, HostState], now: float) -> None:
+        """Take in what the hosts last said, and forget the costs and fits that it outdates."""
+        self._hosts = hosts
+        self._local_names = {}
+        self._host_readings = defaultdict(list)
+        if not hosts:
+            return
+        self._match_accounts(now)
+        calls_received = [(host, state.calls_received) for host, state in hosts.items()]
+        basis = now // 60, calls_received, self._local_names
+        if basis != self._costs_basis:
+            self._costs_basis = basis
+            self._known_costs = {}
+        # A fit that lacks some of the hosts' calls has put those down to use elsewhere.
+        if calls_received != self._calls_at_fit and time.monotonic() >= self._rest_until:
+            self._calls_at_fit = calls_received
+            self._fits = {}
+
+    def account_of(self, host: str, theirs: PlanAccount) -> PlanAccount:
+        """Return a host's account under the name that it has on this machine."""
+        if matched := self._local_names.get((host, theirs)):
+            return matched
+        settings = self.workspace.config.hosts.get(host)
+        if settings and not theirs.name:
+            return theirs._replace(name=settings.account)
+        return theirs
+
+    def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
+        """Return the meters, each with the hosts' shares of it. This adds the hosts' burn to `dollars_per_hour`."""
+        self.dollars_per_hour = dollars_per_hour
+        if not self._hosts:
+            return super().meters(now, dollars_per_hour)
+        next_minute = (now // 60 + 1) * 60
+        for account in {account for account, _ in self._readings(now)}:
+            if calls := self._costs_not_here(account, next_minute - BURN_SECONDS):
+                rate = sum(call.dollars for call in calls) / burn_hours(calls[0].at, now)
+                dollars_per_hour[account] = dollars_per_hour.get(account, 0) + rate
+        began = time.thread_time()
+        is_fitting = not self._fits
+        found = [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, dollars_per_hour)]
+        if is_fitting:
+            self._rest_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - began)
+        return found
+
+    def _match_accounts(self, now: float) -> None:
+        """File each host's readings under an account of this machine, or under a new one.
+
+        Accounts of one name are one account, unless their windows reset at different times.
+        """
+        known = defaultdict(list, super()._readings(now))
+        added: list[PlanAccount] = []
+        for host, state in self._hosts.items():
+            for theirs, readings in _readings_by_account(state).items():
+                current = [reading for reading in readings if reading.resets_at > now]
+                namesake = self.account_of(host, theirs)
+                choices = [namesake, *(each for each in added if each.provider == namesake.provider)]
+                account = next((each for each in choices if _resets_agree(known, each, current)), None)
+                if not account:
+                    account = namesake._replace(name=f"{namesake.name}@{host}".lstrip("@"))
+                    added.append(account)
+                self._local_names[host, theirs] = account
+                for reading in readings:
+                    self._host_readings[account, reading.minutes].append(reading)
+                for reading in current:
+                    known[account, reading.minutes].append(reading)
+
+    def _costs(self, account: PlanAccount, since: float) -> list[HostCost]:
+        """Return the hosts' calls on an account since a time, the oldest first."""
+        if not self._hosts:
+            return []
+        if (account, since) not in self._known_costs:
+            found = host_calls.costs(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
+            self._known_costs[account, since] = [
+                call for call in found if self.account_of(call.host, account._replace(name=call.account)) == account
+            ]
+        return self._known_costs[account, since]
+
+    def _costs_not_here(self, account: PlanAccount, since: float) -> list[HostCost]:
+        """Return the hosts' calls, without those that this machine's ledger already counts from a synced copy."""
+        return [call for call in self._costs(account, since) if not call.is_here_too]
+
+    def _readings(self, resets_after: float) -> Readings:
+        found = super()._readings(resets_after)
+        for key, readings in self._host_readings.items():
+            if later := [reading for reading in readings if reading.resets_at > resets_after]:
+                found[key] = found.get(key, []) + later
+        return found
+
+    def _spent(self, account: PlanAccount, since: float, now: float) -> float:
+        theirs = sum(call.dollars for call in self._costs_not_here(account, since))
+        return super()._spent(account, since, now) + theirs
+
+    def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
+        ours = super()._cost_between(account, since)
+        theirs = _as_cost_between(self._costs_not_here(account, since))
+        return lambda start, end: ours(start, end) + theirs(start, end)
+
+    def _by_host(self, meter: PlanMeter) -> tuple[tuple[str, float], ...]:
+        """Return the points of a meter that each host used. They are worked out again only after a new fit."""
+        account = PlanAccount(meter.provider, meter.account)
+        key = account, meter.minutes
+        fit = self._fits[key]
+        if key not in self._shares or self._shares[key].fit is not fit:
+            unexplained = {start: points for start, _, points in fit.foreign}
+            self._shares[key] = _HostShares(fit, self._split_rises(account, fit.period, unexplained))
+        return self._shares[key].points
+
+    def _split_rises(
+        self, account: PlanAccount, period: list[Reading], unexplained: dict[float, float]
+    ) -> tuple[tuple[str, float], ...]:
+        """Split each rise between two readings among the hosts by cost, leaving out what no call explains."""
+        since = period[0].at
+        calls = self._costs(account, since)
+        cost_of_all = self._cost_between(account, since)
+        costs = {host: _as_cost_between(call for call in calls if call.host == host) for host in self._hosts}
+        points: dict[str, float] = defaultdict(float)
+        for start, end in pairwise(period):
+            span = start.at + READING_LAG, end.at + READING_LAG
+            rise = end.percent - start.percent - unexplained.get(start.at, 0)
+            for host, cost in costs.items():
+                dollars = cost(*span)
+                if dollars > 0:
+                    points[host] += rise * dollars / max(dollars, cost_of_all(*span))
+        return tuple(sorted(points.items(), key=lambda share: -share[1]))
+
+
+def _readings_by_account(state: HostState) -> dict[PlanAccount, list[Reading]]:
+    by_account: dict[PlanAccount, list[Reading]] = defaultdict(list)
+    for provider, account, readings in state.readings:
+        by_account[PlanAccount(provider, account)] += readings
+    return by_account
+
+
+def _resets_agree(known: Readings, account: PlanAccount, theirs: list[Reading]) -> bool:
+    """Say whether a host's latest reading of each window resets when the account's latest known one does."""
+    latest = {reading.minutes: reading for reading in sorted(theirs, key=lambda reading: reading.at)}
+    for minutes, reading in latest.items():
+        if ours := known.get((account, minutes)):
+            our_latest = max(ours, key=lambda each: each.at)
+            if len(plan.by_reset([reading, our_latest])) > 1:
+                return False
+    return True
+
+
+def _as_cost_between(calls: Iterable[HostCost]) -> plan.CostBetween:
+    return plan.cost_between([(call.at, call.dollars or UNPRICED) for call in calls])

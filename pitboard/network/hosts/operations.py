@@ -19,8 +19,8 @@ from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.support.naming import FOR_HOSTS
 
-FOR_HOSTS = ("handoff", "hold", "release", "priority", "show")
 Operation = Callable[..., Any]
 
 
@@ -31,6 +31,7 @@ class CommandOutcome(NamedTuple):
 
 
 def run_command(home: Home, command: str, arguments: list[str], columns: int) -> CommandOutcome:
+    """Run a Pitboard command here for another machine, whose terminal is `columns` wide."""
     if command not in FOR_HOSTS:
         raise PitboardError(f"`pitboard {command}` is not run for another machine.")
     done = subprocess.run(
@@ -44,7 +45,7 @@ def run_command(home: Home, command: str, arguments: list[str], columns: int) ->
     return CommandOutcome(done.returncode, done.stdout, done.stderr)
 
 
-# All that a host does on request, by the name that crosses the connection.
+# This lists all that a host does on request, by the name that crosses the connection.
 _OPERATIONS: dict[str, Operation] = {
     "mark_seen": actions.mark_seen,
     "snooze": actions.snooze,
@@ -63,12 +64,12 @@ def name_of(operation: Operation) -> str:
 
 
 @cache
-def _types(operation: Operation) -> list[Any]:
+def _parameter_types(operation: Operation) -> list[Any]:
     hints = get_type_hints(operation)
     return [hints[name] for name in signature(operation).parameters]
 
 
-def sent(arguments: Sequence[object]) -> list[Any]:
+def to_send(arguments: Sequence[object]) -> list[Any]:
     """Return the arguments as they cross. The host puts in its own workspace, and its own view of an agent."""
     values: list[Any] = []
     for argument in arguments:
@@ -81,23 +82,25 @@ def sent(arguments: Sequence[object]) -> list[Any]:
     return values
 
 
-def perform(request: HostRequest, workspace: Workspace, agent: Callable[[str], AgentView]) -> object:
+def perform(request: HostRequest, workspace: Workspace, find_agent: Callable[[str], AgentView]) -> object:
+    """Call the operation that a request names, on the host, and return its result."""
     operation = _OPERATIONS.get(request.operation)
     if not operation:
         raise PitboardError(f"This Pitboard does not do {request.operation}. Install the same one on both.")
     own = {Workspace: workspace, Home: workspace.home, Config: workspace.config}
     arguments = []
-    for kind, value in zip(_types(operation), request.arguments, strict=False):
+    for kind, value in zip(_parameter_types(operation), request.arguments, strict=False):
         if kind in own:
             arguments.append(own[kind])
         elif kind is AgentView:
-            arguments.append(agent(value))
+            arguments.append(find_agent(value))
         else:
             arguments.append(msgspec.convert(value, kind, strict=False))
     return operation(*arguments)
 
 
-def result(operation: Operation, host: str, answer: Answer) -> Any:
+def read_result(operation: Operation, host: str, answer: Answer) -> Any:
+    """Return the value in a host's answer, as the type that the operation returns, or raise the host's refusal."""
     if answer.refusal:
         raise PitboardError(f"{host}: {answer.refusal}")
     kind = get_type_hints(operation)["return"]

@@ -17,10 +17,12 @@ _Result = TypeVar("_Result")
 
 
 class Hosts:
-    """Any thread may use it."""
+    """Runs the connections on an event loop of its own. Any thread may call its methods."""
 
     def __init__(self, home: Home, watch: Watch, changed: Callable[[], None] = lambda: None) -> None:
-        self._home, self._watch, self._changed = home, watch, changed
+        self._home = home
+        self._watch = watch
+        self._changed = changed
         self._connections: dict[str, Connection] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._loop = asyncio.new_event_loop()
@@ -31,14 +33,14 @@ class Hosts:
         return {name: connection.state for name, connection in sorted(self._connections.items())}
 
     def connect(self, hosts: dict[str, Host], since: float | None) -> None:
-        """To these and no others. A host whose settings are as before keeps its connection."""
+        """Connect to these hosts, and drop all others. A host whose settings are as before keeps its connection."""
 
         async def change() -> None:
             kept = {name: each for name, each in self._connections.items() if hosts.get(name) == each.host}
             dropped = [self._tasks.pop(name) for name in self._connections.keys() - kept.keys()]
             for name in hosts.keys() - kept.keys():
                 kept[name] = Connection(name, hosts[name], self._home, self._watch, since, self._changed)
-                self._tasks[name] = asyncio.create_task(kept[name].keep())
+                self._tasks[name] = asyncio.create_task(kept[name].stay_connected())
             self._connections = kept
             for task in dropped:
                 task.cancel()
@@ -53,34 +55,36 @@ class Hosts:
                 self._loop.call_soon_threadsafe(connection.watch, watch)
 
     def settle(self, patience: float) -> None:
+        """Wait until every host has sent what it was asked for once, or has a fault."""
+
         async def together() -> None:
             await asyncio.gather(*(connection.settle(patience) for connection in self._connections.values()))
 
         self._wait_for(together())
 
     def run(self, host: str, operation: Callable[..., _Result], *arguments: object, patience: float = 60) -> _Result:
-        """Blocks until the host has done it."""
-        answer = self._wait_for(self._to(host).ask(operations.name_of(operation), operations.sent(arguments), patience))
-        result: _Result = operations.result(operation, host, answer)
+        """Have a host perform an operation, and return its result. This blocks for up to `patience` seconds."""
+        asking = self._connection(host).ask(operations.name_of(operation), operations.to_send(arguments), patience)
+        result: _Result = operations.read_result(operation, host, self._wait_for(asking))
         return result
 
     def open_screen(self, host: str, asked: OpenScreen, show: Callable[[Frame | None], object]) -> int:
-        return self._wait_for(self._to(host).open_screen(asked, show))
+        return self._wait_for(self._connection(host).open_screen(asked, show))
 
     def send(self, host: str, given: ScreenInput) -> None:
         if connection := self._connections.get(host):
             self._loop.call_soon_threadsafe(connection.send, given)
-
-    def _to(self, host: str) -> Connection:
-        if not (connection := self._connections.get(host)):
-            raise PitboardError(f"{host} is no longer in the config.")
-        return connection
 
     def close(self) -> None:
         self.connect({}, None)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def _connection(self, host: str) -> Connection:
+        if connection := self._connections.get(host):
+            return connection
+        raise PitboardError(f"{host} is no longer in the config.")
 
     def _wait_for(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         if self._loop.is_closed():
@@ -91,10 +95,10 @@ class Hosts:
 
 @contextmanager
 def asked_once(
-    home: Home, wanted: dict[str, Host], watch: Watch, since: float | None = None, patience: float = 10
+    home: Home, configured: dict[str, Host], watch: Watch, since: float | None = None, patience: float = 10
 ) -> Iterator[Hosts]:
-    """For a command: every host has answered, or has a fault."""
+    """Connect for the length of a command, and yield once every host has answered or has a fault."""
     with closing(Hosts(home, watch)) as hosts:
-        hosts.connect(wanted, since)
+        hosts.connect(configured, since)
         hosts.settle(patience)
         yield hosts

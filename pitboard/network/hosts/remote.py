@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 from zlib import crc32
 
 import msgspec
@@ -50,54 +50,14 @@ from pitboard.support.errors import PitboardError
 
 _CALLS_A_LINE = 5000
 _AMENDED_SECONDS = 900  # how far back a running session's calls still change
-_CALLS_SECONDS = 3
-
-
-class CallSender:
-    def __init__(self, known: Known) -> None:
-        self._since, self._marks = known.since, known.marks
-        self._sent_until: dict[str, float] = {}
-        self._readings = ReadingsNews(())
-
-    def news(self, workspace: Workspace) -> Iterator[CallsNews | ReadingsNews]:
-        """The calls come first, or a rise of the meter would look like use elsewhere."""
-        parts: list[CallsPart] = []
-        size = 0
-        for part in self._parts(workspace):
-            parts.append(part)
-            if (size := size + len(part.calls) + 1) >= _CALLS_A_LINE:
-                yield CallsNews(tuple(parts))
-                parts, size = [], 0
-        if parts:
-            yield CallsNews(tuple(parts))
-        accounts = accounts_by_root(workspace.config)
-        found = plan_history.readings(workspace.ledger, accounts, workspace.clock() - FIT_SECONDS)
-        readings = ReadingsNews(tuple(AccountReadings(*owner, tuple(each)) for (owner, _), each in found.items()))
-        if readings != self._readings:
-            self._readings = readings
-            yield readings
-
-    def _parts(self, workspace: Workspace) -> Iterator[CallsPart]:
-        """A session is sent whole at first. After that only its end is, and its mark is withheld until next time."""
-        accounts, own = accounts_by_root(workspace.config), own_roots()
-        prices = crc32(repr((__version__, workspace.config.prices)).encode())
-        rows, sent_until = queries.sessions(workspace.ledger, self._since), self._sent_until
-        for row in rows:
-            account = accounts.get(row.root, "")
-            if self._marks.get(row.id) == (mark := f"{row.revision} {row.last_at} {prices} {account}".strip()):
-                continue
-            since = max(0, sent_until.get(row.id, 0) - _AMENDED_SECONDS)
-            calls = host_calls.priced_calls(workspace.ledger, workspace.prices, row.id, since)
-            session = HostSession(row.id, row.provider, account, row.root in own, "")
-            for start in range(0, len(calls) or 1, _CALLS_A_LINE):
-                is_whole = not since and start + _CALLS_A_LINE >= len(calls)
-                piece = tuple(calls[start : start + _CALLS_A_LINE])
-                yield CallsPart(session._replace(mark=mark if is_whole else ""), None if start else since, piece)
-            self._marks[row.id] = mark
-        self._sent_until = {row.id: row.last_at or 0 for row in rows}
+_CALLS_SECONDS = 3  # the least time between two sendings of calls
+_CLOSING_SECONDS = 3
+_LONGEST_RESULT = messages.LONGEST_LINE - 100  # This leaves room on the line for the rest of the answer.
 
 
 class HostedScreen(Protocol):
+    """An agent's screen that runs here and is shown on the other machine."""
+
     finished: threading.Event
 
     def serve(self) -> None: ...
@@ -110,24 +70,37 @@ class HostedScreen(Protocol):
 NewScreen = Callable[[Feed, Board, AgentView, OpenScreen, Callable[[Frame], None]], HostedScreen]
 
 
+class _RunningScreen(NamedTuple):
+    number: int
+    screen: HostedScreen
+
+
 class RemoteEnd:
+    """Answers the other machine's messages, and sends it this machine's board, calls and alerts."""
+
     def __init__(self, workspace: Workspace, output: BinaryIO, new_screen: NewScreen) -> None:
-        self._workspace, self._output, self._new_screen = workspace, output, new_screen
-        self._screen: tuple[int, HostedScreen] | None = None
-        self._began, self._alerts = time.time(), AlertsNews(())
+        self._workspace = workspace
+        self._output = output
+        self._new_screen = new_screen
+        self._running: _RunningScreen | None = None
+        self._connected_at = time.time()
+        self._alerts = AlertsNews(())
         self._writing = threading.Lock()
         self._feed: Feed | None = None
         self._calls: CallSender | None = None
         self._board = Board(0, Config())
-        self._calls_sent = float("-inf")
+        self._calls_sent_at: float | None = None
 
     def serve(self, requests: BinaryIO) -> None:
+        """Take messages until the input ends. Exit the process if none comes for too long."""
         decoder = msgspec.json.Decoder(ToHost)
         signal.signal(signal.SIGALRM, self._give_up)
         try:
             # When a network fails, sshd may not notice for hours.
             signal.alarm(messages.SILENCE_SECONDS)
-            while (line := requests.readline()).endswith(b"\n"):
+            while line := requests.readline():
+                if not line.endswith(b"\n"):
+                    break  # The connection was cut in the middle of a message.
                 signal.alarm(messages.SILENCE_SECONDS)
                 self._take(decoder.decode(line))
         except msgspec.MsgspecError as error:
@@ -145,62 +118,71 @@ class RemoteEnd:
             case Known():
                 self._calls = CallSender(message)
             case Watch(follow=False):
-                self._apart(lambda: self._tell_once(message))
+                self._in_background(lambda: self._send_once(message))
             case Watch():
-                if not self._feed:
-                    self._workspace.home.make(outbox.FOLDER)  # so that it is watched before the first alert
-                    self._feed = Feed(self._workspace, self._follow, message.ended)
-                    self._feed.start()
-                self._feed.seek(message.sought, message.ended)
+                self._follow(message)
             case HostRequest():
-                self._apart(lambda: self._answer(message))
+                self._in_background(lambda: self._answer(message))
             case OpenScreen():
                 self._open_screen(message)
-            case ScreenInput(number) if self._screen and self._screen[0] == number:
-                self._screen[1].take_input(message)
+            case ScreenInput(number) if self._running and self._running.number == number:
+                self._running.screen.take_input(message)
+
+    def _follow(self, watch: Watch) -> None:
+        if not self._feed:
+            # The feed can watch the folder for the first alert only if it exists.
+            self._workspace.home.make(outbox.FOLDER)
+            self._feed = Feed(self._workspace, self._on_new_board, watch.ended)
+            self._feed.start()
+        self._feed.seek(watch.sought, watch.ended)
 
     def _open_screen(self, asked: OpenScreen) -> None:
         def serve() -> None:
             try:
                 screen.serve()
             except Exception as error:
-                self._send(Frame(asked.number, refusal=self._words(error)))
+                self._send(Frame(asked.number, refusal=self._explain(error)))
 
         self._close_screen()
         try:
             assert self._feed
-            board = self._board._replace(now=self._current.clock(), config=self._current.config)
-            screen = self._new_screen(self._feed, board, self._agent(asked.session), asked, self._send)
+            workspace = self._current_workspace
+            board = self._board._replace(now=workspace.clock(), config=workspace.config)
+            screen = self._new_screen(self._feed, board, self._find_agent(asked.session), asked, self._send)
         except PitboardError as error:
             self._send(Frame(asked.number, refusal=str(error)))
         else:
-            self._screen = asked.number, screen
-            self._apart(serve)
+            self._running = _RunningScreen(asked.number, screen)
+            self._in_background(serve)
 
     def _close_screen(self) -> None:
-        """Which saves a handoff that is being edited."""
-        if self._screen:
-            (number, screen), self._screen = self._screen, None
-            screen.take_input(ScreenInput(number, Gesture.LEAVE))
-            screen.finished.wait(3)
+        """Leave the open screen as the user would, which saves a handoff that is being edited."""
+        if running := self._running:
+            self._running = None
+            running.screen.take_input(ScreenInput(running.number, Gesture.LEAVE))
+            running.screen.finished.wait(_CLOSING_SECONDS)
 
     def _give_up(self, *_: object) -> None:
         self._close_screen()
-        os._exit(1)  # at once: a write to the dead connection may never return
+        os._exit(1)  # A normal exit could wait for ever on a write to the dead connection.
 
-    def _apart(self, work: Callable[[], None]) -> None:
-        """So that pings are answered meanwhile. A failure ends the process, and the other end shows its last words."""
+    def _in_background(self, work: Callable[[], None]) -> None:
+        """Run `work` on a thread of its own, so that pings are answered meanwhile.
+
+        A failure ends the process, and the other machine shows the last line of its standard error.
+        """
 
         def run() -> None:
             try:
                 work()
             except Exception as error:
-                os.write(2, f"pitboard: {self._words(error)}\n".encode(errors="replace"))
+                os.write(2, f"pitboard: {self._explain(error)}\n".encode(errors="replace"))
                 os._exit(1)
 
         threading.Thread(target=run, daemon=True).start()
 
-    def _words(self, error: Exception) -> str:
+    def _explain(self, error: Exception) -> str:
+        """Return the words for an error that is being handled, and log it if it is a fault in Pitboard."""
         if isinstance(error, PitboardError | OSError):
             return str(error)
         background.log(self._workspace.home, f"remote: {traceback.format_exc()}")
@@ -208,53 +190,124 @@ class RemoteEnd:
 
     def _send(self, message: FromHost) -> None:
         line = messages.line_of(message)
-        with self._writing, suppress(BrokenPipeError):  # the end of the input follows
+        # After a broken pipe the input ends too, and that stops `serve`.
+        with self._writing, suppress(BrokenPipeError):
             self._output.write(line)
             self._output.flush()
 
-    def _tell_once(self, watch: Watch) -> None:
+    def _send_once(self, watch: Watch) -> None:
         with self._workspace.in_another_thread() as workspace:
-            self._tell(Snapshots(workspace.refresh()).board(watch.ended, watch.sought, watch.provider), workspace)
+            board = Snapshots(workspace.refresh()).board(watch.ended, watch.sought, watch.provider)
+            self._send_board_and_calls(board, workspace)
         self._send(Settled())
 
-    def _follow(self, board: Board) -> None:
-        if screen := self._screen:
-            screen[1].take_board(board)
-        self._tell(board)
+    def _on_new_board(self, board: Board) -> None:
+        if running := self._running:
+            running.screen.take_board(board)
+        self._send_board_and_calls(board, self._current_workspace)
         with background.logging_faults(self._workspace.home, "alerts"):
-            if (news := AlertsNews(alerts.to_pass_on(self._workspace.home, board, self._began))) != self._alerts:
+            news = AlertsNews(alerts.to_pass_on(self._workspace.home, board, self._connected_at))
+            if news != self._alerts:
                 self._alerts = news
                 self._send(news)
 
-    def _tell(self, board: Board, workspace: Workspace | None = None) -> None:
-        """The config stays here, since it may hold a secret."""
+    def _send_board_and_calls(self, board: Board, workspace: Workspace) -> None:
+        """Send the board if it has changed, and new calls if they are due. The config may hold a secret, and stays."""
         board = board._replace(now=0, config=Config(), agents=board.agents[: messages.MOST_AGENTS])
-        if board != self._board or self._calls_sent < 0:
+        if board != self._board or self._calls_sent_at is None:
             self._board = board
             self._send(BoardNews(messages.bounded(board)))
-        if board.scan is None and time.monotonic() - self._calls_sent > _CALLS_SECONDS:
-            self._calls_sent = time.monotonic()
-            for news in self._calls.news(workspace or self._current) if self._calls else ():
-                self._send(news)
+        is_due = self._calls_sent_at is None or time.monotonic() - self._calls_sent_at > _CALLS_SECONDS
+        if is_due and board.scan is None:
+            self._calls_sent_at = time.monotonic()
+            if self._calls:
+                for news in self._calls.news(workspace):
+                    self._send(news)
 
     @property
-    def _current(self) -> Workspace:
+    def _current_workspace(self) -> Workspace:
+        """Return the feed's workspace if there is a feed, because that one follows changes to the config."""
         return self._feed.workspace if self._feed else self._workspace
 
-    def _agent(self, session: str) -> AgentView:
-        if found := next((agent for agent in self._board.agents if agent.id == session), None):
-            return found
+    def _find_agent(self, session: str) -> AgentView:
+        for agent in self._board.agents:
+            if agent.id == session:
+                return agent
         raise PitboardError("That conversation has just ended or been rotated.")
 
     def _answer(self, request: HostRequest) -> None:
         try:
-            with self._current.in_another_thread() as workspace:
-                result = operations.perform(request, workspace, self._agent)
-            if len(value := msgspec.json.encode(messages.bounded(result, True))) > messages.LONGEST_LINE - 100:
+            with self._current_workspace.in_another_thread() as workspace:
+                result = operations.perform(request, workspace, self._find_agent)
+            value = msgspec.json.encode(messages.bounded(result, whole_texts=True))
+            if len(value) > _LONGEST_RESULT:
                 raise PitboardError(f"That is over {messages.LONGEST_LINE >> 20} MiB. Open it on the host itself.")
             answer = Answer(request.number, msgspec.Raw(value))
         except Exception as error:
-            answer = Answer(request.number, refusal=messages.bounded(self._words(error)))
+            answer = Answer(request.number, refusal=messages.bounded(self._explain(error)))
         self._send(answer)
         if self._feed:
             self._feed.refresh()
+
+
+class CallSender:
+    """Works out which calls and plan readings the other machine does not have yet."""
+
+    def __init__(self, known: Known) -> None:
+        self._since = known.since
+        self._fingerprints = known.fingerprints
+        self._sent_until: dict[str, float] = {}
+        self._readings = ReadingsNews(())
+
+    def news(self, workspace: Workspace) -> Iterator[CallsNews | ReadingsNews]:
+        """Yield the messages to send. The calls come first, or a rise of the meter would look like use elsewhere."""
+        parts: list[CallsPart] = []
+        size = 0
+        for part in self._changed_parts(workspace):
+            parts.append(part)
+            size += part.size
+            if size >= _CALLS_A_LINE:
+                yield CallsNews(tuple(parts))
+                parts = []
+                size = 0
+        if parts:
+            yield CallsNews(tuple(parts))
+        readings = _recent_readings(workspace)
+        if readings != self._readings:
+            self._readings = readings
+            yield readings
+
+    def _changed_parts(self, workspace: Workspace) -> Iterator[CallsPart]:
+        """Yield the calls of each session that has changed: all of them at first, and after that only the latest.
+
+        A fingerprint goes only with a whole session, so the next connection sends a session that grew in full again.
+        """
+        accounts = accounts_by_root(workspace.config)
+        own = own_roots()
+        prices = crc32(repr((__version__, workspace.config.prices)).encode())
+        rows = queries.sessions(workspace.ledger, self._since)
+        for row in rows:
+            account = accounts.get(row.root, "")
+            fingerprint = f"{row.revision} {row.last_at} {prices} {account}".strip()
+            if self._fingerprints.get(row.id) == fingerprint:
+                continue
+            since = max(0, self._sent_until.get(row.id, 0) - _AMENDED_SECONDS)
+            calls = host_calls.priced_calls(workspace.ledger, workspace.prices, row.id, since)
+            for start in range(0, max(len(calls), 1), _CALLS_A_LINE):
+                end = start + _CALLS_A_LINE
+                is_complete = not since and end >= len(calls)
+                session = HostSession(
+                    row.id, row.provider, account, row.root in own, fingerprint if is_complete else ""
+                )
+                replaces_from = since if start == 0 else None
+                yield CallsPart(session, replaces_from, tuple(calls[start:end]))
+            self._fingerprints[row.id] = fingerprint
+        self._sent_until = {row.id: row.last_at or 0 for row in rows}
+
+
+def _recent_readings(workspace: Workspace) -> ReadingsNews:
+    accounts = accounts_by_root(workspace.config)
+    found = plan_history.readings(workspace.ledger, accounts, workspace.clock() - FIT_SECONDS)
+    return ReadingsNews(
+        tuple(AccountReadings(account.provider, account.name, tuple(each)) for (account, _), each in found.items())
+    )
