@@ -24,6 +24,11 @@ def env(claude):
     return lambda: json.loads((claude / "settings.json").read_text()).get("env", {})
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def in_the_monitor(act):
     async def run():
         async with Monitor(Workspace.open()).run_test(size=(120, 30), notifications=True) as pilot:
@@ -39,6 +44,7 @@ def test_the_monitor_listens_where_set_up_pointed_claude_code(port, env, pitboar
     assert env()["OTEL_EXPORTER_OTLP_ENDPOINT"] == f"http://127.0.0.1:{port}"
 
     async def send(user):
+        await user.until(lambda: is_listening(port))  # The receiver starts after the first board is shown.
         url = env()["OTEL_EXPORTER_OTLP_ENDPOINT"] + "/v1/logs"
         request = urllib.request.Request(url, export(event()), {"Content-Type": "application/json"})
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=20).close()
