@@ -10,14 +10,18 @@ import subprocess
 import sys
 from contextlib import suppress
 
+SIGNAL_STATUS_BASE = 128  # A shell reports death by a signal as this plus the signal's number.
+
 
 def _take_the_terminal() -> None:
+    """Put the calling process's group in the foreground, ignoring the signal that would stop it for trying."""
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     os.tcsetpgrp(0, os.getpid())
     signal.signal(signal.SIGTTOU, signal.SIG_DFL)
 
 
 def main(command: list[str]) -> int:
+    """Run the program, pass signals on to it, and return its exit status."""
     try:
         program = subprocess.Popen(command, process_group=0, preexec_fn=_take_the_terminal)
     except OSError as error:
@@ -30,11 +34,15 @@ def main(command: list[str]) -> int:
 
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, pass_on)
-    while os.WIFSTOPPED(status := os.waitpid(program.pid, os.WUNTRACED)[1]):
-        os.kill(os.getpid(), signal.SIGSTOP)
+    while True:
+        _, status = os.waitpid(program.pid, os.WUNTRACED)
+        if not os.WIFSTOPPED(status):
+            break
+        os.kill(os.getpid(), signal.SIGSTOP)  # This returns once the user has typed `fg`.
         pass_on(signal.SIGCONT)
-    code = os.waitstatus_to_exitcode(status)
-    return code if code >= 0 else 128 - code
+    if os.WIFSIGNALED(status):
+        return SIGNAL_STATUS_BASE + os.WTERMSIG(status)
+    return os.WEXITSTATUS(status)
 
 
 if __name__ == "__main__":

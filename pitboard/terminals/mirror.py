@@ -4,34 +4,43 @@ import re
 
 import pyte
 
-from pitboard.terminals.screen import sgr_codes
+from pitboard.terminals.screen import SGR_DIM, SGR_NOT_DIM, SGR_RESET, sgr_codes
 
-# Keyboard-protocol and query sequences, which pyte would misread or print.
+# pyte would misread or print these sequences of the keyboard protocol and queries.
 _UNSUPPORTED = re.compile(rb"\x1b\[[<>=][\d;]*[a-zA-Z]|\x1b\[\?[\d;]*(?:u|\$p|n)|\x1b[P_].*?\x1b\\", re.DOTALL)
 _UNFINISHED = re.compile(rb"\x1b(?:\[[\d;<>=?$]{0,30})?\Z")
+_LONGEST_UNFINISHED = 40  # bytes
+_SGR_ITALIC = 3
+_SGR_NOT_ITALIC = 23
 
 
 class _Screen(pyte.Screen):
     def select_graphic_rendition(self, *attrs: int, **_: bool) -> None:
-        """Only dimness matters here. pyte lacks it, so italics stand in."""
+        """Keep only whether text is dim. pyte has no such attribute, so italics stand in for it."""
         for code in sgr_codes(list(attrs)):
-            if code in (0, 2, 22):
-                super().select_graphic_rendition(3 if code == 2 else 23)
+            if code == SGR_DIM:
+                super().select_graphic_rendition(_SGR_ITALIC)
+            elif code in (SGR_RESET, SGR_NOT_DIM):
+                super().select_graphic_rendition(_SGR_NOT_ITALIC)
 
 
 class Mirror:
     def __init__(self, rows: int, columns: int) -> None:
         self._screen = _Screen(columns, rows)
         self._stream = pyte.ByteStream(self._screen)
-        self._held = b""
+        self._unfinished = b""
 
     def feed(self, data: bytes) -> None:
-        data = self._held + data
-        cut = found.start() if (found := _UNFINISHED.search(data, max(0, len(data) - 40))) else len(data)
-        self._held = data[cut:]
+        """Draw a program's output. An escape sequence that is cut off at the end waits for its rest."""
+        data = self._unfinished + data
+        end = len(data)
+        if found := _UNFINISHED.search(data, max(0, end - _LONGEST_UNFINISHED)):
+            end = found.start()
+        self._unfinished = data[end:]
         try:
-            self._stream.feed(_UNSUPPORTED.sub(b"", data[:cut]))
-        except Exception:  # pyte raises all kinds at a sequence that it cannot follow, which must not end the session
+            self._stream.feed(_UNSUPPORTED.sub(b"", data[:end]))
+        except Exception:
+            # pyte raises all kinds of errors at a sequence that it cannot follow, and none may end the session.
             self._stream = pyte.ByteStream(self._screen)
 
     def resize(self, rows: int, columns: int) -> None:
@@ -42,6 +51,9 @@ class Mirror:
         return self._screen.title
 
     def capture(self) -> str:
-        rows = (self._screen.buffer[y] for y in range(self._screen.lines))
-        cells = ([row[x] for x in range(self._screen.columns)] for row in rows)
-        return "\n".join("".join(f"\x1b[2m{c.data}\x1b[0m" if c.italics else c.data for c in row) for row in cells)
+        return "\n".join(self._capture_line(y) for y in range(self._screen.lines))
+
+    def _capture_line(self, y: int) -> str:
+        row = self._screen.buffer[y]
+        cells = (row[x] for x in range(self._screen.columns))
+        return "".join(f"\x1b[2m{cell.data}\x1b[0m" if cell.italics else cell.data for cell in cells)

@@ -8,27 +8,41 @@ from pitboard.support.processes import terminal_of
 from pitboard.terminals.address import TerminalAddress
 from pitboard.terminals.tmux import TmuxPane
 
+_LONGEST_TITLE = 120
+
 
 def sequence(title: str, program: str = "") -> str:
-    """Only letters, digits and plain punctuation go in, so nothing can end the sequence or start another."""
-    words = "Pitboard: " + re.sub(r"[^\w .,'%/·-]", "", title)[:120]
+    """Return the escape sequence that makes this terminal program show a notification.
+
+    Only letters, digits and plain punctuation go in, so nothing can end the sequence or start another.
+    """
+    words = "Pitboard: " + re.sub(r"[^\w .,'%/·-]", "", title)[:_LONGEST_TITLE]
     if program == "vscode":
         return f"\x1b]99;;{words}\x07"
-    return f"\x1b]777;notify;Pitboard;{words}\x07" if program.startswith(("foot", "rxvt")) else f"\x1b]9;{words}\x07"
+    if program.startswith(("foot", "rxvt")):
+        return f"\x1b]777;notify;Pitboard;{words}\x07"
+    return f"\x1b]9;{words}\x07"
 
 
 def send(address: TerminalAddress, pid: int, title: str) -> bool:
-    """To the terminal in which that process runs. tmux drops such sequences, so there it goes to tmux's own clients."""
+    """Send a notification to the terminal in which that process runs, and say whether it was written."""
     if address.tmux_pane:
+        # tmux drops such sequences, so this goes straight to the client that was used last.
         clients = TmuxPane(address.tmux_socket, address.tmux_pane, pid).clients()
-        return bool(clients) and _write(clients[0].tty, sequence(title, clients[0].kind))
-    if pid and (tty := terminal_of(pid)):
-        words = sequence(title, address.program)
-        return _write(tty, f"\x1bP{words}\x1b\\" if address.screen_session else words)
-    return False
+        if not clients:
+            return False
+        return _write(clients[0].tty, sequence(title, clients[0].kind))
+    tty = terminal_of(pid) if pid else None
+    if not tty:
+        return False
+    words = sequence(title, address.program)
+    if address.screen_session:
+        words = f"\x1bP{words}\x1b\\"  # screen passes on what is wrapped like this.
+    return _write(tty, words)
 
 
 def _write(tty: str, words: str) -> bool:
-    with suppress(OSError), open(os.open(tty, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK), "wb", 0) as terminal:
+    flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(tty, flags), "wb", buffering=0) as terminal:
         return terminal.isatty() and bool(terminal.write(words.encode()))
     return False

@@ -1,4 +1,7 @@
-"""What every terminal offers, and reading its captured screen, in which dim text is marked by SGR sequences."""
+"""What every terminal offers, and reading its captured screen, in which dim text is marked by SGR sequences.
+
+psutil is imported on use, because it is slow to import and Linux does without it.
+"""
 
 import os
 import re
@@ -9,7 +12,12 @@ from typing import NamedTuple, Protocol
 from pitboard.support.processes import terminal_of
 
 FOREGROUND = "you to bring the agent back to the foreground"
-FAINT = "\0"
+FAINT = "\0"  # stands for a dim character
+SGR_RESET = 0
+SGR_DIM = 2
+SGR_NOT_DIM = 22
+_SGR_EXTENDED_COLOURS = (38, 48, 58)  # of the text, the background and the underline
+_RGB_FORM = 2  # An extended colour in this form has three numbers, and in the other form one.
 _SGR = re.compile(r"\x1b\[([\d;:]*)m")
 _OTHER_ESCAPES = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 
@@ -29,12 +37,18 @@ class Terminal(Protocol):
 
 
 def foreground_obstacle(pid: int, tty: str) -> str | None:
-    """None if the process is not on this terminal at all."""
-    if sys.platform == "linux":  # psutil lists the terminals only once, and does not say who has the keyboard
+    """Return what keeps keys on this terminal from reaching the process, or "" if nothing does.
+
+    Return None if the process is not on this terminal at all.
+    """
+    # psutil lists the terminals only once, and does not say who has the keyboard, so /proc is read where it exists.
+    if sys.platform == "linux":
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            status, _, group, _, device, group_in_front = file.read().rpartition(b")")[2].split()[:6]
+            after_name = file.read().rpartition(b")")[2]
+            status, _, group, _, device, group_in_front, *_ = after_name.split()
             if int(device) == os.stat(tty).st_rdev:
-                return FOREGROUND if status == b"T" or group != group_in_front else ""
+                is_stopped = status == b"T"
+                return FOREGROUND if is_stopped or group != group_in_front else ""
         return None
     import psutil
 
@@ -46,11 +60,13 @@ def foreground_obstacle(pid: int, tty: str) -> str | None:
 
 
 def sgr_codes(parameters: list[int]) -> list[int]:
-    """Without extended colours, whose numbers would pass for attributes."""
-    codes, rest = [], iter(parameters or [0])
+    """Return an SGR sequence's codes without its extended colours, whose numbers would pass for attributes."""
+    codes = []
+    rest = iter(parameters or [SGR_RESET])
     for code in rest:
-        if code in (38, 48, 58):
-            for _ in range(3 if next(rest, 0) == 2 else 1):
+        if code in _SGR_EXTENDED_COLOURS:
+            numbers = 3 if next(rest, 0) == _RGB_FORM else 1
+            for _ in range(numbers):
                 next(rest, 0)
         else:
             codes.append(code)
@@ -58,13 +74,24 @@ def sgr_codes(parameters: list[int]) -> list[int]:
 
 
 def plain_and_solid(capture: str) -> tuple[list[str], list[str]]:
-    """The lines as plain text, and again with each dim character replaced by FAINT."""
-    plain, solid, dim = "", "", False
+    """Return the lines as plain text, and again with each dim character replaced by FAINT."""
+    plain = ""
+    solid = ""
+    is_dim = False
+    # The pieces are by turns text and the parameters of an SGR sequence.
     for index, piece in enumerate(_SGR.split(_OTHER_ESCAPES.sub("", capture))):
         if index % 2:
-            for code in sgr_codes([int(part or 0) for part in piece.split(";") if ":" not in part]):
-                dim = code == 2 or (dim and code not in (0, 22))
+            is_dim = _is_dim_after(piece, is_dim)
         else:
             plain += piece
-            solid += re.sub(r"\S", FAINT, piece) if dim else piece
+            solid += re.sub(r"\S", FAINT, piece) if is_dim else piece
     return plain.split("\n"), solid.split("\n")
+
+
+def _is_dim_after(parameters: str, is_dim: bool) -> bool:
+    for code in sgr_codes([int(part or 0) for part in parameters.split(";") if ":" not in part]):
+        if code == SGR_DIM:
+            is_dim = True
+        elif code in (SGR_RESET, SGR_NOT_DIM):
+            is_dim = False
+    return is_dim

@@ -11,6 +11,8 @@ from pitboard.terminals.screen import View, foreground_obstacle
 
 _FACTS = "#{pane_tty} #{pane_in_mode} #{pane_synchronized} #{pane_input_off} #{pane_title}"
 _CLIENT = "#{client_activity}\t#{client_pid}\t#{client_tty}\t#{client_termname}\t#{window_id}\t#{client_flags}"
+_COMMAND_SECONDS = 5
+_FAILURES = (OSError, subprocess.SubprocessError)
 
 
 class TmuxClient(NamedTuple):
@@ -23,91 +25,117 @@ class TmuxClient(NamedTuple):
 
 class TmuxPane:
     def __init__(self, socket: str, pane: str, pid: int) -> None:
-        self.socket, self.pane, self.pid = socket, pane, pid
-
-    def _tmux(self, *arguments: str) -> str:
-        try:
-            command = ["tmux", "-u", "-S", self.socket, *arguments]
-            return subprocess.run(
-                command, capture_output=True, check=True, timeout=5, encoding="utf-8", errors="replace"
-            ).stdout
-        except (OSError, subprocess.SubprocessError):
-            raise PitboardError(f"tmux could not reach the agent's pane {self.pane}.") from None
+        self.socket = socket
+        self.pane = pane
+        self.pid = pid
 
     def holds_agent(self) -> bool:
-        """An editor started from a pane passes that pane's name on to agents that run elsewhere."""
+        """Say whether the agent runs in this pane. An editor passes its pane's name on to agents that run elsewhere."""
         try:
-            tty = self._tmux("display-message", "-p", "-t", self.pane, "#{pane_tty}").strip()
+            tty = self._display("#{pane_tty}")
         except PitboardError:
             return False
         return foreground_obstacle(self.pid, tty) is not None
 
     def view(self) -> View:
-        target = ("-t", self.pane)
-        facts, _, capture = self._tmux(
-            "display-message", "-p", *target, _FACTS, ";", "capture-pane", "-ep", *target
-        ).partition("\n")
+        output = self._run(["display-message", "-p", "-t", self.pane, _FACTS], ["capture-pane", "-ep", "-t", self.pane])
+        facts, _, capture = output.partition("\n")
         tty, in_mode, synchronized, input_off, title = facts.split(" ", 4)
-        process = foreground_obstacle(self.pid, tty)
-        if process is None:
+        obstacle = foreground_obstacle(self.pid, tty)
+        if obstacle is None:
             return View(obstacle="the agent to be in its pane")
-        obstacles = (
-            process,
-            "you to leave tmux's copy mode" if in_mode != "0" else "",
-            "you to turn synchronize-panes off" if synchronized == "1" else "",
-            "the pane to accept input" if input_off == "1" else "",
-        )
-        return View(capture, next(filter(None, obstacles), ""), title)
+        if obstacle:
+            return View(capture, obstacle, title)
+        if in_mode != "0":
+            obstacle = "you to leave tmux's copy mode"
+        elif synchronized == "1":
+            obstacle = "you to turn synchronize-panes off"
+        elif input_off == "1":
+            obstacle = "the pane to accept input"
+        return View(capture, obstacle, title)
 
     def press(self, key: str) -> None:
-        self._tmux("send-keys", "-t", self.pane, "-H", *(f"{byte:02x}" for byte in key.encode()))
+        in_hex = [f"{byte:02x}" for byte in key.encode()]
+        self._run(["send-keys", "-t", self.pane, "-H", *in_hex])
 
     def paste(self, text: str) -> None:
-        name = f"pitboard-{os.getpid()}"  # not the user's own paste buffer
-        self._tmux("set-buffer", "-b", name, text, ";", "paste-buffer", "-p", "-d", "-b", name, "-t", self.pane)
+        name = f"pitboard-{os.getpid()}"  # A buffer of our own leaves the user's paste buffer as it is.
+        self._run(["set-buffer", "-b", name, text], ["paste-buffer", "-p", "-d", "-b", name, "-t", self.pane])
 
     def clients(self) -> list[TmuxClient]:
-        """The terminals that are attached to its server, the one last used first."""
+        """Return the terminals that are attached to the pane's server, the one last used first."""
         try:
-            rows = [line.split("\t") for line in self._tmux("list-clients", "-F", _CLIENT).splitlines()]
+            listing = self._run(["list-clients", "-F", _CLIENT])
         except PitboardError:
             return []
+        rows = [line.split("\t") for line in listing.splitlines()]
         rows.sort(key=lambda row: -int(row[0]))
         return [TmuxClient(int(pid), tty, kind, window, flags) for _, pid, tty, kind, window, flags in rows if tty]
 
     def is_watched(self) -> bool:
-        """It is the active pane of a window that is on show, in a terminal that has not reported a loss of focus."""
+        """Say whether this is the active pane of a window on show, in a terminal that has not reported losing focus."""
         with suppress(PitboardError):
-            window, active = self._tmux("display-message", "-p", "-t", self.pane, "#{window_id} #{pane_active}").split()
+            window, active = self._display("#{window_id} #{pane_active}").split()
             return active == "1" and any(each.window == window and "focused" in each.flags for each in self.clients())
         return False
 
     def show(self) -> int:
-        """Bring the pane to the front, and give the pid of the client that shows it."""
-        self._tmux("select-window", "-t", self.pane, ";", "select-pane", "-t", self.pane)
-        if not (clients := self.clients()):
+        """Bring the pane to the front, and return the pid of the client that shows it."""
+        self._run(["select-window", "-t", self.pane], ["select-pane", "-t", self.pane])
+        clients = self.clients()
+        if not clients:
             raise PitboardError(f"Nobody is attached to its tmux: tmux -S {self.socket} attach -t {self.pane}")
-        # One that shows it already is left as it is; else the one in which the user has just pressed a key moves.
-        window = self._tmux("display-message", "-p", "-t", self.pane, "#{window_id}").strip()
+        # A client that shows the window already is preferred to the one in which the user has just pressed a key.
+        window = self._display("#{window_id}")
         client = next((each for each in clients if each.window == window), clients[0])
-        self._tmux("switch-client", "-c", client.tty, "-t", self.pane)
+        self._run(["switch-client", "-c", client.tty, "-t", self.pane])
         return client.pid
+
+    def _display(self, template: str) -> str:
+        """Return a tmux format, filled in for this pane."""
+        return self._run(["display-message", "-p", "-t", self.pane, template]).strip()
+
+    def _run(self, *commands: list[str]) -> str:
+        try:
+            return _tmux(self.socket, *commands)
+        except _FAILURES:
+            raise PitboardError(f"tmux could not reach the agent's pane {self.pane}.") from None
 
 
 def open_window(socket: str, name: str, command: list[str]) -> None:
-    """It gets this process's PATH, and stays open if the command fails, so that the reason can be read."""
+    """Run a command in a new window, with this process's PATH.
+
+    The window stays open if the command fails, so that the reason can be read.
+    """
     script = '"$@" || { echo "Press Enter to close this window."; read -r _; }'
-    shell = "env", f"PATH={os.environ.get('PATH', os.defpath)}", "sh", "-c", script, "sh"
-    title = "".join(c for c in name if c.isalnum() or c in "-_.") or "agent"  # tmux expands formats in a name
+    shell = ["env", f"PATH={os.environ.get('PATH', os.defpath)}", "sh", "-c", script, "sh"]
+    # tmux expands formats in a window's name, so only harmless characters are kept.
+    title = "".join(character for character in name if character.isalnum() or character in "-_.") or "agent"
     try:
-        TmuxPane(socket, "", 0)._tmux("new-window", "-n", title, shlex.join((*shell, *command)))
-    except PitboardError:
+        _tmux(socket, ["new-window", "-n", title, shlex.join(shell + command)])
+    except _FAILURES:
         raise PitboardError(f"tmux could not open a window. Run this yourself: {shlex.join(command)}") from None
 
 
 def pane_holding(socket: str, pids: set[int]) -> str:
-    """The pane of that server whose first process is one of these, or ""."""
-    with suppress(PitboardError):
-        listing = TmuxPane(socket, "", 0)._tmux("list-panes", "-a", "-F", "#{pane_pid} #{pane_id}")
-        return next((pane for pid, pane in map(str.split, listing.splitlines()) if int(pid) in pids), "")
+    """Return the pane of that server whose first process is one of these, or ""."""
+    try:
+        listing = _tmux(socket, ["list-panes", "-a", "-F", "#{pane_pid} #{pane_id}"])
+    except _FAILURES:
+        return ""
+    for line in listing.splitlines():
+        pid, pane = line.split()
+        if int(pid) in pids:
+            return pane
     return ""
+
+
+def _tmux(socket: str, first: list[str], *others: list[str]) -> str:
+    """Run commands in one call of tmux, and return their output."""
+    arguments = ["tmux", "-u", "-S", socket, *first]
+    for command in others:
+        arguments += [";", *command]
+    done = subprocess.run(
+        arguments, capture_output=True, check=True, timeout=_COMMAND_SECONDS, encoding="utf-8", errors="replace"
+    )
+    return done.stdout

@@ -143,7 +143,7 @@ def test_nothing_is_typed_where_a_key_that_is_needed_has_another_job(tmp_path, c
 )
 def test_nothing_is_typed_into_a_pane_whose_keys_would_go_astray(monkeypatch, flags, waits_for):
     monkeypatch.setattr("pitboard.terminals.tmux.foreground_obstacle", lambda *_: "")
-    monkeypatch.setattr(TmuxPane, "_tmux", lambda *_: f"/dev/pts/1 {flags} a title\n" + screen("❯\xa0"))
+    monkeypatch.setattr(TmuxPane, "_run", lambda *_: f"/dev/pts/1 {flags} a title\n" + screen("❯\xa0"))
     assert waits_for in ClaudeKeyboard(TmuxPane("socket", "%0", 1), "/nowhere").obstacle(Typed.NOTHING)
 
 
