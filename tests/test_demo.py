@@ -35,10 +35,10 @@ def test_it_sees_none_of_the_users_own_folders_and_can_open_no_window(demo):
 def test_a_held_agent_makes_no_call_until_it_is_released(demo):
     bench = next(actor for actor in demo.actors if actor.log.role.project == "bench")
     calls = bench.log.calls
-    bench.step(demo.start + 60)
+    bench.advance(demo.start + 60)
     assert bench.log.calls == calls
     actions.release(demo.home, agent_in(Workspace.open().refresh(), "bench"))
-    bench.step(demo.start + 61)
+    bench.advance(demo.start + 61)
     assert bench.log.calls == calls + 1
 
 

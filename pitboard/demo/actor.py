@@ -21,37 +21,41 @@ from pitboard.support.home import Home
 from pitboard.support.priority import Priority
 
 _CALLS_A_TASK = 35
-_CALLS_A_STEP = 7
+_CALLS_A_TODO = 7
 _CHANCE_OF_DIALOG = 0.015
 _PAUSES = {"busy": (3, 8), "waiting": (40, 60), "idle": (90, 150)}  # seconds
 
 
 class Actor:
     def __init__(self, home: Home, log: Transcript, status: str, now: float) -> None:
-        self.home, self.log, self.calls_in_task = home, log, 0
+        self.home = home
+        self.log = log
+        self.calls_in_task = 0
         # A session is live only while its process is. This one ends when its pipe closes, however the demo ends.
         self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True)
         self._begin("startup", status, now)
 
-    def has_waited(self, wants: Attention) -> "Actor":
-        """Since before the demo began, so without an alert."""
+    def start_waiting(self, wants: Attention) -> None:
+        """Record a wait for the user that began before the demo did, so that it raises no alert."""
         attention.update(self.home, self.log.session, lambda known: known._replace(wants=wants))
-        return self
 
-    def is_held(self, since: float) -> "Actor":
+    def start_held(self, since: float) -> None:
         processes.choose(self.home, self.log.session, processes.AgentChoices(priority=Priority.LOW, held_at=since))
-        return self
 
     def _begin(self, source: str, status: str, now: float) -> str:
+        """Start a session, and return what Pitboard's hook adds to its context."""
         root = str(self.log.folder / "claude")
         spool.leave(self.home, root, "claude", sessions=[Session(self.log.session, window=1_000_000)])
         self._become(status, now)
         return self._hook("SessionStart", source=source)
 
     def _become(self, status: str, now: float) -> None:
-        self.status, self.next_move = status, now + self.log.dice.uniform(*_PAUSES[status])
+        """Publish a status in Claude Code's registry of sessions, and choose when to act next."""
+        self.status = status
+        self.next_move = now + self.log.dice.uniform(*_PAUSES[status])
         entry = {"pid": self.process.pid, "sessionId": self.log.session, "cwd": str(self.log.cwd), "status": status}
-        entry |= {"waitingFor": "permission prompt"} if status == "waiting" else {}
+        if status == "waiting":
+            entry["waitingFor"] = "permission prompt"
         registry = self.log.folder / "claude" / "sessions"
         registry.mkdir(exist_ok=True)
         write_atomically(str(registry / f"{self.process.pid}.json"), orjson.dumps(entry))
@@ -64,6 +68,7 @@ class Actor:
         return found
 
     def _hook(self, event: str, **fields: Any) -> str:
+        """Call Pitboard's hook, and return what it adds to the context."""
         return HookHandler(self.home, DEFAULT.hooks).respond(self._event(event, **fields)).context
 
     def _end_turn(self, reply: str, now: float) -> None:
@@ -72,20 +77,22 @@ class Actor:
         self._obey(self._hook("Stop", last_assistant_message=reply), now)
 
     def _obey(self, message: str, now: float) -> None:
+        """Write a handoff if one is asked for, and otherwise go on working if a hook has said anything."""
         rotation = records.load(self.home, self.log.session)
         if rotation and rotation.stage is Stage.ASKED:
             self._end_turn(self.log.handoff(), now)
         elif message:
             self._become("busy", now)
 
-    def step(self, now: float) -> None:
+    def advance(self, now: float) -> None:
+        """Do the next thing that is due. A rotation comes before the agent's own work."""
         rotation = records.load(self.home, self.log.session)
-        rotation_runs = rotation is not None and rotation.active
+        is_rotating = rotation is not None and rotation.active
         if rotation and rotation.stage is Stage.READY:
             self._clear(now, "busy" if rotation.resumes else "idle")
         elif rotation and self.status == "idle" and (rotation.active or rotation.owes_nudge):
             self._obey(HookHandler(self.home, DEFAULT.hooks).wake_message(self._event("FileChanged")), now)
-        elif now < self.next_move or (processes.choices(self.home, self.log.session).held_at and not rotation_runs):
+        elif now < self.next_move or (self._is_held() and not is_rotating):
             return
         elif self.status == "idle":
             self.log.prompt(now)
@@ -101,18 +108,21 @@ class Actor:
             if self.status == "busy":
                 self._use_tool(now)
 
+    def _is_held(self) -> bool:
+        return bool(processes.choices(self.home, self.log.session).held_at)
+
     def _use_tool(self, now: float) -> None:
-        role, chance = self.log.role, self.log.dice.random()
+        role = self.log.role
         self.calls_in_task += 1
-        if chance < _CHANCE_OF_DIALOG:
+        if self.log.dice.random() < _CHANCE_OF_DIALOG:
             command = f"git push origin {role.branch}"
             self.log.use_tool(now, "Bash", command=command)
             self._hook("PermissionRequest", tool_name="Bash", tool_input={"command": command})
             self._become("waiting", now)
-        elif role.tasks and self.calls_in_task % _CALLS_A_STEP == 0:
+        elif role.tasks and self.calls_in_task % _CALLS_A_TODO == 0:
             self.log.list_tasks(now, min(self.log.tasks_done + 1, len(role.tasks)))
         else:
-            self.log.use_tool(now)
+            self.log.use_any_tool(now)
 
     def _clear(self, now: float, status: str) -> None:
         self.log = self.log.successor()

@@ -15,6 +15,8 @@ class Change(NamedTuple):
 
 
 class Role(NamedTuple):
+    """The work that one simulated agent does."""
+
     project: str
     title: str
     turns: tuple[ScriptedTurn, ...]  # taken in order, and then again
@@ -22,7 +24,7 @@ class Role(NamedTuple):
     effort: str
     files: tuple[str, ...]  # that it reads
     changes: tuple[Change, ...]
-    check: str
+    check: str  # the command that tests its work
     growth: int = 2000  # tokens a call, on average
     branch: str = "main"
     worktree: str = ""  # its folder, if it is not the project's own
@@ -34,9 +36,9 @@ class Role(NamedTuple):
 
 
 API = Role(
-    "api",
-    "Fix retry backoff",
-    (
+    project="api",
+    title="Fix retry backoff",
+    turns=(
         ScriptedTurn(
             "Uploads give up too early when the store is slow. Find out why. Never change the public client API.",
             "The backoff is a flat 100 ms, so all five tries are spent in half a second. Shall I make it exponential?",
@@ -49,9 +51,9 @@ API = Role(
         ),
         ScriptedTurn("Note it in the changelog", "It is under Unreleased, with the new longest wait."),
     ),
-    "claude-opus-5-6",
-    "xhigh",
-    (
+    model="claude-opus-5-6",
+    effort="xhigh",
+    files=(
         "client/upload.py",
         "client/store.py",
         "client/session.py",
@@ -61,7 +63,7 @@ API = Role(
         "tests/test_upload.py",
         "logs/slow-store.log",
     ),
-    (
+    changes=(
         Change(
             "client/retry.py",
             "def delay(attempt: int) -> float:\n    return BASE * 2**attempt\n",
@@ -79,7 +81,7 @@ API = Role(
             "    store.answer_after(seconds=20)\n    assert upload(store, FILE).ok\n",
         ),
     ),
-    "pytest -x tests/test_retry.py",
+    check="pytest -x tests/test_retry.py",
     growth=3000,
     branch="fix/retry",
     tasks=(
@@ -91,9 +93,9 @@ API = Role(
     ),
 )
 PAGING = Role(
-    "api",
-    "Cursor pagination",
-    (
+    project="api",
+    title="Cursor pagination",
+    turns=(
         ScriptedTurn(
             "Replace offset paging with cursors on the list endpoints. Old links must keep working.",
             "Orders and users are paged by signed cursors, and a link with an offset redirects.",
@@ -102,22 +104,22 @@ PAGING = Role(
             "What happens if a cursor's row is deleted?", "Paging goes on from the next row. A test now covers it."
         ),
     ),
-    "claude-sonnet-5-6",
-    "high",
-    ("server/views/users.py", "server/paging.py", "server/models.py", "tests/test_paging.py"),
-    (
+    model="claude-sonnet-5-6",
+    effort="high",
+    files=("server/views/users.py", "server/paging.py", "server/models.py", "tests/test_paging.py"),
+    changes=(
         Change("server/views/orders.py", "rows = orders[offset : offset + size]\n", "rows = page(orders, cursor)\n"),
         Change("server/paging.py", "return b64encode(key)\n", "return signer.sign(b64encode(key))\n"),
     ),
-    "pytest tests/test_paging.py",
+    check="pytest tests/test_paging.py",
     branch="feat/cursors",
     worktree="api-cursors",
     tasks=("Encode and sign cursors", "Page the orders endpoint", "Page the users endpoint", "Redirect offset links"),
 )
 BENCH = Role(
-    "bench",
-    "Nightly benchmarks",
-    (
+    project="bench",
+    title="Nightly benchmarks",
+    turns=(
         ScriptedTurn(
             "Run the benchmarks and explain any that slowed by more than five percent.",
             "Only the parser did, by 8%: it now compiles its pattern on every call.",
@@ -126,17 +128,17 @@ BENCH = Role(
             "Fix that and run it again", "The pattern is compiled once, and the parser is as fast as last week."
         ),
     ),
-    "claude-sonnet-5-6",
-    "low",
-    ("results/nightly.csv", "results/last-week.csv", "suites/encode.py"),
-    (Change("suites/parse.py", "REPEATS = 3\n", "REPEATS = 5\n"),),
-    "make test",
+    model="claude-sonnet-5-6",
+    effort="low",
+    files=("results/nightly.csv", "results/last-week.csv", "suites/encode.py"),
+    changes=(Change("suites/parse.py", "REPEATS = 3\n", "REPEATS = 5\n"),),
+    check="make test",
     growth=1100,
 )
 WEB = Role(
-    "web",
-    "Checkout form",
-    (
+    project="web",
+    title="Checkout form",
+    turns=(
         ScriptedTurn(
             "Build the checkout form. Use the existing Field component instead of new inputs.",
             "The form has contact, address and payment steps, and keeps what was typed when you go back.",
@@ -146,50 +148,51 @@ WEB = Role(
             "Now validate the address, postcodes too", "Addresses are checked by country as you leave each field."
         ),
     ),
-    "claude-sonnet-5-6",
-    "medium",
-    ("src/Field.tsx", "src/Cart.tsx", "src/api/orders.ts", "src/forms.css", "src/Checkout.test.tsx"),
-    (
+    model="claude-sonnet-5-6",
+    effort="medium",
+    files=("src/Field.tsx", "src/Cart.tsx", "src/api/orders.ts", "src/forms.css", "src/Checkout.test.tsx"),
+    changes=(
         Change(
             "src/Checkout.tsx", '<input name="postcode" />\n', '<Field name="postcode" error={errors.postcode} />\n'
         ),
         Change("src/forms.css", ".error {\n  color: red;\n}\n", ".error {\n  color: red;\n  min-height: 1lh;\n}\n"),
     ),
-    "npm test",
+    check="npm test",
     growth=2200,
     branch="checkout",
     tasks=("List the postcode formats", "Validate the address", "Test the error states"),
 )
 DOCS = Role(
-    "docs",
-    "Upgrade guide",
-    (
+    project="docs",
+    title="Upgrade guide",
+    turns=(
         ScriptedTurn(
             "Write the upgrade guide from the changelog. Keep each step under five lines.",
             "The guide is written, in nine steps.",
         ),
         ScriptedTurn("Add an example to each step", "Each step now shows the code before and after."),
     ),
-    "claude-sonnet-5-6",
-    "high",
-    ("CHANGELOG.md", "guide/install.md", "guide/config.md"),
-    (Change("guide/upgrade.md", "## Timeouts\n", "## Timeouts\n\nRename `timeout` to `timeout_seconds`.\n"),),
-    "make check",
+    model="claude-sonnet-5-6",
+    effort="high",
+    files=("CHANGELOG.md", "guide/install.md", "guide/config.md"),
+    changes=(Change("guide/upgrade.md", "## Timeouts\n", "## Timeouts\n\nRename `timeout` to `timeout_seconds`.\n"),),
+    check="make check",
     growth=1500,
 )
 SEARCH = Role(
-    "search",
-    "Speed up the indexer",
-    (ScriptedTurn("Speed up the indexer", "Segments are now merged in parallel."),),
-    "gpt-5.5",
-    "high",
-    ("src/index.rs", "src/segment.rs"),
-    (),
-    "cargo test",
+    project="search",
+    title="Speed up the indexer",
+    turns=(ScriptedTurn("Speed up the indexer", "Segments are now merged in parallel."),),
+    model="gpt-5.5",
+    effort="high",
+    files=("src/index.rs", "src/segment.rs"),
+    changes=(),
+    check="cargo test",
 )
 
 
 def _earlier(role: Role, title: str, branch: str, growth: int, prompt: str, reply: str) -> Role:
+    """Return a role for an ended session with one turn, in the same project as `role`."""
     return role._replace(title=title, branch=branch, growth=growth, effort="high", turns=(ScriptedTurn(prompt, reply),))
 
 

@@ -15,7 +15,7 @@ from pitboard.board import actions
 from pitboard.control.rotation import records
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
-from pitboard.demo.log import Rollout, Transcript
+from pitboard.demo.log import PlanUse, Rollout, Transcript
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose
 from pitboard.ledger import spool
@@ -27,27 +27,41 @@ from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
-_WEIGHT_A_POINT = 5_000_000
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
+_FIVE_HOURS = 300  # the plan's two windows, in minutes
+_WEEK = 10_080
+_WEIGHT_A_POINT = 5_000_000  # of the 5-hour window
+_WINDOWS_A_WEEK = 8  # The weekly limit holds this many full 5-hour windows.
+_FIRST_PERCENT = 48  # before the live agents' calls
+_FIRST_WEEKLY_PERCENT = 23
 _RESETS_IN = 125 * MINUTE
+_WEEK_RESETS_IN = 3.4 * DAY
+_TICK_SECONDS = 0.5
+_CHANCE_OF_CODEX_CALL = 0.06  # in one tick
+_CHANCE_OF_SUBAGENT_CALL = 0.15
+_CALLS_A_SUBAGENT = 9
 
 
 class Demo:
     def __init__(self, folder: Path, now: float) -> None:
-        self.folder, self.start, self.dice = folder, now, random.Random(7)
+        self.folder = folder
+        self.start = now
+        self.dice = random.Random(7)
         self.home = Home.find()
-        self.usage: list[tuple[float, int]] = []
+        self.usage: list[PlanUse] = []  # the calls that no plan reading covers yet
         self._weight = 0
-        self._furnish()
-        self._write_history()
+        self._set_up_folders()
+        self._write_past_sessions()
         self.subagents: list[Transcript] = []
         self.actors = [self._api(), self._web(), self._docs(), self._paging(), self._bench()]
         self.codex = Rollout(folder, script.SEARCH, self.dice, now - 14 * MINUTE)
-        for number in range(24):
-            self.codex.step(now - (23 - number) * 35)
+        for calls_left in reversed(range(24)):
+            self.codex.call(now - calls_left * 35)
         self._report_plan()
 
-    def _furnish(self) -> None:
+    def _set_up_folders(self) -> None:
         for role in (script.API, script.PAGING, script.WEB, script.DOCS, script.BENCH, script.SEARCH):
             (self.folder / role.folder / ".claude" / "agents").mkdir(parents=True)
             (self.folder / role.folder / "CLAUDE.md").write_text(f"Run `{role.check}` before you finish.\n")
@@ -60,7 +74,10 @@ class Demo:
         background.note_ingest(self.home)
 
     def _check_out(self, role: script.Role) -> None:
-        git = self.folder / role.project / ".git" / (f"worktrees/{role.worktree}" if role.worktree else "")
+        """Write as much of a git checkout as Pitboard reads."""
+        git = self.folder / role.project / ".git"
+        if role.worktree:
+            git = git / "worktrees" / role.worktree
         git.mkdir(parents=True)
         (git / "HEAD").write_text(f"ref: refs/heads/{role.branch}\n")
         if role.worktree:
@@ -73,137 +90,154 @@ class Demo:
         log.prompt(at)
         return log
 
-    def _write_history(self) -> None:
+    def _write_past_sessions(self) -> None:
         starts = [self.start - day * DAY - self.dice.uniform(0, 5) * HOUR for day in range(13, 0, -1)]
+        starts += [self.start - 14 * HOUR, self.start - 5 * HOUR]
         windows = []
-        for number, start in enumerate([*starts, self.start - 14 * HOUR, self.start - 5 * HOUR]):
-            log, calls = self._open(script.EARLIER[number % 4], start), self.dice.randint(15, 130)
+        for number, start in enumerate(starts):
+            log = self._open(script.EARLIER[number % len(script.EARLIER)], start)
+            calls = self.dice.randint(15, 130)
             log.work(start, start + calls * 30, calls)
             log.reply(start + calls * 30 + 9)
             windows.append(self.usage.copy())
             self.usage.clear()
         self._report_past_windows(windows)
 
-    def _report_past_windows(self, windows: list[list[tuple[float, int]]]) -> None:
-        """Each earlier session had a 5-hour window to itself, which closed before the next one opened."""
+    def _report_past_windows(self, windows: list[list[PlanUse]]) -> None:
+        """Leave plan readings that give each past session a 5-hour window of its own, closed before the next opens."""
         readings = []
         for usage in windows:
-            resets_at = min(usage[0][0] + 5 * HOUR, self.start + _RESETS_IN - 5 * HOUR)
-            weights = accumulate(weight for _, weight in usage)
-            points = {round(weight / _WEIGHT_A_POINT): at for (at, _), weight in zip(usage, weights, strict=True)}
-            readings += [Reading(300, resets_at, percent, at) for percent, at in points.items()]
+            resets_at = min(usage[0].at + 5 * HOUR, self.start + _RESETS_IN - 5 * HOUR)
+            weights = accumulate(use.weight for use in usage)
+            points = {round(weight / _WEIGHT_A_POINT): use.at for use, weight in zip(usage, weights, strict=True)}
+            readings += [Reading(_FIVE_HOURS, resets_at, percent, at) for percent, at in points.items()]
         spool.leave(self.home, str(self.folder / "claude"), "claude", readings=readings)
 
     def _ago(self, minutes: float) -> float:
         return self.start - minutes * MINUTE
 
     def _finish_task(self, log: Transcript, start: float, end: float, calls: int) -> None:
-        """From and to so many minutes ago."""
+        """Write the calls and the reply of a task that ran from `start` to `end` minutes ago."""
         log.work(self._ago(start), self._ago(end), calls)
         log.reply(self._ago(end) + 9)
 
     def _api(self) -> Actor:
-        ago, role = self._ago, script.API
+        ago = self._ago
+        role = script.API
         log = self._open(role, ago(128))
         explorer = log.launch(ago(127), "Explore", "Find every caller of retry")
-        explorer.work(ago(127), ago(124), 11)
+        explorer.work(ago(127), ago(124), calls=11)
         explorer.reply(ago(123.5), "Four callers.")
-        self._finish_task(log, 123, 119, 14)
+        self._finish_task(log, start=123, end=119, calls=14)
         log.prompt(ago(117))
-        self._finish_task(log, 117, 98, 58)
-        log.prompt(ago(24))  # after a break that the cache did not outlast
+        self._finish_task(log, start=117, end=98, calls=58)
+        log.prompt(ago(24))  # The cache did not outlast this break.
         log.use_tool(ago(23.8), "Grep", cold=True, pattern="range.*attempts")
-        self._finish_task(log, 23.8, 21, 9)
+        self._finish_task(log, start=23.8, end=21, calls=9)
         log.prompt(ago(12))
-        log.work(ago(12), ago(5), 12)
-        log.list_tasks(ago(4.9), 2)
+        log.work(ago(12), ago(5), calls=12)
+        log.list_tasks(ago(4.9), done=2)
         for kind, task in (("reviewer", "Review the backoff change"), ("Explore", "Check the upload timeouts")):
             self.subagents.append(log.launch(ago(4) + len(self.subagents), kind, task))
-            self.subagents[-1].work(ago(3), ago(0.3), 6)
+            self.subagents[-1].work(ago(3), ago(0.3), calls=6)
         log.edit(ago(0.5), role.changes[0])
         log.use_tool(ago(0.1), "Bash", command=role.check)
         return Actor(self.home, log, "busy", self.start)
 
     def _rotated(self, old: Transcript, minutes: float, cause: str) -> Transcript:
-        new, at = old.successor(), self._ago(minutes)
+        """Record a rotation so many minutes ago, and return the new session's transcript."""
+        new = old.successor()
+        at = self._ago(minutes)
         old.finish_tool(at - 1)
-        handoff = compose(
-            Origin(old.session, str(old.path), DEFAULT.log.name, str(old.cwd), old.role.title), old.handoff()
-        )
+        origin = Origin(old.session, str(old.path), DEFAULT.log.name, str(old.cwd), old.role.title)
+        handoff = compose(origin, old.handoff())
         link = old.session, new.session, at, cause, store.save(self.home, handoff)
         spool.leave(self.home, str(self.folder / "claude"), "claude", rotations=[link])
-        new.inject(at, handoff.render().replace(str(self.folder), "~"))  # the same size in any folder
+        # Without the folder's path, the handoff has the same size wherever the demo runs.
+        new.inject(at, handoff.render().replace(str(self.folder), "~"))
         return new
 
     def _web(self) -> Actor:
         ago = self._ago
         log = self._open(script.WEB, ago(75))
-        log.work(ago(75), ago(46), 50)
+        log.work(ago(75), ago(46), calls=50)
         log = self._rotated(log, 45.5, "model_calls")
-        self._finish_task(log, 45, 31, 26)
+        self._finish_task(log, start=45, end=31, calls=26)
         log.prompt(ago(27))
-        self._finish_task(log, 27, 19, 15)
+        self._finish_task(log, start=27, end=19, calls=15)
         log = self._rotated(log, 18.5, "task_end")
         log.prompt(ago(13))
-        log.work(ago(13), ago(4.4), 16)
-        log.list_tasks(ago(4.2), 1)
+        log.work(ago(13), ago(4.4), calls=16)
+        log.list_tasks(ago(4.2), done=1)
         log.use_tool(ago(4), "Bash", command="npm install zod")
         wants = Attention(Reason.PERMISSION, ago(4), "allow Bash npm install zod?")
-        return Actor(self.home, log, "waiting", self.start).has_waited(wants)
+        actor = Actor(self.home, log, "waiting", self.start)
+        actor.start_waiting(wants)
+        return actor
 
     def _docs(self) -> Actor:
         log = self._open(script.DOCS, self._ago(25))
-        log.work(self._ago(25), self._ago(13), 20)
+        log.work(self._ago(25), self._ago(13), calls=20)
         wants = Attention(Reason.FINISHED, self._ago(12), log.turn.reply)
         log.reply(wants.since)
-        return Actor(self.home, log, "idle", self.start).has_waited(wants)
+        actor = Actor(self.home, log, "idle", self.start)
+        actor.start_waiting(wants)
+        return actor
 
     def _paging(self) -> Actor:
         log = self._open(script.PAGING, self._ago(18))
-        log.work(self._ago(18), self._ago(1), 24)
-        log.list_tasks(self.start - 40, 1)
+        log.work(self._ago(18), self._ago(1), calls=24)
+        log.list_tasks(self.start - 40, done=1)
         log.edit(self.start - 5, script.PAGING.changes[0])
         return Actor(self.home, log, "busy", self.start)
 
     def _bench(self) -> Actor:
         log = self._open(script.BENCH, self._ago(9))
-        log.work(self._ago(9), self._ago(4), 7)
+        log.work(self._ago(9), self._ago(4), calls=7)
         log.use_tool(self._ago(3), "Bash", command="python -m suites --repeat 5")
         log.finish_tool(self._ago(2))
-        return Actor(self.home, log, "busy", self.start).is_held(self._ago(2))
+        actor = Actor(self.home, log, "busy", self.start)
+        actor.start_held(since=self._ago(2))
+        return actor
 
     def _report_plan(self) -> None:
+        """Leave a reading of both windows for each call since the last report."""
         readings = []
         for at, weight in sorted(self.usage):
             self._weight += weight
             points = self._weight / _WEIGHT_A_POINT
-            readings.append(Reading(300, self.start + _RESETS_IN, min(99, round(48 + points)), at))
-            readings.append(Reading(10_080, self.start + 3.4 * DAY, min(99, round(23 + points / 8)), at))
+            percent = min(99, round(_FIRST_PERCENT + points))
+            weekly_percent = min(99, round(_FIRST_WEEKLY_PERCENT + points / _WINDOWS_A_WEEK))
+            readings.append(Reading(_FIVE_HOURS, self.start + _RESETS_IN, percent, at))
+            readings.append(Reading(_WEEK, self.start + _WEEK_RESETS_IN, weekly_percent, at))
         self.usage.clear()
         if readings:
             spool.leave(self.home, str(self.folder / "claude"), "claude", readings=readings)
 
-    def step(self, now: float) -> None:
+    def advance(self, now: float) -> None:
+        """Let every agent do what is due."""
         for actor in self.actors:
-            actor.step(now)
-        if self.dice.random() < 0.06:
-            self.codex.step(now)
-        if self.subagents and self.dice.random() < 0.15:
-            if self.subagents[0].calls < 9:
-                self.subagents[0].use_tool(now)
+            actor.advance(now)
+        if self.dice.random() < _CHANCE_OF_CODEX_CALL:
+            self.codex.call(now)
+        if self.subagents and self.dice.random() < _CHANCE_OF_SUBAGENT_CALL:
+            if self.subagents[0].calls < _CALLS_A_SUBAGENT:
+                self.subagents[0].use_any_tool(now)
             else:
                 self.subagents.pop(0).reply(now, "Nothing to report.")
         self._report_plan()
 
     @contextmanager
     def playing(self) -> Iterator[None]:
+        """Let the agents work in real time, on a thread of their own."""
         over = threading.Event()
 
         def play() -> None:
-            while not over.wait(0.5):
-                self.step(time.time())
+            while not over.wait(_TICK_SECONDS):
+                self.advance(time.time())
 
-        (thread := threading.Thread(target=play, daemon=True)).start()
+        thread = threading.Thread(target=play, daemon=True)
+        thread.start()
         try:
             yield
         finally:
@@ -213,18 +247,21 @@ class Demo:
 
 @contextmanager
 def staged(folder: Path, now: float) -> Iterator[Demo]:
-    """While it lasts, this process and its children see only the demo's folders."""
+    """Set the demo up in a folder. Until it ends, this process and its children see only the demo's folders."""
     folders = {provider.home_variable: provider.name for provider in PROVIDERS.values()}
     folders |= {"PITBOARD_HOME": "pitboard", "XDG_DATA_HOME": "data"}
+    environment = {variable: str(folder / name) for variable, name in folders.items()}
     # In tmux, moving an agent's work would start one of the user's real tools on it.
-    with patch.dict(os.environ, {name: str(folder / inner) for name, inner in folders.items()}, TMUX=""):
+    environment["TMUX"] = ""
+    with patch.dict(os.environ, environment):
         stage = Demo(folder, now)
         try:
             yield stage
         finally:
             for actor in stage.actors:
                 actor.close()
-            for rotation in records.every(stage.home):  # or its worker would outlive the folder
+            # The worker of an unfinished rotation would outlive the folder.
+            for rotation in records.every(stage.home):
                 if rotation.active:
                     actions.cancel(stage.home, rotation.session)
                     time.sleep(0.5)
