@@ -1,4 +1,4 @@
-"""For Agent SDK hosts. These names are the whole public Python API; docs/sdk.md describes them.
+"""The whole public Python API, which is for Agent SDK hosts. docs/sdk.md describes it.
 
 `BoundedClient` and `Rotated` need the `sdk` extra, so each name is imported on first use.
 """

@@ -1,4 +1,4 @@
-"""The bounded client."""
+"""The bounded client, which an Agent SDK host uses in place of `ClaudeSDKClient`."""
 
 import asyncio
 import os
@@ -43,17 +43,19 @@ class BoundedClient:
         budget: Mapping[str, float | str] | None = None,
         on_rotation: Callable[[Rotated], object] | None = None,
     ) -> None:
-        self.options = options = options or ClaudeAgentOptions()
+        options = options or ClaudeAgentOptions()
+        self.options = options
         if "no-session-persistence" in options.extra_args:
             raise PitboardError("Budgets are counted from the transcript. Remove no-session-persistence.")
-        chosen = options.env.get("PITBOARD_HOME")
-        home = Home(os.path.abspath(os.path.expanduser(chosen))) if chosen else Home.find()
+        home = _home_of(options)
         settings = config.load(home.config_file)
-        settings = settings._replace(budget=config.budget_with(settings.budget, {"action": "rotate", **(budget or {})}))
+        overrides = {"action": "rotate", **(budget or {})}
+        settings = settings._replace(budget=config.budget_with(settings.budget, overrides))
         name = name or options.extra_args.get("name") or ""
         environment = {**output_environment(settings), **os.environ, **options.env}
         self._agent = HostedAgent(home, settings, environment, real_path(str(options.cwd or ".")), name)
-        self._prices, self._on_rotation = Prices(settings.prices), on_rotation
+        self._prices = Prices(settings.prices)
+        self._on_rotation = on_rotation
         self._client = ClaudeSDKClient(options)
         self._models = Models(self._agent, self._client)
         self._filter: MessageFilter | None = None
@@ -72,27 +74,23 @@ class BoundedClient:
         await self.disconnect()
 
     async def connect(self, prompt: Prompt | None = None) -> None:
-        agent, options = self._agent, self.options
-        messages = MessageFilter(agent, self._client, self._models, Totals(options, self._prices), self._on_rotation)
-        bounds = {key: agent.environment[key] for key in output_environment(agent.config)}
-        self._client.options = replace(
-            options,
-            hooks=HostHooks(agent, options, messages.review).with_the_hosts(),
-            env=bounds | options.env | {HOSTED_VARIABLE: "1"},
-            extra_args=options.extra_args | ({"name": agent.name} if agent.name else {}),
-            verbatim_prompts=False,  # it would turn /clear into text, so `query` marks the host's prompts instead
-        )
-        token = has_parent.set(True)  # the SDK's tasks begin here, and take it with them
+        agent = self._agent
+        totals = Totals(self.options, self._prices)
+        messages = MessageFilter(agent, self._client, self._models, totals, self._on_rotation)
+        self._client.options = self._options_for_cli(messages)
+        token = has_parent.set(True)  # The SDK's tasks begin here, and take this value with them.
         try:
             await self._client.connect()
         finally:
             has_parent.reset(token)
-        agent.pid, agent.session = (await self._client.get_server_info() or {}).get("pid", 0), ""
+        server_info = await self._client.get_server_info() or {}
+        agent.pid = server_info.get("pid", 0)
+        agent.session = ""
         if not agent.pid:
             await self._client.disconnect()
             raise PitboardError("This Claude Code is too old to be rotated. Use the one that the SDK bundles.")
         with agent.failing_open("process"):
-            processes.forget(agent.home, agent.pid)  # of a dead process with the same pid
+            processes.forget(agent.home, agent.pid)  # A dead process may have had the same pid.
         self._filter = messages
         messages.start()
         if isinstance(prompt, str):
@@ -100,8 +98,24 @@ class BoundedClient:
         elif prompt is not None:
             self._feeding = asyncio.create_task(self._feed(messages, prompt))
 
+    def _options_for_cli(self, messages: MessageFilter) -> ClaudeAgentOptions:
+        """Return the host's options, with Pitboard's hooks, its bounds on output and the agent's name added."""
+        agent = self._agent
+        options = self.options
+        output_bounds = {key: agent.environment[key] for key in output_environment(agent.config)}
+        extra_args = dict(options.extra_args)
+        if agent.name:
+            extra_args["name"] = agent.name
+        return replace(
+            options,
+            hooks=HostHooks(agent, options, messages.review).all_hooks(),
+            env=output_bounds | options.env | {HOSTED_VARIABLE: "1"},
+            extra_args=extra_args,
+            verbatim_prompts=False,  # It would turn /clear into text, so `query` flags the host's prompts instead.
+        )
+
     async def _feed(self, messages: MessageFilter, prompts: AsyncIterable[Json]) -> None:
-        """As with the SDK's client, the stream ends when these prompts have been answered."""
+        """Send the prompts given to `connect`, and end the stream once they are answered, as the SDK's client does."""
         try:
             await self.query(prompts)
         except Exception as error:
@@ -110,7 +124,8 @@ class BoundedClient:
         await messages.stop()
 
     async def disconnect(self) -> None:
-        messages, self._filter = self._filter, None
+        messages = self._filter
+        self._filter = None
         try:
             if self._feeding:
                 self._feeding.cancel()
@@ -127,7 +142,7 @@ class BoundedClient:
         return self._filter
 
     async def query(self, prompt: Prompt, session_id: str = "default") -> None:
-        """Waits first for a rotation that is under way, and for a slot under the Opus cap."""
+        """Send a prompt, after waiting for a rotation that is under way and for a slot under the Opus cap."""
         messages = self._connected()
         stamp = {"client_composed": True} if self.options.verbatim_prompts else {}
 
@@ -146,23 +161,34 @@ class BoundedClient:
         await self._models.choose(model)
 
     def receive_response(self) -> AsyncIterator[Message]:
-        """One task's messages and its result, through any number of rotations."""
+        """Yield one task's messages and its result, through any number of rotations."""
         return self._receive(until=End.RESPONSE)
 
     def receive_messages(self) -> AsyncIterator[Message]:
         return self._receive(until=End.STREAM)
 
     async def _receive(self, until: End) -> AsyncIterator[Message]:
-        outbox, begun = self._connected().turn.outbox, False
-        while (item := await outbox.get()) is not End.STREAM:
+        outbox = self._connected().turn.outbox
+        has_begun = False
+        while True:
+            item = await outbox.get()
+            if item is End.STREAM:
+                outbox.put_nowait(End.STREAM)  # Later readers must see the end too.
+                return
             if isinstance(item, Exception):
                 raise item
             if not isinstance(item, End):
-                begun = True
+                has_begun = True
                 yield item
-            elif item is until and begun:  # otherwise it was left by a reader that broke off at the result
+            elif item is until and has_begun:
+                # An end before any message is skipped: a reader that broke off at the last result left it there.
                 return
-        outbox.put_nowait(End.STREAM)
+
+
+def _home_of(options: ClaudeAgentOptions) -> Home:
+    if chosen := options.env.get("PITBOARD_HOME"):
+        return Home(os.path.abspath(os.path.expanduser(chosen)))
+    return Home.find()
 
 
 async def _messages(prompt: Prompt) -> AsyncIterator[Json]:

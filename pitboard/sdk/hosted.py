@@ -1,4 +1,4 @@
-"""What the parts of one bounded client know in common."""
+"""A bounded client's agent as the rest of Pitboard sees it: its process, its holds and its plan readings."""
 
 import asyncio
 import os
@@ -24,6 +24,8 @@ from pitboard.support.home import Home
 
 @dataclass
 class HostedAgent:
+    """What the parts of one bounded client know in common."""
+
     home: Home
     config: Config
     environment: Mapping[str, str]  # the CLI's
@@ -34,23 +36,30 @@ class HostedAgent:
 
     @property
     def root(self) -> str:
+        """Return the config folder of the CLI that the client runs."""
         usual = os.path.join(self.environment.get("HOME", "~"), ".claude")
         return real_path(self.environment.get(DEFAULT.home_variable) or usual)
 
     def failing_open(self, what: str) -> AbstractContextManager[None]:
+        """Return a context that logs a fault instead of raising it, so that the agent goes on."""
         return background.logging_faults(self.home, f"bounded client, {what}")
 
     def say(self, words: str) -> None:
-        """On the board. Before the first hook, only the registry knows the session."""
-        entry = None if self.session else DEFAULT.running_as(self.root, self.pid)
-        if session := entry.session if entry else self.session:
-            spool.leave_guard_event(
-                self.home, AgentProcess(DEFAULT.name, self.pid, session, "", self.root, self.cwd), words
-            )
+        """Show a note on the agent's pane."""
+        session = self.session
+        if not session:
+            # Before the first hook, only the registry knows the session.
+            entry = DEFAULT.running_as(self.root, self.pid)
+            session = entry.session if entry else ""
+        if session:
+            spool.leave_guard_event(self.home, self.as_process(session), words)
+
+    def as_process(self, session: str) -> AgentProcess:
+        return AgentProcess(DEFAULT.name, self.pid, session, transcript="", root=self.root, cwd=self.cwd)
 
 
-async def wait(agent: HostedAgent, hooks: Hooks, event: HookEvent) -> None:
-    """An interrupt cancels it."""
+async def wait_while_held(agent: HostedAgent, hooks: Hooks, event: HookEvent) -> None:
+    """Wait for as long as pacing holds the agent at this hook. An interrupt cancels the wait."""
     if point := await asyncio.to_thread(fast_path.point_to_hold, agent.home, hooks, event):
         with Gate(agent.home, event.process, point, agent.config) as gate:
             while await asyncio.to_thread(gate.check):
@@ -58,23 +67,33 @@ async def wait(agent: HostedAgent, hooks: Hooks, event: HookEvent) -> None:
 
 
 class PlanReports:
+    """Passes on what the stream says of the plan, and remembers whether its limit has refused the agent."""
+
     def __init__(self, agent: HostedAgent) -> None:
         self._agent = agent
         self._refused_until = 0.0
 
     def take(self, event: RateLimitEvent) -> None:
-        agent, info = self._agent, event.rate_limit_info
-        is_refused = info.status == "rejected" and not info.raw.get("isUsingOverage")
-        self._refused_until = (info.resets_at or 0) if is_refused else 0
-        if readings := list(plan_readings({"rate_limit_info": info.raw}, now := time.time())):
-            spool.leave(agent.home, agent.root, DEFAULT.name, readings=[r._replace(confirmed_at=now) for r in readings])
-            if fast_path.is_on(agent.home):
-                accounts.note_report(agent.home, DEFAULT.name, agent.root, event.session_id, readings, call=str(now))
+        agent = self._agent
+        info = event.rate_limit_info
+        self._refused_until = 0
+        if info.status == "rejected" and not info.raw.get("isUsingOverage"):
+            self._refused_until = info.resets_at or 0
+        now = time.time()
+        readings = list(plan_readings({"rate_limit_info": info.raw}, now))
+        if not readings:
+            return
+        confirmed = [reading._replace(confirmed_at=now) for reading in readings]
+        spool.leave(agent.home, agent.root, DEFAULT.name, readings=confirmed)
+        if fast_path.is_on(agent.home):
+            accounts.note_report(agent.home, DEFAULT.name, agent.root, event.session_id, readings, call=str(now))
 
     def stop_to_resume(self) -> LimitStop | None:
-        """For a turn that ended in an error: a record of it, if the limit caused it and the user wants it resumed."""
-        agent, now, (resets_at, self._refused_until) = self._agent, time.time(), (self._refused_until, 0)
+        """Record and return the stop of a turn that failed, if the limit caused it and the user wants it resumed."""
+        agent = self._agent
+        now = time.time()
+        resets_at = self._refused_until
+        self._refused_until = 0
         if resets_at <= now or not fast_path.is_on(agent.home):
             return None
-        process = AgentProcess(DEFAULT.name, agent.pid, agent.session, "", agent.root, agent.cwd)
-        return limits.note_stop(agent.home, process, now, resets_at)
+        return limits.note_stop(agent.home, agent.as_process(agent.session), now, resets_at)

@@ -38,12 +38,15 @@ class MessageFilter:
         totals: Totals,
         on_rotation: Callable[[Rotated], object] | None,
     ) -> None:
-        self._agent, self._client, self._models, self._totals = agent, client, models, totals
+        self._agent = agent
+        self._client = client
+        self._models = models
+        self._totals = totals
         self.turn = TurnState(agent, models, totals)
         self._driver = RotationDriver(self.turn, agent, client, models, totals, on_rotation)
         self._tasks: list[asyncio.Task[None]] = []
         self._plan = PlanReports(agent)
-        self._limit: Json = {}
+        self._limit: Json = {}  # the fields for the next result, once a limit of the host's has stopped the turn
         self._interrupts = 0
 
     def start(self) -> None:
@@ -52,7 +55,8 @@ class MessageFilter:
     async def stop(self) -> None:
         others = [task for task in self._tasks if task is not asyncio.current_task()]
         if asyncio.current_task() is self._driver.callback:
-            self._driver.callback = None  # it is disconnecting from inside the callback, which must run to its end
+            # The host is disconnecting from inside its callback, which must run to its end.
+            self._driver.callback = None
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
@@ -68,40 +72,47 @@ class MessageFilter:
     # The host's side
 
     async def until_at_rest(self) -> None:
+        """Wait until the host's task, and any rotation within it, has ended."""
         while not self.turn.over and (self.turn.busy or self.turn.held or self.turn.clearing or self.turn.answered):
             await asyncio.sleep(POLL_SECONDS)
 
     async def before_prompt(self) -> bool:
-        """Whether to send it. A prompt in the middle of a rotation would make its handoff stale, so this waits."""
-        patience = time.monotonic() + _WORKER_SECONDS
+        """Wait until a prompt may be sent, and return False if the host interrupted the wait for an Opus slot.
+
+        A prompt in the middle of a rotation would make its handoff stale, so it waits for the rotation first.
+        """
+        worker_deadline = time.monotonic() + _WORKER_SECONDS
         is_callback = asyncio.current_task() is self._driver.callback
-        while not self.turn.over and not is_callback and self._rotating(patience):
+        while not self.turn.over and not is_callback and self._is_rotating(worker_deadline):
             await asyncio.sleep(POLL_SECONDS)
         if not self.turn.busy:
             self._totals.begin_task()
-        was_busy, self.turn.busy = self.turn.busy, True
-        interrupts, admitted = self._interrupts, False
+        was_busy = self.turn.busy
+        self.turn.busy = True
+        interrupts = self._interrupts
+        admitted = False
         try:
             await self._models.admit(lambda: self._interrupts != interrupts)
             admitted = self._interrupts == interrupts
         finally:
             self.turn.busy = was_busy or admitted
         if not admitted and not was_busy:
-            self.turn.end_task(_unstarted(self._agent.session), ABORTED)
+            self.turn.end_task(_empty_result(self._agent.session), ABORTED)
         return admitted
 
-    def _rotating(self, patience: float) -> bool:
+    def _is_rotating(self, worker_deadline: float) -> bool:
+        """Say whether a rotation is under way. One that is only requested counts until `worker_deadline`."""
         if self.turn.held or self.turn.ours or self.turn.clearing:
             return True
         rotation = self.turn.rotation()
         if not rotation or not rotation.active or rotation.stage is Stage.REVIEW or time.time() > rotation.deadline:
             return False
         if rotation.stage is Stage.REQUESTED:
-            return not self.turn.busy and not rotation.obstacle and time.monotonic() < patience
+            return not self.turn.busy and not rotation.obstacle and time.monotonic() < worker_deadline
         return True
 
     def interrupt(self) -> bool:
-        """Whether Claude Code has to be told: /clear must be left to finish."""
+        """Take the host's interrupt, and say whether to pass it on to Claude Code. A /clear must be left to finish."""
         self._interrupts += 1
         if not self.turn.clearing and (self.turn.held or self.turn.writing):
             self.turn.call_off("its host interrupted it")
@@ -112,20 +123,20 @@ class MessageFilter:
     # The hooks' side
 
     def review(self, payload: Json, reply: Json) -> Json:
-        event, rotation = payload["hook_event_name"], self.turn.rotation()
+        """Follow the turn through a hook of the main thread, and return the hook's reply or an order to halt."""
+        event = payload["hook_event_name"]
+        rotation = self.turn.rotation()
         stage = rotation.stage if rotation else None
-        was_writing, self.turn.writing = (
-            self.turn.writing,
-            stage is Stage.ASKED or (self.turn.writing and stage in HAS_HANDOFF),
-        )
+        was_writing = self.turn.writing
+        self.turn.writing = stage is Stage.ASKED or (was_writing and stage in HAS_HANDOFF)
         if event == "UserPromptSubmit":
             self.turn.busy = True
         elif event == "Stop" and stage in HAS_HANDOFF:
-            return _HALT  # a Stop hook of the host's, or `output_format`, would keep the old conversation going
+            return _HALT  # A Stop hook of the host's, or `output_format`, would keep the old conversation going.
         elif event == "PostToolBatch" and self.turn.ours and not self.turn.writing:
-            return _HALT  # no work may go on where the host cannot see it
+            return _HALT  # No work may go on where the host cannot see it.
         elif event == "PostToolBatch" and not was_writing:
-            self._totals.step()
+            self._totals.count_tool_round()
             if limit := self._totals.limit_reached():
                 self._limit = limit
                 self.turn.call_off("its host's limit was reached")
@@ -135,12 +146,14 @@ class MessageFilter:
     # The stream's side
 
     async def _read(self) -> None:
-        silences = 0
+        """Take every message from the SDK's client until its stream ends."""
+        # The SDK ends a response and the stream in the same way, so two empty responses in a row mean the stream's end.
+        empty_responses = 0
         try:
-            while silences < 2:  # the SDK ends a response and the stream in the same way
-                silences += 1
+            while empty_responses < 2:
+                empty_responses += 1
                 async for message in self._client.receive_response():
-                    silences = 0
+                    empty_responses = 0
                     self._receive(message)
                 self.turn.end_response()
         except Exception as error:
@@ -158,47 +171,54 @@ class MessageFilter:
                 self._plan.take(message)
         elif isinstance(message, AssistantMessage):
             with self._agent.failing_open("totals"):
-                self._totals.call(message)
+                self._totals.count_call(message)
         if not self._is_private(message):
             self.turn.outbox.put_nowait(message)
 
     def _is_private(self, message: Message) -> bool:
+        """Say whether a message belongs to the rotation, and so must be kept from the host."""
         if getattr(message, "parent_tool_use_id", None) or isinstance(message, RateLimitEvent):
             return False
         if self.turn.ours or self.turn.clearing:
             return not (isinstance(message, SystemMessage) and message.subtype.startswith("task_"))
         if isinstance(message, AssistantMessage):
-            return (
-                self.turn.writing
-                and not message.error
-                and not any(isinstance(b, ToolUseBlock) for b in message.content)
-            )
+            uses_tool = any(isinstance(block, ToolUseBlock) for block in message.content)
+            return self.turn.writing and not message.error and not uses_tool
         return self.turn.writing and isinstance(message, StreamEvent)
 
     def _end_turn(self, result: ResultMessage) -> None:
+        """Pass a result on to the host, unless the turn was the rotation's or the host's task is going to resume."""
         self._totals.take(result)
         rotation = self.turn.rotation()
-        unprompted = result.origin is not None and result.origin["kind"] != "human"
-        if self.turn.ours and unprompted:  # a background task's turn got in before ours
-            return
-        ours, self.turn.ours, self.turn.busy, self.turn.writing = self.turn.ours, False, False, False
-        if rotation and rotation.stage is Stage.ASKED:  # an API error, an interrupt or a limit: no Stop hook ran
+        was_ours = self.turn.ours
+        is_unprompted = result.origin is not None and result.origin["kind"] != "human"
+        if was_ours and is_unprompted:
+            return  # A background task's turn got in before ours.
+        self.turn.ours = False
+        self.turn.busy = False
+        self.turn.writing = False
+        if rotation and rotation.stage is Stage.ASKED:
+            # No Stop hook ran, so an API error, an interrupt or a limit ended the turn.
             self.turn.call_off("the agent stopped without writing a handoff")
-        elif rotation and rotation.resumes and not ours and not self._limit and _will_resume(rotation, result):
+        elif rotation and rotation.resumes and not was_ours and not self._limit and _will_resume(rotation, result):
             self.turn.held = result
             return
-        if not ours and result.is_error:
+        if was_ours:
+            return
+        if result.is_error:
             with self._agent.failing_open("pacing"):
                 if stop := self._plan.stop_to_resume():
-                    self.turn.held, self.turn.limit_stop = result, stop
+                    self.turn.held = result
+                    self.turn.limit_stop = stop
                     return
-        if not ours:
-            self.turn.held, self.turn.answered = None, True
-            self.turn.outbox.put_nowait(replace(self._totals.report(result), **self._limit))
-            self._limit = {}
+        self.turn.held = None
+        self.turn.answered = True
+        self.turn.outbox.put_nowait(replace(self._totals.report(result), **self._limit))
+        self._limit = {}
 
 
-def _unstarted(session: str) -> ResultMessage:
+def _empty_result(session: str) -> ResultMessage:
+    """Return a result for a task that was interrupted before its prompt was sent."""
     return ResultMessage(subtype="", duration_ms=0, duration_api_ms=0, is_error=True, num_turns=0, session_id=session)
 
 

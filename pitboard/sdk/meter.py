@@ -27,7 +27,14 @@ class PlanWindow(NamedTuple):
 
 
 def _plus(first: Usage, second: Usage) -> Usage:
-    return Usage._make([*(a + b for a, b in zip(first[:5], second[:5], strict=True)), first.exact and second.exact])
+    return Usage(
+        input=first.input + second.input,
+        output=first.output + second.output,
+        cache_read=first.cache_read + second.cache_read,
+        cache_write=first.cache_write + second.cache_write,
+        cost_usd=first.cost_usd + second.cost_usd,
+        exact=first.exact and second.exact,
+    )
 
 
 class Meter:
@@ -46,23 +53,26 @@ class Meter:
             self._tally.expect("resumed" if resumed else "fresh")
 
     def feed(self, message: object) -> Usage | None:
-        """Takes a stream-json dict or an SDK message. Gives the turn's usage for a result, and None otherwise."""
+        """Take a stream-json dict or an SDK message. Return the turn's usage for a result, and None otherwise."""
         if isinstance(message, str | bytes):
             raise PitboardError("Meter.feed takes a dict or an SDK message, not text. Pass json.loads(line).")
         record = as_record(message)
         try:
             turn = self._tally.feed(record)
         except MALFORMED:
-            self.total = self.total._replace(exact=False)  # the host's agent matters more than its meter
+            # Nothing is raised, because the host's agent matters more than its meter.
+            self.total = self.total._replace(exact=False)
             return None
         if record.get("type") == "rate_limit_event":
-            self.plan |= {window(r.minutes): PlanWindow(r.percent, r.resets_at) for r in plan_readings(record, 0)}
+            for reading in plan_readings(record, 0):
+                self.plan[window(reading.minutes)] = PlanWindow(reading.percent, reading.resets_at)
         return self._count(turn) if turn else None
 
     def _count(self, turn: StreamTurn) -> Usage:
         whole = Usage(exact=turn.exact)
         for model, used in turn.used.items():
-            part = Usage(*used[:4], used.cost or _estimate(model, used), turn.exact)
+            cost = used.cost or _estimate(model, used)
+            part = Usage(used.input, used.output, used.cache_read, used.cache_write, cost, turn.exact)
             self.by_model[model] = _plus(self.by_model.get(model, Usage()), part)
             whole = _plus(whole, part)
         self.total = _plus(self.total, whole)
@@ -70,4 +80,6 @@ class Meter:
 
 
 def _estimate(model: str, used: Used) -> float:
-    return Prices().cost(Call.of_tokens(model, *used[:5])._replace(context=0)).total
+    """Price a turn's tokens. They are a sum over calls, so the prices for a long context are not applied."""
+    call = Call.of_tokens(model, used.input, used.output, used.cache_read, used.cache_write, used.write_1h)
+    return Prices().cost(call._replace(context=0)).total
