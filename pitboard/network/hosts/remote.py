@@ -296,9 +296,8 @@ class CallSender:
             for start in range(0, max(len(calls), 1), _CALLS_A_LINE):
                 end = start + _CALLS_A_LINE
                 is_complete = not since and end >= len(calls)
-                session = HostSession(
-                    row.id, row.provider, account, row.root in own, fingerprint if is_complete else ""
-                )
+                sent_fingerprint = fingerprint if is_complete else ""
+                session = HostSession(row.id, row.provider, account, row.root in own, sent_fingerprint)
                 replaces_from = since if start == 0 else None
                 yield CallsPart(session, replaces_from, tuple(calls[start:end]))
             self._fingerprints[row.id] = fingerprint
