@@ -1,1 +1,1 @@
-"""Weeks of agents against a simulated plan, with Pitboard's own pacing decision. docs/pacing.md gives the method."""
+"""Weeks of agents against a simulated plan, with Pitboard's own decision. benchmarks/README.md gives the method."""
