@@ -29,7 +29,8 @@ def agent_in(workspace, project):
 
 def test_it_sees_none_of_the_users_own_folders_and_can_open_no_window(demo):
     homes = [home for provider in PROVIDERS.values() for home in provider.homes()]
-    assert all(home.startswith(str(demo.folder)) for home in homes) and not os.environ["TMUX"]
+    assert all(home.startswith(str(demo.folder)) for home in homes)
+    assert not os.environ["TMUX"]
 
 
 def test_a_held_agent_makes_no_call_until_it_is_released(demo):
@@ -46,7 +47,9 @@ def test_a_task_runs_across_a_rotation_and_the_logs_explain_the_context(demo):
     workspace = Workspace.open().refresh()
     web = agent_in(workspace, "web")
     view = SessionFollower().refresh(workspace, web.id)
-    assert len(web.links) == 2 and len({task.prompt.opening for task in view.tasks}) == len(view.tasks) == 3
+    assert len(web.links) == 2
+    assert len({task.prompt.opening for task in view.tasks}) == len(view.tasks) == 3
     assert view.tasks[0].spend.model_calls > 50
     parts = dict(view.context.by_kind())
-    assert parts[ContextKind.HANDOFF] and parts.get(ContextKind.OTHER, 0) < view.context.size / 100
+    assert parts[ContextKind.HANDOFF]
+    assert parts.get(ContextKind.OTHER, 0) < view.context.size / 100

@@ -74,7 +74,8 @@ def test_a_push_reaches_prometheus_through_a_collector_that_was_down(transcript,
 def test_one_push_that_fails_says_so(pitboard, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1")
     said = pitboard("export", "--once", "--otlp", f"http://me:hunter2@127.0.0.1:{free_port()}", status=1)
-    assert "did not take the metrics" in said and "hunter2" not in said
+    assert "did not take the metrics" in said
+    assert "hunter2" not in said
 
 
 def test_the_server_refuses_web_pages_and_a_port_in_use(pitboard):

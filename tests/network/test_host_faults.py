@@ -80,10 +80,12 @@ def test_doctor_and_status_name_each_cause_and_cure(server, machine, configure, 
     transcript().call()
     board = pitboard("status", "--json")
     checks = {check["check"]: check for check in pitboard("doctor", "--json", status=1)["checks"]}
-    assert len(board["sessions"]) == 1 and checks["host good"]["status"] != "failed"
+    assert len(board["sessions"]) == 1
+    assert checks["host good"]["status"] != "failed"
     assert {host["name"] for host in board["hosts"] if host["stale"]} == expected.keys()
     for name, (cause, cure) in expected.items():
-        assert cause in checks[f"host {name}"]["message"] and cure in checks[f"host {name}"]["cure"]
+        assert cause in checks[f"host {name}"]["message"]
+        assert cure in checks[f"host {name}"]["cure"]
         assert any(notice.startswith(name) and cause in notice and cure in notice for notice in board["notices"])
 
 
@@ -124,7 +126,8 @@ def test_the_remote_end_leaves_when_pings_stop():
     start = "from pitboard.network.hosts import messages; messages.SILENCE_SECONDS = 1\n"
     start += "from pitboard.cli.main import main; main(['remote'])"
     with subprocess.Popen([sys.executable, "-c", start], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as remote:
-        assert remote.wait(60) == 1 and messages.GREETING.search(remote.stdout.read())
+        assert remote.wait(60) == 1
+        assert messages.GREETING.search(remote.stdout.read())
 
 
 def test_pauses_between_tries_double(configure, follow, tmp_path, monkeypatch):
@@ -134,7 +137,8 @@ def test_pauses_between_tries_double(configure, follow, tmp_path, monkeypatch):
     configure("[hosts.down]")
     follow()
     eventually(lambda: len(pauses) >= 8)
-    assert pauses[0] == 1 and all(later == min(60, 2 * pause) for pause, later in pairwise(pauses[:8]))
+    assert pauses[0] == 1
+    assert all(later == min(60, 2 * pause) for pause, later in pairwise(pauses[:8]))
 
 
 @slow
@@ -168,7 +172,9 @@ def test_what_a_host_sends_stays_text_and_stays_on_its_host(board_line, workspac
     state = HostState(messages.from_host(line).board)
     board = JoinedSnapshots(workspace(), lambda: {"devbox": state}).board()
     (agent,) = [agent for agent in board.agents if agent.id == "theirs"]
-    assert agent.host == "devbox" and agent.title.startswith("�]0;x�[/b] x") and len(agent.title) <= 2000
+    assert agent.host == "devbox"
+    assert agent.title.startswith("�]0;x�[/b] x")
+    assert len(agent.title) <= 2000
     show(StatusPage(board))
     assert "\x1b]" not in capsys.readouterr().out
 

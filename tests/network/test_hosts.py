@@ -24,12 +24,14 @@ def test_agents_join_status_as_their_own_host_sees_them(devbox, transcript, pitb
     board = pitboard("status", "--json")
     (theirs,) = json.loads(devbox.run("status", "--json"))["sessions"]
     by_host = {agent["host"]: agent for agent in board["sessions"]}
-    assert by_host[None]["title"] == "Here" and by_host["devbox"]["attention"]
+    assert by_host[None]["title"] == "Here"
+    assert by_host["devbox"]["attention"]
     for key in ("id", "title", "state", "context_tokens", "cost_usd", "model", "priority"):
         assert by_host["devbox"][key] == theirs[key]
     assert board["burn"]["tokens_per_hour"] == pytest.approx(2 * 20_610 * 6, rel=0.15)
     assert [(host["name"], host["stale"]) for host in board["hosts"]] == [("devbox", False)]
-    assert f"devbox:{theirs['id'][:8]} web" in pitboard("status") and "devbox" not in pitboard("status", "--here")
+    assert f"devbox:{theirs['id'][:8]} web" in pitboard("status")
+    assert "devbox" not in pitboard("status", "--here")
 
 
 def test_the_report_adds_hosts_up_and_counts_a_synced_call_once(
@@ -144,7 +146,8 @@ def test_commands_are_run_by_the_host_of_their_session(devbox, transcript, pitbo
     }.items():
         assert pitboard("show", wanted, "--json")["id"] == log.session
     handoff = pitboard("handoff", theirs.session, "--extract")
-    assert "Theirs; $(true)" in handoff and "\x1b" not in handoff
+    assert "Theirs; $(true)" in handoff
+    assert "\x1b" not in handoff
     assert "devbox: No session" in pitboard("show", "devbox:nothing", status=1)
     assert "No session" in pitboard("show", theirs.session, "--here", status=1)
     devbox.command.unlink()
@@ -154,8 +157,10 @@ def test_commands_are_run_by_the_host_of_their_session(devbox, transcript, pitbo
 def test_holding_and_priority_are_kept_by_the_host(devbox, pitboard, agents):
     log = running(devbox.transcript(), "There")
     devbox.run("setup", "--yes")
-    assert "is held" in pitboard("hold", log.session[:8]) and "low" in pitboard("priority", "devbox:api", "low")
+    assert "is held" in pitboard("hold", log.session[:8])
+    assert "low" in pitboard("priority", "devbox:api", "low")
     for (agent,) in (agents(), json.loads(devbox.run("status", "--json"))["sessions"]):
-        assert agent["held"] and agent["priority"] == "low"
+        assert agent["held"]
+        assert agent["priority"] == "low"
     assert "devbox: api · There is released" in pitboard("release", "--all")
     assert not agents()[0]["held"]

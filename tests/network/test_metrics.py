@@ -51,7 +51,8 @@ def test_deleting_the_logs_changes_no_counter(transcript, rollout, export, claud
     mixed_history(transcript, rollout)
     before = counters(export())
     shutil.rmtree(claude), shutil.rmtree(tmp_path / "codex")
-    assert before and counters(export()) == before
+    assert before
+    assert counters(export()) == before
 
 
 def test_a_total_that_is_corrected_downwards_begins_a_new_series(transcript, export, configure, totals):
@@ -73,12 +74,14 @@ def test_no_series_falls_or_jumps_as_projects_come_and_go(transcript, export, to
         transcript(cwd=f"/work/p{dice.randrange(7)}", at=now - 5).call()
         samples = [sample for sample in export("--projects", 2) if sample.name == "pitboard_calls_total"]
         current = counters(samples)
-        assert len(current) <= 3 and sum(current.values()) == totals()["model_calls"]
+        assert len(current) <= 3
+        assert sum(current.values()) == totals()["model_calls"]
         assert all(value >= seen.get(key, 0) for key, value in current.items())
         assert all(value - last[key] <= 1 for key, value in current.items() if key in last)
         seen, last = seen | current, current
         named |= {sample.labels["project"] for sample in samples}
-    assert len(named) > 4 and "(other)" in named
+    assert len(named) > 4
+    assert "(other)" in named
 
 
 def test_labels_hold_nothing_private_and_stay_text(transcript, export, pitboard):
@@ -102,7 +105,8 @@ def test_plan_meters_and_forecasts(rollout, export, pitboard):
         reading(log, percent, resets_at=int(now + 7200), at=now - 1200 + minute * 300)
     (meter,) = pitboard("status", "--json")["plan"]
     values = {sample.name: sample.value for sample in export() if sample.labels.get("window") == "5h"}
-    assert values["pitboard_plan_used_ratio"] == 0.7 and values["pitboard_plan_forecast_ratio"] > 1
+    assert values["pitboard_plan_used_ratio"] == 0.7
+    assert values["pitboard_plan_forecast_ratio"] > 1
     assert values["pitboard_plan_reset_timestamp_seconds"] == meter["resets_at"]
     assert values["pitboard_plan_full_timestamp_seconds"] == pytest.approx(meter["full_at"], abs=120)
 

@@ -163,8 +163,10 @@ def test_the_sender_is_told_how_many_events_were_rejected(listening):
         send = channel.unary_unary("/opentelemetry.proto.collector.logs.v1.LogsService/Export")
         for answer in (listening.body, send(as_protobuf(body), timeout=20)):
             partial = service.ExportLogsServiceResponse.FromString(answer).partial_success
-            assert partial.rejected_log_records == 2 and partial.error_message
-    assert listening.post(BODY) == 200 and listening.body == b"{}"
+            assert partial.rejected_log_records == 2
+            assert partial.error_message
+    assert listening.post(BODY) == 200
+    assert listening.body == b"{}"
 
 
 def test_a_long_refusal_is_still_protobuf():
