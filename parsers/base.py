@@ -15,15 +15,15 @@ Json = dict[str, Any]
 # What careless use of untrusted JSON can raise. A parser may raise none of these but `Malformed`.
 MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
 MOST_TOKENS = 1 << 36  # far above any real figure, and low enough that sums fit in SQLite's integers
-LAST_MOMENT = 4e9
-REUSED_IDS = "reused_ids"  # the key under which the ledger tells a parser of them, in its state
+LAST_MOMENT = 4e9  # epoch seconds, in the year 2096
+REUSED_IDS = "reused_ids"  # the key in a parser's state under which the ledger lists the ids that a relay reuses
+UNKNOWN_FORMAT = "its format is not one that this Pitboard knows. A newer Pitboard may read it"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_SURROGATE = r"\\u[dD][89a-fA-F].."
 
 
 class Malformed(ValueError):
     """A line is no sound record. It costs that line and nothing else. Any other exception is a fault of ours."""
-
-
-UNKNOWN_FORMAT = "its format is not one that this Pitboard knows. A newer Pitboard may read it"
 
 
 class UnknownFormat(OSError):
@@ -45,7 +45,7 @@ class Parser(ABC):
 
     @property
     def is_unknown(self) -> bool:
-        """Whether the lines so far are of a format that it was not written for. The user then gets a notice."""
+        """Tell whether the lines so far are of a format that it was not written for. The user then gets a notice."""
         return False
 
     @abstractmethod
@@ -58,7 +58,7 @@ class Parser(ABC):
 
 
 class NoLines(Parser):
-    """For a format whose logs are all changed in place."""
+    """The parser of a format whose logs are all databases or documents."""
 
     def feed(self, line: bytes, position: int) -> None:
         raise Malformed("this format has no lines")
@@ -84,8 +84,11 @@ class HeldSession(NamedTuple):
     modified: float
 
 
-class InPlace(NamedTuple):
-    """How to read logs that their tool changes in place: see in_place.py. Each is given a path, and raises OSError."""
+class MutableReader(NamedTuple):
+    """How to read a log that is a database or a whole document: see mutable_logs.py.
+
+    Each function is given a path, and may raise OSError.
+    """
 
     applies_to: Callable[[str], bool]  # by its name; other logs of the format are appended lines
     recognises: Callable[[str], bool]  # by its content, for a file that the user named
@@ -97,6 +100,8 @@ class InPlace(NamedTuple):
 
 
 class Format(NamedTuple):
+    """One kind of log: how to find its files, count them and read their conversations."""
+
     name: str
     provider: str  # the tool that writes it, as `--agent` names it
     parser: Callable[[str, Json], Parser]
@@ -107,19 +112,21 @@ class Format(NamedTuple):
     accepts_place: Callable[[str], bool] = lambda path: False  # given a whole path, for logs whose names say nothing
     version: int = 1  # raise it when the parser would make other rows of the same log: logs are then read again
     folders: tuple[str, ...] | None = None  # that logs lie in, under a log folder: a name or "*" for each level
-    in_place: InPlace | None = None
+    mutable: MutableReader | None = None  # for logs that are databases or whole documents
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
-    # The files that hold a session's conversation, oldest first, each with the offset at which its part ends.
-    history: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
+    # This lists the files of a session's conversation, oldest first, each with the offset at which its part ends.
+    conversation_files: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
 
 
 def load(line: bytes) -> Json:
+    """Decode a JSON object, or raise Malformed. Broken characters are replaced, and a BOM is ignored."""
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
         # JavaScript writes half an emoji as a lone surrogate when it cuts a string, and strict JSON refuses that.
+        mended = re.sub(_SURROGATE, r"\\ufffd", line.decode("utf-8-sig", "replace"))
         try:
-            record = orjson.loads(re.sub(r"\\u[dD][89a-fA-F]..", r"\\ufffd", line.decode("utf-8-sig", "replace")))
+            record = orjson.loads(mended)
         except orjson.JSONDecodeError:
             raise Malformed("not JSON") from None
     if type(record) is not dict:
@@ -128,29 +135,55 @@ def load(line: bytes) -> Json:
 
 
 def string(value: Any) -> str:
+    """Return the value if it is a string, or else ""."""
     return value if type(value) is str else ""
 
 
+def first_string(record: Json, *keys: str) -> str:
+    """Return the first of these fields that holds some text, or else ""."""
+    for key in keys:
+        value = record.get(key)
+        if value and type(value) is str:
+            return value
+    return ""
+
+
 def mapping(value: Any) -> Json:
+    """Return the value if it is an object, or else an empty one."""
     return value if type(value) is dict else {}
 
 
 def required(value: Any) -> Json:
+    """Return the value if it is an object, or else raise Malformed."""
     if type(value) is not dict:
         raise Malformed("an object is missing")
     return value
 
 
 def objects(value: Any) -> list[Json]:
-    return [item for item in value if type(item) is dict] if type(value) is list else []
+    """Return the objects in a list. Anything but a list has none."""
+    if type(value) is not list:
+        return []
+    return [item for item in value if type(item) is dict]
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a field that holds either a list or a single item."""
+    return value if type(value) is list else [value]
 
 
 def number(value: Any) -> float | None:
+    """Return the value if it is a number that is neither negative nor absurdly large."""
     return value if type(value) in (int, float) and 0 <= value < MOST_TOKENS else None
 
 
+def whole_number(value: Any) -> int:
+    """Return a number without its fraction, or 0 if the value is no `number`."""
+    return int(number(value) or 0)
+
+
 def amount(value: Any) -> int:
-    """A token count. Absent is 0; anything else that is no count spoils the record."""
+    """Return a token count, which is 0 if it is absent. Raise Malformed for anything else that is no count."""
     if type(value) is int and 0 <= value < MOST_TOKENS:
         return value
     if value is None:
@@ -161,21 +194,27 @@ def amount(value: Any) -> int:
 
 
 def moment(value: Any, default: float) -> float:
+    """Return an ISO 8601 time as epoch seconds, or else the default. A time without a zone is in UTC."""
     try:
         parsed = datetime.fromisoformat(value)
-        seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+        if parsed.tzinfo is None:
+            parsed = parsed.replace(tzinfo=UTC)
+        seconds = (parsed - _EPOCH).total_seconds()
     except (TypeError, ValueError):
         return default
     return seconds if 0 < seconds < LAST_MOMENT else default
 
 
 def epoch_seconds(value: Any) -> float | None:
+    """Return the value if it is a plausible time in epoch seconds."""
     seconds = number(value)
-    return seconds if seconds and seconds < LAST_MOMENT else None
+    if seconds and seconds < LAST_MOMENT:
+        return seconds
+    return None
 
 
 def text_of(content: Any) -> str:
-    """The text of a message's content, which is a string or a list of blocks."""
+    """Return the text of a message's content, which is a string or a list of blocks."""
     if type(content) is str:
         return content
     return "\n".join(block["text"] for block in objects(content) if type(block.get("text")) is str)

@@ -11,6 +11,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+_BUFFER = 1 << 18
+
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
@@ -49,4 +51,5 @@ class _Decompressor(io.RawIOBase):
 
 
 def decompressed(path: str) -> BinaryIO:
-    return io.BufferedReader(_Decompressor(path), 1 << 18)
+    """Open a compressed log as its plain text."""
+    return io.BufferedReader(_Decompressor(path), _BUFFER)

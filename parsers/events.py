@@ -15,11 +15,24 @@ TOTALS_THREAD = SIDE + "totals"  # of usage that is known only as a total
 STORED = "stored:"  # starts the id of a call that only its tool's database of calls has shown: see stored_calls.py
 REQUEST = "request:"  # starts the id of a call that only telemetry has seen
 FLEX = ":flex"  # ends the model of a call on OpenAI's slow tier, which is priced as a model of its own
-STREAM_RANK, TELEMETRY_RANK = 3, 4  # both give way to any line of a transcript
 REPORTED = "reported"  # the `stop` of a call whose final usage is accounted for, but whose stop reason is unknown
 
+# Of two sightings of a call, the one with the lower rank says whose it is.
+OWN_RANK = 0
+SUBAGENT_RANK = 1
+COPY_RANK = 2  # a fork's copy, or an echo in a parent's log
+STREAM_RANK = 3
+TELEMETRY_RANK = 4
 
-_LIMIT_MODEL_MARK = "@"
+# Of two titles for a session, the one with the higher rank is shown.
+TITLE_FROM_PROMPT = 1
+TITLE_GENERATED = 2
+TITLE_CHOSEN = 3
+
+LONGEST_DETAIL = 200  # characters, of a timeline event's detail
+LONGEST_METER_NAME = 60
+NO_POSITION = -1  # of a tool call that has no line of its own in a transcript
+_LIMIT_MODEL_SEPARATOR = "@"
 _LOCAL_SERVERS = ("ollama", "lmstudio", "llamacpp", "llamafile", "localai", "foundrylocal", "mlx")
 
 
@@ -36,7 +49,7 @@ class ToolKind(StrEnum):
 
 
 class TimelineKind(StrEnum):
-    """With what a `TimelineEvent` of that kind has as its detail, and as its size."""
+    """The kinds of `TimelineEvent`. Each note says what the event has as its detail, and as its size."""
 
     PROMPT = "prompt"  # a PromptKind; characters
     INTERRUPT = "interrupt"
@@ -55,12 +68,15 @@ class LimitScope(NamedTuple):
 
     @property
     def detail(self) -> str:
-        return f"{self.window}{_LIMIT_MODEL_MARK}{self.model}" if self.model else self.window
+        """Return it as the detail of a LIMIT event."""
+        if not self.model:
+            return self.window
+        return f"{self.window}{_LIMIT_MODEL_SEPARATOR}{self.model}"
 
     @classmethod
     def of(cls, detail: str) -> "LimitScope":
         """Read the detail of a LIMIT event."""
-        window, _, model = detail.partition(_LIMIT_MODEL_MARK)
+        window, _, model = detail.partition(_LIMIT_MODEL_SEPARATOR)
         return cls(window, model)
 
 
@@ -121,8 +137,21 @@ class Call(NamedTuple):
 
     @classmethod
     def of_tokens(cls, model: str, input: int, output: int, read: int, write: int, write_1h: int = 0) -> "Call":
-        """Return a call of today that belongs to no session, for asking its price."""
-        return cls("", "", "", 0, 0, model, input, output, read, write, write_1h, context=input + read + write)
+        """Return a call that has no id, session or time. It is priced as a call of today."""
+        return cls(
+            id="",
+            session="",
+            thread="",
+            at=0,
+            rank=OWN_RANK,
+            model=model,
+            input=input,
+            output=output,
+            cache_read=read,
+            cache_write=write,
+            write_1h=write_1h,
+            context=input + read + write,
+        )
 
     @property
     def is_uncounted(self) -> bool:
@@ -131,6 +160,8 @@ class Call(NamedTuple):
 
 
 class Tool(NamedTuple):
+    """One tool call."""
+
     id: str
     session: str
     thread: str
@@ -151,9 +182,9 @@ PackedTool = list[Any]  # a tool call without what its call says: its id, then a
 
 
 def unpacked(call: Call, tools: Iterable[PackedTool]) -> list[Tool]:
-    return [
-        Tool(key, call.session, call.thread, call.at, call.rank, call.model, call.id, *rest) for key, *rest in tools
-    ]
+    """Return a call's packed tools as rows of their own."""
+    from_call = (call.session, call.thread, call.at, call.rank, call.model, call.id)
+    return [Tool(key, *from_call, *rest) for key, *rest in tools]
 
 
 class Result(NamedTuple):
@@ -204,7 +235,7 @@ class Session(NamedTuple):
     path: str | None = None
     cwd: str | None = None
     title: str | None = None
-    title_rank: int = 0  # 1 first prompt, 2 generated, 3 chosen by the user
+    title_rank: int = 0  # one of the TITLE_ ranks above
     started: float | None = None
     last_at: float | None = None
     activity: Activity | None = None
@@ -262,7 +293,7 @@ class Events:
     def __init__(self) -> None:
         self.calls: dict[str, Call] = {}
         self.tools: dict[str, Tool] = {}
-        # Optional, for speed. By their call: all the tools that it has in this read, each with its result.
+        # A parser may put a call's tools here, for speed, if this read found them all with their results.
         self.packed_tools: dict[str, list[PackedTool]] = {}
         self.results: list[Result] = []
         self.callers: list[tuple[str, str]] = []  # a call, and a tool call of it that an earlier read found
@@ -276,38 +307,44 @@ class Events:
         self.reused_ids: set[str] = set()  # that a relay gives to many responses, and so name no call
 
     def add_call(self, call: Call) -> None:
-        """A repeat of a call may raise its usage; the earliest sighting says whose it is."""
+        """Add a call. A repeat of one may raise its usage, and the earliest sighting says whose it is."""
         known = self.calls.get(call.id)
         if known is not None:
-            larger = call if call.output > known.output or _weight(call) > _weight(known) else known
-            owner = call if _claim(call) < _claim(known) else known
+            larger = max(known, call, key=_fullness)
+            owner = min(known, call, key=_precedence)
             call = larger._replace(
                 session=owner.session, thread=owner.thread, at=owner.at, rank=owner.rank, epoch=owner.epoch
             )
         self.calls[call.id] = call
 
     def add_result(self, tool_id: str, size: int, failed: int) -> None:
-        if (tool := self.tools.get(tool_id)) is None:
+        """Give a tool call its result, whether this read or an earlier one found the call."""
+        tool = self.tools.get(tool_id)
+        if tool is None:
             self.results.append(Result(size, failed, tool_id))
         else:
             self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
 
     def unpack(self, calls: Iterable[str]) -> None:
+        """Move the tools of these calls from `packed_tools` to `tools`."""
         for key in calls:
-            self.tools.update((tool.id, tool) for tool in unpacked(self.calls[key], self.packed_tools.pop(key, ())))
+            for tool in unpacked(self.calls[key], self.packed_tools.pop(key, ())):
+                self.tools[tool.id] = tool
 
     def add_caller(self, tool_id: str, call_id: str) -> None:
-        if (tool := self.tools.get(tool_id)) is None:
+        """Note which call made a tool call, for logs that write the tool call first."""
+        tool = self.tools.get(tool_id)
+        if tool is None:
             self.callers.append((call_id, tool_id))
         else:
             self.tools[tool_id] = tool._replace(call=call_id)
 
 
-def _weight(call: Call) -> tuple[int, int, bool]:
+def _fullness(call: Call) -> tuple[int, int, bool]:
     return call.output, call.input + call.cache_read + call.cache_write, bool(call.stop)
 
 
-def _claim(call: Call) -> tuple[int, float]:
+def _precedence(call: Call) -> tuple[int, float]:
     return call.rank, call.at
 
 

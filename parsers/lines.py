@@ -1,4 +1,7 @@
-"""Whole lines from a file that is still being written, in bounded memory."""
+"""Whole lines from a file that is still being written, in bounded memory.
+
+The decompressor is imported only for a compressed log, since a hook never reads one.
+"""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +13,7 @@ LONGEST_LINE = 32 << 20
 COMPRESSED = ".zst"
 _BLOCK = 1 << 20
 _BUFFER = 1 << 17
+_NEWLINE = ord("\n")
 
 
 class Fault(NamedTuple):
@@ -30,7 +34,7 @@ class Fed(NamedTuple):
 
 
 def open_log(path: str) -> BinaryIO:
-    """A log's text, plain or compressed, even if it was compressed after `path` was noted. Faults are OSErrors."""
+    """Open a log, plain or compressed, even if it was compressed after `path` was noted. Faults are OSErrors."""
     if not os.path.exists(path) and os.path.exists(path + COMPRESSED):
         path += COMPRESSED
     if path.endswith(COMPRESSED):
@@ -41,9 +45,9 @@ def open_log(path: str) -> BinaryIO:
 
 
 def _long_line(file: BinaryIO, start: int) -> tuple[bytes | None, bool]:
-    """The line that begins at `start`, or None if it is too long to hold; and whether it has its newline.
+    """Return the line that begins at `start`, or None if it is too long to hold; and whether it has its newline.
 
-    Leaves the file at the line's end either way.
+    The file is left at the line's end either way.
     """
     file.seek(start)
     while block := file.readline(_BLOCK):
@@ -57,14 +61,17 @@ def _long_line(file: BinaryIO, start: int) -> tuple[bytes | None, bool]:
 
 
 def lines(file: BinaryIO) -> Iterator[tuple[bytes | None, int, bool]]:
-    """Each line from the file's position on: its bytes (None if too long), its end, and whether it is terminated."""
-    position, readline = file.tell(), file.readline
-    while line := readline(_BLOCK):
-        if line[-1] == 10:
+    """Yield each line from the file's position on: its bytes (None if too long), its end, and whether it has ended."""
+    position = file.tell()
+    while line := file.readline(_BLOCK):
+        if line[-1] == _NEWLINE:
             position += len(line)
             yield line, position, True
             continue
-        whole, terminated = _long_line(file, position) if len(line) == _BLOCK else (line, False)
+        if len(line) < _BLOCK:
+            yield line, file.tell(), False
+            return
+        whole, terminated = _long_line(file, position)
         position = file.tell()
         yield whole, position, terminated
         if not terminated:
@@ -72,7 +79,7 @@ def lines(file: BinaryIO) -> Iterator[tuple[bytes | None, int, bool]]:
 
 
 def records(file: BinaryIO) -> Iterator[Json]:
-    """The lines that are JSON objects."""
+    """Yield the lines that are JSON objects."""
     for line, _, _ in lines(file):
         try:
             yield load(line or b"")
@@ -81,22 +88,30 @@ def records(file: BinaryIO) -> Iterator[Json]:
 
 
 def feed(parser: Parser, file: BinaryIO, most: float = float("inf"), overlong: bool = False) -> Fed:
-    """Give the parser the lines from the file's position on, until `most` bytes are read. Then call its `finish`."""
-    position, skipped, take = file.tell(), 0, parser.feed
-    stop, fault = position + most, None
+    """Give the parser the lines from the file's position on, until `most` bytes are read.
+
+    `overlong` says that the position is inside a line that is too long. The caller then calls the parser's `finish`.
+    """
+    position = file.tell()
+    stop = position + most
+    skipped = 0
+    fault = None
     for line, end, terminated in lines(file):
         if line is None or overlong:
-            skipped += not overlong
+            if not overlong:
+                skipped += 1
             overlong = not terminated
         else:
             try:
-                take(line, position)
+                parser.feed(line, position)
             except Malformed:
-                if not terminated:  # half written; a last line that parses is whole even without its newline
+                if not terminated:  # It is half written. A last line that parses is whole even without its newline.
                     break
-                skipped += not line.isspace()
+                if not line.isspace():
+                    skipped += 1
             except Exception as error:
-                fault = fault or Fault(position, error)
+                if fault is None:
+                    fault = Fault(position, error)
         position = end
         if position >= stop:
             return Fed(position, skipped, overlong, more=True, fault=fault)

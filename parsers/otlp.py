@@ -19,20 +19,84 @@ from pitboard.parsers.base import (
 from pitboard.parsers.events import REPORTED, REQUEST, SIDE, TELEMETRY_RANK, Call, Events, Session, Tag
 
 _EVENT = "claude_code.api_request"
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "cache_creation_1h_tokens")
 _MOST_TAGS = 64
 _LONGEST_TEXT = 200
+_MOST_DIGITS = 30
+
+
+def read(export: Json, events: Events) -> int:
+    """Add an export's calls to `events`. Return the number of malformed events, which cost only themselves."""
+    skipped = 0
+    for group in objects(export.get("resourceLogs")):
+        resource = _attributes(mapping(group.get("resource")))
+        for scope in objects(group.get("scopeLogs")):
+            for record in objects(scope.get("logRecords")):
+                if mapping(record.get("body")).get("stringValue") == _EVENT:
+                    try:
+                        _add(events, record, resource)
+                    except Malformed:
+                        skipped += 1
+    return skipped
+
+
+def call_of(attributes: Json) -> Call:
+    """Read an event as a plugin hears it, with plain attributes."""
+    facts = {key: str(value)[:_LONGEST_TEXT] for key, value in attributes.items()}
+    return _call(facts, {}, moment(facts.get("event.timestamp"), 0))
 
 
 def _attributes(owner: Json) -> dict[str, str]:
-    """All as text: exporters write a number as 12, as "12" or as 12.0, under one of three keys."""
+    """Return the attributes as text. Exporters write a number as 12, as "12" or as 12.0, under one of three keys."""
     found = {}
     for attribute in objects(owner.get("attributes")):
         value: Any = next(iter(mapping(attribute.get("value")).values()), None)
-        if type(value) in (str, int, float, bool):
-            text = str(value).lower() if type(value) is bool else str(value)
-            found[string(attribute.get("key"))[:_LONGEST_TEXT]] = text[:_LONGEST_TEXT]
+        if type(value) is bool:
+            value = str(value).lower()
+        if type(value) in (str, int, float):
+            found[string(attribute.get("key"))[:_LONGEST_TEXT]] = str(value)[:_LONGEST_TEXT]
     return found
+
+
+def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
+    facts = _attributes(record)
+    at = moment(facts.get("event.timestamp"), 0) or _seconds(record.get("timeUnixNano"))
+    call = _call(facts, resource, at)
+    events.add_call(call)
+    events.tags += [Tag(call.session, name, value, at) for name, value in list(resource.items())[:_MOST_TAGS]]
+    window = _count(facts.get("context_window_size"))
+    if window and not call.thread:
+        events.sessions.append(Session(call.session, window=window))
+
+
+def _call(facts: dict[str, str], resource: dict[str, str], at: float) -> Call:
+    session = facts.get("session.id") or resource.get("session.id")
+    if not session or not 0 < at < LAST_MOMENT or "input_tokens" not in facts:
+        raise Malformed("an event without a session, a time or usage")
+    request = facts.get("request_id", "")
+    fresh = _count(facts.get("input_tokens"))
+    output = _count(facts.get("output_tokens"))
+    cached = _count(facts.get("cache_read_tokens"))
+    written = _count(facts.get("cache_creation_tokens"))
+    return Call(
+        id=REQUEST + (request or f"{session}:{at}:{fresh}:{output}:{cached}"),
+        session=session,
+        thread=_thread(facts),
+        at=at,
+        rank=TELEMETRY_RANK,
+        model=facts.get("model", "").removesuffix("[1m]"),
+        input=fresh,
+        output=output,
+        cache_read=cached,
+        cache_write=written,
+        write_1h=min(_count(facts.get("cache_creation_1h_tokens")), written),
+        context=fresh + cached + written,
+        stop=REPORTED,
+        effort=facts.get("effort", ""),
+        fast=facts.get("speed") == "fast",
+        request_id=request,
+        stated_usd=_dollars(facts.get("cost_usd")),
+        version=resource.get("service.version", ""),
+    )
 
 
 def _count(text: str | None) -> int:
@@ -50,7 +114,7 @@ def _dollars(text: str | None) -> float:
 
 
 def _seconds(nanoseconds: object) -> int:
-    digits = str(nanoseconds)[:30]
+    digits = str(nanoseconds)[:_MOST_DIGITS]
     return int(digits) // 10**9 if digits.isdecimal() else 0
 
 
@@ -58,65 +122,9 @@ def _thread(facts: dict[str, str]) -> str:
     source = facts.get("query_source", "")
     if source.startswith("agent:") or (not source and "agent_id" in facts):
         return facts.get("agent_id") or "sidechain"
-    return "" if source in ("", "sdk") or source.startswith("repl_main_thread") else SIDE + source
-
-
-def _add(events: Events, record: Json, resource: dict[str, str]) -> None:
-    facts = _attributes(record)
-    at = moment(facts.get("event.timestamp"), 0) or _seconds(record.get("timeUnixNano"))
-    call = _call(facts, resource, at)
-    events.add_call(call)
-    events.tags += [Tag(call.session, name, value, at) for name, value in list(resource.items())[:_MOST_TAGS]]
-    if (window := _count(facts.get("context_window_size"))) and not call.thread:
-        events.sessions.append(Session(call.session, window=window))
-
-
-def call_of(attributes: Json) -> Call:
-    """Read an event as a plugin hears it, with plain attributes."""
-    facts = {key: str(value)[:_LONGEST_TEXT] for key, value in attributes.items()}
-    return _call(facts, {}, moment(facts.get("event.timestamp"), 0))
-
-
-def _call(facts: dict[str, str], resource: dict[str, str], at: float) -> Call:
-    session, request = facts.get("session.id") or resource.get("session.id"), facts.get("request_id", "")
-    if not session or not 0 < at < LAST_MOMENT or "input_tokens" not in facts:
-        raise Malformed("an event without a session, a time or usage")
-    fresh, output, read, written, hour = (_count(facts.get(name)) for name in _COUNTS)
-    return Call(
-        REQUEST + (request or f"{session}:{at}:{fresh}:{output}:{read}"),
-        session,
-        _thread(facts),
-        at,
-        TELEMETRY_RANK,
-        facts.get("model", "").removesuffix("[1m]"),
-        fresh,
-        output,
-        read,
-        written,
-        min(hour, written),
-        fresh + read + written,
-        stop=REPORTED,
-        effort=facts.get("effort", ""),
-        fast=facts.get("speed") == "fast",
-        request_id=request,
-        stated_usd=_dollars(facts.get("cost_usd")),
-        version=resource.get("service.version", ""),
-    )
-
-
-def read(export: Json, events: Events) -> int:
-    """Add an export's calls to `events`. Gives the number of malformed events, which cost only themselves."""
-    skipped = 0
-    for group in objects(export.get("resourceLogs")):
-        resource = _attributes(mapping(group.get("resource")))
-        for scope in objects(group.get("scopeLogs")):
-            for record in objects(scope.get("logRecords")):
-                if mapping(record.get("body")).get("stringValue") == _EVENT:
-                    try:
-                        _add(events, record, resource)
-                    except Malformed:
-                        skipped += 1
-    return skipped
+    if source in ("", "sdk") or source.startswith("repl_main_thread"):
+        return ""
+    return SIDE + source
 
 
 class ExportParser(Parser):
@@ -124,7 +132,7 @@ class ExportParser(Parser):
 
     def feed(self, line: bytes, position: int) -> None:
         if read(load(line), self.events):
-            raise Malformed("a malformed event")  # the line counts as skipped; its sound events are kept
+            raise Malformed("a malformed event")  # The line counts as skipped, but its sound events are kept.
 
     def finish(self) -> Events:
         return self.events

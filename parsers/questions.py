@@ -6,17 +6,24 @@ _ASKS = (
     r"(?i)\?[*_\"')\]]*(?:\s|$)|[？؟]"
     r"|\b(?:please (?:confirm|choose|pick|tell me)|let me know (?:which|whether|how|what))\b"
 )
+_OPTIONS = r"\s*(?:[-*•]|\**\w[.)])\** |\*\*Option\b"
+_CODE_BLOCK = r"(?s)```.*?```"
+_CODE_OR_ADDRESS = r"`[^`]*`|https?://\S+"
+_LONGEST_ENDING = 6000
+_LONGEST_SIGN_OFF = 60  # characters that may follow a question, as "Thanks!" does
 
 
 def closing_question(reply: str) -> str:
-    """The end of a reply from its question on, options included; "" if it leaves the user with none."""
-    prose = re.sub(r"(?s)```.*?```", "", reply[-6000:])
+    """Return the end of a reply from its question on, options included, or "" if it asks the user nothing."""
+    prose = re.sub(_CODE_BLOCK, "", reply[-_LONGEST_ENDING:])
+    paragraphs = [each for each in re.split(r"\n\s*\n", prose.strip()) if each.strip()]
     ending = ""
-    for block in reversed([block for block in re.split(r"\n\s*\n", prose.strip()) if block.strip()]):
-        ending = f"{block}\n{ending}"
-        is_options = re.match(r"\s*(?:[-*•]|\**\w[.)])\** |\*\*Option\b", block)
-        if not is_options and len(ending) > 60:
+    for paragraph in reversed(paragraphs):
+        ending = f"{paragraph}\n{ending}"
+        if not re.match(_OPTIONS, paragraph) and len(ending) > _LONGEST_SIGN_OFF:
             break
     lines = ending.splitlines()
-    asking = (n for n, line in enumerate(lines) if re.search(_ASKS, re.sub(r"`[^`]*`|https?://\S+", "", line)))
-    return "\n".join(lines[next(asking, len(lines)) :])
+    for index, line in enumerate(lines):
+        if re.search(_ASKS, re.sub(_CODE_OR_ADDRESS, "", line)):
+            return "\n".join(lines[index:])
+    return ""

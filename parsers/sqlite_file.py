@@ -12,7 +12,8 @@ from pitboard.parsers.base import Json
 from pitboard.parsers.mutable_logs import WAL
 
 Database = sqlite3.Connection
-_PATIENCE = 0.2  # seconds
+_LOCK_WAIT = 0.2  # seconds
+_PRIMARY_CODE = 0xFF  # the bits of an extended error code that give its kind
 _FAULTS = {
     sqlite3.SQLITE_BUSY: "another program has it locked. It is tried again",
     sqlite3.SQLITE_CORRUPT: "it is damaged. Restore it from a backup, or move it aside",
@@ -22,19 +23,21 @@ _FAULTS = {
 
 @contextmanager
 def opened(path: str) -> Iterator[Database]:
-    """Open it read-only, with no transaction that outlasts a statement. Raises OSError, as any other log would."""
+    """Open it read-only, with no transaction that outlasts a statement. Faults are OSErrors, as for any log."""
     before = os.stat(path).st_mtime_ns
-    if not os.access(path, os.R_OK):  # SQLite would only say that it is unable to open it
+    if not os.access(path, os.R_OK):  # SQLite would only say that it is unable to open it.
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
     # With no writer there, even a read-only connection would make a journal, and leave it behind.
     at_rest = not any(os.path.exists(path + suffix) for suffix in (WAL, "-journal"))
-    address = f"file:{quote(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
+    address = f"file:{quote(path)}?mode=ro"
+    if at_rest:
+        address += "&immutable=1"
     try:
-        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_LOCK_WAIT, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
             yield database
     except sqlite3.Error as error:
-        fault = _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, str(error))
+        fault = _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE, str(error))
     else:
         fault = ""
     if at_rest and os.stat(path).st_mtime_ns != before:

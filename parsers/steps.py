@@ -7,11 +7,17 @@ from typing import NamedTuple, TypeVar
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+MOST_OPEN = 200  # tool calls and the like that a reader remembers while it waits for their end
+# These boxes start the lines of a task list.
+DONE = "[x]"
+IN_PROGRESS = "[>]"
+TO_DO = "[ ]"
+
 
 class StepKind(StrEnum):
-    """The values are for people and for JSON."""
+    """The kinds of step. Their values appear on screen and in JSON."""
 
-    # What was said. Each of these can be read again from its own record, without those before it.
+    # These kinds are what was said. Each can be read again from its own record, without those before it.
     PROMPT = "prompt"  # starts a turn; `name` is the sender, if that is another agent
     QUEUED_PROMPT = "queued prompt"  # typed while the agent worked, and not delivered yet
     MID_TURN_PROMPT = "mid-turn prompt"  # `name` as for a prompt
@@ -25,7 +31,7 @@ class StepKind(StrEnum):
     SUMMARY = "summary"  # of a compaction; `output` is the summary without its wrapping
     INTERRUPT = "interrupt"
 
-    # What follows from those, often from several records.
+    # These kinds follow from what was said, often from several records.
     CHOICE = "choice"  # the user's answer in a dialog; `name` is the question
     REFUSAL = "refusal"  # of the tool call in `text`, by the user
     COMMAND = "command"  # comes again when it ends; in the background, `id` and `output` say how to reach it
@@ -33,7 +39,7 @@ class StepKind(StrEnum):
     EDIT = "edit"  # a path
     TOOL_FAILURE = "tool failure"  # `text` is the file or the tool
     REPORT = "report"  # a subagent's findings, or none yet if in the background; `name` is what it was asked to do
-    TASK_LIST = "task list"  # a line each, starting with one of the boxes below
+    TASK_LIST = "task list"  # a line each, starting with one of the boxes above
     PLAN_DRAFT = "plan draft"  # `name` is its file, if it has one
     APPROVED_PLAN = "approved plan"
     GOAL = "goal"  # "" once it is met or cleared
@@ -43,7 +49,8 @@ class StepKind(StrEnum):
     UNDO = "undo"  # the user took back the turn of the prompt with this `id`, and all since
 
 
-SAID = frozenset(list(StepKind)[: list(StepKind).index(StepKind.CHOICE)])
+_KINDS = list(StepKind)
+SAID = frozenset(_KINDS[: _KINDS.index(StepKind.CHOICE)])
 
 
 class StepOutcome(StrEnum):
@@ -53,11 +60,14 @@ class StepOutcome(StrEnum):
     IN_BACKGROUND = "in background"
     NONE = "none"
 
-
-DONE, IN_PROGRESS, TO_DO = "[x]", "[>]", "[ ]"
+    @classmethod
+    def of(cls, failed: bool) -> "StepOutcome":
+        return cls.FAILED if failed else cls.SUCCEEDED
 
 
 class Step(NamedTuple):
+    """One item of a conversation."""
+
     kind: StepKind
     text: str = ""
     name: str = ""  # of a tool, unless the kind says otherwise
@@ -73,7 +83,13 @@ class Step(NamedTuple):
 
 
 def task_line(status: object, text: str) -> str:
-    box = DONE if status == "completed" else IN_PROGRESS if status == "in_progress" else TO_DO
+    """Return one line of a task list, with the box for its status."""
+    if status == "completed":
+        box = DONE
+    elif status == "in_progress":
+        box = IN_PROGRESS
+    else:
+        box = TO_DO
     return f"{box} {' '.join(text.split())}"
 
 

@@ -1,8 +1,11 @@
-"""A session's name, made from its first prompt."""
+"""A session's name, made from its first prompt, and the words that begin Pitboard's own prompts."""
 
 import re
 
-# What an editor, an app or plan mode writes before the user's own words.
+TAG = "[Pitboard]"  # begins whatever Pitboard itself says to an agent
+RESUME_WORDS = "Continue from the handoff in"  # begin the prompt with which `pitboard resume` starts an agent
+_PREAMBLE_INITIALS = "#<IiPp"
+# An editor, an app or plan mode writes these before the user's own words.
 _PREAMBLE = (
     r"(?s)\A(?:# (?:Context from my IDE setup|Files mentioned by the user|In app browser|Selected text|Diff comments)"
     r".*\n#+ My request(?: for Codex)?:|(?i:(?:please )?implement (?:the following|this) plan):\s*(?:#+ *)?(?:Plan:)?|"
@@ -10,16 +13,17 @@ _PREAMBLE = (
 )
 
 
-RESUME_WORDS = "Continue from the handoff in"  # begin the prompt with which `pitboard resume` starts an agent
-
-
 def title_of(prompt: str) -> str:
+    """Return the user's own words in a first prompt. Of a plan, that is its first line."""
     if prompt.startswith(RESUME_WORDS):
         return "Continued from a handoff"
-    if prompt[:1] not in "#<IiPp":  # spares most hooks the pattern
+    if prompt[:1] not in _PREAMBLE_INITIALS:  # Most hooks then need not compile the pattern.
         return prompt
     preamble = re.match(_PREAMBLE, prompt)
-    if not preamble or not (words := prompt[preamble.end() :]):
+    if not preamble or preamble.end() == len(prompt):
         return prompt
+    words = prompt[preamble.end() :]
     is_plan = prompt[0].isalpha()
-    return words.partition("\n")[0] if is_plan else words
+    if is_plan:
+        return words.partition("\n")[0]
+    return words

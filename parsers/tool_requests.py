@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pitboard.parsers.base import Json, mapping, objects, string
+from pitboard.parsers.base import Json, first_string, mapping, objects, string
 from pitboard.parsers.events import Owner, Tool, ToolKind
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, task_line
 from pitboard.parsers.tools import command_kind, diff, digest, edit_digest
@@ -18,6 +18,8 @@ _FOLDER = ("workdir", "dir_path", "directory")
 _AGENT_TYPE = ("subagent_type", "agent_type", "agent_name", "agent")
 _SKILL = ("skill", "name", "id")
 _TELLING = ("command", "pattern", *_PATH, "description", "url", "query", "question", "message", "prompt", "objective")
+_PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
+_CHECKLIST_ITEM = r"(?m)^\s*[-*] \[(.)\] (.+)"
 
 
 class ToolRequest(NamedTuple):
@@ -28,27 +30,34 @@ class ToolRequest(NamedTuple):
 
     @classmethod
     def of(cls, name: Any, arguments: Any, kinds: dict[str, ToolKind], folder: str = "") -> "ToolRequest":
-        named = {"input": arguments} if type(arguments) is str else mapping(arguments)
-        return cls(string(name), kinds.get(string(name), ToolKind.OTHER), named, folder)
+        """Read a tool call. `kinds` has the kind of each of the provider's tools."""
+        if type(arguments) is str:
+            arguments = {"input": arguments}
+        return cls(string(name), kinds.get(string(name), ToolKind.OTHER), mapping(arguments), folder)
 
     def _given(self, *keys: str) -> str:
-        return next((text for key in keys if (text := string(self.arguments.get(key)))), "")
+        return first_string(self.arguments, *keys)
 
     def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self.folder, path)) if path else self.folder
+        if not path:
+            return self.folder
+        return os.path.normpath(os.path.join(self.folder, path))
 
     def _patch(self) -> str:
         return self._given(*_PATCH) if self.kind is ToolKind.EDIT else ""
 
     def paths(self) -> list[str]:
-        patched = re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", self._patch())
-        return [self._absolute(path) for path in patched or [self._given(*_PATH)] if path]
+        """Return the files that it reads or changes."""
+        named = re.findall(_PATCHED_FILE, self._patch()) or [self._given(*_PATH)]
+        return [self._absolute(path) for path in named if path]
 
     def telling_text(self) -> str:
+        """Return the argument that says most about it, for showing it in one line."""
         if self.kind in (ToolKind.READ, ToolKind.EDIT):
             return ", ".join(self.paths())
-        asked = objects(self.arguments.get("questions"))
-        return string(asked[0].get("question")) if asked else self._given(*_TELLING, *_SKILL, "dir_path")
+        if questions := objects(self.arguments.get("questions")):
+            return string(questions[0].get("question"))
+        return self._given(*_TELLING, *_SKILL, "dir_path")
 
     def whole_input(self) -> str:
         if self.kind is ToolKind.EDIT:
@@ -58,21 +67,45 @@ class ToolRequest(NamedTuple):
         return "\n".join(f"{key}: {value}" for key, value in self.arguments.items())
 
     def row(self, tool_id: str, owner: Owner, model: str, call: str, position: int) -> Tool:
-        kind, target, payload = self.kind, "", digest(repr(self.arguments).encode())
+        """Return it as the ledger keeps it."""
+        kind = self.kind
+        target = ""
+        payload = digest(repr(self.arguments).encode())
         if kind is ToolKind.SHELL:
-            kind, payload = command_kind(self._given("command")), digest(self._given("command").encode())
+            command = self._given("command")
+            kind = command_kind(command)
+            payload = digest(command.encode())
         elif kind in (ToolKind.READ, ToolKind.EDIT):
             target = next(iter(self.paths()), "")
             if kind is ToolKind.EDIT and not self._patch():
                 payload = edit_digest(self._given(*_BEFORE), self._given(*_AFTER))
-        elif kind in (ToolKind.AGENT, ToolKind.SKILL):
-            target = self._given(*(_AGENT_TYPE if kind is ToolKind.AGENT else _SKILL))
-        return Tool(tool_id, *owner, model, call, self.name, kind, target, payload, position)
+        elif kind is ToolKind.AGENT:
+            target = self._given(*_AGENT_TYPE)
+        elif kind is ToolKind.SKILL:
+            target = self._given(*_SKILL)
+        return Tool(
+            tool_id,
+            *owner,
+            model=model,
+            call=call,
+            name=self.name,
+            kind=kind,
+            target=target,
+            digest=payload,
+            position=position,
+        )
 
     def started(self, tool_id: str) -> Iterator[Step]:
-        step = Step(StepKind.TOOL_CALL, self.telling_text(), self.name, tool_id, whole_input=self.whole_input)
-        size = sum(len(str(value)) for value in self.arguments.values())
-        yield step._replace(is_diff=self.kind is ToolKind.EDIT, size=size)
+        """Yield the call itself, and the task list that it sets, if any."""
+        yield Step(
+            StepKind.TOOL_CALL,
+            self.telling_text(),
+            self.name,
+            tool_id,
+            whole_input=self.whole_input,
+            is_diff=self.kind is ToolKind.EDIT,
+            size=sum(len(str(value)) for value in self.arguments.values()),
+        )
         if "todos" in self.arguments:
             yield Step(StepKind.TASK_LIST, _task_list(self.arguments["todos"]))
 
@@ -80,17 +113,19 @@ class ToolRequest(NamedTuple):
         return Step(StepKind.REFUSAL, self.telling_text(), self.name)
 
     def effects(self, output: str, outcome: StepOutcome) -> Iterator[Step]:
-        """What it brought about. A command that has no result yet has the outcome NONE."""
+        """Yield what it brought about. A command that has no result yet has the outcome NONE."""
         if self.kind is ToolKind.SHELL:
             folder = self._absolute(self._given(*_FOLDER))
             yield Step(StepKind.COMMAND, self._given("command"), output=output, outcome=outcome, folder=folder)
         elif outcome is StepOutcome.FAILED:
-            if self.kind in (ToolKind.EDIT, ToolKind.AGENT):  # a failed look-up leaves nothing broken
-                yield from (Step(StepKind.TOOL_FAILURE, what, output=output) for what in self.paths() or [self.name])
+            if self.kind in (ToolKind.EDIT, ToolKind.AGENT):  # A failed look-up leaves nothing broken.
+                for what in self.paths() or [self.name]:
+                    yield Step(StepKind.TOOL_FAILURE, what, output=output)
         elif outcome is not StepOutcome.SUCCEEDED:
             return
         elif self.kind in (ToolKind.READ, ToolKind.EDIT):
-            yield from (Step(StepKind(self.kind.value), path) for path in self.paths())
+            for path in self.paths():
+                yield Step(StepKind(self.kind.value), path)
         elif self.kind is ToolKind.AGENT:
             yield Step(StepKind.REPORT, output, self.telling_text())
         elif self.kind is ToolKind.SKILL:
@@ -100,9 +135,10 @@ class ToolRequest(NamedTuple):
 
 
 def _task_list(todos: Any) -> str:
-    if type(todos) is str:  # a checklist in Markdown
-        ticks = re.findall(r"(?m)^\s*[-*] \[(.)\] (.+)", todos)
-        return "\n".join(task_line("completed" if tick in "xX" else "", words) for tick, words in ticks)
+    """Return the lines of a task list, which a tool gives as objects or as a checklist in Markdown."""
+    if type(todos) is str:
+        items = re.findall(_CHECKLIST_ITEM, todos)
+        return "\n".join(task_line("completed" if tick in "xX" else "", words) for tick, words in items)
     return "\n".join(
         task_line(todo.get("status"), string(todo.get("content") or todo.get("description")))
         for todo in objects(todos)

@@ -8,7 +8,7 @@ from pitboard.parsers.base import (
 from pitboard.parsers.codex.conversation import describe_tool, steps
 from pitboard.parsers.codex.names import INDEX, NamesParser
 from pitboard.parsers.codex.rollout import RolloutParser
-from pitboard.parsers.codex.thread_files import history, subagent_logs
+from pitboard.parsers.codex.thread_files import conversation_files, subagent_logs
 from pitboard.parsers.lines import COMPRESSED
 
 
@@ -26,5 +26,5 @@ ROLLOUT = Format(
     describe_tool=describe_tool,
     version=2,
     companions=subagent_logs,
-    history=history,
+    conversation_files=conversation_files,
 )

@@ -34,7 +34,7 @@ def _first_ordinal(path: str) -> float:
     return number(mapping(_meta(path).get("history_base")).get("end_ordinal_exclusive")) or 0
 
 
-def history(path: str) -> list[tuple[str, int | None]]:
+def conversation_files(path: str) -> list[tuple[str, int | None]]:
     """A revert or a fork starts a new file, which points into the one before it."""
     thread = string(_meta(path).get("id"))
     return _parts_up_to(next(reversed(_rollouts(path, f"*-{escape(thread)}_*")), path) if thread else path)

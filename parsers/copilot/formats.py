@@ -1,6 +1,6 @@
 """The event log and the database beside it, as a format."""
 
-from pitboard.parsers.base import Format, InPlace, mapping
+from pitboard.parsers.base import Format, MutableReader, mapping
 from pitboard.parsers.copilot import session_store
 from pitboard.parsers.copilot.conversation import steps
 from pitboard.parsers.copilot.event_log import EventLogParser
@@ -23,7 +23,7 @@ EVENT_LOG = Format(
     version=2,
     folders=("*",),
     # The database has only figures. Conversations are read from the event logs.
-    in_place=InPlace(
+    mutable=MutableReader(
         applies_to=lambda path: path.endswith(".db"),
         recognises=session_store.is_store,
         changes=session_store.changes,

@@ -1,6 +1,6 @@
 """The chat file, as a format."""
 
-from pitboard.parsers.base import Format, InPlace
+from pitboard.parsers.base import Format, MutableReader
 from pitboard.parsers.gemini.chat import ChatParser, document_changes
 from pitboard.parsers.gemini.chat_files import (
     document_as_lines,
@@ -24,9 +24,9 @@ CHAT = Format(
     steps=steps,
     describe_tool=describe_tool,
     companions=subagent_files,
-    history=lambda path: [(each, None) for each in session_files(path)],
+    conversation_files=lambda path: [(each, None) for each in session_files(path)],
     folders=("*", "chats", "*"),
-    in_place=InPlace(
+    mutable=MutableReader(
         is_document, is_chat_document, document_changes, document_session, document_as_lines, document_tool_record
     ),
 )

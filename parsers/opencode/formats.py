@@ -1,6 +1,6 @@
 """The database and the older files, as a format."""
 
-from pitboard.parsers.base import Format, InPlace, NoLines
+from pitboard.parsers.base import Format, MutableReader, NoLines
 from pitboard.parsers.opencode import files, sessions
 from pitboard.parsers.opencode.changes import changes
 from pitboard.parsers.opencode.conversation import as_lines, steps
@@ -18,7 +18,7 @@ DATABASE = Format(
     version=2,
     companions=sessions.subagent_sessions,
     folders=("storage", "session", "*"),
-    in_place=InPlace(
+    mutable=MutableReader(
         applies_to=lambda path: True,
         recognises=sessions.is_store,
         changes=changes,

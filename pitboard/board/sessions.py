@@ -17,7 +17,7 @@ from pitboard.ledger.read.rotations import Link, chain
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.base import MALFORMED, Json, load
 from pitboard.parsers.events import Activity, TimelineKind
-from pitboard.parsers.mutable_logs import in_place, tool_record
+from pitboard.parsers.mutable_logs import mutable_reader, tool_record
 from pitboard.parsers.steps import DONE, IN_PROGRESS, StepKind
 from pitboard.parsers.tools import TASK_LIST_TOOLS
 from pitboard.providers.interface import RunningSession, RunState
@@ -45,7 +45,7 @@ def task_list(row: SessionRow, tools: tuple[ToolRow, ...]) -> TaskList | None:
         return None
     latest = ""
     with suppress(OSError, *MALFORMED):
-        reader = in_place(log, row.path)
+        reader = mutable_reader(log, row.path)
         for step in log.steps([reader.tool_record(row.path, tools[-1].id)] if reader else _records(row.path, tools)):
             latest = step.text if step.kind is StepKind.TASK_LIST else latest
     tasks = [(line[: len(DONE)], line[len(DONE) :]) for line in latest.splitlines()]

@@ -90,7 +90,7 @@ class Outline:
     def refresh(self) -> None:
         """Take in what the log has gained. A log that cannot be read has no entries."""
         try:
-            parts = [(self._path, None)] if self._of_subagent else self._log.history(self._path)
+            parts = [(self._path, None)] if self._of_subagent else self._log.conversation_files(self._path)
             last = parts[-1][0]
             stamp = stamp_of(self._log, last)
             if stamp != self._stamp:

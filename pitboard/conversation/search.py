@@ -17,7 +17,7 @@ from pitboard.ledger.read import queries
 from pitboard.ledger.read.rotations import chain, links_in
 from pitboard.parsers.base import Format
 from pitboard.parsers.lines import COMPRESSED, feed, open_log
-from pitboard.parsers.mutable_logs import in_place, open_as_lines
+from pitboard.parsers.mutable_logs import mutable_reader, open_as_lines
 from pitboard.parsers.steps import SAID, Step, StepKind
 from pitboard.providers.registry import formats
 from pitboard.support.errors import UsageError
@@ -148,7 +148,7 @@ def every_log(folders: list[sources.Source]) -> Iterator[SearchedLog]:
 def _logs_in(file: sources.LogFile) -> list[SearchedLog]:
     with suppress(OSError):
         if log := formats()[file.source.format] if file.source.format else sources.sniff(file.path):
-            if not (reader := in_place(log, file.path)):
+            if not (reader := mutable_reader(log, file.path)):
                 return [SearchedLog(file.path, log, modified=file.mtime_ns / 1e9)]
             return [
                 SearchedLog(each.path, log, each.session, None, each.modified) for each in reader.sessions(file.path)
@@ -174,7 +174,7 @@ def logs_of_agent(ledger: Ledger, session: str) -> Iterator[SearchedLog]:
         row = queries.session(ledger, each)
         if row and row.path and row.format and row.format in formats():
             log = formats()[row.format]
-            parts = [*reversed(log.history(row.path)), *((path, None) for path in log.companions(row.path))]
+            parts = [*reversed(log.conversation_files(row.path)), *((path, None) for path in log.companions(row.path))]
             yield from (SearchedLog(path, log, each, end) for path, end in parts)
 
 

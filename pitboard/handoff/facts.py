@@ -280,10 +280,10 @@ def _whole(injected: str) -> Note | None:
 
 
 def gather(path: str, log: Format, session: str = "", folder: str = "") -> Facts:
-    history = log.history(path)
-    facts, undone = _read(StepReader(log, history), Facts(session, folder), [])
+    files = log.conversation_files(path)
+    facts, undone = _read(StepReader(log, files), Facts(session, folder), [])
     if undone:  # which shows only after the turns in question have been taken in
-        facts, _ = _read(StepReader(log, history), Facts(session, folder), undone)
+        facts, _ = _read(StepReader(log, files), Facts(session, folder), undone)
     for companion in log.companions(path):
         with suppress(OSError):
             for step in StepReader(log, [(companion, None)]):

@@ -60,7 +60,7 @@ def test_each_thing_is_said_once_and_can_be_read_again_from_its_place(name, work
     install(name)
     session, path, format = longest_session(workspace)
     log = formats()[format]
-    reader = StepReader(log, log.history(path))
+    reader = StepReader(log, log.conversation_files(path))
     said = [(step, reader.place) for step in reader if step.kind in _SAID and not step.by_subagent]
     assert len({(step.kind, step.id, step.text) for step, _ in said}) == len(said) > 4
     for step, place in said:
@@ -77,7 +77,7 @@ def test_the_lines_of_a_running_opencode_session_only_grow(name):
     with closing(DatabaseWriter(home_of(name) / "opencode.db", schema)) as writer:
         for _, table, row in sorted(history(rows), key=lambda write: write[0]):
             writer.put(table, row)
-            now = formats()["opencode"].in_place.as_lines(path)
+            now = formats()["opencode"].mutable.as_lines(path)
             assert now.startswith(before)
             before = now
         assert open_as_lines(formats()["opencode"], path).read() == before

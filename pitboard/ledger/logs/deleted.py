@@ -41,9 +41,9 @@ class DeletedLogs:
     def _sessions_held(self, file: str, format: str) -> set[str] | None:
         if file not in self._sessions_in:
             self._sessions_in[file] = None
-            if (log := formats().get(format)) and log.in_place:
+            if (log := formats().get(format)) and log.mutable:
                 with suppress(OSError):
-                    self._sessions_in[file] = {held.path for held in log.in_place.sessions(file)}
+                    self._sessions_in[file] = {held.path for held in log.mutable.sessions(file)}
         return self._sessions_in[file]
 
     def _is_missing_from_its_folder(self, file: str) -> bool:

@@ -9,10 +9,10 @@ from zlib import crc32
 import orjson
 
 from pitboard.ledger.logs.sources import LogFile, sniff
-from pitboard.parsers.base import REUSED_IDS, UNKNOWN_FORMAT, Format, InPlace, Json, Parser
+from pitboard.parsers.base import REUSED_IDS, UNKNOWN_FORMAT, Format, Json, MutableReader, Parser
 from pitboard.parsers.events import Events
 from pitboard.parsers.lines import COMPRESSED, Fed, feed, open_log
-from pitboard.parsers.mutable_logs import in_place
+from pitboard.parsers.mutable_logs import mutable_reader
 from pitboard.providers.registry import formats
 
 CHUNK = 24 << 20  # bytes read between chances to store the rows, which bounds memory
@@ -57,7 +57,7 @@ def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused
     try:
         if not log.path.endswith(".jsonl"):
             kind = formats().get(log.source.format or (known.format if known else "")) or sniff(log.path)
-            if kind and (changing := in_place(kind, log.path)):
+            if kind and (changing := mutable_reader(kind, log.path)):
                 return _read_changes(log, known or Cursor(log.path), kind, changing)
         with open_log(log.path) as file:
             return _read(file, log, known or moved, reused_ids)
@@ -72,7 +72,7 @@ def failure(log: LogFile, known: Cursor | None, error: str | None) -> Chunk:
     return Chunk((known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error), Events())
 
 
-def _read_changes(log: LogFile, known: Cursor, kind: Format, changing: InPlace) -> Chunk:
+def _read_changes(log: LogFile, known: Cursor, kind: Format, changing: MutableReader) -> Chunk:
     """Its tool deletes records that were paid for, so even a newer parser takes back only those still there."""
     saved = orjson.loads(known.state)
     if known.parser < kind.version or known.inode != log.inode:

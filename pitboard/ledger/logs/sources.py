@@ -153,7 +153,7 @@ def sniff(path: str) -> Format | None:
         if os.path.basename(path) in provider.home_files:
             return provider.log
     for log in () if path.endswith(".jsonl") else formats().values():
-        if log.in_place and log.in_place.recognises(path):
+        if log.mutable and log.mutable.recognises(path):
             return log
     with open_log(path) as file:
         every = list(formats().values())
@@ -211,7 +211,7 @@ def look_at(path: str, source: Source) -> LogFile | None:
 def _last_change_ns(path: str, source: Source, status: os.stat_result) -> int:
     """Return when a log last changed, with the other files that it stands for."""
     logs = [formats()[source.format]] if source.format else formats().values()
-    return max([last_change_ns(path, status), *(log.in_place.changed_ns(path) for log in logs if log.in_place)])
+    return max([last_change_ns(path, status), *(log.mutable.changed_ns(path) for log in logs if log.mutable)])
 
 
 def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:
