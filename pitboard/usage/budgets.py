@@ -14,11 +14,16 @@ from pitboard.usage.prices import Prices, PriceSource, Rates
 
 HORIZON = 50  # calls over which a saving is stated
 RECENT_CALLS = 21
-_FEWEST_GROWTHS = 3
-_LEAST_GROWTH = 1000  # tokens a call; a quiet stretch must not promise a long life
-_FEWEST_CALLS = 3  # a conversation younger than this is never rotated automatically, so that rotations cannot loop
 NEARLY_SPENT = 90  # percent of a plan's window
-_LARGE = 1_000_000
+_FEWEST_GROWTHS = 3
+# A quiet stretch must not promise a long life, so a context is taken to grow by at least this many tokens a call.
+_LEAST_GROWTH = 1000
+# A conversation with fewer calls is never rotated automatically, so that rotations cannot loop.
+_FEWEST_CALLS = 3
+_LONGEST_PAYBACK = 999  # calls
+_SMALLEST_SAVING = 0.01  # dollars
+_WARNING_FROM = 0.75  # of the saving that is critical
+_LARGE_WINDOW = 1_000_000
 
 
 class ContextUsage(NamedTuple):
@@ -44,6 +49,7 @@ class ContextUsage(NamedTuple):
     is_local: bool = False
 
     def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
+        """Return the usage with these later calls and tool calls added."""
         usage = self._replace(tool_calls=self.tool_calls + tool_calls)
         for call in calls:
             written = lifetime_of_write(self.provider, call.write_1h > 0)
@@ -82,7 +88,10 @@ class ContextUsage(NamedTuple):
 
     @property
     def cold_at(self) -> float | None:
-        return self.last_call_at + self.cache_ttl if self.last_call_at and self.cache_ttl else None
+        """Return when its cache expires if no call follows, or None if that is unknown."""
+        if not self.last_call_at or not self.cache_ttl:
+            return None
+        return self.last_call_at + self.cache_ttl
 
 
 class BudgetName(StrEnum):
@@ -135,12 +144,13 @@ class BudgetStatus(NamedTuple):
     def advice(self) -> str:
         if not self.payback:
             return ""
-        if self.payback.calls is None or self.payback.calls > 999:
+        if self.payback.calls is None or self.payback.calls > _LONGEST_PAYBACK:
             return "a handoff would not pay yet"
         return f"a handoff pays back in {text.count(self.payback.calls, 'call')}"
 
 
 def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
+    """Return which budgets are near or spent, and what a handoff would cost and save."""
     budget, outlook, carried = config.budget, None, 0.0
     old = usage.rates(prices, usage.context or 0)
     if old.is_known and usage.context:
@@ -164,12 +174,14 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
 
 
 def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool, early_cause: str = "") -> str | None:
-    """Why to rotate now without being asked, if at all."""
+    """Return the reason to rotate now without being asked, or None if there is none."""
     if why_too_soon(usage, status):
         return None
     if status.spent:
         return status.warnings[0].budget
-    return "task_end" if task_ended and status.warnings else early_cause or None
+    if task_ended and status.warnings:
+        return "task_end"
+    return early_cause or None
 
 
 def why_too_soon(usage: ContextUsage, status: BudgetStatus) -> str:
@@ -189,33 +201,40 @@ class Severity(StrEnum):
 
 
 def worth(status: BudgetStatus) -> float | None:
-    """Dollars that a handoff would save over the horizon, less its own cost. None if that is unknown."""
-    return status.payback.saving * status.horizon - status.payback.cost if status.payback else None
+    """Return the dollars that a handoff would save over the horizon, less its own cost, or None if that is unknown."""
+    if not status.payback:
+        return None
+    return status.payback.saving * status.horizon - status.payback.cost
 
 
-def severity(status: BudgetStatus, real_money: float) -> Severity:
+def severity(status: BudgetStatus, worth_usd: float) -> Severity:
+    """Return how loudly to warn. A spent budget is critical only if a handoff would save `worth_usd` or more."""
     if not status.warnings:
         return Severity.NONE
     saved = worth(status)
     if saved is None:
         return Severity.WARNING if status.spent else Severity.NOTICE
-    if status.spent and saved >= real_money:
+    if status.spent and saved >= worth_usd:
         return Severity.CRITICAL
-    return Severity.WARNING if saved >= real_money * 0.75 else Severity.NOTICE
+    if saved >= worth_usd * _WARNING_FROM:
+        return Severity.WARNING
+    return Severity.NOTICE
 
 
 def saving_words(status: BudgetStatus) -> str:
+    """Return a clause that says what a handoff would save, or "" if that is unknown."""
     saved = worth(status)
     if saved is None:
         return ""
-    if saved < 0.01 and status.horizon < HORIZON:
+    if saved >= _SMALLEST_SAVING:
+        return f"a handoff saves {text.dollars(saved, estimated=True)} in {text.count(status.horizon, 'call')}"
+    if status.horizon < HORIZON:
         return f"it compacts by itself in ~{text.count(max(1, status.horizon), 'call')}"
-    if saved < 0.01:
-        return "a handoff would not pay"
-    return f"a handoff saves {text.dollars(saved, True)} in {text.count(status.horizon, 'call')}"
+    return "a handoff would not pay"
 
 
 def alert_words(status: BudgetStatus) -> str:
+    """Return one sentence about the fullest budget and the saving. The status must have a warning."""
     words = f"{status.warnings[0].words}, and {saving_words(status)}."
     return words[0].upper() + words[1:]
 
@@ -226,11 +245,21 @@ class ContextWindow(NamedTuple):
 
 
 def context_window(reported: int | None, context: int | None, usual: int | None = None, peak: int = 0) -> ContextWindow:
-    """A provider can report the small window for a session that has the large one, and a call's own size proves it.
+    """Return the size of a session's context window.
 
-    `usual` is the model's, and `peak` the largest of the recent contexts. They serve where nothing was reported.
+    A provider can report the small window for a session that has the large one, which a larger context proves.
+    Where nothing was reported, the model's `usual` window is checked against `peak`, the largest recent context.
     """
-    size, largest = (reported, context or 0) if reported else (usual, peak)
-    if size and largest > size:
-        return ContextWindow(_LARGE if largest <= _LARGE else None, True)
-    return ContextWindow(size or None, not reported)
+    if reported:
+        size = reported
+        largest = context or 0
+    elif usual:
+        size = usual
+        largest = peak
+    else:
+        return ContextWindow(None, is_guess=True)
+    if largest <= size:
+        return ContextWindow(size, is_guess=not reported)
+    if largest <= _LARGE_WINDOW:
+        return ContextWindow(_LARGE_WINDOW, is_guess=True)
+    return ContextWindow(None, is_guess=True)

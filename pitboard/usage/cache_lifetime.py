@@ -2,15 +2,19 @@
 
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 
-UNSTATED = 300  # seconds; what a pause is judged by where the provider caches by itself and states no lifetime
+# A pause is judged by this many seconds where the provider caches by itself and states no lifetime.
+UNSTATED = 300
 
 
 def lifetime_of_write(provider: str, is_long: bool) -> int | None:
-    """Seconds from a thread's last call, given the kind of its latest write. None if the provider does not say."""
+    """Return the seconds for which a write of this kind outlives the last call, or None if the provider states none."""
     lifetimes = PROVIDERS.get(provider, DEFAULT).cache_lifetimes
-    return lifetimes[is_long] if lifetimes else None
+    if not lifetimes:
+        return None
+    short, long = lifetimes
+    return long if is_long else short
 
 
 def is_long(provider: str, lifetime: int | None) -> bool:
-    """Whether writes with this lifetime have the higher price."""
-    return lifetime is not None and lifetime == lifetime_of_write(provider, True)
+    """Return whether writes with this lifetime have the higher price."""
+    return lifetime is not None and lifetime == lifetime_of_write(provider, is_long=True)

@@ -9,7 +9,8 @@ US_ONLY_FACTOR = 1.1  # also what Bedrock adds for keeping a call in any one reg
 _FLEX_FACTOR = 0.5
 _FIRST_WITH_REGIONAL_PRICE = [4, 5]
 _CLAUDE_FAMILIES = ("opus", "sonnet", "haiku", "fable", "mythos")
-_LONGEST = 300
+_NEWEST_VERSION = [100]
+_LONGEST = 300  # characters of an id
 
 
 def canonical(model: str) -> str:
@@ -26,7 +27,11 @@ def canonical(model: str) -> str:
 def family(model: str) -> str:
     """Return the model's name without its version, such as opus, gpt-mini or gemini-flash."""
     name = canonical(model)
-    return next((word for word in _CLAUDE_FAMILIES if word in name), _line_and_version(name)[0])
+    for word in _CLAUDE_FAMILIES:
+        if word in name:
+            return word
+    line, _ = _line_and_version(name)
+    return line
 
 
 def is_among(model: str, named: str) -> bool:
@@ -34,11 +39,12 @@ def is_among(model: str, named: str) -> bool:
     return not named or canonical(named) in (canonical(model), family(model))
 
 
-def forerunner(name: str, known: Iterable[str]) -> str:
+def earlier_version(name: str, known: Iterable[str]) -> str:
     """Return the latest known model of which this name is plainly a newer version, or "" if there is none."""
     line, version = _line_and_version(name)
-    if name in _CLAUDE_FAMILIES:  # an alias means the newest
-        line, version = f"claude-{name}", [100]
+    if name in _CLAUDE_FAMILIES:  # An alias means the family's newest model.
+        line = f"claude-{name}"
+        version = _NEWEST_VERSION
     earlier = []
     for other in known:
         other_line, other_version = _line_and_version(other)

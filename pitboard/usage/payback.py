@@ -7,7 +7,7 @@ from pitboard.support.config import RotationSettings
 from pitboard.usage.prices import Rates
 
 TYPICAL_START = 27_000  # the median first call of published sessions
-LARGEST_FRESH_START = 100_000  # a first call above this was a resume or a pasted document
+LARGEST_FRESH_START = 100_000  # A larger first call was a resume or a pasted document.
 LEAST_COLD_SAVING = 1.0  # dollars
 
 
@@ -16,32 +16,36 @@ class Payback(NamedTuple):
     restart: int  # the fresh conversation's size once it is back at work
     cost: float  # of one rotation, with a handoff that the agent writes while its cache is warm
     saving: float  # on each later call
-    restarting: float = 0  # the part of the cost that caches the fresh conversation: all that an extracted one costs
+    restarting: float = 0  # the part of the cost that caches the fresh conversation; all of it if extracted
     rewriting: float = 0  # what the next call of the old conversation pays in addition if its cache has gone cold
     cold_call: float = 0  # all that such a call pays for its prompt
-    fresh_call: float = 0  # and the first call of the fresh conversation
+    fresh_call: float = 0  # what the first call of the fresh conversation pays for its prompt
 
     @property
     def calls(self) -> int | None:
-        """How many more calls make up for the rotation; None if none would."""
+        """Return how many more calls make up for the rotation, or None if no number would."""
         return math.ceil(self.cost / self.saving) if self.saving > 0 else None
 
     @property
     def pays_on_cold_return(self) -> bool:
-        """An extracted handoff spares enough of the first call to a cold cache to be worth losing the history."""
+        """Return whether an extracted handoff saves enough on a cold cache to be worth losing the history."""
         return self.cold_call - self.fresh_call >= LEAST_COLD_SAVING
 
 
 def restart_size(start_context: int | None, assume: RotationSettings) -> int:
-    """The fixed start of a conversation, the handoff, and what the agent reads again."""
-    start = start_context if start_context and start_context <= LARGEST_FRESH_START else TYPICAL_START
+    """Return a fresh conversation's size: the fixed start, the handoff, and what the agent reads again."""
+    start = TYPICAL_START
+    if start_context and start_context <= LARGEST_FRESH_START:
+        start = start_context
     return start + assume.handoff_tokens + assume.reread_tokens
 
 
 def payback(old: Rates, fresh: Rates, context: int, restart: int, long_cache: bool, handoff_tokens: int) -> Payback:
-    """Work it out from the rates of the old conversation and of the fresh one, which may be in a lower tier."""
-    reading_old, writing_old = context * old.read, context * old.write(long_cache)
-    reading_fresh, writing_fresh = restart * fresh.read, restart * fresh.write(long_cache)
+    """Return what a rotation costs and saves. The fresh conversation has its own rates, as its tier may be lower."""
+    reading_old = context * old.read
+    writing_old = context * old.write(long_cache)
+    reading_fresh = restart * fresh.read
+    writing_fresh = restart * fresh.write(long_cache)
     return Payback(
         context=context,
         restart=restart,

@@ -10,16 +10,25 @@ from typing import NamedTuple
 from pitboard.parsers.events import Reading
 from pitboard.support import text
 
-# Dollars at API prices, of local calls after one moment and up to another.
+# Such a function returns the dollars, at API prices, of the local calls after one moment and up to another.
 CostBetween = Callable[[float, float], float]
-LONGEST_WINDOW = 7 * 86_400
-SAME_RESET = 300  # reset times wobble by seconds between responses
-_SPAN_POINTS = 2  # readings are rounded, so a smaller rise says little
+
+_HOUR = 3600
+_DAY = 86_400
+LONGEST_WINDOW = 7 * _DAY
+SAME_RESET = 300  # Reset times wobble by seconds between responses.
+READING_LAG = 2  # A call's line can be dated just after the reading that it caused.
+_SPAN_POINTS = 2  # Readings are rounded, so a smaller rise says little.
 _FEWEST_SPANS = 3
-_SHORTEST_SLOPE = 120
-_FEWEST_POINTS_FOR_FORECAST = 5  # below this, the recent rate is mostly that of the window before
-_SLOWEST_RESPONSE = 900
-READING_LAG = 2  # a call's line can be dated just after the reading that it caused
+_LATEST_SPANS = 40
+_SHORT_LOOKBACK = 1800  # seconds
+_SHORTEST_SLOPE = 120  # seconds, for the short lookback
+_FEWEST_POINTS_FOR_FORECAST = 5  # Below this, the recent rate is mostly that of the window before.
+_SLOWEST_RESPONSE = 900  # seconds
+_SMALLEST_FALL = 3  # points
+_CERTAIN_FALL = 10  # points
+_HIGHEST_ESTIMATE = 99.0  # Only a report may say that the plan is full.
+_SMALLEST_ESTIMATE = 0.05  # points
 
 
 class PlanAccount(NamedTuple):
@@ -30,7 +39,7 @@ class PlanAccount(NamedTuple):
 
     @property
     def label(self) -> str:
-        """As in "Claude", or "Claude work"."""
+        """Return its name for the screen, such as "Claude" or "Claude work"."""
         return text.one_line(f"{self.provider.title()} {self.name}", 24)
 
 
@@ -63,20 +72,20 @@ class PlanMeter(NamedTuple):
         if self.percent >= 100:
             return f"full, {resets}"
         if self.full_at is not None:
-            return (
-                f"full at ~{text.clock(self.full_at, now)}, {text.duration(self.resets_at - self.full_at)} before reset"
-            )
+            early = text.duration(self.resets_at - self.full_at)
+            return f"full at ~{text.clock(self.full_at, now)}, {early} before reset"
         return f"on pace, {resets}" if self.per_hour else resets
 
 
 def cost_between(calls: Sequence[tuple[float, float]]) -> CostBetween:
-    """From each call's time and dollars, the oldest first."""
-    times, running = [at for at, _ in calls], [0.0, *accumulate(dollars for _, dollars in calls)]
+    """Return a function that sums these calls between two moments. Each is a time and dollars, the oldest first."""
+    times = [at for at, _ in calls]
+    running = [0.0, *accumulate(dollars for _, dollars in calls)]
     return lambda start, end: running[bisect_right(times, end)] - running[bisect_right(times, start)]
 
 
 def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:
-    """One window's readings, by the reset that they lead up to."""
+    """Group one meter's readings by the reset that they lead up to."""
     groups: list[list[Reading]] = []
     for reading in sorted(readings, key=lambda r: r.resets_at):
         if not groups or reading.resets_at - groups[-1][-1].resets_at > SAME_RESET:
@@ -86,18 +95,20 @@ def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:
 
 
 def periods(readings: Iterable[Reading]) -> list[list[Reading]]:
-    """One window's readings in rising runs, each ended by a reset or by a fall of the meter.
+    """Split one meter's readings into rising runs, each ended by a reset or by a fall of the meter.
 
     Idle sessions repeat old figures, so a reading that is merely later than a higher one is left out.
     """
-    rising = []
-    for run in (run for group in by_reset(readings) for run in _between_falls(group)):
-        kept: list[Reading] = []
-        for reading in sorted(run, key=lambda r: (-r.percent, r.at)):
-            if not kept or (reading.percent < kept[-1].percent and reading.at < kept[-1].at):
-                kept.append(reading._replace(confirmed_at=None))
-        rising.append(kept[::-1])
-    return rising
+    return [_rising(run) for group in by_reset(readings) for run in _between_falls(group)]
+
+
+def _rising(run: list[Reading]) -> list[Reading]:
+    """Return the first reading of each level that the meter reached, in order."""
+    kept: list[Reading] = []
+    for reading in sorted(run, key=lambda each: (-each.percent, each.at)):
+        if not kept or (reading.percent < kept[-1].percent and reading.at < kept[-1].at):
+            kept.append(reading._replace(confirmed_at=None))
+    return kept[::-1]
 
 
 def current_periods(
@@ -107,10 +118,11 @@ def current_periods(
 
     After a login to another plan, the meters are those of the newest response, even if the other plan resets later.
     """
-    newest, switched_at = {}, defaultdict[PlanAccount, float](float)
+    newest = {}
+    switched_at: dict[PlanAccount, float] = defaultdict(float)
     for (account, minutes), seen in sorted(readings.items()):
         # A reset further off than its window is long comes from a wrong clock, and would never expire.
-        groups = by_reset(each for each in seen if each.resets_at < now + minutes * 60 + 86_400)
+        groups = by_reset(each for each in seen if each.resets_at < now + minutes * 60 + _DAY)
         if not groups:
             continue
         # Only the plan that resets last is believed on a reading that may be an idle session's old one.
@@ -120,37 +132,48 @@ def current_periods(
         newest[account, minutes] = heard_at, groups[chosen]
         if any(group is not groups[chosen] and group[0].resets_at > heard_at + SAME_RESET for group in groups):
             switched_at[account] = max(switched_at[account], min(each.at for each in groups[chosen]))
-    return {
-        key: periods(group)[-1]
-        for key, (heard_at, group) in newest.items()
-        if group[-1].resets_at > now and heard_at >= switched_at[key[0]] - READING_LAG
-    }
+    current = {}
+    for (account, minutes), (heard_at, group) in newest.items():
+        if group[-1].resets_at > now and heard_at >= switched_at[account] - READING_LAG:
+            current[account, minutes] = periods(group)[-1]
+    return current
 
 
 def _between_falls(group: list[Reading]) -> list[list[Reading]]:
-    """A provider may give use back, or raise the limit, without moving the reset."""
-    sightings = [(r.at, False, r) for r in group] + [(r.confirmed_at, True, r) for r in group if r.confirmed_at]
+    """Split the readings where the meter fell. A provider may give use back, or raise the limit, before the reset."""
+    sightings = [(reading.at, False, reading) for reading in group]
+    sightings += [(reading.confirmed_at, True, reading) for reading in group if reading.confirmed_at]
     runs: list[list[Reading]] = [[]]
-    fell_at, high, high_at = 0.0, 0.0, 0.0
-    for at, is_news, reading in sorted(sightings, key=itemgetter(0, 1)):
-        if is_news and _is_fall(high, reading.percent, at - high_at):
+    fell_at = 0.0
+    high = 0.0
+    high_at = 0.0
+    for at, is_confirmed, reading in sorted(sightings, key=itemgetter(0, 1)):
+        if is_confirmed and _is_fall(high, reading.percent, at - high_at):
             runs.append([])
-            fell_at, high = at, 0
+            fell_at = at
+            high = 0
         elif reading.confirmed_at and reading.confirmed_at < fell_at:
-            continue  # from before the fall, however late an idle session told of it
+            continue  # It is from before the fall, however late an idle session told of it.
         runs[-1].append(reading._replace(at=max(at, reading.at)))
-        if reading.percent > high or (is_news and reading.percent == high):
-            high, high_at = reading.percent, at
+        if reading.percent > high or (is_confirmed and reading.percent == high):
+            high = reading.percent
+            high_at = at
     return runs
 
 
 def _is_fall(high: float, low: float, seconds_later: float) -> bool:
-    """A response gives the figure from when it began, so a slow one can be some points behind a quick one."""
+    """Return whether a lower reading means that the meter fell.
+
+    A response gives the figure from when it began, so a slow one can be some points behind a quick one.
+    """
     drop = high - low
-    return drop >= min(10, max(3, high / 2)) or (drop >= _SPAN_POINTS and seconds_later > _SLOWEST_RESPONSE)
+    if drop >= min(_CERTAIN_FALL, max(_SMALLEST_FALL, high / 2)):
+        return True
+    return drop >= _SPAN_POINTS and seconds_later > _SLOWEST_RESPONSE
 
 
 def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
+    """Yield the first and last reading of each stretch in which the meter rose enough to be measured."""
     start = period[0]
     for reading in period[1:]:
         if reading.percent - start.percent >= _SPAN_POINTS:
@@ -158,31 +181,38 @@ def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
             start = reading
 
 
-def fit_scale(history: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
-    """Points per dollar. The median, so that a stretch of use elsewhere does not bend it."""
-    from statistics import median  # slow to import, and the status line does without it
+def fit_scale(past_periods: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
+    """Return the points that a dollar takes, or None if there are too few readings to tell.
 
-    spans = [span for period in history for span in _spans(period)][-40:]
-    rises = ((end.percent - start.percent, cost(start.at + READING_LAG, end.at + READING_LAG)) for start, end in spans)
-    ratios = [rise / dollars for rise, dollars in rises if dollars > 0]
+    It is a median, so that a stretch of use elsewhere does not bend it.
+    """
+    from statistics import median  # It is slow to import, and the status line does without it.
+
+    spans = [span for period in past_periods for span in _spans(period)]
+    ratios = []
+    for start, end in spans[-_LATEST_SPANS:]:
+        dollars = cost(start.at + READING_LAG, end.at + READING_LAG)
+        if dollars > 0:
+            ratios.append((end.percent - start.percent) / dollars)
     return median(ratios) if len(ratios) >= _FEWEST_SPANS else None
 
 
 def unexplained(period: Sequence[Reading], scale: float | None, cost: CostBetween) -> list[tuple[float, float, float]]:
-    """Rises that local calls cannot account for, as (from, to, points)."""
+    """Return the rises that local calls cannot account for, each as its start, its end and its points."""
     found = []
     for start, end in pairwise(period):
-        rise, dollars = end.percent - start.percent, cost(start.at - READING_LAG, end.at + READING_LAG)
+        rise = end.percent - start.percent
+        dollars = cost(start.at - READING_LAG, end.at + READING_LAG)
         if not dollars:
             found.append((start.at, end.at, rise))
-        elif scale and rise > 2 * scale * dollars + 1:  # the scale is rough, and readings are rounded
+        elif scale and rise > 2 * scale * dollars + 1:  # The scale is rough, and readings are rounded.
             found.append((start.at, end.at, rise - scale * dollars))
     return found
 
 
 def lookback(minutes: int) -> float:
-    """The stretch that a rate is taken over. A week's meter must not take one busy half hour for the whole week."""
-    return 1800 if minutes <= 1440 else 86_400
+    """Return the seconds over which a meter's rate is taken. One busy half hour must not stand for a whole week."""
+    return _SHORT_LOOKBACK if minutes * 60 <= _DAY else _DAY
 
 
 def meter(
@@ -193,28 +223,35 @@ def meter(
     dollars_per_hour: float,
     now: float,
 ) -> PlanMeter | None:
-    """None once the window has reset: the new one's figure is unknown until it is reported."""
+    """Return the meter as it stands now, or None once its window has reset and the new figure is unknown.
+
+    `scale` comes from `fit_scale`, and `foreign` from `unexplained`.
+    """
     latest = period[-1]
     if now >= latest.resets_at:
         return None
-    # Only a report may say that the plan is full.
-    percent = max(latest.percent, min(99.0, latest.percent + (scale or 0) * spent_since_reading))
+    percent = latest.percent
+    if scale:
+        percent = max(percent, min(_HIGHEST_ESTIMATE, percent + scale * spent_since_reading))
     stretch = lookback(latest.minutes)
     since = now - stretch
     recent = [reading for reading in period if reading.at >= since]
     outside = sum(points * (end - max(start, since)) / (end - start) for start, end, points in foreign if end > since)
-    local = per_hour = None
+    local = None
+    per_hour = None
     if scale:
         local = scale * dollars_per_hour
-        per_hour = local + outside * 3600 / stretch
-    elif len(recent) > 1 and now - recent[0].at >= _SHORTEST_SLOPE * stretch / 1800:
-        hours = max(now - recent[0].at, stretch if stretch > 1800 else 0) / 3600
+        per_hour = local + outside * _HOUR / stretch
+    elif len(recent) > 1 and now - recent[0].at >= _SHORTEST_SLOPE * stretch / _SHORT_LOOKBACK:
+        # A long window's rise is spread over its whole lookback, however recent the first reading is.
+        seconds = stretch if stretch > _SHORT_LOOKBACK else now - recent[0].at
+        hours = seconds / _HOUR
         per_hour = (latest.percent - recent[0].percent) / hours
         local = max(0.0, per_hour - outside / hours)
     return PlanMeter(
         minutes=latest.minutes,
         percent=percent,
-        estimated=percent - latest.percent >= 0.05,
+        estimated=percent - latest.percent >= _SMALLEST_ESTIMATE,
         resets_at=latest.resets_at,
         per_hour=per_hour,
         local_per_hour=local,
@@ -224,9 +261,10 @@ def meter(
 
 
 def _full_at(percent: float, per_hour: float | None, resets_at: float, now: float) -> float | None:
+    """Return when the meter will be full, or None if that is unknown or after the reset."""
     if not per_hour or not _FEWEST_POINTS_FOR_FORECAST <= percent < 100:
         return None
-    full_at = now + (100 - percent) / per_hour * 3600
+    full_at = now + (100 - percent) / per_hour * _HOUR
     return full_at if full_at < resets_at else None
 
 

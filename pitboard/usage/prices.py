@@ -13,7 +13,7 @@ import orjson
 from pitboard.parsers.events import Call
 from pitboard.support.config import PriceOverride
 from pitboard.support.errors import PitboardError
-from pitboard.usage.model_names import US_ONLY_FACTOR, canonical, forerunner, surcharge
+from pitboard.usage.model_names import US_ONLY_FACTOR, canonical, earlier_version, surcharge
 
 TABLE = os.path.join(os.path.dirname(__file__), "prices.json")
 _SEARCH_FEE = 0.01  # dollars for a search of the web, at Anthropic and at OpenAI
@@ -97,14 +97,17 @@ class Price(NamedTuple):
     surcharge: float = 1  # for the region or the tier that the model's id names
 
     def rates(self, context: int = 0, fast: bool = False, us_only: bool = False) -> Rates:
+        """Return the dollars for one token of each kind, in a call with a context of that size."""
         scale = self.surcharge / 1e6
         if fast:
             scale *= self.fast
         if us_only:
             scale *= US_ONLY_FACTOR
-        prompt = output = scale
+        prompt = scale
+        output = scale
         if self.long and context > self.long.above:
-            prompt, output = scale * self.long.input_factor, scale * self.long.output_factor
+            prompt *= self.long.input_factor
+            output *= self.long.output_factor
         return Rates(
             input=self.input * prompt,
             output=self.output * output,
@@ -127,13 +130,15 @@ class Prices:
         self._overrides: dict[str, dict[str, float]] = {}
         for model, override in (overrides or {}).items():
             given = {key: value for key, value in override._asdict().items() if value >= 0}
-            self._overrides[canonical(model)] = given
-            if not {"input", "output"} <= (self._rows.setdefault(canonical(model), {}) | given).keys():
+            name = canonical(model)
+            self._overrides[name] = given
+            row = self._rows.setdefault(name, {}) | given
+            if "input" not in row or "output" not in row:
                 raise PitboardError(f'config.toml: prices."{model}" is a new model. Give it both input and output.')
         self._set_by_user = set(overrides or ())
         versions = [version for row in self._rows.values() for version in (row, *row.get("changes", {}).values())]
         self.thresholds = sorted({version["long"][0] for version in versions if version.get("long")})
-        self._histories: dict[str, list[tuple[float, Price]]] = {}
+        self._dated: dict[str, list[tuple[float, Price]]] = {}
         self._rates: dict[tuple[str, int, int, bool, bool], Rates] = {}
 
     def cost(self, call: Call) -> Cost:
@@ -159,48 +164,61 @@ class Prices:
 
     def of(self, model: str, at: float = 0) -> Price | None:
         """Return the model's entry at that time, or today's for 0. Return None if there is none to go by."""
-        history = self._history(model)
-        return history[bisect_right(history, at or time.time(), key=itemgetter(0)) - 1][1] if history else None
+        dated = self._prices_over_time(model)
+        if not dated:
+            return None
+        _, price = dated[bisect_right(dated, at or time.time(), key=itemgetter(0)) - 1]
+        return price
 
     def is_steady(self, model: str, first: float, last: float, largest_context: int) -> bool:
         """Return whether its rates were the same between those times for every context up to that size."""
         price = self.of(model, first)
-        return not price or (price is self.of(model, last) and not (price.long and largest_context > price.long.above))
+        if not price:
+            return True
+        if price.long and largest_context > price.long.above:
+            return False
+        return price is self.of(model, last)
 
-    def _history(self, model: str) -> list[tuple[float, Price]]:
+    def _prices_over_time(self, model: str) -> list[tuple[float, Price]]:
         """Return each price that the model has had, with the time from which it applies."""
-        if model not in self._histories:
-            factor = 1 if model in self._set_by_user else surcharge(model)  # a price for this very id includes it
-            self._histories[model] = [
+        if model not in self._dated:
+            # A price that the user set for this very id already includes the surcharge.
+            factor = 1 if model in self._set_by_user else surcharge(model)
+            self._dated[model] = [
                 (since, price._replace(surcharge=price.surcharge * factor))
                 for since, price in self._look_up(canonical(model))
             ]
-        return self._histories[model]
+        return self._dated[model]
 
     def _look_up(self, name: str) -> list[tuple[float, Price]]:
+        """Return the dated prices of a canonical name, or those of an earlier version if the table lacks it."""
         if name in self._rows:
-            return _dated(self._rows[name], self._overrides.get(name, {}))
-        if name.endswith("-fast"):  # a gateway's name for fast mode
+            return _dated_prices(self._rows[name], self._overrides.get(name, {}))
+        if name.endswith("-fast"):  # Gateways name fast mode in this way.
             usual = self._look_up(canonical(name.removesuffix("-fast")))
             return [(since, price._replace(surcharge=price.fast, fast=1)) for since, price in usual]
-        if earlier := forerunner(name, self._rows):
+        if earlier := earlier_version(name, self._rows):
             known = self._look_up(earlier)
             return [(since, price._replace(estimated=True, min_cacheable=None)) for since, price in known]
         return []
 
 
-def _dated(row: dict[str, Any], override: dict[str, float]) -> list[tuple[float, Price]]:
+def _dated_prices(row: dict[str, Any], override: dict[str, float]) -> list[tuple[float, Price]]:
+    """Return the row's first price and each change to it, with the time from which it applies."""
     first = {key: value for key, value in row.items() if key != "changes"}
-    history = [(float("-inf"), _price(first | override))]
+    dated = [(float("-inf"), _price(first | override))]
     for day, change in sorted(row.get("changes", {}).items()):
-        history.append((datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp(), _price(first | change | override)))
-    return history
+        since = datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
+        dated.append((since, _price(first | change | override)))
+    return dated
 
 
 def _price(row: dict[str, Any]) -> Price:
+    """Return the row as a price. Cache rates that it leaves out are the usual parts of its input rate."""
     given = row["input"]
     usual: dict[str, Any] = {"cache_read": given / 10, "cache_write_5m": given * 1.25, "cache_write_1h": given * 2}
-    return Price(**usual | row)._replace(long=LongContext(*row["long"]) if row.get("long") else None)
+    long = LongContext(*row["long"]) if row.get("long") else None
+    return Price(**usual | row)._replace(long=long)
 
 
 def _split(call: Call, proportions: Rates) -> Rates:

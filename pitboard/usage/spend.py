@@ -75,16 +75,30 @@ class Spend:
 
     @property
     def cost_usd(self) -> float | None:
-        return None if self.cost_is_partial and not self.cost.total else self.cost.total
+        """Return the known part of the cost, or None if no part of it is known."""
+        if self.cost_is_partial and not self.cost.total:
+            return None
+        return self.cost.total
 
     @property
     def cost_text(self) -> str:
-        """With ~ if part is estimated, and + if part is unpriced or uncounted."""
-        more = "+" if self.cost_is_partial and self.cost.total else ""
-        return dollars(self.cost_usd, bool(self.estimated_calls)) + more
+        """Return the cost as text, with ~ if part is estimated, and + if part is unpriced or uncounted."""
+        words = dollars(self.cost_usd, estimated=bool(self.estimated_calls))
+        if self.cost_is_partial and self.cost.total:
+            words += "+"
+        return words
 
     def as_json(self) -> dict[str, Any]:
-        counts = ("model_calls", "tool_calls", "input", "output", "cache_read", "cache_write")
-        caveats = ("estimated_calls", "unpriced_calls", "unfinished_calls", "uncounted_calls")
-        cost = None if self.cost_usd is None else round(self.cost_usd, 8)
-        return {k: getattr(self, k) for k in counts} | {"cost_usd": cost} | {k: getattr(self, k) for k in caveats}
+        return {
+            "model_calls": self.model_calls,
+            "tool_calls": self.tool_calls,
+            "input": self.input,
+            "output": self.output,
+            "cache_read": self.cache_read,
+            "cache_write": self.cache_write,
+            "cost_usd": None if self.cost_usd is None else round(self.cost_usd, 8),
+            "estimated_calls": self.estimated_calls,
+            "unpriced_calls": self.unpriced_calls,
+            "unfinished_calls": self.unfinished_calls,
+            "uncounted_calls": self.uncounted_calls,
+        }
