@@ -7,7 +7,7 @@ from pytest import approx
 from pitboard.support.config import Budget, Config
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.prices import Prices
-from tests.reports.histories import OUTPUT, READ, START, WRITE_1H, Talk
+from tests.reports.histories import LONG_AGO, OUTPUT, READ, START, WRITE_1H, Talk
 
 HANDOFF, REREAD = 2000, 10_000
 RESTART = START + HANDOFF + REREAD
@@ -221,3 +221,21 @@ def test_foresight_finds_the_best_of_all_plans(talk, replay, seed):
     found = replay()
     assert found["by_name"]["knowing the future"]["cost_usd"] == approx(min(ends))
     assert min(ends) < found["by_name"][found["recommended"]["name"]]["cost_usd"]
+
+
+@pytest.mark.parametrize(
+    ("options", "rotates"),
+    [
+        ({"model": "gpt-5.5-cyber"}, True),  # Its cache reads cost ten times as much then as they do now.
+        ({"model": "gpt-5.5", "model_provider": "ollama"}, False),
+    ],
+)
+def test_budgets_are_judged_at_the_price_that_the_calls_paid(rollout, replay, configure, options, rotates):
+    log = rollout(at=LONG_AGO, **options)
+    log.prompt("Search")
+    log.call(input=10_000, cached=0)
+    size = 45_000 if rotates else 200_000
+    for _ in range(11):
+        log.call(input=size, cached=size - 100)
+    configure("[budget]\nmodel_calls = 10")
+    assert bool(replay()["by_name"]["your budgets"]["rotations"]) is rotates

@@ -63,7 +63,8 @@ class Conversation:
         self.thread, self.restart, calls = thread, restart, thread.calls
         self.stretches = [range(max(s.start, thread.first), s.stop) for s in thread.stretches if s.stop > thread.first]
         self.length = len(thread) - thread.first
-        self.prices = [price for model in set(calls.model) if (price := thread.prices.of(model, calls.at[-1]))]
+        listed = {thread.prices.of(model, at) for model in set(calls.model) for at in (calls.at[0], calls.at[-1])}
+        self.prices = [price for price in listed if price]
         self.tiered = any(price.long and max(calls.context) > price.long.above for price in self.prices)
         self.lifetimes = {bool(hour) for hour, write in zip(calls.write_1h, calls.cache_write, strict=True) if write}
         self.ends_task = [False] * (len(thread) - 1) + [True]

@@ -179,6 +179,8 @@ class _Run:
             provider=thread.provider,
             fast=thread.calls.fast[index],
             us_only=thread.calls.us_only[index],
+            last_call_at=thread.calls.at[index],
+            is_local=thread.calls.is_local[index],
         )
 
     def _plain_from(self) -> int:
