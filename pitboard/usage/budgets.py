@@ -1,13 +1,13 @@
 """How a conversation stands against its budgets. The board, `status` and the hooks all decide through here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 from pitboard.parsers.events import Call
 from pitboard.support import text
-from pitboard.support.config import Config
+from pitboard.support.config import Budget, Config
 from pitboard.usage.cache_lifetime import is_long, lifetime_of_write
 from pitboard.usage.payback import Payback, payback
 from pitboard.usage.prices import Prices, PriceSource, Rates
@@ -20,6 +20,7 @@ _FEWEST_GROWTHS = 3
 _LEAST_GROWTH = 1000
 # A conversation with fewer calls is never rotated automatically, so that rotations cannot loop.
 _FEWEST_CALLS = 3
+_USUAL_CALLS = 50  # within which a handoff must pay, where there is no budget of calls
 _LONGEST_PAYBACK = 999  # calls
 _SMALLEST_SAVING = 0.01  # dollars
 _WARNING_FROM = 0.75  # of the saving that is critical
@@ -94,23 +95,50 @@ class ContextUsage(NamedTuple):
         return self.last_call_at + self.cache_ttl
 
 
-class BudgetName(StrEnum):
-    """The values are the keys in the config."""
+def _whole_number(amount: float) -> str:
+    return f"{amount:,.0f}"
 
-    MODEL_CALLS = "model_calls"
-    CACHED_INPUT = "cached_input_tokens"
-    CONTEXT = "context_tokens"
-    TOOL_CALLS = "tool_calls"
-    OUTPUT = "output_tokens"
-    PAYBACK = "payback"
+
+def _one_decimal(amount: float) -> str:
+    return f"{amount:.1f}"
+
+
+class BudgetKind(StrEnum):
+    """Every kind of budget. Warnings, alerts, automatic rotation and replay all follow from this list.
+
+    A member gives its key in the config's `Budget`, the field or property of `ContextUsage` that it limits, and the
+    function that writes an amount. The key is its value, and is recorded as the cause of its rotations.
+    """
+
+    MODEL_CALLS = "model_calls", "calls", _whole_number
+    CACHED_INPUT = "cached_input_tokens", "cache_read", text.tokens
+    CONTEXT = "context_tokens", "context", text.tokens
+    TOOL_CALLS = "tool_calls", "tool_calls", _whole_number
+    OUTPUT = "output_tokens", "output", text.tokens
+    PAYBACK = "payback", "carried", _one_decimal  # Its limit is in rotations, so `assess` prices the tokens.
+
+    measure: str
+    write_amount: Callable[[float], str]
+
+    def __new__(cls, key: str, measure: str, write_amount: Callable[[float], str]) -> "BudgetKind":
+        kind = str.__new__(cls, key)
+        kind._value_ = key
+        kind.measure = measure
+        kind.write_amount = write_amount
+        return kind
 
     @property
     def label(self) -> str:
-        return self.value.removesuffix("_tokens").replace("_", " ")
+        return self.removesuffix("_tokens").replace("_", " ")
+
+
+def limits_of(budget: Budget) -> dict[BudgetKind, float]:
+    """Return the limit of each kind of budget that is switched on."""
+    return {kind: getattr(budget, kind) for kind in BudgetKind if getattr(budget, kind)}
 
 
 class Gauge(NamedTuple):
-    budget: BudgetName
+    budget: BudgetKind
     used: float
     limit: float
 
@@ -120,14 +148,15 @@ class Gauge(NamedTuple):
 
     @property
     def words(self) -> str:
-        name = self.budget.label
-        if self.budget is BudgetName.PAYBACK:
-            amount = f"history has cost {self.used:.1f} rotations"
-        elif self.budget in (BudgetName.MODEL_CALLS, BudgetName.TOOL_CALLS):
-            amount = f"{self.used:,.0f} of {self.limit:,.0f}"
+        kind = self.budget
+        used = kind.write_amount(self.used)
+        if kind is BudgetKind.PAYBACK:
+            amount = f"history has cost {used} rotations"
         else:
-            amount = f"{text.tokens(self.used)} of {text.tokens(self.limit)}"
-        return f"{name} budget spent: {amount}" if self.fraction >= 1 else f"near {name} budget: {amount}"
+            amount = f"{used} of {kind.write_amount(self.limit)}"
+        if self.fraction >= 1:
+            return f"{kind.label} budget spent: {amount}"
+        return f"near {kind.label} budget: {amount}"
 
 
 class BudgetStatus(NamedTuple):
@@ -151,26 +180,38 @@ class BudgetStatus(NamedTuple):
 
 def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     """Return which budgets are near or spent, and what a handoff would cost and save."""
-    budget, outlook, carried = config.budget, None, 0.0
+    outlook = None
+    carried_rotations = 0.0
     old = usage.rates(prices, usage.context or 0)
     if old.is_known and usage.context:
-        fresh, long_cache = usage.rates(prices, usage.restart), is_long(usage.provider, usage.cache_ttl)
+        fresh = usage.rates(prices, usage.restart)
+        long_cache = is_long(usage.provider, usage.cache_ttl)
         outlook = payback(old, fresh, usage.context, usage.restart, long_cache, config.rotation.handoff_tokens)
-        carried = usage.carried * old.read / outlook.cost if outlook.cost > 0 else 0
-    used = {
-        BudgetName.MODEL_CALLS: usage.calls,
-        BudgetName.CACHED_INPUT: usage.cache_read,
-        BudgetName.CONTEXT: usage.context or 0,
-        BudgetName.TOOL_CALLS: usage.tool_calls,
-        BudgetName.OUTPUT: usage.output,
-        BudgetName.PAYBACK: carried,
-    }
-    gauges = (Gauge(name, amount, getattr(budget, name)) for name, amount in used.items() if getattr(budget, name))
-    near = sorted((gauge for gauge in gauges if gauge.fraction >= budget.warn_at), key=lambda gauge: -gauge.fraction)
-    horizon = budget.model_calls or max(usage.calls, 50)
-    pays = outlook is not None and outlook.calls is not None and outlook.calls <= horizon
+        if outlook.cost > 0:
+            carried_rotations = usage.carried * old.read / outlook.cost
+    warnings = _warnings(usage, config.budget, carried_rotations)
+    calls_to_pay = outlook.calls if outlook else None
+    pays = calls_to_pay is not None and calls_to_pay <= calls_allowed_to_pay(config.budget, usage.calls)
     left = usage.calls_before_compaction
-    return BudgetStatus(tuple(near), outlook, pays, HORIZON if left is None else min(HORIZON, left))
+    horizon = HORIZON if left is None else min(HORIZON, left)
+    return BudgetStatus(warnings, outlook, pays, horizon)
+
+
+def _warnings(usage: ContextUsage, budget: Budget, carried_rotations: float) -> tuple[Gauge, ...]:
+    """Return a gauge for each budget that is near or spent, the fullest first."""
+    near = []
+    for kind, limit in limits_of(budget).items():
+        used = getattr(usage, kind.measure) or 0
+        if kind is BudgetKind.PAYBACK:
+            used = carried_rotations
+        if used / limit >= budget.warn_at:
+            near.append(Gauge(kind, used, limit))
+    return tuple(sorted(near, key=lambda gauge: -gauge.fraction))
+
+
+def calls_allowed_to_pay(budget: Budget, calls_so_far: int) -> int:
+    """Return the number of calls within which a handoff must pay for itself to be made automatically."""
+    return budget.model_calls or max(calls_so_far, _USUAL_CALLS)
 
 
 def automatic_cause(usage: ContextUsage, status: BudgetStatus, task_ended: bool, early_cause: str = "") -> str | None:

@@ -4,8 +4,11 @@ import tomllib
 import pytest
 from pytest import approx
 
+from pitboard.ledger.live import context_usage
+from pitboard.ledger.workspace import Workspace
+from pitboard.reports.replay.policies import without_limits
 from pitboard.support.config import Budget, Config
-from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
+from pitboard.usage.budgets import BudgetKind, ContextUsage, assess, automatic_cause
 from pitboard.usage.prices import Prices
 from tests.reports.histories import LONG_AGO, OUTPUT, READ, START, WRITE_1H, Talk
 
@@ -73,6 +76,45 @@ def test_it_equals_living_through_each_call(talk, replay, configure, seed, limit
     assert found["actual"]["cost_usd"] == lived(growths, lambda *_: False)["cost_usd"]
     for name, outcome in expected.items():
         assert outcome["rotations"] and {key: found["by_name"][name][key] for key in outcome} == outcome, name
+
+
+def only(kind, limit):
+    """The config in which this is the only budget."""
+    return "[budget]\n" + "".join(f"{each} = {limit if each is kind else 0}\n" for each in BudgetKind)
+
+
+def live_usage(agent):
+    workspace = Workspace.open().refresh()
+    return context_usage(workspace.ledger, agent.log.session, workspace.config.rotation)
+
+
+@pytest.mark.parametrize("kind", BudgetKind)
+def test_every_kind_of_budget_rotates_where_it_would_for_a_live_agent(talk, replay, configure, kind):
+    agent = talk().work(60, result=3000, wait=60)
+    budget = without_limits(Budget(warn_at=0))._replace(**{kind: 1})
+    (gauge,) = assess(live_usage(agent), Config(budget), Prices()).warnings
+    agent.work(5, result=3000, wait=60)
+    fixed = replay("--calls", 60)["by_name"]["every 60 calls"]
+    # The 60th call is the first to reach this limit.
+    configure(only(kind, Budget.__annotations__[kind](gauge.used)))
+    own = replay()["by_name"]["your budgets"]
+    assert (own["rotations"], own["cost_usd"]) == (1, fixed["cost_usd"])
+
+
+def test_a_budget_on_any_other_figure_is_judged_after_every_call(talk, replay, configure, monkeypatch):
+    seen = []
+
+    def note_usage(usage):
+        seen.append(usage)
+        return 0
+
+    monkeypatch.setattr(ContextUsage, "new_figure", property(note_usage), raising=False)
+    monkeypatch.setattr(BudgetKind.OUTPUT, "measure", "new_figure")
+    agent = talk().work(1, result=200_000).work(29)
+    configure(only(BudgetKind.OUTPUT, 1_000_000))
+    replay()
+    assert {usage.calls for usage in seen} == set(range(2, 31))  # After the first, no handoff could pay.
+    assert live_usage(agent) in seen
 
 
 def test_the_recommended_lines_give_the_promised_result(talk, replay, configure, prose):

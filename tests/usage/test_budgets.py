@@ -3,6 +3,7 @@ import pytest
 from pitboard.parsers.events import Call
 from pitboard.support.config import Budget, Config
 from pitboard.usage.budgets import (
+    BudgetKind,
     ContextUsage,
     alert_words,
     assess,
@@ -38,6 +39,10 @@ def status(usage, **budget):
 )
 def test_warnings_name_their_budget(used, budget, words):
     assert [gauge.words for gauge in status(LARGE._replace(**used), **budget).warnings] == ([words] if words else [])
+
+
+def test_every_limit_in_the_config_is_a_kind_of_budget():
+    assert set(Budget._fields) - {"warn_at", "action", "worth_usd"} == set(BudgetKind)
 
 
 def test_payback_by_hand():

@@ -13,7 +13,7 @@ from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.support import text
 from pitboard.support.priority import Priority
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
-from pitboard.usage.budgets import BudgetName, Severity, saving_words
+from pitboard.usage.budgets import BudgetKind, Severity, saving_words
 
 
 class Status(NamedTuple):
@@ -84,7 +84,7 @@ def place(agent: AgentView, width: int, or_title: bool = False) -> Line:
     return clip([*project, span(" · ", "dim"), span(second, "cyan" if branch else "")], width)
 
 
-def colour(agent: AgentView, board: Board, budget: BudgetName | None = None) -> str:
+def colour(agent: AgentView, board: Board, budget: BudgetKind | None = None) -> str:
     """Of its warning, or "" if that is not worth a colour or is not about this budget."""
     if agent.snoozed_until or (budget and all(near.budget is not budget for near in agent.budget_status.warnings)):
         return ""

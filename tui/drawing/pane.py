@@ -10,7 +10,7 @@ from pitboard.parsers.tools import plainly
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, shortened, span, spread, wrap
-from pitboard.usage.budgets import BudgetName
+from pitboard.usage.budgets import BudgetKind
 
 NARROWEST = 40
 SHORTEST = 8
@@ -45,13 +45,13 @@ def _context(agent: AgentView, board: Board, width: int) -> Line:
         why = "unknown" if agent.usage.calls else "no call yet"
         return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else why), "dim")]
     limit = f"{'~' * agent.window_is_guess}{text.tokens(window)}" if window else ""
-    style = pieces.colour(agent, board, BudgetName.CONTEXT)
+    style = pieces.colour(agent, board, BudgetKind.CONTEXT)
     return _measure("context", text.tokens(size), limit, size / window if window else None, style, width)
 
 
 def _calls(agent: AgentView, board: Board, width: int) -> Line:
     calls, limit = agent.usage.calls, board.config.budget.model_calls
-    style, fraction = pieces.colour(agent, board, BudgetName.MODEL_CALLS), calls / limit if limit else None
+    style, fraction = pieces.colour(agent, board, BudgetKind.MODEL_CALLS), calls / limit if limit else None
     return _measure("calls", f"{calls:,}", f"{limit:,}" if limit else "", fraction, style, width)
 
 

@@ -9,7 +9,7 @@ from pitboard.board.model import AgentView, Board
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
 from pitboard.tui.drawing.lines import SELECTED, Line, clip, fit, gauge, length, span, spread
-from pitboard.usage.budgets import BudgetName
+from pitboard.usage.budgets import BudgetKind
 
 _INDENT = 3
 
@@ -94,9 +94,9 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
         Cell.TITLE: [span(agent.title, quiet)],
         Cell.STATUS: [span(pieces.status_words(agent, board.now), status.style)],
         Cell.BURN: [span(ago, "dim") if over else span(rate, pieces.colour(agent, board))],
-        Cell.CONTEXT: [span(text.tokens(usage.context), pieces.colour(agent, board, BudgetName.CONTEXT) or quiet)],
+        Cell.CONTEXT: [span(text.tokens(usage.context), pieces.colour(agent, board, BudgetKind.CONTEXT) or quiet)],
         Cell.CALLS: [
-            span(str(usage.calls), pieces.colour(agent, board, BudgetName.MODEL_CALLS) or quiet),
+            span(str(usage.calls), pieces.colour(agent, board, BudgetKind.MODEL_CALLS) or quiet),
             span(budget, "dim"),
         ],
         Cell.COST: [span(pieces.cost(agent), quiet)],

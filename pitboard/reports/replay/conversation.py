@@ -1,7 +1,7 @@
 """What replay needs to know about a conversation, worked out once for all policies."""
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict, deque
+from bisect import bisect_right
+from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate, compress
 from statistics import median_low
@@ -17,7 +17,8 @@ from pitboard.reports.threads import Thread
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
 from pitboard.usage.prices import Rates
 
-_RESUMED_FROM = 2  # times the project's usual start
+# A first call of more than this many times the project's usual start is taken for a resume.
+_RESUMED_FROM = 2
 
 
 class Restart(NamedTuple):
@@ -27,14 +28,17 @@ class Restart(NamedTuple):
 
 
 class Restarts:
-    """A session's own first call shows its fixed start only if it began fresh. Otherwise its fellows' do."""
+    """The size of a fresh conversation for each session.
+
+    A session's own first call shows its fixed start only if it began fresh. Otherwise its project's sessions do.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.assume = workspace.config.rotation
         links = links_in(workspace.ledger, Scope())
         self._rotated = {link.new for link in links if not link.in_place}
         sizes = (sizes_around(workspace.ledger, link) for link in links if link.in_place)
-        self._after_in_place = {each.link.new: each.after for each in sizes if each.after}  # the latest of each
+        self._after_in_place = {each.link.new: each.after for each in sizes if each.after}  # The latest one wins.
         starts: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         for row in queries.sessions(workspace.ledger):
             if row.start_context and row.start_context <= LARGEST_FRESH_START and row.id not in self._rotated:
@@ -44,12 +48,13 @@ class Restarts:
 
     def of(self, session: SessionRow) -> Restart:
         own = session.start_context
-        if own and session.id in self._rotated:  # measured, handoff included
+        if own and session.id in self._rotated:  # Its first call measured the restart, handoff included.
             size = own + self.assume.reread_tokens
-            return Restart(size, size, max(0, own - self.assume.handoff_tokens))
-        usual = self._usual.get((session.provider, session.project)) or self._usual.get((session.provider, None))
-        fresh = own and usual and own <= min(LARGEST_FRESH_START, usual * _RESUMED_FROM)
-        size = restart_size(own if fresh else usual, self.assume)
+            return Restart(size, expected=size, fixed_start=max(0, own - self.assume.handoff_tokens))
+        start = self._usual.get((session.provider, session.project)) or self._usual.get((session.provider, None))
+        if own and start and own <= min(LARGEST_FRESH_START, start * _RESUMED_FROM):
+            start = own
+        size = restart_size(start, self.assume)
         fixed_start = size - self.assume.handoff_tokens - self.assume.reread_tokens
         if measured := self._after_in_place.get(session.id):
             size = measured + self.assume.reread_tokens
@@ -60,12 +65,17 @@ class Conversation:
     """A session's main thread, within the period."""
 
     def __init__(self, thread: Thread, restart: Restart) -> None:
-        self.thread, self.restart, calls = thread, restart, thread.calls
-        self.stretches = [range(max(s.start, thread.first), s.stop) for s in thread.stretches if s.stop > thread.first]
+        calls = thread.calls
+        self.thread = thread
+        self.restart = restart
+        in_period = [stretch for stretch in thread.stretches if stretch.stop > thread.first]
+        self.stretches = [range(max(stretch.start, thread.first), stretch.stop) for stretch in in_period]
         self.length = len(thread) - thread.first
         listed = {thread.prices.of(model, at) for model in set(calls.model) for at in (calls.at[0], calls.at[-1])}
         self.prices = [price for price in listed if price]
+        # In a tiered conversation, the rates depend on the size of the prompt.
         self.tiered = any(price.long and max(calls.context) > price.long.above for price in self.prices)
+        # This holds True if it made long writes to the cache, and False if it made short ones.
         self.lifetimes = {bool(hour) for hour, write in zip(calls.write_1h, calls.cache_write, strict=True) if write}
         self.ends_task = [False] * (len(thread) - 1) + [True]
         for prompt in thread.prompts:
@@ -74,89 +84,64 @@ class Conversation:
 
     @cached_property
     def outputs(self) -> list[int]:
+        """Return the output before each call, and then the total."""
         return [0, *accumulate(self.thread.calls.output)]
 
     @cached_property
     def tool_calls(self) -> list[int]:
-        callers = sorted(self.thread.callers)
-        return [bisect_left(callers, index) for index in range(len(self.thread) + 1)]
+        """Return the number of tool calls before each call, and then the total."""
+        made = [0] * len(self.thread)
+        for caller in self.thread.callers:
+            made[caller] += 1
+        return [0, *accumulate(made)]
 
     @cached_property
     def cold_returns(self) -> set[int]:
-        """The calls after which the cache expired before the user's next prompt, where the provider can rotate then."""
-        thread, provider = self.thread, PROVIDERS.get(self.thread.provider)
+        """Return the calls after which the cache expired before the user's next prompt, if a rotation could follow."""
+        thread = self.thread
+        provider = PROVIDERS.get(thread.provider)
         if not provider or not provider.cache_lifetimes or not provider.can(Ability.ROTATE):
             return set()
         ends = compress(range(len(thread) - 1), self.ends_task)
         return {index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)}
 
     def with_half_the_start(self) -> "Conversation":
-        """The fixed start is the front of each prompt, so what goes was read from the cache as far as the start was."""
-        calls, restart = self.thread.calls, self.restart
-        start, cut = restart.fixed_start, restart.fixed_start // 2
-        read, write, hour, fresh = map(list, (calls.cache_read, calls.cache_write, calls.write_1h, calls.input))
+        """Return the conversation as it would have been with half of its fixed start.
+
+        That is the front of each prompt, so what goes was read from the cache as far as the start was.
+        """
+        calls = self.thread.calls
+        start = self.restart.fixed_start
+        cut = start // 2
+        reads = list(calls.cache_read)
+        writes = list(calls.cache_write)
+        long_writes = list(calls.write_1h)
+        inputs = list(calls.input)
         contexts = [context - cut for context in calls.context]
         for index, cached in enumerate(calls.cache_read):
             if cached >= start:
-                read[index] -= cut
+                reads[index] -= cut
                 continue
             gone = min(start, calls.context[index]) // 2
-            read[index] -= min(gone, cached // 2)
-            unsent = gone - (cached - read[index])
-            unwritten = min(unsent, write[index])
-            write[index], fresh[index] = write[index] - unwritten, max(0, fresh[index] - (unsent - unwritten))
-            hour[index], contexts[index] = min(hour[index], write[index]), calls.context[index] - gone
-        smaller = calls._replace(cache_read=read, cache_write=write, write_1h=hour, input=fresh, context=contexts)
-        restart = Restart(restart.size - cut, max(restart.expected - cut, restart.size - cut), start - cut)
+            unread = min(gone, cached // 2)
+            unwritten = min(gone - unread, writes[index])
+            reads[index] -= unread
+            writes[index] -= unwritten
+            long_writes[index] = min(long_writes[index], writes[index])
+            inputs[index] = max(0, inputs[index] - (gone - unread - unwritten))
+            contexts[index] = calls.context[index] - gone
+        smaller = calls._replace(
+            cache_read=reads, cache_write=writes, write_1h=long_writes, input=inputs, context=contexts
+        )
+        size = self.restart.size - cut
+        restart = Restart(size, expected=max(self.restart.expected - cut, size), fixed_start=start - cut)
         return Conversation(self.thread.with_calls(smaller), restart)
 
     def write_rate(self, rates: Rates, index: int) -> float:
         return rates.write(self.thread.long_cache(index))
 
     def rates(self, index: int, context: int) -> Rates:
+        """Return the rates that this call would have paid with a context of that size."""
         if self.tiered:
             return self.thread.prices.rates_of(self.thread.calls.call(index)._replace(context=context))
         return self.thread.rates[index]
-
-
-class _Choice(NamedTuple):
-    """The best way to a rotation. From there on, the change in cost is a line in the price of carrying one token."""
-
-    base: float
-    dropped: int
-    points: "tuple[int, _Choice] | None" = None
-
-    def at(self, carried: float) -> float:
-        return self.base - self.dropped * carried
-
-
-def best_points(conversation: Conversation, stretch: range, restart: int, handoff_tokens: int) -> list[int]:
-    """The calls after which to rotate. Only the lowest of the lines is kept at each price, so it takes one pass."""
-    thread, contexts = conversation.thread, conversation.thread.calls.context
-    choices, carried = deque([_Choice(0, 0)]), 0.0
-    for index in stretch:
-        rates, was_read = thread.rates[index], thread.calls.cache_read[index] * 2 >= contexts[index]
-        before, carried = carried, carried + (rates.read if was_read else thread.sending_rate(index))
-        if index == stretch.start or (dropped := contexts[index] - restart) <= choices[-1].dropped:
-            continue
-        write, handoff = conversation.write_rate(rates, index), 0.0
-        if index - 1 not in conversation.cold_returns:
-            before += rates.read
-            news = max(0, contexts[index] - contexts[index - 1])
-            handoff = contexts[index - 1] * rates.read + handoff_tokens * rates.output + news * write
-        while len(choices) > 1 and choices[1].at(before) <= choices[0].at(before):
-            choices.popleft()
-        cost = choices[0].at(before) + handoff + restart * write - thread.reading[index] - thread.sending[index]
-        new = _Choice(cost + dropped * carried, dropped, (index - 1, choices[0]))
-        while len(choices) > 1 and _crossing(choices[-2], new) <= _crossing(choices[-2], choices[-1]):
-            choices.pop()
-        choices.append(new)
-    best, points = min(choices, key=lambda choice: choice.at(carried)), []
-    while best.points:
-        point, best = best.points
-        points.append(point)
-    return points[::-1]
-
-
-def _crossing(first: _Choice, second: _Choice) -> float:
-    return (second.base - first.base) / (second.dropped - first.dropped)

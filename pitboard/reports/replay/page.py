@@ -32,7 +32,7 @@ def replay_page(found: Replay, how_to_apply: str = "`pitboard replay --apply` ma
         return Group(*map(note, [NOTHING, *covered.health.notes()]))
     actual = ["as it happened", "", tokens(found.actual.cache_read), "", covered.totals.cost_text, "", ""]
     parts = [
-        *_verdict(found),
+        _verdict(found),
         *_rivals(found),
         heading(f"{count(len(covered.sessions), 'session')}, {covered.period}"),
         FittedTable(_COLUMNS, [actual, *(_row(found, outcome) for outcome in found.outcomes)], wrap=True),
@@ -41,72 +41,90 @@ def replay_page(found: Replay, how_to_apply: str = "`pitboard replay --apply` ma
         heading("Assumptions"),
         labelled([("·", line) for line in found.assumptions()]),
     ]
-    return Group(*parts, *([note("\n" + "\n".join(covered.notes()))] if covered.notes() else []))
+    if notes := covered.notes():
+        parts.append(note("\n" + "\n".join(notes)))
+    return Group(*parts)
 
 
 def _row(found: Replay, outcome: PolicyOutcome) -> list[Cell]:
     actual, total = found.actual, outcome.total
-    cells = (
-        *(outcome.policy.name, f"{outcome.rotations:,}"),
-        *(tokens(total.cache_read), change(actual.cache_read, total.cache_read)),
-        *((dollars(total.cost, True), change(actual.cost, total.cost)) if actual.cost else ("unpriced", "")),
-        f"{outcome.dearer_sessions:,}",
-    )
-    style = "bold green" if outcome is found.recommended else "yellow" if total.cost > actual.cost else ""
+    cells = [outcome.policy.name, f"{outcome.rotations:,}"]
+    cells += [tokens(total.cache_read), change(actual.cache_read, total.cache_read)]
+    if actual.cost:
+        cells += [dollars(total.cost, estimated=True), change(actual.cost, total.cost)]
+    else:
+        cells += ["unpriced", ""]
+    cells.append(f"{outcome.dearer_sessions:,}")
+    style = ""
+    if outcome is found.recommended:
+        style = "bold green"
+    elif total.cost > actual.cost:
+        style = "yellow"
     return [Text(cell, style) for cell in cells]
 
 
-def _verdict(found: Replay) -> Iterator[Text]:
+def _verdict(found: Replay) -> Text:
     actual, best = found.actual, found.recommended
-    dearer = [
-        f"Rotating {each.policy.name if each.policy.every else 'at ' + each.policy.name} would have cost more: "
-        f"{dollars(each.total.cost - actual.cost, True)} ({change(actual.cost, each.total.cost)})."
-        for each in found.outcomes
-        if each.total.cost > actual.cost and (each.policy.every or each.policy.budget) and not each.policy.halves_start
-    ]
     if best:
-        headline = (
-            f"Rotating would have saved {dollars(actual.cost - best.total.cost, True)} of {dollars(actual.cost)}."
-        )
-        detail = f"With {best.policy.name}, cached input changes by {change(actual.cache_read, best.total.cache_read)}"
-        detail += f" and cost by {change(actual.cost, best.total.cost)}, at API prices."
-        if 0 < found.long_sessions < len(found.covered.sessions):
-            long = found.actual_long
-            detail += f" In the {count(found.long_sessions, 'conversation')} of {LONG} calls or more: "
-            detail += f"{change(long.cache_read, best.long.cache_read)} and {change(long.cost, best.long.cost)}."
-        own = next(each for each in found.outcomes if each.policy.name == OWN_BUDGETS)
-        if own is not best and own.total.cost - best.total.cost < WORTH_IT * actual.cost:
-            detail += " Your own budgets do nearly as well."
+        saved = dollars(actual.cost - best.total.cost, estimated=True)
+        headline = f"Rotating would have saved {saved} of {dollars(actual.cost)}."
+        detail = _saving_detail(found, best)
     elif actual.cost:
-        headline, detail = (
-            "Rotating would not have paid.",
-            f"No budget saves {WORTH_IT:.0%} of the cost of this history.",
-        )
+        headline = "Rotating would not have paid."
+        detail = f"No budget saves {WORTH_IT:.0%} of the cost of this history."
     else:
-        headline, detail = "These calls have no price,", "so there is no telling whether rotating would have paid."
-    yield Text.assemble((headline, "bold"), " ", " ".join([detail, *dearer]))
+        headline = "These calls have no price,"
+        detail = "so there is no telling whether rotating would have paid."
+    return Text.assemble((headline, "bold"), " ", " ".join([detail, *_dearer_policies(found)]))
+
+
+def _saving_detail(found: Replay, best: PolicyOutcome) -> str:
+    actual = found.actual
+    detail = f"With {best.policy.name}, cached input changes by {change(actual.cache_read, best.total.cache_read)}"
+    detail += f" and cost by {change(actual.cost, best.total.cost)}, at API prices."
+    if 0 < found.long_sessions < len(found.covered.sessions):
+        long = found.actual_long
+        detail += f" In the {count(found.long_sessions, 'conversation')} of {LONG} calls or more: "
+        detail += f"{change(long.cache_read, best.long.cache_read)} and {change(long.cost, best.long.cost)}."
+    own = next(each for each in found.outcomes if each.policy.name == OWN_BUDGETS)
+    if own is not best and own.total.cost - best.total.cost < WORTH_IT * actual.cost:
+        detail += " Your own budgets do nearly as well."
+    return detail
+
+
+def _dearer_policies(found: Replay) -> Iterator[str]:
+    """Yield a sentence for each interval or budget that would have cost more than not rotating."""
+    actual = found.actual
+    for outcome in found.outcomes:
+        policy, cost = outcome.policy, outcome.total.cost
+        if cost > actual.cost and (policy.every or policy.budget) and not policy.halves_start:
+            when = policy.name if policy.every else f"at {policy.name}"
+            extra = dollars(cost - actual.cost, estimated=True)
+            yield f"Rotating {when} would have cost more: {extra} ({change(actual.cost, cost)})."
 
 
 def _rivals(found: Replay) -> Iterator[RenderableType]:
-    actual, rival, (foresight,) = found.actual, found.rival, found.of_kind(PolicyKind.FORESIGHT)
+    """Yield what the provider's own compaction, a smaller fixed start and foresight would reach."""
+    actual, rival = found.actual, found.rival
     if not actual.cost:
         return
     lines: list[Cell] = []
     if rival and found.plain_setting:
         how = "does as well as rotation" if found.recommended else "would have paid"
         figure = change(actual.cost, rival.total.cost)
-        lines.append(
-            Text(f"A plain setting {how} for you: {found.plain_setting} changes the cost by {figure}.", "bold")
-        )
+        words = f"A plain setting {how} for you: {found.plain_setting} changes the cost by {figure}."
+        lines.append(Text(words, "bold"))
     elif rival and found.recommended:
         figure = change(actual.cost, rival.total.cost)
         lines.append(f"Without Pitboard, the best is {rival.policy.name}, which changes the cost by {figure}.")
     halved = min((each for each in found.outcomes if each.policy.halves_start), key=lambda each: each.total.cost)
+    as_well = " as well" if halved.rotations else ""
     lines.append(
-        f"With half the fixed start{' as well' * bool(halved.rotations)}, the cost changes by "
+        f"With half the fixed start{as_well}, the cost changes by "
         f"{change(actual.cost, halved.total.cost)}. `pitboard audit` shows what is loaded and never used."
     )
     if found.recommended:
+        (foresight,) = found.of_kind(PolicyKind.FORESIGHT)
         lines.append(f"Rotations that knew the future would reach {change(actual.cost, foresight.total.cost)}.")
     yield labelled([("·", line) for line in lines])
 
@@ -120,7 +138,7 @@ def _recommendation(found: Replay, how_to_apply: str) -> Iterator[RenderableType
     if how_to_apply:
         yield note(how_to_apply)
     yield heading("How far to trust it")
-    without_reads = change(actual.cost - actual.reading, best.total.cost - best.total.reading)
+    without_reads = change(actual.cost_without_reads, best.total.cost_without_reads)
     cautions = [
         "Dollar savings are not plan savings: how a plan weighs cached input is not published. If yours counts none of "
         f"it, this policy changes your usage by {without_reads}. `pitboard compare` measures it afterwards.",

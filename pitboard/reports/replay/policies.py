@@ -1,16 +1,17 @@
-"""The policies that are tried."""
+"""The policies that replay tries, and the config lines that apply one."""
 
 from enum import StrEnum
 from typing import NamedTuple
 
 from pitboard.support.config import Budget, Config
 from pitboard.support.text import count, tokens
-from pitboard.usage.budgets import BudgetName
+from pitboard.usage.budgets import BudgetKind
 
-_SETTINGS: dict[BudgetName, tuple[float, ...]] = {
-    BudgetName.MODEL_CALLS: (20, 30, 40, 50, 75, 100, 150),
-    BudgetName.CONTEXT: (80_000, 100_000, 120_000, 150_000, 200_000, 300_000),
-    BudgetName.PAYBACK: (0.5, 0.75, 1.0, 1.5, 2.0),
+# Replay looks for the best of these limits. Any other kind of budget is tried at the limit in the user's config.
+_SETTINGS: dict[BudgetKind, tuple[float, ...]] = {
+    BudgetKind.MODEL_CALLS: (20, 30, 40, 50, 75, 100, 150),
+    BudgetKind.CONTEXT: (80_000, 100_000, 120_000, 150_000, 200_000, 300_000),
+    BudgetKind.PAYBACK: (0.5, 0.75, 1.0, 1.5, 2.0),
 }
 _COMPACTION_WINDOWS = (200_000, 150_000, 100_000)
 OWN_BUDGETS = "your budgets"
@@ -34,7 +35,7 @@ class Policy(NamedTuple):
 
     @property
     def can_be_applied(self) -> bool:
-        """By changing config.toml alone."""
+        """Return whether a change to config.toml is enough to apply it."""
         return self.kind is PolicyKind.BUDGETS and not self.halves_start
 
     def with_cold_returns(self) -> "Policy":
@@ -58,44 +59,60 @@ def every(calls: int) -> Policy:
 
 
 def own(config: Config) -> Policy:
-    return Policy(OWN_BUDGETS, PolicyKind.BUDGETS, config.budget, config.rotation.on_cold_return == "rotate")
+    """Return the policy of the user's own config."""
+    cold_returns = config.rotation.on_cold_return == "rotate"
+    return Policy(OWN_BUDGETS, PolicyKind.BUDGETS, config.budget, cold_returns=cold_returns)
 
 
 def without_limits(budget: Budget) -> Budget:
-    return budget._replace(**dict.fromkeys(BudgetName, 0))  # type: ignore[arg-type]
+    return budget._replace(**dict.fromkeys(BudgetKind, 0))  # type: ignore[arg-type]
 
 
 def families(current: Budget) -> list[list[Policy]]:
-    """For each kind of budget, its settings, each with the other budgets off."""
+    """Return the policies to choose among for each kind of budget, each with the other budgets off."""
     off = without_limits(current)
-    return [
-        [Policy(_name(key, value), PolicyKind.BUDGETS, off._replace(**{key: value})) for value in values]  # type: ignore[arg-type]
-        for key, values in _SETTINGS.items()
-    ]
+    return [[_only(kind, limit, off) for limit in limits] for kind, limits in _SETTINGS.items()]
 
 
-def _name(key: str, value: float) -> str:
-    if key == BudgetName.MODEL_CALLS:
-        return f"call budget {value}"
-    return f"context limit {tokens(value)}" if key == BudgetName.CONTEXT else f"payback {value:g}"
+def _only(kind: BudgetKind, limit: float, off: Budget) -> Policy:
+    """Return the policy that has this one budget."""
+    if kind is BudgetKind.MODEL_CALLS:
+        name = f"call budget {limit}"
+    elif kind is BudgetKind.CONTEXT:
+        name = f"context limit {tokens(limit)}"
+    else:
+        name = f"{kind.label} {limit:g}"
+    return Policy(name, PolicyKind.BUDGETS, off._replace(**{kind: limit}))  # type: ignore[arg-type]
 
 
 def settings(policy: Policy, current: Budget) -> dict[str, float | str]:
-    """By key. It names every limit that is on here, in the user's config or by default, so that none fires first."""
+    """Return the config values that apply the policy, by key.
+
+    They name every limit that is on in the policy, in the user's config or by default, so that none fires first.
+    """
     found: dict[str, float | str] = {}
     if budget := policy.budget:
-        keys = [key.value for key in BudgetName if any(getattr(each, key) for each in (budget, current, Budget()))]
-        keys += ["warn_at"] * (budget.warn_at != Budget().warn_at)
-        found = {f"budget.{key}": getattr(budget, key) for key in keys} | {"budget.action": "rotate"}
+        default = Budget()
+        for kind in BudgetKind:
+            if getattr(budget, kind) or getattr(current, kind) or getattr(default, kind):
+                found[f"budget.{kind}"] = getattr(budget, kind)
+        if budget.warn_at != default.warn_at:
+            found["budget.warn_at"] = budget.warn_at
+        found["budget.action"] = "rotate"
     if policy.cold_returns:
         found["rotation.on_cold_return"] = "rotate"
     return found
 
 
 def config_lines(values: dict[str, float | str]) -> list[str]:
+    """Return the values as lines of TOML. Those of one table must come together."""
     lines: list[str] = []
     for key, value in values.items():
         table, name = key.split(".")
-        lines += [f"[{table}]"] * (f"[{table}]" not in lines)
-        lines.append(f'{name} = "{value}"' if isinstance(value, str) else f"{name} = {value:_}")
+        if f"[{table}]" not in lines:
+            lines.append(f"[{table}]")
+        if isinstance(value, str):
+            lines.append(f'{name} = "{value}"')
+        else:
+            lines.append(f"{name} = {value:_}")
     return lines

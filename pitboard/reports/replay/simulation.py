@@ -1,4 +1,4 @@
-"""One conversation, run again under a policy.
+"""Conversations, run again under a policy.
 
 The agent makes the same calls. A rotation only takes out the part of each later prompt between the restart size and
 the size that the conversation had reached, so everything here is a difference from what really happened.
@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pitboard.providers.registry import PROVIDERS
-from pitboard.reports.replay.conversation import Conversation, best_points
+from pitboard.reports.replay.conversation import Conversation
+from pitboard.reports.replay.foresight import best_points
 from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
+from pitboard.reports.replay.thresholds import NEVER, LeastUse, least_rotation_cost
 from pitboard.support.config import Config
-from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
+from pitboard.usage.budgets import RECENT_CALLS, ContextUsage, assess, automatic_cause, calls_allowed_to_pay
 from pitboard.usage.cache_lifetime import lifetime_of_write
-from pitboard.usage.payback import payback
-
-_NEVER = (1 << 30) - 1  # more than any prompt holds; Python compares small integers much faster than floats
 
 
 class Difference(NamedTuple):
@@ -31,48 +30,70 @@ class Difference(NamedTuple):
 
 
 class _Due(NamedTuple):
+    """A rotation that is due."""
+
     call: int  # the last before the rotation
     context: int
     extracted: bool = False  # the handoff takes no model call
 
 
-def simulate(conversation: Conversation, policy: Policy, config: Config, surprise: int = 0) -> Difference:
-    """`surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
-    config = config._replace(budget=policy.budget or without_limits(config.budget))
-    if policy.kind is PolicyKind.COMPACTION:
-        provider = PROVIDERS.get(conversation.thread.provider)
-        if not (compaction := provider and provider.auto_compaction):
-            return Difference()
-        surprise += compaction.summary_tokens - config.rotation.handoff_tokens
-        config = config._replace(rotation=config.rotation._replace(handoff_tokens=compaction.summary_tokens))
-    run = _Run(conversation, policy, config, conversation.restart.size + surprise)
-    for stretch in conversation.stretches:
-        run.through(stretch, _planned(conversation, stretch, policy, run.restart, config))
-    return Difference(run.rotations, run.cache_read, run.reading, run.other)
+class Simulation:
+    """One policy. `surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
 
+    def __init__(self, policy: Policy, config: Config, surprise: int = 0) -> None:
+        budget = policy.budget or without_limits(config.budget)
+        self.policy = policy
+        self.config = config._replace(budget=budget)
+        self.surprise = surprise
+        self.near = LeastUse.to_reach(budget, budget.warn_at)
+        self.spent = LeastUse.to_reach(budget, 1)
 
-def _planned(conversation: Conversation, stretch: range, policy: Policy, restart: int, config: Config) -> Sequence[int]:
-    """The calls after which it rotates, or under budgets may rotate, for a reason other than a budget."""
-    if policy.kind is PolicyKind.INTERVAL:
-        return stretch[policy.every - 1 : -1 : policy.every]
-    if policy.kind is PolicyKind.FORESIGHT:
-        return best_points(conversation, stretch, restart, config.rotation.handoff_tokens)
-    if policy.kind is PolicyKind.COMPACTION:
-        return _compactions(conversation, stretch, policy, restart)
-    returns = conversation.cold_returns if policy.cold_returns else ()
-    return sorted(index for index in returns if index in stretch[:-1])
+    def run(self, conversation: Conversation) -> Difference:
+        """Return what the policy would have changed in this conversation."""
+        restart = conversation.restart.size + self.surprise
+        handoff_tokens = self.config.rotation.handoff_tokens
+        if self.policy.kind is PolicyKind.COMPACTION:
+            provider = PROVIDERS.get(conversation.thread.provider)
+            if not provider or not provider.auto_compaction:
+                return Difference()
+            # The provider's summary takes the place of the handoff.
+            restart += provider.auto_compaction.summary_tokens - handoff_tokens
+            handoff_tokens = provider.auto_compaction.summary_tokens
+        run = _Run(self, conversation, restart, handoff_tokens)
+        for stretch in conversation.stretches:
+            run.through(stretch, self._planned(conversation, stretch, restart))
+        return Difference(run.rotations, run.cache_read, run.reading, run.other)
+
+    def _planned(self, conversation: Conversation, stretch: range, restart: int) -> Sequence[int]:
+        """Return the calls after which it rotates, or under budgets may rotate, for a reason other than a budget."""
+        policy = self.policy
+        if policy.kind is PolicyKind.INTERVAL:
+            return stretch[policy.every - 1 : -1 : policy.every]
+        if policy.kind is PolicyKind.FORESIGHT:
+            return best_points(conversation, stretch, restart, self.config.rotation.handoff_tokens)
+        if policy.kind is PolicyKind.COMPACTION:
+            return _compactions(conversation, stretch, policy, restart)
+        if policy.cold_returns:
+            return sorted(index for index in conversation.cold_returns if index in stretch[:-1])
+        return ()
 
 
 def _compactions(conversation: Conversation, stretch: range, policy: Policy, restart: int) -> list[int]:
-    """The provider looks at the size of the prompt that it is about to send."""
-    contexts, compaction = conversation.thread.calls.context, PROVIDERS[conversation.thread.provider].auto_compaction
+    """Return the calls after which the provider compacts. It goes by the size of the prompt that it will send next."""
+    contexts = conversation.thread.calls.context
+    compaction = PROVIDERS[conversation.thread.provider].auto_compaction
     assert compaction
+    largest = max(contexts)
+    window = policy.window or compaction.default_window
+    usual_window = max((price.window or NEVER for price in conversation.prices), default=NEVER)
     # A conversation that outgrew its model's usual window had the large one.
-    usual = max((price.window or _NEVER for price in conversation.prices), default=_NEVER)
-    window = min(policy.window or compaction.default_window, usual if max(contexts) <= usual else _NEVER)
-    full, points, dropped = max(window - compaction.reserve, restart + compaction.summary_tokens), [], 0
-    if max(contexts) < full:
+    if largest <= usual_window:
+        window = min(window, usual_window)
+    full = max(window - compaction.reserve, restart + compaction.summary_tokens)
+    if largest < full:
         return []
+    points = []
+    dropped = 0
     for index in stretch[:-1]:
         if contexts[index + 1] - dropped >= full:
             points.append(index)
@@ -81,182 +102,212 @@ def _compactions(conversation: Conversation, stretch: range, policy: Policy, res
 
 
 class _Run:
-    def __init__(self, conversation: Conversation, policy: Policy, config: Config, restart: int) -> None:
-        self.restart = restart
-        self.conversation, self.thread, self.policy, self.config = conversation, conversation.thread, policy, config
-        self.rotations = self.cache_read = 0
-        self.reading = self.other = 0.0
-        self.dropped = 0  # tokens that the real conversation has and this one does not
-        self.expect(conversation.restart.expected)
+    """One conversation under one policy, with the differences that have built up so far."""
 
-    def expect(self, restart: int) -> None:
-        """`toll` is the least that a rotation can cost beyond one read of the conversation, in tokens read."""
-        self.expected, hour = restart, self.conversation.lifetimes == {True}
-        every = [price.rates() for price in self.conversation.prices if price.cache_read]
-        handoff = self.config.rotation.handoff_tokens
-        tolls = (payback(rates, rates, 0, restart, hour, handoff).cost / rates.read for rates in every)
-        self.toll = 0 if self.conversation.tiered else int(min(tolls, default=_NEVER) * 0.999)
+    def __init__(self, simulation: Simulation, conversation: Conversation, restart: int, handoff_tokens: int) -> None:
+        self.simulation = simulation
+        self.policy = simulation.policy
+        self.config = simulation.config
+        self.conversation = conversation
+        self.thread = conversation.thread
+        self.restart = restart
+        self.handoff_tokens = handoff_tokens
+        self.rotations = 0
+        self.cache_read = 0
+        self.reading = 0.0
+        self.other = 0.0
+        self.dropped = 0  # tokens that the real conversation has and this one does not
+        self._expect_restart(conversation.restart.expected)
+
+    def _expect_restart(self, size: int) -> None:
+        """Set the size that the budgets take a fresh conversation to have."""
+        self.expected_restart = size
+        self.least_cost = 0
+        if self.policy.budget:
+            self.least_cost = least_rotation_cost(self.conversation, size, self.handoff_tokens)
 
     def through(self, stretch: range, planned: Sequence[int]) -> None:
+        """Run the calls between two real compactions, with a rotation wherever one is due."""
         if not planned and not self.policy.budget:
             return
-        self.dropped, start, cold = 0, stretch.start, False
-        self.planned = [*planned, _NEVER]
-        while due := self._until_due(start, stretch.stop, cold):
-            self._hand_off(due, more=due.call + 1 < stretch.stop)
-            start, cold = due.call + 1, True
+        self.dropped = 0
+        self.planned = [*planned, NEVER]
+        start = stretch.start
+        while due := self._until_due(start, stretch.stop, is_cold=start != stretch.start):
+            start = due.call + 1
+            self._hand_off(due, goes_on=start < stretch.stop)
 
     def _next_planned(self, start: int) -> int:
         return self.planned[bisect_left(self.planned, start)]
 
-    def _until_due(self, start: int, stop: int, cold: bool) -> _Due | None:
-        """Runs calls until one is followed by a rotation.
+    def _until_due(self, start: int, stop: int, is_cold: bool) -> _Due | None:
+        """Run calls until one is followed by a rotation, and return it. Return None if there is none before `stop`.
 
-        This loop is most of replay's time. Its own test only says when it is worth asking the real budget code.
+        This loop is most of replay's time, so it keeps its figures in local names.
         """
-        thread, ends_task, restart, toll = self.thread, self.conversation.ends_task, self.expected, self.toll
-        contexts, reads, rates, budget = (
-            thread.calls.context,
-            thread.calls.cache_read,
-            thread.read_rates,
-            self.config.budget,
-        )
-        near = last, most_cached, most_context, most_carried = self._limits(start, budget.warn_at)
-        spent, dropped, plain_from = self._limits(start, 1), self.dropped, _NEVER if cold else self._plain_from()
-        cached = carried = unread = 0
+        contexts, reads = self.thread.calls.context, self.thread.calls.cache_read
+        read_rates = self.thread.read_rates
+        restart = self.expected_restart
+        near = self.simulation.near
+        near_index = near.first_index(self.conversation, start)
+        near_cached, near_context = near.cache_read, near.context
+        near_carried = near.carried(restart + self.least_cost)
+        self.spent_index = self.simulation.spent.first_index(self.conversation, start)
         planned = self._next_planned(start)
-        last = min(last, planned)
-        unpaid, due = 0.0, None
+        next_look = min(near_index, planned)
+        dropped = self.dropped
+        full_read = NEVER if is_cold else self._full_read()
+        cached = carried = unread = 0
+        unpaid = 0.0
+        due = None
         for index in range(start, stop):
             read = reads[index]
-            if read >= plain_from:  # all that was dropped had come from the cache
+            if read >= full_read:
                 read -= dropped
                 unread += dropped
-                unpaid += rates[index] * dropped
+                unpaid += read_rates[index] * dropped
             else:
-                read = self._reprice(index, cold and index == start)
-                dropped, plain_from = self.dropped, self._plain_from()
+                read = self._reprice(index, is_cold and index == start)
+                dropped = self.dropped
+                full_read = self._full_read()
             context = contexts[index] - dropped
             cached += read
             if read > restart:
                 carried += read - restart
-            if index < last and cached < most_cached and context < most_context and carried < most_carried:
+            if index < next_look and cached < near_cached and context < near_context and carried < near_carried:
                 continue
-            limits, fraction = (near, budget.warn_at) if ends_task[index] else (spent, 1)
-            reached = index >= limits[0] or cached >= limits[1] or context >= limits[2]
-            if (
-                (reached or 0 < budget.payback * fraction * (context + toll) <= carried)
-                and (
-                    not toll
-                    or context + toll <= (context - restart) * (budget.model_calls or max(index + 1 - start, 50))
-                )
-                and self._budgets_say_so(start, index, cached, carried, context)
-            ):
+            if self._budgets_rotate(start, index, context, cached, carried):
                 due = _Due(index, context)
                 break
             if index == planned:
-                if due := self._as_planned(index, context):
+                if due := self._as_planned(start, index, context):
                     break
                 planned = self._next_planned(index + 1)
-                last = min(near[0], planned)
+                next_look = min(near_index, planned)
         self.cache_read -= unread
         self.reading -= unpaid
         return due
 
-    def _as_planned(self, index: int, context: int) -> _Due | None:
-        if self.policy.kind is PolicyKind.BUDGETS:
-            outlook = assess(self._usage(index, context), self.config, self.conversation.thread.prices).payback
-            return _Due(index, context, extracted=True) if outlook and outlook.pays_on_cold_return else None
-        return _Due(index, context, self.policy.cold_returns and index in self.conversation.cold_returns)
-
-    def _usage(self, index: int, context: int) -> ContextUsage:
-        thread = self.thread
-        return ContextUsage(
-            restart=self.expected,
-            context=context,
-            model=thread.calls.model[index],
-            cache_ttl=lifetime_of_write(thread.provider, bool(thread.long_cache(index))),
-            provider=thread.provider,
-            fast=thread.calls.fast[index],
-            us_only=thread.calls.us_only[index],
-            last_call_at=thread.calls.at[index],
-            is_local=thread.calls.is_local[index],
-        )
-
-    def _plain_from(self) -> int:
+    def _full_read(self) -> int:
+        """Return the least that a call must have read from the cache for all the dropped tokens to be among it."""
         if not self.dropped:
             return 0
-        return _NEVER if self.conversation.tiered else self.restart + self.dropped
+        if self.conversation.tiered:
+            return NEVER
+        return self.restart + self.dropped
 
-    def _limits(self, start: int, fraction: float) -> tuple[int, int, int, int]:
-        """The least index, cached input, context and carried tokens at which a budget can reach this fraction."""
-        budget = self.config.budget
-        last = start + int(budget.model_calls * fraction) - 1 if budget.model_calls else _NEVER
-        if budget.output_tokens or budget.tool_calls:
-            for limit, running in (
-                (budget.output_tokens, self.conversation.outputs),
-                (budget.tool_calls, self.conversation.tool_calls),
-            ):
-                if limit:
-                    last = min(last, bisect_left(running, running[start] + int(limit * fraction)) - 1)
-        cached, context = int(budget.cached_input_tokens * fraction), int(budget.context_tokens * fraction)
-        carried = int(budget.payback * fraction * (self.expected + self.toll))
-        return (
-            last,
-            cached if budget.cached_input_tokens else _NEVER,
-            context if budget.context_tokens else _NEVER,
-            carried if budget.payback else _NEVER,
-        )
+    def _budgets_rotate(self, start: int, index: int, context: int, cached: int, carried: int) -> bool:
+        """Return whether automatic rotation would act after this call.
 
-    def _budgets_say_so(self, start: int, index: int, cached: int, carried: int, context: int) -> bool:
-        conversation, budget, end = self.conversation, self.config.budget, index + 1
-        usage = self._usage(index, context)._replace(
+        The code that rotates live agents decides. It is slow, so it is not asked where the answer must be no.
+        """
+        ends_task = self.conversation.ends_task[index]
+        if ends_task:
+            least = self.simulation.near
+            first_index = least.first_index(self.conversation, start)
+        else:
+            least = self.simulation.spent
+            first_index = self.spent_index
+        rotation_cost = context + self.least_cost
+        may_pay_back = 0 < least.payback * rotation_cost <= carried
+        if index < first_index and cached < least.cache_read and context < least.context and not may_pay_back:
+            return False
+        if self.least_cost:
+            calls = calls_allowed_to_pay(self.config.budget, index + 1 - start)
+            if rotation_cost > (context - self.expected_restart) * calls:
+                return False
+        usage = self._usage(start, index, context, cached, carried)
+        status = assess(usage, self.config, self.thread.prices)
+        return automatic_cause(usage, status, ends_task) is not None
+
+    def _as_planned(self, start: int, index: int, context: int) -> _Due | None:
+        """Return the rotation that is planned after this call, or None for a cold return that would not pay."""
+        if self.policy.kind is not PolicyKind.BUDGETS:
+            is_cold_return = self.policy.cold_returns and index in self.conversation.cold_returns
+            return _Due(index, context, extracted=is_cold_return)
+        usage = self._usage(start, index, context, cached=0, carried=0)
+        outlook = assess(usage, self.config, self.thread.prices).payback
+        if outlook and outlook.pays_on_cold_return:
+            return _Due(index, context, extracted=True)
+        return None
+
+    def _usage(self, start: int, index: int, context: int, cached: int, carried: int) -> ContextUsage:
+        """Return what a live agent's usage would be after this call, had it restarted at call `start`."""
+        conversation = self.conversation
+        calls = self.thread.calls
+        end = index + 1
+        recent = calls.context[max(start, end - RECENT_CALLS) : end]
+        return ContextUsage(
+            restart=self.expected_restart,
             calls=end - start,
-            tool_calls=conversation.tool_calls[end] - conversation.tool_calls[start] if budget.tool_calls else 0,
-            output=conversation.outputs[end] - conversation.outputs[start] if budget.output_tokens else 0,
+            tool_calls=conversation.tool_calls[end] - conversation.tool_calls[start],
+            output=conversation.outputs[end] - conversation.outputs[start],
             cache_read=cached,
             carried=carried,
+            context=context,
+            model=calls.model[index],
+            effort=calls.effort[index],
+            last_call_at=calls.at[index],
+            cache_ttl=lifetime_of_write(self.thread.provider, bool(self.thread.long_cache(index))),
+            provider=self.thread.provider,
+            fast=calls.fast[index],
+            us_only=calls.us_only[index],
+            first_call_at=calls.at[start],
+            recent_contexts=tuple([size - self.dropped for size in recent]),
+            is_local=calls.is_local[index],
         )
-        status = assess(usage, self.config, conversation.thread.prices)
-        return automatic_cause(usage, status, conversation.ends_task[index]) is not None
 
-    def _hand_off(self, due: _Due, more: bool) -> None:
-        """One more call, which sees the last tool results and writes the handoff or the summary."""
-        conversation, contexts, (index, context, extracted) = self.conversation, self.thread.calls.context, due
-        rates, news = conversation.rates(index, context), max(0, contexts[index + 1] - contexts[index]) if more else 0
-        write = conversation.write_rate(rates, index)
+    def _hand_off(self, due: _Due, goes_on: bool) -> None:
+        """Rotate, and charge one more call, which sees the last tool results and writes the handoff or the summary."""
+        conversation = self.conversation
+        contexts = self.thread.calls.context
+        index, context, extracted = due
         self.rotations += 1
+        self.dropped = 0
+        new_tokens = 0
+        if goes_on:
+            self.dropped = contexts[index + 1] - self.restart
+            new_tokens = max(0, contexts[index + 1] - contexts[index])
         if not extracted:
-            self.other += self.config.rotation.handoff_tokens * rates.output + news * write
+            rates = conversation.rates(index, context)
+            write_rate = conversation.write_rate(rates, index)
+            self.other += self.handoff_tokens * rates.output + new_tokens * write_rate
             # A compaction waits for the next prompt, by when the cache may have gone.
             if self.policy.kind is PolicyKind.COMPACTION and index in conversation.cold_returns:
-                self.other += context * write
+                self.other += context * write_rate
             else:
                 self.cache_read += context
                 self.reading += context * rates.read
-        self.dropped = contexts[index + 1] - self.restart if more else 0
-        if self.expected != conversation.restart.size:
-            self.expect(conversation.restart.size)
+        if self.expected_restart != conversation.restart.size:
+            self._expect_restart(conversation.restart.size)
 
-    def _reprice(self, index: int, cold: bool) -> int:
-        """For a restart, a cache miss, or a price that depends on the size. Gives the tokens read from the cache."""
-        thread, restart = self.thread, self.restart
-        real_context, real_read, real_rates = (
-            thread.calls.context[index],
-            thread.calls.cache_read[index],
-            thread.rates[index],
-        )
+    def _reprice(self, index: int, is_cold: bool) -> int:
+        """Price a call anew, and return the tokens that it reads from the cache.
+
+        This is needed after a restart, on a cache miss, and where the price depends on the size of the prompt.
+        """
+        thread = self.thread
+        real_context = thread.calls.context[index]
+        real_read = thread.calls.cache_read[index]
         # Where the real conversation shrank, some of what was dropped has gone from it too.
-        self.dropped = dropped = min(self.dropped, max(0, real_context - restart))
+        dropped = min(self.dropped, max(0, real_context - self.restart))
+        self.dropped = dropped
         context = real_context - dropped
-        rates, prompt = self.conversation.rates(index, context), real_read + thread.sent(index) - dropped
-        if cold:
-            read, sending = max(0, prompt - context), self.conversation.write_rate(rates, index)
+        prompt = real_read + thread.sent(index) - dropped
+        rates = self.conversation.rates(index, context)
+        if is_cold:
+            read = max(0, prompt - context)
+            sending_rate = self.conversation.write_rate(rates, index)
         else:
-            read = real_read - dropped if real_read >= restart + dropped else min(real_read, restart)
-            sending = thread.sending_rate(index) * (rates.input / real_rates.input if real_rates.input else 1)
+            read = real_read - dropped
+            if read < self.restart:
+                # The cache serves a prompt from its front, so a short read covers the fresh start first.
+                read = min(real_read, self.restart)
+            sending_rate = thread.sending_rate(index)
+            if real_input_rate := thread.rates[index].input:
+                sending_rate *= rates.input / real_input_rate
         self.cache_read += read - real_read
         self.reading += read * rates.read - thread.reading[index]
-        self.other += (prompt - read) * sending - thread.sending[index]
+        self.other += (prompt - read) * sending_rate - thread.sending[index]
         self.other += thread.calls.output[index] * rates.output - thread.answering[index]
         return read

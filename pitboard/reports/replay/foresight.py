@@ -1,0 +1,67 @@
+"""The cheapest points at which to rotate, chosen with the whole conversation in view.
+
+After a rotation, the change in cost is a straight line in the dollars paid so far for carrying one token. Only the
+lines that are lowest somewhere are kept, so the search takes one pass.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+from pitboard.reports.replay.conversation import Conversation
+
+
+class _Plan(NamedTuple):
+    """The cheapest way to reach one rotation, as a line."""
+
+    base: float
+    dropped: int  # tokens
+    call: int = 0  # the last before the rotation
+    earlier: "_Plan | None" = None  # None for the plan that never rotates
+
+    def cost_at(self, carrying_cost: float) -> float:
+        return self.base - self.dropped * carrying_cost
+
+
+def best_points(conversation: Conversation, stretch: range, restart: int, handoff_tokens: int) -> list[int]:
+    """Return the calls after which to rotate, in order."""
+    thread = conversation.thread
+    contexts = thread.calls.context
+    plans = deque([_Plan(base=0, dropped=0)])
+    carrying_cost = 0.0  # of one token, through the calls so far
+    for index in stretch:
+        rates = thread.rates[index]
+        before = carrying_cost
+        if thread.calls.cache_read[index] * 2 >= contexts[index]:
+            carrying_cost += rates.read
+        else:
+            carrying_cost += thread.sending_rate(index)
+        dropped = contexts[index] - restart
+        if index == stretch.start or dropped <= plans[-1].dropped:
+            continue
+        write_rate = conversation.write_rate(rates, index)
+        handoff = 0.0
+        if index - 1 not in conversation.cold_returns:
+            before += rates.read
+            new_tokens = max(0, contexts[index] - contexts[index - 1])
+            handoff = contexts[index - 1] * rates.read + handoff_tokens * rates.output + new_tokens * write_rate
+        while len(plans) > 1 and plans[1].cost_at(before) <= plans[0].cost_at(before):
+            plans.popleft()
+        cost = plans[0].cost_at(before) + handoff + restart * write_rate - thread.reading[index] - thread.sending[index]
+        new = _Plan(cost + dropped * carrying_cost, dropped, index - 1, plans[0])
+        while len(plans) > 1 and _crossing(plans[-2], new) <= _crossing(plans[-2], plans[-1]):
+            plans.pop()
+        plans.append(new)
+    return _points_of(min(plans, key=lambda plan: plan.cost_at(carrying_cost)))
+
+
+def _points_of(plan: _Plan) -> list[int]:
+    points = []
+    while plan.earlier:
+        points.append(plan.call)
+        plan = plan.earlier
+    return points[::-1]
+
+
+def _crossing(first: _Plan, second: _Plan) -> float:
+    """Return the carrying cost at which the two plans cost the same."""
+    return (second.base - first.base) / (second.dropped - first.dropped)
