@@ -31,8 +31,12 @@ class Row(NamedTuple):
     window: UsedWindow | None = None
 
     def as_json(self) -> dict[str, Any]:
-        more = self.window.as_json() if self.window else {"project": self.project} if self.project else {}
-        return {"key": self.key, "label": self.label, **self.spend.as_json(), **more}
+        found = {"key": self.key, "label": self.label, **self.spend.as_json()}
+        if self.window:
+            found |= self.window.as_json()
+        elif self.project:
+            found["project"] = self.project
+        return found
 
 
 class History(NamedTuple):
@@ -68,16 +72,21 @@ class History(NamedTuple):
 
 
 def history(workspace: Workspace, by: str, scope: Scope) -> History:
+    """Return the scope's usage in rows. `by` is one of `GROUPINGS`, or a tag."""
     ledger = workspace.ledger
     if by == "window":
         windows = used_windows(workspace, scope)
         rows = [Row(moment(each.starts_at), each.account.label, each.spend, window=each) for each in windows]
+    elif by == "branch":
+        rows = _by_branch(workspace, scope)
     else:
-        rows = _by_branch(workspace, scope) if by == "branch" else _grouped(workspace, by, scope)
+        rows = _grouped(workspace, by, scope)
     if by not in (*PERIODS, "window"):
         rows.sort(key=lambda row: (-row.spend.cost.total, -row.spend.tokens))
-    totals, unseen = Spend.sum(row.spend for row in rows), unseen_tokens(ledger, scope)
-    return History(by, rows, totals, *queries.first_and_last(ledger, scope), queries.health(ledger), unseen)
+    first, last = queries.first_and_last(ledger, scope)
+    totals = Spend.sum(row.spend for row in rows)
+    health = queries.health(ledger)
+    return History(by, rows, totals, first, last, health, unseen_tokens=unseen_tokens(ledger, scope))
 
 
 def _by_branch(workspace: Workspace, scope: Scope) -> list[Row]:
@@ -92,14 +101,15 @@ def _by_branch(workspace: Workspace, scope: Scope) -> list[Row]:
 
 def _grouped(workspace: Workspace, by: str, scope: Scope) -> list[Row]:
     ledger = workspace.ledger
-    column, regroup, labels = _grouping(workspace, by)
+    column, row_key, labels = _grouping(workspace, by)
     grouped: dict[str, Spend] = defaultdict(Spend)
     for key, spend in queries.spend_by(ledger, workspace.prices, column, scope, tools=True).items():
-        grouped[regroup(key)].add(spend)
+        grouped[row_key(key)].add(spend)
     return [Row(key, labels.get(key, key), spend) for key, spend in sorted(grouped.items())]
 
 
 def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:
+    """Return each session's value of this resource attribute. Raise an error if no session has it."""
     ledger = workspace.ledger
     if values := queries.tag_values(ledger, name):
         return values
@@ -108,23 +118,30 @@ def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:
     raise PitboardError(f"No session has the resource attribute {name!r}. {cure}")
 
 
-def _grouping(workspace: Workspace, by: str) -> tuple[By, Callable[[Any], str], dict[str, str]]:
-    """What the ledger groups by, how those groups merge into rows, and labels for rows whose keys are not words."""
+class _Grouping(NamedTuple):
+    column: By  # what the ledger groups by
+    row_key: Callable[[Any], str]  # gives the row that one of the ledger's groups belongs to
+    labels: Mapping[str, str] = {}  # for rows whose keys are not words
+
+
+def _grouping(workspace: Workspace, by: str) -> _Grouping:
     if by in PERIODS:
-        return By.TIME_SLICE, lambda n: period_of(n * SLICE_SECONDS, by) if n else UNDATED, {}
+        return _Grouping(By.TIME_SLICE, lambda number: period_of(number * SLICE_SECONDS, by) if number else UNDATED)
     if by == "host":
-        return By.NOTHING, lambda _: THIS_HOST, {}
+        return _Grouping(By.NOTHING, lambda _: THIS_HOST)
     if by == "model":
-        return By.MODEL, lambda model: model or "unknown", {}
+        return _Grouping(By.MODEL, lambda model: model or "unknown")
     if by.startswith(TAG):
         values = _tag_values(workspace, by.removeprefix(TAG))
-        return By.SESSION, lambda session: values.get(session) or "untagged", {}
+        return _Grouping(By.SESSION, lambda session: values.get(session) or "untagged")
     sessions = queries.named_sessions(workspace.ledger)
     if by == "session":
-        return By.SESSION, str, {row.id: row.name for row in sessions}
-    accounts = accounts_by_root(workspace.config)
-    keys = {
-        row.id: {"project": row.project, "agent": row.provider, "account": accounts.get(row.root, "default")}[by]
-        for row in sessions
-    }
-    return By.SESSION, lambda session: keys.get(session, "unknown"), {}
+        return _Grouping(By.SESSION, str, labels={row.id: row.name for row in sessions})
+    if by == "project":
+        keys = {row.id: row.project for row in sessions}
+    elif by == "agent":
+        keys = {row.id: row.provider for row in sessions}
+    else:
+        accounts = accounts_by_root(workspace.config)
+        keys = {row.id: accounts.get(row.root, "default") for row in sessions}
+    return _Grouping(By.SESSION, lambda session: keys.get(session, "unknown"))

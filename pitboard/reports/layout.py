@@ -1,6 +1,6 @@
 """Building blocks for pages that fit any width. Cells are Text, never markup, because they hold users' words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -11,6 +11,13 @@ from rich.text import Text
 from pitboard.support.text import one_line, plain
 
 Cell = str | Text
+
+# These are widths, in cells of the terminal.
+_GAP = 2
+_NARROWEST_FIRST_COLUMN = 12
+_NARROWEST_BAR = 4
+_USUAL_BAR = 10
+_WIDEST_BAR = 40
 
 
 class Column(NamedTuple):
@@ -28,18 +35,26 @@ def note(text: str) -> Text:
 
 
 def block(eighths: int) -> str:
-    """One cell of a column chart."""
+    """Return one cell of a column chart, filled to that many eighths."""
     return " ▁▂▃▄▅▆▇█"[max(0, min(8, eighths))]
 
 
 def _bar(fraction: float, width: int) -> str:
-    return "■" * max(fraction > 0, round(fraction * width))
+    if fraction <= 0:
+        return ""
+    return "■" * max(1, round(fraction * width))
+
+
+def _spare(room: int, widths: Collection[int]) -> int:
+    """Return the room that is left beside columns of these widths."""
+    return room - sum(widths) - _GAP * len(widths)
 
 
 class FittedTable:
-    """Drops columns, then shortens the first, until it fits. `shares` adds a bar for each row where there is room.
+    """A table that drops columns, and then shortens the first, until it fits.
 
-    With `wrap`, the first column runs on to further lines instead of being cut short.
+    `shares` adds a bar for each row where there is room. With `wrap`, the first column runs on to further lines
+    instead of being cut short.
     """
 
     def __init__(
@@ -51,25 +66,33 @@ class FittedTable:
         wrap: bool = False,
     ) -> None:
         self.wrap = wrap
-        self.columns, self.shares, self.has_total = columns, shares, total is not None
+        self.columns = columns
+        self.shares = shares
+        self.has_total = total is not None
         every_row = [*rows, total] if total else rows
         self.rows = [[cell if isinstance(cell, Text) else Text(one_line(cell)) for cell in row] for row in every_row]
 
+    def _fitted_widths(self, room: int) -> dict[int, int]:
+        """Return the width of each column that is kept, by its index."""
+        others = {}
+        for index, column in enumerate(self.columns):
+            others[index] = max([cell_len(column.title), *(row[index].cell_len for row in self.rows)])
+        first = others.pop(0)
+        bar_room = _USUAL_BAR if self.shares and not self.wrap else 0
+        needed = min(first, max(_NARROWEST_FIRST_COLUMN, room // 3)) + bar_room
+        while len(others) > 1 and _spare(room, others.values()) < needed:
+            del others[min(reversed(others), key=lambda index: self.columns[index].keep)]
+        spare = _spare(room, others.values())
+        # The bar gives way before the first column becomes too narrow to read.
+        available = max(spare - bar_room, min(spare, _NARROWEST_FIRST_COLUMN))
+        return {0: max(1, min(first, available))} | others
+
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        widths = {
-            index: max([cell_len(column.title), *(row[index].cell_len for row in self.rows)])
-            for index, column in enumerate(self.columns)
-        }
-        bar_room = 10 if self.shares and not self.wrap else 0
-        first = widths.pop(0)
-
-        def spare() -> int:
-            return options.max_width - sum(widths.values()) - 2 * len(widths)
-
-        while len(widths) > 1 and spare() < min(first, max(12, options.max_width // 3)) + bar_room:
-            del widths[min(reversed(widths), key=lambda index: self.columns[index].keep)]
-        widths = {0: max(1, min(first, max(spare() - bar_room, min(spare(), 12))))} | widths
-        bar_width = min(40, spare()) if self.shares and spare() >= 4 else 0
+        widths = self._fitted_widths(options.max_width)
+        spare = _spare(options.max_width, widths.values())
+        bar_width = 0
+        if self.shares and spare >= _NARROWEST_BAR:
+            bar_width = min(_WIDEST_BAR, spare)
         table = Table(box=None, pad_edge=False, header_style="dim")
         for index, width in widths.items():
             column = self.columns[index]
@@ -92,7 +115,7 @@ class FittedTable:
 
 
 def labelled(rows: Sequence[tuple[Cell, Cell]]) -> Table:
-    """Short labels, each beside text that wraps."""
+    """Return a grid of short labels, each beside text that wraps."""
     table = Table.grid(padding=(0, 1))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
@@ -110,15 +133,15 @@ class Figures:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines: list[str] = []
         for phrase in map(one_line, self.phrases):
-            if lines and cell_len(longer := f"{lines[-1]} · {phrase}") <= options.max_width:
-                lines[-1] = longer
+            if lines and cell_len(f"{lines[-1]} · {phrase}") <= options.max_width:
+                lines[-1] += f" · {phrase}"
             else:
                 lines.append(phrase)
         yield Text("\n".join(lines))
 
 
 def change(before: float, after: float) -> str:
-    """−47%, +3%."""
+    """Return the relative change as text, such as −47% or +3%."""
     if not before:
         return "new" if after else "0%"
     percent = round((after / before - 1) * 100)

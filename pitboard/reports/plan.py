@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pitboard.ledger.logs.sources import accounts_by_root
@@ -12,21 +12,26 @@ from pitboard.ledger.read.plan_history import CallCost
 from pitboard.ledger.read.queries import By, Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
-from pitboard.reports.agents import AgentSpend, by_agent
+from pitboard.reports.threads import AgentSpend, by_agent
 from pitboard.support import text
 from pitboard.usage.plan import READING_LAG, SAME_RESET, PlanAccount, by_reset, periods
 from pitboard.usage.spend import Spend
 
-_SPELL = 300  # working time is counted in slices this long that hold a call
+_WORK_SLICE = 300  # Working time is counted in slices of this many seconds that hold a call.
 _FEWEST_HOURS = 0.25
-MINUTES = 300
+_WINDOW_MINUTES = 300
+_WINDOW_SECONDS = _WINDOW_MINUTES * 60
 NO_READINGS = (
     "There are no plan readings in this period, so its windows are unknown. They come with a subscription: "
     "from the status line after `pitboard setup`, and from Codex's logs."
 )
 
+_Rise = tuple[Reading, Reading]
+
 
 class PlanUse(NamedTuple):
+    """What a stretch of work took from one meter."""
+
     provider: str
     account: str
     minutes: int
@@ -48,25 +53,37 @@ class PlanUse(NamedTuple):
 
 
 def plan_use(workspace: Workspace, scope: Scope) -> list[PlanUse]:
-    """A rise that calls outside the scope share in is split by cost. Accounts are never mixed."""
-    ledger, accounts = workspace.ledger, accounts_by_root(workspace.config)
-    since, until, found = scope.since or 0, scope.until or float("inf"), []
-    rises: dict[PlanAccount, dict[int, list[tuple[Reading, Reading]]]] = defaultdict(dict)
-    for (account, minutes), seen in sorted(plan_history.readings(ledger, accounts, since).items()):
+    """Return what the scope's calls took from each meter.
+
+    A rise that calls outside the scope share in is split by cost. Accounts are never mixed.
+    """
+    ledger = workspace.ledger
+    accounts = accounts_by_root(workspace.config)
+    found = []
+    for account, meters in _rises_in(workspace, scope).items():
+        moments = [reading.at for rises in meters.values() for rise in rises for reading in rise]
+        if not moments:
+            continue
+        watched = plan_history.scope_of_account(ledger, accounts, account, min(moments), max(moments) + 2 * READING_LAG)
+        work = _Work(plan_history.call_costs(ledger, workspace.prices, watched), scope)
+        for minutes, rises in meters.items():
+            points, elsewhere, hours = work.explain(rises)
+            if points or (elsewhere and scope.sessions is None):
+                found.append(PlanUse(account.provider, account.name, minutes, points, elsewhere, hours))
+    return found
+
+
+def _rises_in(workspace: Workspace, scope: Scope) -> dict[PlanAccount, dict[int, list[_Rise]]]:
+    """Return the pairs of neighbouring readings that touch the period, by account and by the window's minutes."""
+    since = scope.since or 0
+    until = scope.until or float("inf")
+    readings = plan_history.readings(workspace.ledger, accounts_by_root(workspace.config), since)
+    rises: dict[PlanAccount, dict[int, list[_Rise]]] = defaultdict(dict)
+    for (account, minutes), seen in sorted(readings.items()):
         if scope.provider in (None, account.provider):
             pairs = (pair for period in periods(seen) for pair in pairwise(period))
-            rises[account][minutes] = [(a, b) for a, b in pairs if b.at >= since and a.at < until]
-    for account, windows in rises.items():
-        if moments := [reading.at for pairs in windows.values() for pair in pairs for reading in pair]:
-            watched = plan_history.scope_of_account(
-                ledger, accounts, account, min(moments), max(moments) + 2 * READING_LAG
-            )
-            work = _Work(plan_history.call_costs(ledger, workspace.prices, watched), scope)
-            for minutes, rising in windows.items():
-                points, elsewhere, hours = work.explain(rising, since, until)
-                if points or (elsewhere and scope.sessions is None):
-                    found.append(PlanUse(account.provider, account.name, minutes, points, elsewhere, hours))
-    return found
+            rises[account][minutes] = [(start, end) for start, end in pairs if end.at >= since and start.at < until]
+    return rises
 
 
 class _Work:
@@ -74,30 +91,39 @@ class _Work:
 
     def __init__(self, calls: Iterable[CallCost], scope: Scope) -> None:
         chosen = None if scope.sessions is None else set(scope.sessions)
-        since, until, previous = scope.since or 0, scope.until or float("inf"), 0.0
+        self.since = scope.since or 0
+        self.until = scope.until or float("inf")
         self.times: list[float] = []
-        costs, own_costs, seconds = [0.0], [0.0], [0.0]
+        self.costs = [0.0]
+        self.own_costs = [0.0]
+        self.own_seconds = [0.0]
+        own_cost = own_seconds = last_slice = 0.0
         for at, session, cost in calls:
-            own = (chosen is None or session in chosen) and since <= at < until
+            if (chosen is None or session in chosen) and self.since <= at < self.until:
+                own_cost += cost
+                if at // _WORK_SLICE != last_slice:
+                    last_slice = at // _WORK_SLICE
+                    own_seconds += _WORK_SLICE
             self.times.append(at)
-            costs.append(cost)
-            own_costs.append(cost * own)
-            seconds.append(_SPELL if own and at // _SPELL != previous // _SPELL else 0)
-            previous = at if own else previous
-        self.sums = [list(accumulate(values)) for values in (costs, own_costs, seconds)]
+            self.costs.append(self.costs[-1] + cost)
+            self.own_costs.append(own_cost)
+            self.own_seconds.append(own_seconds)
 
-    def explain(self, rises: list[tuple[Reading, Reading]], since: float, until: float) -> tuple[float, float, float]:
+    def explain(self, rises: list[_Rise]) -> tuple[float, float, float]:
+        """Return the points that the scope's calls took, the points that went with no call, and the hours of work."""
         points = elsewhere = hours = 0.0
         for start, end in rises:
-            first, last = (bisect_right(self.times, reading.at + READING_LAG) for reading in (start, end))
-            cost, own_cost, seconds = (running[last] - running[first] for running in self.sums)
-            hours += seconds / 3600 if cost > 0 else 0
-            if cost <= 0:  # calls that come faster than the lag were taken for the rise before
+            first = bisect_right(self.times, start.at + READING_LAG)
+            last = bisect_right(self.times, end.at + READING_LAG)
+            if self.costs[last] > self.costs[first]:
+                hours += (self.own_seconds[last] - self.own_seconds[first]) / 3600
+            else:
+                # Calls that come faster than the lag were taken for the rise before.
                 first = min(first, bisect_right(self.times, end.at - READING_LAG))
-                cost, own_cost, _ = (running[last] - running[first] for running in self.sums)
+            cost = self.costs[last] - self.costs[first]
             if cost > 0:
-                points += (end.percent - start.percent) * own_cost / cost
-            elif since <= end.at < until:
+                points += (end.percent - start.percent) * (self.own_costs[last] - self.own_costs[first]) / cost
+            elif self.since <= end.at < self.until:
                 elsewhere += end.percent - start.percent
         return points, elsewhere, hours
 
@@ -138,49 +164,63 @@ class UsedWindow(NamedTuple):
 
 
 def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
-    """Whole windows that touch the period, the oldest first."""
-    ledger, accounts, since = workspace.ledger, accounts_by_root(workspace.config), scope.since or 0
-    names = {row.id: row.name for row in queries.named_sessions(ledger, since - MINUTES * 60)}
-    refused = defaultdict(list)
-    for refusal in plan_history.refusals(ledger, accounts, since - MINUTES * 60):
-        refused[refusal.account].append(refusal)
-    found, first_sessions = [], rotations.first_sessions(ledger)
+    """Return the whole five-hour windows that touch the period, the oldest first."""
+    ledger = workspace.ledger
+    accounts = accounts_by_root(workspace.config)
+    earliest = (scope.since or 0) - _WINDOW_SECONDS
+    names = {row.id: row.name for row in queries.named_sessions(ledger, earliest)}
+    first_sessions = rotations.first_sessions(ledger)
+    refusals = defaultdict(list)
+    for refusal in plan_history.refusals(ledger, accounts, earliest):
+        refusals[refusal.account].append(refusal)
+    found = []
     for account, start, reset, peak in _windows(workspace, scope):
         calls = plan_history.scope_of_account(ledger, accounts, account, start, reset)
         spent = queries.spend_by(ledger, workspace.prices, By.SESSION, calls, tools=True)
         whole = Spend.sum(spent.values())
         sessions = [AgentSpend(key, names.get(key, key), spend) for key, spend in spent.items()]
-        users, agents = (_ranked(each, whole) for each in (sessions, by_agent(sessions, first_sessions)))
-        hit = peak >= 100 or any(
-            abs(each.resets_at - reset) <= SAME_RESET
-            if each.resets_at
-            else each.window == "five_hour" and start <= each.at < reset
-            for each in refused[account]
-        )
-        if peak or users or hit:
-            found.append(UsedWindow(account, start, reset, peak, hit, users, agents))
+        users = _ranked(sessions, whole)
+        agents = _ranked(by_agent(sessions, first_sessions), whole)
+        limit_hit = peak >= 100 or any(_is_of_window(refusal, start, reset) for refusal in refusals[account])
+        if peak or users or limit_hit:
+            found.append(UsedWindow(account, start, reset, peak, limit_hit, users=users, agents=agents))
     return sorted(found, key=lambda window: (window.starts_at, window.account))
 
 
+def _is_of_window(refusal: plan_history.Refusal, start: float, reset: float) -> bool:
+    if refusal.resets_at:
+        return abs(refusal.resets_at - reset) <= SAME_RESET
+    return refusal.window == "five_hour" and start <= refusal.at < reset
+
+
 def _windows(workspace: Workspace, scope: Scope) -> Iterator[tuple[PlanAccount, float, float, float]]:
-    """A window starts five hours before its reset, and never before the last one's reset."""
-    since, length = scope.since or 0, MINUTES * 60
-    every = plan_history.readings(workspace.ledger, accounts_by_root(workspace.config), since - length)
+    """Yield each window's account, start, reset and peak.
+
+    A window starts five hours before its reset, and never before the last one's reset.
+    """
+    since = scope.since or 0
+    every = plan_history.readings(workspace.ledger, accounts_by_root(workspace.config), since - _WINDOW_SECONDS)
     for (account, minutes), readings in every.items():
-        if minutes != MINUTES or scope.provider not in (None, account.provider):
+        if minutes != _WINDOW_MINUTES or scope.provider not in (None, account.provider):
             continue
-        ended = 0.0
         # A reset further off than the window is long comes from a wrong clock.
-        for group in by_reset(each for each in readings if each.resets_at - each.at <= length + SAME_RESET):
+        credible = [each for each in readings if each.resets_at - each.at <= _WINDOW_SECONDS + SAME_RESET]
+        last_reset = 0.0
+        for group in by_reset(credible):
+            start = max(last_reset, group[0].resets_at - _WINDOW_SECONDS)
             reset = group[-1].resets_at
-            start, ended = max(ended, group[0].resets_at - length), reset
             if reset > since and (scope.until is None or start < scope.until):
                 yield account, start, reset, max(each.percent for each in group)
+            last_reset = reset
 
 
 def _ranked(spenders: list[AgentSpend], whole: Spend) -> list[WindowUser]:
-    return sorted((WindowUser(*each, _share(each.spend, whole)) for each in spenders), key=lambda user: -user.share)
+    users = [WindowUser(each.session, each.name, each.spend, _share(each.spend, whole)) for each in spenders]
+    return sorted(users, key=lambda user: -user.share)
 
 
 def _share(part: Spend, whole: Spend) -> float:
-    return part.cost.total / whole.cost.total if whole.cost.total else part.tokens / (whole.tokens or 1)
+    """Return the part's share of the cost, or of the tokens where nothing has a price."""
+    if whole.cost.total:
+        return part.cost.total / whole.cost.total
+    return part.tokens / (whole.tokens or 1)

@@ -1,12 +1,13 @@
-"""Each session's conversations, priced call by call, for why, replay and compare."""
+"""Each session's threads, priced call by call, and their sums by session and by agent, for all the reports."""
 
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, compress, groupby, pairwise
-from operator import itemgetter, mul
-from typing import Any
+from operator import attrgetter, mul
+from typing import Any, NamedTuple
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.read import activity, analysis, queries, rotations
@@ -14,7 +15,6 @@ from pitboard.ledger.read.analysis import CallColumns, ToolColumns
 from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, TOTALS_THREAD, Call, TimelineEvent
-from pitboard.reports.agents import AgentSpend, by_agent
 from pitboard.support.text import count
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
 from pitboard.usage.prices import Cost, Prices, PriceSource, Rates
@@ -24,26 +24,28 @@ NOTHING = "No model calls in this period. `pitboard doctor` shows where it looks
 
 
 class Thread:
-    """Calls before `first` are earlier than the period. They cost nothing here, but explain what later ones carry."""
+    """The calls of a session's main conversation, whose name is "", or of one subagent.
+
+    Calls before `first` are earlier than the period. They cost nothing here, but explain what later ones carry.
+    """
 
     def __init__(
         self, ledger: Ledger, provider: str, name: str, calls: CallColumns, since: float, prices: Prices
     ) -> None:
-        self._ledger, self.name, self.calls, self.since, self.prices = ledger, name, calls, since, prices
+        self._ledger = ledger
         self.provider = provider
-        self.first = first = bisect_left(calls.at, since)
+        self.name = name
+        self.calls = calls
+        self.since = since
+        self.prices = prices
+        self.first = bisect_left(calls.at, since)
         self.rates = _rates_of_each(calls, prices)
-        self.rates[:first] = [Rates()] * first
+        self.rates[: self.first] = [Rates()] * self.first
         self.read_rates = [rates.read for rates in self.rates]
+        # These three lists hold what each call paid for its cache read, its output and the rest of its prompt.
         self.reading = list(map(mul, self.read_rates, calls.cache_read))
         self.answering = [rates.output * output for rates, output in zip(self.rates, calls.output, strict=True)]
-        # The cost of the part of each prompt that was not read from the cache.
-        self.sending = [
-            rates.of_sending(input, write, hour)
-            for rates, input, write, hour in zip(
-                self.rates, calls.input, calls.cache_write, calls.write_1h, strict=True
-            )
-        ]
+        self.sending = list(map(Rates.of_sending, self.rates, calls.input, calls.cache_write, calls.write_1h))
         self.tools = ToolColumns()
         self.callers: Sequence[int] = ()  # for each tool, the index of the call that made it
         self.timeline: list[TimelineEvent] = []
@@ -61,30 +63,32 @@ class Thread:
 
     @property
     def is_mixed(self) -> bool:
-        """Old versions log all of a session's subagents under one name."""
+        """Return whether it holds all of a session's subagents, which old versions log under one name."""
         return self.name == "sidechain"
 
     @property
     def prompts(self) -> list[TimelineEvent]:
-        """The user's own. Each begins a task."""
+        """Return the user's own prompts, each of which begins a task."""
         return [event for event in self.timeline if event.kind == "prompt" and event.detail != "pitboard"]
 
     @property
     def counts(self) -> bool:
-        """False for usage that is known only as a total."""
+        """Return whether it holds real calls, rather than usage that is known only as a total."""
         return self.name != TOTALS_THREAD
 
     @property
     def first_tool(self) -> int:
+        """Return the index of the first tool call in the period."""
         return bisect_left(self.tools.at, self.since)
 
     @cached_property
     def costs(self) -> list[float]:
-        return [a + b + c + d for a, b, c, d in zip(self.reading, self.sending, self.answering, self.fees, strict=True)]
+        parts = zip(self.reading, self.sending, self.answering, self.fees, strict=True)
+        return [reading + sending + answering + fees for reading, sending, answering, fees in parts]
 
     @cached_property
     def fees(self) -> list[float]:
-        """0 for a call that is unpriced or before the period."""
+        """Return what each call paid apart from its tokens. That is 0 if it is unpriced or before the period."""
         if not any(self.calls.searches) and not any(self.calls.stated_usd):
             return [0.0] * len(self)
         pairs = zip(self.calls.searches, self.rates, strict=True)
@@ -92,72 +96,84 @@ class Thread:
 
     @cached_property
     def stretches(self) -> list[range]:
-        """The calls of each conversation: a compaction ends one and begins the next."""
-        return [
-            range(*ends) for ends in pairwise([0, *accumulate(len(list(run)) for _, run in groupby(self.calls.epoch))])
-        ]
+        """Return the calls of each conversation. A compaction ends one and begins the next."""
+        lengths = (len(list(run)) for _, run in groupby(self.calls.epoch))
+        return [range(start, stop) for start, stop in pairwise([0, *accumulate(lengths)])]
 
     def with_calls(self, calls: CallColumns) -> "Thread":
-        """The same thread, had its calls been of other sizes."""
+        """Return the same thread with calls of other sizes."""
         other = Thread(self._ledger, self.provider, self.name, calls, self.since, self.prices)
-        other.tools, other.callers, other.timeline = self.tools, self.callers, self.timeline
+        other.tools = self.tools
+        other.callers = self.callers
+        other.timeline = self.timeline
         return other
 
     def call(self, index: int) -> Call:
         return activity.call(self._ledger, self.calls.id[index])
 
     def long_cache(self, index: int) -> bool | None:
-        """The kind of the latest write up to this call; None if there has been none."""
+        """Return whether the latest write to the cache up to this call was a long one, or None if there was none."""
         latest = bisect_right(self._writers, index)
         return self.calls.write_1h[self._writers[latest - 1]] > 0 if latest else None
 
     def goes_cold_at(self, index: int) -> float:
-        """If no call follows this one."""
-        return self.calls.at[index] + (lifetime_of_write(self.provider, bool(self.long_cache(index))) or UNSTATED)
+        """Return when the cache would expire if no call followed this one."""
+        lifetime = lifetime_of_write(self.provider, bool(self.long_cache(index)))
+        return self.calls.at[index] + (lifetime or UNSTATED)
 
     @cached_property
     def _writers(self) -> list[int]:
         return list(compress(range(len(self)), self.calls.cache_write))
 
     def sent(self, index: int) -> int:
+        """Return the tokens of this call's prompt that were not read from the cache."""
         return self.calls.input[index] + self.calls.cache_write[index]
 
     def sending_rate(self, index: int) -> float:
         return self.sending[index] / (self.sent(index) or 1)
 
     def spend(self) -> Spend:
+        """Return what its calls in the period used and cost."""
         calls, first = self.calls, self.first
+        uncached = sum(map(mul, map(attrgetter("input"), self.rates), calls.input))
+        sources = [rates.source for rates in self.rates[first:]]
         spend = Spend(
-            model_calls=(len(self) - first) * self.counts,
             tool_calls=len(self.tools.at) - self.first_tool,
             input=sum(calls.input[first:]),
             output=sum(calls.output[first:]),
             cache_read=sum(calls.cache_read[first:]),
             cache_write=sum(calls.cache_write[first:]),
+            cost=Cost(
+                input=uncached,
+                output=sum(self.answering),
+                cache_read=sum(self.reading),
+                cache_write=sum(self.sending) - uncached,
+                fees=sum(self.fees),
+            ),
+            estimated_calls=sources.count(PriceSource.GUESSED),
+            unpriced_calls=sources.count(PriceSource.UNKNOWN),
+            uncounted_calls=sum(calls.uncounted[first:]),
         )
-        uncached = sum(map(mul, map(itemgetter(0), self.rates), calls.input))
-        fees = sum(self.fees)
-        spend.cost = Cost(uncached, sum(self.answering), sum(self.reading), sum(self.sending) - uncached, fees)
-        spend.unfinished_calls = sum(calls.unfinished[first:]) * self.counts
-        spend.uncounted_calls = sum(calls.uncounted[first:])
-        sources = [rates.source for rates in self.rates[first:]]
-        spend.unpriced_calls = sources.count(PriceSource.UNKNOWN)
-        spend.estimated_calls = sources.count(PriceSource.GUESSED)
+        if self.counts:
+            spend.model_calls = len(self) - first
+            spend.unfinished_calls = sum(calls.unfinished[first:])
         return spend
 
     def take_tools(self, tools: ToolColumns) -> None:
+        """Keep the thread's tool calls, and find the model call that made each."""
         known = dict(zip(self.calls.id, range(len(self)), strict=True))
         indexes: list[Any] = list(map(known.get, tools.call))
-        if None in indexes:  # a log may name the call only after the tool, in a part that was read later
+        if None in indexes:  # A log may name the call only after the tool, in a part that was read later.
             by_time = (min(bisect_left(self.calls.at, at), len(self) - 1) for at in tools.at)
             indexes = [guess if index is None else index for index, guess in zip(indexes, by_time, strict=True)]
-        self.tools, self.callers = tools, indexes
+        self.tools = tools
+        self.callers = indexes
 
 
 def _rates_of_each(calls: CallColumns, prices: Prices) -> list[Rates]:
     """Ask for the rates of each call. Most threads pay the same throughout, and then one of each kind is enough."""
-    first, last, largest = calls.at[0], calls.at[-1], max(calls.context)
-    is_steady = all(prices.is_steady(model, first, last, largest) for model in set(calls.model))
+    largest = max(calls.context)
+    is_steady = all(prices.is_steady(model, calls.at[0], calls.at[-1], largest) for model in set(calls.model))
     if not is_steady or any(calls.stated_usd):
         return [prices.rates_of(calls.call(index)) for index in range(len(calls.at))]
     kinds = list(zip(calls.model, calls.fast, calls.us_only, calls.is_local, strict=True))
@@ -167,8 +183,9 @@ def _rates_of_each(calls: CallColumns, prices: Prices) -> list[Rates]:
 
 
 def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Iterator[tuple[SessionRow, list[Thread]]]:
-    """The sessions and threads that made a call in the period, one session at a time, the oldest first."""
-    ledger, since = workspace.ledger, scope.since or 0
+    """Yield each session that made a call in the period, with the threads that did, the oldest first."""
+    ledger = workspace.ledger
+    since = scope.since or 0
     until = float("inf") if scope.until is None else scope.until
     chosen = None if scope.sessions is None else set(scope.sessions)
     for session in sorted(queries.named_sessions(ledger, since), key=lambda row: row.started or 0):
@@ -181,16 +198,44 @@ def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Itera
         }
         if not threads:
             continue
-        for name, used in analysis.tools_by_thread(ledger, session.id, until).items() if tools else ():
-            if name in threads:
-                threads[name].take_tools(used)
+        if tools:
+            for name, used in analysis.tools_by_thread(ledger, session.id, until).items():
+                if name in threads:
+                    threads[name].take_tools(used)
         for event in analysis.timeline(ledger, session.id, until):
             if event.thread in threads:
                 threads[event.thread].timeline.append(event)
         yield session, list(threads.values())
 
 
+class AgentSpend(NamedTuple):
+    session: str
+    name: str
+    spend: Spend
+
+
+def by_agent(sessions: Iterable[AgentSpend], first_sessions: Mapping[str, str]) -> list[AgentSpend]:
+    """Join the sessions that rotations link, and return the dearest agent first.
+
+    Each has its first session's name and its latest id. `first_sessions` must be in the order of the rotations.
+    """
+    order = {session: number for number, session in enumerate(first_sessions, 1)}
+    chains = defaultdict(list)
+    for each in sessions:
+        chains[first_sessions.get(each.session, each.session)].append(each)
+    agents = []
+    for chain in chains.values():
+        chain.sort(key=lambda each: order.get(each.session, 0))
+        name = chain[0].name
+        if len(chain) > 1:
+            name += f" ({len(chain):,} sessions)"
+        agents.append(AgentSpend(chain[-1].session, name, Spend.sum(each.spend for each in chain)))
+    return sorted(agents, key=lambda agent: (-agent.spend.cost.total, -agent.spend.tokens))
+
+
 class Coverage:
+    """The sessions that a report has read, with their spend and the time that they span."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.sessions: list[tuple[SessionRow, Spend]] = []
         self.totals = Spend()
@@ -200,11 +245,13 @@ class Coverage:
         self._first_sessions = rotations.first_sessions(workspace.ledger)
 
     def add(self, session: SessionRow, threads: list[Thread]) -> None:
-        self.sessions.append((session, Spend.sum(thread.spend() for thread in threads)))
-        self.totals.add(self.sessions[-1][1])
+        spend = Spend.sum(thread.spend() for thread in threads)
+        self.sessions.append((session, spend))
+        self.totals.add(spend)
         ends = [thread.calls.at[index] for thread in threads for index in (thread.first, -1)]
         if dated := [at for at in (self.first, self.last, *ends) if at]:
-            self.first, self.last = min(dated), max(dated)
+            self.first = min(dated)
+            self.last = max(dated)
 
     def dearest(self) -> list[tuple[SessionRow, Spend]]:
         return sorted(self.sessions, key=lambda pair: (-pair[1].cost.total, -pair[1].tokens))
@@ -214,7 +261,9 @@ class Coverage:
 
     @property
     def period(self) -> str:
-        return f"{moment(self.first)} to {moment(self.last)}" if self.first and self.last else "undated calls"
+        if not self.first or not self.last:
+            return "undated calls"
+        return f"{moment(self.first)} to {moment(self.last)}"
 
     def notes(self) -> list[str]:
         return caveats(self.totals) + self.health.notes()
@@ -224,6 +273,7 @@ class Coverage:
 
 
 def caveats(totals: Spend) -> list[str]:
+    """Return a sentence for each way in which these totals are estimated or too low."""
     notes = []
     if totals.estimated_calls:
         notes.append(f"An unknown model has an earlier one's price (~) in {count(totals.estimated_calls, 'call')}.")

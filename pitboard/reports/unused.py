@@ -15,7 +15,7 @@ from pitboard.providers.registry import PROVIDERS
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 DAYS = 30
-FEWEST_CALLS = 20  # fewer say nothing about what a project needs
+FEWEST_CALLS = 20  # Fewer say nothing about what a project needs.
 _LATEST_LOGS = 200  # of one project
 
 
@@ -65,7 +65,7 @@ class UnusedInProject(NamedTuple):
 
 
 def setting_for(items: Iterable[UnusedItem]) -> str:
-    """As JSON, for all of them at once."""
+    """Return the JSON of one setting that switches all of these items off."""
     merged: dict[str, Any] = {}
     for item in items:
         merged = _merged(merged, item.loaded.setting)
@@ -73,56 +73,72 @@ def setting_for(items: Iterable[UnusedItem]) -> str:
 
 
 def _merged(first: Any, second: Any) -> Any:
+    """Merge two settings. Objects are merged by key, lists are joined, and otherwise the second wins."""
     if isinstance(first, dict):
         return first | {key: _merged(first.get(key), value) for key, value in second.items()}
     return first + second if isinstance(first, list) else second
 
 
 def unused_by_project(workspace: Workspace, active: Iterable[SessionRow], period: Scope) -> list[UnusedInProject]:
-    """For the projects of these sessions, the dearest first."""
-    wanted = {(row.provider, row.project) for row in active if _can_tell(row)}
+    """Return what goes unused in the projects of these sessions, the dearest project first."""
+    active_projects = {(row.provider, row.project) for row in active if _can_tell(row)}
+    if not active_projects:
+        return []
     projects = defaultdict(list)
-    for row in queries.sessions(workspace.ledger) if wanted else ():
-        if (row.provider, row.project) in wanted:
+    for row in queries.sessions(workspace.ledger):
+        if (row.provider, row.project) in active_projects:
             projects[row.provider, row.project].append(row)
     found = filter(None, (unused_in(workspace, rows, period) for rows in projects.values()))
     return sorted(found, key=lambda each: -each.cost_in_period)
 
 
 def _can_tell(row: SessionRow) -> bool:
+    """Return whether the session's provider logs what it loads."""
     return row.provider in PROVIDERS and PROVIDERS[row.provider].can(Ability.AUDIT)
 
 
 def unused_in(workspace: Workspace, sessions: Sequence[SessionRow], period: Scope) -> UnusedInProject | None:
-    """What the latest of one project's sessions loaded, and none has used since 30 days before it."""
+    """Return what the latest of one project's sessions loaded, and none has used in the 30 days up to it."""
     logged = (row for row in sessions if row.path and row.cwd and row.start_context and _can_tell(row))
     rows = sorted(logged, key=lambda row: -(row.started or 0))[:_LATEST_LOGS]
-    if not rows or not (latest := _loaded(rows[0])):
+    if not rows:
+        return None
+    latest = _loaded(rows[0])
+    if not latest:
         return None
     until = max(row.last_at or 0 for row in rows)
     since = until - DAYS * 86_400
     uses = uses_in(workspace.ledger, Scope(since, sessions=tuple(row.id for row in sessions)))
     unused = {(each.kind, each.name): each for each in latest if each.characters and not each.is_among(uses)}
-    recent = {row.id: row for row in rows if (row.last_at or 0) >= since} if unused else {}
-    sizes = {key: {(each.kind, each.name): each.characters for each in _loaded(row)} for key, row in recent.items()}
-    asked = tuple(key for key in recent if period.sessions is None or key in period.sessions)
-    month, own = (
-        list(carrying(workspace.ledger, workspace.prices, scope))
-        for scope in (
-            Scope(since, sessions=tuple(recent)),
-            Scope(max(since, period.since or 0), period.until, None, asked),
-        )
-    )
+    if not unused:
+        return None
+    recent = [row for row in rows if (row.last_at or 0) >= since]
+    items = _priced(workspace, unused.values(), recent, since, period)
+    if not items:
+        return None
+    return UnusedInProject(rows[0].project, rows[0].cwd or "", until, items)
+
+
+def _priced(
+    workspace: Workspace, unused: Iterable[Loaded], recent: list[SessionRow], since: float, period: Scope
+) -> list[UnusedItem]:
+    """Return the items that enough calls of the recent sessions carried, with their costs, the dearest first."""
+    sizes = {row.id: {(each.kind, each.name): each.characters for each in _loaded(row)} for row in recent}
+    in_scope = tuple(session for session in sizes if period.sessions is None or session in period.sessions)
+    month_scope = Scope(since, sessions=tuple(sizes))
+    period_scope = Scope(max(since, period.since or 0), period.until, sessions=in_scope)
+    in_month = list(carrying(workspace.ledger, workspace.prices, month_scope))
+    in_period = list(carrying(workspace.ledger, workspace.prices, period_scope))
     items = []
-    for key, loaded in unused.items():
-        calls = sum(part.calls for session, part in month if key in sizes[session])
-        costs = (
-            sum(sizes[session].get(key, 0) * part.dollars_a_token for session, part in each) for each in (month, own)
-        )
-        if calls >= FEWEST_CALLS:
-            items.append(UnusedItem(loaded, calls, *(cost / CHARACTERS_PER_TOKEN for cost in costs)))
-    items.sort(key=lambda item: -item.cost)
-    return UnusedInProject(rows[0].project, rows[0].cwd or "", until, items) if items else None
+    for loaded in unused:
+        key = loaded.kind, loaded.name
+        calls = sum(part.calls for session, part in in_month if key in sizes[session])
+        if calls < FEWEST_CALLS:
+            continue
+        month_cost = sum(sizes[session].get(key, 0) * part.dollars_a_token for session, part in in_month)
+        period_cost = sum(sizes[session].get(key, 0) * part.dollars_a_token for session, part in in_period)
+        items.append(UnusedItem(loaded, calls, month_cost / CHARACTERS_PER_TOKEN, period_cost / CHARACTERS_PER_TOKEN))
+    return sorted(items, key=lambda item: -item.cost)
 
 
 def _loaded(row: SessionRow) -> list[Loaded]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import StrEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -132,9 +133,10 @@ class BudgetKind(StrEnum):
         return self.removesuffix("_tokens").replace("_", " ")
 
 
-def limits_of(budget: Budget) -> dict[BudgetKind, float]:
-    """Return the limit of each kind of budget that is switched on."""
-    return {kind: getattr(budget, kind) for kind in BudgetKind if getattr(budget, kind)}
+@lru_cache
+def limits_of(budget: Budget) -> tuple[tuple[BudgetKind, float], ...]:
+    """Return each kind of budget that is switched on, with its limit."""
+    return tuple((kind, getattr(budget, kind)) for kind in BudgetKind if getattr(budget, kind))
 
 
 class Gauge(NamedTuple):
@@ -200,7 +202,7 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
 def _warnings(usage: ContextUsage, budget: Budget, carried_rotations: float) -> tuple[Gauge, ...]:
     """Return a gauge for each budget that is near or spent, the fullest first."""
     near = []
-    for kind, limit in limits_of(budget).items():
+    for kind, limit in limits_of(budget):
         used = getattr(usage, kind.measure) or 0
         if kind is BudgetKind.PAYBACK:
             used = carried_rotations

@@ -32,12 +32,16 @@ class Payback(NamedTuple):
         return self.cold_call - self.fresh_call >= LEAST_COLD_SAVING
 
 
+def fresh_start(start_context: int | None) -> int:
+    """Return the fixed start that a session's first call shows, or a typical one if that call is no guide."""
+    if start_context and start_context <= LARGEST_FRESH_START:
+        return start_context
+    return TYPICAL_START
+
+
 def restart_size(start_context: int | None, assume: RotationSettings) -> int:
     """Return a fresh conversation's size: the fixed start, the handoff, and what the agent reads again."""
-    start = TYPICAL_START
-    if start_context and start_context <= LARGEST_FRESH_START:
-        start = start_context
-    return start + assume.handoff_tokens + assume.reread_tokens
+    return fresh_start(start_context) + assume.handoff_tokens + assume.reread_tokens
 
 
 def payback(old: Rates, fresh: Rates, context: int, restart: int, long_cache: bool, handoff_tokens: int) -> Payback:

@@ -5,7 +5,7 @@ from math import exp, sqrt
 from typing import Any, NamedTuple
 
 from pitboard.ledger.read import queries
-from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.read.rotations import links_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.tasks import AgentWork, Task
@@ -16,7 +16,8 @@ from pitboard.support.text import count
 FEWEST_TASKS = 10  # completed, on each side
 _FEWEST_AGENTS = 10
 _Z_INTERVAL = 1.645  # 90%, two-sided
-_Z_HARM = 2.0  # stricter than one test would need, because five are made
+_Z_HARM = 2.0  # This is stricter than one test would need, because five are made.
+_HALF = 0.5
 HARMS = {
     "rereads": "files read again",
     "failed_tests": "failed test runs",
@@ -45,7 +46,7 @@ class Side(NamedTuple):
         return sum(task.completed for task in self.tasks)
 
     def per_task(self, count: str) -> float | None:
-        """Abandoned work is charged to the tasks that were completed."""
+        """Return the count for each completed task, so that abandoned work is charged to those."""
         return self.totals[count] / self.completed if self.completed else None
 
     def per(self, count: str, unit: str) -> float | None:
@@ -64,40 +65,65 @@ def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple
 
 
 def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
-    """By the id of each of its sessions. They are read whole, because a task can begin before a period does."""
-    every_link = links_in(workspace.ledger, Scope())
-    older = {link.new: link.old for link in every_link if not link.in_place}
-    newer = {old: new for new, old in older.items()}
-    wanted = {
-        row.id
-        for row in queries.sessions(workspace.ledger)
-        for scope in scopes
-        if scope.provider in (None, row.provider)
-        and (row.last_at or 0) >= (scope.since or 0)
-        and (scope.until is None or (row.started or 0) < scope.until)
-        and (scope.sessions is None or row.id in scope.sessions)
-    }
-    reached = wanted
-    while reached := {links[id] for id in reached for links in (older, newer) if id in links} - wanted:
-        wanted = wanted | reached
+    """Return the work of each agent that the scopes touch, by the id of each of its sessions.
+
+    Agents are read whole, because a task can begin before a period does.
+    """
+    links = links_in(workspace.ledger, Scope())
+    older = {link.new: link.old for link in links if not link.in_place}
+    touched = {row.id for row in queries.sessions(workspace.ledger) for scope in scopes if _touches(row, scope)}
     agents: dict[str, AgentWork] = {}
-    for row, threads in sessions_in(workspace, Scope(sessions=tuple(wanted))):
-        agents[row.id] = agents.get(older.get(row.id, "")) or AgentWork()
-        agents[row.id].add(row, threads, [link.at for link in every_link if link.in_place and link.new == row.id])
+    for row, threads in sessions_in(workspace, Scope(sessions=tuple(_whole_chains(touched, older)))):
+        agent = agents.get(older.get(row.id, ""))
+        if agent is None:
+            agent = AgentWork()
+        agent.add(row, threads, rotated_at=[link.at for link in links if link.in_place and link.new == row.id])
+        agents[row.id] = agent
     return agents
+
+
+def _touches(session: SessionRow, scope: Scope) -> bool:
+    return (
+        scope.provider in (None, session.provider)
+        and (session.last_at or 0) >= (scope.since or 0)
+        and (scope.until is None or (session.started or 0) < scope.until)
+        and (scope.sessions is None or session.id in scope.sessions)
+    )
+
+
+def _whole_chains(sessions: set[str], older: dict[str, str]) -> set[str]:
+    """Return these sessions with all that rotations link them to. `older` gives the session before each."""
+    newer = {old: new for new, old in older.items()}
+    found = set(sessions)
+    unvisited = list(sessions)
+    while unvisited:
+        session = unvisited.pop()
+        for neighbour in (older.get(session), newer.get(session)):
+            if neighbour is not None and neighbour not in found:
+                found.add(neighbour)
+                unvisited.append(neighbour)
+    return found
 
 
 def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork]) -> Side:
     scope = choice.scope
     active = queries.sessions_with_calls(workspace.ledger, scope)
-    since, until = scope.since or 0, float("inf") if scope.until is None else scope.until
+    since = scope.since or 0
+    until = float("inf") if scope.until is None else scope.until
     own = dict.fromkeys(agents[session] for session in active if session in agents)
     tasks = [task for agent in own for task in agent.tasks if task.counts["calls"] and since <= task.ended < until]
     totals: Counter[str] = Counter()
     for task in tasks:
         totals.update(task.counts)
-    rotations = Counter(link.cause for link in links_in(workspace.ledger, scope))
-    return Side(choice.name, scope, len(active), tasks, totals, rotations, plan_use(workspace, scope))
+    return Side(
+        name=choice.name,
+        scope=scope,
+        sessions=len(active),
+        tasks=tasks,
+        totals=totals,
+        rotations=Counter(link.cause for link in links_in(workspace.ledger, scope)),
+        plan=plan_use(workspace, scope),
+    )
 
 
 class Conclusion(NamedTuple):
@@ -110,6 +136,7 @@ class Conclusion(NamedTuple):
 
 
 def judge(first: Side, second: Side) -> Conclusion:
+    """Return whether cached input per task halved from the first side to the second, and whether harm rose."""
     sizes = f"{first.completed:,} and {second.completed:,} completed tasks"
     before, after = first.per_task("cache_read"), second.per_task("cache_read")
     ratio = after / before if before and after is not None else None
@@ -122,21 +149,27 @@ def judge(first: Side, second: Side) -> Conclusion:
     low, high = ratio / spread, ratio * spread
     rises = tuple(key for key in HARMS if _rose(first, second, key))
     detail = f"It is {ratio:.0%} of the first side's (90% interval {low:.0%} to {high:.0%}), over {sizes}."
-    if low < 0.5 < high:
+    if low < _HALF < high:
         detail += " Tasks vary so much that more of them could change this answer."
-    harm = f"harm rose: {', '.join(HARMS[key] for key in rises)}" if rises else ""
-    if ratio > 0.5:
-        result, headline = "not_halved", "Cached input per task did not halve" + (f", and {harm}." if harm else ".")
-        detail += "" if harm else " No sign of harm rose beyond chance."
-    elif harm:
-        result, headline = "halved_with_harm", f"Cached input per task halved, but {harm}."
+    harms = ", ".join(HARMS[key] for key in rises)
+    if ratio > _HALF and rises:
+        result = "not_halved"
+        headline = f"Cached input per task did not halve, and harm rose: {harms}."
+    elif ratio > _HALF:
+        result = "not_halved"
+        headline = "Cached input per task did not halve."
+        detail += " No sign of harm rose beyond chance."
+    elif rises:
+        result = "halved_with_harm"
+        headline = f"Cached input per task halved, but harm rose: {harms}."
     else:
-        result, headline = "halved", "Cached input per task halved, with no rise in harm beyond chance."
+        result = "halved"
+        headline = "Cached input per task halved, with no rise in harm beyond chance."
     return Conclusion(result, headline, detail, ratio, (low, high), rises)
 
 
 def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
-    """The mean per task, and that mean's variance.
+    """Return the mean per task, and that mean's variance.
 
     One agent's tasks resemble each other, so where there are enough agents they are taken as the sample too.
     """
@@ -145,7 +178,9 @@ def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
     by_agent: dict[AgentWork, float] = defaultdict(float)
     for task, deviation in zip(side.tasks, by_task, strict=True):
         by_agent[task.agent] += deviation
-    samples = [by_task, list(by_agent.values())] if len(by_agent) >= _FEWEST_AGENTS else [by_task]
+    samples = [by_task]
+    if len(by_agent) >= _FEWEST_AGENTS:
+        samples.append(list(by_agent.values()))
     squares = max(sum(each * each for each in sample) * len(sample) / (len(sample) - 1) for sample in samples)
     return mean, squares / len(side.tasks) ** 2
 
@@ -156,7 +191,9 @@ def _relative_variance(side: Side) -> float:
 
 
 def _rose(first: Side, second: Side, key: str) -> bool:
-    (before, variance_before), (after, variance_after) = (_mean_and_variance(side, key) for side in (first, second))
+    """Return whether this count per task rose by more than chance explains."""
+    before, variance_before = _mean_and_variance(first, key)
+    after, variance_after = _mean_and_variance(second, key)
     return after - before > _Z_HARM * sqrt(variance_before + variance_after)
 
 
@@ -174,7 +211,8 @@ class Comparison(NamedTuple):
 
 
 def cost_per_task(side: Side) -> float | None:
-    return cost / 1e6 if (cost := side.per_task("microdollars")) else None
+    microdollars = side.per_task("microdollars")
+    return microdollars / 1e6 if microdollars else None
 
 
 def _side_json(side: Side) -> dict[str, Any]:
@@ -203,12 +241,15 @@ def compare(workspace: Workspace, title: str, first: Selection, second: Selectio
 
 
 def before_and_after(workspace: Workspace, scope: Scope, split: float | None = None) -> Comparison:
-    """Split at the first rotation, unless told where."""
-    at = first_rotation(workspace, scope) if split is None else split
-    if at is not None:
-        title = f"Before and after {'the first rotation, ' if split is None else ''}{moment(at)}"
-        before, after = scope._replace(until=at), scope._replace(since=at)
-        return compare(workspace, title, Selection("before", before), Selection("after", after))
+    """Compare the work before and after `split`, which by default is the first rotation."""
+    title = "Before and after"
+    if split is None:
+        split = first_rotation(workspace, scope)
+        title += " the first rotation,"
+    if split is not None:
+        before = Selection("before", scope._replace(until=split))
+        after = Selection("after", scope._replace(since=split))
+        return compare(workspace, f"{title} {moment(split)}", before, after)
     found = compare(workspace, "So far", Selection("before", scope), Selection("after", scope._replace(sessions=())))
     advice = "No rotation is recorded in this history. Choose what to compare with --split, --periods or --projects."
     return found._replace(verdict=found.verdict._replace(detail=advice))

@@ -1,6 +1,6 @@
 """A comparison, for the terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -19,54 +19,67 @@ _NOTES = (
 
 def comparison_page(found: Comparison) -> RenderableType:
     sides, verdict = found.sides, found.verdict
+    names = [Column(one_line(side.name, 11), keep=1) for side in sides]
+    columns = (*names, Column("change"))
+    parts: list[RenderableType] = [Text.assemble((verdict.headline, "bold"), " ", verdict.detail)]
+    parts += [heading(found.title), FittedTable((Column("sample"), *names), _sample_rows(sides), wrap=True)]
+    parts += [Text(), FittedTable((Column("usage"), *columns), _usage_rows(sides), wrap=True)]
+    parts += [Text(), FittedTable((Column("harm, per task"), *columns), _harm_rows(found), wrap=True)]
+    parts.append(note("\n" + "\n".join([*_rereading(sides[1]), *_NOTES, *found.notes])))
+    return Group(*parts)
 
-    def row(
-        label: str, figure: Callable[[Side], float | None], form: Callable[[float], str], rose: bool = False
-    ) -> list[Cell]:
-        first, second = map(figure, sides)
-        cells = [label, *(UNKNOWN if value is None else form(value) for value in (first, second))]
-        cells.append("" if first is None or second is None else change(first, second))
-        return [Text(one_line(cell), "bold yellow") for cell in (f"▲ {label}", *cells[1:])] if rose else [*cells]
 
-    def counts(label: str, figure: Callable[[Side], int]) -> list[Cell]:
-        return [label, *(f"{figure(side):,}" for side in sides)]
-
-    def total(key: str) -> Callable[[Side], int]:
-        return lambda side: side.totals[key]
-
-    def table(title: str, rows: list[list[Cell]]) -> list[RenderableType]:
-        names = [Column(one_line(side.name, 11), keep=1) for side in sides]
-        return [Text(), FittedTable((Column(title), *names, Column("change"))[: len(rows[0])], rows, wrap=True)]
-
-    samples = [
-        counts("sessions", lambda side: side.sessions),
-        counts("tasks", lambda side: len(side.tasks)),
-        counts("completed tasks", lambda side: side.completed),
-        counts("model calls", total("calls")),
-        counts("test runs", total("test_runs")),
-        counts("rotations", lambda side: side.rotations.total()),
-    ]
+def _sample_rows(sides: tuple[Side, Side]) -> list[list[str]]:
+    counts = {
+        "sessions": [side.sessions for side in sides],
+        "tasks": [len(side.tasks) for side in sides],
+        "completed tasks": [side.completed for side in sides],
+        "model calls": [side.totals["calls"] for side in sides],
+        "test runs": [side.totals["test_runs"] for side in sides],
+        "rotations": [side.rotations.total() for side in sides],
+    }
+    rows = [[label, f"{first:,}", f"{second:,}"] for label, (first, second) in counts.items()]
     for cause, _ in (sides[0].rotations + sides[1].rotations).most_common():
-        samples.append([f"· {text.cause(cause)}", *(f"{side.rotations[cause]:,}" for side in sides)])
-    usage = [
-        row("calls per task", _per_task("calls"), "{:,.1f}".format),
-        row("cached input per call", lambda side: side.per("cache_read", "calls"), tokens),
-        row("cached input per task", _per_task("cache_read"), tokens),
-        row("output per task", _per_task("output"), tokens),
-        row("cost per task", cost_per_task, dollars),
+        rows.append([f"· {text.cause(cause)}", *(f"{side.rotations[cause]:,}" for side in sides)])
+    return rows
+
+
+def _usage_rows(sides: tuple[Side, Side]) -> list[list[str]]:
+    rows = [
+        _row(sides, "calls per task", _per_task("calls"), "{:,.1f}".format),
+        _row(sides, "cached input per call", lambda side: side.per("cache_read", "calls"), tokens),
+        _row(sides, "cached input per task", _per_task("cache_read"), tokens),
+        _row(sides, "output per task", _per_task("output"), tokens),
+        _row(sides, "cost per task", cost_per_task, dollars),
     ]
-    windows = dict.fromkeys(use.name for side in sides for use in side.plan) or ["plan"]
-    usage += [row(f"{name} per hour", _plan_rate(name), "~{:.1f}%".format) for name in windows]
-    harms = [row(label, _per_task(key), "{:,.2f}".format, key in verdict.rises) for key, label in HARMS.items()]
-    harms.insert(1, row("· after a handoff", _per_task("handoff_rereads"), "{:,.2f}".format))
-    return Group(
-        Text.assemble((verdict.headline, "bold"), " ", verdict.detail),
-        heading(found.title),
-        *table("sample", samples)[1:],
-        *table("usage", usage),
-        *table("harm, per task", harms),
-        note("\n" + "\n".join([*_rereading(sides[1]), *_NOTES, *found.notes])),
-    )
+    meters = list(dict.fromkeys(use.name for side in sides for use in side.plan))
+    for name in meters or ["plan"]:
+        rows.append(_row(sides, f"{name} per hour", _plan_rate(name), "~{:.1f}%".format))
+    return rows
+
+
+def _harm_rows(found: Comparison) -> list[Sequence[Cell]]:
+    rows: list[Sequence[Cell]] = []
+    for key, label in HARMS.items():
+        row = _row(found.sides, label, _per_task(key), "{:,.2f}".format)
+        if key in found.verdict.rises:
+            rows.append([Text(one_line(cell), "bold yellow") for cell in (f"▲ {label}", *row[1:])])
+        else:
+            rows.append(row)
+        if key == "rereads":
+            rows.append(_row(found.sides, "· after a handoff", _per_task("handoff_rereads"), "{:,.2f}".format))
+    return rows
+
+
+def _row(
+    sides: tuple[Side, Side], label: str, figure: Callable[[Side], float | None], write: Callable[[float], str]
+) -> list[str]:
+    """Return the label, each side's figure, and the change between them."""
+    first, second = map(figure, sides)
+    cells = [UNKNOWN if value is None else write(value) for value in (first, second)]
+    if first is None or second is None:
+        return [label, *cells, ""]
+    return [label, *cells, change(first, second)]
 
 
 def _per_task(key: str) -> Callable[[Side], float | None]:

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from pitboard.ledger.read.queries import SessionRow
+from pitboard.parsers.events import TimelineEvent
 from pitboard.parsers.tools import undoing
 from pitboard.reports.threads import Thread
 from pitboard.support.text import CHARACTERS_PER_TOKEN
@@ -27,63 +28,82 @@ class AgentWork:
         self._edits: set[tuple[str, int]] = set()
 
     def add(self, session: SessionRow, threads: list[Thread], rotated_at: list[float]) -> None:
-        """`rotated_at` has the times of its rotations in place, in order."""
+        """Add the agent's next session. `rotated_at` has the times of its rotations in place, in order."""
         main = next((thread for thread in threads if not thread.name), None)
-        timeline, prompts = (main.timeline, main.prompts) if main else ([], [])
-        # The rest of a task whose beginning is counted in a session that the ledger cannot link to this one.
-        is_remnant = not self.tasks and next((m.detail for m in timeline if m.kind == "prompt"), "") == "pitboard"
+        timeline = main.timeline if main else []
+        prompts = main.prompts if main else []
+        # Such a session has the rest of a task that began in a session which the ledger cannot link to this one.
+        is_remnant = not self.tasks and _begins_with_a_handoff(timeline)
         # Work before the first prompt carries on the last session's task, or else one whose prompt is not in the log.
-        tasks = [
-            self.tasks.pop() if self.tasks else Task(self, session.started or 0),
-            *(Task(self, event.at) for event in prompts),
-        ]
-        starts = [event.at for event in prompts]
+        tasks = [self.tasks.pop() if self.tasks else Task(self, session.started or 0)]
+        tasks += [Task(self, prompt.at) for prompt in prompts]
+        starts = [prompt.at for prompt in prompts]
         for thread in threads:
             _add_calls(tasks, starts, thread)
             self._add_tools(tasks, starts, thread, session.id, rotated_at)
         for event in timeline:
-            if event.kind == "interrupt":  # the next prompt can bear the same time
+            if event.kind == "interrupt":
+                # The next prompt can bear the same time, so the earlier task is taken.
                 tasks[bisect_left(starts, event.at)].counts["interruptions"] += 1
-        for task, prompt in zip(tasks, prompts, strict=False):
-            task.counts["corrections"] += prompt.detail == "correction"
+        # A correction counts against the task before it.
+        for task, next_prompt in zip(tasks, prompts, strict=False):
+            if next_prompt.detail == "correction":
+                task.counts["corrections"] += 1
         for task in tasks:
-            over = task is not tasks[-1] or session.activity == "idle" or _ends_with_a_reply(main, task)
-            task.completed = over and not task.counts["interruptions"] and not (is_remnant and task is tasks[0])
+            is_over = task is not tasks[-1] or session.activity == "idle" or _ends_with_a_reply(main, task)
+            task.completed = is_over and not task.counts["interruptions"]
+        if is_remnant:
+            tasks[0].completed = False
         self.tasks += [task for task in tasks if task.counts["calls"] or task is tasks[-1]]
 
     def _add_tools(
         self, tasks: list[Task], starts: list[float], thread: Thread, session: str, rotated_at: list[float]
     ) -> None:
+        """Count the thread's test runs, reverted edits and repeated reads in the tasks that made them."""
         tools = thread.tools
-        for n, kind in enumerate(tools.kind):
+        for index, kind in enumerate(tools.kind):
             if kind not in ("check", "revert", "edit", "read"):
                 continue
-            counts, path = tasks[bisect_right(starts, tools.at[n])].counts, tools.target[n]
+            counts = tasks[bisect_right(starts, tools.at[index])].counts
+            path = tools.target[index]
             if kind == "check":
                 counts["test_runs"] += 1
-                counts["failed_tests"] += tools.failed[n]
-            elif tools.failed[n]:
+                counts["failed_tests"] += tools.failed[index]
+            elif tools.failed[index]:
                 continue
             elif kind == "revert":
                 counts["reverted_edits"] += 1
             elif kind == "edit":
-                if (undone := (path, undoing(tools.digest[n]))) in self._edits:
-                    self._edits.remove(undone)
-                    counts["reverted_edits"] += 1
-                else:
-                    self._edits.add((path, tools.digest[n]))
-            elif path and not thread.name:  # a subagent has to read for itself, rotation or not
-                conversation = session, bisect_left(rotated_at, tools.at[n])
-                if (earlier := self._read_in.get(path)) is not None:
-                    counts["rereads"] += 1
-                    if earlier != conversation:
-                        counts["handoff_rereads"] += 1
-                        counts["handoff_reread_tokens"] += round(tools.size[n] / CHARACTERS_PER_TOKEN)
-                self._read_in[path] = conversation
+                self._add_edit(counts, path, tools.digest[index])
+            elif path and not thread.name:  # A subagent has to read for itself, with or without a rotation.
+                conversation = session, bisect_left(rotated_at, tools.at[index])
+                self._add_read(counts, path, tools.size[index], conversation)
+
+    def _add_edit(self, counts: Counter[str], path: str, digest: int) -> None:
+        undone = path, undoing(digest)
+        if undone in self._edits:
+            self._edits.remove(undone)
+            counts["reverted_edits"] += 1
+        else:
+            self._edits.add((path, digest))
+
+    def _add_read(self, counts: Counter[str], path: str, characters: int, conversation: tuple[str, int]) -> None:
+        if path in self._read_in:
+            counts["rereads"] += 1
+            if self._read_in[path] != conversation:
+                counts["handoff_rereads"] += 1
+                counts["handoff_reread_tokens"] += round(characters / CHARACTERS_PER_TOKEN)
+        self._read_in[path] = conversation
+
+
+def _begins_with_a_handoff(timeline: list[TimelineEvent]) -> bool:
+    """Return whether the first prompt is Pitboard's."""
+    senders = (event.detail for event in timeline if event.kind == "prompt")
+    return next(senders, "") == "pitboard"
 
 
 def _ends_with_a_reply(main: Thread | None, task: Task) -> bool:
-    """Some versions log no reason for stopping, and then a last call that used no tool is the sign."""
+    """Return whether the task's last call used no tool. That marks its end where no reason for stopping is logged."""
     return main is not None and main.calls.at[-1] >= task.began and len(main) - 1 not in main.callers
 
 

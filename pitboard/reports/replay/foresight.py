@@ -18,8 +18,8 @@ class _Plan(NamedTuple):
     call: int = 0  # the last before the rotation
     earlier: "_Plan | None" = None  # None for the plan that never rotates
 
-    def cost_at(self, carrying_cost: float) -> float:
-        return self.base - self.dropped * carrying_cost
+    def cost_at(self, token_cost: float) -> float:
+        return self.base - self.dropped * token_cost
 
 
 def best_points(conversation: Conversation, stretch: range, restart: int, handoff_tokens: int) -> list[int]:
@@ -27,14 +27,14 @@ def best_points(conversation: Conversation, stretch: range, restart: int, handof
     thread = conversation.thread
     contexts = thread.calls.context
     plans = deque([_Plan(base=0, dropped=0)])
-    carrying_cost = 0.0  # of one token, through the calls so far
+    token_cost = 0.0  # what one token of the history has cost through the calls so far
     for index in stretch:
         rates = thread.rates[index]
-        before = carrying_cost
+        before = token_cost
         if thread.calls.cache_read[index] * 2 >= contexts[index]:
-            carrying_cost += rates.read
+            token_cost += rates.read
         else:
-            carrying_cost += thread.sending_rate(index)
+            token_cost += thread.sending_rate(index)
         dropped = contexts[index] - restart
         if index == stretch.start or dropped <= plans[-1].dropped:
             continue
@@ -47,11 +47,11 @@ def best_points(conversation: Conversation, stretch: range, restart: int, handof
         while len(plans) > 1 and plans[1].cost_at(before) <= plans[0].cost_at(before):
             plans.popleft()
         cost = plans[0].cost_at(before) + handoff + restart * write_rate - thread.reading[index] - thread.sending[index]
-        new = _Plan(cost + dropped * carrying_cost, dropped, index - 1, plans[0])
+        new = _Plan(cost + dropped * token_cost, dropped, index - 1, plans[0])
         while len(plans) > 1 and _crossing(plans[-2], new) <= _crossing(plans[-2], plans[-1]):
             plans.pop()
         plans.append(new)
-    return _points_of(min(plans, key=lambda plan: plan.cost_at(carrying_cost)))
+    return _points_of(min(plans, key=lambda plan: plan.cost_at(token_cost)))
 
 
 def _points_of(plan: _Plan) -> list[int]:
@@ -63,5 +63,5 @@ def _points_of(plan: _Plan) -> list[int]:
 
 
 def _crossing(first: _Plan, second: _Plan) -> float:
-    """Return the carrying cost at which the two plans cost the same."""
+    """Return the cost of one token at which the two plans cost the same."""
     return (second.base - first.base) / (second.dropped - first.dropped)

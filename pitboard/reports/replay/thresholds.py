@@ -29,7 +29,7 @@ class LeastUse(NamedTuple):
     @classmethod
     def to_reach(cls, budget: Budget, fraction: float) -> "LeastUse":
         least = cls()
-        for kind, limit in limits_of(budget).items():
+        for kind, limit in limits_of(budget):
             if kind is BudgetKind.PAYBACK:
                 least = least._replace(payback=limit * fraction)
             elif kind.measure in cls._fields:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pitboard.reports.why.evidence import Findings
-from pitboard.reports.why.verdict import ranked_causes, suspects, verdict
+from pitboard.reports.why.verdict import Suspect, ranked_causes, suspects, verdict
 
 
 def as_json(found: Findings) -> dict[str, Any]:
@@ -31,11 +31,7 @@ def as_json(found: Findings) -> dict[str, Any]:
             {"cause": cause.key, "cost_usd": cause.cost, "share": cause.share, "advice": cause.advice}
             for cause in ranked_causes(found)
         ],
-        "suspects": [
-            {"suspect": s.key, "confirmed": s.confirmed, "cost_usd": s.cost, "share": s.share}
-            | {"evidence": s.evidence, "advice": s.advice}
-            for s in suspects(found)
-        ],
+        "suspects": [_suspect(suspect) for suspect in suspects(found)],
         "unused": {
             "cost_usd": found.unused_cost,
             "share": found.share(found.unused_cost),
@@ -47,6 +43,17 @@ def as_json(found: Findings) -> dict[str, Any]:
         "plan": [use.as_json() for use in found.plan],
         **covered.as_json(),
         "notes": found.notes(),
+    }
+
+
+def _suspect(suspect: Suspect) -> dict[str, Any]:
+    return {
+        "suspect": suspect.key,
+        "confirmed": suspect.confirmed,
+        "cost_usd": suspect.cost,
+        "share": suspect.share,
+        "evidence": suspect.evidence,
+        "advice": suspect.advice,
     }
 
 
@@ -64,8 +71,14 @@ def _multipliers(found: Findings) -> dict[str, Any]:
 
 def _cache(found: Findings) -> dict[str, Any]:
     rebuilds = [
-        {"at": e.at, "session": e.session.id, "subagent": e.thread or None}
-        | {"cause": e.words, "tokens": e.tokens, "cost_usd": e.cost}
-        for e in found.caching.dearest()
+        {
+            "at": event.at,
+            "session": event.session.id,
+            "subagent": event.thread or None,
+            "cause": event.words,
+            "tokens": event.tokens,
+            "cost_usd": event.cost,
+        }
+        for event in found.caching.dearest()
     ]
     return {"hit_rate": found.hit_rate, "under_minimum": found.caching.under_minimum, "rebuilds": rebuilds}

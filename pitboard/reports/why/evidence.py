@@ -1,4 +1,4 @@
-"""One pass over the period's calls, which gathers all the evidence."""
+"""The evidence for `why`, gathered in one pass over the period's calls: the cache, the causes and the multipliers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -19,9 +19,9 @@ from pitboard.support.config import Budget
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 from pitboard.usage.cache import FEWEST_TOKENS, Rebuild, RebuildCause, rebuild_at, under_minimum
 from pitboard.usage.model_names import family
-from pitboard.usage.payback import LARGEST_FRESH_START, TYPICAL_START
+from pitboard.usage.payback import fresh_start
 
-_LARGEST_MINIMUM = 4096
+_LARGEST_MINIMUM = 4096  # tokens that any model needs before it caches a prompt
 LABELS = {
     "history": "history carried",
     "cache_rebuilds": "cache rebuilds",
@@ -33,12 +33,10 @@ LABELS = {
     "handoffs": "writing handoffs",
 }
 NO_EFFORT = "not logged"
-_PAUSE = 300  # an agent that makes no call for longer has stopped working
+_PAUSE = 300  # An agent that makes no call for more seconds than this has stopped working.
 
 
 class DatedRebuild(NamedTuple):
-    """One rebuild."""
-
     at: float
     session: SessionRow
     thread: str
@@ -57,19 +55,32 @@ class CauseTotal(NamedTuple):
 
 
 class Caching:
+    """How well the prompt cache served the period."""
+
     def __init__(self) -> None:
         self.events: list[DatedRebuild] = []
         self.under_minimum = 0
 
     def add(self, thread: Thread, session: SessionRow) -> list[Rebuild]:
-        calls, first = thread.calls, thread.first
+        """Add a thread, and return its rebuilds."""
+        calls = thread.calls
         if 0 in calls.cache_read and 0 in calls.cache_write:
-            short = [n for n in range(first, len(thread)) if calls.context[n] < _LARGEST_MINIMUM]
-            self.under_minimum += under_minimum([thread.call(n) for n in short], thread.prices)
-        rebuilds = [] if thread.is_side or thread.is_mixed else list(_rebuilds(thread))
-        self.events += [
-            DatedRebuild(calls.at[r.index], session, thread.name, r.cause, r.words, r.tokens, r.cost) for r in rebuilds
-        ]
+            short = [index for index in range(thread.first, len(thread)) if calls.context[index] < _LARGEST_MINIMUM]
+            self.under_minimum += under_minimum([thread.call(index) for index in short], thread.prices)
+        if thread.is_side or thread.is_mixed:
+            return []
+        rebuilds = list(_rebuilds(thread))
+        for rebuild in rebuilds:
+            event = DatedRebuild(
+                at=calls.at[rebuild.index],
+                session=session,
+                thread=thread.name,
+                cause=rebuild.cause,
+                words=rebuild.words,
+                tokens=rebuild.tokens,
+                cost=rebuild.cost,
+            )
+            self.events.append(event)
         return rebuilds
 
     def dearest(self) -> list[DatedRebuild]:
@@ -79,34 +90,39 @@ class Caching:
         groups = defaultdict(list)
         for event in self.events:
             groups[event.cause, event.words].append(event)
-        totals = (
-            CauseTotal(cause, words, len(events), sum(e.tokens for e in events), sum(e.cost or 0 for e in events))
-            for (cause, words), events in groups.items()
-        )
+        totals = []
+        for (cause, words), events in groups.items():
+            tokens = sum(event.tokens for event in events)
+            cost = sum(event.cost or 0 for event in events)
+            totals.append(CauseTotal(cause, words, len(events), tokens, cost))
         return sorted(totals, key=lambda total: (-total.cost, -total.tokens))
 
 
 def _rebuilds(thread: Thread) -> Iterator[Rebuild]:
-    """Only the few calls that read much less than the last one held are looked at in full."""
+    """Yield the thread's rebuilds. Only calls that read much less than the last one held are loaded in full."""
     calls = thread.calls
     unread = map(sub, calls.context, calls.cache_read[1:])
-    for index in [index for index, tokens in enumerate(unread, 1) if tokens >= FEWEST_TOKENS and index >= thread.first]:
+    candidates = [index for index, tokens in enumerate(unread, 1) if tokens >= FEWEST_TOKENS and index >= thread.first]
+    for index in candidates:
         before, call = thread.call(index - 1), thread.call(index)
         if rebuild := rebuild_at(index, before, call, thread.provider, thread.long_cache(index - 1), thread.prices):
             yield rebuild
 
 
 class Causes:
+    """The period's cost, split among the causes in `LABELS`."""
+
     def __init__(self, young: int) -> None:
-        self.costs = defaultdict(float, {cause: 0.0 for cause in LABELS if cause != "handoffs"})  # few have any
-        self.young = young  # calls after this many in one stretch are old
+        # Few users pay for handoffs, so that cause is listed only once it has a cost.
+        self.costs = defaultdict(float, {cause: 0.0 for cause in LABELS if cause != "handoffs"})
+        self.young = young  # Calls after this many in one stretch are old.
         self.old_calls = 0
         self.old_history = 0.0  # what old calls paid to re-read history
         self.longest = 0, 0  # the calls and the last context of the longest stretch
         self.starts: list[int] = []
 
     def add(self, thread: Thread, start: int, rebuilds: list[Rebuild]) -> None:
-        """`start` is what the session's first call held: system prompt, tools and project instructions."""
+        """Add a thread. `start` is the size of the session's first call: system prompt, tools and instructions."""
         parts = {"cache_rebuilds": sum(rebuild.cost or 0.0 for rebuild in rebuilds)}
         if not thread.name:
             # A rebuild's extra cost is counted above. What remains of those tokens is the cost of reading them.
@@ -115,13 +131,13 @@ class Causes:
             parts["fixed_start"], taken = _fixed_start(thread, start, lost)
             parts["tool_results"] = _tool_results(thread, lost | taken)
             self._add_age(thread, start)
-        rest = "side_calls" if thread.is_side else "subagents" if thread.name else "history"
-        rest = "handoffs" if thread.name == HANDOFF_THREAD else rest
+        rest = _remaining_cause(thread)
         parts[rest] = max(0, round(sum(thread.costs) - sum(parts.values()), 12))
         for cause, cost in parts.items():
             self.costs[cause] += cost
 
     def _add_age(self, thread: Thread, start: int) -> None:
+        """Note the longest stretch, and what the old calls of each paid to read its history."""
         self.starts.append(start)
         for stretch in thread.stretches:
             if stretch.stop > thread.first:
@@ -132,12 +148,24 @@ class Causes:
                 self.old_calls += len(thread.read_rates[old])
 
 
+def _remaining_cause(thread: Thread) -> str:
+    """Return the cause that takes whatever the others leave of this thread's cost."""
+    if thread.name == HANDOFF_THREAD:
+        return "handoffs"
+    if thread.is_side:
+        return "side_calls"
+    if thread.is_subagent:
+        return "subagents"
+    return "history"
+
+
 def _fixed_start(thread: Thread, start: int, lost: dict[int, int]) -> tuple[float, dict[int, int]]:
-    """Its cost; and for calls that did not read all of it, how many of the tokens that they sent are now explained.
+    """Return the fixed start's cost, and the sent tokens that are now explained in each call that missed some of it.
 
     A prompt is the start, then the history, then what is new, and the cache serves it from the front.
     """
-    cost, taken = start * sum(thread.read_rates), {}
+    cost = start * sum(thread.read_rates)
+    taken = {}
     for index, read in enumerate(thread.calls.cache_read):
         if read < start:
             rebuilt = lost.get(index, 0)
@@ -149,16 +177,21 @@ def _fixed_start(thread: Thread, start: int, lost: dict[int, int]) -> tuple[floa
 
 
 def _tool_results(thread: Thread, taken: dict[int, int]) -> float:
-    """Sending each for the first time. After that it is history."""
+    """Return the cost of sending each tool result for the first time. After that it is history."""
     arriving: dict[int, int] = defaultdict(int)
     for caller, size in zip(thread.callers, thread.tools.size, strict=True):
         arriving[caller + 1] += size
     arriving.pop(len(thread), None)
-    cost, input, written, sending = 0.0, thread.calls.input, thread.calls.cache_write, thread.sending
+    inputs, writes = thread.calls.input, thread.calls.cache_write
+    cost = 0.0
     for index, characters in arriving.items():
-        if sent := input[index] + written[index]:
-            tokens, room = characters / CHARACTERS_PER_TOKEN, sent - taken.get(index, 0)
-            cost += (tokens if tokens < room else room) * sending[index] / sent
+        sent = inputs[index] + writes[index]
+        if sent:
+            tokens = characters / CHARACTERS_PER_TOKEN
+            unexplained = sent - taken.get(index, 0)
+            if tokens > unexplained:  # This runs for most calls, and `min` is much slower.
+                tokens = unexplained
+            cost += tokens * thread.sending[index] / sent
     return cost
 
 
@@ -173,23 +206,34 @@ class Peak(NamedTuple):
     at: float | None
 
 
+class _Spell(NamedTuple):
+    """A time of unbroken work."""
+
+    start: float
+    end: float
+    is_subagent: bool
+
+
 class Multipliers:
+    """What makes all calls dearer or more frequent: the model, the effort, fast mode and agents working at once."""
+
     def __init__(self) -> None:
         self._costs: dict[tuple[str, str, bool], float] = defaultdict(float)
-        self._spells: list[tuple[float, float, bool]] = []  # of unbroken work, and whether a subagent's
+        self._spells: list[_Spell] = []
 
     def add(self, thread: Thread) -> None:
         calls = thread.calls
         settings = list(zip(calls.model, calls.effort, calls.fast, strict=True))
-        done = thread.first
-        for setting, run in groupby(settings[done:]):
-            began, done = done, done + len(list(run))
-            self._costs[setting] += sum(thread.costs[began:done])
+        began = thread.first
+        for setting, run in groupby(settings[thread.first :]):
+            ended = began + len(list(run))
+            self._costs[setting] += sum(thread.costs[began:ended])
+            began = ended
         if not thread.is_side:
             times = calls.at[thread.first :]
             pauses = [index for index, wait in enumerate(map(sub, times[1:], times), 1) if wait > _PAUSE]
             for began, ended in pairwise([0, *pauses, len(times)]):
-                self._spells.append((times[began], times[ended - 1], thread.is_subagent))
+                self._spells.append(_Spell(times[began], times[ended - 1], thread.is_subagent))
 
     def _by(self, key: Callable[[Setting], str]) -> dict[str, float]:
         costs: dict[str, float] = defaultdict(float)
@@ -210,12 +254,15 @@ class Multipliers:
         return sum(cost for setting, cost in self._costs.items() if Setting(*setting).fast)
 
     def peak(self, with_subagents: bool) -> Peak:
-        spells = [
-            (start, end) for start, end, is_subagent in self._spells if start and (with_subagents or not is_subagent)
-        ]
-        working, peak = 0, Peak(0, None)
-        for at, ends in sorted(edge for start, end in spells for edge in ((start, False), (end, True))):
-            working += -1 if ends else 1
+        """Return the most agents that worked at once, and when they first did."""
+        edges = []
+        for spell in self._spells:
+            if spell.start and (with_subagents or not spell.is_subagent):
+                edges += [(spell.start, False), (spell.end, True)]
+        working = 0
+        peak = Peak(0, None)
+        for at, is_end in sorted(edges):
+            working += -1 if is_end else 1
             if working > peak.agents:
                 peak = Peak(working, at)
         return peak
@@ -238,41 +285,52 @@ class Findings(NamedTuple):
 
     @property
     def unused_cost(self) -> float:
-        """It is part of the fixed start."""
+        """Return the part of the fixed start's cost that went on what was never used."""
         return min(sum(each.cost_in_period for each in self.unused), self.causes.costs["fixed_start"])
 
     def share(self, cost: float) -> float:
         return cost / self.cost if self.cost else 0
 
     def notes(self) -> list[str]:
-        unlogged = self.subagents.unlogged
-        missing = f"Costs leave out {unlogged:,} of the subagent launches, whose calls are in no log."
-        return [missing] * bool(unlogged) + self.covered.notes()
+        notes = self.covered.notes()
+        if unlogged := self.subagents.unlogged:
+            notes.insert(0, f"Costs leave out {unlogged:,} of the subagent launches, whose calls are in no log.")
+        return notes
 
     @property
     def hit_rate(self) -> float | None:
         totals = self.covered.totals
-        return totals.cache_read / sent if (sent := totals.tokens - totals.output) else None
+        prompt_tokens = totals.tokens - totals.output
+        return totals.cache_read / prompt_tokens if prompt_tokens else None
 
 
 def investigate(workspace: Workspace, scope: Scope) -> Findings:
     with workspace.one_view():
+        covered = Coverage(workspace)
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
-        covered, suspects, caching = Coverage(workspace), Suspects(scope.since or 0), Caching()
-        subagents, multipliers = Subagents(workspace.ledger), Multipliers()
-        shell_calls = 0
+        suspects = Suspects(scope.since or 0)
+        caching = Caching()
+        subagents = Subagents(workspace.ledger)
+        multipliers = Multipliers()
+        tool_kinds: Counter[str] = Counter()
         for session, threads in sessions_in(workspace, scope):
             covered.add(session, threads)
-            start = session.start_context or TYPICAL_START
-            kinds: Counter[str] = Counter()
+            start = fresh_start(session.start_context)
             for thread in threads:
                 rebuilds = caching.add(thread, session)
-                causes.add(thread, start if start <= LARGEST_FRESH_START else TYPICAL_START, rebuilds)
+                causes.add(thread, start, rebuilds)
                 suspects.add(thread, session.name)
                 multipliers.add(thread)
-                kinds.update(thread.tools.kind[thread.first_tool :])
+                tool_kinds.update(thread.tools.kind[thread.first_tool :])
             subagents.add(session.id, threads)
-            shell_calls += kinds["shell"] + kinds["check"] + kinds["revert"]
-        plan = plan_use(workspace, scope)
-        unused = unused_by_project(workspace, (row for row, _ in covered.sessions), scope)
-    return Findings(covered, shell_calls, causes, suspects, caching, subagents, multipliers, plan, unused)
+        return Findings(
+            covered=covered,
+            shell_calls=tool_kinds["shell"] + tool_kinds["check"] + tool_kinds["revert"],
+            causes=causes,
+            suspects=suspects,
+            caching=caching,
+            subagents=subagents,
+            multipliers=multipliers,
+            plan=plan_use(workspace, scope),
+            unused=unused_by_project(workspace, (row for row, _ in covered.sessions), scope),
+        )

@@ -10,11 +10,18 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.reports.layout import Cell, Column, Figures, FittedTable, heading, labelled, note
 from pitboard.reports.threads import moment
 from pitboard.reports.unused import DAYS, setting_for
-from pitboard.reports.why.evidence import NO_EFFORT, Findings, investigate
+from pitboard.reports.why.evidence import NO_EFFORT, DatedRebuild, Findings, investigate
+from pitboard.reports.why.subagents import SubagentType
 from pitboard.reports.why.verdict import ADVICE, CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
 from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
 
 _ROWS = 5
+_PROJECTS = 2
+_SMALLEST_LISTED_SHARE = 0.005
+# A multiplier gets its advice only above these.
+_MUCH_OPUS = 0.5  # of the cost
+_MUCH_HIGH_EFFORT = 0.25  # of the cost
+_MANY_AT_ONCE = 2  # agents
 _ESTIMATED = ("history", "tool_results", "unused")
 _Parts = Iterator[RenderableType]
 
@@ -29,7 +36,8 @@ def findings_page(found: Findings, everything: bool = False) -> RenderableType:
         return Group(*map(note, [judged.headline, *found.covered.health.notes()]))
     rows = None if everything else _ROWS
     parts: list[RenderableType] = [Text.assemble((plain(judged.headline), "bold"), " ", plain(judged.detail))]
-    parts += [labelled([("→", Text(judged.advice, "green"))])] if judged.advice else []
+    if judged.advice:
+        parts.append(labelled([("→", Text(judged.advice, "green"))]))
     parts += [*_overview(found), *_sessions(found, rows)]
     if found.cost:
         parts += [*_causes(found), *_unused(found, rows), *_suspects(found), *_multipliers(found)]
@@ -53,24 +61,23 @@ def _overview(found: Findings) -> _Parts:
     )
     yield Figures(figures)
     for use in found.plan:
-        elsewhere = f", and {percent(use.elsewhere)} more went while nothing ran here" if use.elsewhere else ""
-        yield Text(f"{use.name} plan: these calls took ~{percent(use.points)} of a window{elsewhere}.")
+        words = f"{use.name} plan: these calls took ~{percent(use.points)} of a window"
+        if use.elsewhere:
+            words += f", and {percent(use.elsewhere)} more went while nothing ran here"
+        yield Text(f"{words}.")
 
 
 def _sessions(found: Findings, limit: int | None) -> _Parts:
-    sessions = found.covered.dearest_agents()
-    shown = sessions[:limit]
-    yield heading("Heaviest sessions")
+    agents = found.covered.dearest_agents()
+    rows = []
+    for session, name, spend in agents[:limit]:
+        part = share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN
+        calls = f"{spend.model_calls:,}"
+        rows.append([name, short_id(session), calls, tokens(spend.cache_read), spend.cost_text, part])
     columns = Column("session"), Column("id", 0), Column("calls", 2), Column("cached input", 1), Column("cost", 3)
-    rows = [
-        [
-            *(name, short_id(session), f"{spend.model_calls:,}", tokens(spend.cache_read), spend.cost_text),
-            share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN,
-        ]
-        for session, name, spend in shown
-    ]
+    yield heading("Heaviest sessions")
     yield FittedTable((*columns, Column("share", 4)), rows)
-    yield from _more(len(sessions) - len(shown))
+    yield from _more(len(agents) - len(rows))
 
 
 def _more(hidden: int) -> _Parts:
@@ -81,43 +88,38 @@ def _more(hidden: int) -> _Parts:
 def _causes(found: Findings) -> _Parts:
     causes = [cause for cause in with_unused_apart(found) if cause.cost]
     yield heading("Where the cost went")
-    rows = [[c.label, dollars(c.cost, c.key in _ESTIMATED), share(c.share)] for c in causes]
+    rows = [[each.label, dollars(each.cost, estimated=each.key in _ESTIMATED), share(each.share)] for each in causes]
     columns = Column("cause"), Column("cost"), Column("share", 1)
-    yield FittedTable(
-        columns, rows, ["total", dollars(found.cost), "100%"], [cause.cost for cause in causes], wrap=True
-    )
+    total = ["total", dollars(found.cost), "100%"]
+    yield FittedTable(columns, rows, total, shares=[each.cost for each in causes], wrap=True)
     yield Text()
-    yield labelled([("→", Text.assemble((f"{c.label.capitalize()}. ", "bold"), c.advice)) for c in causes])
+    yield labelled([("→", Text.assemble((f"{each.label.capitalize()}. ", "bold"), each.advice)) for each in causes])
 
 
 def _unused(found: Findings, limit: int | None) -> _Parts:
-    projects = found.unused[: limit and 2]
-    for each in projects:
-        items = each.items[:limit]
-        yield heading(f"Loaded and never used in {one_line(each.project, 60)}")
-        rows = [
-            [item.loaded.name, item.loaded.kind.label, f"~{tokens(item.tokens)}", dollars(item.cost, True)]
-            for item in items
-        ]
-        total = [
-            f"all {len(each.items)}",
-            "",
-            f"~{tokens(sum(item.tokens for item in each.items))}",
-            dollars(each.cost, True),
-        ]
-        columns = Column("name"), Column("kind", 1, True), Column("tokens", 0), Column(f"{DAYS} days", 2)
-        yield FittedTable(columns, rows, total if len(each.items) > 1 else None)
-        yield from _more(len(each.items) - len(items))
-        yield labelled(
-            [
-                (
-                    "→",
-                    Text.assemble(
-                        f"Add to {one_line(each.settings_file, 400)}: ", (plain(setting_for(items)), "green")
-                    ),
-                )
-            ]
-        )
+    projects = found.unused[:_PROJECTS] if limit else found.unused
+    columns = Column("name"), Column("kind", 1, left=True), Column("tokens", 0), Column(f"{DAYS} days", 2)
+    for project in projects:
+        items = project.items[:limit]
+        rows = []
+        for item in items:
+            rows.append(
+                [
+                    item.loaded.name,
+                    item.loaded.kind.label,
+                    f"~{tokens(item.tokens)}",
+                    dollars(item.cost, estimated=True),
+                ]
+            )
+        total = None
+        if len(project.items) > 1:
+            size = tokens(sum(item.tokens for item in project.items))
+            total = [f"all {len(project.items)}", "", f"~{size}", dollars(project.cost, estimated=True)]
+        cure = Text.assemble(f"Add to {one_line(project.settings_file, 400)}: ", (plain(setting_for(items)), "green"))
+        yield heading(f"Loaded and never used in {one_line(project.project, 60)}")
+        yield FittedTable(columns, rows, total)
+        yield from _more(len(project.items) - len(items))
+        yield labelled([("→", cure)])
     if hidden := len(found.unused) - len(projects):
         yield note(f"{count(hidden, 'more project')} in `pitboard why --all`")
 
@@ -126,11 +128,19 @@ def _suspects(found: Findings) -> _Parts:
     yield heading("The usual suspects")
     rows: list[tuple[Cell, Cell]] = []
     for suspect in suspects(found):
-        sign, status, style = ("▲", "confirmed", "bold yellow") if suspect.confirmed else ("✓", "ruled out", "green")
-        cost = f" ({dollars(suspect.cost, True)}, {share(suspect.share)})" if suspect.cost else ""
-        words = Text.assemble((f"{suspect.label.capitalize()}: ", "bold"), (status, style), f"{cost}. ")
-        words.append(f"{suspect.evidence[0].upper()}{suspect.evidence[1:]}.")
-        rows.append((Text(sign, style), words.append(f" → {suspect.advice}" if suspect.confirmed else "")))
+        if suspect.confirmed:
+            sign = Text("▲", "bold yellow")
+            status = "confirmed"
+        else:
+            sign = Text("✓", "green")
+            status = "ruled out"
+        words = Text.assemble((f"{suspect.label.capitalize()}: ", "bold"), (status, sign.style))
+        if suspect.cost:
+            words.append(f" ({dollars(suspect.cost, estimated=True)}, {share(suspect.share)})")
+        words.append(f". {suspect.evidence[0].upper()}{suspect.evidence[1:]}.")
+        if suspect.confirmed:
+            words.append(f" → {suspect.advice}")
+        rows.append((sign, words))
     yield labelled(rows)
     yield note(f"Confirmed means {share(CONFIRMED_FROM)} of the cost or more. These costs are part of those above.")
 
@@ -140,31 +150,33 @@ def _multipliers(found: Findings) -> _Parts:
 
     def listing(costs: dict[str, float]) -> str:
         shares = [(one_line(name, 40), found.share(cost)) for name, cost in costs.items()]
-        return ", ".join(f"{share(part)} {name}" for name, part in shares[:_ROWS] if part >= 0.005)
+        return ", ".join(f"{share(part)} {name}" for name, part in shares[:_ROWS] if part >= _SMALLEST_LISTED_SHARE)
 
     def row(label: str, figures: str, advice: str, applies: bool) -> tuple[Cell, Cell]:
         cure = f" → {ADVICE[advice]}" if applies else ""
         return "·", Text.assemble((f"{label}: ", "bold"), f"{figures}.{cure}")
 
-    opus, fast = found.share(multipliers.opus_cost()), found.share(multipliers.fast_cost())
+    opus = found.share(multipliers.opus_cost())
+    models = f"Opus is {share(opus)} of the cost" if opus else "no Opus"
+    rows = [row("Models", f"{models} ({listing(multipliers.by_model())})", "model", applies=opus > _MUCH_OPUS)]
+
     efforts = multipliers.by_effort()
     highest = found.share(efforts.get("xhigh", 0) + efforts.get("max", 0))
-    sessions, agents = multipliers.peak(with_subagents=False), multipliers.peak(with_subagents=True)
-    models = f"Opus is {share(opus)} of the cost" if opus else "no Opus"
-    rows = [
-        row("Models", f"{models} ({listing(multipliers.by_model())})", "model", opus > 0.5),
-        row("Effort", NO_EFFORT if list(efforts) == [NO_EFFORT] else listing(efforts), "effort", highest > 0.25),
-    ]
-    if fast:
-        rows.append(row("Fast mode", f"{share(fast)} of the cost", "fast", True))
-    if agents.at:
-        most = f"up to {sessions.agents:,} sessions" if sessions.agents > 1 else "one session"
-        most += f"; {agents.agents} agents with subagents" if agents.agents > sessions.agents else ""
-        rows.append(
-            row(
-                "At once", most + (f" ({moment(agents.at)})" if agents.agents > 1 else ""), "at_once", agents.agents > 2
-            )
-        )
+    figures = NO_EFFORT if list(efforts) == [NO_EFFORT] else listing(efforts)
+    rows.append(row("Effort", figures, "effort", applies=highest > _MUCH_HIGH_EFFORT))
+
+    if fast := found.share(multipliers.fast_cost()):
+        rows.append(row("Fast mode", f"{share(fast)} of the cost", "fast", applies=True))
+
+    sessions = multipliers.peak(with_subagents=False).agents
+    agents, at = multipliers.peak(with_subagents=True)
+    if at:
+        most = f"up to {sessions:,} sessions" if sessions > 1 else "one session"
+        if agents > sessions:
+            most += f"; {agents} agents with subagents"
+        if agents > 1:
+            most += f" ({moment(at)})"
+        rows.append(row("At once", most, "at_once", applies=agents > _MANY_AT_ONCE))
     yield heading("Multipliers")
     yield labelled(rows)
 
@@ -177,22 +189,35 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     yield Figures([f"Hit rate {hits}", count(len(events), "rebuild"), short])
     if not events:
         return
-    by_cause = [[t.words, f"{t.rebuilds:,}", tokens(t.tokens), dollars(t.cost or None)] for t in caching.by_cause()]
-    columns = Column("rebuilds by cause"), Column("times", 1), Column("tokens"), Column("extra", 2)
+    rows = []
+    for total in caching.by_cause():
+        rows.append([total.words, f"{total.rebuilds:,}", tokens(total.tokens), dollars(total.cost or None)])
+    amounts = Column("tokens"), Column("extra", 2)
     yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
-    yield FittedTable(columns, by_cause, wrap=True)
-    rows = [
-        [
-            *(event.words, moment(event.at)[5:], short_id(event.session.id) + (" subagent" if event.thread else "")),
-            *(tokens(event.tokens), dollars(event.cost)),
-        ]
-        for event in events[:limit]
-    ]
+    yield FittedTable((Column("rebuilds by cause"), Column("times", 1), *amounts), rows, wrap=True)
+    rows = [_rebuild_row(event) for event in events[:limit]]
+    columns = Column("dearest rebuilds"), Column("when", 3), Column("session", 0, left=True), *amounts
     yield Text()
-    yield FittedTable(
-        (Column("dearest rebuilds"), Column("when", 3), Column("session", 0, True), *columns[2:]), rows, wrap=True
-    )
+    yield FittedTable(columns, rows, wrap=True)
     yield from _more(len(events) - len(rows))
+
+
+def _rebuild_row(event: DatedRebuild) -> list[str]:
+    where = short_id(event.session.id)
+    if event.thread:
+        where += " subagent"
+    _, _, without_year = moment(event.at).partition("-")
+    return [event.words, without_year, where, tokens(event.tokens), dollars(event.cost)]
+
+
+def _subagent_row(kind: SubagentType) -> list[str]:
+    cold_starts = UNKNOWN if kind.cold_starts is None else f"{kind.cold_starts:,}"
+    calls = cost = UNKNOWN
+    if kind.calls:
+        calls = f"{kind.calls:,}"
+        cost = dollars(kind.cost or None)
+    as_teammate = dollars(kind.teammate_cost, estimated=True) if kind.teammate_cost else "–"
+    return [kind.name, f"{kind.launches:,}", cold_starts, tokens(kind.first_read), calls, cost, as_teammate]
 
 
 def _subagents(found: Findings, limit: int | None) -> _Parts:
@@ -201,15 +226,7 @@ def _subagents(found: Findings, limit: int | None) -> _Parts:
         return
     yield heading("Subagents")
     columns = Column("launches", 4), Column("cold", 2), Column("first read", 1), Column("calls"), Column("cost", 5)
-    rows = [
-        [
-            *(kind.name, f"{kind.launches:,}", UNKNOWN if kind.cold_starts is None else f"{kind.cold_starts:,}"),
-            tokens(kind.first_read),
-            *((f"{kind.calls:,}", dollars(kind.cost or None)) if kind.calls else (UNKNOWN, UNKNOWN)),
-            dollars(kind.teammate_cost, True) if kind.teammate_cost else "–",
-        ]
-        for kind in kinds[:limit]
-    ]
+    rows = [_subagent_row(kind) for kind in kinds[:limit]]
     yield FittedTable((Column("type"), *columns, Column("as teammate", 3)), rows)
     yield from _more(len(kinds) - len(rows))
     yield note(

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
@@ -10,7 +11,7 @@ from pitboard.ledger.read import activity
 from pitboard.reports.threads import Thread
 
 UNKNOWN_TYPE = "unknown type"
-_UNASKED = "Warmup"  # Claude Code starts these by itself
+_UNASKED = "Warmup"  # Claude Code starts these by itself.
 _SLOWEST_START = 120  # seconds from a launch to the subagent's first call
 
 
@@ -59,10 +60,12 @@ class Subagents:
         self._types: dict[str, SubagentType] = {}
 
     def add(self, session: str, threads: list[Thread]) -> None:
-        """`threads` are all of the session's, because a launch shows in its parent's tool calls."""
+        """Add a session. It takes all the threads, because a launch shows in its parent's tool calls."""
         asked = [launch for thread in threads for launch in _launches_by(thread)]
         children = sorted((thread for thread in threads if thread.is_subagent), key=lambda thread: thread.calls.at[0])
-        names = {child.id: child.type for child in activity.subagents(self._ledger, session)} if children else {}
+        names = {}
+        if children:
+            names = {child.id: child.type for child in activity.subagents(self._ledger, session)}
         launched = defaultdict(list)
         for thread in children:
             name = names.get(thread.name) or _type_by_time(thread, asked)
@@ -76,10 +79,12 @@ class Subagents:
             if len(launches) > 1 and name != UNKNOWN_TYPE:
                 kind = self._types[name]
                 kind.teammate_extra = (kind.teammate_extra or 0) + _teammate_extra(launches)
-        wanted = Counter(name for _, name in asked)
+        requested = Counter(name for _, name in asked)
         logged = Counter({name: len(launches) for name, launches in launched.items() if name != _UNASKED})
         # A log under a type that nobody asked for, as a fork's is, may be any launch's.
-        for name in list((wanted - logged).elements())[(logged - wanted).total() :]:
+        unmatched_logs = (logged - requested).total()
+        unmatched_requests = list((requested - logged).elements())
+        for name in unmatched_requests[unmatched_logs:]:
             if any(child.is_mixed for child in children):
                 self._type(UNKNOWN_TYPE).mixed += 1
             else:
@@ -101,6 +106,7 @@ class Subagents:
 
 
 def _launches_by(thread: Thread) -> list[tuple[float, str]]:
+    """Return the time and the type of each launch that this thread asked for in the period."""
     tools = thread.tools
     if "agent" not in tools.kind:
         return []
@@ -109,21 +115,25 @@ def _launches_by(thread: Thread) -> list[tuple[float, str]]:
 
 
 def _type_by_time(thread: Thread, asked: list[tuple[float, str]]) -> str:
-    """Older versions do not record a subagent's type. It is plain if only one type had just been asked for."""
+    """Return the subagent's type if only one type had just been asked for. Older versions do not record it."""
     names = {name for at, name in asked if 0 <= thread.calls.at[0] - at <= _SLOWEST_START}
     return names.pop() if len(names) == 1 and not thread.is_mixed else UNKNOWN_TYPE
 
 
 def _teammate_extra(launches: list[Thread]) -> float:
-    """A teammate does the same jobs in turn. It skips later starts while warm, but carries every earlier job."""
-    extra, carried, previous = 0.0, 0, launches[0]
-    for thread in launches[1:]:
+    """Return how much more one teammate would cost for doing these launches' jobs in turn.
+
+    It skips each later start while its cache is warm, but carries every earlier job.
+    """
+    extra = 0.0
+    carried = 0
+    for previous, thread in pairwise(launches):
         carried += max(0, previous.calls.context[-1] - previous.calls.context[0])
-        rates, hour = thread.rates[0], previous.long_cache(len(previous) - 1)
-        if thread.calls.at[0] <= previous.goes_cold_at(len(previous) - 1):
+        rates = thread.rates[0]
+        last_call = len(previous) - 1
+        if thread.calls.at[0] <= previous.goes_cold_at(last_call):
             extra += (thread.sent(0) + carried) * rates.read - thread.sending[0]
         else:
-            extra += carried * (rates.write_1h if hour else rates.write_5m)
+            extra += carried * rates.write(previous.long_cache(last_call))
         extra += carried * sum(thread.read_rates[1:])
-        previous = thread
     return extra

@@ -3,16 +3,21 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
+from pitboard.parsers.events import TimelineEvent
 from pitboard.reports.threads import Thread
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 LARGE_RESULT = 20_000  # characters
-_PROGRESS = ("edit", "shell", "revert", "agent")  # a new one of these may change what a repeated call finds
+# A new tool call of one of these kinds may change what a repeated call finds.
+_PROGRESS = ("edit", "shell", "revert", "agent")
 
 
 class Loops:
-    """Running the tests again after a new edit is work. A repeat goes round in a loop if nothing new was tried since
-    the last time, or if it fails just as it did then."""
+    """Tool calls that are repeated with no progress.
+
+    Running the tests again after a new edit is work. A repeat goes round in a loop if nothing new was tried since the
+    last time, or if it fails just as it did then.
+    """
 
     def __init__(self) -> None:
         self.tool_calls = self.distinct = self.looping = 0
@@ -22,21 +27,25 @@ class Loops:
     def add(self, thread: Thread, session: str) -> None:
         tools, first = thread.tools, thread.first_tool
         payloads = list(zip(tools.name, tools.target, tools.digest, strict=True))
-        latest = dict(zip(reversed(payloads), reversed(range(len(payloads))), strict=True))  # first sightings, so far
+        # Going backwards leaves the first index of each payload. The loop below moves it on to each repeat.
+        last_seen = dict(zip(reversed(payloads), reversed(range(len(payloads))), strict=True))
         self.tool_calls += len(payloads) - first
-        self.distinct += len(set(payloads[first:]) if first else latest)
-        if len(latest) == len(payloads):
+        self.distinct += len(set(payloads[first:])) if first else len(last_seen)
+        if len(last_seen) == len(payloads):
             return
-        progress = sorted([n for n in latest.values() if tools.kind[n] in _PROGRESS])
+        progress = sorted([index for index in last_seen.values() if tools.kind[index] in _PROGRESS])
+        repeats = sorted(set(range(len(payloads))).difference(last_seen.values()))
         looping: Counter[tuple[str, str, int]] = Counter()
         callers = set()
-        for n in sorted(set(range(len(payloads))).difference(latest.values())):
-            before, latest[payloads[n]] = latest[payloads[n]], n
-            idle = bisect_left(progress, n) == bisect_left(progress, before + 1)
-            stuck = tools.failed[n] and tools.failed[before] and tools.size[n] == tools.size[before]
-            if (idle or stuck) and n >= first and tools.kind[n] != "skill":
-                looping[payloads[n]] += 1
-                callers.add(thread.callers[n])
+        for index in repeats:
+            payload = payloads[index]
+            before = last_seen[payload]
+            last_seen[payload] = index
+            tried_nothing = bisect_left(progress, index) == bisect_left(progress, before + 1)
+            fails_alike = tools.failed[index] and tools.failed[before] and tools.size[index] == tools.size[before]
+            if (tried_nothing or fails_alike) and index >= first and tools.kind[index] != "skill":
+                looping[payload] += 1
+                callers.add(thread.callers[index])
         self.looping += looping.total()
         self.cost += sum(thread.costs[index] for index in callers)
         for (name, _, _), times in looping.most_common(1):
@@ -60,7 +69,7 @@ class Added:
         return max(self.costs, key=self.costs.__getitem__, default="")
 
     def add(self, thread: Thread, source: str, tokens: float, index: int, in_period: bool) -> None:
-        """Call `index` is the first to see it."""
+        """Add a text that call `index` is the first to see."""
         self.costs[source] += _cost_of_holding(thread, tokens, index)
         if in_period:
             self.times += 1
@@ -70,41 +79,62 @@ class Added:
 class Suspects:
     def __init__(self, since: float) -> None:
         self.since = since
-        self.loops, self.skills, self.hooks, self.large_results = Loops(), Added(), Added(), Added()
+        self.loops = Loops()
+        self.skills = Added()
+        self.hooks = Added()
+        self.large_results = Added()
         self.compactions = 0
 
     def add(self, thread: Thread, session: str) -> None:
         self.loops.add(thread, session)
+        self._add_skills(thread)
+        self._add_large_results(thread)
+        for event in thread.timeline:
+            if event.kind == "hook_context":
+                self._add_event(self.hooks, thread, event)
+            elif event.kind == "compaction" and event.at >= self.since and not thread.name:
+                self.compactions += 1
+
+    def _add_event(self, added: Added, thread: Thread, event: TimelineEvent) -> None:
+        reader = bisect_left(thread.calls.at, event.at)
+        added.add(thread, event.detail, event.size / CHARACTERS_PER_TOKEN, reader, event.at >= self.since)
+
+    def _add_skills(self, thread: Thread) -> None:
         tools = thread.tools
-        skills = [n for n, kind in enumerate(tools.kind) if kind == "skill"] if "skill" in tools.kind else []
-        invoked = {thread.callers[n] + 1: n for n in skills}
+        skill_tools = []
+        if "skill" in tools.kind:
+            skill_tools = [index for index, kind in enumerate(tools.kind) if kind == "skill"]
+        # A skill's text is first read by the call after the one that asked for it.
+        last_tool_by_reader = {thread.callers[index] + 1: index for index in skill_tools}
         loaded: Counter[int] = Counter()
         for event in thread.timeline:
-            index, tokens = bisect_left(thread.calls.at, event.at), event.size / CHARACTERS_PER_TOKEN
-            if event.kind == "compaction":
-                self.compactions += event.at >= self.since and not thread.name
-            elif event.kind == "hook_context":
-                self.hooks.add(thread, event.detail, tokens, index, event.at >= self.since)
-            elif event.kind == "skill_context" and index in invoked:
-                loaded[index] += event.size
-            elif event.kind == "skill_context":  # the user invoked it
-                self.skills.add(thread, event.detail, tokens, index, event.at >= self.since)
-        for n in skills:
-            index, tokens = (
-                thread.callers[n] + 1,
-                (tools.size[n] + loaded.pop(thread.callers[n] + 1, 0)) / CHARACTERS_PER_TOKEN,
-            )
-            self.skills.add(thread, tools.target[n], tokens, index, tools.at[n] >= self.since)
-            if invoked[index] == n:  # the model call that asked for it, once
-                self.skills.costs[tools.target[n]] += thread.costs[index - 1]
-        for n, size in enumerate(tools.size):
-            if size >= LARGE_RESULT and tools.kind[n] != "skill":
+            if event.kind != "skill_context":
+                continue
+            reader = bisect_left(thread.calls.at, event.at)
+            if reader in last_tool_by_reader:
+                loaded[reader] += event.size
+            else:  # The user invoked it.
+                self._add_event(self.skills, thread, event)
+        for index in skill_tools:
+            skill = tools.target[index]
+            reader = thread.callers[index] + 1
+            tokens = (tools.size[index] + loaded.pop(reader, 0)) / CHARACTERS_PER_TOKEN
+            self.skills.add(thread, skill, tokens, reader, tools.at[index] >= self.since)
+            # The model call that asked is charged once, however many skills it asked for.
+            if last_tool_by_reader[reader] == index:
+                self.skills.costs[skill] += thread.costs[reader - 1]
+
+    def _add_large_results(self, thread: Thread) -> None:
+        tools = thread.tools
+        for index, size in enumerate(tools.size):
+            if size >= LARGE_RESULT and tools.kind[index] != "skill":
                 tokens = size / CHARACTERS_PER_TOKEN
-                self.large_results.add(thread, tools.name[n], tokens, thread.callers[n] + 1, tools.at[n] >= self.since)
+                reader = thread.callers[index] + 1
+                self.large_results.add(thread, tools.name[index], tokens, reader, tools.at[index] >= self.since)
 
 
 def _cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
-    """Of text that call `index` is the first to see: sent once, then read by each call until a compaction."""
+    """Return the cost of text that call `index` sends, and that each later call reads until a compaction."""
     stretch = next((stretch for stretch in thread.stretches if index in stretch), None)
     if stretch is None:
         return 0

@@ -32,6 +32,7 @@ ADVICE = {
     "fast": "Switch fast mode off unless you are waiting for the answer.",
     "at_once": "They share one allowance: pause those that can wait.",
 }
+_FOR_OTHER_REBUILDS = "Keep conversations small, and leave tools and settings alone while they run."
 _FOR_REBUILDS = {
     RebuildCause.IDLE_1H: _BEFORE_A_BREAK,
     RebuildCause.IDLE: _BEFORE_A_BREAK,
@@ -44,10 +45,7 @@ _FOR_REBUILDS = {
     RebuildCause.TOOLS_CHANGED: "Connect MCP servers and plugins before a conversation starts.",
 }
 CONFIRMED_FROM = 0.15  # of the period's cost
-
-
-def for_rebuilds(cause: RebuildCause) -> str:
-    return _FOR_REBUILDS.get(cause, "Keep conversations small, and leave tools and settings alone while they run.")
+_FEWEST_REPEATS_TO_NAME = 5
 
 
 class Cause(NamedTuple):
@@ -82,19 +80,24 @@ class Diagnosis(NamedTuple):
 
 
 def share(fraction: float) -> str:
-    return "<0.1%" if 0 < fraction < 0.0005 else text.percent(fraction * 100)
+    """Return a fraction as a percentage. A tiny one is not rounded down to nothing."""
+    if 0 < fraction < 0.0005:
+        return "<0.1%"
+    return text.percent(fraction * 100)
 
 
 def ranked_causes(found: Findings) -> list[Cause]:
     rebuilt = found.caching.by_cause()
-    advice = ADVICE | {"cache_rebuilds": for_rebuilds(rebuilt[0].cause if rebuilt else RebuildCause.UNKNOWN)}
+    dearest = rebuilt[0].cause if rebuilt else RebuildCause.UNKNOWN
+    advice = ADVICE | {"cache_rebuilds": _FOR_REBUILDS.get(dearest, _FOR_OTHER_REBUILDS)}
     costs = sorted(found.causes.costs.items(), key=lambda item: -item[1])
     return [Cause(key, LABELS[key], cost, found.share(cost), advice[key]) for key, cost in costs]
 
 
 def with_unused_apart(found: Findings) -> list[Cause]:
-    """The ranking, in which the part of the fixed start that was never used stands by itself."""
-    causes, unused = ranked_causes(found), found.unused_cost
+    """Return the ranked causes, with the part of the fixed start that was never used as a cause of its own."""
+    causes = ranked_causes(found)
+    unused = found.unused_cost
     if unused:
         start = next(cause for cause in causes if cause.key == "fixed_start")
         rest = start.cost - unused
@@ -105,29 +108,37 @@ def with_unused_apart(found: Findings) -> list[Cause]:
 
 
 def suspects(found: Findings) -> list[Suspect]:
+    """Return each suspect with its cost and its evidence. "No compaction" comes last."""
+
+    def suspect(key: str, label: str, cost: float, evidence: str) -> Suspect:
+        return Suspect(key, label, cost, found.share(cost), evidence)
+
     seen = found.suspects
     large = f"over {LARGE_RESULT:,} characters"
-    rows = (
-        ("loop", "a loop", seen.loops.cost, _loop_evidence(found)),
-        ("skill", "a skill", seen.skills.cost, _added(seen.skills, "skill call", "", "no skill calls")),
-        ("hooks", "context from hooks", seen.hooks.cost, _added(seen.hooks, "hook run", "", "hooks added nothing")),
-        (
-            "large_results",
-            "large tool results",
-            seen.large_results.cost,
-            _added(seen.large_results, "result", f" {large}", f"none {large}"),
-        ),
-        ("no_compaction", "no compaction", found.causes.old_history, _age_evidence(found)),
-    )
-    return [Suspect(key, label, cost, found.share(cost), evidence) for key, label, cost, evidence in rows]
+    of_skills = _added_evidence(seen.skills, "skill call", if_none="no skill calls")
+    of_hooks = _added_evidence(seen.hooks, "hook run", if_none="hooks added nothing")
+    of_results = _added_evidence(seen.large_results, "result", if_none=f"none {large}", after_noun=f" {large}")
+    return [
+        suspect("loop", "a loop", seen.loops.cost, _loop_evidence(found)),
+        suspect("skill", "a skill", seen.skills.cost, of_skills),
+        suspect("hooks", "context from hooks", seen.hooks.cost, of_hooks),
+        suspect("large_results", "large tool results", seen.large_results.cost, of_results),
+        suspect("no_compaction", "no compaction", found.causes.old_history, _age_evidence(found)),
+    ]
 
 
-def _added(added: Added, noun: str, kind: str, nothing: str) -> str:
-    source = f", most of the cost from {one_line(added.dearest, 60)}" if added.dearest else ""
-    if not added.times:
-        return f"none in this period, but earlier ones are still carried{source}" if added.cost else nothing
-    source = source.replace("most of the cost", "all" if len(added.costs) == 1 else "the dearest")
-    return f"{count(added.times, noun)}{kind} added ~{tokens(added.tokens)} tokens{source}"
+def _added_evidence(added: Added, noun: str, if_none: str, after_noun: str = "") -> str:
+    if added.times:
+        evidence = f"{count(added.times, noun)}{after_noun} added ~{tokens(added.tokens)} tokens"
+        how_much = "all" if len(added.costs) == 1 else "the dearest"
+    elif added.cost:
+        evidence = "none in this period, but earlier ones are still carried"
+        how_much = "most of the cost"
+    else:
+        return if_none
+    if added.dearest:
+        evidence += f", {how_much} from {one_line(added.dearest, 60)}"
+    return evidence
 
 
 def _loop_evidence(found: Findings) -> str:
@@ -137,9 +148,9 @@ def _loop_evidence(found: Findings) -> str:
     evidence = f"{count(loops.tool_calls, 'tool call')}, {loops.distinct:,} distinct"
     evidence += f", {loops.looping:,} repeated with no progress"
     times, tool, session = loops.worst
-    return evidence + (
-        f", {times:,} of them one {one_line(tool, 60)} call in “{one_line(session, 50)}”" if times > 4 else ""
-    )
+    if times >= _FEWEST_REPEATS_TO_NAME:
+        evidence += f", {times:,} of them one {one_line(tool, 60)} call in “{one_line(session, 50)}”"
+    return evidence
 
 
 def _age_evidence(found: Findings) -> str:
@@ -149,62 +160,70 @@ def _age_evidence(found: Findings) -> str:
 
 
 def verdict(found: Findings) -> Diagnosis:
+    """Return what took most of the cost, and what to do about it."""
     if not found.covered.sessions:
         return Diagnosis(None, NOTHING)
     if not found.cost:
         return Diagnosis(None, "These calls have no price, so their causes cannot be ranked.")
     top, second, *_ = ranked_causes(found)
-    *others, _ = suspects(found)  # no compaction is the age of a conversation by another name
+    *others, _ = suspects(found)  # "No compaction" is the age of a conversation by another name.
     culprit = max(others, key=lambda suspect: suspect.cost)
     # What a suspect costs lies inside the causes, except in rebuilds. It leads if it explains half of the largest.
-    if culprit.confirmed and culprit.cost >= top.cost * (1 if top.key == "cache_rebuilds" else 0.5):
+    cost_to_lead = top.cost if top.key == "cache_rebuilds" else top.cost / 2
+    if culprit.confirmed and culprit.cost >= cost_to_lead:
         headline = f"{culprit.label.capitalize()} took {share(culprit.share)} of the cost."
         chosen = Diagnosis(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
     else:
         chosen = _blame(found, top)
         if second.share >= CONFIRMED_FROM:
             chosen = chosen._replace(detail=f"{chosen.detail} Next: {second.label}, {share(second.share)}.")
-    also = [f"{s.label} ({share(s.share)})" for s in others if s.confirmed and s.key != chosen.cause]
+    also = [f"{each.label} ({share(each.share)})" for each in others if each.confirmed and each.key != chosen.cause]
+    detail = chosen.detail
     if also:
-        return chosen._replace(detail=f"{chosen.detail} Also at fault: {', '.join(also)}.")
-    innocent = "" if chosen.cause == culprit.key else " No loop, skill, hook or large tool result is at fault."
-    return chosen._replace(detail=chosen.detail + innocent)
+        detail += f" Also at fault: {', '.join(also)}."
+    elif chosen.cause != culprit.key:
+        detail += " No loop, skill, hook or large tool result is at fault."
+    return chosen._replace(detail=detail)
 
 
 def _blame(found: Findings, top: Cause) -> Diagnosis:
-    totals, took, key = found.covered.totals, f"{share(top.share)} of the cost", top.key
+    """Return the diagnosis that names the largest cause."""
+    totals = found.covered.totals
+    key = top.key
     if key == "history":
+        subject = "Carrying the history of conversations"
+        if suspects(found)[-1].confirmed:
+            key = "age"
+            subject = "The conversations ran long: carrying their history"
         calls, context = found.causes.longest
-        key, lead = (
-            ("age", "The conversations ran long: carrying") if suspects(found)[-1].confirmed else (key, "Carrying")
-        )
-        whose = "their history" if key == "age" else "the history of conversations"
-        headline = f"{lead} {whose} took {took}."
         detail = f"Every call re-reads all that came before it, and the longest ran to {count(calls, 'call')}"
         detail += f" and {tokens(context)} tokens."
     elif key == "cache_rebuilds":
         causes = found.caching.by_cause()
-        expired = sum(total.cost for total in causes if total.cause.is_expiry)
-        key = "cache_expiry" if expired >= top.cost / 2 else key
-        headline = f"{'Cache expiry: r' if key == 'cache_expiry' else 'R'}ebuilding the cache took {took}."
-        detail = f"{count(len(found.caching.events), 'rebuild')} sent {tokens(sum(t.tokens for t in causes))} tokens"
-        detail += f" again. The dearest cause, in {causes[0].rebuilds:,} of them: {causes[0].words}."
+        subject = "Rebuilding the cache"
+        if sum(each.cost for each in causes if each.cause.is_expiry) >= top.cost / 2:
+            key = "cache_expiry"
+            subject = "Cache expiry: rebuilding the cache"
+        sent = tokens(sum(each.tokens for each in causes))
+        detail = f"{count(len(found.caching.events), 'rebuild')} sent {sent} tokens again."
+        detail += f" The dearest cause, in {causes[0].rebuilds:,} of them: {causes[0].words}."
     elif key == "subagents":
-        headline = f"Subagents took {took}."
+        subject = "Subagents"
         detail = f"The dearest type is {one_line(found.subagents.dearest()[0].name, 60)}."
     elif key == "fixed_start":
-        headline = f"The fixed start of each conversation took {took}."
-        detail = f"System prompt, tools and instructions come to about {tokens(median_low(found.causes.starts))} tokens"
-        detail += ", which every call reads."
+        subject = "The fixed start of each conversation"
+        size = tokens(median_low(found.causes.starts))
+        detail = f"System prompt, tools and instructions come to about {size} tokens, which every call reads."
     elif key == "output":
-        headline, detail = (
-            f"Output took {took}.",
-            f"The models wrote {tokens(totals.output)} tokens, thinking included.",
-        )
+        subject = "Output"
+        detail = f"The models wrote {tokens(totals.output)} tokens, thinking included."
     elif key == "tool_results":
-        headline, detail = f"Sending tool results took {took}.", f"There were {count(totals.tool_calls, 'tool call')}."
+        subject = "Sending tool results"
+        detail = f"There were {count(totals.tool_calls, 'tool call')}."
     elif key == "handoffs":
-        headline, detail = f"Writing handoffs took {took}.", "Each reads the whole conversation once more."
+        subject = "Writing handoffs"
+        detail = "Each reads the whole conversation once more."
     else:
-        headline, detail = f"Side calls took {took}.", "They belong to no conversation."
-    return Diagnosis(key, headline, detail, top.advice)
+        subject = "Side calls"
+        detail = "They belong to no conversation."
+    return Diagnosis(key, f"{subject} took {share(top.share)} of the cost.", detail, top.advice)
