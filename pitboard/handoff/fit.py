@@ -11,6 +11,8 @@ from pitboard.handoff.blocks import length as length  # callers measure their ow
 from pitboard.handoff.note import Note
 
 CAP = 9950  # Claude Code's is 10,000 UTF-16 units; beyond it the text becomes a 2 KB preview
+LONGEST_MESSAGE = 60_000
+_NOT_IN_A_MESSAGE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND, Label.REPORT)
 _ALL = 1 << 30
 _BARE_ANSWER = len("> okay")
 _PREFACE = "the text above the first heading"
@@ -147,3 +149,15 @@ def shortened(whole: Note, cap: int) -> Note:
 
 def fit(whole: Note, cap: int = CAP) -> str:
     return blocks.start_of(shortened(whole, cap).render(), cap)
+
+
+def as_message(handoff: Note) -> str:
+    """Return the handoff as the message that follows the kept dialogue, which it does not repeat."""
+    parts = {}
+    for name, text in handoff.parts.items():
+        kept = [block for block in blocks.split(text) if block.label not in _NOT_IN_A_MESSAGE]
+        parts[name] = blocks.join(kept)
+    parts.pop(note.LAST_REPLY, None)
+    if not parts.get(note.OBJECTIVE):
+        parts[note.OBJECTIVE] = "The task in hand is the user's latest prompt."
+    return fit(replace(handoff, parts=parts), LONGEST_MESSAGE)
