@@ -123,7 +123,7 @@ class Simulation:
         self._sizes = (size, size * scenario.week_in_windows)
         self.allowed = min(self._sizes[0] / (5 * HOUR), self._sizes[1] / WEEK)  # a second
         self.windows = [_Window(FIVE_HOURS, size * plan_size), _Window(SEVEN_DAYS, self._sizes[1] * plan_size)]
-        self._unlogged: Counter[str] = Counter()  # dollars that pacing learns of only at the agent's next step
+        self._unlogged: Counter[str] = Counter()  # dollars that pacing learns of only at the agent's next hold point
         self._seen: dict[int, Reading] = {}
         self._readings: deque[tuple[float, list[Reading]]] = deque()
         self._queue: list[tuple[float, int, Process]] = []
@@ -269,14 +269,14 @@ class Simulation:
                 if self.plan:
                     self.account = self.account.after_reading(reading)
 
-    def _wait(self, thread: _Thread, step: Pending) -> Process:
+    def _wait(self, thread: _Thread, pending: Pending) -> Process:
         began = self.now
         if self.plan:
             main = thread.parent or thread
-            caller = Caller(thread.agent, step, self.now, thread is not main, thread.cache, main.cache)
+            caller = Caller(thread.agent, pending, self.now, thread is not main, thread.cache, main.cache)
             yield from self._wait_as_decided(thread, caller, self.plan)
             self.account = decision.after_passing(self.account, caller._replace(cache=thread.cache), self.now)
-        elif step is Pending.CALL and thread.agent != PERSON and self.brake is not Brake.NONE:
+        elif pending is Pending.CALL and thread.agent != PERSON and self.brake is not Brake.NONE:
             while (until := self._beyond(1 - RESERVE) if self.brake is Brake.EXACT else self._line()) > self.now:
                 self.outcome.paced += self.brake is Brake.LINE and self.now == began
                 yield until

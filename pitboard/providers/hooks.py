@@ -25,7 +25,7 @@ class Pending(StrEnum):
 
 
 class HoldPoint(NamedTuple):
-    step: Pending
+    pending: Pending
     thread: str = ""  # a subagent's id, as its calls have it
     longest: float = HOLDING_TIMEOUT - 60  # seconds that the thread survives here
     id: str = ""  # the same in every hook of one event

@@ -104,7 +104,8 @@ def test_hook_processes_that_race_cannot_share_the_last_place(session, cap):
     for hook in hooks:
         hook.stdin.close()
     moved = ['"model":"sonnet"' in hook.stdout.read() for hook in hooks]
-    assert sorted(moved) == [False] + [True] * 5 and not any(hook.wait() for hook in hooks)
+    assert sorted(moved) == [False] + [True] * 5
+    assert not any(hook.wait() for hook in hooks)
 
 
 def test_those_who_wait_are_served_in_order_of_arrival(session):
@@ -122,7 +123,8 @@ def test_a_fault_lets_everyone_work(session, cap, faults, tmp_path):
     (tmp_path / "pitboard" / "places").write_text("a file in the folder's place")
     agent = session()
     assert "watchPaths" in agent.hook("SessionStart", source="startup", model=OPUS)["hookSpecificOutput"]
-    assert agent.launch() == {} and "FileExistsError" in faults()
+    assert agent.launch() == {}
+    assert "FileExistsError" in faults()
 
 
 def test_while_off_a_crowd_is_pointed_out(session, agents, pitboard):

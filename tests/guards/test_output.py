@@ -43,7 +43,8 @@ def log_of(short):
 )
 def test_a_telling_line_in_the_middle_is_kept_and_noise_is_not(line):
     above, _, tail = digest(f"{NOISE}\x1b[31m{line}\x1b[0m\n{NOISE}the end\n", 1000).partition("Last lines:")
-    assert above.splitlines()[1:] == [f"401: {line}"] and tail.endswith("the end\n")
+    assert above.splitlines()[1:] == [f"401: {line}"]
+    assert tail.endswith("the end\n")
 
 
 def test_a_digest_fits_its_room_and_keeps_the_end():
@@ -52,7 +53,8 @@ def test_a_digest_fits_its_room_and_keeps_the_end():
     for _ in range(100):
         room = dice.randrange(1300, 4000)
         short = digest("".join(dice.choices(pieces, k=dice.randrange(2000))) + "\nEND", room)
-        assert len(short) <= room and short.endswith("END\n")
+        assert len(short) <= room
+        assert short.endswith("END\n")
 
 
 def test_lines_at_the_end_of_a_huge_output_keep_their_numbers():
@@ -85,7 +87,8 @@ def test_only_what_is_past_the_limit_is_touched(session, configure):
     configure(ON)
     assert ran(agent, NOISE[:2000]) is ran(agent, NOISE, "cat a.c") is ran(agent, NOISE, isImage=True) is None
     short = ran(agent, NOISE[:2001])
-    assert len(short) < 2000 and log_of(short).read_text() == NOISE[:2001]
+    assert len(short) < 2000
+    assert log_of(short).read_text() == NOISE[:2001]
 
 
 def test_the_status_is_told(session, configure):
@@ -119,7 +122,8 @@ def test_an_output_that_cannot_be_saved_is_left_whole(session, configure, faults
     configure(ON)
     (agent := session()).log.path.with_suffix("").write_text("a file in the folder's place")
     assert ran(agent, NOISE) is ran(session(), NOISE, persistedOutputPath="/no/such/file") is None
-    assert "NotADirectoryError" in faults() and "FileNotFoundError" in faults()
+    assert "NotADirectoryError" in faults()
+    assert "FileNotFoundError" in faults()
 
 
 def test_a_short_failure_gets_no_remark(session, configure):

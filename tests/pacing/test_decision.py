@@ -29,8 +29,8 @@ def account(*windows, debt=0.5, priority=NORMAL, **others):
     return AccountUse(windows, spenders={"me": Spender(priority, NOW, debt_usd=debt), **others})
 
 
-def ask(use, plan, step=Pending.CALL, now=NOW, **caller):
-    return decide(use, Caller("me", step, NOW, **caller), plan, now)
+def ask(use, plan, pending=Pending.CALL, now=NOW, **caller):
+    return decide(use, Caller("me", pending, NOW, **caller), plan, now)
 
 
 def spending(priority, usd_per_hour):
@@ -169,7 +169,7 @@ def test_a_hold_ends_before_the_cache_does():
     assert ask(account(window(82), debt=20), PACE, cache=WarmCache(NOW - 10, 300)).until == NOW + 245
 
 
-@pytest.mark.parametrize("caller", [{"step": Pending.LAUNCH}, {"in_subagent": True}])
+@pytest.mark.parametrize("caller", [{"pending": Pending.LAUNCH}, {"in_subagent": True}])
 def test_a_subagents_hold_leaves_its_parent_a_third_of_its_cache(caller):
     wait = ask(account(window(82), debt=20), PACE, main_cache=WarmCache(NOW, HOUR), **caller)
     assert wait.until == NOW + HOUR * 2 / 3
@@ -183,13 +183,13 @@ def test_only_a_cold_agent_is_paced_for_longer_than_55_minutes():
 
 def test_only_the_main_threads_call_gives_way_to_a_rotation():
     wait, caller = decision.Wait(HoldReason.RESERVE), Caller("me", Pending.CALL, NOW)
-    others = caller._replace(in_subagent=True), caller._replace(step=Pending.LAUNCH)
+    others = caller._replace(in_subagent=True), caller._replace(pending=Pending.LAUNCH)
     assert [decision.rotates_first(wait, each) for each in (caller, *others)] == [True, False, False]
 
 
 @pytest.mark.parametrize("exempt", [True, False])
 def test_what_follows_a_typed_prompt_is_no_debt(exempt):
-    use = model.after_spending(account(window(82), debt=0), "me", NORMAL, 1, PACE, NOW, exempt)
+    use = model.after_spending(account(window(82), debt=0), "me", NORMAL, 1, PACE, NOW, exempt=exempt)
     assert (use.usd, bool(ask(use, PACE))) == (1, not exempt)
 
 
@@ -213,9 +213,9 @@ def test_a_new_subagent_waits_where_a_running_one_does_not():
 def test_use_from_elsewhere_leaves_less():
     def share(points_a_dollar):
         use = AccountUse()
-        for step in range(10):
-            use = model.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - step))
-            use = use.after_reading(Reading(300, NOW + 3 * HOUR, 85 - points_a_dollar * (9 - step), at))
+        for minute in range(10):
+            use = model.after_spending(use, "me", NORMAL, 1, PACE, at := NOW - 60 * (9 - minute))
+            use = use.after_reading(Reading(300, NOW + 3 * HOUR, 85 - points_a_dollar * (9 - minute), at))
         return model.share_of(use, "me", PACE, NOW, NOW).usd_per_second
 
     assert share(2) == pytest.approx(share(1) / 2)
@@ -254,7 +254,8 @@ def test_a_simulated_day_at_double_demand():
     free, exact, ours = (
         Simulation(scripts, scenario, b, size).run() for b in (Brake.NONE, Brake.EXACT, Brake.PITBOARD)
     )
-    assert free.person_refused and not ours.person_refused
+    assert free.person_refused
+    assert not ours.person_refused
     assert ours.below_reserve > 0.9 * exact.below_reserve
     assert ours.rebuilt < 0.02 * ours.total
     assert ours.used["low"] < ours.used["a"] / 2

@@ -171,7 +171,8 @@ def test_a_task_stays_exempt_through_a_rotation(reserved, start, exemption, in_p
     if exemption == "typed":
         reserved.ask("UserPromptSubmit", prompt="go on")
     else:
-        assert reserved.ask() and commands.release(reserved.home, reserved.log.session)
+        assert reserved.ask()
+        assert commands.release(reserved.home, reserved.log.session)
     rotated(reserved, fresh := reserved if in_place else start())
     assert fresh.ask("UserPromptSubmit", prompt=wording.RESUME) is None
     assert [fresh.ask() for _ in range(9)] == [None] * 8 + [HoldReason.RESERVE if exemption == "typed" else None]
@@ -365,5 +366,6 @@ def test_a_hold_ends_when_pitboards_files_go(start, monkeypatch, tmp_path):
 
 def test_the_hold_of_an_agent_that_has_ended_is_released_with_the_rest(pitboard):
     commands.hold(Home.find(), "0123abcd-gone")
-    assert "not running" in pitboard("hold", "--list") and "0123abcd is released" in pitboard("release", "--all")
+    assert "not running" in pitboard("hold", "--list")
+    assert "0123abcd is released" in pitboard("release", "--all")
     assert "No agent is held" in pitboard("hold", "--list")

@@ -6,7 +6,8 @@ from pitboard.support.home import Home
 
 
 def respond(home: Home, config: Config, hooks: Hooks, event: HookEvent) -> HookReply:
-    guards, reply = config.guards, HookReply()
+    guards = config.guards
+    reply = HookReply()
     if event.kind in (HookKind.AFTER_TOOL, HookKind.TOOL_FAILED):
         if not guards.output.enabled:
             return reply
@@ -16,10 +17,12 @@ def respond(home: Home, config: Config, hooks: Hooks, event: HookEvent) -> HookR
     if guards.opus.cap and event.process.pid:
         from pitboard.control.guards import opus_cap
 
-        # First, so that a parent holds its own slot before its subagent asks for one.
+        # This comes first, so that a parent holds its own slot before its subagent asks for one.
         reply = HookReply(notice=opus_cap.follow_session(home, guards.opus.cap, event))
-    is_wanted = event.kind is HookKind.BEFORE_TOOL and (guards.routing.enabled or guards.opus.cap)
-    if is_wanted and (launch := hooks.subagent_launch(event)):
+    chooses_models = guards.routing.enabled or guards.opus.cap
+    if event.kind is not HookKind.BEFORE_TOOL or not chooses_models:
+        return reply
+    if launch := hooks.subagent_launch(event):
         from pitboard.control.guards import launches
 
         return reply._replace(launch=launches.respond(home, guards, event.process, launch))

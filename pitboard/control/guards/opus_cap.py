@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause, SubagentLaunch
@@ -17,15 +17,23 @@ from pitboard.support.home import Home
 from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
 
-_RECORDS_LAG_SECONDS = 5  # a provider's records trail the moment that they are about by less than this
-_LONGEST_LAUNCH_SECONDS = 600  # for the user's own hooks, if the hook that ends a launch never runs
 FALLBACK = "sonnet"
+_RECORDS_LAG_SECONDS = 5  # A provider's records trail the moment that they are about by less than this.
+_LONGEST_LAUNCH_SECONDS = 600  # The user's own hooks get this long, if the hook that ends a launch never runs.
+_LOCK_SECONDS = 12  # a little less than a hook may take
+_LONGEST_PATH = 4096
 
 
 class SlotState(StrEnum):
     WORKING = "working"
     RESTING = "resting"
     WAITING = "waiting"
+
+
+class _Holder(Enum):
+    BUSY = auto()
+    IDLE = auto()
+    GONE = auto()
 
 
 class Slot(NamedTuple):
@@ -52,32 +60,47 @@ class Slot(NamedTuple):
 
 class Census(NamedTuple):
     working: list[Slot]
-    waiting: list[Slot]  # in order of arrival
+    waiting: list[Slot]  # the one that has waited longest first
 
     def within(self, workspace: str) -> "Census":
-        return Census(*([slot for slot in slots if slot.workspace == workspace] for slots in self))
+        working = [slot for slot in self.working if slot.workspace == workspace]
+        waiting = [slot for slot in self.waiting if slot.workspace == workspace]
+        return Census(working, waiting)
 
     def has_room(self, cap: int, slot: Slot) -> bool:
-        """Those who have waited longer come first."""
+        """Return whether the slot fits under the cap. Those who have waited longer come first."""
         ahead = [other for other in self.waiting if other.since < slot.since]
-        return sum(other.key != slot.key for other in (*self.working, *ahead)) < cap
+        others = [other for other in self.working + ahead if other.key != slot.key]
+        return len(others) < cap
 
 
+_STATE_AFTER = {
+    HookKind.SESSION_START: SlotState.RESTING,
+    HookKind.PROMPT: SlotState.WORKING,
+    HookKind.BEFORE_TOOL: SlotState.WORKING,
+    HookKind.TURN_END: SlotState.RESTING,
+    HookKind.MODEL_SWITCH: SlotState.RESTING,
+}
 _FILES = StateFiles("places", Slot)
 FOLDER = _FILES.folder
 
 
 def workspace_of(cwd: str) -> str:
-    """The folder that a repository shares with its worktrees, or else `cwd` itself."""
-    start = folder = os.path.realpath(cwd)
-    while not os.path.exists(git := os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+    """Return the folder that a repository shares with its worktrees, or else `cwd` itself."""
+    start = os.path.realpath(cwd)
+    folder = start
+    while not os.path.exists(os.path.join(folder, ".git")):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return start
+        folder = parent
+    git = os.path.join(folder, ".git")
+    # In a worktree, .git is a file that points to a folder, which in turn names the shared one.
     with suppress(OSError, ValueError):
         with open(git) as pointer:
-            git = os.path.join(folder, pointer.readline(4096).removeprefix("gitdir:").strip())
+            git = os.path.join(folder, pointer.readline(_LONGEST_PATH).removeprefix("gitdir:").strip())
         with open(os.path.join(git, "commondir")) as pointer:
-            git = os.path.join(git, pointer.readline(4096).strip())
+            git = os.path.join(git, pointer.readline(_LONGEST_PATH).strip())
     return os.path.realpath(git).removesuffix("/.git")
 
 
@@ -94,7 +117,10 @@ def give_up(home: Home, pid: int) -> None:
 
 
 def note_launches_over(home: Home, pid: int, calls: Iterable[str]) -> None:
-    """A launch that was refused leaves no records, so its slot comes free a moment from now."""
+    """Record that those tool calls have ended.
+
+    A launch that was refused leaves no records, so its slot comes free a moment from now.
+    """
     for call in filter(None, calls):
         if slot := _FILES.load(home, f"{pid}-{call}"):
             save(home, slot._replace(is_launching=False, since=time.time()))
@@ -102,57 +128,59 @@ def note_launches_over(home: Home, pid: int, calls: Iterable[str]) -> None:
 
 @contextmanager
 def deciding(home: Home, workspace: str) -> Iterator[Census]:
-    """Nobody else takes a slot until the block ends."""
-    with _FILES.lock(home, patience=12):  # a little less than a hook may take
+    """Yield the workspace's census. Nobody else takes a slot until the block ends."""
+    with _FILES.lock(home, patience=_LOCK_SECONDS):
         yield census(home, tidy=True).within(workspace)
 
 
 def census(home: Home, tidy: bool = False) -> Census:
+    """Return who works on Opus and who waits for it. With `tidy`, also remove the slots whose holders have gone."""
     found = Census([], [])
     for slot in _FILES.every(home):
         if slot.provider not in PROVIDERS or not (tidy or slot.wants_opus):
             continue
-        is_over, is_busy = _condition(slot)
-        if is_over and tidy:
+        holder = _holder_state(slot)
+        if holder is _Holder.GONE and tidy:
             _FILES.remove(home, slot.key)
-        elif not is_over and is_busy and slot.wants_opus:
-            (found.waiting if slot.state is SlotState.WAITING else found.working).append(slot)
+        if holder is not _Holder.BUSY or not slot.wants_opus:
+            continue
+        if slot.state is SlotState.WAITING:
+            found.waiting.append(slot)
+        else:
+            found.working.append(slot)
     found.waiting.sort(key=lambda slot: slot.since)
     return found
 
 
-def _condition(slot: Slot) -> tuple[bool, bool]:
-    """Whether its holder is gone, and whether it is at work."""
-    provider, age = PROVIDERS[slot.provider], abs(time.time() - slot.since)
-    entry, young = provider.running_as(slot.root, slot.pid), age < _RECORDS_LAG_SECONDS
-    # A registry file is briefly unreadable while it is rewritten.
-    if not (entry.process.is_running() if entry else pid_exists(slot.pid)):
-        return True, False
-    busy = young or slot.hosted or not entry or entry.state in (RunState.WORKING, RunState.WAITING)
+def _holder_state(slot: Slot) -> _Holder:
+    """Return what the provider's own records say of the slot's holder."""
+    provider = PROVIDERS[slot.provider]
+    age = abs(time.time() - slot.since)
+    is_young = age < _RECORDS_LAG_SECONDS
+    entry = provider.running_as(slot.root, slot.pid)
+    # A registry file is briefly unreadable while it is rewritten, so a missing entry proves nothing.
+    is_running = entry.process.is_running() if entry else pid_exists(slot.pid)
+    if not is_running:
+        return _Holder.GONE
+    is_busy = is_young or slot.hosted or not entry or entry.state in (RunState.WORKING, RunState.WAITING)
     if not slot.launch:
-        return False, busy
+        return _Holder.BUSY if is_busy else _Holder.IDLE
     # Until a subagent has its records, slow hooks or the user's permission may be holding up its launch.
     in_dialog = entry is not None and entry.state is RunState.WAITING
-    pending = young or in_dialog or (slot.is_launching and age < _LONGEST_LAUNCH_SECONDS)
-    runs = next((run.running for run in provider.live.subagents(slot.transcript) if run.call == slot.launch), pending)
-    return not (busy and runs), busy
-
-
-_STATES = {
-    HookKind.SESSION_START: SlotState.RESTING,
-    HookKind.PROMPT: SlotState.WORKING,
-    HookKind.BEFORE_TOOL: SlotState.WORKING,
-    HookKind.TURN_END: SlotState.RESTING,
-    HookKind.MODEL_SWITCH: SlotState.RESTING,
-}
+    may_be_starting = is_young or in_dialog or (slot.is_launching and age < _LONGEST_LAUNCH_SECONDS)
+    runs = (run.running for run in provider.live.subagents(slot.transcript) if run.call == slot.launch)
+    return _Holder.BUSY if is_busy and next(runs, may_be_starting) else _Holder.GONE
 
 
 def session_slot(before: Slot | None, event: HookEvent, workspace: str, now: float) -> Slot | None:
-    """The session's slot after this event, or None if it stays as it is."""
-    before = None if event.start is StartCause.STARTUP else before
-    model = event.model or (before.model if before else "")  # a prompt names no model, so a resting slot remembers it
+    """Return the session's slot after this event, or None if it stays as it is."""
+    if event.start is StartCause.STARTUP:
+        before = None
+    model = event.model
+    if before and not model:  # A prompt names no model, so a resting slot remembers it.
+        model = before.model
     keeps_state = event.kind is HookKind.MODEL_SWITCH or event.start is StartCause.COMPACTION
-    state = before.state if before and keeps_state else _STATES[event.kind]
+    state = before.state if before and keeps_state else _STATE_AFTER[event.kind]
     if before and event.kind is HookKind.BEFORE_TOOL and (before.state, before.model) == (state, model):
         return None
     process = event.process
@@ -160,37 +188,43 @@ def session_slot(before: Slot | None, event: HookEvent, workspace: str, now: flo
 
 
 def follow_session(home: Home, cap: int, event: HookEvent) -> str:
-    """Keeps the session's slot up to date. Gives a warning for the user, or ""."""
+    """Keep the session's slot up to date. Return a warning for the user, or "" if there is none."""
     process = event.process
     if event.kind is HookKind.AFTER_TOOLS:
         note_launches_over(home, process.pid, event.tool_calls)
     if process.hosted or event.in_subagent:
-        return ""  # the bounded client and a subagent's launch take their own slots
+        return ""  # The bounded client and a subagent's launch take their own slots.
     if event.kind is HookKind.SESSION_END:
         give_up(home, process.pid)
-    if event.kind not in _STATES:
+    if event.kind not in _STATE_AFTER:
         return ""
     workspace = workspace_of(process.cwd)
-    if not (slot := session_slot(load(home, process.pid), event, workspace, time.time())):
+    slot = session_slot(load(home, process.pid), event, workspace, time.time())
+    if not slot:
         return ""
     if not slot.wants_opus:
         save(home, slot)
         return ""
     with deciding(home, workspace) as census:
         save(home, slot)
-    if (others := sum(other.key != slot.key for other in census.working)) < cap:
+    others = sum(other.key != slot.key for other in census.working)
+    if others < cap:
         return ""
     return f"Pitboard: this makes {others + 1} Opus agents at work here, over your cap of {cap}. /model switches."
 
 
 def admit_subagent(home: Home, cap: int, process: AgentProcess, launch: SubagentLaunch, model: str) -> bool:
-    """Whether it may run on that model. It never waits: the slot that it lacks may be its own parent's."""
+    """Return whether the subagent may run on that model, and if so take its slot.
+
+    It never waits: the slot that it lacks may be its own parent's.
+    """
     workspace = workspace_of(process.cwd)
     slot = Slot(process.pid, process.root, workspace, SlotState.WORKING, time.time(), model, provider=process.provider)
     if not process.pid or not launch.call or not slot.wants_opus:
         return True
     slot = slot._replace(launch=launch.call, transcript=process.transcript, is_launching=True)
     with deciding(home, workspace) as census:
-        if admitted := launch.fixed or census.has_room(cap, slot):
+        admitted = launch.fixed or census.has_room(cap, slot)
+        if admitted:
             save(home, slot)
     return admitted

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from pitboard.control.rotation.wording import TAG
@@ -32,26 +32,73 @@ _FAILURE = re.compile(
 _LONGEST_DIGEST = 4000
 _DAY = 86_400
 _PRUNE_SECONDS = 3600
+_SUMMARY_LINES = 4
+_STAMP_NAME_LENGTH = 120
+
+
+def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> HookReply:
+    """Return a digest in place of a long output, or a note that a failing command's output was cut."""
+    process = event.process
+    if event.kind is HookKind.TOOL_FAILED:
+        limit = hooks.failure_cut_at(event)
+        if not limit:
+            return HookReply()
+        spool.leave_guard_event(home, process, "a failing command's output was cut at the limit")
+        return HookReply(context=_explain_cut(limit))
+    output = hooks.tool_output(event)
+    if not output:
+        return HookReply()
+    fits_without_guard = len(output.text) <= output.usual_limit
+    if output.shows_file:
+        # The agent may be about to edit the file, so it gets all that it would have got without the guard.
+        if output.was_cut and fits_without_guard:
+            return HookReply(output=output.text)
+        return HookReply()
+    if len(output.text) <= settings.limit_chars:
+        return HookReply()
+    folder, every_folder = hooks.output_folders(process)
+    path = os.path.join(folder, f"pitboard-{safe_name(output.call)}.log")
+    short = _shortened(output, settings.limit_chars, path)
+    _prune(home, every_folder, settings.keep_days)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    write_atomically(path, output.text.encode(errors="replace"))
+    kept_out = max(0, len(output.text) - len(short)) if fits_without_guard else 0
+    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out)
+    return HookReply(output=short)
+
+
+def _shortened(output: ToolOutput, limit: int, path: str) -> str:
+    lines = text.count(output.text.rstrip().count("\n") + 1, "line")
+    size = f"{lines}, {len(output.text):,} characters"
+    status = f"{output.status}. " if output.status else ""
+    opening = f"{TAG} {status}This is a digest. Search or read the whole output ({size}) in {path}\n"
+    return opening + digest(output.text, min(limit * 2 // 3, _LONGEST_DIGEST))
 
 
 def digest(output: str, room: int) -> str:
-    """At most `room` characters. Failure and summary lines carry their numbers."""
+    """Return an output's test summary, first failures and last lines, in at most `room` characters.
+
+    The summary may take a quarter of the room and the failures two fifths. Their lines carry their numbers.
+    """
     failures: dict[str, int] = {}
-    summary: deque[str] = deque(maxlen=4)
+    summary: deque[str] = deque(maxlen=_SUMMARY_LINES)
     tail: deque[str] = deque(maxlen=_MOST_LINES)
-    for number, raw in _numbered(output):
-        tail.append(line := _clipped(_visible(raw)))
+    for number, raw in _numbered_lines(output):
+        line = _clipped(_visible(raw))
+        tail.append(line)
         if _SUMMARY.search(line):
             summary.append(f"{number}: {line}")
         elif len(failures) < _MOST_LINES and _FAILURE.search(line):
             failures.setdefault(line, number)
-    results = _part("Test summary:", reversed(summary), room // 4, backwards=True)
-    failed = _part("First failure lines:", (f"{number}: {line}" for line, number in failures.items()), room * 2 // 5)
-    return results + failed + _part("Last lines:", reversed(tail), room - len(results) - len(failed), backwards=True)
+    results = _section("Test summary:", list(summary), room // 4, keep_last=True)
+    failure_lines = [f"{number}: {line}" for line, number in failures.items()]
+    failed = _section("First failure lines:", failure_lines, room * 2 // 5)
+    ending = _section("Last lines:", list(tail), room - len(results) - len(failed), keep_last=True)
+    return results + failed + ending
 
 
-def _numbered(output: str) -> Iterator[tuple[int, str]]:
-    """Of a huge output only the two ends are searched, because the agent is waiting."""
+def _numbered_lines(output: str) -> Iterator[tuple[int, str]]:
+    """Yield the lines with their numbers. A huge output gives only its two ends, because the agent is waiting."""
     output = output.rstrip()
     if len(output) <= 2 * _SEARCHED:
         yield from enumerate(output.split("\n"), 1)
@@ -61,59 +108,39 @@ def _numbered(output: str) -> Iterator[tuple[int, str]]:
 
 
 def _visible(line: str) -> str:
-    """As a terminal would leave it: a progress bar redraws itself after each carriage return."""
+    """Return the line as a terminal would leave it: a progress bar redraws itself after each carriage return."""
     line = line.rstrip().rpartition("\r")[2]
     return _COLOUR.sub("", line) if "\x1b" in line else line
 
 
 def _clipped(line: str) -> str:
+    if len(line) <= _LONGEST_LINE:
+        return line
     half = _LONGEST_LINE // 2
-    return line if len(line) <= _LONGEST_LINE else f"{line[:half]}…{line[1 - half :]}"
+    return f"{line[:half]}…{line[1 - half :]}"
 
 
-def _part(heading: str, lines: Iterable[str], room: int, backwards: bool = False) -> str:
+def _section(heading: str, lines: list[str], room: int, keep_last: bool = False) -> str:
+    """Return the heading with as many of the first lines as fit, or of the last. Return "" if none fits."""
     kept = []
     room -= len(heading) + 1
-    for line in lines:
-        if (room := room - len(line) - 1) < 0:
+    for line in reversed(lines) if keep_last else lines:
+        room -= len(line) + 1
+        if room < 0:
             break
         kept.append(line)
-    return "\n".join([heading, *(reversed(kept) if backwards else kept), ""]) if kept else ""
-
-
-def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> HookReply:
-    process = event.process
-    if event.kind is HookKind.TOOL_FAILED:
-        if not (limit := hooks.failure_cut_at(event)):
-            return HookReply()
-        spool.leave_guard_event(home, process, "a failing command's output was cut at the limit")
-        return HookReply(context=_explain_cut(limit))
-    if not (output := hooks.tool_output(event)):
-        return HookReply()
-    if output.shows_file:  # which is given whole, if it would have been without the guard
-        return HookReply(output=output.text if output.was_cut and len(output.text) <= output.usual_limit else "")
-    if len(output.text) <= settings.limit_chars:
-        return HookReply()
-    folder, every_folder = hooks.output_folders(process)
-    path = os.path.join(folder, f"pitboard-{safe_name(output.call)}.log")
-    short = shortened(output, settings.limit_chars, path)
-    _prune(home, every_folder, settings.keep_days)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    write_atomically(path, output.text.encode(errors="replace"))
-    kept_out = max(0, len(output.text) - len(short)) if len(output.text) <= output.usual_limit else 0
-    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out)
-    return HookReply(output=short)
-
-
-def shortened(output: ToolOutput, limit: int, path: str) -> str:
-    size = text.count(output.text.rstrip().count("\n") + 1, "line") + f", {len(output.text):,} characters"
-    status = f"{output.status}. " if output.status else ""
-    opening = f"{TAG} {status}This is a digest. Search or read the whole output ({size}) in {path}\n"
-    return opening + digest(output.text, min(limit * 2 // 3, _LONGEST_DIGEST))
+    if not kept:
+        return ""
+    if keep_last:
+        kept.reverse()
+    return "\n".join([heading, *kept, ""])
 
 
 def _explain_cut(limit: int) -> str:
-    """Of a failing command the agent gets only the beginning, and is not told so. No hook gets the rest."""
+    """Return a note that a failing command's output was cut.
+
+    The agent gets only its beginning, and is not told so. No hook gets the rest.
+    """
     return (
         f"{TAG} That output reached the limit of {limit:,} characters, so its end may be missing. If you need the end "
         "and the command is safe to repeat, add `|| echo FAILED` to it. You will then get its failure lines, its "
@@ -122,8 +149,9 @@ def _explain_cut(limit: int) -> str:
 
 
 def _prune(home: Home, folders: str, keep_days: float) -> None:
-    """Our files alone, and at most once an hour."""
-    stamp, now = os.path.join(home.make("pruned"), safe_name(folders[-120:])), time.time()
+    """Remove the old outputs that we saved, at most once an hour."""
+    stamp = os.path.join(home.make("pruned"), safe_name(folders[-_STAMP_NAME_LENGTH:]))
+    now = time.time()
     if not keep_days or (os.path.exists(stamp) and 0 <= now - os.path.getmtime(stamp) < _PRUNE_SECONDS):
         return
     write_atomically(stamp, b"")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pitboard.providers.hooks import ModelChoice
 from pitboard.support.config import Routing
+from pitboard.support.errors import PitboardError
 
 _LOOKED_AT = 600  # characters: a brief states its task first, and its background later
 _SAME_SENTENCE = r"(?:[^.\n]|\.\w){0,50}?"
@@ -41,35 +42,44 @@ class RouteChoice(NamedTuple):
 
 
 def kind_of(routing: Routing, *texts: str, agent_type: str = "", usual_kind: str = "") -> str:
-    """By the first of `texts` that says; "" if none does."""
-    texts = tuple(text[:_LOOKED_AT].lower() for text in texts)
-    for kind, route in routing.kinds.items():
-        for phrase in filter(None, route.words):
-            if any(
-                re.search(rf"(?<!\w){re.escape(phrase.lower())}(?!\w)", text) for text in (agent_type.lower(), *texts)
-            ):
-                return kind
+    """Return the kind of work, by the first of `texts` that shows one. Return "" if none does."""
+    openings = [text[:_LOOKED_AT].lower() for text in texts]
+    if kind := _kind_by_own_words(routing, [agent_type.lower(), *openings]):
+        return kind
     if usual_kind:
         return usual_kind
-    if any(re.search(_HARD, text) for text in texts):
+    if any(re.search(_HARD, opening) for opening in openings):
         return "debugging"
     choices = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
-    found = (re.search(rf"{_NOT_AN_ORDER}(?:{choices})\b(?![./]\w)", text) for text in texts)
-    return next((match.lastgroup or "" for match in found if match), "")
+    for opening in openings:
+        if match := re.search(rf"{_NOT_AN_ORDER}(?:{choices})\b(?![./]\w)", opening):
+            return match.lastgroup or ""
+    return ""
+
+
+def _kind_by_own_words(routing: Routing, texts: list[str]) -> str:
+    """Return the first kind for which the user's config lists a phrase that one of the texts has, or ""."""
+    for kind, route in routing.kinds.items():
+        for phrase in filter(None, route.words):
+            pattern = rf"(?<!\w){re.escape(phrase.lower())}(?!\w)"
+            if any(re.search(pattern, text) for text in texts):
+                return kind
+    return ""
 
 
 def choose(routing: Routing, *texts: str, agent_type: str = "", usual_kind: str = "") -> RouteChoice | None:
+    """Return the route for the work that the texts describe, or None if the config has none for it."""
     kind = kind_of(routing, *texts, agent_type=agent_type, usual_kind=usual_kind)
     route = routing.kinds.get(kind)
-    return (
-        RouteChoice(kind, ModelChoice(route.model, route.effort)) if route and (route.model or route.effort) else None
-    )
+    if route and (route.model or route.effort):
+        return RouteChoice(kind, ModelChoice(route.model, route.effort))
+    return None
 
 
 def for_handoff(routing: Routing, path: str) -> RouteChoice | None:
-    """By its next action."""
+    """Return the route for the next action of the handoff in that file."""
+    # The hook of a subagent's launch imports this module, and needs no handoffs.
     from pitboard.handoff import note, store
-    from pitboard.support.errors import PitboardError
 
     try:
         return choose(routing, store.read(path).parts.get(note.NEXT, ""))
@@ -78,5 +88,5 @@ def for_handoff(routing: Routing, path: str) -> RouteChoice | None:
 
 
 def is_a(family: str, model: str) -> bool:
-    """Whether an alias or a full id names a model of that family."""
+    """Return whether an alias or a full id names a model of that family."""
     return family in model.lower()

@@ -25,10 +25,14 @@ from pitboard.usage.prices import Prices
 
 BUDGET = "usd_per_day"  # the one account of all sessions that no plan pays for
 _TODAY = "today"
-_SLOWEST_CALL = 1800  # a call is logged when it ends, and dated when it began
+_DAY_SECONDS = 86_400
+_SLOWEST_CALL = 1800  # A call is logged when it ends, and dated when it began.
 _FIRST_LOOK_SECONDS = 300
+_WRITE_LAG_SECONDS = 5
 _LEDGER_SECONDS = 60
-_PLAN_SECONDS = 8 * 86_400  # an account that has had no meter for this long has no plan
+_CATCH_UP_SECONDS = 5  # between ingests, while the ledger is far behind a log
+_SUBAGENT_CACHE_SECONDS = 7200  # A subagent that has made no call for this long is forgotten.
+_PLAN_SECONDS = 8 * _DAY_SECONDS  # An account that has had no meter for this long has no plan.
 
 
 class Day(NamedTuple):
@@ -38,7 +42,9 @@ class Day(NamedTuple):
     @classmethod
     def of(cls, now: float) -> "Day":
         year, month, day = time.localtime(now)[:3]
-        return cls(*(time.mktime((year, month, day + later, 0, 0, 0, 0, 0, -1)) for later in (0, 1)))
+        began = time.mktime((year, month, day, 0, 0, 0, 0, 0, -1))
+        ends = time.mktime((year, month, day + 1, 0, 0, 0, 0, 0, -1))
+        return cls(began, ends)
 
 
 def owner_of(config: Config, provider: str, root: str) -> PlanAccount:
@@ -47,12 +53,14 @@ def owner_of(config: Config, provider: str, root: str) -> PlanAccount:
 
 
 def plan_key(owner: PlanAccount) -> str:
-    return f"{owner.provider}-{crc32(owner.name.encode()):08x}"  # a name may hold anything, and a file's may not
+    # An account's name may hold any character, and a file's name may not.
+    return f"{owner.provider}-{crc32(owner.name.encode()):08x}"
 
 
 def key_for(home: Home, owner: PlanAccount, use: SessionUse, now: float) -> str:
-    """The account that a session is paced on. One folder can serve a plan and an API key side by side."""
-    key, has_plan = plan_key(owner), use.has_plan
+    """Return the account that a session is paced on. One folder can serve a plan and an API key side by side."""
+    key = plan_key(owner)
+    has_plan = use.has_plan
     if has_plan is None:
         has_plan = any(now - window.read_at < _PLAN_SECONDS for window in load(home, key).windows)
     return key if has_plan else BUDGET
@@ -67,23 +75,32 @@ def note_report(home: Home, provider: str, root: str, session: str, readings: Se
 
     `call` is anything that differs from one call to the next, or "" if it has made none.
     """
-    report = repr([call, *(reading[:3] for reading in readings)])
+    report = repr([call, *((each.minutes, each.resets_at, each.percent) for each in readings)])
     if not (readings or call) or records.session_use(home, session).last_report == report:
         return
     key = plan_key(owner_of(load_or_defaults(home.config_file), provider, root))
     with records.lock(home):
         use = records.session_use(home, session)
-        if not use.last_report:  # its age is unknown, so it may not set the meters back
-            known = {window.minutes: window for window in load(home, key).windows}
-            news = [each for each in readings if not ((window := known.get(each.minutes)) and window.is_past(each))]
+        if use.last_report:
+            _take_readings(home, key, readings)
         else:
-            news = list(readings)
-        _take_readings(home, key, news)
+            # The age of a session's first report is unknown, so it may not set the meters back.
+            _take_readings(home, key, _not_overtaken(load(home, key), readings))
         records.SESSIONS.save(home, session, use._replace(last_report=report, has_plan=bool(readings or use.has_plan)))
 
 
+def _not_overtaken(account: AccountUse, readings: Iterable[Reading]) -> list[Reading]:
+    kept = []
+    for reading in readings:
+        window = account.window(reading.minutes)
+        if not window or not window.is_past(reading):
+            kept.append(reading)
+    return kept
+
+
 def _take_readings(home: Home, key: str, readings: Iterable[Reading]) -> None:
-    before = account = load(home, key)
+    before = load(home, key)
+    account = before
     for reading in readings:
         known = account.window(reading.minutes)
         if not known or not reading.at <= known.read_at <= time.time():
@@ -96,48 +113,69 @@ def recent_use(home: Home, process: AgentProcess, since: float, written_since: f
     log = PROVIDERS[process.provider].log
     found = live.recent_use(home.ledger, process.session, process.transcript, log, since, written_since, process.root)
     if found.behind > LONGEST_TAIL / 4:
-        background.ingest_unless_recent(home, 5)
+        background.ingest_unless_recent(home, _CATCH_UP_SECONDS)
     return found
 
 
 def count_calls(home: Home, config: Config, process: AgentProcess, priority: Priority) -> None:
     """Charge the agent with the calls that it has made since this last ran."""
-    now, session, prices = time.time(), process.session, Prices(config.prices)
-    day, counted_at = Day.of(now), records.session_use(home, session).counted_at
-    if is_first := not 0 <= now - counted_at < 86_400:
+    now = time.time()
+    session = process.session
+    prices = Prices(config.prices)
+    counted_at = records.session_use(home, session).counted_at
+    is_first = not 0 <= now - counted_at < _DAY_SECONDS
+    if is_first:
         counted_at = now - _FIRST_LOOK_SECONDS
         records.prune(home)
-    since = counted_at if is_first else counted_at - _SLOWEST_CALL
-    start = min(counted_at - _SLOWEST_CALL, day.began if config.plan.usd_per_day else now)
-    found = recent_use(home, process, start, start if is_first or config.plan.usd_per_day else counted_at - 5)
+    found = _use_to_count(home, config, process, counted_at, is_first, now)
     calls = {call.id: CountedCall(call.at, prices.cost(call).total) for call in found.calls}
     with records.lock(home):
         use = records.session_use(home, session)
-        if use.counted_at != counted_at and not is_first:  # another of its threads has just counted
-            since = max(since, use.counted_at - _SLOWEST_CALL)
-        charged = {key: call.usd for key, call in use.counted.items()}
-        usd = sum(max(0, call.usd - charged.get(key, 0)) for key, call in calls.items() if call.at >= since)
+        # Another of the agent's threads may have counted since `counted_at` was read.
+        since = counted_at if is_first else max(counted_at, use.counted_at) - _SLOWEST_CALL
+        usd = _uncharged_usd(calls, use, since)
         owner = owner_of(config, process.provider, process.root)
         _take_readings(home, plan_key(owner), found.readings)
         key = key_for(home, owner, use, now)
         account = load(home, key).without_idle(now)
         exempt = use.released or use.typed_calls > 0
-        account = model.after_spending(account, session, priority, usd, config.plan, now, exempt)
+        account = model.after_spending(account, session, priority, usd, config.plan, now, exempt=exempt)
         if key == BUDGET:
-            own = sum(call.usd for call in calls.values() if call.at >= day.began)
-            account = account._replace(windows=_budget_windows(home, config, prices, account, {session: own}, now))
+            midnight = Day.of(now).began
+            today = sum(call.usd for call in calls.values() if call.at >= midnight)
+            account = account._replace(windows=_budget_windows(home, config, prices, account, {session: today}, now))
         records.ACCOUNTS.save(home, key, account)
-        counted = {key: call for key, call in (use.counted | calls).items() if call.at >= now - _SLOWEST_CALL}
+        counted = {call_id: call for call_id, call in (use.counted | calls).items() if call.at >= now - _SLOWEST_CALL}
         cached = (call for call in found.calls if call.thread or call.at > use.rotated_at)
-        caches = _caches(process.provider, prices, use.caches, cached, now)
+        caches = _caches_after(process.provider, prices, use.caches, cached, now)
         records.SESSIONS.save(home, session, use._replace(counted_at=now, counted=counted, caches=caches))
-    if key == BUDGET:  # for other sessions' spend, and for readings from before the rules were on
-        background.ingest_unless_recent(home, 600)
+    if key == BUDGET:
+        # Only the ledger has other sessions' spend, and readings from before the rules were on.
+        background.ingest_unless_recent(home, background.INGEST_SECONDS)
 
 
-def _caches(
+def _use_to_count(
+    home: Home, config: Config, process: AgentProcess, counted_at: float, is_first: bool, now: float
+) -> live.RecentUse:
+    """Return the agent's calls that may be new since `counted_at`, and all of today's under a daily budget."""
+    since = counted_at - _SLOWEST_CALL
+    if config.plan.usd_per_day:
+        since = min(since, Day.of(now).began)
+    if is_first or config.plan.usd_per_day:
+        return recent_use(home, process, since, written_since=since)
+    return recent_use(home, process, since, written_since=counted_at - _WRITE_LAG_SECONDS)
+
+
+def _uncharged_usd(calls: dict[str, CountedCall], use: SessionUse, since: float) -> float:
+    """Return what the calls since then cost beyond what the session has been charged for them."""
+    charged = {call_id: call.usd for call_id, call in use.counted.items()}
+    return sum(max(0, call.usd - charged.get(call_id, 0)) for call_id, call in calls.items() if call.at >= since)
+
+
+def _caches_after(
     provider: str, prices: Prices, known: dict[str, WarmCache], calls: Iterable[Call], now: float
 ) -> dict[str, WarmCache]:
+    """Return each thread's cache after those calls."""
     caches = dict(known)
     for call in calls:
         cache = caches.get(call.thread, WarmCache())
@@ -148,37 +186,64 @@ def _caches(
         rates = prices.rates_of(call)
         rebuild = max(0, call.context * (rates.write(is_long(provider, int(lifetime))) - rates.read))
         caches[call.thread] = WarmCache(called_at, lifetime, rebuild)
-    return {thread: cache for thread, cache in caches.items() if not thread or abs(now - cache.called_at) < 7200}
+    return {
+        thread: cache
+        for thread, cache in caches.items()
+        if not thread or abs(now - cache.called_at) < _SUBAGENT_CACHE_SECONDS
+    }
 
 
 def _budget_windows(
     home: Home, config: Config, prices: Prices, account: AccountUse, own: dict[str, float], now: float
 ) -> tuple[model.PacedWindow, ...]:
+    """Return the window of the daily budget, if there is one. `own` has what the asking session has spent today."""
     if not config.plan.usd_per_day:
         return ()
-    day, use = Day.of(now), records.DAYS.load(home, _TODAY) or DayUse()
-    use = use if use.began == day.began else DayUse(day.began)
-    spent = [use.by_session, own]
-    if not 0 <= now - use.checked_at < _LEDGER_SECONDS:
+    window = model.budget_window(
+        account.window(model.DAY_MINUTES),
+        spent_today=_count_today(home, config, prices, own, now),
+        usd_per_day=config.plan.usd_per_day,
+        midnight=Day.of(now).ends,
+        usd=account.usd,
+        now=now,
+    )
+    return (window,)
 
-        def has_plan(provider: str, root: str, session: str) -> bool:
-            return key_for(home, owner_of(config, provider, root), records.session_use(home, session), now) != BUDGET
 
-        spent = [{k: v for k, v in use.by_session.items() if not records.session_use(home, k).has_plan}, own]
-        spent.append(live.spent_without_plan(home.ledger, day.began, prices, has_plan))
-        use = use._replace(checked_at=now)
-    by_session = {session: max(each.get(session, 0) for each in spent) for part in spent for session in part}
-    records.DAYS.save(home, _TODAY, use._replace(by_session=by_session))
-    known, total = account.window(model.DAY_MINUTES), sum(by_session.values())
-    return (model.of_budget(known, total, config.plan.usd_per_day, day.ends, account.usd, now),)
+def _count_today(home: Home, config: Config, prices: Prices, own: dict[str, float], now: float) -> float:
+    """Bring the record of today's dollars up to date, and return their sum."""
+
+    def has_plan(provider: str, root: str, session: str) -> bool:
+        return key_for(home, owner_of(config, provider, root), records.session_use(home, session), now) != BUDGET
+
+    midnight = Day.of(now).began
+    day = records.DAYS.load(home, _TODAY)
+    if not day or day.began != midnight:
+        day = DayUse(midnight)
+    if 0 <= now - day.checked_at < _LEDGER_SECONDS:
+        sources = [day.by_session, own]
+    else:
+        kept = {key: usd for key, usd in day.by_session.items() if not records.session_use(home, key).has_plan}
+        sources = [kept, own, live.spent_without_plan(home.ledger, midnight, prices, has_plan)]
+        day = day._replace(checked_at=now)
+    by_session: dict[str, float] = {}
+    for source in sources:
+        for session, usd in source.items():
+            by_session[session] = max(usd, by_session.get(session, 0))
+    records.DAYS.save(home, _TODAY, day._replace(by_session=by_session))
+    return sum(by_session.values())
 
 
 def note_prompt(home: Home, session: str, is_typed: bool, is_same_task: bool) -> None:
-    """Our own prompts and a provider's reports of background work are of the task at hand, so a release stays."""
+    """Record a prompt, which ends a release unless it is part of the task at hand.
+
+    Our own prompts and a provider's reports of background work are part of that task.
+    """
     with records.lock(home):
         use = records.session_use(home, session)
         if is_typed:
             use = use._replace(typed_at=time.time(), typed_calls=decision.TYPED_CALLS)
         records.SESSIONS.save(home, session, use._replace(released=use.released and is_same_task))
-        if (stop := records.STOPS.load(home, session)) and not stop.prompted:
+        stop = records.STOPS.load(home, session)
+        if stop and not stop.prompted:
             records.STOPS.save(home, session, stop._replace(prompted=True))

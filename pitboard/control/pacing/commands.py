@@ -1,4 +1,4 @@
-"""What the user can ask of pacing. Each request only records itself; the agent's next step reads it.
+"""What the user can ask of pacing. A request is only recorded, and the agent reads it at its next hold point.
 
 Listing and ending holds needs no config, no ledger and no room on the disk.
 """
@@ -21,24 +21,26 @@ class HeldAgent(NamedTuple):
     names: tuple[str, ...]  # the one to show first
     reason: HoldReason
     since: float
-    words: str  # complete "held"
+    words: str  # that follow "held"
     is_running: bool
 
 
 def hold(home: Home, session: str, pid: int = 0, names: tuple[str, ...] = ()) -> None:
     chosen = processes.choices(home, session)
-    fast_path.want_notices(home, session, True)
+    fast_path.set_notices(home, session, turn_on=True)
     held = chosen._replace(held_at=chosen.held_at or time.time(), held_pid=pid, held_names=names)
     processes.choose(home, session, held)
 
 
 def held_agents(home: Home) -> list[HeldAgent]:
     """Return every agent that is held, the longest first."""
-    found, now = {}, time.time()
+    found = {}
+    now = time.time()
     waiting = [hold for hold, is_alive in records.holds(home) if is_alive]
     for hold in waiting:
         if hold.reason is not HoldReason.HAND:
-            project, branch = project_name(hold.folder), checkout_of(hold.folder).branch
+            project = project_name(hold.folder)
+            branch = checkout_of(hold.folder).branch
             names = (f"{project} · {branch}", project, branch) if branch else (project,)
             words = wording.why_and_until(hold, now)
             found[hold.session] = HeldAgent(hold.session, names, hold.reason, hold.since, words, is_running=True)
@@ -53,12 +55,13 @@ def release(home: Home, session: str) -> HoldReason | None:
     if processes.choices(home, session).held_at:
         processes.end_hold(home, session)
         return HoldReason.HAND
-    reasons = (hold.reason for hold, is_alive in records.holds(home) if is_alive and hold.session == session)
-    if reason := next((each for each in reasons if each is not HoldReason.HAND), None):
-        with suppress(OSError):  # on a full disk no rule can record a hold either
-            records.note_release(home, session)
-        records.end_holds(home, session)
-    return reason
+    for hold, is_alive in records.holds(home):
+        if is_alive and hold.session == session and hold.reason is not HoldReason.HAND:
+            with suppress(OSError):  # On a full disk no rule can record a hold either.
+                records.note_release(home, session)
+            records.end_holds(home, session)
+            return hold.reason
+    return None
 
 
 def release_all(home: Home) -> None:

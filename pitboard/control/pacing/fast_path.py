@@ -10,6 +10,8 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
 
+_TAG_WITHIN = 300  # characters from a prompt's start
+
 
 def is_on(home: Home) -> bool:
     """Return whether the config asks for pacing. Every rule is off while the file cannot be read."""
@@ -21,6 +23,7 @@ def is_on(home: Home) -> bool:
 
 
 def take_status(home: Home, provider: str, report: StatusReport) -> None:
+    """Pass on the meters that a status line has reported, if pacing is on."""
     if is_on(home):
         from pitboard.control.pacing.accounts import note_report
 
@@ -28,8 +31,12 @@ def take_status(home: Home, provider: str, report: StatusReport) -> None:
 
 
 def point_to_hold(home: Home, hooks: Hooks, event: HookEvent) -> HoldPoint | None:
-    """None if nothing could hold this step, or if the provider's plugin sees to that."""
-    point, process = hooks.hold_point(event), event.process
+    """Return the event's hold point, or None if nothing could hold it or the provider's plugin sees to that.
+
+    It also records a prompt for the rules, and turns the session's notices on or off.
+    """
+    point = hooks.hold_point(event)
+    process = event.process
     if not point and event.kind not in (HookKind.SESSION_START, HookKind.PROMPT, HookKind.SESSION_END):
         return None
     has_pacing = is_on(home)
@@ -39,8 +46,8 @@ def point_to_hold(home: Home, hooks: Hooks, event: HookEvent) -> HoldPoint | Non
         from pitboard.control.pacing.accounts import note_prompt
 
         ours = is_ours(event.prompt)
-        note_prompt(home, process.session, event.is_typed and not ours, event.is_notice or ours)
-    want_notices(home, process.session, applies and not process.hosted)
+        note_prompt(home, process.session, is_typed=event.is_typed and not ours, is_same_task=event.is_notice or ours)
+    set_notices(home, process.session, turn_on=applies and not process.hosted)
     return point if applies else None
 
 
@@ -51,20 +58,25 @@ def _has_plugin(home: Home, pid: int) -> bool:
 
 
 def is_ours(prompt: str) -> bool:
-    """Whether Pitboard itself sent it."""
+    """Return whether Pitboard itself sent the prompt."""
     from pitboard.control.rotation.wording import TAG
 
-    return TAG in prompt[:300] or prompt.startswith(RESUME_WORDS)
+    return TAG in prompt[:_TAG_WITHIN] or prompt.startswith(RESUME_WORDS)
 
 
 def notices_file(home: Home, session: str) -> str:
-    """The shell command of the hook that announces a hold looks for it, which spares other sessions a process."""
+    """Return the file that the shell looks for before it starts the hook that announces a hold.
+
+    This spares other sessions a process.
+    """
     return home.path(NOTICE_FOLDER, safe_name(session))
 
 
-def want_notices(home: Home, session: str, is_wanted: bool) -> None:
-    if not is_wanted:
-        remove(notices_file(home, session))
-    elif not os.path.exists(path := notices_file(home, session)):
+def set_notices(home: Home, session: str, turn_on: bool) -> None:
+    """Turn on or off the hook that announces this session's holds."""
+    path = notices_file(home, session)
+    if not turn_on:
+        remove(path)
+    elif not os.path.exists(path):
         home.make(NOTICE_FOLDER)
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))

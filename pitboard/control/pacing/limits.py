@@ -11,8 +11,10 @@ from pitboard.support.home import Home
 from pitboard.support.processes import pid_exists
 
 _LOG_LAG_SECONDS = 10
-_AFTER_RESET_SECONDS = 5  # our clock and the provider's may differ
+_AFTER_RESET_SECONDS = 5  # Our clock and the provider's may differ.
 _POLL_SECONDS = 2
+_LOG_POLL_SECONDS = 0.25
+_REFUSAL_SECONDS = 60  # A refusal that ended the turn is no older than this.
 
 
 def note_stop(home: Home, process: AgentProcess, stopped_at: float, resets_at: float) -> LimitStop:
@@ -26,21 +28,30 @@ def note_stop(home: Home, process: AgentProcess, stopped_at: float, resets_at: f
 
 
 def awaits_resume(home: Home, stop: LimitStop) -> bool:
-    """False once anyone has prompted it, or the user has turned pacing off."""
+    """Return whether it is still ours to resume: nobody has prompted it, it runs, and pacing is on."""
     return records.STOPS.load(home, stop.session) == stop and pid_exists(stop.pid) and fast_path.is_on(home)
 
 
 def is_due(stop: LimitStop, now: float) -> bool:
-    """Its first call then waits for its turn: see queue.py."""
+    """Return whether the reset has come. Its first call then waits for its turn, by `decision.wait_for_turn`."""
     return now >= stop.resets_at + _AFTER_RESET_SECONDS
 
 
 def resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
-    """For the hook that can start a turn, when the limit has ended one. It waits for the reset, or gives ""."""
-    process, now = event.process, time.time()
-    if (earlier := records.STOPS.load(home, process.session)) and earlier.woken:
-        records.STOPS.remove(home, process.session)  # or the provider's continuation would pass for a second one
-    if not fast_path.is_on(home) or not (resets_at := _reset_in_log(home, process, now)):
+    """Wait for the reset and return the words that resume the agent, or return "" if it needs none.
+
+    This runs in the hook that can start a turn, when the limit has ended one.
+    """
+    process = event.process
+    now = time.time()
+    earlier = records.STOPS.load(home, process.session)
+    if earlier and earlier.woken:
+        # If this record stayed, the provider's own continuation would pass for a second one.
+        records.STOPS.remove(home, process.session)
+    if not fast_path.is_on(home):
+        return ""
+    resets_at = _reset_in_log(home, process, now)
+    if not resets_at:
         return ""
     stop = note_stop(home, process, now, resets_at)
     if not hooks.needs_resume(event, resets_at - now):
@@ -58,10 +69,12 @@ def resume_message(home: Home, hooks: Hooks, event: HookEvent) -> str:
 
 
 def _reset_in_log(home: Home, process: AgentProcess, now: float) -> float:
-    """0 for a refusal that names no reset to come, which waiting would not mend."""
+    """Return the reset that the refusal in the log names, or 0 if it names none to come, so that waiting is no use."""
     deadline = time.monotonic() + _LOG_LAG_SECONDS
-    while (resets_at := accounts.recent_use(home, process, now - 60, now).limit_resets_at) < now:
+    while True:
+        resets_at = accounts.recent_use(home, process, now - _REFUSAL_SECONDS, written_since=now).limit_resets_at
+        if resets_at >= now:
+            return resets_at
         if time.monotonic() > deadline:
             return 0
-        time.sleep(0.25)
-    return resets_at
+        time.sleep(_LOG_POLL_SECONDS)

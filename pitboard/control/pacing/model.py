@@ -9,18 +9,27 @@ from pitboard.support.priority import Priority
 from pitboard.usage.plan import SAME_RESET, lookback
 
 STALE_SECONDS = 1800
-WAITING_SECONDS = 300  # a hold is reported more often than this
+WAITING_SECONDS = 300  # A hold is reported more often than this.
 DAY_MINUTES = 1440
+# A main thread's cache outlives a wait for the reset that begins within this last part of a window.
+LAST_STRETCH_SECONDS = 3600
+
 _CLOCK_SLACK = 60
-_FEWEST_POINTS = 2  # readings are whole percents, so a smaller rise says little
+_RESET_SLACK = 3600  # A reset may lie this much further off than the window is long.
+_LONGEST_READING_GAP = 4 * STALE_SECONDS
+_FEWEST_POINTS = 2  # Readings are whole percents, so a smaller rise says little.
 _REMEMBERED_POINTS = 30
-_OUT_OF_ORDER_POINTS = 5  # responses overtake each other, so a fall this small is only an older figure
+_OUT_OF_ORDER_POINTS = 5  # Responses overtake each other, so a fall this small is only an older figure.
 _LARGEST_ALLOWANCE = 3  # points; a poor estimate must not stop agents far short of the reserve
-LAST_STRETCH_SECONDS = 3600  # of a window: a main thread's cache outlives a wait for the reset that begins within it
-# Work comes in bursts, and one burst says little about a whole window. So this part of it may go at any speed,
-_HEAD_START, _HEAD_START_OF_WEEK = 0.6, 0.2
-_HEAD_START_WHEN_SHORT = 0.3  # or this, where a recent hold shows that agents want more than there is
-_SPARE_POINTS = 2  # left for the calls that keep caches warm, or each window would end in a long hold
+_RATE_PARTS = 15  # A window's rate is taken over at least one such part of its lookback.
+
+# Work comes in bursts, and one burst says little about a whole window. So this part of it may go at any speed.
+_HEAD_START = 0.6
+_HEAD_START_OF_WEEK = 0.2
+_HEAD_START_WHEN_SHORT = 0.3  # where a recent hold shows that agents want more than there is
+
+_SPARE_POINTS = 2  # These are left for the calls that keep caches warm, or each window would end in a long hold.
+_CAUGHT_UP_POINTS = 5  # Holds go on until the meter is this far behind an even pace.
 _RATE_SECONDS = 900
 _WORKING_SECONDS = 300
 _UNSEEN_SECONDS = 90
@@ -51,46 +60,54 @@ class PacedWindow(NamedTuple):
 
     @property
     def points_per_usd(self) -> float | None:
-        return self.points / self.usd if self.points >= _FEWEST_POINTS and self.usd > 0 else None
+        if self.points >= _FEWEST_POINTS and self.usd > 0:
+            return self.points / self.usd
+        return None
 
     @property
     def points_per_second(self) -> float:
-        return self.recent_points / max(self.recent_seconds, lookback(self.minutes) / 15)
+        return self.recent_points / max(self.recent_seconds, lookback(self.minutes) / _RATE_PARTS)
 
     def is_current(self, asked_at: float, now: float) -> bool:
-        """A reading does not age while agents wait on it: they read no meter, and their waiting cannot lower it.
+        """Return whether the reading still holds for an agent that asked at that time.
 
-        Or each hold would end by letting a newcomer through, and its rebuild into the reserve.
+        A reading does not age while agents wait on it: they read no meter, and their waiting cannot lower it. Otherwise
+        each hold would end by letting a newcomer through, and its rebuild into the reserve.
         """
-        in_reach = now < self.resets_at <= now + self.minutes * 60 + 3600 + _CLOCK_SLACK
+        in_reach = now < self.resets_at <= now + self.minutes * 60 + _RESET_SLACK + _CLOCK_SLACK
         is_waited_on = asked_at - WAITING_SECONDS < self.waited_at <= now + _CLOCK_SLACK
         is_fresh = is_waited_on or asked_at - STALE_SECONDS <= self.read_at
         return in_reach and is_fresh and self.read_at <= now + _CLOCK_SLACK
 
     def is_past(self, reading: Reading) -> bool:
-        """Whether the reading could be an old one that this window has overtaken."""
+        """Return whether the reading could be an old one that this window has overtaken."""
         if abs(reading.resets_at - self.resets_at) > SAME_RESET:
             return reading.resets_at < self.resets_at
         return reading.percent < self.percent
 
     def at_most(self, usd: float) -> float:
-        """How full it may be once the account's running total is `usd`, given that readings are rounded and late."""
+        """Return how full it may be once the account's running total is `usd`. Readings are rounded and late."""
         unseen = (self.points_per_usd or 0) * max(0, usd - self.usd_at_rise)
-        return self.percent + (unseen if self.is_budget else min(_LARGEST_ALLOWANCE, 1 + unseen))
+        if self.is_budget:
+            return self.percent + unseen
+        return self.percent + min(_LARGEST_ALLOWANCE, 1 + unseen)
 
 
 def after_reading(known: PacedWindow | None, reading: Reading, usd: float) -> PacedWindow:
-    """`usd` is the account's running total of local spend."""
+    """Return the window with a new reading taken in. `usd` is the account's running total of local spend."""
     if not known:
         return PacedWindow(reading.minutes, reading.resets_at, reading.percent, reading.at, usd)
     if reading.resets_at <= reading.at:
         return known
-    rise, elapsed = reading.percent - known.percent, reading.at - known.read_at
+    rise = reading.percent - known.percent
+    elapsed = reading.at - known.read_at
     is_same_period = abs(reading.resets_at - known.resets_at) <= SAME_RESET
-    if not is_same_period or rise < -_OUT_OF_ORDER_POINTS or not -_CLOCK_SLACK <= elapsed <= 4 * STALE_SECONDS:
+    follows_on = -_CLOCK_SLACK <= elapsed <= _LONGEST_READING_GAP
+    if not is_same_period or not follows_on or rise < -_OUT_OF_ORDER_POINTS:
         # What happened in between is unknown, and teaches nothing.
         return known._replace(resets_at=reading.resets_at, percent=reading.percent, read_at=reading.at, usd_at_rise=usd)
-    rise, stretch = max(0, rise), lookback(known.minutes)
+    rise = max(0, rise)
+    stretch = lookback(known.minutes)
     kept = exp(-max(0, elapsed) / stretch)
     window = known._replace(
         read_at=reading.at,
@@ -108,10 +125,10 @@ def after_reading(known: PacedWindow | None, reading: Reading, usd: float) -> Pa
     )
 
 
-def of_budget(
-    known: PacedWindow | None, spent_today: float, usd_per_day: float, midnight: float, usd: float, now: float
+def budget_window(
+    known: PacedWindow | None, *, spent_today: float, usd_per_day: float, midnight: float, usd: float, now: float
 ) -> PacedWindow:
-    """A day's dollars as a window, so that the same rules apply."""
+    """Return a day's dollars as a window, so that the same rules apply."""
     percent = 100 * spent_today / usd_per_day
     window = after_reading(known, Reading(DAY_MINUTES, midnight, percent, now), usd)
     return window._replace(percent=percent, usd_at_rise=usd, points=100, usd=usd_per_day, is_budget=True)
@@ -125,20 +142,24 @@ class Spender(NamedTuple):
     recent_usd: float = 0  # fades with time
     last_usd: float = 0
     debt_usd: float = 0  # spent ahead of its share
-    held_at: float = 0  # when it was last found waiting for its share,
-    held_by: int = 0  # and the minutes of the window that was short
-    rebuild_at: float = 0  # when it last made a call on a cold cache,
-    rebuild_usd: float = 0  # and what that added
+    held_at: float = 0  # when it was last found waiting for its share
+    held_by: int = 0  # the minutes of the window that was short then
+    rebuild_at: float = 0  # when it last made a call on a cold cache
+    rebuild_usd: float = 0  # what the cold cache added to that call
     foreseen_usd: float = 0  # of rebuilds that are in the account's total, and that no log has shown yet
 
     def usd_per_second(self, now: float) -> float:
         return self.recent_usd * exp(-abs(now - self.at) / _RATE_SECONDS) / _RATE_SECONDS
 
     def wants_more(self, now: float) -> bool:
+        """Return whether it has just been waiting for its share."""
         return 0 <= now - self.held_at < WAITING_SECONDS
 
     def debt(self, share: float, now: float) -> float:
-        return max(0, self.debt_usd - share * (now - self.at)) if share < inf and now >= self.at else 0
+        """Return the dollars that it still owes, having paid back `share` dollars a second."""
+        if share < inf and now >= self.at:
+            return max(0, self.debt_usd - share * (now - self.at))
+        return 0
 
 
 class AccountUse(NamedTuple):
@@ -153,9 +174,10 @@ class AccountUse(NamedTuple):
         others = (window for window in self.windows if window.minutes != reading.minutes)
         return self._replace(windows=(*others, after_reading(self.window(reading.minutes), reading, self.usd)))
 
-    def under(self, plan: Plan) -> "AccountUse":
-        """With the day's budget as the config has it now."""
-        if not (day := self.window(DAY_MINUTES)) or not day.is_budget or day.usd == plan.usd_per_day:
+    def with_budget_of(self, plan: Plan) -> "AccountUse":
+        """Return the account with the day's budget as the config has it now."""
+        day = self.window(DAY_MINUTES)
+        if not day or not day.is_budget or day.usd == plan.usd_per_day:
             return self
         if not plan.usd_per_day:
             return self._replace(windows=())
@@ -166,24 +188,31 @@ class AccountUse(NamedTuple):
         return self._replace(spenders=self.spenders | {session: spender})
 
     def without_idle(self, now: float) -> "AccountUse":
-        kept = {k: s for k, s in self.spenders.items() if abs(now - max(s.at, s.held_at)) < _FORGOTTEN_SECONDS}
+        kept = {
+            session: spender
+            for session, spender in self.spenders.items()
+            if abs(now - max(spender.at, spender.held_at)) < _FORGOTTEN_SECONDS
+        }
         return self._replace(spenders=kept)
 
     def usd_soon(self, now: float) -> float:
-        """The running total once every working agent has made one more call."""
+        """Return the running total once every working agent has made one more call."""
         return self.usd + sum(each.last_usd for each in self.spenders.values() if now - each.at < _WORKING_SECONDS)
 
     def held_at(self, window: PacedWindow) -> float:
-        """When an agent was last found waiting for its share of that window, or of the one before it."""
+        """Return when an agent was last found waiting for its share of that window, or of the one before it."""
         return max((each.held_at for each in self.spenders.values() if each.held_by == window.minutes), default=-inf)
 
     @property
     def rebuild_usd_of_high_priority(self) -> float:
-        """It comes all at once and unannounced. With no room left for it, the others would wait for the reset."""
+        """Return the largest cache rebuild that an agent of high priority has made.
+
+        The next comes all at once and unannounced. With no room left for it, the others would wait for the reset.
+        """
         return max((each.rebuild_usd for each in self.spenders.values() if each.priority is Priority.HIGH), default=0)
 
     def usd_of_rebuilds(self, now: float) -> float:
-        """Of those that are too recent for a meter to have shown."""
+        """Return the cost of the cache rebuilds that are too recent for a meter to have shown."""
         return sum(each.rebuild_usd for each in self.spenders.values() if 0 <= now - each.rebuild_at < _UNSEEN_SECONDS)
 
 
@@ -194,69 +223,90 @@ class Share(NamedTuple):
 
 
 def ceiling(plan: Plan) -> float:
-    """The percent of a window beyond which only high priority goes on."""
+    """Return the percent of a window beyond which only high priority goes on."""
     return 100 * (1 - plan.reserve)
 
 
 def share_of(account: AccountUse, session: str, plan: Plan, asked_at: float, now: float) -> Share:
-    """Unlimited while every window is on course to last."""
+    """Return how fast that agent may spend. There is no limit while every window is on course to last."""
     own = account.spenders[session]
     if not plan.pace or own.priority is Priority.HIGH:
         return Share()
-    total, tightest, top = inf, None, ceiling(plan) - _SPARE_POINTS
+    top = ceiling(plan) - _SPARE_POINTS
+    total = inf
+    tightest = None
     for window in account.windows:
         scale = window.points_per_usd
-        if scale and window.is_current(asked_at, now) and _runs_out(window, top, account.held_at(window), now):
-            usd, seconds = (top - window.at_most(account.usd)) / scale, window.resets_at - now
-            if seconds > LAST_STRETCH_SECONDS:
-                usd -= account.rebuild_usd_of_high_priority
-            if (lasting := max(0, usd) / seconds) < total:
-                total, tightest = lasting, window
+        if not scale or not window.is_current(asked_at, now):
+            continue
+        if not _runs_out(window, top, account.held_at(window), now):
+            continue
+        usd_left = (top - window.at_most(account.usd)) / scale
+        seconds_left = window.resets_at - now
+        if seconds_left > LAST_STRETCH_SECONDS:
+            usd_left -= account.rebuild_usd_of_high_priority
+        rate = max(0, usd_left) / seconds_left
+        if rate < total:
+            total = rate
+            tightest = window
     if not tightest:
         return Share()
     others = [spender for name, spender in account.spenders.items() if name != session]
-    return Share(_part_of(total, own.priority, others, now), total, tightest)
+    return Share(_fair_part(total, own.priority, others, now), total, tightest)
 
 
 def _runs_out(window: PacedWindow, top: float, held_at: float, now: float) -> bool:
-    length, gone = window.minutes * 60, max(0, now - window.began_at)
+    """Return whether the window would reach `top` percent too early, if nobody were held."""
+    length = window.minutes * 60
+    gone = max(0, now - window.began_at)
     if held_at >= window.began_at and 0 <= now - held_at < WAITING_SECONDS:
         # The rate that the meter shows is now our own doing, and says nothing of what agents want.
-        return window.percent >= top * gone / length - 5
+        return window.percent >= top * gone / length - _CAUGHT_UP_POINTS
     head_start = _HEAD_START if window.minutes <= DAY_MINUTES else _HEAD_START_OF_WEEK
     if 0 <= now - held_at < _FORGOTTEN_SECONDS:
         head_start = min(head_start, _HEAD_START_WHEN_SHORT)
-    if gone >= (to_last := length - LAST_STRETCH_SECONDS):
+    to_last_stretch = length - LAST_STRETCH_SECONDS
+    if gone >= to_last_stretch:
         return False
-    is_ahead = window.percent > top * (head_start + (1 - head_start) * gone / to_last)
-    return is_ahead and window.percent + window.points_per_second * (to_last - gone) > top
+    is_ahead = window.percent > top * (head_start + (1 - head_start) * gone / to_last_stretch)
+    return is_ahead and window.percent + window.points_per_second * (to_last_stretch - gone) > top
 
 
-def _part_of(total: float, priority: Priority, others: list[Spender], now: float) -> float:
-    """Higher priorities take what they want. Equals split the rest, and what one leaves goes to the others."""
-    rank, equals = _RANKS[priority], []
+def _fair_part(total: float, priority: Priority, others: list[Spender], now: float) -> float:
+    """Return the part of `total` that an agent of that priority gets.
+
+    Higher priorities take what they want. Equals split the rest, and what one leaves goes to the others.
+    """
+    demands_of_equals = []
     for other in others:
-        wanted = inf if other.wants_more(now) and other.priority is not Priority.HIGH else other.usd_per_second(now)
-        if _RANKS[other.priority] < rank:
-            total -= wanted
+        takes_all_it_gets = other.wants_more(now) and other.priority is not Priority.HIGH
+        demand = inf if takes_all_it_gets else other.usd_per_second(now)
+        if _RANKS[other.priority] < _RANKS[priority]:
+            total -= demand
         elif other.priority is priority:
-            equals.append(wanted)
-    sharing = len(equals) + 1
-    for wanted in sorted(equals):
-        if wanted >= total / sharing:
+            demands_of_equals.append(demand)
+    sharing = len(demands_of_equals) + 1
+    for demand in sorted(demands_of_equals):
+        if demand >= total / sharing:
             break
-        total, sharing = total - wanted, sharing - 1
+        total -= demand
+        sharing -= 1
     return max(0, total / sharing)
 
 
 def after_spending(
-    account: AccountUse, session: str, priority: Priority, usd: float, plan: Plan, now: float, exempt: bool = False
+    account: AccountUse, session: str, priority: Priority, usd: float, plan: Plan, now: float, *, exempt: bool = False
 ) -> AccountUse:
-    """What an agent spends while it is exempt leaves less for everyone, but is not a debt of its own."""
+    """Return the account with `usd` charged to that agent.
+
+    What an agent spends while it is exempt leaves less for everyone, but is not a debt of its own.
+    """
     own = account.spenders.get(session, Spender())._replace(priority=priority)
     account = account.with_spender(session, own)
     share = share_of(account, session, plan, now, now)
-    debt = own.debt(share.usd_per_second, now) + usd if share.window and not exempt else 0
+    debt = 0.0
+    if share.window and not exempt:
+        debt = own.debt(share.usd_per_second, now) + usd
     foreseen = min(usd, own.foreseen_usd)
     own = own._replace(
         at=now,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pitboard.control.pacing.decision import HoldReason, LimitStop, WarmCache
 from pitboard.control.pacing.model import AccountUse
@@ -24,7 +24,7 @@ class SessionUse(NamedTuple):
     counted_at: float = 0
     counted: dict[str, CountedCall] = {}  # noqa: RUF012  # its latest calls, by id, so that each counts once
     caches: dict[str, WarmCache] = {}  # noqa: RUF012  # by thread
-    passed: tuple[str, ...] = ()  # the ids of the latest steps that went on
+    passed: tuple[str, ...] = ()  # the ids of the latest hold points that it went past
     typed_at: float = 0
     typed_calls: int = 0  # that are left of those that no rule holds
     released: bool = False  # from the rules, until its task ends
@@ -51,15 +51,19 @@ class Hold(NamedTuple):
     until: float
     minutes: int = 0  # of the window that is short
     checked_at: float = 0
-    step: str = ""  # its id
+    point_id: str = ""  # of the HoldPoint at which it waits
     folder: str = ""  # in which its agent works
+
+
+def _hold_to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"point_id": fields.get("step", "")}
 
 
 ACCOUNTS = StateFiles("paced_accounts", AccountUse)
 SESSIONS = StateFiles("paced_sessions", SessionUse)
 DAYS = StateFiles("paced_days", DayUse)
 STOPS = StateFiles("limit_stops", LimitStop)
-HOLDS = StateFiles(HOLD_FOLDER, Hold)
+HOLDS = StateFiles(HOLD_FOLDER, Hold, upgrades=(_hold_to_version_2,))
 
 
 def lock(home: Home) -> AbstractContextManager[None]:
@@ -72,10 +76,11 @@ def session_use(home: Home, session: str) -> SessionUse:
 
 @contextmanager
 def holding(home: Home) -> Iterator[str]:
-    """Gives the key to save a hold under. If the holder dies, its record stays behind unlocked."""
+    """Yield the key to save a hold under. If the holder dies, its record stays behind unlocked."""
     key = os.urandom(8).hex()
     home.make(HOLDS.folder)
-    with locked(lease := HOLDS.path(home, key, ".lease"), patience=2):
+    lease = _lease(home, key)
+    with locked(lease, patience=2):
         try:
             yield key
         finally:
@@ -84,22 +89,24 @@ def holding(home: Home) -> Iterator[str]:
 
 
 def holds(home: Home) -> Iterator[tuple[Hold, bool]]:
-    """Each with whether its holder is alive."""
+    """Yield each hold, with whether its holder is alive."""
     for key in HOLDS.keys(home):
-        is_alive = is_locked(HOLDS.path(home, key, ".lease"))
-        if hold := HOLDS.load(home, key):  # second, or a hold that has just ended would pass for a dead one
+        is_alive = is_locked(_lease(home, key))
+        # The record is read second, or a hold that has just ended would pass for a dead one.
+        if hold := HOLDS.load(home, key):
             yield hold, is_alive
 
 
 def is_standing(home: Home, key: str) -> bool:
     """Return whether a hold's lease is still there. A release removes it, and so does deleting Pitboard's data."""
-    return os.path.exists(HOLDS.path(home, key, ".lease"))
+    return os.path.exists(_lease(home, key))
 
 
 def end_holds(home: Home, session: str) -> None:
     for key in HOLDS.keys(home):
-        if (hold := HOLDS.load(home, key)) and hold.session == session:
-            remove(HOLDS.path(home, key, ".lease"))
+        hold = HOLDS.load(home, key)
+        if hold and hold.session == session:
+            remove(_lease(home, key))
             HOLDS.remove(home, key)
 
 
@@ -112,3 +119,8 @@ def prune(home: Home) -> None:
     for kind in (SESSIONS, STOPS, HOLDS):
         kind.prune(home, _KEPT_SECONDS)
     remove_older_than(home.path(NOTICE_FOLDER), _KEPT_SECONDS)
+
+
+def _lease(home: Home, key: str) -> str:
+    """Return the file that a hold's holder keeps locked."""
+    return HOLDS.path(home, key, ".lease")

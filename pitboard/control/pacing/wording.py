@@ -12,7 +12,7 @@ BY_HAND = "by hand, until released"
 
 
 def why_and_until(hold: Hold, now: float) -> str:
-    """Completes "held"."""
+    """Return the words that follow "held" in a sentence."""
     until = f"until {text.clock(hold.until, now)}"
     window = "today's budget" if hold.minutes == DAY_MINUTES else f"the {text.window(hold.minutes)} window"
     return {
@@ -33,4 +33,6 @@ def on_own_screen(hold: Hold, now: float) -> str:
 def released(name: str, held_by: HoldReason | None) -> str:
     if not held_by:
         return f"{name} was not held."
-    return f"{name} is released." if held_by is HoldReason.HAND else f"{name} is released, for the rest of its task."
+    if held_by is HoldReason.HAND:
+        return f"{name} is released."
+    return f"{name} is released, for the rest of its task."

@@ -28,7 +28,7 @@ def point(payload: Json, environment: Mapping[str, str]) -> HoldPoint | None:
 
 def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> HoldPoint:
     """Before a call, a subagent waits for half of the time after which it counts as stalled."""
-    if point.step is not Pending.CALL or not point.thread:
+    if point.pending is not Pending.CALL or not point.thread:
         return point
     chosen = environment.get(_STALL_VARIABLE, "")
     seconds = int(chosen) / 1000 if chosen.isdecimal() and int(chosen) else _USUAL_STALL_SECONDS
