@@ -296,12 +296,29 @@ def test_only_a_hook_that_was_installed_to_wait_does(start, pitboard, agents):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as cli:
         environment = os.environ | {"CLAUDE_PID": str(cli.pid)}
         with subprocess.Popen([*PITBOARD, "hook", "--hold"], stdin=subprocess.PIPE, env=environment) as hook:
-            hook.stdin.write(payload)
-            hook.stdin.close()
-            wait(lambda: list(records.holds(agent.home)))
-            cli.kill()
-            cli.wait()
-            assert hook.wait(60) == 0  # it does not outlive its agent
+            try:
+                hook.stdin.write(payload)
+                hook.stdin.close()
+                wait(lambda: list(records.holds(agent.home)))
+                cli.kill()
+                cli.wait()
+                assert hook.wait(60) == 0  # it does not outlive its agent
+            finally:
+                hook.kill()  # Otherwise a failure here would wait for the hold, which lasts for days.
+    assert not list(records.holds(agent.home))
+
+
+def test_a_hold_ends_when_its_agent_dies(start, pitboard):
+    agent = start()
+    pitboard("hold", "api")
+    event = agent.event("PostToolBatch")
+    point = fast_path.point_to_hold(agent.home, DEFAULT.hooks, event)
+    cli = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    with cli, Gate(agent.home, event.process._replace(pid=cli.pid), point) as gate:
+        assert gate.check().reason is HoldReason.HAND
+        cli.kill()
+        cli.wait()
+        assert gate.check() is None
     assert not list(records.holds(agent.home))
 
 

@@ -354,3 +354,16 @@ def test_nothing_is_typed_unless_the_agent_is_idle(agent, monkeypatch, state):
     agent.register("idle")
     agent.work()
     assert typed
+
+
+def test_a_turn_that_no_hook_told_of_is_not_cleared_away(agent, monkeypatch):
+    typed = []
+    keyboard = SimpleNamespace(obstacle=lambda _: "", command_shows=bool, clear=lambda *_: typed.append(True))
+    monkeypatch.setattr("pitboard.providers.claude.live.LiveClaude.keyboard", lambda *_: keyboard)
+    ready(agent)
+    agent.log.prompt("One more thing.", at=time.time())
+    agent.log.call("Done too.", at=time.time())
+    agent.work()
+    assert not typed
+    assert agent.rotation.stage is Stage.ENDED
+    assert "went on after" in agent.rotation.words
