@@ -66,6 +66,7 @@ class AttentionRecord(NamedTuple):
     snoozed_until: float = 0
     is_open: bool = False  # the session has begun, and has not said that it ends
     review_since: float = 0  # its handoff has waited for the user since then
+    closed_at: float = 0  # when a run of the session was last known to end
 
     def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
         """No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log."""

@@ -38,7 +38,7 @@ def _turn_ended(home: Home, event: HookEvent) -> None:
 
 def _closed(known: AttentionRecord) -> AttentionRecord:
     """Keep why it waited, since a headless run exits before its alert is sent, but none of its words."""
-    return known._replace(is_open=False, wants=known.wants and known.wants._replace(text=""))
+    return known._replace(is_open=False, closed_at=time.time(), wants=known.wants and known.wants._replace(text=""))
 
 
 def died(home: Home, process: AgentProcess) -> None:
@@ -46,7 +46,7 @@ def died(home: Home, process: AgentProcess) -> None:
     from pitboard.alerts import outbox, rules
 
     death = Attention(Reason.DIED, time.time())
-    attention.update(home, process.session, lambda known: known._replace(wants=death, thread="", is_open=False))
+    attention.update(home, process.session, lambda known: _closed(known)._replace(wants=death, thread=""))
     outbox.post(home, [rules.of_death(process.session, rules.place_of(process.cwd), death, death.since)])
 
 

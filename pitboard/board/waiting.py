@@ -108,7 +108,7 @@ def death_of(
         death = record.still_wants(None, last_at)
     elif left_behind and left_behind.state:
         # A later run may have carried the session on, and left this entry where it was.
-        is_latest = is_mid_task or last_at <= left_behind.updated
+        is_latest = record.closed_at <= left_behind.updated and (is_mid_task or last_at <= left_behind.updated)
         was_blocked = left_behind.state is RunState.WAITING and (left_behind.wants_permission or is_mid_task)
         if is_latest and (left_behind.state is RunState.WORKING or was_blocked):
             death = Attention(Reason.DIED, max(last_at, left_behind.updated), from_registry=True)

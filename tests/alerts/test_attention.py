@@ -1,3 +1,4 @@
+import subprocess
 import time
 
 import pytest
@@ -198,3 +199,21 @@ def test_stopped_history_is_told_once_in_each_session_and_alerts(agent, sent, pi
     told = [api.hook("UserPromptSubmit", prompt="Go on").get("systemMessage", "") for _ in range(2)]
     assert "history has stopped" in told[0] and "config.toml" in told[0] and not told[1]
     assert [alert.title for alert in sent()] == ["Pitboard's history has stopped"]
+
+
+def test_a_death_does_not_come_back_after_a_resumed_run_exits(agent, agents, pitboard):
+    api = agent()
+    with subprocess.Popen(["true"]) as killed:
+        pass
+
+    def killed_in_mid_task():
+        api.log.register("busy", pid=killed.pid, statusUpdatedAt=time.time() * 1000)
+        return [each["attention"]["reason"] for each in agents()]
+
+    assert killed_in_mid_task() == ["died"]
+    api.hook("SessionStart", source="resume")
+    api.hook("SessionEnd", reason="prompt_input_exit")
+    assert agents() == []
+    assert pitboard("status", "--line") == "○ idle\n"
+    api.hook("SessionStart", source="resume")
+    assert killed_in_mid_task() == ["died"]
