@@ -68,6 +68,10 @@ class AttentionRecord(NamedTuple):
     review_since: float = 0  # its handoff has waited for the user since then
     closed_at: float = 0  # when a run of the session was last known to end
 
+    def has_exited(self, last_at: float) -> bool:
+        """Return whether its last run is known to have ended. `last_at` is the time of its log's last line."""
+        return not self.is_open and bool(self.closed_at) and last_at <= self.closed_at + _LOG_LAG
+
     def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
         """No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log."""
         if not (wants := self.wants):

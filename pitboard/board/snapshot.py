@@ -125,6 +125,8 @@ class Snapshots:
                 subagent_at = max(self._facts.of(row).subagent_times, default=0)
                 row = row._replace(activity=activity_with_subagents(row.activity, subagent_at, now))
             known_gone = row.id in gone or row.id in self._maybe_dead or self._left_registry(row, now)
+            if record := self._records.get(row.id):
+                known_gone = known_gone or record.has_exited(row.last_at or 0)
             condition = sessions.state_of(row, running.get(row.id), known_gone, now)
             death = self._death(row, now) if condition[0] is ENDED else None
             is_over = condition[0] is ENDED and not death and row.id not in self._held
@@ -167,10 +169,12 @@ class Snapshots:
         self._seen_running = {key: at for key, at in self._seen_running.items() if now - at < GONE_SECONDS}
         self._seen_running |= dict.fromkeys(self._registered.homes, now)
         self._held: set[str] = set()
+        self._records: dict[str, attention.AttentionRecord] = {}
         self._maybe_dead = {key for key, entry in self._registered.left_behind.items() if entry.state}
         if not self.workspace.detached:
             self._held = set(processes.held_by_hand(home))
-            self._maybe_dead |= {record.session for record in attention.every(home) if may_have_died(record)}
+            self._records = {record.session: record for record in attention.every(home)}
+            self._maybe_dead |= {session for session, record in self._records.items() if may_have_died(record)}
 
     def _death(self, row: SessionRow, now: float) -> Attention | None:
         if row.id not in self._maybe_dead:

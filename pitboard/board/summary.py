@@ -79,7 +79,8 @@ def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: flo
     records = {record.session: record for record in attention.every(home)}
     gone = (left_behind.keys() | {key for key, record in records.items() if may_have_died(record)}) - running.keys()
     unlisted = {row.id for row in rows.values() if row.root not in with_registry and now - row.last_at < GONE_SECONDS}
-    live = running.keys() | (unlisted - gone)
+    exited = {session for session in unlisted & records.keys() if records[session].has_exited(rows[session].last_at)}
+    live = running.keys() | (unlisted - gone - exited)
     held = _held_by_rule(home) | processes.held_by_hand(home).keys()
     counts: Counter[str] = Counter()
     for session in live | gone | held:

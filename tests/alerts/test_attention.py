@@ -217,3 +217,17 @@ def test_a_death_does_not_come_back_after_a_resumed_run_exits(agent, agents, pit
     assert pitboard("status", "--line") == "○ idle\n"
     api.hook("SessionStart", source="resume")
     assert killed_in_mid_task() == ["died"]
+
+
+@pytest.mark.parametrize("has_registry", [True, False])
+def test_a_run_that_exits_in_mid_task_has_ended_until_its_log_goes_on(agent, agents, pitboard, claude, has_registry):
+    api = agent()
+    api.log.call(use("Bash"), at=time.time())
+    if has_registry:
+        (claude / "sessions").mkdir()
+    assert [each["state"] for each in agents()] == ["working"]
+    api.hook("SessionEnd", reason="other")
+    assert agents() == []
+    assert pitboard("status", "--line") == "○ idle\n"
+    api.log.call(use("Bash"), at=time.time() + 10)
+    assert [each["state"] for each in agents()] == ["working"]
