@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import orjson
 
 from pitboard.parsers.base import UNKNOWN_FORMAT, Changes, Json, string
-from pitboard.parsers.events import Events
+from pitboard.parsers.events import Activity, Events, Session
 from pitboard.parsers.mutable_logs import part_of
 from pitboard.parsers.opencode.counting import SessionCounter
 from pitboard.parsers.opencode.database import has_unknown_sessions, holder_of, opened
@@ -22,6 +22,7 @@ from pitboard.parsers.opencode.tables import Tables
 _BATCH = 2000  # messages read before the rows are handed over
 _LATEST_ROWS = 200
 _MOST_OPEN = 50
+_MOST_WATCHED = 50  # sessions that are checked for deletion at every read
 _MOST_MALFORMED = 1000
 _OVERLAP = 2000  # milliseconds: a row's time is taken before it is committed
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -58,8 +59,21 @@ def _in_database(path: str, state: Json) -> Changes:
                 state["malformed"] = sorted({*state.get("malformed", ()), *counter.malformed})[:_MOST_MALFORMED]
             if more:
                 break
+        _close_deleted(layouts, state, events)
         notice = f"some of its sessions are not counted: {UNKNOWN_FORMAT}" if has_unknown_sessions(layouts) else ""
     return Changes(events, len(state.get("malformed", ())), more, notice)
+
+
+def _close_deleted(layouts: list[Tables], state: Json, events: Events) -> None:
+    """End the recent sessions that the user has deleted, since a deletion leaves no row to find."""
+    last_active: dict[str, float] = state.get("watched", {})
+    last_active |= {session.id: session.last_at or 0 for session in events.sessions}
+    state["watched"] = {}
+    for session in sorted(last_active, key=lambda session: -last_active[session])[:_MOST_WATCHED]:
+        if any(tables.session(session) for tables in layouts):
+            state["watched"][session] = last_active[session]
+        else:
+            events.sessions.append(Session(session, activity=Activity.CLOSED))
 
 
 def _changed_messages(tables: Tables, state: Json) -> tuple[dict[str, dict[str, Message]], bool]:

@@ -231,3 +231,12 @@ def test_a_run_that_exits_in_mid_task_has_ended_until_its_log_goes_on(agent, age
     assert pitboard("status", "--line") == "○ idle\n"
     api.log.call(use("Bash"), at=time.time() + 10)
     assert [each["state"] for each in agents()] == ["working"]
+
+
+def test_a_session_whose_log_is_deleted_needs_nobody(transcript, agents, pitboard):
+    log = transcript()
+    log.call(use("AskUserQuestion"), at=time.time())
+    assert [each["state"] for each in agents()] == ["needs you"]
+    log.path.unlink()
+    assert agents() == []
+    assert pitboard("status", "--line") == "○ idle\n"

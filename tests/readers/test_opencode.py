@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from pitboard.board.snapshot import Snapshots
 from pitboard.parsers.events import LimitScope
 from tests.readers.recordings import DatabaseWriter, home_of, install, install_case, recorded_rows, truth
 
@@ -108,3 +109,15 @@ def test_a_file_that_is_half_written_costs_only_itself(totals, pitboard):
     last.write_text(last.read_text()[:50])
     assert totals("--since", "all")["model_calls"] == truth("opencode-1.1")["model_calls"] - 1
     assert pitboard("status", "--json")["skipped_lines"] == 1
+
+
+@pytest.mark.parametrize(("recording", "table"), [("opencode-1.19", "session"), ("opencode-2.2", "session_v2")])
+def test_a_deleted_session_ends_at_the_next_read(workspace, recording, table):
+    path = install(recording) / "opencode.db"
+    live = workspace()
+    session, last_at = live.ledger.execute("SELECT id, max(last_at) FROM sessions").fetchone()
+    live.clock = lambda: last_at + 5
+    before = {agent.id for agent in Snapshots(live).board().agents}
+    assert session in before
+    change(path, [f"DELETE FROM {table} WHERE id = ?", (session,)])
+    assert {agent.id for agent in Snapshots(live.refresh()).board().agents} == before - {session}

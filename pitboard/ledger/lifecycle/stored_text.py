@@ -14,6 +14,7 @@ from pitboard.ledger.lifecycle import backups
 from pitboard.ledger.logs.deleted import DeletedLogs
 from pitboard.ledger.read.queries import CHOSEN_TITLE
 from pitboard.ledger.store.copies import listed
+from pitboard.parsers.events import Activity
 from pitboard.support.files import names_in, remove, safe_name, write_atomically
 from pitboard.support.home import Home
 from pitboard.support.masking import mask_eagerly
@@ -38,6 +39,8 @@ def expire(ledger: Ledger, home: Home, deleted: DeletedLogs) -> None:
         words += _clear(ledger, "subagents", "description", f"session {_AMONG}", keys)
         expired = "title_rank = iif(title IS NULL, 0, title_rank), text_is = 'expired', revision = revision + 1"
         ledger.execute(f"UPDATE sessions SET {expired} WHERE id {_AMONG}", keys)
+        # No line will ever say that these sessions have stopped working or waiting.
+        ledger.execute(f"UPDATE sessions SET activity = '{Activity.CLOSED}' WHERE id {_AMONG}", keys)
         # A log that comes back is read from its start, and so gives its title again.
         own_logs = f"SELECT log FROM log_sessions WHERE session {_AMONG}"
         for log, path in ledger.execute(f"SELECT id, path FROM logs WHERE id IN ({own_logs})", keys).fetchall():
