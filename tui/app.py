@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
 
+from rich.traceback import Traceback
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -25,8 +26,14 @@ from pitboard.tui import theme
 from pitboard.tui.announcer import Announcement, Announcer
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
+from pitboard.tui.screens.help import HelpScreen
 
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
+_SIGNAL_STATUS = 128  # a process that a signal ends exits with this plus the signal's number
+_TERMINAL_CHECK_SECONDS = 2
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+# The board already shows these on the agent's pane, which a message would only cover.
 _ON_THE_BOARD = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, AlertKind.ROTATION)
 
 
@@ -36,7 +43,7 @@ def terminal_title(name: str, board: Board) -> str:
 
 
 class NewBoard(Message):
-    """Carries nothing, so that a busy screen skips straight to the latest board."""
+    """Says that there is a new board. It does not carry one, so that a busy screen skips straight to the latest."""
 
 
 class Announce(Message):
@@ -82,32 +89,33 @@ class Monitor(BoardApp):
         self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self._leave, 128 + number)
-            self.set_interval(2, self._check_terminal)
+                asyncio.get_running_loop().add_signal_handler(number, self._leave, number)
+            self.set_interval(_TERMINAL_CHECK_SECONDS, self._check_terminal)
             self._write(_SAVE_TITLE)
             self._retitle()
 
     def _check_terminal(self) -> None:
-        """A terminal can close without a signal, and Textual would then read from it without pause."""
-        if not os.isatty(0):
-            self._leave(128 + signal.SIGHUP)
+        """Leave if the terminal has closed without a signal, since Textual would read from it without pause."""
+        if not os.isatty(_STDIN):
+            self._leave(signal.SIGHUP)
 
-    def _leave(self, status: int) -> None:
-        if not os.isatty(0):  # Textual's writer dies of a failed write, and its exit would wait for it
-            for descriptor in (1, 2):
+    def _leave(self, signal_number: int) -> None:
+        if not os.isatty(_STDIN):  # Textual's writer dies of a failed write, and its exit would wait for it
+            for descriptor in (_STDOUT, _STDERR):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         for screen in self.screen_stack:
             if isinstance(screen, MonitorScreen):
                 with background.logging_faults(self.workspace.home, "monitor"):
                     screen.before_quitting()
-        self.exit(return_code=status)
+        self.exit(return_code=_SIGNAL_STATUS + signal_number)
 
     def _write(self, sequence: str) -> None:
         if self._driver and not self.is_headless:
             self._driver.write(sequence)
 
     def _retitle(self) -> None:
-        if (title := terminal_title(self.title, self.board)) != self._terminal_title:
+        title = terminal_title(self.title, self.board)
+        if title != self._terminal_title:
             self._terminal_title = title
             self._write(f"\x1b]2;{title}\x07")
 
@@ -120,7 +128,8 @@ class Monitor(BoardApp):
         self.post_message(NewBoard())
         if self.feed.is_alive():  # the board known at the start may be days old
             with background.logging_faults(self.workspace.home, "alerts"):
-                if (news := self._announcer.news(self.workspace, board)).alerts:
+                news = self._announcer.news(self.workspace, board)
+                if news.alerts:
                     self.post_message(Announce(news))
 
     def on_new_board(self) -> None:
@@ -132,32 +141,38 @@ class Monitor(BoardApp):
         self._retitle()
 
     def on_announce(self, message: Announce) -> None:
-        """A message would only cover an agent that says the same."""
+        """Show a message for each alert that the screen does not show already, and ring."""
         if not self.screen_stack:
             return
-        wanted, on_board = self.board.config.alerts, isinstance(self.screen, BoardScreen)
-        news = [alert for alert in message.news.alerts if not (on_board and alert.kind in _ON_THE_BOARD)]
-        for alert, _ in outbox.as_messages(news) if wanted.notify else ():
-            self.notify(f"{alert.title}\n{alert.message}", severity="warning", markup=False)
+        wanted = self.board.config.alerts
+        alerts = message.news.alerts
+        if isinstance(self.screen, BoardScreen):
+            alerts = [alert for alert in alerts if alert.kind not in _ON_THE_BOARD]
+        if wanted.notify:
+            for alert, _ in outbox.as_messages(alerts):
+                self.notify(f"{alert.title}\n{alert.message}", severity="warning", markup=False)
         if wanted.bell and message.news.rings:
             self.bell()
 
     def get_key_display(self, binding: Binding) -> str:
-        return binding.key_display or ("enter" if binding.key == "enter" else super().get_key_display(binding))
+        if binding.key_display:
+            return binding.key_display
+        return "enter" if binding.key == "enter" else super().get_key_display(binding)
 
     def action_switch_theme(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"
 
     def _described_keys(self, screen: Screen[Any]) -> Iterator[tuple[Screen[Any] | BoardApp, Binding]]:
-        """Each with what answers it. A screen's key hides the app's."""
+        """Yield each key that has a tooltip, with the screen or app that answers it. A screen's key hides the app's."""
         taken: set[str] = set()
         owners: list[tuple[Screen[Any] | BoardApp, type]] = [(screen, kind) for kind in type(screen).__mro__]
         for owner, kind in [*owners, (self, Monitor)]:
             for binding in vars(kind).get("BINDINGS", ()):
                 if isinstance(binding, Binding):
-                    if binding.tooltip and binding.key.split(",")[0] not in taken:
+                    keys = binding.key.split(",")
+                    if binding.tooltip and keys[0] not in taken:
                         yield owner, binding
-                    taken.update(binding.key.split(","))
+                    taken.update(keys)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         active = {each.binding.action for each in screen.active_bindings.values()}
@@ -165,13 +180,12 @@ class Monitor(BoardApp):
             if binding.action in active:
                 run = partial(self.run_action, binding.action, owner)
                 yield SystemCommand(binding.tooltip, f"key: {self.get_key_display(binding)}", run)
-        for title, command in (screen.commands() if isinstance(screen, MonitorScreen) else {}).items():
-            # The palette reads markup, and no escape covers every bracket.
-            yield SystemCommand(title.replace("[", "(").replace("]", ")"), "", command)
+        if isinstance(screen, MonitorScreen):
+            for title, command in screen.commands().items():
+                # The palette reads markup, and no escape covers every bracket.
+                yield SystemCommand(title.replace("[", "(").replace("]", ")"), "", command)
 
     def action_help(self) -> None:
-        from pitboard.tui.screens.help import HelpScreen
-
         keys = {self.get_key_display(binding): binding.tooltip for _, binding in self._described_keys(self.screen)}
         self.push_screen(HelpScreen(keys))
 
@@ -183,13 +197,11 @@ class Monitor(BoardApp):
                 except (PitboardError, OSError) as error:
                     if not self._warned_of_loss:
                         self._warned_of_loss = True
-                        screen.complain(PitboardError(f"Your edits are not saved: {error}\nQuit again to drop them."))
+                        screen.complain(PitboardError(f"Your edits are not saved: {error}", "Quit again to drop them."))
                         return
         self.exit()
 
     def _fatal_error(self) -> None:
-        """Without local variables, which Textual would print and which hold transcript text."""
-        from rich.traceback import Traceback
-
+        """Print the traceback without the local variables that Textual would add, since they hold transcript text."""
         self._exit_renderables.append(Traceback(show_locals=False))
         self._close_messages_no_wait()

@@ -17,10 +17,11 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
+from pitboard.terminals import focus
 
 _LONGEST_GOAL = 4000
-_NONE = "That session has no rotation under way."
-_EFFECTS = {
+_NO_ROTATION = "That session has no rotation under way."
+_PRIORITY_EFFECTS = {
     Priority.HIGH: "no rule holds it",
     Priority.NORMAL: "it shares what is left",
     Priority.LOW: "it waits first",
@@ -31,7 +32,7 @@ def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: 
     if agent.cannot_rotate or not agent.process:
         raise PitboardError(f"{agent.name} cannot be rotated: {agent.cannot_rotate}")
     if len(goal) > _LONGEST_GOAL:
-        raise PitboardError(f"The goal has {len(goal):,} characters. Shorten it to {_LONGEST_GOAL:,}.")
+        raise PitboardError(f"The goal has {len(goal):,} characters.", f"Shorten it to {_LONGEST_GOAL:,}.")
     rotation = Rotation(
         session=agent.id,
         pid=agent.process.pid,
@@ -51,19 +52,21 @@ def rotate(home: Home, config: Config, agent: AgentView, extracted: bool, goal: 
 def cancel(home: Home, session: str) -> None:
     def cancelled(rotation: Rotation, now: float) -> Rotation:
         if not rotation.active:
-            raise PitboardError(_NONE)
+            raise PitboardError(_NO_ROTATION)
         if rotation.is_too_late_to_end:
             raise PitboardError("It is too late to cancel: the history is being replaced by the handoff.")
         return rotation.ended("you cancelled it", now)
 
     if not records.update(home, session, cancelled):
-        raise PitboardError(_NONE)
+        raise PitboardError(_NO_ROTATION)
 
 
 def approve(home: Home, session: str, edited: str | None = None) -> None:
     """Let a reviewed handoff go ahead. Edits are saved even if it is too late for that."""
-    if edited is not None and (under_review := records.load(home, session)) and under_review.handoff:
-        store.overwrite(under_review.handoff, edited)
+    if edited is not None:
+        under_review = records.load(home, session)
+        if under_review and under_review.handoff:
+            store.overwrite(under_review.handoff, edited)
 
     def approved(rotation: Rotation, now: float) -> Rotation:
         if rotation.stage is not Stage.REVIEW:
@@ -89,8 +92,6 @@ def snooze(home: Home, agent: AgentView, until: float) -> None:
 
 
 def cancel_rotation(home: Home, agent: AgentView) -> None:
-    # the monitor starts without the steps of a rotation
-
     cancel(home, agent.id)
 
 
@@ -100,23 +101,25 @@ def set_automatic(home: Home, agent: AgentView, automatic: bool) -> str:
     processes.set_automatic(home, agent.id, automatic)
     if automatic:
         records.allow_retry(home, agent.id)
-    return f"{agent.name} " + ("rotates by itself, when that pays." if automatic else "only warns.")
+        return f"{agent.name} rotates by itself, when that pays."
+    return f"{agent.name} only warns."
 
 
 def go_to(home: Home, agent: AgentView) -> None:
-    from pitboard.terminals import focus
-
+    """Bring the agent's terminal to the front, which counts as a look at it."""
     if agent.state is ENDED:
         raise PitboardError("It has ended, so there is no pane to go to.")
     if agent.host:
         raise PitboardError(f"It runs on {agent.host}, in {agent.cwd}.")
-    known = agent.process or agent
-    focus.go_to((agent.process and agent.process.terminal_pid) or known.pid, known.terminal, agent.cwd)
+    if process := agent.process:
+        focus.go_to(process.terminal_pid or process.pid, process.terminal, agent.cwd)
+    else:
+        focus.go_to(agent.pid, agent.terminal, agent.cwd)
     mark_seen(home, agent)
 
 
-def why_not(agent: AgentView) -> str:
-    """Why nothing can hold it, or ""."""
+def why_not_holdable(agent: AgentView) -> str:
+    """Return why nothing can hold the agent, or "" if something can."""
     provider, process = PROVIDERS[agent.provider], agent.process
     if agent.state is ENDED:
         return "it has ended"
@@ -125,12 +128,14 @@ def why_not(agent: AgentView) -> str:
     has_plugin = agent.rotation_method and agent.rotation_method.audience
     if has_plugin or (process and process.hosted):
         return ""
-    is_set_up = any(map(provider.setup.can_hold, [process.root] if process else provider.homes()))
-    return "" if is_set_up else "the hooks that hold are not installed. Run `pitboard setup`, or see `pitboard doctor`"
+    roots = [process.root] if process else provider.homes()
+    if any(provider.setup.can_hold(root) for root in roots):
+        return ""
+    return "the hooks that hold are not installed. Run `pitboard setup`, or see `pitboard doctor`"
 
 
 def hold(home: Home, agent: AgentView) -> str:
-    if why := why_not(agent):
+    if why := why_not_holdable(agent):
         raise PitboardError(f"{agent.name} cannot be held: {why}.")
     commands.hold(home, agent.id, agent.process.pid if agent.process else agent.pid, agent.names)
     return f"{agent.name} is held before its next model call."
@@ -142,4 +147,4 @@ def release(home: Home, agent: AgentView) -> str:
 
 def set_priority(home: Home, agent: AgentView, priority: Priority) -> str:
     commands.set_priority(home, agent.id, priority)
-    return f"{agent.name} has {priority} priority: when the plan is short, {_EFFECTS[priority]}."
+    return f"{agent.name} has {priority} priority: when the plan is short, {_PRIORITY_EFFECTS[priority]}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pitboard.board.actions import why_not
+from pitboard.board.actions import why_not_holdable
 from pitboard.board.model import ENDED, IDLE, WORKING, AgentView, Board, Held, Limit
 from pitboard.board.moving import destinations, spent_plans
 from pitboard.control import processes
@@ -185,7 +185,7 @@ def _blind_spots(home: Home, board: Board, agents: Iterable[AgentView]) -> Itera
         if agent.state is not WORKING or agent.held or not agent.usage.last_call_at:
             continue
         owner = PlanAccount(agent.provider, agent.account)
-        if why := why_not(agent):
+        if why := why_not_holdable(agent):
             yield f"no rule holds {owner.label}: {why}"
         elif (key := accounts.key_for(home, owner, records.session_use(home, agent.id), now)) == accounts.BUDGET:
             if not config.plan.usd_per_day:

@@ -162,6 +162,10 @@ class AgentView(NamedTuple):
     def severity(self, config: Config) -> Severity:
         return Severity.NONE if self.state is ENDED else severity(self.budget_status, config.budget.worth_usd)
 
+    def is_idle_and_cold(self, now: float) -> bool:
+        """Return whether waking it would rewrite its whole context into the cache."""
+        return self.state is IDLE and (self.usage.cold_at or now) < now
+
     def cache_words(self, now: float) -> str:
         cold_at = self.usage.cold_at
         if cold_at is None:

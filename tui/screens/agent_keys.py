@@ -1,4 +1,7 @@
-"""The keys that act on one agent, on the board and in its own view."""
+"""The keys that act on one agent, on the board and in its own view.
+
+The screens that they open are imported on first use, since loading them all would delay the first frame by a third.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -7,6 +10,7 @@ from textual.binding import Binding
 
 from pitboard.board import actions
 from pitboard.board.model import AgentView
+from pitboard.board.moving import destinations, spent_plans
 from pitboard.control.rotation.state import Stage
 from pitboard.support import text
 from pitboard.support.priority import Priority
@@ -29,7 +33,7 @@ _FOR_ANY_AGENT = ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen
 
 
 class AgentKeys(MonitorScreen):
-    """Each screen lists these keys itself, since inherited ones would come first in its bar."""
+    """A screen with one chosen agent. It lists the keys itself, since inherited ones would come first in its bar."""
 
     @property
     def agent(self) -> AgentView | None:
@@ -48,7 +52,8 @@ class AgentKeys(MonitorScreen):
             if words or said:
                 self.say(words or said)
 
-        if not (agent := self.agent):
+        agent = self.agent
+        if not agent:
             return
         home = self.monitor.workspace.home
         with self.acting():
@@ -62,7 +67,8 @@ class AgentKeys(MonitorScreen):
         from pitboard.tui.screens.handoff import ExtractedHandoff, HandoffUnderReview
         from pitboard.tui.screens.rotate import RotateDialog
 
-        if not (agent := self.agent):
+        agent = self.agent
+        if not agent:
             return
         if agent.rotation and agent.rotation.active and agent.rotation.stage is not Stage.REVIEW:
             self.say(f"Already {agent.rotation.words}. x calls it off.")
@@ -70,15 +76,17 @@ class AgentKeys(MonitorScreen):
             self.app.push_screen(on_host(agent, "hand_off"))
         elif agent.rotation and agent.rotation.stage is Stage.REVIEW:
             self.app.push_screen(HandoffUnderReview(agent))
+        elif agent.cannot_rotate:
+            self.app.push_screen(ExtractedHandoff(agent))
         else:
-            self.app.push_screen(ExtractedHandoff(agent) if agent.cannot_rotate else RotateDialog(agent))
+            self.app.push_screen(RotateDialog(agent))
 
     def action_continue_elsewhere(self) -> None:
-        from pitboard.board.moving import destinations, spent_plans
         from pitboard.tui.screens.move import MoveDialog
 
         board = self.monitor.board
-        if not (agent := self.agent):
+        agent = self.agent
+        if not agent:
             return
         if agent.host or self.monitor.is_for_another_machine:
             self.say(f"It is on another machine. Run `pitboard resume {agent.short_id} --agent NAME` there.")
@@ -113,9 +121,9 @@ class AgentKeys(MonitorScreen):
         if agent := self.agent:
             self.act(actions.release if agent.held else actions.hold)
 
-    def action_priority(self, step: int) -> None:
+    def action_priority(self, change: int) -> None:
         if agent := self.agent:
-            place = _RISING.index(agent.priority) + step
+            place = _RISING.index(agent.priority) + change
             self.act(actions.set_priority, _RISING[min(max(place, 0), len(_RISING) - 1)])
 
     def action_mark_seen(self) -> None:
@@ -123,6 +131,7 @@ class AgentKeys(MonitorScreen):
 
 
 def on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScreen:
+    """Return the screen that the agent's host runs for this action."""
     from pitboard.tui.screens.on_host import HostScreen
 
     return HostScreen(agent, action)

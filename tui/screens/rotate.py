@@ -50,13 +50,15 @@ class RotateDialog(MonitorScreen):
 
     def board_changed(self) -> None:
         latest = self.find(self._agent.key)
-        self._agent = latest if latest and latest.id == self._agent.id else self._agent
+        if latest and latest.id == self._agent.id:
+            self._agent = latest
         self._text.redraw()
 
     def _draw(self, width: int) -> list[Line]:
         agent = self._agent
         sizes, *money = preview(agent, self._extracted, self.monitor.board.now)
-        lines = [clip([span("Hand off ", "bold cyan"), *pieces.name(agent)], width), [], *wrap(sizes, width, "bold")]
+        title = clip([span("Hand off ", "bold cyan"), *pieces.name(agent)], width)
+        lines = [title, [], *wrap(sizes, width, "bold")]
         for sentence in money:
             lines += wrap(sentence, width)
         if how := how_it_clears(agent):
@@ -64,8 +66,8 @@ class RotateDialog(MonitorScreen):
         if agent.prefers_extracted:
             lines += wrap(f"Extracted is the default: {agent.prefers_extracted}.", width, "yellow")
         writer = "extracted, no model call" if self._extracted else "the agent itself"
-        choices = {"writer": writer, "review": "yes, before the switch" if self._review else "no"}
-        return [*lines, [], *([span(f"{label}  ", "dim"), span(value)] for label, value in choices.items())]
+        review = "yes, before the switch" if self._review else "no"
+        return [*lines, [], [span("writer  ", "dim"), span(writer)], [span("review  ", "dim"), span(review)]]
 
     def action_confirm(self) -> None:
         workspace, latest = self.monitor.workspace, self.find(self._agent.key)
