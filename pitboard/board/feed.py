@@ -20,7 +20,7 @@ from pitboard.ledger.logs.sources import flat_folders
 from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
-from pitboard.support import background
+from pitboard.support import background, news
 from pitboard.support.errors import PitboardError
 
 TICK = 2.0
@@ -29,6 +29,7 @@ _BREATH = 0.02  # lets a burst of events collapse into one round
 _BUSY_CHANGES, _BUSY_SECONDS = 24, 3  # with logs changing this often, boards come only as fast as they can be read
 _BUSY_BREATH = 0.5
 _RETRY = 5
+_JUST_NOW = 600  # seconds
 _WORTH_PROGRESS = 1 << 20  # bytes; on a busy machine even a few new lines can take several commits
 _STATE_FOLDERS = (records.FOLDER, attention.FOLDER, outbox.FOLDER)
 
@@ -198,6 +199,8 @@ class Feed(threading.Thread):
             self._snapshots.recheck()
         if swept and not self._scan and not workspace.detached:
             self._keep_up()
+        elif jobs and not workspace.detached:
+            self._heed_older_versions()
         self._asked |= bool(jobs) or spooled or swept
         if not workspace.detached and time.monotonic() - self._noted_ingest > 60:
             self._noted_ingest = time.monotonic()
@@ -205,11 +208,21 @@ class Feed(threading.Thread):
 
     def _keep_up(self) -> None:
         from pitboard.control import upkeep
-        from pitboard.ledger.lifecycle.recovery import take_news
 
         upkeep.try_to_run(self.workspace)
-        if news := take_news(self.workspace.home):
-            self._faults["restored"] = news
+        self._take_news()
+
+    def _heed_older_versions(self) -> None:
+        """Act on the calls that have just been read, since the next sweep may be minutes away."""
+        from pitboard.control import older_versions
+
+        older_versions.withdraw_unknown_hooks(self.workspace, within_seconds=_JUST_NOW)
+        self._take_news()
+
+    def _take_news(self) -> None:
+        for topic in news.Topic:
+            if words := news.take(self.workspace.home, topic):
+                self._faults[f"news of {topic}"] = words
 
     def _show_progress(self, read: int, total: int) -> None:
         if read < total and total >= _WORTH_PROGRESS:

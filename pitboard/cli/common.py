@@ -11,6 +11,7 @@ import orjson
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
+from pitboard.support import news
 from pitboard.support.errors import UsageError
 from pitboard.support.home import Home
 from pitboard.support.periods import parse_moment
@@ -67,15 +68,14 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
         from pitboard.control import upkeep
 
         upkeep.try_to_run(workspace)
-        tell_of_recovery(workspace.home)
+        tell_news(workspace.home)
     return workspace
 
 
-def tell_of_recovery(home: Home) -> None:
-    from pitboard.ledger.lifecycle.recovery import take_news
-
-    if news := take_news(home):
-        print(f"pitboard: {plain(news)}", file=sys.stderr)
+def tell_news(home: Home) -> None:
+    for topic in news.Topic:
+        if words := news.take(home, topic):
+            print(f"pitboard: {plain(words)}", file=sys.stderr)
 
 
 def confirmed(question: str) -> bool:

@@ -35,7 +35,7 @@ from pitboard.providers.registry import PROVIDERS, able_to, in_use
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
 from pitboard.providers.versions import is_older, version_of
 from pitboard.support import config as settings
-from pitboard.support import text
+from pitboard.support import news, text
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -138,8 +138,9 @@ def _ledger(home: Home, config: Config) -> Iterator[Verdict]:
     try:
         with suppress(LedgerReplaced):
             integrity.check(home.ledger)
-        if news := recovery.take_news(home):
-            yield Verdict("ledger", WARNING, news, "Check the disk, and any program that syncs or cleans that folder.")
+        if restored := news.take(home, news.Topic.LEDGER):
+            cure = "Check the disk, and any program that syncs or cleans that folder."
+            yield Verdict("ledger", WARNING, restored, cure)
         with explained(home.ledger), closing(Workspace.open(home=home, config=config).refresh().ledger) as ledger:
             yield _sound_ledger(home, *integrity.check(home.ledger))
             yield from _gaps(ledger)

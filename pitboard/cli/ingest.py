@@ -2,7 +2,7 @@ import argparse
 import time
 
 from pitboard.alerts import outbox, rules
-from pitboard.cli.common import tell_of_recovery
+from pitboard.cli.common import tell_news
 from pitboard.control import upkeep
 from pitboard.ledger import ingest_health
 from pitboard.ledger.database import LedgerReplaced
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.progress:  # which a monitor asks for, and it posts its own alerts
         _post_alerts(workspace)
     if not args.progress and not args.unattended:
-        tell_of_recovery(home)
+        tell_news(home)
     return 0
 
 

@@ -37,7 +37,7 @@ COMMANDS = {
     "completions": "print a completion script for bash, zsh or fish",
     "ingest": "bring the ledger up to date, and print nothing",
     "remote": "called over ssh by another machine's Pitboard",
-    "hook": "called by Claude Code",
+    "hook": "called by Claude Code and Codex",
     "statusline": "called by Claude Code",
 }
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pitboard.alerts import recording
 from pitboard.control import processes
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, Reason, StartCause
-from pitboard.support import background
+from pitboard.support import background, news
 from pitboard.support.config_shortcut import Feature, config_for
 from pitboard.support.files import safe_name
 from pitboard.support.home import Home
@@ -46,7 +46,7 @@ class HookHandler:
             elif event.process.pid and event.kind is not HookKind.OTHER:
                 reply = self._rotate(event)
             if event.kind is HookKind.PROMPT and not reply.notice:
-                reply = reply._replace(notice=self._stoppage_notice(event.process.session))
+                reply = reply._replace(notice=self._notice(event.process))
         if reply.refusal:
             return reply
         guarded = self._guard(event)
@@ -64,12 +64,14 @@ class HookHandler:
 
         return hooks.respond(self._home, event, due=None).context
 
-    def _stoppage_notice(self, session: str) -> str:
-        """Say once in each session that history has stopped, since a user's own status line does not."""
+    def _notice(self, process: AgentProcess) -> str:
+        """Return what a user who keeps no monitor open must hear: that hooks were taken out, or history has stopped."""
         with background.logging_faults(self._home, "hook"):
             from pitboard.ledger import ingest_health
 
-            if found := ingest_health.untold_to(self._home, session):
+            if process.interactive and (words := news.take(self._home, news.Topic.HOOKS)):
+                return f"Pitboard: {words}"
+            if found := ingest_health.untold_to(self._home, process.session):
                 return f"Pitboard: {found.brief}. {found.detail} See `pitboard doctor`."
         return ""
 

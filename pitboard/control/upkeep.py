@@ -1,11 +1,11 @@
-"""What follows a reading of the logs: removing text that has had its time, and renewing the backup."""
+"""What follows a reading of the logs: heeding older versions, removing old text, and renewing the backup."""
 
 import os
 import sqlite3
 from contextlib import suppress
 
 from pitboard.alerts import attention
-from pitboard.control import processes
+from pitboard.control import older_versions, processes
 from pitboard.control.rotation import records
 from pitboard.handoff import openings, store
 from pitboard.ledger.lifecycle import backups, recovery, stored_text
@@ -28,6 +28,7 @@ def run(workspace: Workspace, may_defer: bool = False) -> None:
     if workspace.detached:
         return
     home, ledger = workspace.home, workspace.ledger
+    older_versions.withdraw_unknown_hooks(workspace)
     note_folders(ledger, workspace.sources)
     deleted = DeletedLogs(ledger)
     stored_text.expire(ledger, home, deleted)

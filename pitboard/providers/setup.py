@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.providers.verdicts import Verdict
+from pitboard.providers.versions import SeenVersion
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import read_text, remove, write_atomically
@@ -66,6 +67,13 @@ class Setup(ABC):
     def lacks_output_hook(self, root: str) -> bool:
         """That hook is installed only while the output guard is on."""
         return False
+
+    def withdraw_unknown_hooks(self, home: Home, root: str, version: SeenVersion) -> str:
+        """Take out our hooks that would make that version refuse the folder's settings.
+
+        Return what to tell the user, or "" if there are none.
+        """
+        return ""
 
     def sends_telemetry(self, home: Home) -> bool:
         return False

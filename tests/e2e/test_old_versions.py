@@ -56,6 +56,22 @@ def test_doctor_fails_on_hooks_that_were_set_up_for_a_newer_version(rig, use_ver
     assert any(check["status"] == "failed" and "PostModelSwitch" in check["message"] for check in checks(rig))
 
 
+def test_a_deny_rule_holds_again_in_an_older_version_that_turns_up_after_set_up(rig, use_version):
+    (rig.project / "private").write_text("TOP-SECRET")
+    rig.edit_settings(permissions={"defaultMode": "default", "deny": ["Read(./private)"]})
+    rig.pitboard("setup", "--yes")
+    use_version("2.1.92")
+
+    def what_it_reads():
+        rig.mock.script(say(tool("Read", file_path=str(rig.project / "private"))), say("FINISHED"))
+        rig.run("claude", "-p", "read it")
+        return rig.mock.served()[-1].text
+
+    assert "TOP-SECRET" in what_it_reads()  # It skips the settings, and nothing of Pitboard's runs.
+    assert "2.1.92 is in use" in rig.run(*PITBOARD, "status").stderr
+    assert "TOP-SECRET" not in what_it_reads()
+
+
 def test_doctor_prints_why_claude_code_refuses_the_plugin(rig):
     rig.pitboard("setup", "--yes")
     module = rig.config / "skills/pitboard/hooks/pitboard.js"

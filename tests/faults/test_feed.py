@@ -142,3 +142,13 @@ def test_two_monitors_and_twenty_hooks_during_a_first_scan(watch, history, trans
         watched.shows(20, *[220] * 40)
         assert watched.boards[0].scan is not None and not watched.boards[-1].notices
     assert totals().items() >= (history | {"model_calls": history["model_calls"] + 20}).items()
+
+
+def test_an_older_version_is_heeded_at_its_first_call(watch, transcript, claude, pitboard):
+    pitboard("setup", "--yes")
+    transcript().call()
+    watched = watch()
+    watched.shows(1)
+    transcript(at=time.time()).call(version="2.1.92")
+    watched.says("2.1.92 is in use")
+    assert "PostToolBatch" not in json.loads((claude / "settings.json").read_text())["hooks"]

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from pitboard.ledger.database import DAMAGE, Ledger, connect, is_missing_or_empty, transaction
 from pitboard.ledger.lifecycle import backups, stored_text
@@ -14,10 +14,9 @@ from pitboard.ledger.store import writing
 from pitboard.ledger.store.copies import NO_LOG
 from pitboard.parsers.events import Call, Events, Session
 from pitboard.parsers.mutable_logs import file_and_part
-from pitboard.support import text
+from pitboard.support import news, text
 from pitboard.support.files import locked, names_in, remove, remove_older_than
 from pitboard.support.home import Home
-from pitboard.support.state_files import StateFiles
 
 _WITHOUT_LOGS = ("forgotten", "rotations", "readings", "tags")
 _PATIENCE = 600
@@ -56,22 +55,6 @@ def _readable(damaged: Ledger, query: str, *parameters: str) -> Iterator[dict[st
         yield from map(dict, damaged.execute(query, parameters))
 
 
-class Restored(NamedTuple):
-    news: str
-
-
-_UNTOLD = StateFiles("restored", Restored)
-
-
-def take_news(home: Home) -> str:
-    """Return word of a recovery, the first time that it is asked for."""
-    if not (untold := _UNTOLD.load(home, "ledger")):
-        return ""
-    with suppress(OSError):
-        _UNTOLD.remove(home, "ledger")
-    return untold.news
-
-
 def recover(path: str) -> None:
     """Make or restore the ledger, unless another process has just done so. The logs then supply the rest."""
     home = Home(os.path.dirname(path))
@@ -91,7 +74,7 @@ def recover(path: str) -> None:
         if fault == "missing" and not backups.every(path):
             return  # this is the first run
         where = f" The old file is {kept}." if kept else f" To start afresh, delete {backups.folder_of(path)} too."
-        _UNTOLD.save(home, "ledger", Restored(f"The ledger was {fault}. It was {origin}.{where}"))
+        news.leave(home, news.Topic.LEDGER, f"The ledger was {fault}. It was {origin}.{where}")
 
 
 def _fault(path: str) -> str:

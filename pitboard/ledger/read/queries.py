@@ -125,6 +125,13 @@ def has_history(ledger: Ledger) -> bool:
     return bool(ledger.execute("SELECT 1 FROM sessions WHERE last_at NOT NULL").fetchone())
 
 
+def versions_since(ledger: Ledger, since: float) -> list[tuple[str, str, str, str]]:
+    """Return the provider, home folder and log of each session, with each version that has made a call in it since."""
+    query = """SELECT DISTINCT agent, root, path, version FROM sessions CROSS JOIN calls ON session = sessions.id
+               WHERE last_at >= ?1 AND at >= ?1 AND version != '' AND path NOT NULL"""
+    return ledger.execute(query, (since,)).fetchall()
+
+
 def has_read_logs(ledger: Ledger) -> bool:
     return bool(ledger.execute("SELECT 1 FROM logs").fetchone())
 

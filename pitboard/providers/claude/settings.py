@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -93,16 +93,36 @@ def has_status_line(settings: Json) -> bool:
     return bool(re.fullmatch(_STATUS_LINE, line) or re.fullmatch(_CHAINED, line))
 
 
-def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
+def _without_hooks(settings: Json, is_unwanted: Callable[[str, Json], bool]) -> Json:
+    """Return a copy without those of our hooks that `is_unwanted` picks, given the event and the hook."""
     settings = copy.deepcopy(settings)
     for event in installed_hooks(settings):
-        groups = settings["hooks"][event]
-        for group in [group for group in groups if any(map(_is_ours, group.get("hooks", ())))]:
-            group["hooks"] = [hook for hook in group["hooks"] if not _is_ours(hook)]
-            if not group["hooks"]:
-                groups[:] = [other for other in groups if other is not group]
+        groups = []
+        for group in settings["hooks"][event]:
+            hooks = group.get("hooks", [])
+            kept = [hook for hook in hooks if not (_is_ours(hook) and is_unwanted(event, hook))]
+            if kept == hooks:
+                groups.append(group)
+            elif kept:
+                groups.append(group | {"hooks": kept})
+        settings["hooks"][event] = groups
         _drop_if_empty(settings["hooks"], event)
         _drop_if_empty(settings, "hooks")
+    return settings
+
+
+def without_unknown_hooks(settings: Json, version: str) -> Json:
+    """Return a copy without those of our hooks that set-up would not install for that version."""
+    can_wake = not is_older(version, versions.FIRST_WITH_WAKING_HOOKS)
+
+    def is_unknown(event: str, hook: Json) -> bool:
+        return not versions.knows(version, event) or ("asyncRewake" in hook and not can_wake)
+
+    return _without_hooks(settings, is_unknown)
+
+
+def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
+    settings = _without_hooks(settings, lambda event, hook: True)
     line = str(settings.get("statusLine", {}).get("command"))
     if chained := re.fullmatch(_CHAINED, line):
         settings["statusLine"]["command"] = chained[1]

@@ -12,7 +12,7 @@ from pitboard.providers.claude import settings, versions
 from pitboard.providers.claude.plugin import installing
 from pitboard.providers.setup import Setup, SetupPlan, SetupRequest, edit
 from pitboard.providers.verdicts import Verdict
-from pitboard.providers.versions import is_older, order
+from pitboard.providers.versions import SeenVersion, is_older, order
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -60,6 +60,27 @@ class ClaudeSetup(Setup):
         with suppress(PitboardError):
             return "PostToolUse" not in settings.installed_hooks(settings.read(settings.file_in(root)))
         return False
+
+    def withdraw_unknown_hooks(self, home: Home, root: str, version: SeenVersion) -> str:
+        path = settings.file_in(root)
+        if root not in self._roots and path not in _added(home):
+            return ""
+        try:
+            before = settings.read(path)
+        except PitboardError:
+            return ""  # No version can read it, and `doctor` says so.
+        after = settings.without_unknown_hooks(before, version.number)
+        if after == before:
+            return ""
+        danger = f"Claude Code {version.number} is in use, and can skip all of {path}, your deny rules too,"
+        try:
+            super().apply(home, SetupPlan(root, edit(path, setup.dump(before), setup.dump(after)), [], {}))
+        except (PitboardError, OSError) as error:
+            return f"{danger} over hooks that it does not know. {error} Mend that, and run `pitboard setup`."
+        return (
+            f"{danger} over hooks that it does not know. Pitboard has taken out its own. "
+            "Restart that version's sessions. `pitboard doctor` says what is missing now."
+        )
 
     def sends_telemetry(self, home: Home) -> bool:
         return any(map(_is_for_telemetry, _added(home).values()))

@@ -78,6 +78,6 @@ def what_is_missing(version: SeenVersion) -> str:
 
 
 def cure_for(version: SeenVersion) -> str:
-    if version.where == "on PATH":
+    if version.where == versions.ON_PATH:
         return "Run `claude update`, and then `pitboard setup` once its last log is two weeks old."
     return "Update that copy, which may be an IDE's, and run `pitboard setup` once its last log is two weeks old."
