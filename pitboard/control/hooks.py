@@ -1,4 +1,8 @@
-"""Answering a hook. Most calls find nothing under way, and import nothing more than this."""
+"""Answering a hook.
+
+Most calls find nothing under way, so rotation, the guards and the config are imported only where they are needed.
+tests/hooks/test_imports.py lists what a hook may import.
+"""
 
 import os
 import time

@@ -73,7 +73,7 @@ def calling(home: Home) -> AgentProcess | None:
 
     Its ancestors say so. A variable counts only where they cannot, as in a sandbox that hides them.
     """
-    import psutil
+    import psutil  # Every hook imports this module, and none needs psutil.
 
     for parent in psutil.Process().parents():
         if process := load(home, parent.pid):

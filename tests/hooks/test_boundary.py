@@ -5,8 +5,6 @@ import json
 import os
 import random
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -100,17 +98,6 @@ def test_a_home_that_cannot_be_written(call, payload, tmp_path):
     for event in EVENTS:
         call(payload | {"hook_event_name": event}, "hook")
     assert "4 of 50 calls" in call(payload, "statusline")
-
-
-@pytest.mark.parametrize("command", ["hook", "statusline"])
-def test_nothing_slow_is_imported(payload, configure, command):
-    configure(ROTATING)
-    open(Home.find().path("ingested"), "w").close()  # so that no process is started
-    arguments = [sys.executable, "-X", "importtime", "-m", "pitboard", command]
-    done = subprocess.run(arguments, input=json.dumps(payload), capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "pitboard.ledger.live" in imported
-    assert not imported & {"textual", "rich", "argparse", "watchdog", "psutil", "pyte", "yaml"}
 
 
 def test_a_stint_after_a_compaction_does_not_read_the_calls_before_it(transcript, workspace):

@@ -28,7 +28,7 @@ scenario("Pitboard's own SDK client gets no bridge", { env: { PITBOARD_HOSTED: "
 
 for (const isOld of [false, true]) {
   const options = { isOld, bridge: { isOutOfDate: true } }
-  scenario(`a bridge that is out of date delays nothing, and is given up (old: ${isOld})`, options, async (host, bridge) => {
+  scenario(`an outdated bridge delays nothing, and is given up (old: ${isOld})`, options, async (host, bridge) => {
     for (let round = 0; round < 10; round++) await assertAllPasses(host)
     assert.equal(bridge.starts.length, 4)
   })

@@ -9,7 +9,7 @@ import { pathToFileURL } from "node:url"
 
 import { Bridge } from "./bridge.mjs"
 
-// The oldest Claude Code that loads plugins has these. Add one only after tests/e2e/test_old_versions.py passes with it.
+// The oldest Claude Code that loads plugins has these. Add one only if tests/e2e/test_old_versions.py passes with it.
 const OLDEST_EVENTS = [
   "prompt.submit",
   "session.compact",

@@ -3,7 +3,7 @@ import assert from "node:assert/strict"
 
 import { scenario } from "./host.mjs"
 
-scenario("an old version loads the plugin, and reaches the bridge through a pipe", { isOld: true }, async (host, bridge) => {
+scenario("an old version loads the plugin, and talks through a pipe", { isOld: true }, async (host, bridge) => {
   await host.prompt()
   await host.modelCall()
   assert.equal(bridge.starts[0].env.PITBOARD_NAMED_PIPE, "1")
