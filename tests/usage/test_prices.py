@@ -105,11 +105,53 @@ def test_a_local_model_costs_nothing(rollout, totals, server, model, dollars):
     assert (totals()["cost_usd"], totals()["unpriced_calls"]) == (dollars, int(dollars is None))
 
 
+def costs_by_command(pitboard, session):
+    """Return the cost that each command's JSON gives for the only session."""
+    (on_the_board,) = pitboard("status", "--json", "--all")["sessions"]
+    shown = pitboard("show", session, "--json")
+    (task,) = shown["tasks"]
+    return {
+        "report": pitboard("report", "--json")["totals"]["cost_usd"],
+        "why": pitboard("why", "--json", "--since", "all")["totals"]["cost_usd"],
+        "replay": pitboard("replay", "--json")["actual"]["cost_usd"],
+        "status": on_the_board["cost_usd"],
+        "show": shown["cost_usd"],
+        "the task in show": task["cost_usd"],
+    }
+
+
+def assert_every_command_gives(dollars, pitboard, session):
+    costs = costs_by_command(pitboard, session)
+    assert costs == dict.fromkeys(costs, pytest.approx(dollars))
+    for command in (["report"], ["why", "--since", "all"], ["show", session], ["status"], ["replay"]):
+        assert f"${dollars:.2f}" in pitboard(*command), command
+
+
+@pytest.mark.parametrize(
+    ("call", "config", "dollars"),
+    [
+        pytest.param({}, "", 3.24, id="listed"),
+        pytest.param({"hour": False}, "", 2.94, id="short cache"),
+        pytest.param({"usage": {"speed": "fast"}}, "", 6.48, id="fast"),
+        pytest.param({"usage": {"inference_geo": "us"}}, "", 3.564, id="US only"),
+        pytest.param({"usage": {"server_tool_use": {"web_search_requests": 5}}}, "", 3.29, id="searches"),
+        pytest.param({"model": "claude-opus-9"}, "", 3.24, id="guessed"),
+        pytest.param({"model": "ours"}, "[prices.ours]\ninput = 10\noutput = 30", 6.2, id="from the config"),
+    ],
+)
+def test_every_command_gives_one_price_for_one_call(transcript, pitboard, configure, call, config, dollars):
+    configure(config)
+    log = transcript()
+    log.prompt("Go")
+    log.call(input=100_000, output=100_000, read=200_000, write=100_000, **call)
+    assert_every_command_gives(dollars, pitboard, log.session)
+
+
 @pytest.mark.parametrize("model", ["brand-new", "claude-opus-9"])
 def test_every_command_gives_the_cost_that_a_tool_stated_for_an_unlisted_model(transcript, pitboard, model):
-    (log := transcript()).prompt("Go")
+    log = transcript()
+    log.prompt("Go")
     log.call(model=model, requestId="req_1")
     reported = Call.of_tokens(model, 10, 100, 20_000, 500)._replace(id="request:req_1", request_id="req_1", rank=4)
     spool.leave(Home.find(), "", "claude", calls=[reported._replace(session=log.session, at=log.at, stated_usd=2.75)])
-    for command in (["report"], ["why", "--since", "all"], ["show", log.session], ["status"], ["replay"]):
-        assert "$2.75" in pitboard(*command), command
+    assert_every_command_gives(2.75, pitboard, log.session)
