@@ -20,7 +20,7 @@ def _mixes() -> list[Policy]:
         Policy(
             f"calls {calls}, context {context}, payback {payback}, warn_at {warn_at}" + ", cold returns" * cold,
             PolicyKind.BUDGETS,
-            Budget(calls, 0, context, payback=payback, warn_at=warn_at),
+            Budget(model_calls=calls, cached_input_tokens=0, context_tokens=context, payback=payback, warn_at=warn_at),
             cold,
         )
         for calls, context, payback, warn_at, cold in product(_CALLS, _CONTEXTS, _PAYBACKS, _WARN_AT, (False, True))

@@ -115,7 +115,7 @@ def _tag_values(workspace: Workspace, name: str) -> dict[str, str]:
         return values
     names = ", ".join(queries.tag_names(ledger, most=30))
     cure = f"Received so far: {names}." if names else "Tags come with telemetry: run `pitboard setup --otel`."
-    raise PitboardError(f"No session has the resource attribute {name!r}. {cure}")
+    raise PitboardError(f"No session has the resource attribute {name!r}.", cure)
 
 
 class _Grouping(NamedTuple):

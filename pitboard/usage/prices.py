@@ -134,7 +134,7 @@ class Prices:
             self._overrides[name] = given
             row = self._rows.setdefault(name, {}) | given
             if "input" not in row or "output" not in row:
-                raise PitboardError(f'config.toml: prices."{model}" is a new model. Give it both input and output.')
+                raise PitboardError(f'config.toml: prices."{model}" is a new model.', "Give it both input and output.")
         self._set_by_user = set(overrides or ())
         versions = [version for row in self._rows.values() for version in (row, *row.get("changes", {}).values())]
         self.thresholds = sorted({version["long"][0] for version in versions if version.get("long")})

@@ -20,14 +20,10 @@ from pitboard.tui.drawing.lines import Line, span, wrap
 from pitboard.tui.screens.base import MonitorScreen
 from pitboard.tui.screens.page import BACK, Page
 from pitboard.tui.screens.reports import ReportScreen
+from pitboard.usage.budgets import BudgetKind
 
 _FIELDS = {
-    "budget.model_calls": "calls in one conversation",
-    "budget.cached_input_tokens": "tokens read from the cache, such as 8M",
-    "budget.context_tokens": "size of the context, such as 250k",
-    "budget.tool_calls": "tool calls",
-    "budget.output_tokens": "tokens written",
-    "budget.payback": "1 is when history has cost one rotation",
+    **{f"budget.{kind}": kind.help for kind in BudgetKind},
     "budget.warn_at": "the part of a budget at which it is near",
     "budget.action": "warn or rotate",
     "rotation.on_cold_return": "ask, rotate or off",
