@@ -5,11 +5,34 @@ python -m benchmarks.warnings FOLDER...
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 
+from pitboard.ledger.fixed_start import compaction_point
 from pitboard.ledger.read import activity, queries
+from pitboard.ledger.read.queries import SessionRow
 from pitboard.ledger.workspace import Workspace
-from pitboard.usage.budgets import ContextUsage, Severity, assess, severity
+from pitboard.usage.budgets import ContextUsage, Severity, assess, context_window, severity
 from pitboard.usage.payback import restart_size
+
+
+def _after_each_call(workspace: Workspace, session: SessionRow) -> Iterator[ContextUsage]:
+    """Yield the session's usage as the board would have seen it after each call of its main thread."""
+    fresh = ContextUsage(restart_size(session.start_context, workspace.config.rotation), provider=session.provider)
+    usage = fresh
+    epoch = 0
+    peak = 0
+    for call in activity.main_calls(workspace.ledger, session.id):
+        if call.epoch != epoch:
+            usage = fresh
+            epoch = call.epoch
+        usage = usage.after([call], 0)
+        peak = max(peak, call.context)
+        price = workspace.prices.of(usage.model)
+        window = context_window(session.window, usage.context, price.window if price else None, peak)
+        point = compaction_point(
+            workspace.home, session.provider, session.root, session.id, window.tokens, usage.context
+        )
+        yield usage._replace(compacts_at=point)
 
 
 def main(folders: list[str]) -> None:
@@ -18,14 +41,12 @@ def main(folders: list[str]) -> None:
     calls: Counter[Severity] = Counter()
     avoidable = dict.fromkeys(Severity, 0.0)
     for session in queries.sessions(workspace.ledger):
-        fresh = ContextUsage(restart_size(session.start_context, config.rotation), provider=session.provider)
-        usage, epoch = fresh, 0
-        for call in activity.main_calls(workspace.ledger, session.id):
-            usage, epoch = (usage if call.epoch == epoch else fresh).after([call], 0), call.epoch
+        for usage in _after_each_call(workspace, session):
             status = assess(usage, config, workspace.prices)
             level = severity(status, config.budget.worth_usd)
             calls[level] += 1
-            avoidable[level] += max(0, status.payback.saving) if status.payback else 0
+            if status.payback:
+                avoidable[level] += max(0, status.payback.saving)
     print(f"{calls.total():,} calls, and ${sum(avoidable.values()):,.2f} spent on history above the restart size")
     for level in Severity:
         share = avoidable[level] / (sum(avoidable.values()) or 1)
