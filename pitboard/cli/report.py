@@ -4,7 +4,7 @@ import re
 import sys
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
-from pitboard.reports.history import GROUPINGS, TAG, History, history
+from pitboard.reports.breakdown import GROUPINGS, TAG, Breakdown, breakdown
 from pitboard.support.errors import UsageError
 from pitboard.support.text import one_line
 
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"--by {args.by!r} is no grouping. Use {_ROWS}.")
     scope = scope_of(args)
     workspace = fresh_workspace(args)
-    found = history(workspace, args.by, scope)
+    found = breakdown(workspace, args.by, scope)
     if args.by == "host" and workspace.config.hosts and not workspace.detached:
         from pitboard.network.hosts.once import with_hosts
 
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.csv:
         _print_csv(found)
     else:
-        from pitboard.reports.history_page import report_page
+        from pitboard.reports.breakdown_page import report_page
 
         show(report_page(found, scope))
     return 0
@@ -49,7 +49,7 @@ def _inert(text: str) -> str:
     return re.sub(r'(^|;)(?=[ "]*[=+\-@＝＋－＠])', r"\1'", one_line(text, 500))
 
 
-def _print_csv(found: History) -> None:
+def _print_csv(found: Breakdown) -> None:
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     more = ["peak_percent", "limit_hit"] if found.by == "window" else []
     # A new column goes last, since a program may read the others by their place.

@@ -10,7 +10,7 @@ from rich.console import Console
 from pitboard.ledger import spool
 from pitboard.ledger.read.queries import Scope
 from pitboard.parsers.events import Reading
-from pitboard.reports.history_page import WEEK, charts_page, peaks
+from pitboard.reports.breakdown_page import WEEK, charts_page, peaks
 from pitboard.support.home import Home
 from tests.logs import use
 

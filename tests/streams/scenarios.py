@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.history import history
+from pitboard.reports.breakdown import breakdown
 
 RECORDED = Path(__file__).parent / "recorded"
 NAMES = {
@@ -82,7 +82,7 @@ class Arrivals:
     def report(self, by="model"):
         workspace = Workspace.open()
         with closing(workspace.ledger):
-            return history(workspace.refresh(), by, Scope()).as_json()
+            return breakdown(workspace.refresh(), by, Scope()).as_json()
 
     def check(self, scenario):
         for by in ("model", "session"):

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from rich.cells import cell_len
 
-from pitboard.reports.history import GROUPINGS
+from pitboard.reports.breakdown import GROUPINGS
 from tests.logs import Transcript
 from tests.streams.runs import Run
 from tests.streams.scenarios import Arrivals, save

@@ -74,7 +74,7 @@ def why_screen() -> ReportScreen:
 
 
 def history_screen() -> ReportScreen:
-    from pitboard.reports.history_page import charts_page
+    from pitboard.reports.breakdown_page import charts_page
 
     return ReportScreen("History", charts_page, ("7d", "30d", "90d", "all"), first=1)
 

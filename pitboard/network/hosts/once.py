@@ -14,7 +14,7 @@ from pitboard.network.hosts.messages import MOST_AGENTS, Watch
 from pitboard.network.hosts.pool import asked_once
 from pitboard.network.hosts.ssh import HostFault
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
-from pitboard.reports.history import History, Row
+from pitboard.reports.breakdown import Breakdown, Row
 from pitboard.support import text
 from pitboard.support.config import Host
 from pitboard.support.home import Home
@@ -32,7 +32,7 @@ def joined_board(workspace: Workspace, ended: int, provider: str | None) -> Boar
         return JoinedSnapshots(workspace, hosts.states).board(ended, provider=provider)
 
 
-def with_hosts(workspace: Workspace, here: History, scope: Scope) -> History:
+def with_hosts(workspace: Workspace, here: Breakdown, scope: Scope) -> Breakdown:
     """Add a row for each host to `here`, which is this machine's own history by host."""
     watch = Watch(follow=False)
     since = scope.since or 0

@@ -39,7 +39,7 @@ class Row(NamedTuple):
         return found
 
 
-class History(NamedTuple):
+class Breakdown(NamedTuple):
     by: str
     rows: list[Row]
     totals: Spend
@@ -71,7 +71,7 @@ class History(NamedTuple):
         }
 
 
-def history(workspace: Workspace, by: str, scope: Scope) -> History:
+def breakdown(workspace: Workspace, by: str, scope: Scope) -> Breakdown:
     """Return the scope's usage in rows. `by` is one of `GROUPINGS`, or a tag."""
     ledger = workspace.ledger
     if by == "window":
@@ -86,7 +86,7 @@ def history(workspace: Workspace, by: str, scope: Scope) -> History:
     first, last = queries.first_and_last(ledger, scope)
     totals = Spend.sum(row.spend for row in rows)
     health = queries.health(ledger)
-    return History(by, rows, totals, first, last, health, unseen_tokens=unseen_tokens(ledger, scope))
+    return Breakdown(by, rows, totals, first, last, health, unseen_tokens=unseen_tokens(ledger, scope))
 
 
 def _by_branch(workspace: Workspace, scope: Scope) -> list[Row]:

@@ -1,4 +1,4 @@
-"""The history report and the plan's windows, as tables and charts."""
+"""The breakdown of usage and the plan's windows, as tables and charts."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from pitboard.ledger.read import plan_history
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
-from pitboard.reports.history import TAG, UNDATED, History, history
+from pitboard.reports.breakdown import TAG, UNDATED, Breakdown, breakdown
 from pitboard.reports.layout import Cell, Column, FittedTable, block, heading, note
 from pitboard.reports.plan import NO_READINGS, UsedWindow, used_windows
 from pitboard.reports.threads import caveats, moment
@@ -48,7 +48,7 @@ _SPEND_COLUMNS = (
 )
 
 
-def report_page(found: History, scope: Scope) -> RenderableType:
+def report_page(found: Breakdown, scope: Scope) -> RenderableType:
     """Return the page of `pitboard report`."""
     if found.by == "window":
         windows = _windows_page([row.window for row in found.rows if row.window])
@@ -63,8 +63,8 @@ def report_page(found: History, scope: Scope) -> RenderableType:
 def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
     """Return the monitor's History screen."""
     with workspace.one_view():
-        days = history(workspace, "day", scope)
-        tables = {f"Cost by {by}": history(workspace, by, scope) for by in ("model", "project", "branch")}
+        days = breakdown(workspace, "day", scope)
+        tables = {f"Cost by {by}": breakdown(workspace, by, scope) for by in ("model", "project", "branch")}
         plan = list(_plan_week(workspace))
     if not days.rows:
         return Group(note("No model calls in this period."), *plan)
@@ -81,7 +81,7 @@ def charts_page(workspace: Workspace, scope: Scope) -> RenderableType:
     return Group(*parts, _notes(days))
 
 
-def _table(found: History, chart: bool) -> FittedTable:
+def _table(found: Breakdown, chart: bool) -> FittedTable:
     rows = []
     for row in found.rows:
         label = f"{short_id(row.key)} {row.label}" if found.by == "session" else row.label
@@ -96,7 +96,7 @@ def _cells(spend: Spend) -> list[str]:
     return [f"{spend.model_calls:,}", f"{spend.tool_calls:,}", *amounts, spend.cost_text]
 
 
-def _notes(found: History) -> Text:
+def _notes(found: Breakdown) -> Text:
     where = "this machine" if found.stale_hosts is None else "each host"
     notes = [f"Costs are at API prices, from the logs on {where}.", *caveats(found.totals)]
     if found.first and found.last:

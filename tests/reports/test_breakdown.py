@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 from rich.console import Console
 
-from pitboard.reports.history_page import DayChart
+from pitboard.reports.breakdown_page import DayChart
 from tests.reports.histories import LONG_AGO
 
 
