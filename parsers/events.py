@@ -97,6 +97,13 @@ class Activity(StrEnum):
     CLOSED = "closed"  # its program has exited
 
 
+def has_finished(activity: Activity | None) -> bool | None:
+    """Tell whether a subagent with this activity has finished. None says that there is no news."""
+    if activity is None:
+        return None
+    return activity in (Activity.IDLE, Activity.FAILED)
+
+
 class Owner(NamedTuple):
     """The fields that follow the id in a call, a tool call and a timeline event."""
 

@@ -1,83 +1,121 @@
-"""The fields of a transcript's commonest records: responses and tool results. Rarer records are read as dicts.
+"""The fields of a transcript's commonest records, responses and tool results, as msgspec decodes them.
 
-A response is written as a line for each of its blocks, all with its id. But some relays give every response the same
-id. Once an id is known to be reused, each of its responses goes by the uuid of its first line, which copies keep.
+A field that is not named here is checked as JSON and never built, which is what makes a scan fast. A field of an
+unexpected type is as good as absent, except that a response's usage must be sound.
 """
 
-from datetime import datetime
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from pitboard.parsers.base import Json, required
-from pitboard.parsers.claude.messages import SYNTHETIC, searches_in, usage_counts
-from pitboard.parsers.shapes import Count, LineDecoder, Shape, conform
+import msgspec
 
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_THREADS_KEPT = 8
-NOTHING, INPUT, PROMPT = range(3)  # what came after a response's latest line
+from pitboard.parsers.base import MOST_TOKENS, Json, Malformed, amount, as_list, load, moment, objects, required, string
+from pitboard.parsers.claude.messages import IMAGE_CHARACTERS
 
+_HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # The plain output of these two reaches the model.
 
-class CacheWrites(Shape):
-    ephemeral_1h_input_tokens: Count | None = None
-
-
-class ServerTools(Shape):
-    web_search_requests: Count | None = None
+Count = Annotated[int, msgspec.Meta(ge=0, lt=MOST_TOKENS)]
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+S = TypeVar("S", bound=msgspec.Struct)
 
 
-class MessageUsage(Shape):
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
+class CacheWrites(msgspec.Struct, gc=False):
+    ephemeral_1h_input_tokens: Count = 0
+
+
+class ServerTools(msgspec.Struct, gc=False):
+    web_search_requests: Any = None
+
+
+class MessageUsage(msgspec.Struct, gc=False, frozen=True):
+    """A response's tokens. Some relays send no counts."""
+
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
     cache_creation: CacheWrites | None = None
     server_tool_use: ServerTools | None = None
     speed: str | None = None
     inference_geo: str | None = None
     iterations: Any = None
 
+    def sent(self) -> int:
+        """Return the input tokens of every kind."""
+        return self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens
 
-class ResultPart(Shape):
+
+class ResultPart(msgspec.Struct, gc=False):
     type: str = ""
     text: str | None = None
 
 
-class ContentBlock(Shape):
+class ContentBlock(msgspec.Struct, gc=False):
     type: str = ""
     id: str = ""
     name: str = ""
     input: Any = None
     tool_use_id: str = ""
-    content: str | list[ResultPart] | None = None
+    content: str | list[ResultPart] = ""
     is_error: bool | None = None
 
+    def size_of_parts(self) -> int:
+        """Return the length in characters of a tool result that is a list, with an allowance for each image."""
+        parts = self.content if isinstance(self.content, list) else []
+        texts = [part.text for part in parts if part.text is not None]
+        images = [part for part in parts if part.type == "image"]
+        return len("\n".join(texts)) + IMAGE_CHARACTERS * len(images)
 
-class TranscriptMessage(Shape):
+
+class TranscriptMessage(msgspec.Struct, gc=False):
     id: str = ""
     model: str = ""
     stop_reason: str | None = None
-    usage: MessageUsage | None = None
+    usage: MessageUsage = MessageUsage()
     diagnostics: Any = None
-    content: str | list[ContentBlock] | None = None
+    content: str | list[ContentBlock] = ""
+
+    def fullness(self) -> tuple[int, int, bool]:
+        """Return what orders the lines of a response: output tokens, then input tokens, then having a stop reason."""
+        return self.usage.output_tokens, self.usage.sent(), bool(self.stop_reason)
 
 
-class Tagged(Shape):
+class Attachment(msgspec.Struct, gc=False):
     type: str = ""
+    hookName: str = ""
     hookEvent: str = ""
+    content: Any = None
+
+    def added_by_hook(self) -> int:
+        """Return the number of characters that it adds to the context, if it is a hook's output."""
+        if self.type == "hook_additional_context":
+            return sum(len(string(part)) for part in as_list(self.content))
+        if self.type == "hook_success" and self.hookEvent in _HOOKS_HEARD:
+            return len(string(self.content))
+        return 0
 
 
-class TranscriptRecord(Shape):
-    """In the order that Claude Code writes them, which is the order that msgspec tries."""
+class Progress(msgspec.Struct, gc=False):
+    type: str = ""
+    agentId: str = ""
+    message: "TranscriptRecord | None" = None
+
+
+class TranscriptRecord(msgspec.Struct, gc=False):
+    """One line. The fields are in the order that Claude Code writes them, which is the order that msgspec tries."""
 
     isSidechain: bool = False
     agentId: str | None = None
-    attachment: Tagged | None = None
-    data: Tagged | None = None
+    attachment: Attachment | None = None
+    data: Progress | None = None
     message: TranscriptMessage | None = None
     requestId: str | None = None
     requestSessionId: str | None = None
     type: str = ""
     uuid: str = ""
-    timestamp: datetime | None = None
+    timestamp: Time | None = None
     effort: str | None = None
     perTurnEffort: str | None = None
     cwd: str = ""
@@ -86,70 +124,47 @@ class TranscriptRecord(Shape):
     gitBranch: str | None = None
 
 
-DECODER = LineDecoder(TranscriptRecord)
+_DECODER = msgspec.json.Decoder(TranscriptRecord)
 
 
-def from_dict(record: Json) -> TranscriptRecord:
-    """Raises Malformed for a response with a count that is none. Any other odd field is as good as absent."""
-    message = required(record.get("message")) if record.get("type") == "assistant" else {}
-    if (usage := message.get("usage")) and message.get("model") != SYNTHETIC:
-        *counts, hour, _ = usage_counts(usage)
-        usage.update((key, count) for key, count in zip(_COUNTS, counts, strict=True) if usage.get(key) is not None)
-        usage["cache_creation"] = {"ephemeral_1h_input_tokens": hour}
-        usage["server_tool_use"] = {"web_search_requests": searches_in(usage)}
-    return conform(TranscriptRecord, record)
+def decode(line: bytes) -> TranscriptRecord:
+    """Decode a line without its odd fields, or raise Malformed."""
+    try:
+        return _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return _without_odd_fields(load(line), TranscriptRecord)
+    except RecursionError:
+        raise Malformed("nested too deeply") from None
 
 
-class _Latest:
-    __slots__ = ("after", "call", "context", "finished", "first_line", "id", "request")
+def _without_odd_fields(record: Json, kind: type[S]) -> S:
+    """Return an object as a struct, in which each field of an unexpected type has its default."""
+    sound = {}
+    for name, field_type in _field_types(kind).items():
+        if record.get(name) is not None:
+            with suppress(msgspec.ValidationError):
+                sound[name] = _converted(record[name], field_type)
+    return kind(**sound)
 
-    def __init__(
-        self, id: str, call: str, first_line: str, request: str, context: int, finished: bool, after: int = NOTHING
-    ) -> None:
-        self.id, self.call, self.first_line = id, call, first_line
-        self.request, self.context = request, context
-        self.finished, self.after = finished, after
+
+@cache
+def _field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(kind)}
 
 
-class ResponseIds:
-    """`reused` holds the ids that are known to be, and gains those that are found to be."""
-
-    def __init__(self, state: Json, reused: set[str]) -> None:
-        self._state, self.reused = state, reused
-        self._latest = {thread: _Latest(**fields) for thread, fields in state.get("responses", {}).items()}
-
-    def note_input(self, thread: str, kind: int) -> None:
-        if (latest := self._latest.get(thread)) is not None and kind > latest.after:
-            latest.after = kind
-
-    def call_of(self, thread: str, id: str, line: str, request: str, context: int, finished: bool) -> str:
-        """`line` is the line's uuid, and `context` its input tokens of every kind: 0 if they are not yet known."""
-        latest = self._latest.get(thread)
-        if latest is not None and latest.id == id:
-            if not (latest.after or id in self.reused) or not self._is_another(
-                latest, line, request, context, finished
-            ):
-                if context:
-                    latest.context, latest.finished, latest.after = context, latest.finished or finished, NOTHING
-                return latest.call
-            self.reused.add(id)
-        call = f"{id}:{line or context}" if id in self.reused else id
-        self._latest[thread] = _Latest(id, call, line, request, context, finished)
-        return call
-
-    def _is_another(self, latest: _Latest, line: str, request: str, context: int, finished: bool) -> bool:
-        if line and line == latest.first_line:
-            return False
-        has_grown = bool(context and latest.context and context != latest.context)
-        if latest.after == PROMPT and (has_grown or (latest.finished and context)):
-            return True
-        if (request and latest.request and request != latest.request) or (has_grown and latest.finished):
-            return True
-        # Tool results also come between the lines of one response, so these signs are too weak to prove a relay.
-        return latest.id in self.reused and bool(latest.after) and (has_grown or (latest.finished and not finished))
-
-    def save(self) -> None:
-        self._state["responses"] = {
-            thread: {name: getattr(latest, name) for name in latest.__slots__}
-            for thread, latest in list(self._latest.items())[-_THREADS_KEPT:]
-        }
+def _converted(value: Any, field_type: Any) -> Any:
+    """Return a value as its field's type, or raise ValidationError. Raise Malformed if it spoils a usage."""
+    if field_type == Count:
+        return amount(value)
+    if field_type is MessageUsage:
+        return _without_odd_fields(required(value or {}), MessageUsage)
+    for choice in get_args(field_type):
+        if choice == Time:
+            return datetime.fromtimestamp(moment(value, 0), UTC)
+        if type(value) is dict and isinstance(choice, type) and issubclass(choice, msgspec.Struct):
+            return _without_odd_fields(value, choice)
+        if type(value) is list and get_origin(choice) is list:
+            return [_without_odd_fields(item, *get_args(choice)) for item in objects(value)]
+    return msgspec.convert(value, field_type)

@@ -18,7 +18,7 @@ from pitboard.parsers.base import (
     string,
 )
 from pitboard.parsers.claude.messages import SYNTHETIC, limit_scope, result_size, searches_in, tool_facts, usage_counts
-from pitboard.parsers.claude.records import INPUT, PROMPT, ResponseIds
+from pitboard.parsers.claude.response_ids import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.claude.sdk_objects import as_record
 from pitboard.parsers.claude.statusline import WINDOW_MINUTES, other_reading
 from pitboard.parsers.claude.tally import StreamTurn, Tally, model_name

@@ -1,7 +1,17 @@
-"""Claude Code's transcripts, as numbers."""
+"""Claude Code's transcripts, as numbers.
+
+Every line is decoded to a `TranscriptRecord`. The rare ones that need more fields than it has are then read as dicts.
+records.py is imported at the first line, so that a hook that finds no new line does not wait for msgspec to load.
+"""
+
+from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cached_property
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from pitboard.parsers.base import (
     LAST_MOMENT,
@@ -11,14 +21,14 @@ from pitboard.parsers.base import (
     load,
     mapping,
     moment,
-    number,
     objects,
     string,
     text_of,
+    whole_number,
 )
 from pitboard.parsers.claude.messages import (
-    IMAGE_CHARACTERS,
     INTERRUPTED,
+    SKILL_TEXT,
     SYNTHETIC,
     context_of,
     limit_reached,
@@ -27,86 +37,120 @@ from pitboard.parsers.claude.messages import (
     tool_facts,
     usage_counts,
 )
-from pitboard.parsers.claude.records import (
-    DECODER,
-    INPUT,
-    PROMPT,
-    ContentBlock,
-    MessageUsage,
-    ResponseIds,
-    ResultPart,
-    TranscriptMessage,
-    TranscriptRecord,
-    from_dict,
-)
+from pitboard.parsers.claude.response_ids import INPUT, PROMPT, ResponseIds
 from pitboard.parsers.events import (
+    COPY_RANK,
+    LONGEST_DETAIL,
+    NO_POSITION,
+    OWN_RANK,
     SIDE,
+    SUBAGENT_RANK,
+    TITLE_CHOSEN,
+    TITLE_FROM_PROMPT,
+    TITLE_GENERATED,
     Activity,
     Call,
     Events,
+    Owner,
     PackedTool,
     Session,
     Subagent,
     TimelineEvent,
     TimelineKind,
     ToolKind,
+    has_finished,
 )
 from pitboard.parsers.titles import title_of
 from pitboard.parsers.tools import prompt_detail
 
-_TITLES = {"summary": ("summary", 2), "ai-title": ("aiTitle", 2), "custom-title": ("customTitle", 3)}
-_HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")  # plain output of these two reaches the model
-_MOST_SEARCHES_RUNNING = 50
-_NO_POSITION = -1  # of an echo, which is no line of its own
-# Others are looked up by their id or their name, which takes a row.
-_PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
+if TYPE_CHECKING:
+    from pitboard.parsers.claude.records import ContentBlock, Progress, TranscriptMessage, TranscriptRecord
+
+# Each type of record that names a session has the name under its own key.
+_TITLES = {
+    "summary": ("summary", TITLE_GENERATED),
+    "ai-title": ("aiTitle", TITLE_GENERATED),
+    "custom-title": ("customTitle", TITLE_CHOSEN),
+}
+_NO_TITLE = (0, None)
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_WORKING, _IDLE, _ASK = Activity.WORKING, Activity.IDLE, ToolKind.ASK
-# The defaults of the fields that no transcript gives.
+_MOST_SEARCHES_RUNNING = 50
+# These tools are packed into their call's row. Others are looked up by their id or their name, which takes a row.
+_PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
+_RESULT_SIZE = -2  # as an index into a packed tool
+_FAILED = -1
+# These are the defaults of a call's fields that no transcript gives.
 _LATER_FIELDS = tuple(Call._field_defaults[name] for name in Call._fields[Call._fields.index("searches") + 1 :])
+_NO_COUNTS = usage_counts({})
+# A scan needs these for most lines, and looking up an enum's member is slow.
+_WORKING = Activity.WORKING
+_IDLE = Activity.IDLE
+_ASK = ToolKind.ASK
 
 
 def open_parser(path: str, state: Json) -> Parser:
-    return (SubagentMetaParser if path.endswith(".meta.json") else TranscriptParser)(path, state)
+    if path.endswith(".meta.json"):
+        return SubagentMetaParser(path, state)
+    return TranscriptParser(path, state)
 
 
 def subagent_logs(path: str) -> list[str]:
-    folders = os.walk(os.path.join(path.removesuffix(".jsonl"), "subagents"))
-    return sorted(
-        os.path.join(folder, name) for folder, _, names in folders for name in names if name.endswith(".jsonl")
-    )
+    """Return the transcripts of a session's subagents, at any depth."""
+    found = []
+    for folder, _, names in os.walk(os.path.join(path.removesuffix(".jsonl"), "subagents")):
+        found += [os.path.join(folder, name) for name in names if name.endswith(".jsonl")]
+    return sorted(found)
 
 
 def _owner_by_path(path: str) -> tuple[str, str]:
-    """The session and the subagent that a file's place suggests."""
+    """Return the session and the subagent that a file's place suggests."""
     folder, name = os.path.split(path)
     stem = name.removesuffix(".jsonl").removesuffix(".meta.json")
     above, nested, _ = (folder + os.sep).rpartition(f"{os.sep}subagents{os.sep}")
     if nested:
         return os.path.basename(above), stem.removeprefix("agent-")
-    return stem, stem.removeprefix("agent-") if stem.startswith("agent-") else ""
+    if stem.startswith("agent-"):
+        return stem, stem.removeprefix("agent-")
+    return stem, ""
 
 
-def _size_of(parts: list[ResultPart]) -> int:
-    texts = [part.text for part in parts if part.text is not None]
-    return len("\n".join(texts)) + IMAGE_CHARACTERS * sum(part.type == "image" for part in parts)
+def _rank(thread: str, is_copy: bool) -> int:
+    if is_copy:
+        return COPY_RANK
+    return SUBAGENT_RANK if thread else OWN_RANK
 
 
-def _has_no_count(usage: MessageUsage) -> bool:
-    return usage.output_tokens is usage.cache_read_input_tokens is usage.cache_creation_input_tokens is None
+def _miss_reason(diagnostics: object) -> str:
+    """Return why a call missed the cache, if the API said."""
+    return string(mapping(mapping(diagnostics).get("cache_miss_reason")).get("type"))
 
 
-def _weight(message: TranscriptMessage) -> tuple[int, int, bool]:
-    """Of the lines of one response, the heaviest has its usage."""
-    usage = message.usage or MessageUsage()
-    sent = (usage.input_tokens or 0) + (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-    return usage.output_tokens or 0, sent, bool(message.stop_reason)
+class _Response:
+    """The lines of one response, which has a line for each of its blocks."""
+
+    __slots__ = ("began", "first_uuid", "key", "lines", "message", "record")
+
+    def __init__(
+        self,
+        key: tuple[str, str, str, int],
+        at: float,
+        record: TranscriptRecord,
+        message: TranscriptMessage,
+        position: int,
+    ) -> None:
+        self.key = key  # the message's id, and the session, thread and rank of its call
+        self.first_uuid = record.uuid
+        self.began = at
+        self.lines = [(message, position)]
+        # These two are of the fullest line so far, whose usage is the response's.
+        self.record = record
+        self.message = message
 
 
 class TranscriptParser(Parser):
-    """`feed`, `_end_run` and `_results` are most of a first scan, and are written for speed.
+    """Reads a session's or a subagent's transcript.
 
-    A response is a run of lines, one for each of its blocks. Its call is made once, when the run ends.
+    The methods that read responses and tool results are most of a first scan's time, so they make few calls.
     """
 
     def __init__(self, path: str, state: Json) -> None:
@@ -117,61 +161,55 @@ class TranscriptParser(Parser):
         self.epoch: int = state.get("epoch", 0)
         self.activity: Activity | None = None
         self.cwd = ""
-        self.branch: str | None = None
-        self.first_at = self.last_at = 0.0
-        self.title: tuple[int, str | None] = (0, None)
+        self.branch = ""
+        self.first_at = 0.0
+        self.last_at = 0.0
+        self.title: tuple[int, str | None] = _NO_TITLE  # its rank and its text
         self._ids = ResponseIds(state, self.events.reused_ids)
         self._searching: dict[str, str] = state.setdefault("searching", {})  # the model, by the tool call's id
-        self._run: list[tuple[TranscriptRecord, TranscriptMessage, MessageUsage, float, int]] = []
-        self._run_of = ("", "", "", 0)  # the message's id, and the session, thread and rank of its call
+        self._response: _Response | None = None  # It becomes a call once its last line has been read.
         self._tools: dict[str, PackedTool] = {}
         self._running: dict[str, str] = {}  # the call of each tool that has no result yet
         self._with_rows: set[str] = set()  # calls whose tools must be rows of their own
 
+    @cached_property
+    def _decode(self) -> Callable[[bytes], TranscriptRecord]:
+        from pitboard.parsers.claude.records import decode
+
+        return decode
+
     def feed(self, line: bytes, position: int) -> None:
-        try:
-            record = DECODER.strictly(line)
-        except DECODER.REFUSED:
-            record = from_dict(load(line))
+        record = self._decode(line)
         if record.sessionId:
             self.session = record.sessionId
         if not self.cwd:
             self.cwd = record.cwd
-        thread = record.agentId or self.agent or "sidechain" if self.agent or record.isSidechain else ""
-        kind, message = record.type, record.message
+        thread = ""
+        if self.agent or record.isSidechain:
+            thread = record.agentId or self.agent or "sidechain"
+        kind = record.type
         if kind == "assistant":
-            if message is not None and message.model == SYNTHETIC:
-                self._made_up(load(line), thread)
+            if record.message and record.message.model == SYNTHETIC:
+                self._synthetic(load(line), thread)
             else:
-                self._response(record, thread, position, 1 if thread else 0)
+                self._assistant(record, thread, position)
         elif kind == "user":
-            if message is None:
-                raise Malformed("a message is missing")
-            if self._run:
-                self._end_run()
-            if type(message.content) is not list or not self._results(message.content, thread, line):
-                self._user(load(line), thread)
-                return
-            self._note_time(record.timestamp)
-            if self.agent or not thread:
-                self.activity = _WORKING
+            self._user(record, thread, line)
         elif kind == "attachment":
-            tag = record.attachment
-            if tag is not None and (tag.type == "hook_additional_context" or tag.hookEvent in _HOOKS_HEARD):
-                self._attachment(load(line), thread)
+            if record.attachment and (size := record.attachment.added_by_hook()):
+                self._add_event(load(line), thread, TimelineKind.HOOK_CONTEXT, record.attachment.hookName, size)
         elif kind == "system":
-            self._end_run()
             self._system(load(line), thread)
         elif kind == "progress":
-            if record.data is not None and record.data.type == "agent_progress":
-                self._echo(mapping(load(line).get("data")))
+            if record.data and record.data.type == "agent_progress":
+                self._echo(record.data, line)
         elif kind in _TITLES:
-            key, rank = _TITLES[kind]
-            if rank >= self.title[0] and (title := string(load(line).get(key))):
-                self.title = rank, title
+            self._title(load(line), *_TITLES[kind])
 
-    def _note_time(self, stamp: datetime | None) -> float:
-        if stamp is not None and 0.0 < (at := (stamp - _EPOCH).total_seconds()) < LAST_MOMENT:
+    def _note_time(self, timestamp: datetime | None) -> float:
+        """Return a record's time, or else the last one known, and extend the session's span to it."""
+        at = (timestamp - _EPOCH).total_seconds() if timestamp else 0.0
+        if 0.0 < at < LAST_MOMENT:
             self.at = at
         else:
             at = self.at
@@ -181,256 +219,314 @@ class TranscriptParser(Parser):
                 self.first_at = at
         return at
 
-    def _time(self, record: Json) -> float:
+    def _note_time_of(self, record: Json) -> float:
+        """Do as `_note_time` does, for a record that was read as a dict."""
         self.at = moment(record.get("timestamp"), self.at)
         return self._note_time(None)
 
-    def _doing(self, thread: str, activity: Activity) -> None:
+    def _note_activity(self, thread: str, activity: Activity) -> None:
+        """Note what a thread is doing, if it is the one that this file belongs to."""
         if self.agent or not thread:
             self.activity = activity
 
-    def _mark(self, record: Json, thread: str, kind: TimelineKind, detail: str = "", size: int = 0) -> None:
-        at = self._time(record)
+    def _add_event(self, record: Json, thread: str, kind: TimelineKind, detail: str = "", size: int = 0) -> None:
+        at = self._note_time_of(record)
         key = string(record.get("uuid")) or f"{self.session}:{thread}:{at}:{kind}"
-        rank = 2 if "forkedFrom" in record else 1 if thread else 0
-        self.events.timeline.append(TimelineEvent(key, self.session, thread, at, rank, kind, detail[:200], size))
+        owner = Owner(self.session, thread, at, _rank(thread, is_copy="forkedFrom" in record))
+        self.events.timeline.append(TimelineEvent(key, *owner, kind, detail[:LONGEST_DETAIL], size))
 
-    def _made_up(self, record: Json, thread: str) -> None:
-        self._end_run()
-        if limit := limit_reached(record, self._time(record)):
-            self._mark(record, thread, TimelineKind.LIMIT, *limit)
-        has_failed = limit or record.get("isApiErrorMessage") or record.get("error")
-        self._doing(thread, Activity.FAILED if has_failed else _IDLE)
+    def _title(self, record: Json, key: str, rank: int) -> None:
+        title = string(record.get(key))
+        if title and rank >= self.title[0]:
+            self.title = (rank, title)
 
-    def _response(self, record: TranscriptRecord, thread: str, position: int, rank: int) -> None:
-        if (message := record.message) is None:
+    def _assistant(self, record: TranscriptRecord, thread: str, position: int) -> None:
+        """Add a line to the response under way, or begin the next response with it."""
+        message = record.message
+        if message is None:
             raise Malformed("a message is missing")
-        at, usage, session = self._note_time(record.timestamp), message.usage, self.session
-        if usage is None or (usage.input_tokens is None and _has_no_count(usage)):
-            if not message.id:
-                return
-            usage = MessageUsage()  # some relays send no counts, and the call is then uncounted
+        at = self._note_time(record.timestamp)
+        usage = message.usage
         if not message.id:
+            if not usage.output_tokens and not usage.sent():
+                return
             raise Malformed("a response without an id")
-        if record.requestSessionId and record.requestSessionId != session:
-            session, rank = record.requestSessionId, 2
-        if (run_of := (message.id, session, thread, rank)) != self._run_of:
-            if self._run:
-                self._end_run()
-            self._run_of = run_of
+        session = record.requestSessionId or self.session
+        rank = SUBAGENT_RANK if thread else OWN_RANK
+        if position == NO_POSITION or session != self.session:
+            rank = COPY_RANK
+        key = (message.id, session, thread, rank)
+        response = self._response
+        if response and response.key != key:
+            self._end_response()
+            response = None
         if usage.iterations:
             self._advisors(usage.iterations, message.id, session, at, rank)
-        self._run.append((record, message, usage, at, position))
-
-    def _end_run(self) -> None:
-        if not (run := self._run):
+        if response is None:
+            self._response = _Response(key, at, record, message, position)
             return
-        self._run = []
-        record, message, usage, began, _ = first = run[0]
-        stop = message.stop_reason
-        for later, its_message, its_usage, at, _ in run[1:]:
-            if at < began:
-                began = at
-            stop = its_message.stop_reason
-            if (its_usage.output_tokens or 0) > (usage.output_tokens or 0) or (
-                (stop != message.stop_reason or its_usage != usage) and _weight(its_message) > _weight(message)
-            ):
-                record, message, usage = later, its_message, its_usage
-        given_id, session, thread, rank = self._run_of
-        fresh, read = usage.input_tokens or 0, usage.cache_read_input_tokens or 0
-        written, lifetimes, server = usage.cache_creation_input_tokens or 0, usage.cache_creation, usage.server_tool_use
-        sent, hour = fresh + read + written, 0 if lifetimes is None else lifetimes.ephemeral_1h_input_tokens or 0
-        context = context_of(usage.iterations, sent) if usage.iterations else sent
-        request, model, miss = record.requestId or "", message.model, message.diagnostics
-        call_id = self._ids.call_of(thread, given_id, first[0].uuid, request, sent, bool(message.stop_reason))
-        fields = (
-            call_id,
-            session,
-            thread,
-            began,
-            rank,
-            model,
-            fresh,
-            usage.output_tokens or 0,
-            read,
-            written,
-            hour if hour < written else written,
-            context,
-            self.epoch,
-            message.stop_reason or "",
-            record.perTurnEffort or record.effort or "",
-            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool or an enum several times slower
-            1 if usage.inference_geo == "us" else 0,
-            request,
-            string(mapping(mapping(miss).get("cache_miss_reason")).get("type")) if miss else "",
-            record.version,
-            1,
-            record.gitBranch or "",
-            0 if server is None else server.web_search_requests or 0,
-        )
-        events, call = self.events, Call._make(fields + _LATER_FIELDS)
-        if call_id in events.calls:
-            events.add_call(call)
-        else:
-            events.calls[call_id] = call
-        activity, tools = _IDLE if stop == "end_turn" or stop == "stop_sequence" else _WORKING, self._tools
-        for _, message, _, _, position in run:
-            for block in message.content if type(message.content) is list else ():
-                if block.type == "tool_use" and (key := block.id):
-                    name = block.name
-                    kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
-                    if key not in tools:
-                        tools[key] = tool = [key, name, kind._value_, target, digest, position, None, 0]
-                        events.packed_tools.setdefault(call_id, []).append(tool)
-                        self._running[key] = call_id
-                    if name not in _PACKED or call_id != given_id:
-                        self._with_rows.add(call_id)
-                        if name == "WebSearch" and position != _NO_POSITION:
-                            self._searching[key] = model
-                    activity = Activity.ASKING if kind is _ASK else _WORKING
-        if not thread:
-            self.branch = record.gitBranch
-            if "start_context" not in self.state:
-                self.state["start_context"] = context or None
-        if position != _NO_POSITION and (self.agent or not thread):
-            self.activity = activity
+        response.lines.append((message, position))
+        if at < response.began:
+            response.began = at
+        fullest = response.message
+        if usage == fullest.usage and message.stop_reason == fullest.stop_reason:
+            return
+        if usage.output_tokens > fullest.usage.output_tokens or message.fullness() > fullest.fullness():
+            response.record = record
+            response.message = message
+
+    def _synthetic(self, record: Json, thread: str) -> None:
+        """Read a reply that Claude Code wrote itself, such as an error."""
+        self._end_response()
+        limit = limit_reached(record, self._note_time_of(record))
+        if limit:
+            self._add_event(record, thread, TimelineKind.LIMIT, *limit)
+        has_failed = limit or record.get("isApiErrorMessage") or record.get("error")
+        self._note_activity(thread, Activity.FAILED if has_failed else Activity.IDLE)
 
     def _advisors(self, iterations: object, message_id: str, session: str, at: float, rank: int) -> None:
-        """An advisor model's tokens are in no top-level figure."""
-        context_of(iterations, 0)  # so that a count that is none spoils this line, and not a later one
+        """Add the calls of an advisor model, whose tokens are in no top-level figure."""
+        context_of(iterations, 0)  # A bad count there must spoil this line, and not a later one.
         for index, item in enumerate(objects(iterations)):
             if item.get("type") == "advisor_message":
-                counts = usage_counts(item)
                 key = f"{message_id}:{at}" if message_id in self._ids.reused else message_id
-                owner = (f"{key}:advisor:{index}", session, SIDE + "advisor", at, rank)
-                self.events.add_call(Call(*owner, string(item.get("model")), *counts, stop="end_turn"))
+                owner = Owner(session, SIDE + "advisor", at, rank)
+                model = string(item.get("model"))
+                call = Call(f"{key}:advisor:{index}", *owner, model, *usage_counts(item), stop="end_turn")
+                self.events.add_call(call)
 
-    def _results(self, content: list[ContentBlock], thread: str, line: bytes | None) -> bool:
-        """Whether there were any."""
-        found, tools = False, self._tools
-        for block in content:
-            if block.type == "tool_result":
-                found, key, result = True, block.tool_use_id, block.content
-                size = len(result) if isinstance(result, str) else _size_of(result or [])
-                if (tool := tools.get(key)) is None:
-                    self.events.add_result(key, size, 1 if block.is_error else 0)
-                else:
-                    tool[-2], tool[-1] = size, 1 if block.is_error else 0
-                    self._running.pop(key, None)
-                if self._searching and key in self._searching and line:
-                    self._searched(block, thread, load(line))
-        if found:
-            self._ids.note_input(thread, INPUT)
-        return found
+    def _end_response(self) -> None:
+        """Add the call and the tools of the response under way, if there is one."""
+        response = self._response
+        if response is None:
+            return
+        self._response = None
+        call = self._call_of(response)
+        self.events.add_call(call)
+        message_id, _, thread, _ = response.key
+        last_message, last_position = response.lines[-1]
+        activity = _IDLE if last_message.stop_reason in ("end_turn", "stop_sequence") else _WORKING
+        for message, position in response.lines:
+            if type(message.content) is list:
+                for block in message.content:
+                    if block.type == "tool_use" and block.id:
+                        activity = self._add_tool(block, position, call, call.id != message_id)
+        if last_position != NO_POSITION and (self.agent or not thread):
+            self.activity = activity
+        if not thread:
+            self.branch = call.branch
+            if "start_context" not in self.state:
+                self.state["start_context"] = call.context or None
 
-    def _searched(self, result: ContentBlock, thread: str, record: Json) -> None:
-        """The fee is a row of its own, since the call that asked for the search may be stored already."""
-        model = self._searching.pop(result.tool_use_id)
-        if not result.is_error and (searches := searches_behind(mapping(record.get("toolUseResult")))):
-            payer = string(record.get("requestSessionId")) or self.session
-            owner = payer, SIDE + "search", self._time(record), 2 if payer != self.session else int(bool(thread))
-            fee = Call(f"search:{result.tool_use_id}", *owner, model, 0, 0, 0, 0, 0, 0, stop="end_turn", counts=0)
-            self.events.add_call(fee._replace(searches=searches, branch=string(record.get("gitBranch"))))
+    def _call_of(self, response: _Response) -> Call:
+        """Return a response as a call. Its fields are given in order, since keywords take four times as long."""
+        message_id, session, thread, rank = response.key
+        record = response.record
+        message = response.message
+        usage = message.usage
+        request = record.requestId or ""
+        stop = message.stop_reason or ""
+        written = usage.cache_creation_input_tokens
+        hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
+        sent = usage.input_tokens + usage.cache_read_input_tokens + written
+        searches = usage.server_tool_use and usage.server_tool_use.web_search_requests
+        fields = (
+            self._ids.call_of(thread, message_id, response.first_uuid, request, sent, stop != ""),
+            session,
+            thread,
+            response.began,
+            rank,
+            message.model,
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_input_tokens,
+            written,
+            hour if hour < written else written,
+            context_of(usage.iterations, sent) if usage.iterations else sent,
+            self.epoch,
+            stop,
+            record.perTurnEffort or record.effort or "",
+            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool several times slower.
+            1 if usage.inference_geo == "us" else 0,
+            request,
+            _miss_reason(message.diagnostics) if message.diagnostics else "",
+            record.version,
+            1,  # It counts as a call.
+            record.gitBranch or "",
+            whole_number(searches) if searches else 0,
+        )
+        return Call._make(fields + _LATER_FIELDS)
 
-    def _user(self, record: Json, thread: str) -> None:
-        text = text_of(mapping(record.get("message")).get("content"))
+    def _add_tool(self, block: ContentBlock, position: int, call: Call, has_reused_id: bool) -> Activity:
+        """Add a tool call, and return what it leaves the agent doing."""
+        key = block.id
+        name = block.name
+        kind, target, digest = tool_facts(name, block.input if type(block.input) is dict else {})
+        if key not in self._tools:
+            tool: PackedTool = [key, name, kind._value_, target, digest, position, None, 0]
+            self._tools[key] = tool
+            self._running[key] = call.id
+            self.events.packed_tools.setdefault(call.id, []).append(tool)
+        if name not in _PACKED or has_reused_id:
+            self._with_rows.add(call.id)
+            if name == "WebSearch" and position != NO_POSITION:
+                self._searching[key] = call.model
+        return Activity.ASKING if kind is _ASK else _WORKING
+
+    def _user(self, record: TranscriptRecord, thread: str, line: bytes) -> None:
+        if record.message is None:
+            raise Malformed("a message is missing")
+        if self._response:
+            self._end_response()
         self._ids.note_input(thread, INPUT)
+        has_results = False
+        if type(record.message.content) is list:
+            for block in record.message.content:
+                if block.type == "tool_result":
+                    has_results = True
+                    self._add_result(block)
+                    if block.tool_use_id in self._searching:
+                        self._add_search_fee(block, load(line), thread)
+        if not has_results:
+            self._user_text(load(line), thread)
+            return
+        self._note_time(record.timestamp)
+        if self.agent or not thread:
+            self.activity = _WORKING
+
+    def _add_result(self, result: ContentBlock) -> None:
+        key = result.tool_use_id
+        size = len(result.content) if type(result.content) is str else result.size_of_parts()
+        failed = 1 if result.is_error else 0
+        if tool := self._tools.get(key):
+            tool[_RESULT_SIZE] = size
+            tool[_FAILED] = failed
+            self._running.pop(key, None)
+        else:
+            self.events.add_result(key, size, failed)
+
+    def _add_search_fee(self, result: ContentBlock, record: Json, thread: str) -> None:
+        """Add a WebSearch's fee as a row of its own, since the call that asked for it may be stored already."""
+        key = result.tool_use_id
+        model = self._searching.pop(key)
+        searches = searches_behind(mapping(record.get("toolUseResult")))
+        if result.is_error or not searches:
+            return
+        payer = string(record.get("requestSessionId")) or self.session
+        at = self._note_time_of(record)
+        owner = Owner(payer, SIDE + "search", at, _rank(thread, is_copy=payer != self.session))
+        fee = Call(f"search:{key}", *owner, model, *_NO_COUNTS, stop="end_turn", counts=0, searches=searches)
+        self.events.add_call(fee._replace(branch=string(record.get("gitBranch"))))
+
+    def _user_text(self, record: Json, thread: str) -> None:
+        text = text_of(mapping(record.get("message")).get("content"))
         if text.startswith(INTERRUPTED):
-            self._mark(record, thread, TimelineKind.INTERRUPT)
-            self._doing(thread, Activity.IDLE)
+            self._add_event(record, thread, TimelineKind.INTERRUPT)
+            self._note_activity(thread, Activity.IDLE)
         elif record.get("isCompactSummary"):
             self.state.setdefault("start_context", None)
-        elif text.startswith("Base directory for this skill:"):
-            self._mark(record, thread, TimelineKind.SKILL_CONTEXT, os.path.basename(text.partition("\n")[0]), len(text))
+        elif text.startswith(SKILL_TEXT):
+            skill = os.path.basename(text.partition("\n")[0])
+            self._add_event(record, thread, TimelineKind.SKILL_CONTEXT, skill, len(text))
         elif prompt := prompt_text(record, text):
             self._prompt(record, thread, prompt)
 
     def _prompt(self, record: Json, thread: str, prompt: str) -> None:
-        self._doing(thread, Activity.WORKING)
+        self._note_activity(thread, Activity.WORKING)
         self._ids.note_input(thread, PROMPT)
         if not thread:
-            self._mark(record, thread, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
-            if not self.state.get("titled") and not self.title[0]:
-                self.title, self.state["titled"] = (1, title_of(prompt)), True
+            self._add_event(record, thread, TimelineKind.PROMPT, prompt_detail(prompt), len(prompt))
+            if not self.state.get("titled") and self.title == _NO_TITLE:
+                self.title = (TITLE_FROM_PROMPT, title_of(prompt))
+                self.state["titled"] = True
         elif prompt == "Warmup" and self.agent:
             self.events.subagents.append(Subagent(self.session, thread, type="Warmup"))
 
-    def _attachment(self, record: Json, thread: str) -> None:
-        attachment = mapping(record.get("attachment"))
-        kind = attachment.get("type")
-        if kind == "hook_additional_context":
-            content = attachment.get("content")
-            size = sum(len(string(part)) for part in (content if type(content) is list else [content]))
-        elif kind == "hook_success" and attachment.get("hookEvent") in _HOOKS_HEARD:
-            size = len(string(attachment.get("content")))
-        else:
-            return
-        if size:
-            self._mark(record, thread, TimelineKind.HOOK_CONTEXT, string(attachment.get("hookName")), size)
-
     def _system(self, record: Json, thread: str) -> None:
+        self._end_response()
         subtype = record.get("subtype")
         if subtype == "compact_boundary":
             facts = mapping(record.get("compactMetadata"))
-            before = int(number(facts.get("preTokens")) or 0)
-            self._mark(record, thread, TimelineKind.COMPACTION, string(facts.get("trigger")), before)
+            trigger = string(facts.get("trigger"))
+            self._add_event(record, thread, TimelineKind.COMPACTION, trigger, whole_number(facts.get("preTokens")))
             if self.agent or not thread:
                 self.epoch += 1
-            if facts.get("trigger") == "manual":
-                self._doing(thread, Activity.IDLE)
+            if trigger == "manual":
+                self._note_activity(thread, Activity.IDLE)
         elif subtype == "turn_duration" and not self._has_failed():
-            self._doing(thread, Activity.IDLE)
+            self._note_activity(thread, Activity.IDLE)
 
     def _has_failed(self) -> bool:
         """Tell whether an error was the last thing to happen, in this read or in an earlier one."""
-        return self.activity is Activity.FAILED if self.activity else bool(self.state.get("failed"))
+        if self.activity:
+            return self.activity is Activity.FAILED
+        return bool(self.state.get("failed"))
 
-    def _echo(self, data: Json) -> None:
-        """Some versions echo a subagent's messages in the parent's file, which may be their only trace."""
-        whole, thread = mapping(data.get("message")), string(data.get("agentId")) or "sidechain"
-        record = from_dict(whole)
-        if record.type == "assistant" and record.message and record.message.model == SYNTHETIC:
-            self._made_up(whole, thread)
+    def _echo(self, progress: Progress, line: bytes) -> None:
+        """Read a subagent's record that some versions repeat in the parent's file, which may be its only trace."""
+        thread = progress.agentId or "sidechain"
+        record = progress.message
+        if record is None:
+            return
+        message = record.message
+        if record.type == "assistant" and message and message.model == SYNTHETIC:
+            self._synthetic(load(line)["data"]["message"], thread)
         elif record.type == "assistant":
-            self._response(record, thread, _NO_POSITION, rank=2)
-        elif record.type == "user" and record.message and type(record.message.content) is list:
-            self._end_run()
-            self._results(record.message.content, thread, None)
+            self._assistant(record, thread, NO_POSITION)
+        elif record.type == "user" and message and type(message.content) is list:
+            self._end_response()
+            for block in message.content:
+                if block.type == "tool_result":
+                    self._add_result(block)
+                    self._ids.note_input(thread, INPUT)
 
     def finish(self) -> Events:
-        self._end_run()
+        self._end_response()
         self.events.unpack([*self._with_rows, *self._running.values()])
         self._ids.save()
         self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])
         self.state.update(session=self.session, at=self.at, epoch=self.epoch, failed=self._has_failed())
-        times = self.first_at or None, self.last_at or None
-        if not self.at:  # no conversation yet: a title or a setting alone is not a session
-            self.state["title"] = max(self.title, tuple(self.state.get("title", (0, None))), key=lambda t: t[0])
+        news = Session(self.session, cwd=self.cwd or None, started=self.first_at or None, last_at=self.last_at or None)
+        if not self.at:  # A title or a setting alone is not a session, so the title waits for a conversation.
+            self.state["title"] = self._take_title()
         elif self.agent:
-            finished = None if self.activity is None else self.activity in (Activity.IDLE, Activity.FAILED)
+            finished = has_finished(self.activity)
             self.events.subagents.append(
-                Subagent(self.session, self.agent, self.path, last_at=times[1], finished=finished)
+                Subagent(self.session, self.agent, self.path, last_at=news.last_at, finished=finished)
             )
-            self.events.sessions.append(Session(self.session, None, self.cwd or None, None, 0, *times))
+            self.events.sessions.append(news)
         else:
-            rank, title = max(self.title, tuple(self.state.pop("title", (0, None))), key=lambda t: t[0])
-            news = Session(self.session, self.path, self.cwd or None, title, rank, *times, self.activity, self.epoch)
-            self.events.sessions.append(
-                news._replace(start_context=self.state.get("start_context"), branch=self.branch or None)
+            title_rank, title = self._take_title()
+            news = news._replace(
+                path=self.path,
+                title=title,
+                title_rank=title_rank,
+                activity=self.activity,
+                epoch=self.epoch,
+                start_context=self.state.get("start_context"),
+                branch=self.branch or None,
             )
+            self.events.sessions.append(news)
         return self.events
+
+    def _take_title(self) -> tuple[int, str | None]:
+        """Return the better of this read's title and the one that an earlier read left in the state."""
+        return max(self.title, tuple(self.state.pop("title", _NO_TITLE)), key=itemgetter(0))
 
 
 class SubagentMetaParser(Parser):
-    """`agent-<id>.meta.json`: one line, rewritten when the subagent ends."""
+    """Reads `agent-<id>.meta.json`: one line, which is rewritten when the subagent ends."""
 
     def feed(self, line: bytes, position: int) -> None:
         meta = load(line)
-        kind, description, tool = (string(meta.get(key)) or None for key in ("agentType", "description", "toolUseId"))
-        finished = True if meta.get("finished") is True else None
-        self.events.subagents.append(
-            Subagent(*_owner_by_path(self.path), None, kind, description, tool, None, finished)
+        subagent = Subagent(
+            *_owner_by_path(self.path),
+            type=string(meta.get("agentType")) or None,
+            description=string(meta.get("description")) or None,
+            launched_by=string(meta.get("toolUseId")) or None,
+            finished=True if meta.get("finished") is True else None,
         )
+        self.events.subagents.append(subagent)
 
     def finish(self) -> Events:
         return self.events

@@ -119,7 +119,7 @@ ALTER TABLE calls ADD COLUMN stated_usd REAL NOT NULL DEFAULT 0;
 
 ALTER TABLE totals ADD COLUMN searches INTEGER NOT NULL DEFAULT 0;
 
--- Ids that a relay gives to many responses: see parsers/claude/records.py.
+-- Ids that a relay gives to many responses: see parsers/claude/response_ids.py.
 CREATE TABLE reused_ids (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- `log` is the log that gave the row: 0 if format 1 stored it, which did not say, and -1 if no log did.

@@ -38,7 +38,7 @@ AT_A_TOOL = {
     *within("parsers", "base events steps titles"),
     *within("providers", "codex copilot gemini hooks interface opencode registry"),
     *within("providers.claude", "holding hooks plugin provider running"),
-    *within("support", "background config_shortcut errors files home priority processes state_files"),
+    *within("support", "background config_shortcut errors files home news priority processes state_files"),
     *within("terminals", "address"),
 }
 AROUND_A_TURN = {
@@ -50,9 +50,11 @@ AROUND_A_TURN = {
 }
 # These measure a context against its budgets, from the ledger and the end of the log.
 MEASURING = {
+    "msgspec",
+    "typing_extensions",
     "sqlite3",
     *within("ledger", "database fixed_start live schema tail"),
-    *within("parsers", "claude.* lines shapes tools"),
+    *within("parsers", "claude.* lines tools"),
     *within("providers", "plugin"),
     *within("support", "config"),
     *within("usage", "*"),
@@ -124,7 +126,7 @@ def log(transcript, pitboard, claude, monkeypatch):
     monkeypatch.setenv("CLAUDE_PID", str(os.getpid()))
     monkeypatch.setenv("CLAUDE_PLUGIN_ROOT", str(claude / PLUGIN_FOLDER))
     monkeypatch.setenv("TMUX_PANE", "%0")
-    with locked(outbox.lease_file(Home.find())):  # It passes for a sender of alerts that already runs.
+    with locked(outbox.lease_file(Home.find()), 1):  # It passes for a sender of alerts that already runs.
         yield log
 
 

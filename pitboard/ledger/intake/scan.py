@@ -20,7 +20,6 @@ from pitboard.ledger.database import Ledger, path_of, without_suspending
 from pitboard.ledger.intake import ingest
 from pitboard.ledger.intake.ingest import Job, Progress
 from pitboard.ledger.lifecycle.opening import open_ledger
-from pitboard.parsers import shapes
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -90,7 +89,6 @@ def _start_helper(path: str, share: list[Job]) -> "subprocess.Popen[bytes]":
 def _work(ledger: Ledger, share: list[Job], progress: Progress | None) -> None:
     ledger.execute("PRAGMA cache_size = -96000")  # a commit to a large ledger touches all of the index of ids
     ledger.execute("PRAGMA wal_autocheckpoint = 16000")
-    shapes.expect_much()
     gc.disable()  # parsing makes millions of objects and no cycles
     try:
         ingest.run(ledger, share, progress)
