@@ -40,12 +40,17 @@ _CODE = re.compile(
     r"|(?:[a-z_]+\.)+[A-Za-z_]+\W*\Z"  # an attribute
     r"|(?:string|number|boolean|undefined|required|optional)\W*\Z"
 )
+_CLASS_NAME = r"(?-i:[A-Z][a-z]{2,}){2,}\b[.,:;]?(?:\s|$)"
 _SAID = re.compile(
-    r"(?i)(\b(?:key|token|secret|pass|pw|password|passphrase|passcode|pin|cookie|credentials?|creds|login)"
-    r"(?: for(?: [\w.-]+){1,3}?)?(?: is| was| are|'s|:| ?=)?:? +)"
-    rf"(?:{_QUOTED}|(?=\S*[\d!@#$%^&*]|\S+(?-i:[A-Z]))\S{{6,}})"
+    r"(?i)(\b(?:key|token|secret|pass|pwd?|passw(?:or)?d|passphrase|passcode|pin|cookie|credentials?|creds|login)"
+    r"(?: for(?: [\w.-]+){1,3}?)?(?: is| was| are|'s| to|:| ?=| ->)?:? +)"
+    rf"(?!{_CLASS_NAME})(?:{_QUOTED}|(?=\S*[\d!@#$%^&*]|\S+(?-i:[A-Z]))\S{{6,}})"
     r"|((?-i:\b[A-Z0-9_]*(?:KEY|AUTH|DSN|SALT|PASS|SECRET|TOKEN|COOKIE|PIN)[A-Z0-9_]{0,40}=)"
     r"|\b(?:(?:api|secret|access) (?:key|token)|passphrase|passcode)(?: is|:) |\bCookie: )(?!\$)\S+"
+)
+_NAMED_AFTERWARDS = re.compile(
+    r"(?i)(?<!\S)(?=\S*\d)\S{6,}(?= (?:as|is) (?:the|my|your|our) (?:\w+ )?(?:password|passphrase|token|key|secret)\b)"
+    r"|(?<=\w:)[^\s:@/]{4,100}(?=@\w)"
 )
 _RANDOM = re.compile(r"(?<![\w+/])(?=[\w+/]*\d[A-Za-z]+\d)(?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])[\w+/]{24,}={0,2}")
 
@@ -59,6 +64,7 @@ def mask(text: str) -> str:
 def mask_eagerly(text: str) -> str:
     """Mask all that may be a credential. This is for short labels such as titles, on which no work depends."""
     text = _SAID.sub(_masked_after_label, mask(text))
+    text = _NAMED_AFTERWARDS.sub(MASK, text)
     return _RANDOM.sub(lambda found: found[0] if found[0].count("/") > 2 else MASK, text)
 
 

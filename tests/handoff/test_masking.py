@@ -71,6 +71,9 @@ def test_other_text_is_left(text):
         "my api key is Zq8abcdef",
         "the password for the staging db is Zq8!word",
         "STRIPE_KEY=Zq8abc",
+        "set the passwd to Zq8abc1",
+        "use Zq8abc123 as the db password",
+        "connect as admin:Zq8abc@db.internal",
         "log in with token Zq8abc123",
         "why is aZq8x9Lm2Pw7Rt4Vb6Nk1Hs3Jd5 refused",
     ],
@@ -86,6 +89,7 @@ def test_a_title_is_masked_more_eagerly(transcript, agents, prompt, tmp_path):
     [
         "Fix the token refresh in src/auth/TokenRefreshHandlerForOAuth2.ts",
         "The key is missing from the cache",
+        "Fix login TypeError",
         "Make the password reset page pass lint",
         "Revert 9cee5dad9f0a41b2c3d4e5f60718293a4b5c6d7e",
     ],
