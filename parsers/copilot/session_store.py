@@ -76,10 +76,8 @@ def _call_of(row: Json) -> Call:
 
 
 def _sessions(database: Database, wanted: set[str]) -> list[Session]:
-    """Name the sessions, in case their event logs are gone. Any title from a log takes the place of this one."""
+    """Give the sessions their folders, in case their event logs are gone. A title goes with its event log."""
     if "id" not in columns(database, "sessions"):
         return []
     rows = (row for key in wanted for row in named_rows(database, "SELECT * FROM sessions WHERE id = ?", key))
-    return [
-        Session(row["id"], cwd=string(row.get("cwd")) or None, title=string(row.get("summary")) or None) for row in rows
-    ]
+    return [Session(row["id"], cwd=string(row.get("cwd")) or None) for row in rows]

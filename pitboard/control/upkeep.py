@@ -32,7 +32,9 @@ def run(workspace: Workspace, may_defer: bool = False) -> None:
     note_folders(ledger, workspace.sources)
     deleted = DeletedLogs(ledger)
     stored_text.expire(ledger, home, deleted)
-    store.remove_expired(home, deleted.include)
+    store.remove_expired(home, deleted.include_session)
+    for session in filter(deleted.include_session, processes.held_by_hand(home)):
+        processes.drop_names(home, session)
     with suppress(OSError):  # each is tried again next time
         for prune in (attention.prune, records.prune, processes.prune, recovery.prune, openings.prune):
             prune(home)

@@ -116,7 +116,7 @@ def saved_or_extracted(home: Home, ledger: Ledger, session: str, last_at: float)
     if saved := store.saved_since(home, session, last_at):
         return saved
     origin = _origin(ledger, session)
-    return store.save_until_log_goes(home, compose(origin), origin.transcript, origin.format)
+    return store.save_until_log_goes(home, compose(origin))
 
 
 def _origin(ledger: Ledger, session: str) -> Origin:

@@ -20,8 +20,7 @@ LARGEST = 1 << 20
 class Expiring(NamedTuple):
     path: str
     checksum: int  # of the handoff as it was written
-    log: str
-    format: str
+    session: str
 
 
 _EXPIRING = StateFiles("expiring-handoffs", Expiring)
@@ -39,10 +38,10 @@ def save(home: Home, handoff: Note) -> str:
     return path
 
 
-def save_until_log_goes(home: Home, handoff: Note, log: str, format: str) -> str:
+def save_until_log_goes(home: Home, handoff: Note) -> str:
     """Save a handoff that the user did not ask to keep, and return its path."""
     path = save(home, handoff)
-    _EXPIRING.save(home, os.path.basename(path), Expiring(path, _checksum(path), log, format))
+    _EXPIRING.save(home, os.path.basename(path), Expiring(path, _checksum(path), handoff.about["session"]))
     return path
 
 
@@ -50,10 +49,10 @@ def keep(home: Home, path: str) -> None:
     _EXPIRING.remove(home, os.path.basename(path))
 
 
-def remove_expired(home: Home, is_deleted: Callable[[str, str], bool]) -> None:
-    """Remove the unedited handoffs whose logs were deleted. `is_deleted` is given a log's path and format."""
+def remove_expired(home: Home, is_deleted: Callable[[str], bool]) -> None:
+    """Remove the unedited handoffs whose logs were deleted. `is_deleted` is given a session's id."""
     for found in _EXPIRING.every(home):
-        if is_deleted(found.log, found.format):
+        if is_deleted(found.session):
             with suppress(FileNotFoundError):
                 if _checksum(found.path) == found.checksum:
                     os.unlink(found.path)

@@ -37,7 +37,7 @@ def connect(path: str) -> Ledger:
 
 def is_missing_or_empty(path: str) -> bool:
     """Return whether there is no ledger. A new one is put in place whole, so an empty file is a loss."""
-    return not (os.path.exists(path) and os.path.getsize(path))
+    return not os.path.exists(path) or os.path.getsize(path) <= 1  # SQLite takes one byte for an empty database.
 
 
 def is_replaced(ledger: Ledger) -> bool:
@@ -203,3 +203,13 @@ def format_of(ledger: Ledger, path: str) -> int:
     if tables and application != APPLICATION_ID:
         raise PitboardError(f"{path} is not a Pitboard ledger, and was left as it is.", "Move it aside.")
     return int(version)
+
+
+def check_pages(database: sqlite3.Connection) -> None:
+    """Read every page, and raise SQLite's error for damage if one is not sound."""
+    (result,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    # Faults in pages come first. SQLite 3.40 goes on to report NULLs in the wrong columns of a table without rowids.
+    if result != "ok" and not result.startswith("NULL value"):
+        error = sqlite3.DatabaseError(result)
+        error.sqlite_errorname = "SQLITE_CORRUPT"
+        raise error

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pitboard.ledger.database import Ledger, transaction
+from pitboard.ledger.database import Ledger, check_pages, transaction
 from pitboard.parsers.events import REPORTED, Call
 from pitboard.support.periods import SLICE_SECONDS
 from pitboard.usage.prices import Prices
@@ -72,7 +72,12 @@ def update(ledger: Ledger, prices: Prices, backwards: bool = False) -> None:
     of_tools = f"SELECT session, max(at), model, count(*) FROM tools WHERE session = ? GROUP BY {_SLICE}, model"
     settled = time.time() - _SETTLED_SECONDS
     # A stamp is read before its calls, so sums that a writer overtakes are merely outdated.
+    done: set[tuple[str, str]] = set()
     while sessions := ledger.execute(outdated, (settled,)).fetchall():
+        if done.issuperset(sessions):  # A damaged index can hide a row from the update, and this would never end.
+            check_pages(ledger)
+            return
+        done.update(sessions)
         calls = [row for session, _ in sessions for row in ledger.execute(of_calls, (session,))]
         tools = [row for session, _ in sessions for row in ledger.execute(of_tools, (session,))]
         with transaction(ledger):

@@ -43,12 +43,12 @@ def settle():
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def zero_pages_of(ledger, table):
+def zero_pages_of(ledger, table, pages=2):
     with closing(sqlite3.connect(ledger)) as database:
         (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()
     with ledger.open("r+b") as file:
         file.seek((page - 1) * PAGE)
-        file.write(bytes(2 * PAGE))
+        file.write(bytes(pages * PAGE))
 
 
 HARMS = {
@@ -56,6 +56,7 @@ HARMS = {
     "no header": lambda ledger: ledger.write_bytes(bytes(200) + ledger.read_bytes()[200:]),
     "cut in half": lambda ledger: os.truncate(ledger, ledger.stat().st_size // 2),
     "cut to nothing": lambda ledger: ledger.write_bytes(b""),
+    "one byte": lambda ledger: ledger.write_bytes(b"\n"),
     "deleted": Path.unlink,
 }
 
@@ -94,6 +95,28 @@ def test_what_came_after_the_backup_and_is_in_no_log_is_salvaged(logs, ledger, t
     zero_pages_of(ledger, "logs")
     assert totals()["model_calls"] == 601
     assert pitboard("status", "--json")["plan"][0]["used_percent"] == 42
+
+
+@pytest.mark.parametrize("table", ["sessions", "calls_by_session", "sqlite_autoindex_sessions_1"])
+def test_without_a_backup_calls_are_salvaged_whatever_else_is_damaged(logs, ledger, table, totals, pitboard):
+    shutil.rmtree(ledger.parent / "backups")
+    zero_pages_of(ledger, table, pages=1)
+    pitboard("doctor", status=1)
+    assert totals()["model_calls"] == 600
+
+
+def test_salvage_goes_on_after_a_damaged_page_of_calls(logs, ledger, totals, pitboard):
+    for log in logs[10:]:
+        log.path.unlink()
+    shutil.rmtree(ledger.parent / "backups")
+    with closing(sqlite3.connect(ledger)) as database:
+        query = "SELECT pageno, ncell FROM dbstat WHERE name = 'calls' AND pagetype = 'leaf' ORDER BY path"
+        page, lost = database.execute(query).fetchone()
+    with ledger.open("r+b") as file:
+        file.seek((page - 1) * PAGE)
+        file.write(bytes(PAGE))
+    pitboard("doctor", status=1)
+    assert 600 - lost * 1.05 <= totals()["model_calls"] <= 600 - lost
 
 
 def test_damage_never_reaches_the_backup(logs, ledger, pitboard, totals):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pitboard.cli.main import main
+from pitboard.control.pacing import commands
 from pitboard.handoff import store
 from pitboard.handoff.compose import saved_or_extracted
 from pitboard.support.home import Home
@@ -35,10 +36,13 @@ def title(agents):
     return lambda: max(agents("--all"), key=lambda agent: agent["cost_usd"])["title"]
 
 
-@pytest.mark.parametrize("gone", ["the log", "its project's folder"])
+@pytest.mark.parametrize("gone", ["the log", "its project's folder", "every project's folder"])
 def test_a_deleted_log_takes_its_text_and_leaves_its_figures(log, gone, home, title, totals):
     assert len(files_with("QUOKKA", home)) >= 2
-    log.path.unlink() if gone == "the log" else shutil.rmtree(log.path.parent)
+    if gone == "the log":
+        log.path.unlink()
+    else:
+        shutil.rmtree(log.path.parent if gone == "its project's folder" else log.path.parents[1])
     assert (title(), totals()["model_calls"]) == ("untitled", 2)
     assert not files_with("QUOKKA", home)
 
@@ -63,6 +67,31 @@ def test_a_log_that_is_out_of_reach_is_not_deleted(log, how, claude, tmp_path, t
     if how == "an empty mount point":
         (claude / "projects").mkdir(parents=True)
     assert title() == "Mend the QUOKKA parser"
+
+
+def test_a_renamed_project_keeps_its_text(log, workspace, title, pitboard):
+    own = saved_or_extracted(Home.find(), workspace().ledger, log.session, log.at)
+    log.path.parent.rename(log.path.parent.with_name("-home-dev-renamed"))
+    pitboard("ingest")
+    assert title() == "Mend the QUOKKA parser"
+    assert Path(own).exists()
+
+
+def test_a_held_agents_name_goes_with_its_log(log, home, pitboard):
+    commands.hold(Home.find(), log.session, names=("Mend the QUOKKA parser",))
+    log.path.unlink()
+    pitboard("ingest")
+    assert not files_with("QUOKKA", home)
+
+
+def test_a_title_without_a_conversation_goes_with_its_log(log, transcript, home, pitboard):
+    empty = transcript()
+    empty.title("Generated WOMBAT")
+    pitboard("ingest")
+    assert files_with("WOMBAT", home)
+    empty.path.unlink()
+    pitboard("ingest")
+    assert not files_with("WOMBAT", home)
 
 
 def test_an_archived_log_keeps_its_title(rollout, title):

@@ -165,7 +165,7 @@ class Worker:
             running = tuple(f"{command}  # {wording.ENDS_AT_CLEAR}" for command in live.background(process).commands)
         origin = origin_of(process, self._title())
         handoff = compose(origin, rotation.written, rotation.goal, running, rotation.reply)
-        path = store.save_until_log_goes(self._home, handoff, origin.transcript, origin.format)
+        path = store.save_until_log_goes(self._home, handoff)
         records.update(self._home, rotation.session, lambda current, now: common.saved(current, path, now))
 
     def _title(self) -> str:

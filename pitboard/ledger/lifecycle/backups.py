@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
+from pitboard.ledger.database import check_pages
 from pitboard.support.files import locked, remove
 
 FOLDER = "backups"
@@ -60,20 +61,10 @@ def copy(source_path: str, target_path: str) -> None:
         with closing(sqlite3.connect(source_path, timeout=_PATIENCE)) as source:
             source.execute("VACUUM INTO ?", (unfinished,))
         with closing(sqlite3.connect(unfinished)) as made:
-            check(made)
+            check_pages(made)
         with open(unfinished, "rb") as file:
             os.fsync(file.fileno())
         os.replace(unfinished, target_path)
     finally:
         with suppress(OSError):
             os.unlink(unfinished)
-
-
-def check(database: sqlite3.Connection) -> None:
-    """Read every page, and raise SQLite's error for damage if one is not sound."""
-    (result,) = database.execute("PRAGMA quick_check(1)").fetchone()
-    # Faults in pages come first. SQLite 3.40 goes on to report NULLs in the wrong columns of a table without rowids.
-    if result != "ok" and not result.startswith("NULL value"):
-        error = sqlite3.DatabaseError(result)
-        error.sqlite_errorname = "SQLITE_CORRUPT"
-        raise error

@@ -24,12 +24,14 @@ _FORGOTTEN = "forgotten"  # the folder that names those sessions outside the led
 _OWED = "scrub-owed"
 _SHORTEST_OVERWRITTEN = 4  # bytes; a shorter text would match figures by chance
 _AMONG = "IN (SELECT value FROM json_each(:sessions))"
+_READ_FROM_START = "UPDATE logs SET position = 0, checksum = 0, size = 0, state = '{}' WHERE id = ?"
 # The table, column and session's column of each place for text. Every format has all three.
 _PLACES = (("sessions", "title", "id"), ("subagents", "description", "session"), ("rotations", "name", "new"))
 
 
 def expire(ledger: Ledger, home: Home, deleted: DeletedLogs) -> None:
     """Remove the text of sessions whose logs were deleted, but for the names that the user gave."""
+    _expire_waiting_titles(ledger, home, deleted)
     logged = ledger.execute("SELECT id, path, format FROM sessions WHERE text_is = 'logged' AND path NOT NULL")
     if not (gone := [session for session, path, format in logged.fetchall() if deleted.include(path, format)]):
         return
@@ -45,10 +47,19 @@ def expire(ledger: Ledger, home: Home, deleted: DeletedLogs) -> None:
         own_logs = f"SELECT log FROM log_sessions WHERE session {_AMONG}"
         for log, path in ledger.execute(f"SELECT id, path FROM logs WHERE id IN ({own_logs})", keys).fetchall():
             if path and not os.path.exists(path):
-                ledger.execute(
-                    "UPDATE logs SET position = 0, checksum = 0, size = 0, state = '{}' WHERE id = ?", (log,)
-                )
+                ledger.execute(_READ_FROM_START, (log,))
         _owe_scrub(home, words)
+
+
+def _expire_waiting_titles(ledger: Ledger, home: Home, deleted: DeletedLogs) -> None:
+    """Remove the titles of deleted logs that never held a conversation, which only their parser's state has."""
+    waiting = """SELECT id, path, format, json_extract(CAST(state AS TEXT), '$.parser.title[1]') AS title FROM logs
+                 WHERE id NOT IN (SELECT log FROM log_sessions) AND path NOT NULL AND title NOT NULL"""
+    for log, path, format, title in ledger.execute(waiting).fetchall():
+        if deleted.include(path, format):
+            with transaction(ledger):
+                ledger.execute(_READ_FROM_START, (log,))
+                _owe_scrub(home, [title])
 
 
 def forget(ledger: Ledger, home: Home, sessions: Collection[str]) -> None:

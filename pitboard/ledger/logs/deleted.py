@@ -1,6 +1,8 @@
 """Telling a log that was deleted from one that is only out of reach, as on a drive that is not mounted."""
 
+import glob
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -11,12 +13,21 @@ from pitboard.parsers.lines import COMPRESSED
 from pitboard.parsers.mutable_logs import file_and_part
 from pitboard.providers.registry import formats
 
+_ID_IN_NAME = re.compile(r"[0-9a-f]{8}")
+
 
 def note_folders(ledger: Ledger, sources: Iterable[Source]) -> None:
     """Remember each folder of logs by its inode, which an empty mount point in its place does not share."""
     known = dict(ledger.execute("SELECT path, inode FROM log_folders"))
-    folders = {os.path.dirname(source.path) if os.path.isfile(source.path) else source.path for source in sources}
-    found = {folder: _inode(folder) for folder in folders if _has_entries(folder)}
+    found = {}
+    for source in sources:
+        folder = os.path.dirname(source.path) if os.path.isfile(source.path) else source.path
+        if not _has_entries(folder):
+            continue
+        found[folder] = _inode(folder)
+        # With the tool's own folder still in place, a missing folder of logs on the same drive has been deleted.
+        if os.path.dirname(folder) == source.root and os.stat(source.root).st_dev == os.stat(folder).st_dev:
+            found[source.root] = _inode(source.root)
     if changed := found.items() - known.items():
         with transaction(ledger):
             ledger.executemany("INSERT OR REPLACE INTO log_folders VALUES (?, ?)", changed)
@@ -38,6 +49,11 @@ class DeletedLogs:
             return held is not None and path not in held
         return self._is_missing_from_its_folder(file) and not self._lies_elsewhere(file)
 
+    def include_session(self, session: str) -> bool:
+        """Return whether a session's log is known to have been deleted from where it was last read."""
+        query = "SELECT path, format FROM sessions WHERE id = ? AND path NOT NULL"
+        return any(self.include(*log) for log in self._ledger.execute(query, (session,)).fetchall())
+
     def _sessions_held(self, file: str, format: str) -> set[str] | None:
         if file not in self._sessions_in:
             self._sessions_in[file] = None
@@ -57,12 +73,16 @@ class DeletedLogs:
         return nearest.startswith(tuple(folder + os.sep for folder in self._folders))
 
     def _lies_elsewhere(self, file: str) -> bool:
-        """Return whether it was compressed, archived or copied. A name that many logs share says nothing."""
+        """Return whether it was compressed, archived, moved or copied. A name that many logs share says nothing."""
         query = """SELECT other.path FROM logs AS own JOIN log_sessions AS own_part ON own_part.log = own.id
                    JOIN logs AS other USING (name) JOIN log_sessions AS other_part ON other_part.log = other.id
                    WHERE own.path = ? AND other.path NOT NULL AND other_part.session = own_part.session"""
         places = [os.path.join(os.path.dirname(file), name_of(file)), file + COMPRESSED]
-        return any(map(os.path.exists, places + [place for (place,) in self._ledger.execute(query, (file,))]))
+        places += [place for (place,) in self._ledger.execute(query, (file,))]
+        folder, name = os.path.split(file)
+        if _ID_IN_NAME.search(name):  # Its project's folder may have been renamed.
+            places += glob.glob(os.path.join(glob.escape(os.path.dirname(folder)), "*", glob.escape(name)))
+        return any(map(os.path.exists, places))
 
 
 def _inode(folder: str) -> int:
