@@ -17,6 +17,7 @@ BURN_SECONDS = 1800
 _SHORTEST_BURN = 300  # or the first call of a session would look like a fortune an hour
 FIT_SECONDS = 8 * 86_400
 _REFIT_SECONDS = 60
+_REFIT_UNCHANGED_SECONDS = 600  # while no new reading has come
 _UNDATED_LIMIT_SECONDS = 5 * 3600
 
 
@@ -27,19 +28,28 @@ class _Fit(NamedTuple):
     period: list[Reading]
     daily_rate: float
 
+    def still_serves(self, period: list[Reading], now: float) -> bool:
+        if self.period == period:
+            return 0 <= now - self.at < _REFIT_UNCHANGED_SECONDS
+        # Without a scale there are few readings, so fitting again is quick.
+        return bool(self.scale) and self.period[0] == period[0] and 0 <= now - self.at < _REFIT_SECONDS
+
 
 def _next_minute(now: float) -> float:
-    """A stretch of time that moves once a minute can be kept up to date in between, and need not be added up again."""
+    """Round up to a minute. A stretch of time that moves only that often can be kept up to date in between."""
     return (now // 60 + 1) * 60
 
 
 def burn_hours(first_call_at: float, now: float) -> float:
-    """In whole minutes, so that the figures hold still between calls."""
+    """Return the time that a burn is taken over, in whole minutes, so that the figures hold still between calls."""
     return max(_SHORTEST_BURN, (now - first_call_at) // 60 * 60) / 3600
 
 
 class Meters:
-    """Fitting reads days of calls, so it is repeated at most once a minute; the latest reading always shows at once."""
+    """Each account's meters. Fitting reads days of calls, so it is repeated at most once a minute.
+
+    The latest reading always shows at once.
+    """
 
     def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
         self.workspace, self._spend = workspace, spend
@@ -50,7 +60,7 @@ class Meters:
         return PlanAccount(session.provider, self.accounts.get(session.root, ""))
 
     def burns(self, now: float) -> dict[str, Burn]:
-        """By session. All share one stretch of time, so that they add up."""
+        """Return each session's burn. All share one stretch of time, so that they add up."""
         scope = Scope(_next_minute(now) - BURN_SECONDS, _next_minute(now) + 60)
         first, _ = first_and_last(self.workspace.ledger, scope)
         hours = burn_hours(first or now, now)
@@ -75,15 +85,15 @@ class Meters:
 
     def _fit(self, key: tuple[PlanAccount, int], period: list[Reading], now: float) -> _Fit:
         known = self._fits.get(key)
-        if known and 0 <= now - known.at < (_REFIT_SECONDS if known.period != period else _REFIT_SECONDS * 10):
-            settled = known.scale or known.period == period  # without a scale there are few readings, and it is quick
-            if settled and known.period[0] == period[0]:
-                return known
-        history = plan.periods(self._readings(now - FIT_SECONDS)[key])
-        stretch = plan.lookback(key[1])
-        cost = self._cost_between(key[0], min(history[0][0].at - 60, now - stretch))
-        scale = plan.fit_scale(history, cost)
-        fit = _Fit(now, scale, plan.unexplained(period, scale, cost), period, cost(now - stretch, now) * 3600 / stretch)
+        if known and known.still_serves(period, now):
+            return known
+        account, minutes = key
+        periods = plan.periods(self._readings(now - FIT_SECONDS)[key])
+        stretch = plan.lookback(minutes)
+        cost = self._cost_between(account, min(periods[0][0].at - 60, now - stretch))
+        scale = plan.fit_scale(periods, cost)
+        daily_rate = cost(now - stretch, now) * 3600 / stretch
+        fit = _Fit(now, scale, plan.unexplained(period, scale, cost), period, daily_rate)
         self._fits[key] = fit
         return fit
 
@@ -94,7 +104,7 @@ class Meters:
             since_reading = self._spent(owner, period[-1].at + plan.READING_LAG, now) if fit.scale else 0
             rate = dollars_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
             if found := plan.meter(period, fit.scale, fit.foreign, since_reading, rate, now):
-                meters.append(found._replace(provider=owner[0], account=owner[1]))
+                meters.append(found._replace(provider=owner.provider, account=owner.name))
         return meters
 
     def limits(self, now: float) -> Iterable[Limit]:

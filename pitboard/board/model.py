@@ -31,7 +31,7 @@ WORKING, NEEDS_YOU, IDLE, ENDED = AgentState.WORKING, AgentState.NEEDS_YOU, Agen
 
 
 class Burn(NamedTuple):
-    """Per hour, lately, with subagents."""
+    """What an agent and its subagents have lately used per hour."""
 
     dollars: float = 0
     tokens: float = 0
@@ -121,7 +121,8 @@ class AgentView(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.host and self.host + ':'}{self.project} · {self.title}"
+        host = f"{self.host}:" if self.host else ""
+        return f"{host}{self.project} · {self.title}"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -151,7 +152,8 @@ class AgentView(NamedTuple):
     @property
     def uncounted_words(self) -> str:
         """Return a note on replies without counts. One whose tool still runs gets its counts when that ends."""
-        if self.uncounted_calls <= bool(self.tool):
+        still_running = 1 if self.tool else 0
+        if self.uncounted_calls <= still_running:
             return ""
         return f"its log has no counts for {text.count(self.uncounted_calls, 'call')}: see `pitboard doctor`"
 

@@ -31,41 +31,52 @@ _MOST_CHANGES = 300
 _LINES_TO_RESULT = 60
 _LONGEST_LINE = 1 << 20
 TREND_POINTS = 60
+_TREND_ROTATIONS = 3  # how many rotations back the trend reaches
 _LATEST_TOOLS = 4
 _REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
 
 
-def changes(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
-    """The tool calls that made the list."""
+def _task_list_calls(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
+    """Return the tool calls that made the session's task list."""
     return activity.calls_of_tools(ledger, row.id, TASK_LIST_TOOLS, _MOST_CHANGES)
 
 
 def task_list(row: SessionRow, tools: tuple[ToolRow, ...]) -> TaskList | None:
-    if not tools or not row.path or not (log := formats().get(row.format or "")):
+    log = formats().get(row.format or "") if tools else None
+    if not log or not row.path:
         return None
     latest = ""
     with suppress(OSError, *MALFORMED):
         reader = mutable_reader(log, row.path)
-        for step in log.steps([reader.tool_record(row.path, tools[-1].id)] if reader else _records(row.path, tools)):
-            latest = step.text if step.kind is StepKind.TASK_LIST else latest
-    tasks = [(line[: len(DONE)], line[len(DONE) :]) for line in latest.splitlines()]
-    to_do = sorted((task for task in tasks if task[0] != DONE), key=lambda task: task[0] != IN_PROGRESS)
-    return TaskList(len(tasks) - len(to_do), tuple(one_line(mask(words), 120) for _, words in to_do)) if tasks else None
+        records = [reader.tool_record(row.path, tools[-1].id)] if reader else _records(row.path, tools)
+        for item in log.steps(records):
+            if item.kind is StepKind.TASK_LIST:
+                latest = item.text
+    lines = latest.splitlines()
+    if not lines:
+        return None
+    to_do = [line for line in lines if not line.startswith(DONE)]
+    to_do.sort(key=lambda line: not line.startswith(IN_PROGRESS))
+    return TaskList(len(lines) - len(to_do), tuple(one_line(mask(line[len(DONE) :]), 120) for line in to_do))
 
 
 def _records(path: str, tools: Iterable[ToolRow]) -> Iterator[Json]:
-    """Each call's line, and its result's."""
+    """Yield the log's record of each call, and that of its result."""
     with open(path, "rb") as file:
-        for tool in (tool for tool in tools if tool.position >= 0):
+        for tool in tools:
+            if tool.position < 0:
+                continue
             file.seek(tool.position)
-            nearby = islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _LINES_TO_RESULT)
-            for line in (*islice(nearby, 1), *islice((line for line in nearby if tool.id.encode() in line), 1)):
+            call_line = file.readline(_LONGEST_LINE)
+            following = islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _LINES_TO_RESULT - 1)
+            result_line = next((line for line in following if tool.id.encode() in line), b"")
+            for line in filter(None, (call_line, result_line)):
                 with suppress(*MALFORMED):
                     yield load(line)
 
 
 class SessionFacts(NamedTuple):
-    """Changes only with the session's revision."""
+    """What is known of a session. It changes only with the session's revision."""
 
     title: str
     started: float  # when the agent's first session did
@@ -82,8 +93,9 @@ class SessionFacts(NamedTuple):
 
 
 def describe_tool(path: str | None, format: str | None, position: int, tool_id: str) -> str:
-    """A tool call's command or pattern, which the ledger does not keep."""
-    if path and (log := formats().get(format or "")) and position >= 0:
+    """Read a tool call's command or pattern from the log, since the ledger does not keep it."""
+    log = formats().get(format or "")
+    if path and log and position >= 0:
         with suppress(OSError):
             return one_line(mask(log.describe_tool(tool_record(log, path, position, tool_id), tool_id)[:2000]))
     return ""
@@ -98,7 +110,7 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
     usage = context_usage(ledger, row.id, workspace.config.rotation)
     trend: list[int] = []
-    for session in dict.fromkeys((row.id, *(link.old for link in reversed(links[-3:])))):
+    for session in dict.fromkeys((row.id, *(link.old for link in reversed(links[-_TREND_ROTATIONS:])))):
         trend += activity.latest_contexts(ledger, session, TREND_POINTS - len(trend))
     running = activity.running_tool(ledger, row.id, usage.last_call_at or 0)
     described = {tool.id: tool.words for tool in before.latest_tools} if before else {}
@@ -106,7 +118,7 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
         tool for tool in activity.finished_tools(ledger, row.id, _LATEST_TOOLS + 2) if tool.name not in TASK_LIST_TOOLS
     ]
     first = queries.session(ledger, links[0].old) if links else row
-    task_changes = changes(ledger, row)
+    task_changes = _task_list_calls(ledger, row)
     return SessionFacts(
         title=queries.chain_name(ledger, row.id),
         started=(first and first.started) or row.started or 0,
@@ -126,26 +138,30 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
     )
 
 
+class _KeptFacts(NamedTuple):
+    revision: int = -1
+    main_thread: object = None  # differs whenever the main thread may have changed
+    facts: SessionFacts | None = None
+
+
 class KnownFacts:
     """Each session's facts, kept until it changes. While only its subagents work, its main thread is not read again."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._known: dict[str, tuple[int, object, SessionFacts]] = {}
+        self._known: dict[str, _KeptFacts] = {}
 
     def advance(self, changes: CallChanges | None) -> None:
-        """A call can pass from one session to another without a new revision of the first."""
+        """Outdate the sessions whose calls changed. A call can leave a session without a new revision of it."""
         changed = set(self._known) if changes is None else {call.session for call in changes.calls if not call.thread}
-        self._outdate(changed & self._known.keys())
-
-    def _outdate(self, sessions: Iterable[str]) -> None:
-        self._known |= {session: (-1, None, self._known[session][2]) for session in sessions}
+        for session in changed & self._known.keys():
+            self._known[session] = _KeptFacts(facts=self._known[session].facts)
 
     def keep_only(self, sessions: Iterable[str]) -> None:
         self._known = {session: self._known[session] for session in sessions if session in self._known}
 
     def of(self, row: SessionRow) -> SessionFacts:
-        revision, main_before, facts = self._known.get(row.id, (None, None, None))
+        revision, main_before, facts = self._known.get(row.id, _KeptFacts())
         if facts and revision == row.revision >= 0:
             return facts
         ledger = self._workspace.ledger
@@ -155,24 +171,31 @@ class KnownFacts:
             facts = facts._replace(subagent_times=activity.unfinished_subagent_times(ledger, row.id))
         else:
             facts = session_facts(self._workspace, row, facts)
-        self._known[row.id] = row.revision, main, facts
+        self._known[row.id] = _KeptFacts(row.revision, main, facts)
         return facts
 
 
-def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> tuple[AgentState, bool]:
-    """The state, and whether it is a guess: a permission prompt leaves no trace in a log."""
+class Condition(NamedTuple):
+    state: AgentState
+    is_guess: bool
+
+
+def state_of(row: SessionRow, presence: RunningSession | None, known_gone: bool, now: float) -> Condition:
+    """Return the state from the registry, or else a guess from the log, where a permission prompt leaves no trace."""
     if presence and presence.state:
-        return _REGISTERED[presence.state], False
+        return Condition(_REGISTERED[presence.state], is_guess=False)
     silence = now - (row.last_at or 0)
     known_gone = known_gone or row.activity == Activity.CLOSED
     if not presence and (known_gone or silence > GONE_SECONDS):
-        return ENDED, not known_gone
+        return Condition(ENDED, is_guess=not known_gone)
     if row.activity == Activity.ASKING:
-        return NEEDS_YOU, True
-    return WORKING if row.activity == Activity.WORKING and silence < SILENT_SECONDS else IDLE, True
+        return Condition(NEEDS_YOU, is_guess=True)
+    is_working = row.activity == Activity.WORKING and silence < SILENT_SECONDS
+    return Condition(WORKING if is_working else IDLE, is_guess=True)
 
 
 def window_of(workspace: Workspace, row: SessionRow, facts: SessionFacts) -> ContextWindow:
-    """A transcript never says whether a session has the large window."""
-    price, reported = workspace.prices.of(facts.usage.model), row.window or workspace.config.display.context_window
+    """Return the session's context window. A transcript never says whether it has the large one."""
+    price = workspace.prices.of(facts.usage.model)
+    reported = row.window or workspace.config.display.context_window
     return context_window(reported, facts.usage.context, price.window if price else None, max(facts.trend, default=0))

@@ -5,15 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from pitboard.alerts import attention
 from pitboard.alerts.attention import Attention
 from pitboard.board import registry, sessions
-from pitboard.board.control_status import allowing_for_holds, with_control, with_pacing
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
-from pitboard.board.model import ENDED, IDLE, AgentState, AgentView, Board, Burn
-from pitboard.board.sessions import KnownFacts
+from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
+from pitboard.board.pacing_status import allowing_for_holds, with_pacing
+from pitboard.board.rotation_status import with_rotation
+from pitboard.board.sessions import Condition, KnownFacts
 from pitboard.board.waiting import (
     GONE_SECONDS,
     SILENT_SECONDS,
@@ -24,6 +26,7 @@ from pitboard.board.waiting import (
 )
 from pitboard.control import processes
 from pitboard.control.rotation import records
+from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.fixed_start import compaction_point
 from pitboard.ledger.logs.sources import unread_folders, worth_naming
 from pitboard.ledger.read import queries, rotations
@@ -40,7 +43,22 @@ from pitboard.usage.budgets import assess
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
 _UNREGISTERED_SECONDS = 120  # a session that is still writing is alive, whatever the registry lacks
-_REUSE_PER_SECOND, _LONGEST_REUSE = 100, 5  # looking at every agent afresh may take 1% of a core
+_LAST_LINES_SECONDS = 30  # for which a session's log may still grow after it was last seen in the registry
+_REUSE_PER_SECOND = 100  # looking at every agent afresh may take 1% of a core
+_LONGEST_REUSE = 5  # seconds
+_DAY_MINUTES = 1440
+
+
+class _Surroundings(NamedTuple):
+    """What all the agents of one board share."""
+
+    now: float
+    replaced: dict[str, str]  # the session that took each one's place
+    rotations: dict[str, Rotation]  # by session
+    burns: dict[str, Burn]  # by session
+    dollars_per_hour: dict[PlanAccount, float]
+    meters: list[PlanMeter]
+    limits: tuple[Limit, ...]
 
 
 class Snapshots:
@@ -53,7 +71,8 @@ class Snapshots:
         self._facts = KnownFacts(workspace)
         self._seen_running: dict[str, float] = {}
         self._views: dict[str, tuple[object, AgentView]] = {}  # each with what it was made from
-        self._reusable_until, self._only_ledger_changed = 0.0, False
+        self._reusable_until = 0.0
+        self._only_ledger_changed = False
         self.homes = {(s.format, s.root) for s in workspace.sources if s.format}
         self.recheck()
 
@@ -70,23 +89,28 @@ class Snapshots:
         }
 
     def expect_only_ledger_changes(self) -> None:
-        """The next board may then keep the registries, and the views of agents whose sessions have not changed."""
+        """Let the next board keep the registries, and the views of agents whose sessions have not changed."""
         self._only_ledger_changed = True
 
     def board(self, ended: int = 0, sought: str = "", provider: str | None = None) -> Board:
-        """With up to `ended` sessions that are over (all, if negative), and as many more that `sought` names."""
+        """Build the board.
+
+        It lists up to `ended` sessions that are over (all, if negative), and as many more that `sought` names.
+        """
         with self.workspace.one_view():
             changes = self._calls.take(self.workspace.ledger)
             self.spend.advance(changes)
             self._facts.advance(changes)
             afresh = not self._only_ledger_changed or time.monotonic() >= self._reusable_until
-            self._only_ledger_changed, began = False, time.thread_time()
+            self._only_ledger_changed = False
+            began = time.thread_time()
             board = self._board(ended, sought, afresh)
             if afresh:
                 self.spend.forget_unasked()
                 took = time.thread_time() - began
                 self._reusable_until = time.monotonic() + min(_LONGEST_REUSE, took * _REUSE_PER_SECOND)
-            board = self._of_provider(board, provider) if provider else board
+            if provider:
+                board = self._of_provider(board, provider)
             return allowing_for_holds(self._with_other_agents(board))
 
     def _with_other_agents(self, board: Board) -> Board:
@@ -108,42 +132,23 @@ class Snapshots:
         workspace, now = self.workspace, self.workspace.clock()
         if afresh:
             self._look_at_processes(now)
-        running, gone = self._registered.running, self._registered.left_behind
-        replaced = {old: new for old, new in rotations.successors(workspace.ledger).items() if old not in running}
-        under_way = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
-        burns = self.meters.burns(now)
-        rows = self._rows(ended, now)
+        around = self._surroundings(now)
         named = {row.id: row for row in self._named(sought, ended)}
-        rows = list(({row.id: row for row in rows} | named).values())
-        by_account: dict[PlanAccount, float] = defaultdict(float)
-        for row in queries.sessions(workspace.ledger, active_since=now - GONE_SECONDS):
-            by_account[self.meters.account(row)] += burns.get(row.id, Burn()).dollars
-        meters, limits = self.meters.meters(now, by_account), tuple(self.meters.limits(now))
+        rows = {row.id: row for row in self._rows(ended, now)} | named
         agents, over = [], 0
-        for row in rows:
-            if row.activity == Activity.IDLE and now - (row.last_at or 0) < SILENT_SECONDS:
-                subagent_at = max(self._facts.of(row).subagent_times, default=0)
-                row = row._replace(activity=activity_with_subagents(row.activity, subagent_at, now))
-            known_gone = row.id in gone or row.id in self._maybe_dead or self._left_registry(row, now)
-            if record := self._records.get(row.id):
-                known_gone = known_gone or record.has_exited(row.last_at or 0)
-            condition = sessions.state_of(row, running.get(row.id), known_gone, now)
-            death = self._death(row, now) if condition[0] is ENDED else None
-            is_over = condition[0] is ENDED and not death and row.id not in self._held
-            over += is_over
-            if is_over and 0 <= ended < over and row.id not in named:
-                continue
-            here, set_up = running.get(row.id), self._set_up.get(row.root, False)
-            own = _sessions_of_agent(row.id, self._facts.of(row).links, replaced)
-            burn = total_burn([burns[session] for session in own if session in burns])
-            basis = row, condition, own, burn, under_way, limits, [m.percent >= 100 for m in meters]
-            known, view = self._views.get(row.id, (None, None))
-            if not view or known != basis:
-                view = self._view(row, here, condition, own, burn, now)
-                view = with_control(workspace, view, row, here, under_way, meters, limits, set_up, now)
-                self._views[row.id] = basis, view
-            view = view._replace(attention=death) if death else view
-            agents.append(view._replace(plan_per_hour=plan_share(view, meters, by_account)))
+        for logged in rows.values():
+            row = self._with_subagents(logged, now)
+            here = self._registered.running.get(row.id)
+            condition = sessions.state_of(row, here, self._is_known_gone(row, now), now)
+            death = self._death(row, now) if condition.state is ENDED else None
+            if condition.state is ENDED and not death and row.id not in self._held:
+                over += 1
+                if 0 <= ended < over and row.id not in named:
+                    continue
+            view = self._kept_view(row, here, condition, around)
+            if death:
+                view = view._replace(attention=death)
+            agents.append(view._replace(plan_per_hour=plan_share(view, around.meters, around.dollars_per_hour)))
         self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         health = queries.health(workspace.ledger)
@@ -151,10 +156,10 @@ class Snapshots:
             now=now,
             config=workspace.config,
             agents=tuple(agents),
-            meters=tuple(meters),
+            meters=tuple(around.meters),
             other_meters=tuple(self.meters.other_meters(now)),
-            limits=limits,
-            burn=total_burn(list(burns.values())),
+            limits=around.limits,
+            burn=total_burn(list(around.burns.values())),
             notices=(*workspace.stoppages(), *health.notes(), *self._missing),
             skipped_lines=health.skipped_lines,
             looked_in=self._looked_in,
@@ -162,6 +167,48 @@ class Snapshots:
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
         return with_pacing(workspace, annotate(workspace, board))
+
+    def _surroundings(self, now: float) -> _Surroundings:
+        workspace, running = self.workspace, self._registered.running
+        replaced = {old: new for old, new in rotations.successors(workspace.ledger).items() if old not in running}
+        under_way = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
+        burns = self.meters.burns(now)
+        dollars_per_hour: dict[PlanAccount, float] = defaultdict(float)
+        for row in queries.sessions(workspace.ledger, active_since=now - GONE_SECONDS):
+            dollars_per_hour[self.meters.account(row)] += burns.get(row.id, Burn()).dollars
+        meters, limits = self.meters.meters(now, dollars_per_hour), tuple(self.meters.limits(now))
+        return _Surroundings(now, replaced, under_way, burns, dollars_per_hour, meters, limits)
+
+    def _with_subagents(self, row: SessionRow, now: float) -> SessionRow:
+        """Count a session whose turn has ended as working while one of its subagents works."""
+        if row.activity != Activity.IDLE or now - (row.last_at or 0) >= SILENT_SECONDS:
+            return row
+        subagent_at = max(self._facts.of(row).subagent_times, default=0)
+        return row._replace(activity=activity_with_subagents(row.activity, subagent_at, now))
+
+    def _is_known_gone(self, row: SessionRow, now: float) -> bool:
+        if row.id in self._registered.left_behind or row.id in self._maybe_dead or self._left_registry(row, now):
+            return True
+        record = self._records.get(row.id)
+        return record is not None and record.has_exited(row.last_at or 0)
+
+    def _kept_view(
+        self, row: SessionRow, here: RunningSession | None, condition: Condition, around: _Surroundings
+    ) -> AgentView:
+        """Return the agent's view, which is built again only if something that it is made from has changed."""
+        own = _sessions_of_agent(row.id, self._facts.of(row).links, around.replaced)
+        burn = total_burn([around.burns[session] for session in own if session in around.burns])
+        spent_meters = [meter.percent >= 100 for meter in around.meters]
+        basis = row, condition, own, burn, around.rotations, around.limits, spent_meters
+        known_basis, view = self._views.get(row.id, (None, None))
+        if not view or known_basis != basis:
+            is_set_up = self._set_up.get(row.root, False)
+            view = self._view(row, here, condition, own, burn, around.now)
+            view = with_rotation(
+                self.workspace, view, row, here, around.rotations, around.meters, around.limits, is_set_up, around.now
+            )
+            self._views[row.id] = basis, view
+        return view
 
     def _look_at_processes(self, now: float) -> None:
         home = self.workspace.home
@@ -185,14 +232,14 @@ class Snapshots:
     def _left_registry(self, row: SessionRow, now: float) -> bool:
         last_at, folder = row.last_at or 0, PROVIDERS[row.provider].registry_folder
         if row.id in self._seen_running:
-            return last_at < self._seen_running[row.id] + 30
+            return last_at < self._seen_running[row.id] + _LAST_LINES_SECONDS
         if not folder or not os.path.isdir(os.path.join(row.root, folder)):
             return False
         has_ended_turn = row.activity in (Activity.IDLE, Activity.ASKED_IN_REPLY)
         return has_ended_turn or now - last_at > _UNREGISTERED_SECONDS
 
     def _rows(self, ended: int, now: float) -> list[SessionRow]:
-        """The last session of each agent that may show, latest first."""
+        """Return the last session of each agent that may show, the latest first."""
         ledger = self.workspace.ledger
         found = queries.latest_of_each_agent(ledger, active_since=now - GONE_SECONDS)
         if ended:
@@ -228,19 +275,24 @@ class Snapshots:
         self,
         row: SessionRow,
         here: RunningSession | None,
-        condition: tuple[AgentState, bool],
+        condition: Condition,
         own: tuple[str, ...],
         burn: Burn,
         now: float,
     ) -> AgentView:
         workspace, facts = self.workspace, self._facts.of(row)
-        chosen = here.name if here and (here.name_is_chosen or not facts.title) else ""
-        chosen = one_line(mask_eagerly(chosen[:2000]), 100)
-        busy = condition[0] not in (IDLE, ENDED)
+        registered_name = ""
+        if here and (here.name_is_chosen or not facts.title):
+            registered_name = one_line(mask_eagerly(here.name[:2000]), 100)
+        is_over = condition.state is ENDED
+        is_busy = condition.state not in (IDLE, ENDED)
+        may_be_busy = is_busy or (condition.state is IDLE and condition.is_guess)
         subagents = sum(now - at < SILENT_SECONDS for at in facts.subagent_times)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
-        record, over = attention.load(workspace.home, row.id), condition[0] is ENDED
-        wants = None if over else attention_of(record, here, row.last_at or 0, row.activity, facts.ending, facts.tool)
+        record = attention.load(workspace.home, row.id)
+        wants = None
+        if not is_over:
+            wants = attention_of(record, here, row.last_at or 0, row.activity, facts.ending, facts.tool)
         spend = self.spend.total(workspace.ledger, Scope(sessions=own))
         point = compaction_point(workspace.home, row.provider, row.root, row.id, window, facts.usage.context)
         usage = facts.usage._replace(compacts_at=point)
@@ -250,10 +302,10 @@ class Snapshots:
             provider=row.provider,
             account=self.meters.account(row).name,
             project=one_line(row.project, 60),
-            title=chosen or facts.title or ("untitled" if facts.trend else "new session"),
+            title=registered_name or facts.title or ("untitled" if facts.trend else "new session"),
             cwd=row.cwd or "",
-            state=condition[0],
-            state_is_guess=condition[1],
+            state=condition.state,
+            state_is_guess=condition.is_guess,
             started=facts.started,
             last_at=row.last_at or 0,
             usage=usage,
@@ -266,8 +318,8 @@ class Snapshots:
             compacted=bool(row.epoch) and facts.usage.context is None,
             burn=burn,
             plan_per_hour=None,
-            tool=facts.tool if busy else "",
-            subagents=subagents if busy or (condition == (IDLE, True)) else 0,
+            tool=facts.tool if is_busy else "",
+            subagents=subagents if may_be_busy else 0,
             links=facts.links,
             revision=row.revision,
             tasks=facts.tasks,
@@ -277,7 +329,7 @@ class Snapshots:
             snooze_ended_at=record.snoozed_until if record.snoozed_until <= now else 0,
             pid=here.process.pid if here and not here.process.is_remote else record.pid,
             terminal=record.terminal,
-            branch=one_line(("" if over else facts.checkout.branch) or row.named_branch, 100),
+            branch=one_line(("" if is_over else facts.checkout.branch) or row.named_branch, 100),
             cost=spend.cost_usd,
             cost_is_estimate=bool(spend.estimated_calls),
             uncounted_calls=spend.uncounted_calls,
@@ -302,10 +354,10 @@ def total_burn(burns: list[Burn]) -> Burn:
 
 
 def plan_share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:
-    """Of the rate of its account's shortest window, in proportion to cost."""
+    """Return the agent's part of the rate of its account's shortest window, in proportion to cost."""
     owner = PlanAccount(view.provider, view.account)
     meter = next(
-        (meter for meter in meters if (meter.provider, meter.account) == owner and meter.minutes <= 1440), None
+        (meter for meter in meters if (meter.provider, meter.account) == owner and meter.minutes <= _DAY_MINUTES), None
     )
     if not meter or meter.local_per_hour is None or not dollars_per_hour.get(owner):
         return None
