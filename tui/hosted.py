@@ -65,7 +65,7 @@ class HostedMonitor(Monitor):
         self.finished = threading.Event()
 
     def serve(self) -> None:
-        """Until the user leaves."""
+        """Run the monitor until the user leaves."""
         try:
             asyncio.run(self.run_async(headless=True, size=(self._asked.width, self._asked.height)))
         finally:
@@ -107,7 +107,10 @@ class HostedMonitor(Monitor):
         self.run_worker(self._follow_input())
 
     async def _follow_input(self) -> None:
-        """A network bunches keys, and each must wait for the one before to have moved the focus."""
+        """Act on input as it comes.
+
+        A network bunches keys, and each must wait for the one before to have moved the focus.
+        """
         while True:
             self._has_input.clear()
             while not self._inputs.empty():

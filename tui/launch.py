@@ -15,7 +15,7 @@ class Exit(NamedTuple):
 
 def require_terminal() -> None:
     if not sys.stdin.isatty() or not sys.stdout.isatty():
-        raise PitboardError("The monitor needs a terminal. `pitboard status` prints the board once.")
+        raise PitboardError("The monitor needs a terminal.", "`pitboard status` prints the board once.")
 
 
 def watch(workspace: Workspace, title: str = "Pitboard") -> Exit:

@@ -28,7 +28,7 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
 
 
 def _kept(prompt: Step) -> Step:
-    """It fills the fresh context, but begins no second task."""
+    """Return the step for a kept prompt. It fills the fresh context, but begins no second task."""
     return Step(StepKind.INJECTED, prompt.text, "kept prompt")
 
 
@@ -48,7 +48,7 @@ class _Branches:
         return turn if stands else len(self._prompts)
 
     def note(self, record: Json, is_prompt: bool) -> str:
-        """The id of the first prompt that this record undoes, or ""."""
+        """Note a record, and return the id of the first prompt that this record undoes, or ""."""
         turn, undone, key = self._turn(record), "", string(record.get("uuid"))
         if is_prompt:
             undone = self._prompts[turn] if turn < len(self._prompts) else ""
@@ -174,7 +174,10 @@ class _TranscriptReader:
             yield Step(StepKind.INJECTED, text, "Claude Code")
 
     def _queue_operation(self, record: Json) -> Iterator[Step]:
-        """Some versions log a message that was typed mid-turn nowhere else. "remove" is its delivery."""
+        """Follow the queue of prompts.
+
+        Some versions log a message that was typed mid-turn nowhere else. "remove" is its delivery.
+        """
         operation, text = record.get("operation"), text_of(record.get("content")).strip()
         if operation == "enqueue":
             self._queue.append(text)

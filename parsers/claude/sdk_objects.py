@@ -20,12 +20,17 @@ def _fields(value: Any) -> Json:
 
 def _block(value: Any) -> Json:
     block = _fields(value)
-    kind = "tool_result" if "tool_use_id" in block else "tool_use" if "input" in block else "text"
+    if "tool_use_id" in block:
+        return {"type": "tool_result", **block}
+    kind = "tool_use" if "input" in block else "text"
     return {"type": kind, **block}
 
 
 def as_record(message: object) -> Json:
-    """Takes a record, an object, or an object saved as its fields plus "class". Anything else gives no type."""
+    """Return a record, given a record, an object, or an object saved as its fields plus "class".
+
+    Anything else gives no type.
+    """
     fields = dict(message) if isinstance(message, dict) else _fields(message)
     if "type" in fields:
         return fields

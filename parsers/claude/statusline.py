@@ -39,7 +39,7 @@ def other_readings(payload: Json, now: float) -> list[OtherReading]:
 
 
 def session(payload: Json) -> Session:
-    """Also fits a hook's payload, which uses the same keys."""
+    """Read a session from the status line's payload, or from a hook's, which uses the same keys."""
     window = number(mapping(payload.get("context_window")).get("context_window_size"))
     return Session(
         id=string(payload.get("session_id")),

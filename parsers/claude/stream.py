@@ -140,7 +140,7 @@ class StreamParser(Parser):
         return f"{self.session}:{self._thread(record)}"
 
     def _name_call(self, record: Json, message: Json) -> None:
-        """Gives the message the id of its call, which differs from its own behind a relay that reuses ids."""
+        """Give the message the id of its call, which differs from its own behind a relay that reuses ids."""
         if (given := string(message.get("id"))) and message.get("usage") and message.get("model") != SYNTHETIC:
             key, context = self._conversation(record), usage_counts(message["usage"])[5]
             line, request = string(record.get("uuid")), string(record.get("request_id"))
@@ -182,7 +182,7 @@ class StreamParser(Parser):
             self._news(Session(self.session, activity=Activity.WORKING))
 
     def _partial(self, record: Json, event: Json) -> None:
-        """With partial messages on, a response's true output comes in its `message_delta`."""
+        """Read a partial message. With partial messages on, a response's true output comes in its `message_delta`."""
         key = self._conversation(record)
         if event.get("type") == "message_start":
             message = required(event.get("message"))
@@ -246,7 +246,7 @@ class StreamParser(Parser):
             )
             facts = (turn.session, 0, *span, turn.follows, " ".join(turn.calls))
             totals = [
-                Total(turn.id, model, *facts, turn.main_output * (model == main), *used[:5], used.searches)
+                Total(turn.id, model, *facts, turn.main_output if model == main else 0, *used[:5], used.searches)
                 for model, used in turn.used.items()
             ]
             self._when_dated(lambda at: self.events.totals.extend(total._replace(at=at) for total in totals))

@@ -82,7 +82,7 @@ def _by_model(model_usage: Any) -> ByModel:
 
 
 def _difference(now: ByModel, saved: Json) -> ByModel | None:
-    """None if a figure fell, and so `now` cannot have grown from `saved`."""
+    """Return what the totals grew by, or none if a figure fell, and so `now` cannot have grown from `saved`."""
     parts = [*now.items(), *((model, Used(*(-figure for figure in row))) for model, row in saved.items())]
     found = _gathered(parts)
     return None if any(min(used[:4]) < 0 for used in found.values()) else found
@@ -126,7 +126,7 @@ class Tally:
         return session
 
     def _notes(self, record: Json) -> Json:
-        """What the stream has shown of a session since its last result."""
+        """Return what the stream has shown of a session since its last result."""
         notes: Json = self._session(record).setdefault("notes", {})
         if "next" in self.state and (record.get("subtype") == "init" or record.get("type") != "system"):
             notes["origin"] = self.state.pop("next")
@@ -166,7 +166,9 @@ class Tally:
         models = [call[0] for call in calls.values() if not call[1]] or [session.get("model", "")]
         model = models[-1] or max(now, key=lambda name: now[name].cached, default="")
         grown = _difference(now, session["totals"]) if session.get("totals") else None
-        used = given if given is not None else self._new_part(now, main, session, notes) if now else None
+        used = given
+        if used is None and now:
+            used = self._new_part(now, main, session, notes)
         follows, exact = grown is not None and _tokens(used) == _tokens(grown), used is not None or not any(main)
         if used is None:
             children = ((call[0], Used(*call[2:])) for call in calls.values() if call[1])
@@ -178,7 +180,7 @@ class Tally:
         return StreamTurn(key, string(record.get("session_id")), used, model, main.output, list(calls), follows, exact)
 
     def _new_part(self, now: ByModel, main: Used, session: Json, notes: Json) -> ByModel | None:
-        """What the totals grew by, given that they start from the previous result, a parent's, or zero.
+        """Return what the totals grew by, given that they start from the previous result, a parent's, or zero.
 
         The stream says which only at times. Otherwise the right start is the one that leaves about as many cached
         tokens beyond the main thread's as the turn's subagents and compactions can have used.

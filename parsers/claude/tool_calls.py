@@ -187,8 +187,11 @@ class ToolEffects:
 
 def _task_text(task: Json) -> str:
     details = string(task.get("description")) if task.get("status") == "in_progress" else ""
-    return string(task.get("subject") or task.get("content")) + f": {details}" * bool(details)
+    subject = string(task.get("subject") or task.get("content"))
+    return f"{subject}: {details}" if details else subject
 
 
 def _outcome(exit_code: re.Match[str] | None) -> StepOutcome:
-    return StepOutcome.NONE if not exit_code else StepOutcome.SUCCEEDED if exit_code[1] == "0" else StepOutcome.FAILED
+    if not exit_code:
+        return StepOutcome.NONE
+    return StepOutcome.SUCCEEDED if exit_code[1] == "0" else StepOutcome.FAILED

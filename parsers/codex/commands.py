@@ -36,7 +36,7 @@ def arguments_of(payload: Json) -> Json:
 
 
 def tool_text(payload: Json) -> str:
-    """The command, or else the raw input."""
+    """Return the command, or else the raw input."""
     arguments, raw = arguments_of(payload), string(payload.get("input") or payload.get("arguments"))
     command = arguments.get("cmd") or arguments.get("command") or arguments.get("input")
     if type(command) is list:
@@ -52,7 +52,9 @@ def patched_files(patch: str) -> list[str]:
 
 def has_failed(output: str) -> bool | None:
     status = re.search(r'(?:exited with code |Exit code: |"exit_code": ?)(-?\d{1,9})', output[:600] + output[-200:])
-    return int(status[1]) != 0 if status else True if output.startswith("Script failed") else None
+    if status:
+        return int(status[1]) != 0
+    return True if output.startswith("Script failed") else None
 
 
 class _Process(NamedTuple):
@@ -72,12 +74,12 @@ def _argument(source: str, name: str) -> str:
 
 
 def _script_calls(source: str) -> list[str]:
-    """The text of each call that starts a process or waits for one."""
+    """Return the text of each call that starts a process or waits for one."""
     return re.split(r"\btools\.(?:exec_command|write_stdin)\(", source[:_LONGEST_SCRIPT])[1:]
 
 
 def script_commands(source: str) -> list[tuple[str, str]]:
-    """Each command with its folder, where the script spells it out."""
+    """Return each command with its folder, where the script spells it out."""
     return [(cmd, _argument(call, "workdir")) for call in _script_calls(source) if (cmd := _argument(call, "cmd"))]
 
 
@@ -113,7 +115,9 @@ class Processes:
         if item.get("source") != "user_shell":
             command, status = tool_text({"action": item}), item.get("exit_code")
             put_last(self._logged, command, None, _MOST_OPEN)
-            outcome = StepOutcome.NONE if status is None else StepOutcome.FAILED if status else StepOutcome.SUCCEEDED
+            outcome = StepOutcome.NONE
+            if status is not None:
+                outcome = StepOutcome.FAILED if status else StepOutcome.SUCCEEDED
             folder = string(item.get("cwd")).removeprefix("file://") or folder
             yield _Process(command, folder).step(outcome, string(item.get("aggregated_output")))
 

@@ -38,7 +38,7 @@ def _telling_text(call: Json) -> str:
 
 
 def _patch(call: Json) -> str:
-    """The patch in a call, which a script holds as a string of its own."""
+    """Return the patch in a call, which a script holds as a string of its own."""
     text = string(call.get("input")) or tool_text(call)
     found = re.search(r"(?s)\*\*\* Begin Patch(\\n|\n).*\*\*\* End Patch", text) if "*** Begin" in text else None
     if not found:
@@ -157,7 +157,10 @@ class _RolloutReader:
 
 
 def _message(role: str, text: str) -> Iterator[Step]:
-    """The user's own words are taken from their event, since Codex puts much else in that role."""
+    """Yield a message's steps.
+
+    The user's own words are taken from their event, since Codex puts much else in that role.
+    """
     if role == "assistant" and text:
         yield Step(StepKind.REPLY, text)
     elif ran := re.match(r"(?s)<user_shell_command>\s*<command>\s*(.*?)\s*</command>\s*<result>(.*)</result>", text):

@@ -13,12 +13,12 @@ _OPENED_BY = re.compile(r'[^}]*rpc\.method="thread/(?:start|resume|fork)"[^}]*co
 
 
 def files(home: str) -> list[Path]:
-    """The current one last."""
+    """Return the debug logs, the current one last."""
     return sorted(Path(home).glob("logs_*.sqlite"))
 
 
 def client_of(home: str, thread: str) -> str:
-    """A name that the threads of one terminal share, or ""."""
+    """Return a name that the threads of one terminal share, or ""."""
     for path in files(home)[-1:]:
         with (
             suppress(sqlite3.Error),

@@ -52,7 +52,10 @@ def _error_name(error: Json) -> str:
 
 
 def _role_and_name(meta: Json) -> tuple[str | None, str | None]:
-    """Of a child thread. One that Codex starts by itself, such as a review, has its purpose as its role."""
+    """Return the role and name of a child thread.
+
+    One that Codex starts by itself, such as a review, has its purpose as its role.
+    """
     kind = mapping(meta.get("source")).get("subagent")
     spawn = mapping(mapping(kind).get("thread_spawn"))
     role = string(spawn.get("agent_role")) or string(mapping(kind).get("other")) or string(kind)
@@ -137,7 +140,10 @@ class RolloutParser(Parser):
 
     @property
     def _turn(self) -> str:
-        """A fork's copies keep their turn ids. Without those, they go by the thread that the forks began from."""
+        """Return what identifies the current turn.
+
+        A fork's copies keep their turn ids. Without those, they go by the thread that the forks began from.
+        """
         state = self.state
         if not state["turn"] and state.pop("forked_from", None):
             state["ancestor"] = first_ancestor(self.path, state["ancestor"])
@@ -207,7 +213,9 @@ class RolloutParser(Parser):
             self._mark(TimelineKind.LIMIT, str(state["total"]), size=resets_at if resets_at > state["at"] else 0)
 
     def _launch(self, activity: Json, tool_id: str) -> None:
-        """Not in a fork, whose copies of these events would give it the subagents of its original."""
+        """Link a subagent to the call that launched it, but not in a fork, whose copies of these events would give it
+        the subagents of its original.
+        """
         child = string(activity.get("agent_thread_id"))
         is_fork = self.state.get("may_hold_copies") and not self.state["thread"]
         if activity.get("kind") == "started" and child and tool_id and not is_fork:

@@ -15,7 +15,7 @@ _TAIL = 1 << 18
 
 
 def _rollouts(beside: str, pattern: str) -> list[str]:
-    """In order of their start, which is how their names begin."""
+    """Return the matching rollouts in order of their start, which is how their names begin."""
     folder = os.path.dirname(beside)
     folders = [escape(folder)]
     if home := re.fullmatch(r"(.*)/(?:sessions/\d+/\d+/\d+|archived_sessions)", folder):
@@ -35,7 +35,10 @@ def _first_ordinal(path: str) -> float:
 
 
 def conversation_files(path: str) -> list[tuple[str, int | None]]:
-    """A revert or a fork starts a new file, which points into the one before it."""
+    """Return the files that make up a conversation.
+
+    A revert or a fork starts a new file, which points into the one before it.
+    """
     thread = string(_meta(path).get("id"))
     return _parts_up_to(next(reversed(_rollouts(path, f"*-{escape(thread)}_*")), path) if thread else path)
 
@@ -54,7 +57,7 @@ def _parts_up_to(path: str) -> list[tuple[str, int | None]]:
 
 
 def inherited_total(path: str) -> int:
-    """The running total that a file with a `history_base` starts from. Codex may report it again, as if new."""
+    """Return the running total that a file with a `history_base` starts from. Codex may report it again, as if new."""
     total = 0
     for part, end in _parts_up_to(path)[-2:-1]:
         with suppress(OSError, Malformed), open_log(part) as file:
@@ -74,7 +77,7 @@ def _parent(meta: Json) -> str:
 
 
 def _follow(beside: str, thread: str, link: Callable[[Json], str]) -> str:
-    """The last thread that `link` leads to, as far as their files are on disk."""
+    """Return the last thread that `link` leads to, as far as their files are on disk."""
     seen = set()
     while thread not in seen:
         seen.add(thread)
@@ -83,7 +86,7 @@ def _follow(beside: str, thread: str, link: Callable[[Json], str]) -> str:
 
 
 def root_thread(path: str, meta: Json) -> str:
-    """The user's own thread above a child of any kind and depth, or "" if this is no child."""
+    """Return the user's own thread above a child of any kind and depth, or "" if this is no child."""
     named, parent = string(meta.get("session_id")), _parent(meta)
     if named and named != meta.get("id") and (parent or type(meta.get("source")) is dict):
         return named
@@ -97,7 +100,7 @@ def starts_empty(path: str) -> bool:
 
 
 def first_ancestor(path: str, thread: str) -> str:
-    """The thread that a line of forks began with."""
+    """Return the thread that a line of forks began with."""
     return _follow(path, thread, lambda meta: "" if meta.get("history_base") else string(meta.get("forked_from_id")))
 
 

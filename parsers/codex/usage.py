@@ -41,7 +41,7 @@ class UsageReports:
         return self._unless_twin("record", _figures(payload.get("usage")))
 
     def of_count(self, info: Json) -> Tokens | None:
-        """A `token_count` is a call only if the running total moved."""
+        """Return the tokens of a `token_count`, which is a call only if the running total moved."""
         state, total = self._state, running_total(info)
         if total == state["total"] or not total:
             return None

@@ -293,7 +293,10 @@ class EventLogParser(Parser):
 
 
 def _chosen_name(path: str) -> Json:
-    """From the file beside the log. Only a plain or quoted name on one line is taken: a longer one is the prompt."""
+    """Read the session's name from the file beside the log.
+
+    Only a plain or quoted name on one line is taken: a longer one is the prompt.
+    """
     with suppress(OSError), open(os.path.join(os.path.dirname(path), "workspace.yaml"), "rb") as file:
         lines = file.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
         fields = {key: value.strip() for key, _, value in (line.partition(": ") for line in lines)}

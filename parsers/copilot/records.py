@@ -38,7 +38,7 @@ def request_of(data: Json, folder: str = "") -> ToolRequest:
 
 
 def result_of(data: Json) -> tuple[str, StepOutcome]:
-    """A command that fails is a success, with an exit code."""
+    """Return a tool's output and outcome. Copilot logs a command that fails as a success with an exit code."""
     output = string(mapping(data.get("result")).get("content") or mapping(data.get("error")).get("message"))
     status = re.search(SHELL_STATUS, output[-200:])
     code = mapping(data.get("shellExecution")).get("exitCode", int(status[2]) if status else 0)

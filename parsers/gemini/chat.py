@@ -232,7 +232,7 @@ def _compressions(path: str) -> int:
 
 
 def document_changes(path: str, state: Json) -> Changes:
-    """The whole of it, each time. Older versions write it anew, so it may be found half written."""
+    """Read the whole document again. Older versions write it anew, so it may be found half written."""
     parser, skipped = ChatParser(path, {}), 0
     try:
         found = document_records(path)

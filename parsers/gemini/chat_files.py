@@ -28,7 +28,10 @@ def is_subagent_document(path: str) -> bool:
 
 
 def document_records(path: str) -> list[Json]:
-    """As the lines of a newer version's file: a header, and then the messages. Raises Malformed."""
+    """Return a document as the lines of a newer version's file: a header, and then the messages.
+
+    It raises Malformed.
+    """
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > _LARGEST_DOCUMENT:
             raise OSError(0, f"it is larger than {_LARGEST_DOCUMENT >> 20} MiB")
@@ -55,7 +58,7 @@ def document_as_lines(path: str) -> bytes:
 
 
 def project_folder(path: str) -> str:
-    """Where Gemini CLI was started, which it notes beside the `chats` folder."""
+    """Return where Gemini CLI was started, which it notes beside the `chats` folder."""
     project = path.rpartition(f"{os.sep}chats{os.sep}")[0]
     with (
         suppress(OSError),
@@ -82,14 +85,17 @@ def document_session(path: str) -> list[HeldSession]:
 
 
 def _has_calls(path: str) -> bool:
-    """A resume can leave a file that holds only the opening message."""
+    """Tell whether a file holds a call. A resume can leave a file that holds only the opening message."""
     with suppress(OSError), open(path, "rb") as file:
         return any(b'"tokens"' in line for line in file)
     return False
 
 
 def session_files(path: str) -> list[str]:
-    """Oldest first. A session goes on in a new file when a hook clears it, or when a newer version resumes it."""
+    """Return a session's files, oldest first.
+
+    A session goes on in a new file when a hook clears it, or when a newer version resumes it.
+    """
     folder, name = os.path.split(path)
     short_id = name.partition(".")[0].rpartition("-")[2]
     named = glob(os.path.join(escape(folder), f"session-*-{escape(short_id)}.json*"))

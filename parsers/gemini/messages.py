@@ -45,7 +45,7 @@ def _text_in(content: object) -> str:
 
 
 def summary_in(message: Json) -> str | None:
-    """A compression leaves its summary as a message of the user's."""
+    """Return the summary in a message, if it is one. A compression leaves its summary as a message of the user's."""
     text = words_of(message) if message.get("type") == "user" else ""
     before, _, rest = text.partition("<state_snapshot>")
     summary, closed, _ = rest.rpartition("</state_snapshot>")
@@ -75,7 +75,10 @@ def is_interrupt(message: Json) -> bool:
 
 
 def tool_calls(message: Json) -> Iterator[tuple[str, Json]]:
-    """Each with an id of ours. Gemini's own are made from the time, and subagents can make the same one."""
+    """Yield a message's tool calls, each with an id of ours.
+
+    Gemini's own are made from the time, and subagents can make the same one.
+    """
     for index, call in enumerate(objects(message.get("toolCalls"))):
         yield f"gemini:{string(message.get('id'))}:{index}", call
 
@@ -104,5 +107,8 @@ def result_of(call: Json) -> tuple[str, StepOutcome]:
 
 
 def messages_in(record: Json) -> list[Json]:
-    """A line is one message, or restates the whole history, as some versions do at a resume or a compression."""
+    """Return a line's messages.
+
+    A line is one message, or restates the whole history, as some versions do at a resume or a compression.
+    """
     return [record] if "id" in record else objects(mapping(record.get("$set")).get("messages"))

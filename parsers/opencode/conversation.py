@@ -32,7 +32,7 @@ class _Written(NamedTuple):
 
 
 def as_lines(path: str) -> bytes:
-    """In order of time, up to the first part that is still being written."""
+    """Return a session as lines in order of time, up to the first part that is still being written."""
     with opened_session(path) as (store, session):
         every = store.messages(session.id)
         newest_reply = next((message for message in reversed(every) if message.is_reply), None)
@@ -52,7 +52,9 @@ def as_lines(path: str) -> bytes:
 
 @lru_cache(maxsize=2)
 def _settled(path: str) -> dict[tuple[str, float, float], _Written]:
-    """The older messages of the sessions that were read last, so that following one costs only its news."""
+    """Return a cache of the older messages of the sessions that were read last, so that following one costs only its
+    news.
+    """
     return {}
 
 

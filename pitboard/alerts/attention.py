@@ -42,7 +42,7 @@ class Attention(NamedTuple):
 
     @property
     def blocks(self) -> bool:
-        """The task cannot go on without the user."""
+        """Tell whether the task cannot go on without the user."""
         return self.reason is not Reason.FINISHED
 
     @property
@@ -73,7 +73,10 @@ class AttentionRecord(NamedTuple):
         return not self.is_open and bool(self.closed_at) and last_at <= self.closed_at + _LOG_LAG
 
     def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
-        """No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log."""
+        """Return what the agent still wants, if anything.
+
+        No hook tells of an answered dialog or of Esc, but the provider's registry does, or else its log.
+        """
         if not (wants := self.wants):
             return None
         if wants.reason is Reason.DIED:
@@ -99,7 +102,7 @@ def every(home: Home) -> list[AttentionRecord]:
 
 
 def update(home: Home, session: str, change: Callable[[AttentionRecord], AttentionRecord]) -> AttentionRecord | None:
-    """Gives the new record, or None if nothing changed."""
+    """Change a session's record, and return the new one, or None if nothing changed."""
     with _FILES.lock(home):
         known = load(home, session)
         if (changed := change(known)) == known:

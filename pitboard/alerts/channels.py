@@ -77,7 +77,9 @@ def _to_desktop(home: Home, settings: AlertSettings, message: Alert, parts: Sequ
 
 
 def _terminals(home: Home, session: str) -> Iterator[tuple[TerminalAddress, int]]:
-    """The agent's, then that of the monitor if one posted the alert, then any other agent's."""
+    """Yield the terminals to try, each with its pid: the agent's, then that of the monitor if one posted the alert,
+    then any other agent's.
+    """
     own, poster = attention.load(home, session), "".join(sys.argv[1:2])
     yield own.terminal, own.pid
     yield TerminalAddress.of(os.environ), int(poster) if poster.isdecimal() else os.getpid()

@@ -10,7 +10,7 @@ from pitboard.support.home import Home
 
 
 def verdicts(home: Home, settings: AlertSettings) -> Iterator[Verdict]:
-    """By each channel's last delivery, since a trial would ring the user's phone."""
+    """Judge each channel by its last delivery, since a trial would ring the user's phone."""
     faults = outbox.load(home).faults
     trial = "`pitboard alert` sends a trial."
     for channel, is_on, status, cure in (

@@ -83,7 +83,7 @@ class Outbox(NamedTuple):
 
 
 def as_messages(alerts: Sequence[Alert]) -> list[tuple[Alert, Sequence[Alert]]]:
-    """Each with the alerts that it stands for."""
+    """Return the messages to send, each with the alerts that it stands for."""
     if len(alerts) < BURST:
         return [(alert, [alert]) for alert in alerts]
     alerts = sorted(alerts, key=lambda alert: list(AlertKind).index(alert.kind))
@@ -91,7 +91,8 @@ def as_messages(alerts: Sequence[Alert]) -> list[tuple[Alert, Sequence[Alert]]]:
     of_all = {AlertKind.NEEDS_YOU: f"{count} agents need you", AlertKind.FINISHED: f"{count} agents are done"}
     title = of_all.get(first.kind) if first.kind is alerts[-1].kind else None
     lines = [text.one_line(f"{alert.title}: {alert.message}", 120) for alert in alerts[:_LINES]]
-    lines += [f"and {count - _LINES} more"] * (count > _LINES)
+    if count > _LINES:
+        lines.append(f"and {count - _LINES} more")
     return [(first._replace(title=title or f"{first.title}, and {count - 1} more", message="\n".join(lines)), alerts)]
 
 
@@ -104,7 +105,7 @@ def load(home: Home) -> Outbox:
 
 
 def update(home: Home, change: Callable[[Outbox], Outbox]) -> Outbox:
-    """Gives it as it was before."""
+    """Change the outbox, and return it as it was before."""
     with _FILES.lock(home):
         before = load(home)
         if (after := change(before)) != before:
@@ -117,7 +118,7 @@ def lease_file(home: Home, job: str = "gathering") -> str:
 
 
 def post(home: Home, occurrences: list[Occurrence]) -> None:
-    """Never waits for a delivery. It also sees to alerts that have fallen due while no sender ran."""
+    """Queue the alerts that are new, and start a sender if any alert is due. It never waits for a delivery."""
     now, known = time.time(), load(home)
     if has_news := any(each.is_news(known.told) for each in occurrences):
         update(home, lambda outbox: outbox.with_news(occurrences, now))
@@ -140,5 +141,5 @@ def drop_words(home: Home, applies_to: Callable[[Alert], bool]) -> None:
 
 
 def claim_bell(home: Home, sent_at: float) -> bool:
-    """True for only one of the monitors that ask."""
+    """Return True to only one of the monitors that ask."""
     return update(home, lambda outbox: outbox._replace(rang_at=max(outbox.rang_at, sent_at))).rang_at < sent_at

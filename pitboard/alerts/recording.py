@@ -72,7 +72,7 @@ def waits(
 
 
 def goes_on(home: Home, process: AgentProcess, subagent: str = "", prompted: bool = False) -> None:
-    """That thread is at work, so it wants nothing. `prompted` says that the user has just given it a task."""
+    """Record that a thread is at work, and so wants nothing. `prompted` says that the user has just given it a task."""
 
     def changed(known: AttentionRecord) -> AttentionRecord:
         if prompted:

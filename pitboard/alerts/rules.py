@@ -22,7 +22,7 @@ _OF_REASON = {
 
 
 def place_of(folder: str) -> str:
-    """How an alert names an agent: as the board does, but without the ledger."""
+    """Name an agent for an alert as the board does, but without the ledger."""
     return text.one_line(mask(" · ".join(filter(None, (project_name(folder), checkout_of(folder).branch)))), 80)
 
 
@@ -39,7 +39,10 @@ def of_wait(session: str, provider: str, place: str, wants: Attention, in_short_
 
 
 def of_death(session: str, place: str, death: Attention, now: float) -> Occurrence:
-    """The bridge and a monitor date one death differently, so each silences the other for a moment."""
+    """Return the alert for an agent that died.
+
+    The bridge and a monitor date one death differently, so each silences the other for a moment.
+    """
     alert, key = Alert(AlertKind.DIED, session, f"{place} died", death.words), f"died {session}"
     return Occurrence(alert, key, death.since, {key: now + _ONE_DEATH})
 
@@ -52,7 +55,10 @@ def of_reminder(session: str, place: str, since: float, due: float) -> Occurrenc
 
 
 def of_budget(session: str, place: str, words: str, since: float) -> Occurrence:
-    """`since` is when its context began, or when a snooze ended: each allows one more alert."""
+    """Return the alert for an agent near its budget.
+
+    `since` is when its context began, or when a snooze ended: each allows one more alert.
+    """
     return Occurrence(
         Alert(AlertKind.BUDGET, session, f"{place} is worth a handoff", words), f"budget {session}", since
     )
@@ -68,13 +74,16 @@ def of_plan(
     warn_at: float,
     forecast: str = "",
 ) -> list[Occurrence]:
-    """`window` is a name from `text.limit_name`. `forecast` says how it will run out, if it is on course to."""
+    """Return the alerts that a plan's window calls for.
+
+    `window` is a name from `text.limit_name`. `forecast` says how it will run out, if it is on course to.
+    """
     if resets_at <= now or (percent < min(warn_at * 100, _LAST_WARNING) and not forecast):
         return []
     name, resets, spent = f"{owner}'s {window}", f"resets {text.clock(resets_at, now)}", percent >= 100
     subject, until = f"plan {name}", resets_at + _RESET_WOBBLE
     passed = [f"{subject} {level:g}" for level in (100, _LAST_WARNING, warn_at * 100) if percent >= level]
-    on_course = [f"{subject} forecast"] * bool(forecast or spent)
+    on_course = [f"{subject} forecast"] if forecast or spent else []
     tells = dict.fromkeys(passed + on_course, until)
     if spent:
         alert = Alert(AlertKind.LIMIT_REACHED, "", f"{name} is reached", f"It {resets}.", subject)
@@ -87,7 +96,7 @@ def of_plan(
         found = [Occurrence(alert, key, resets_at, tells) for key in (*passed[:1], *on_course)]
     awaited = percent >= _LAST_WARNING or resets_at - now < _SOON
     reset = Alert(AlertKind.PLAN_RESET, "", f"{name} has reset", "All of it is free again.", f"{subject} reset")
-    keys = [f"{subject} reset awaited"] * awaited + [reset.subject]
+    keys = [f"{subject} reset awaited", reset.subject] if awaited else [reset.subject]
     return [
         *found,
         Occurrence(reset._replace(due=resets_at, awaited=awaited), keys[0], resets_at, dict.fromkeys(keys, until)),

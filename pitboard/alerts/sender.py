@@ -27,7 +27,7 @@ _SHOWN_SECONDS = 5  # for which a sent alert keeps its message, so that open mon
 
 
 def ready_at(box: Outbox, now: float) -> float:
-    """When the alerts that are due have been gathered for long enough."""
+    """Return when the alerts that are due have been gathered for long enough."""
     if not (times := [alert.due for alert in box.unsent if alert.due <= now]):
         return now
     gathered = min(max(times) + _QUIET, min(times) + _LONGEST_GATHERING)
@@ -75,7 +75,7 @@ def _checked(home: Home, alert: Alert, now: float) -> Alert | None:
 
 
 def take_due(home: Home, now: float) -> list[Alert]:
-    """Those to deliver now. They count as sent from here on, so that no second sender repeats them."""
+    """Return the alerts to deliver now. They count as sent from here on, so that no second sender repeats them."""
     before = outbox.update(home, lambda box: box._replace(unsent=tuple(a for a in box.unsent if a.due > now)))
     wanted = [found for alert in before.unsent if alert.due <= now and (found := _checked(home, alert, now))]
     later = tuple(alert for alert in wanted if alert.due > now)
@@ -105,12 +105,12 @@ def _drop_answered_reminders(home: Home) -> None:
 
 
 def _settings(home: Home) -> AlertSettings:
-    """A typo in the config is no reason to stay silent."""
+    """Return the alert settings, or their defaults, since a typo in the config is no reason to stay silent."""
     return config.load_or_defaults(home.config_file).alerts
 
 
 def deliver(home: Home, settings: AlertSettings, channel: channels.Channel, alerts: Sequence[Alert]) -> str | None:
-    """Gives the outcome as a channel does, and keeps it for `pitboard doctor`."""
+    """Deliver alerts on one channel, and return the outcome, which is also kept for `pitboard doctor`."""
     outcomes = [channel.deliver(home, settings, message, parts) for message, parts in as_messages(alerts)]
     if not (tried := [outcome for outcome in outcomes if outcome is not None]):
         return None

@@ -209,7 +209,10 @@ def _in_agent_and_rules(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _keeps_its_meaning(copy: Copy) -> bool:
-    """A lead-in such as "In legacy code:" or "Flag these:" changes what the words under it ask for."""
+    """Tell whether a copy means what its original does.
+
+    A lead-in such as "In legacy code:" or "Flag these:" changes what the words under it ask for.
+    """
     ours, theirs = copy.block.parent, copy.original.parent
     if ours and theirs and ours.wording == theirs.wording:
         return True
@@ -342,7 +345,10 @@ def _claude_mds(evidence: Evidence) -> Iterator[Finding]:
 
 
 def check_unused(unused: UnusedInProject | None, directory: Path) -> Iterator[Finding]:
-    """Skills and agents are many and small, so each of those kinds makes one finding."""
+    """Yield a finding for what is loaded and never used.
+
+    Skills and agents are many and small, so each of those kinds makes one finding.
+    """
     if not unused:
         return
     groups: dict[tuple[LoadedKind, str], list[UnusedItem]] = defaultdict(list)

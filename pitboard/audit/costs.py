@@ -21,7 +21,7 @@ class Expense(NamedTuple):
     is_own: bool = True  # False if the finding adds no tokens, and this is what its agent spends in all
 
 
-class _Carrying(NamedTuple):
+class _TokenCosts(NamedTuple):
     """For some launches: their calls, and the dollars for carrying one more token through all of them."""
 
     calls: int
@@ -34,7 +34,7 @@ class _Carrying(NamedTuple):
 class Tariff:
     def __init__(self, loads: dict[str, Load], history: LaunchHistory, prices: Prices) -> None:
         self.loads, self.weeks, self.prices = loads, history.weeks, prices
-        self._rates: dict[tuple[str, object], _Carrying] = {}
+        self._rates: dict[tuple[str, object], _TokenCosts] = {}
 
     def of(self, finding: Finding) -> Expense | None:
         load = self.loads.get(finding.agent)
@@ -55,7 +55,7 @@ class Tariff:
         return max(subagents, key=lambda cost: (cost.usd or 0, cost.tokens))
 
     def spend(self, load: Load, model: str = "") -> Expense:
-        """Of everything that this type sends and gets, on its own model or on another."""
+        """Return the cost of everything that this type sends and gets, on its own model or on another."""
         calls = [call for launch in self._launches(load) for call in launch.calls]
         if model:
             calls = [call._replace(model=model, stated_usd=0, is_local=False) for call in calls]
@@ -89,8 +89,11 @@ class Tariff:
         is_priced = self.prices.of(load.usage.model if load.usage else load.model)
         return self._scaled(load, tokens, usd + charge.extra_calls * rates.extra_call if is_priced else None)
 
-    def _measure(self, launches: list[Launch], skip: int) -> _Carrying:
-        """A file that is read joins the context after the first call, hence `skip`."""
+    def _measure(self, launches: list[Launch], skip: int) -> _TokenCosts:
+        """Measure what these launches paid to carry a token.
+
+        A file that is read joins the context after the first call, hence `skip`.
+        """
         calls, first_context, in_prefix, in_messages, extra_call = 0, 0, 0.0, 0.0, 0.0
         for launch in launches:
             first_context += launch.calls[0].context
@@ -101,12 +104,14 @@ class Tariff:
                 in_prefix += cached if call.cache_read else fresh
                 in_messages += cached if call.cache_read and number else fresh
                 extra_call += 0 if number else launch.calls[0].context * cached
-        return _Carrying(calls, in_prefix, in_messages, first_context, extra_call)
+        return _TokenCosts(calls, in_prefix, in_messages, first_context, extra_call)
 
 
 def _fresh(rates: Rates, call: Call) -> float:
-    """The price of a token that this call did not find in the cache."""
-    return rates.write_1h if call.write_1h else rates.write_5m if call.cache_write else rates.input
+    """Return the price of a token that this call did not find in the cache."""
+    if call.write_1h:
+        return rates.write_1h
+    return rates.write_5m if call.cache_write else rates.input
 
 
 def _sum(costs: Iterable[Expense], per: Per) -> Expense:

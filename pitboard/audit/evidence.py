@@ -65,7 +65,7 @@ def all_loads(project: Project, history: LaunchHistory, prices: Prices) -> dict[
 
 
 def _as_cached(parts: list[Part], model: str, prices: Prices) -> list[Part]:
-    """Launches share no prefix that is shorter than the model's minimum."""
+    """Mark which parts are really cached. Launches share no prefix that is shorter than the model's minimum."""
     price = prices.of(model)
     prefix = [part.tokens for part in parts if part.cached == "launches"]
     if price and price.min_cacheable and None not in prefix and sum(filter(None, prefix)) < price.min_cacheable:
@@ -92,7 +92,10 @@ def _is_worth_matching(block: Block) -> bool:
 
 
 def _sense(block: Block) -> tuple[bool, bool]:
-    """The same words mean the opposite after "never", or under the heading "Don't"."""
+    """Tell whether a block and its context are negated.
+
+    The same words mean the opposite after "never", or under the heading "Don't".
+    """
     return bool(_NEGATION.search(block.text)), bool(_NEGATION.search(block.context))
 
 
@@ -141,7 +144,7 @@ class Evidence:
 
     @cached_property
     def copies(self) -> dict[AgentDefinition, list[Copy]]:
-        """The blocks of each body that the agent is also sent in a rule or a preloaded skill."""
+        """Return the blocks of each body that the agent is also sent in a rule or a preloaded skill."""
         found = {}
         for agent in self.project.agents:
             skills = Originals((skill, skill.blocks) for skill in agent.skills)

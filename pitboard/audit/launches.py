@@ -53,11 +53,11 @@ class TypeUsage:
 
     @cached_property
     def start_up_reads(self) -> Counter[Path]:
-        """How many launches read each file."""
+        """Count how many launches read each file."""
         return Counter(path for launch in self.launches for path in sorted(launch.start_up_reads))
 
     def habits(self) -> list[Path]:
-        """Files that it reads whatever its task."""
+        """Return the files that it reads whatever its task."""
         enough = max(2, len(self.launches) / 2)
         return [path for path, launches in self.start_up_reads.most_common() if launches >= enough]
 
@@ -70,7 +70,7 @@ class LaunchHistory(NamedTuple):
 
     @property
     def weeks(self) -> float:
-        """At least one, so that a busy afternoon is not multiplied up."""
+        """Return the length of the history in weeks: at least one, so that a busy afternoon is not multiplied up."""
         return max(1, ((self.last or 0) - (self.first or 0)) / WEEK)
 
 
@@ -79,7 +79,10 @@ def _resolved(path: str, folders: Folders) -> Path:
 
 
 def read_history(ledger: Ledger, folders: Folders, period: Scope) -> LaunchHistory:
-    """Of sessions in or below the directory. Without a start, the four weeks up to their latest call."""
+    """Read the launches of sessions in or below the directory.
+
+    Without a start, it covers the four weeks up to their latest call.
+    """
     rows = [row for row in queries.sessions(ledger) if period.provider in (None, row.provider)]
     starts = {row.cwd for row in rows if row.cwd and row.cwd.startswith("/")}
     inside = {cwd for cwd in starts if _resolved(cwd, folders).is_relative_to(folders.directory)}

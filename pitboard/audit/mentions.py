@@ -93,7 +93,7 @@ def _is_only_a_read(text: str, mentions: Iterable[str]) -> bool:
 
 
 def _unlinked(block: Block) -> str:
-    """With each Markdown link replaced by its target."""
+    """Return a block's text with each Markdown link replaced by its target."""
     return _LINK.sub(r"\1", block.text)
 
 
@@ -122,7 +122,7 @@ def _orders_a_read(text: str) -> bool:
 
 
 def _is_listed_for_reading(block: Block) -> bool:
-    """A bare path under "Read these first:" or "Required reading"."""
+    """Tell whether a block is a bare path under "Read these first:" or "Required reading"."""
     above = block.parent or block.heading
     starts_with_path = _PATH.match(_unlinked(block).lstrip("`*[@ "))
     is_reading = above and re.search(r"\b(?:read|reading|load)\b|阅读|読|прочит", above.text, re.IGNORECASE)

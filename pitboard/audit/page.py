@@ -38,7 +38,9 @@ _TYPES_IN_MONITOR = 12
 
 
 def _estimate(amount: int | None) -> str:
-    return UNKNOWN if amount is None else f"~{tokens(amount)}" if amount else "-"
+    if amount is None:
+        return UNKNOWN
+    return f"~{tokens(amount)}" if amount else "-"
 
 
 def _shares(section: Section) -> list[str]:
@@ -83,7 +85,11 @@ def _bodies(found: Review, everything: bool) -> Iterator[RenderableType]:
     rows: list[list[Cell]] = []
     for agent, split in sorted(found.evidence.splits.items(), key=lambda pair: -pair[0].document.tokens):
         size = agent.document.tokens
-        colour = "red" if size > FLAG_TOKENS else "yellow" if size > TARGET_TOKENS else ""
+        colour = ""
+        if size > FLAG_TOKENS:
+            colour = "red"
+        elif size > TARGET_TOKENS:
+            colour = "yellow"
         rows.append([agent.name, Text(_estimate(size), colour), *_shares(split.whole), _estimate(split.whole.keep)])
     if rows:
         yield heading("Bodies, split by heuristics")
@@ -92,7 +98,10 @@ def _bodies(found: Review, everything: bool) -> Iterator[RenderableType]:
 
 
 def _short(found: Review, path: str) -> str:
-    """A narrow table cuts a name's end, so the start must tell files apart."""
+    """Return a path without the project's folder.
+
+    A narrow table cuts a name's end, so the start must tell files apart.
+    """
     return path.removeprefix(f"{found.project.folders.project_folder}/")
 
 
@@ -130,7 +139,7 @@ def type_page(found: Review, load: Load) -> RenderableType:
 
 
 def audit_page(workspace: Workspace, directory: Path) -> RenderableType:
-    """The monitor's screen. It reads the ledger as it is, so give it a workspace that belongs to this thread."""
+    """Build the monitor's screen. It reads the ledger as it is, so give it a workspace that belongs to this thread."""
     try:
         found = review(workspace, directory)
     except PitboardError as error:
@@ -167,7 +176,7 @@ def _is_empty(found: Review) -> bool:
 
 
 def _leading(findings: list[Priced]) -> list[Priced]:
-    """The few that matter, without letting one rule, or the faults, take every place."""
+    """Return the few findings that matter, without letting one rule, or the faults, take every place."""
     if len(findings) <= _LEADING:
         return findings
     leading: list[Priced] = []
@@ -182,14 +191,15 @@ def _leading(findings: list[Priced]) -> list[Priced]:
 def _tally(found: Review) -> Text:
     project = found.project
     read = f"{count(len(project.agents), 'agent')} and {count(len(project.instructions), 'instruction file')}"
-    extras = [count(len(found.warnings), "warning")] * bool(found.warnings)
-    extras += [f"{found.silenced} silenced"] * bool(found.silenced)
+    extras = [count(len(found.warnings), "warning")] if found.warnings else []
+    if found.silenced:
+        extras.append(f"{found.silenced} silenced")
     verdict = (count(len(found.findings), "finding"), "yellow") if found.findings else ("No findings", "green")
     return Text.assemble(verdict, f" in {read}", f" ({', '.join(extras)})." if extras else ".")
 
 
 def _dollars(cost: Expense) -> str:
-    """One launch often costs less than a cent, and the figure should still tell findings apart."""
+    """Format a cost. One launch often costs less than a cent, and the figure should still tell findings apart."""
     if cost.usd and cost.usd < 0.01:
         return f"~${cost.usd:.4f}" if cost.usd >= 0.0001 else "<$0.0001"
     return dollars(cost.usd, estimated=True)

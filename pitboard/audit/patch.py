@@ -20,7 +20,7 @@ def is_patched(project: Project, finding: Finding) -> bool:
 
 
 def make_patch(project: Project, findings: Iterable[Finding]) -> bytes:
-    """Its paths are relative to the repository's root."""
+    """Return a patch that applies the findings. Its paths are relative to the repository's root."""
     going: dict[Path, set[Block]] = defaultdict(set)
     for finding in findings:
         if is_patched(project, finding):
@@ -30,7 +30,7 @@ def make_patch(project: Project, findings: Iterable[Finding]) -> bytes:
 
 
 def _with_emptied(blocks: list[Block], going: set[Block]) -> set[Block]:
-    """Adds each lead-in and heading that would be left with nothing under it."""
+    """Return the blocks that go, with each lead-in and heading that would be left with nothing under it."""
     going = set(going)
     for index, block in reversed(list(enumerate(blocks))):
         under = block.children if block.text.rstrip("*_ ").endswith((":", "：")) else []
@@ -79,7 +79,7 @@ def _hunks(lines: list[str], deleted: set[int]) -> Iterator[str]:
 
 
 def _quoted(name: str) -> str:
-    """As git writes a file's name."""
+    """Quote a file's name as git does."""
     if re.fullmatch(r"[\w./@+-]+", name, re.ASCII):
         return name
     escaped = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in os.fsencode(name))

@@ -39,7 +39,7 @@ class Review(NamedTuple):
         return self.evidence.project
 
     def about(self, name: str) -> "Review":
-        """Only one agent type, and the findings that it has or pays for."""
+        """Return the review of only one agent type, and the findings that it has or pays for."""
 
         def concerns(finding: Finding) -> bool:
             return finding.agent == name or any(charge.agent == name for charge in finding.charges)
@@ -54,7 +54,7 @@ class Review(NamedTuple):
 def review(workspace: Workspace, directory: Path, period: Scope | None = None, ignore: Iterable[str] = ()) -> Review:
     provider = able_to(Ability.AUDIT)[0]
     if not os.path.isdir(directory):
-        raise PitboardError(f"{directory} is not a folder. Give the one that {provider.label} starts in.")
+        raise PitboardError(f"{directory} is not a folder.", f"Give the one that {provider.label} starts in.")
     for rule in workspace.config.audit.ignore:
         if rule not in RULES:
             raise PitboardError(f"{workspace.home.config_file}: audit.ignore: {unknown_rule(rule)}.")
@@ -80,7 +80,7 @@ def review(workspace: Workspace, directory: Path, period: Scope | None = None, i
 
 
 def _silenced(project: Project) -> set[tuple[str, Path | None]]:
-    """Each rule that a comment switches off, with its file, or with None for every file."""
+    """Return each rule that a comment switches off, with its file, or with None for every file."""
     reader, silenced = project.folders.reader, set()
     for document in filter(None, reader.documents.values()):
         for scope, rule, line in document.silencers():
@@ -92,12 +92,16 @@ def _silenced(project: Project) -> set[tuple[str, Path | None]]:
 
 
 def _rank(priced: Priced) -> tuple[object, ...]:
-    """Faults, then what was really spent, then what a launch would cost, then what has no cost of its own."""
+    """Return a sort key that puts faults, then what was really spent, then what a launch would cost, then what has no
+    cost of its own.
+    """
     finding, cost = priced
     place = str(finding.path), finding.line, finding.rule
     if finding.rule in FAULTS:
         return 0, FAULTS.index(finding.rule), 0, *place
     if not cost:
         return 3, 0, 0, *place
-    tier = (1 if cost.per == "week" else 2) if cost.is_own else (4 if cost.per == "week" else 5)
+    tier = 1 if cost.is_own else 4
+    if cost.per != "week":
+        tier += 1
     return tier, -(cost.usd or 0), -cost.tokens, *place

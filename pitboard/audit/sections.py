@@ -36,7 +36,9 @@ class Section(NamedTuple):
 
     @property
     def verdict(self) -> Verdict:
-        return "keep" if self.keep >= max(self.move, self.delete) else "move" if self.move >= self.delete else "delete"
+        if self.keep >= max(self.move, self.delete):
+            return "keep"
+        return "move" if self.move >= self.delete else "delete"
 
 
 class Split(NamedTuple):
@@ -44,7 +46,7 @@ class Split(NamedTuple):
 
     @property
     def whole(self) -> Section:
-        """`keep` is the size after trimming."""
+        """Return the sum of all sections, in which `keep` is the size after trimming."""
         parts = self.sections
         return Section("", 0, sum(s.keep for s in parts), sum(s.move for s in parts), sum(s.delete for s in parts))
 
@@ -86,7 +88,13 @@ def _judge(blocks: list[Block], redundant: set[Block], is_opening: bool) -> Coun
             continue
         # The opening heading is the agent's name, which says nothing of the text under it.
         titles = [heading.text.replace("_", " ") for heading in above if not (is_opening and heading.level == 1)]
-        verdict = "delete" if block in redundant else "keep" if is_small else _verdict(block, titles)
+        verdict: Verdict
+        if block in redundant:
+            verdict = "delete"
+        elif is_small:
+            verdict = "keep"
+        else:
+            verdict = _verdict(block, titles)
         sizes[verdict] += block.tokens + waiting
         waiting = 0
     sizes[max(sizes, key=sizes.__getitem__, default="keep")] += waiting
@@ -94,7 +102,7 @@ def _judge(blocks: list[Block], redundant: set[Block], is_opening: bool) -> Coun
 
 
 def split_body(document: Document, redundant: set[Block]) -> Split:
-    """The parts add up to the body's tokens."""
+    """Split a body into sections whose parts add up to the body's tokens."""
     total = sum(block.tokens for block in document.blocks) or 1
     sections, seen, given = [], 0, 0
     for number, blocks in enumerate(_by_section(document.blocks)):

@@ -31,7 +31,7 @@ class SortOrder(StrEnum):
 
 
 def waiting(agents: Iterable[AgentView]) -> list[AgentView]:
-    """The blocked, then the finished, each with the longest wait first. A guess follows what is known."""
+    """Return the blocked, then the finished, each with the longest wait first. A guess follows what is known."""
     ranked = [((not a.attention.blocks, a.attention.is_guess, a.attention.since), a) for a in agents if a.attention]
     return [agent for _, agent in sorted(ranked, key=lambda pair: pair[0])]
 

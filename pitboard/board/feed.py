@@ -50,7 +50,7 @@ class Feed(threading.Thread):
         self._data_version = 0
 
     def publish_known(self) -> None:
-        """The board as the ledger has it, before `start` and anything slow."""
+        """Publish the board as the ledger has it, before `start` and anything slow."""
         self._attempt("feed", self._begin)
 
     def refresh(self, ended: int | None = None) -> None:
@@ -61,12 +61,12 @@ class Feed(threading.Thread):
         self._wake.set()
 
     def changed(self) -> None:
-        """Something that the board shows has changed, and no file tells of it. From any thread."""
+        """Ask for a new board, because of a change that no file tells of. Any thread may call this."""
         self._asked = True
         self._wake.set()
 
     def seek(self, words: str, ended: int) -> None:
-        """Also list the sessions, however old, whose names hold these words."""
+        """List the sessions whose names hold these words too, however old they are."""
         self._sought = words
         self.refresh(ended)
 
@@ -95,7 +95,7 @@ class Feed(threading.Thread):
         return Snapshots(self.workspace)
 
     def _start_listeners(self, stack: ExitStack) -> None:
-        """For a feed that takes in more than files. They last until it stops or the config changes."""
+        """Start whatever this feed takes in besides files. It lasts until the feed stops or the config changes."""
 
     def _begin(self) -> None:
         self.workspace.reopen_if_replaced()
@@ -154,7 +154,7 @@ class Feed(threading.Thread):
             self._show()
 
     def _attempt(self, what: str, work: Callable[[], object]) -> None:
-        """A fault becomes a notice on the board, until the same work succeeds."""
+        """Do some work. A fault becomes a notice on the board, until the same work succeeds."""
         before = self._faults.get(what, "")
         try:
             with explained(self.workspace.home.ledger):
@@ -254,7 +254,10 @@ class Feed(threading.Thread):
         return None
 
     def _config_changed(self) -> bool:
-        """A bad edit leaves the last good config in force."""
+        """Load the config if it has changed, and tell whether it has.
+
+        A bad edit leaves the last good config in force.
+        """
         if (stamp := self._stamp()) == self._config_stamp:
             return False
         self._config_stamp = stamp

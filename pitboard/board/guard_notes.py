@@ -116,7 +116,7 @@ def _changed_at(path: str) -> int:
 
 
 def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowding) -> tuple[str, ...]:
-    """The most pressing first: a small pane shows only that."""
+    """Return an agent's notes with the most pressing first, since a small pane shows only that."""
     guards, ledger = board.config.guards, workspace.ledger
     version = agent.revision, len(agent.links), guards, ledger
     make = partial(findings, ledger, guards, agent)

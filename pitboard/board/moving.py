@@ -20,14 +20,14 @@ class Move(NamedTuple):
 
 
 def spent_plans(meters: Iterable[PlanMeter], limits: Iterable[Limit]) -> set[tuple[str, str]]:
-    """Each as its provider and account."""
+    """Return the provider and account of each plan that is spent."""
     spent: list[PlanMeter | Limit] = [limit for limit in limits if not limit.model]
     spent += [meter for meter in meters if meter.percent >= 100]
     return {(each.provider, each.account) for each in spent}
 
 
 def destinations(agent: AgentView, spent: set[tuple[str, str]]) -> tuple[str, ...]:
-    """The other providers that are installed, but for those known to have no plan left."""
+    """Return the other providers that are installed, but for those known to have no plan left."""
     exhausted = {provider for provider, _ in spent}
     others = (each for each in PROVIDERS.values() if each.name != agent.provider and each.name not in exhausted)
     return tuple(each.name for each in others if which(each.name))

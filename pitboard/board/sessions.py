@@ -36,7 +36,7 @@ _LATEST_TOOLS = 4
 _REGISTERED = {RunState.WORKING: WORKING, RunState.WAITING: NEEDS_YOU, RunState.IDLE: IDLE, RunState.BACKGROUND: IDLE}
 
 
-def _task_list_calls(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
+def task_list_calls(ledger: Ledger, row: SessionRow) -> tuple[ToolRow, ...]:
     """Return the tool calls that made the session's task list."""
     return activity.calls_of_tools(ledger, row.id, TASK_LIST_TOOLS, _MOST_CHANGES)
 
@@ -118,7 +118,7 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
         tool for tool in activity.finished_tools(ledger, row.id, _LATEST_TOOLS + 2) if tool.name not in TASK_LIST_TOOLS
     ]
     first = queries.session(ledger, links[0].old) if links else row
-    task_changes = _task_list_calls(ledger, row)
+    task_changes = task_list_calls(ledger, row)
     return SessionFacts(
         title=queries.chain_name(ledger, row.id),
         started=(first and first.started) or row.started or 0,

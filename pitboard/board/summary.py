@@ -115,7 +115,7 @@ def _held_by_rule(home: Home) -> set[str]:
 
 
 def _meters(config: Config, readings: list[tuple[str, str, Reading]], now: float) -> list[str]:
-    """As last reported. One that is high says when it resets."""
+    """Describe each account's meters as last reported. One that is high says when it resets."""
     accounts, grouped = accounts_by_root(config), defaultdict(list)
     for provider, root, reading in readings:
         grouped[PlanAccount(provider, accounts.get(root, "")), reading.minutes].append(reading)
@@ -126,4 +126,6 @@ def _meters(config: Config, readings: list[tuple[str, str, Reading]], now: float
         is_high = latest.percent >= config.plan.warn_at * 100
         by_account[account].append(f"▲ {words} to {text.clock(latest.resets_at, now)}" if is_high else words)
     named = len(by_account) > 1
-    return [" ".join([account.label] * named + meters) for account, meters in by_account.items()]
+    if named:
+        return [" ".join([account.label, *meters]) for account, meters in by_account.items()]
+    return [" ".join(meters) for meters in by_account.values()]

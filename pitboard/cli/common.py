@@ -51,7 +51,7 @@ def scope_of(args: argparse.Namespace) -> Scope:
 
 
 def fresh_workspace(args: argparse.Namespace) -> Workspace:
-    """With everything read. A long scan shows its progress on a terminal."""
+    """Return a workspace with everything read. A long scan shows its progress on a terminal."""
     began = time.monotonic()
     shown = False
 

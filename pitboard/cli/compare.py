@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     scope, now = scope_of(args), time.time()
     if args.periods:
         if args.since or args.until:
-            raise UsageError("--periods gives its own times. Leave out --since and --until.")
+            raise UsageError("--periods gives its own times.", "Leave out --since and --until.")
         first, second = (_period(words, scope, now) for words in args.periods)
         title = f"First {args.periods[0]}, second {args.periods[1]}"
         found = compare(fresh_workspace(args), title, Selection("first", first), Selection("second", second))
@@ -53,7 +53,9 @@ def _period(words: str, scope: Scope, now: float) -> Scope:
     last = end if dots else start  # a day alone is that day
     until = parse_moment(last, now, end_of_day=True) if last else None
     if not words or (since is not None and until is not None and since >= until):
-        raise UsageError(f"{words!r} is not a period. Put the earlier time first: 14d..7d, or 2026-12-01..2026-12-07.")
+        raise UsageError(
+            f"{words!r} is not a period.", "Put the earlier time first: 14d..7d, or 2026-12-01..2026-12-07."
+        )
     return scope._replace(since=since, until=until)
 
 
@@ -62,5 +64,5 @@ def _project(workspace: Workspace, name: str, scope: Scope) -> Selection:
     rows = [row for row in everything if name in (row.project, row.cwd)]
     rows = rows or [row for row in everything if row.project.casefold() == name.casefold()]
     if not rows:
-        raise PitboardError(f"No project is named {name!r}. `pitboard report --by project` lists them.")
+        raise PitboardError(f"No project is named {name!r}.", "`pitboard report --by project` lists them.")
     return Selection(one_line(rows[0].project), scope._replace(sessions=tuple(row.id for row in rows)))

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _page(verdicts: list[Verdict], width: int) -> Iterator[Text]:
     def indented(words: str, style: str) -> Text:
-        """A path is never broken, so that it can be copied."""
+        """Wrap and indent words. A path is never broken, so that it can be copied."""
         wrapper = textwrap.TextWrapper(width, "  ", "  ", break_long_words=False, break_on_hyphens=False)
         return Text("\n".join(map(wrapper.fill, words.splitlines())), style)
 

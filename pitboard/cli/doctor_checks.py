@@ -80,7 +80,7 @@ def examine(home: Home) -> Iterator[Verdict]:
 
 
 def _tried(check: str, run: Callable[[], Iterable[Verdict]]) -> Iterator[Verdict]:
-    """A check that crashes has found a fault, and the others still run."""
+    """Yield a check's verdicts. A check that crashes has found a fault, and the others still run."""
     try:
         yield from run()
     except Exception as error:
@@ -177,7 +177,7 @@ def _cure_for_unread(cause: str) -> str:
 
 
 def _monitor(config: Config) -> Verdict:
-    """Does what the monitor does as it starts, on a ledger that is thrown away."""
+    """Do what the monitor does as it starts, on a ledger that is thrown away."""
     from pitboard.board.snapshot import Snapshots
     from pitboard.ledger.logs.watcher import Watcher
 
@@ -221,16 +221,20 @@ def _tmux() -> Verdict:
 
 def _running_sessions(home: Home, config: Config) -> Verdict:
     everyone = (found for each in able_to(Ability.ROTATE) for root in each.homes() for found in each.running(root))
-    unborn = {rotation.new_session for rotation in records.every(home) if rotation.owes_handoff}  # no hook is due yet
+    not_started = {
+        rotation.new_session for rotation in records.every(home) if rotation.owes_handoff
+    }  # no hook is due yet
     alive = (found for found in everyone if found.interactive and found.process.is_running())
-    running = [found for found in alive if found.session not in unborn]
+    running = [found for found in alive if found.session not in not_started]
     lines, all_can_wake = [f"{len(running) or 'None'} running."], True
     for found in running:
         process = processes.find(home, found.process.pid, found.session)
         way = process and method_for(home, config.rotation.method, process)
         if process and way and (way.method is Method.IN_PLACE or process.wakeable):
             by_hand = way.method is Method.NEW_SESSION and not process.can_be_cleared
-            words = f"rotates {way.words}" + "; you type /clear, as it is outside tmux and `pitboard run`" * by_hand
+            words = f"rotates {way.words}"
+            if by_hand:
+                words += "; you type /clear, as it is outside tmux and `pitboard run`"
         else:
             words, all_can_wake = "began without the hooks, and so cannot be woken", False
         lines.append(text.one_line(f"{os.path.basename(found.cwd)} ({text.short_id(found.session)}) {words}.", 400))

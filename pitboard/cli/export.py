@@ -54,23 +54,23 @@ def run(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> None:
     exports = args.once or args.listen is not None or args.otlp is not None
     if exports == args.rules or (args.once and args.listen is not None):
-        raise UsageError("Choose --once, --listen ADDRESS, --otlp URL or --rules. Only --otlp goes with another.")
+        raise UsageError("Choose --once, --listen ADDRESS, --otlp URL or --rules.", "Only --otlp goes with another.")
     if not 1 <= args.every <= 86_400:
-        raise UsageError(f"--every {args.every:g} is out of range. Give 1 to 86400 seconds.")
+        raise UsageError(f"--every {args.every:g} is out of range.", "Give 1 to 86400 seconds.")
     if not 0 <= args.projects <= 1000:
-        raise UsageError(f"--projects {args.projects} is out of range. Give 0 to 1000.")
+        raise UsageError(f"--projects {args.projects} is out of range.", "Give 0 to 1000.")
 
 
 def _pusher(url: str) -> "Pusher":
     try:
         from pitboard.network.metrics.push import Pusher
     except ImportError:
-        raise PitboardError("--otlp needs the otel extra. Install Pitboard again, as 'pitboard[otel]'.") from None
+        raise PitboardError("--otlp needs the otel extra.", "Install Pitboard again, as 'pitboard[otel]'.") from None
     return Pusher(url)
 
 
 def _keep_pushing(pusher: "Pusher", figures: MetricSource, seconds: float) -> None:
-    """Says only when it starts or stops working."""
+    """Push the figures at an interval, and say only when that starts or stops working."""
     worked = None
     while True:
         began = time.monotonic()

@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     # A handoff carries an agent's words from each of its sessions to the next, so they are forgotten together.
     sessions = sessions_of_agent(workspace.ledger, named.id)
     if any((rotation := records.load(home, session)) and rotation.active for session in sessions):
-        raise PitboardError("That agent is being rotated, and needs its handoff. Try again afterwards.")
+        raise PitboardError("That agent is being rotated, and needs its handoff.", "Try again afterwards.")
     stored_text.forget(workspace.ledger, home, sessions)
     removed = store.remove_all_of(home, sessions)
     for session in sessions:

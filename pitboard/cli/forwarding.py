@@ -49,7 +49,7 @@ def run(args: argparse.Namespace, arguments: list[str], here: Callable[[], int])
             )
         if len(found) > 1:
             listing = [f"\n  {name}:{each.id}  {each.name}" for name, agents in found.items() for each in agents]
-            raise PitboardError(f"{wanted!r} fits on several hosts. Give one:{''.join(listing[:_MOST_LISTED])}")
+            raise PitboardError(f"{wanted!r} fits on several hosts.", f"Give one:{''.join(listing[:_MOST_LISTED])}")
         if found:
             return _forward(home, hosts, next(iter(found)), args, arguments)
         faults = [
@@ -71,7 +71,7 @@ def _on_hosts(hosts: Hosts, fits: Callable[[AgentView], bool]) -> dict[str, list
 
 
 def _is_own(workspace: Workspace, wanted: str) -> bool:
-    """Whether it names a session of this machine, and not a synced copy."""
+    """Tell whether it names a session of this machine, and not a synced copy."""
     try:
         return queries.find_session(workspace.ledger, wanted).root in own_roots()
     except PitboardError:

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         (actions.cancel if args.cancel else actions.approve)(workspace.home, session)
     elif not agent:
         raise PitboardError(
-            f"That session is not running. `pitboard handoff {short_id(session)} --extract` works on any."
+            "That session is not running.", f"`pitboard handoff {short_id(session)} --extract` works on any."
         )
     else:
         extracted = args.use == "extracted" or (not args.use and bool(agent.prefers_extracted))

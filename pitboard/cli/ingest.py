@@ -21,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _post_alerts(workspace: Workspace) -> None:
-    """Hooks start this command now and then, so a forecast or a limit alerts with the monitor closed."""
+    """Post the board's alerts.
+
+    Hooks start this command now and then, so a forecast or a limit alerts with the monitor closed.
+    """
     from pitboard.board.alerts import occurrences
     from pitboard.board.snapshot import Snapshots
 
@@ -30,7 +33,10 @@ def _post_alerts(workspace: Workspace) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Hooks start it where nobody sees its output, so it leaves word of a failure for the status line."""
+    """Read the logs.
+
+    Hooks start this where nobody sees its output, so it leaves word of a failure for the status line.
+    """
     progress = (lambda read, total: print(read, total, flush=True)) if args.progress else None
     home = Home.find()
     try:

@@ -84,7 +84,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _has_hosts() -> bool:
-    """A bad config is for the command itself to report, or to do without."""
+    """Tell whether the config names other hosts. A bad config is for the command itself to report, or to do without."""
     from pitboard.support import config
     from pitboard.support.errors import PitboardError
     from pitboard.support.home import Home
@@ -96,7 +96,10 @@ def _has_hosts() -> bool:
 
 
 def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
-    """It knows the commands that are wanted. If none of them exists, it lists them all, without their options."""
+    """Return a parser for the commands that are wanted.
+
+    If none of them exists, it lists them all, without their options.
+    """
     import argparse
     from importlib import import_module
 

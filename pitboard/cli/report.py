@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if args.csv and args.json:
         raise UsageError("Choose one of --csv and --json.")
     if args.by not in GROUPINGS and not (args.by.startswith(TAG) and args.by != TAG and args.by.isprintable()):
-        raise UsageError(f"--by {args.by!r} is no grouping. Use {_ROWS}.")
+        raise UsageError(f"--by {args.by!r} is no grouping.", f"Use {_ROWS}.")
     scope = scope_of(args)
     workspace = fresh_workspace(args)
     found = breakdown(workspace, args.by, scope)
@@ -42,9 +42,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+    """Make text safe for a CSV cell.
 
-    Where semicolons are the separator, a cell can also start in the middle of ours, whatever the quotes say.
+    A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Where semicolons are the
+    separator, a cell can also start in the middle of ours, whatever the quotes say.
     """
     return re.sub(r'(^|;)(?=[ "]*[=+\-@＝＋－＠])', r"\1'", one_line(text, 500))
 

@@ -26,7 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _saved_or_extracted(wanted: str | None) -> str:
-    """An agent whose plan is spent can write no handoff, so naming its session is enough."""
+    """Return the path of the handoff to resume.
+
+    An agent whose plan is spent can write no handoff, so naming its session is enough.
+    """
     try:
         return store.find(Home.find(), wanted)
     except PitboardError as none_saved:
@@ -50,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     agent = PROVIDERS.get(args.agent or handoff.about.get("agent", "")) or next(iter(PROVIDERS.values()))
     if not shutil.which(agent.name):
         others = "".join(f", or add --agent {a.name}" for a in PROVIDERS.values() if shutil.which(a.name))
-        raise PitboardError(f"{agent.name} was not found. Put it on PATH{others}.")
+        raise PitboardError(f"{agent.name} was not found.", f"Put it on PATH{others}.")
     folder = handoff.about.get("cwd", "")
     if folder and not args.here:
         if os.path.isdir(folder):

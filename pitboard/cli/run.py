@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> int:
 
 def launch(command: list[str], wrapped: bool) -> int:
     if not shutil.which(command[0]):
-        raise PitboardError(f"{command[0]} was not found. Install it, or put it on PATH.")
+        raise PitboardError(f"{command[0]} was not found.", "Install it, or put it on PATH.")
     if not wrapped or not (os.isatty(0) and os.isatty(1)):  # in a pipe there is no prompt box to type into
         os.execvp(command[0], command)
     from pitboard.terminals import wrapper

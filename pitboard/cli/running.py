@@ -45,7 +45,10 @@ def apply_to_chosen(
     act: Callable[[Home, AgentView], str],
     if_none: str = "",
 ) -> int:
-    """Prints what `act` says of each. With --all, an agent that refuses does not spare the others."""
+    """Act on the chosen agents, and print what `act` says of each.
+
+    With --all, an agent that refuses does not spare the others.
+    """
     workspace = fresh_workspace(args)
     live = Snapshots(workspace).board().live
     if args.session is not None:

@@ -65,7 +65,7 @@ def _logs(args: argparse.Namespace) -> Iterable[SearchedLog]:
     if not args.mine:
         return search.logs_of_agent(ledger, find_session(ledger, args.session).id)
     if not (caller := processes.calling(home)):
-        raise PitboardError("--mine works only inside an agent that Pitboard's hooks know. Use --session instead.")
+        raise PitboardError("--mine works only inside an agent that Pitboard's hooks know.", "Use --session instead.")
     return search.logs_of_agent(ledger, caller.session)
 
 

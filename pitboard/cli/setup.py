@@ -60,7 +60,7 @@ def _sum_up(home: Home, chosen: config.Config, providers: list[Provider]) -> Non
 
 
 def _choices(chosen: config.Config) -> Iterator[_Choice]:
-    """The most useful first."""
+    """Yield the features that a user can turn on, the most useful first."""
     yield _Choice(
         is_on=chosen.budget.action == "rotate",
         benefit="An agent past its budget is rotated without a key press.",

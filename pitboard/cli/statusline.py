@@ -14,7 +14,7 @@ _HURRIED_INGEST_SECONDS = 30
 
 
 def _settings(home: Home) -> tuple[Config, str]:
-    """The config; or the defaults, and why."""
+    """Return the config, or else the defaults and the reason."""
     try:
         return config.load(home.config_file), ""
     except PitboardError:
@@ -80,7 +80,7 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
             point = compaction_point(home, provider.name, report.root, report.session.id, window, usage.context)
             usage = usage._replace(compacts_at=point)
             window = point or window
-        of = f" of {'~' * is_guess}{text.tokens(window)}" if window and window >= context else ""
+        of = f" of {text.tilde(is_guess)}{text.tokens(window)}" if window and window >= context else ""
         parts.append(f"context {text.tokens(context)}{of}")
     if usage:
         limit = settings.budget.model_calls

@@ -89,7 +89,7 @@ def overwrite(path: str, text: str) -> None:
 def read(path: str) -> Note:
     text = read_text(path, most_mib=LARGEST >> 20).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
-        raise PitboardError(f"{path} holds NUL bytes, which no handoff does. Save it as UTF-8 text.")
+        raise PitboardError(f"{path} holds NUL bytes, which no handoff does.", "Save it as UTF-8 text.")
     handoff = note.parse(text)
     if not (handoff.parts or handoff.preface):
         raise PitboardError(f"The handoff {path} is empty.")
@@ -107,7 +107,7 @@ def find(home: Home, wanted: str | None) -> str:
         if not wanted or (f"-{safe_name(wanted)[:8]}" in os.path.basename(path) and _is_of(path, wanted)):
             return path
     what = f"No file or saved handoff is called {wanted!r}" if wanted else "No handoff has been saved yet"
-    raise PitboardError(f"{what}. They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
+    raise PitboardError(f"{what}.", f"They are kept in {home.handoffs}; `pitboard handoff SESSION --save` makes one.")
 
 
 def saved_since(home: Home, session: str, moment: float) -> str | None:

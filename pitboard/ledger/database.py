@@ -56,7 +56,7 @@ def _read_only(path: str) -> Ledger:
 
 
 def peek(path: str) -> Ledger | None:
-    """For hooks: read-only, never waits, and gives None rather than an error."""
+    """Open the ledger for a hook: read-only and without waiting. Return None in place of any error."""
     if not os.path.exists(path):
         return None
     try:
@@ -67,7 +67,7 @@ def peek(path: str) -> Ledger | None:
 
 
 def path_of(ledger: Ledger) -> str:
-    """Empty for a ledger in memory."""
+    """Return the ledger's path, which is empty for a ledger in memory."""
     return str(ledger.execute("PRAGMA database_list").fetchone()[2])
 
 
@@ -76,7 +76,7 @@ def had_format_1(ledger: Ledger) -> bool:
 
 
 def is_from_newer_release(path: str) -> bool:
-    """For the status line: never waits."""
+    """Tell, without waiting, whether a newer Pitboard has migrated the ledger."""
     with suppress(sqlite3.Error), closing(_read_only(path)) as ledger:
         return bool(ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION)
     return False
@@ -112,7 +112,7 @@ def transaction(ledger: Ledger) -> Iterator[None]:
 
 
 def is_being_written(ledger: Ledger) -> bool:
-    """By another connection."""
+    """Tell whether another connection is writing."""
     with without_suspending():
         if _try_to_begin(ledger):
             return True
@@ -121,7 +121,7 @@ def is_being_written(ledger: Ledger) -> bool:
 
 
 def _try_to_begin(ledger: Ledger) -> sqlite3.OperationalError | None:
-    """Never waits. Gives the refusal if the lock is taken."""
+    """Begin a transaction without waiting. Return the refusal if the lock is taken."""
     ledger.execute("PRAGMA busy_timeout = 0")
     try:
         ledger.execute("BEGIN IMMEDIATE")
@@ -135,7 +135,10 @@ def _try_to_begin(ledger: Ledger) -> sqlite3.OperationalError | None:
 
 
 def _begin(ledger: Ledger) -> None:
-    """SQLite's own wait is silent, and sleeps for up to a tenth of a second after the lock is free."""
+    """Wait for the lock and begin a transaction.
+
+    SQLite's own wait is silent, and sleeps for up to a tenth of a second after the lock is free.
+    """
     began, told = time.monotonic(), False
     while refusal := _try_to_begin(ledger):
         if (waited := time.monotonic() - began) > PATIENCE:
@@ -156,7 +159,7 @@ def _writer(path: str) -> str:
 
 @contextmanager
 def all_or_nothing(ledger: Ledger) -> Iterator[None]:
-    """Within a transaction: a part that is undone alone if it raises."""
+    """Enclose a part of a transaction that is undone alone if it raises."""
     ledger.execute("SAVEPOINT part")
     try:
         yield

@@ -65,12 +65,12 @@ _COUNTED = f"""host_calls theirs {_OF_SESSION.format("theirs")}
 
 
 def own_roots() -> set[str]:
-    """The folders that this machine's agents write to. Any other may be a synced copy."""
+    """Return the folders that this machine's agents write to. Any other may be a synced copy."""
     return {root for provider in PROVIDERS.values() for root in provider.homes()}
 
 
 def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0) -> list[PricedCall]:
-    """Of a session of this machine."""
+    """Return the calls of a session of this machine, with their prices."""
     where = "WHERE session = ? AND at >= ?"
     tools = dict(ledger.execute(f"SELECT call, count(*) FROM all_tools {where} GROUP BY call", (session, since)))
     rows = ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls {where} ORDER BY at", (session, since))
@@ -86,7 +86,10 @@ def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0)
 
 
 def store(ledger: Ledger, host: str, parts: Sequence[tuple[HostSession, float | None, Sequence[PricedCall]]]) -> None:
-    """Each part's calls replace those of its session from its time on, or with None add to them."""
+    """Store what a host has sent.
+
+    Each part's calls replace those of its session from its time on, or with None add to them.
+    """
     columns = ("host", "session", *PricedCall._fields)
     add = f"INSERT OR REPLACE INTO host_calls ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     with transaction(ledger):
@@ -98,8 +101,8 @@ def store(ledger: Ledger, host: str, parts: Sequence[tuple[HostSession, float | 
             ledger.executemany(add, [(host, session.id, *call) for call in calls])
 
 
-def marks(ledger: Ledger, host: str, since: float) -> dict[str, str]:
-    """By session, for those with a call since then."""
+def fingerprints(ledger: Ledger, host: str, since: float) -> dict[str, str]:
+    """Return the fingerprint of each session that has a call since then."""
     query = """SELECT id, mark FROM host_sessions owner WHERE host = ? AND mark != ''
                AND EXISTS (SELECT 1 FROM host_calls WHERE host = owner.host AND session = owner.id AND at >= ?)"""
     return dict(ledger.execute(query, (host, since)))
@@ -154,7 +157,7 @@ def totals(ledger: Ledger, prices: Prices, hosts: Collection[str], scope: Scope)
 
 
 def costs(ledger: Ledger, hosts: Collection[str], scope: Scope) -> Iterator[HostCost]:
-    """The oldest first."""
+    """Yield the cost of each call on other hosts, the oldest first."""
     columns = "theirs.at, theirs.host, theirs_session.provider, account, dollars, ours.id NOT NULL"
     rows = ledger.execute(f"SELECT {columns} FROM {_COUNTED} ORDER BY 1", _parameters(hosts, scope))
     return map(HostCost._make, rows)

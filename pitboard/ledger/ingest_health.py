@@ -43,7 +43,7 @@ def note_success(home: Home) -> None:
 
 
 def notes_waiting(home: Home) -> int:
-    """Counted no further than is needed to tell that they are too many."""
+    """Count the spool's notes, but no further than is needed to tell that they are too many."""
     try:
         with os.scandir(home.spool) as entries:
             return sum(1 for _ in islice(entries, _TOO_MANY))

@@ -22,7 +22,10 @@ _MAIN = "session = :session AND thread = ''"
 
 
 def _restart(ledger: Ledger | None, session: str, start_context: int | None, assume: RotationSettings) -> int:
-    """The first call after the latest rotation measures it, handoff included, however large."""
+    """Return the size of a fresh context.
+
+    The first call after the latest rotation measures it, handoff included, however large.
+    """
     query = "SELECT old, at FROM rotations WHERE new = ? ORDER BY at DESC LIMIT 1"
     if ledger and (rotation := ledger.execute(query, (session,)).fetchone()):
         measured = start_context
@@ -85,7 +88,10 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
 def live_usage(
     ledger_path: str, session: str, path: str, log: Format, assume: RotationSettings
 ) -> tuple[ContextUsage | None, int]:
-    """The usage as of the log's last line, and how many bytes the ledger is behind. None if that is too many."""
+    """Return the usage as of the log's last line, and how many bytes the ledger is behind.
+
+    The usage is None if that is too many.
+    """
     if ledger := peek(ledger_path):
         with closing(ledger), suppress(sqlite3.Error):
             return _with_tail(ledger, session, path, log, assume)
@@ -137,7 +143,10 @@ class RecentUse(NamedTuple):
 def recent_use(
     ledger_path: str, session: str, path: str, log: Format, since: float, written_since: float, root: str
 ) -> RecentUse:
-    """Calls and refusals from `since` on. A subagent's log that is older than `written_since` is not opened."""
+    """Return the calls and refusals from `since` on.
+
+    A subagent's log that is older than `written_since` is not opened.
+    """
     paths = [path, *(each for each in log.companions(path) if _written_at(each) >= written_since)]
     if ledger := peek(ledger_path):
         with closing(ledger), suppress(sqlite3.Error):
@@ -196,7 +205,10 @@ def _summed(session: str, since: float, parts: Iterable[tuple[Events, int]]) -> 
 def spent_without_plan(
     ledger_path: str, since: float, prices: Prices, has_plan: Callable[[str, str, str], bool]
 ) -> dict[str, float]:
-    """Dollars by session. `has_plan` is asked about a provider, its home folder and a session."""
+    """Return the dollars that each session without a plan has spent.
+
+    `has_plan` is asked about a provider, its home folder and a session.
+    """
     spent: dict[str, float] = {}
     if ledger := peek(ledger_path):
         with closing(ledger), suppress(sqlite3.Error):

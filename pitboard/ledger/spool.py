@@ -19,14 +19,19 @@ SET_ASIDE = "unread-notes"  # the folder for notes that were not understood
 
 
 def leave(home: Home, root: str, agent: str, **events: Iterable[Sequence[Any]]) -> None:
-    """`events` may hold lists of readings, sessions and marks (see parsers/events.py), and of rotations."""
+    """Leave a note for the ledger to take up.
+
+    `events` may hold lists of readings, sessions and marks (see parsers/events.py), and of rotations.
+    """
     lists = {kind: [list(row) for row in rows] for kind, rows in events.items()}
     name = f"{time.time_ns()}-{os.getpid()}.json"
     write_atomically(os.path.join(home.make("spool"), name), orjson.dumps({"root": root, "agent": agent} | lists))
 
 
 def latest_readings(home: Home, notes: int = 40) -> list[tuple[str, str, Reading]]:
-    """Those in the newest notes that the ledger has yet to take up, each with its provider and home folder."""
+    """Return the readings in the newest notes that the ledger has yet to take up, each with its provider and home
+    folder.
+    """
     found = []
     for name in [name for name in names_in(home.spool) if name.endswith(SUFFIXES)][-notes:]:
         with suppress(OSError, ValueError, LookupError, TypeError), open(os.path.join(home.spool, name), "rb") as file:
@@ -40,7 +45,10 @@ def tokens_in(characters: float) -> int:
 
 
 def leave_guard_event(home: Home, process: AgentProcess, words: str, kept_out: int = 0) -> None:
-    """`kept_out` is in characters. A row is a `TimelineEvent`, whose module a hook can do without."""
+    """Leave a note that a guard acted.
+
+    `kept_out` is in characters. A row is a `TimelineEvent`, whose module a hook can do without.
+    """
     mark = (f"guard-{os.urandom(8).hex()}", process.session, "", time.time(), 0, "guard", words, tokens_in(kept_out))
     with suppress(OSError):  # the act matters more than the record of it
         leave(home, process.root, process.provider, marks=[mark])

@@ -64,7 +64,7 @@ class Workspace:
 
     @contextmanager
     def in_another_thread(self) -> Iterator[Self]:
-        """The same, with a connection of its own."""
+        """Give the same workspace with a connection of its own."""
         with explained(self.home.ledger):
             if self.detached:  # a ledger in memory has only one
                 yield self
@@ -76,7 +76,7 @@ class Workspace:
         return [] if self.detached else [found.detail for found in ingest_health.stoppages(self.home)]
 
     def one_view(self) -> AbstractContextManager[None]:
-        """One view of the ledger, unless it is detached: then its one connection is shared by threads."""
+        """Give one view of the ledger, unless it is detached: then its one connection is shared by threads."""
         return nullcontext() if self.detached else queries.one_view(self.ledger)
 
     def refresh(self, progress: "Progress | None" = None, may_defer: bool = False) -> Self:
@@ -112,7 +112,10 @@ class Workspace:
             scan.scan(self.ledger, jobs, progress)
 
     def _wait_for_other_scan(self, stack: ExitStack) -> None:
-        """The lock only saves two processes from doing the same long scan, so we may go on without it."""
+        """Wait for another process's scan to end.
+
+        The lock only saves two processes from doing the same long scan, so we may go on without it.
+        """
         path = self.home.path(_SCAN_LOCK)
         for attempt in range(_MOST_SECONDS_WAITED):
             try:

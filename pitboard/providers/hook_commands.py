@@ -19,21 +19,25 @@ PITBOARD = rf"(?:{_IF_GONE})?(?:PITBOARD_HOME={_WORD} )?{_WORD} -P -m pitboard"
 
 
 def bare(*arguments: str) -> str:
-    """`python -m` exits 1 once Pitboard is uninstalled; a missing script would exit 2 and block every prompt."""
+    """Return a command that runs Pitboard.
+
+    `python -m` exits 1 once Pitboard is uninstalled; a missing script would exit 2 and block every prompt.
+    """
     home = os.environ.get("PITBOARD_HOME")
     prefix = f"PITBOARD_HOME={shlex.quote(os.path.abspath(os.path.expanduser(home)))} " if home else ""
     return prefix + shlex.join(background.command("pitboard", *arguments))
 
 
 def own_search() -> str:
-    """What an agent runs, with words after it, to search its own chain. Set-up allows exactly this."""
+    """Return what an agent runs, with words after it, to search its own chain. Set-up allows exactly this."""
     return bare("search", "--mine")
 
 
 def guarded(*arguments: str, if_gone: str = "", if_exists: str = "") -> str:
-    """Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event.
+    """Return a command that outlives Pitboard.
 
-    With `if_exists`, a path as the shell reads it, it starts Python only while that file is there.
+    Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event. With
+    `if_exists`, a path as the shell reads it, it starts Python only while that file is there.
     """
     test = f"-x {shlex.quote(sys.executable)}"
     if os.path.exists(script := os.path.join(os.path.dirname(sys.executable), "pitboard")):
@@ -48,7 +52,7 @@ def is_guarded(command: str) -> bool:
 
 
 def fault_of(check: str, home: Home, command: str) -> Verdict | None:
-    """Whether an installed command runs this Pitboard, on this data folder."""
+    """Return a fault unless an installed command runs this Pitboard, on this data folder."""
     try:
         their_home, program, _ = _parts(command)
     except ValueError:
@@ -71,7 +75,7 @@ def fault_of(check: str, home: Home, command: str) -> Verdict | None:
 
 
 def trial(check: str, command: str, payload: str) -> Verdict | None:
-    """Runs the command on a made-up payload, in a data folder that is thrown away. Hooks only log their faults."""
+    """Run the command on a made-up payload, in a data folder that is thrown away. Hooks only log their faults."""
     _, program, arguments = _parts(command)
     with tempfile.TemporaryDirectory(prefix="pitboard-doctor-") as folder:
         background.note_ingest(scratch := Home(folder))  # or it would start one
@@ -87,7 +91,7 @@ def trial(check: str, command: str, payload: str) -> Verdict | None:
 
 
 def _parts(command: str) -> tuple[str, list[str], list[str]]:
-    """Its PITBOARD_HOME, the words that start Pitboard, and Pitboard's arguments."""
+    """Split a command into its PITBOARD_HOME, the words that start Pitboard, and Pitboard's arguments."""
     words = shlex.split(re.sub(f"^{_IF_GONE}", "", command))
     their_home = words.pop(0).partition("=")[2] if words[0].startswith("PITBOARD_HOME=") else ""
     end = 1 + max(n for n, word in enumerate(words) if os.path.basename(word) == "pitboard")

@@ -65,7 +65,7 @@ class AgentProcess(NamedTuple):
 
     @property
     def can_be_cleared(self) -> bool:
-        """By us, without the user's help."""
+        """Tell whether Pitboard can clear it without the user's help."""
         return self.hosted or (self.interactive and self.terminal.takes_keys)
 
 
@@ -184,11 +184,11 @@ class StatusReport(NamedTuple):
 class Hooks(ABC):
     @abstractmethod
     def event(self, payload: Json, environment: Mapping[str, str], hosted: bool = False) -> HookEvent | None:
-        """None for an event that a host answers itself. Raises ValueError for a payload that is none."""
+        """Read a payload, or raise ValueError. Return None for an event that a host answers itself."""
 
     @abstractmethod
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
-        """What the hook prints, or {}."""
+        """Return what the hook prints, or {}."""
 
     def status_report(self, payload: Json, now: float) -> StatusReport:
         raise NotImplementedError
@@ -196,31 +196,34 @@ class Hooks(ABC):
     # These three are for providers with Ability.HOLD.
 
     def hold_point(self, event: HookEvent) -> HoldPoint | None:
-        """None unless the agent waits for this hook before it spends anything more."""
+        """Return where the agent waits, or None unless it waits for this hook before it spends anything more."""
         return None
 
     def was_scheduled(self, process: AgentProcess, prompt_at: float) -> bool:
-        """Whether a prompt that passed for typed came from a loop or a schedule. Asked only when that matters."""
+        """Tell whether a prompt that passed for typed came from a loop or a schedule.
+
+        This is asked only when it matters.
+        """
         return False
 
     def needs_resume(self, event: HookEvent, seconds_to_reset: float) -> bool:
-        """For a turn that the plan's limit ended: whether nothing would go on with it after the reset."""
+        """Tell whether nothing would go on, after the reset, with a turn that the plan's limit ended."""
         return False
 
     # The rest is for providers with Ability.GUARDS.
 
     def subagent_launch(self, event: HookEvent) -> SubagentLaunch | None:
-        """None unless a subagent is about to start, on a model that can be known."""
+        """Return the subagent that is about to start, if its model can be known."""
         return None
 
     def tool_output(self, event: HookEvent) -> ToolOutput | None:
-        """None unless it is of a kind that can be replaced."""
+        """Return the tool's output, if it is of a kind that can be replaced."""
         return None
 
     def failure_cut_at(self, event: HookEvent) -> int:
-        """The limit at which a failing command's output was cut, or 0."""
+        """Return the limit at which a failing command's output was cut, or 0."""
         return 0
 
     def output_folders(self, process: AgentProcess) -> tuple[str, str]:
-        """Where the agent may read files unasked: this session's folder, and a pattern for every session's."""
+        """Return where the agent may read files unasked: this session's folder, and a pattern for every session's."""
         raise NotImplementedError

@@ -92,11 +92,11 @@ class Provider(ABC):
     @property
     @abstractmethod
     def log(self) -> Format:
-        """The format of the files in `log_folders`. It has the provider's name."""
+        """Return the format of the files in `log_folders`. It has the provider's name."""
 
     @property
     def captures(self) -> tuple[Format, ...]:
-        """Formats that it keeps in no folder of its own: they are read from wherever the user saved them."""
+        """Return the formats that it keeps in no folder of its own: they are read from wherever the user saved them."""
         return ()
 
     @abstractmethod
@@ -104,16 +104,16 @@ class Provider(ABC):
         """Return the command that starts it on the handoff in that file, if possible without a dialog."""
 
     def homes(self) -> list[str]:
-        """From the environment, or else its defaults."""
+        """Return its home folders, from the environment, or else its defaults."""
         named = [part for part in os.environ.get(self.home_variable, "").split(",") if part.strip()]
         return [real_path(path) for path in named or self.default_homes]
 
     def is_home(self, folder: str) -> bool:
-        """Whether a folder that the user named has its layout."""
+        """Tell whether a folder that the user named has its layout."""
         return any(os.path.isdir(os.path.join(folder, name)) for name in self.log_folders)
 
     def log_places(self, home: str) -> list[str]:
-        """The folders and files to read."""
+        """Return the folders and files to read."""
         return [os.path.join(home, name) for name in (*self.log_folders, *self.home_files)]
 
     def unread_sessions(self, home: str) -> PitboardError | None:
@@ -121,36 +121,36 @@ class Provider(ABC):
         return None
 
     def is_present(self) -> bool:
-        """It has been run on this machine, or could be."""
+        """Tell whether it has been run on this machine, or could be."""
         from shutil import which
 
         return any(map(names_in, self.homes())) or bool(which(self.name))
 
     @property
     def setup(self) -> "Setup":
-        """With Ability.SETUP."""
+        """Return its set-up. This needs `Ability.SETUP`."""
         raise NotImplementedError
 
     @property
     def hooks(self) -> "Hooks":
-        """With Ability.HOOKS."""
+        """Return the reader of its hooks. This needs `Ability.HOOKS`."""
         raise NotImplementedError
 
     @property
     def live(self) -> "LiveAgents":
-        """With Ability.ROTATE."""
+        """Return the means to act on its running agents. This needs `Ability.ROTATE`."""
         raise NotImplementedError
 
     def plugin(self, environment: Mapping[str, str]) -> "Plugin":
-        """With Ability.ROTATE_IN_PLACE, in the process that the plugin started."""
+        """Return its plugin, in the process that the plugin started. This needs `Ability.ROTATE_IN_PLACE`."""
         raise NotImplementedError
 
     def why_no_plugin(self, root: str) -> str:
-        """With Ability.ROTATE_IN_PLACE, for a session whose plugin has never been heard."""
+        """Say why a session's plugin has never been heard. This needs `Ability.ROTATE_IN_PLACE`."""
         raise NotImplementedError
 
     def read_telemetry(self, export: Json, events: Events) -> int:
-        """With Ability.TELEMETRY: add its own calls in an OTLP logs export, and count its malformed events."""
+        """Add its own calls in an OTLP logs export, and count its malformed events. This needs `Ability.TELEMETRY`."""
         raise NotImplementedError
 
     @property
@@ -176,13 +176,16 @@ class Provider(ABC):
         return None
 
     def definitions(self, directory: "Path") -> "Project":
-        """With `Ability.AUDIT`: what it loads when it starts in this directory."""
+        """Return what it loads when it starts in this directory. This needs `Ability.AUDIT`."""
         raise NotImplementedError
 
     def loaded_at_start(self, path: str, root: str) -> list["Loaded"]:
-        """With `Ability.AUDIT`: what this log shows every call to have carried. Nothing if the log is gone."""
+        """Return what this log shows every call to have carried, or nothing if the log is gone.
+
+        This needs `Ability.AUDIT`.
+        """
         return []
 
     def model_label(self, model: str) -> str:
-        """A short name for one of its own models, or ""."""
+        """Return a short name for one of its own models, or ""."""
         return ""

@@ -24,7 +24,7 @@ class BoxKeyboard(Keyboard):
 
     @abstractmethod
     def box_in(self, capture: str) -> PromptBox | None:
-        """None unless the screen shows an ordinary prompt."""
+        """Return the prompt box, or none unless the screen shows an ordinary prompt."""
 
     def view(self) -> View:
         return self._terminal.view()
@@ -49,7 +49,10 @@ class BoxKeyboard(Keyboard):
 
     def _submit(self, text: str, is_pasted: bool, is_safe: Callable[[], bool], record: Callable[[Typed], bool]) -> None:
         def step(what: Typed, expected: str) -> None:
-            """The state is checked last, to keep the gap before the key short."""
+            """Raise GaveUp unless the next key is safe.
+
+            The state is checked last, to keep the gap before the key short.
+            """
             box = self._box() if record(what) else None
             if not box or not is_safe():
                 raise GaveUp("the session changed state while Pitboard was typing")
@@ -78,7 +81,7 @@ class BoxKeyboard(Keyboard):
         return f"delete any {COMMAND} left in the prompt box" if not box or COMMAND in box.text else ""
 
     def _box(self) -> PromptBox | None:
-        """None also in the middle of a redraw."""
+        """Return the prompt box, or None if there is none or the screen is in the middle of a redraw."""
         view = self.view()
         return None if view.obstacle else self.box_in(view.capture)
 

@@ -27,15 +27,15 @@ class Keyboard(ABC):
 
     @abstractmethod
     def obstacle(self, typed: Typed) -> str:
-        """What to wait for before typing, or ""."""
+        """Return what to wait for before typing, or ""."""
 
     @abstractmethod
     def clear(self, typed: Typed, is_safe: Callable[[], bool], record: Callable[[Typed], bool]) -> None:
-        """`is_safe` is asked before every key, and `record` may refuse a step. Raises GaveUp."""
+        """Clear the session, or raise GaveUp. `is_safe` is asked before every key, and `record` may refuse a step."""
 
     @abstractmethod
     def command_shows(self) -> bool:
-        """Whether our command is still in the prompt box."""
+        """Tell whether our command is still in the prompt box."""
 
     @abstractmethod
     def take_back(self, no_dialog: Callable[[], bool]) -> str:
@@ -58,38 +58,38 @@ class LiveAgents(ABC):
 
     @abstractmethod
     def keyboard(self, process: AgentProcess) -> Keyboard | None:
-        """None if the agent is in no terminal that we can type into."""
+        """Return the agent's keyboard, or None if it is in no terminal that we can type into."""
 
     def transcript(self, process: AgentProcess, session: str) -> str:
-        """Where the log of that session of the process is now."""
+        """Return where the log of that session of the process is now."""
         return process.transcript
 
     def usual_work(self, agent_type: str) -> str:
-        """The kind of work that a type of subagent is for, if it is for one."""
+        """Return the kind of work that a type of subagent is for, if it is for one."""
         return ""
 
     def subagents(self, transcript: str) -> Iterator[SubagentRun]:
         return iter(())
 
     def background(self, process: AgentProcess) -> BackgroundWork:
-        """What runs beside the main thread now, as far as that can be known between turns' ends."""
+        """Return what runs beside the main thread now, as far as that can be known between turns' ends."""
         runs = self.subagents(process.transcript)
         return BackgroundWork(subagents=any(run.running and run.in_background for run in runs))
 
     def prompt(self, session: str, words: str = WAKE_PROMPT) -> None:
-        """With `takes_prompts`: start a turn, without touching the terminal. Raises PitboardError."""
+        """Start a turn without touching the terminal, or raise PitboardError. This needs `takes_prompts`."""
         raise NotImplementedError
 
     # The rest is for sessions that share a pid. No process links such a session to the one that replaced it.
 
     def successor(self, process: AgentProcess, since: float) -> str:
-        """The session that a clear has put in its place since then, or "". It may have run no hook yet."""
+        """Return the session that a clear has put in its place since then, or "". It may have run no hook yet."""
         return ""
 
     def follows(self, event: HookEvent, session: str, since: float) -> bool:
-        """Whether this, a session's first event, is of the successor of that session."""
+        """Tell whether a session's first event is that of the successor of `session`."""
         return False
 
     def note_successor(self, old: str, new: str) -> None:
-        """From now on the new session counts as running, and the old one does not."""
+        """Note that from now on the new session counts as running, and the old one does not."""
         return

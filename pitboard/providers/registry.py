@@ -23,12 +23,15 @@ def able_to(ability: Ability) -> list[Provider]:
 
 
 def in_use() -> list[Provider]:
-    """Those on this machine. Where there is none yet, the default stands for the one to come."""
+    """Return the providers on this machine. Where there is none yet, the default stands for the one to come."""
     return [provider for provider in PROVIDERS.values() if provider.is_present()] or [DEFAULT]
 
 
 def to_set_up() -> list[Provider]:
-    """Naming a provider's home folder in the environment asks for it, even before that folder exists."""
+    """Return the providers that set-up covers.
+
+    Naming a provider's home folder in the environment asks for it, even before that folder exists.
+    """
     used = in_use()
     return [each for each in able_to(Ability.SETUP) if each in used or os.environ.get(each.home_variable)]
 
@@ -41,12 +44,16 @@ class _Formats(Mapping[str, Format]):
 
     def __getitem__(self, name: str) -> Format:
         if name not in self._loaded:
-            found = [PROVIDERS[name].log] if name in PROVIDERS else self._captures() if name else []
+            found = []
+            if name in PROVIDERS:
+                found.append(PROVIDERS[name].log)
+            elif name:
+                found += self._captures()
             self._loaded.update((each.name, each) for each in found)
         return self._loaded[name]
 
     def __iter__(self) -> Iterator[str]:
-        """Captures come first: they embed records that would pass for a log's."""
+        """Yield the formats' names. Captures come first: they embed records that would pass for a log's."""
         return iter([*(capture.name for capture in self._captures()), *PROVIDERS])
 
     def __len__(self) -> int:
@@ -62,6 +69,6 @@ def formats() -> Mapping[str, Format]:
 
 
 def model_label(model: str) -> str:
-    """A model's name for people, from whichever provider knows it."""
+    """Return a model's name for people, from whichever provider knows it."""
     labels = (provider.model_label(model) for provider in PROVIDERS.values())
     return next(filter(None, labels), model or "unknown model")

@@ -47,13 +47,16 @@ class SetupPlan(NamedTuple):
 class Setup(ABC):
     @abstractmethod
     def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
-        """Writes nothing. Raises PitboardError if one of the user's files cannot be changed safely."""
+        """Work out the changes, and write nothing.
+
+        Raise PitboardError if one of the user's files cannot be changed safely.
+        """
 
     def apply(self, home: Home, plan: SetupPlan) -> list[str]:
-        """Says what it did, a sentence a file."""
+        """Make the changes, and return a sentence about each file."""
         for change in plan.changes:
             if content_of(change.path) != change.before:
-                raise PitboardError(f"{change.path} changed while you were reading. Run set-up again.")
+                raise PitboardError(f"{change.path} changed while you were reading.", "Run set-up again.")
         return [_write(change) for change in plan.changes]
 
     @abstractmethod
@@ -61,11 +64,11 @@ class Setup(ABC):
         """Well enough for the sessions of that home folder to be rotated."""
 
     def can_hold(self, root: str) -> bool:
-        """With Ability.HOLD: whether what is installed in that home folder may make an agent wait."""
+        """Tell whether what is installed in that home folder may make an agent wait. This needs `Ability.HOLD`."""
         return self.is_installed(root)
 
     def lacks_output_hook(self, root: str) -> bool:
-        """That hook is installed only while the output guard is on."""
+        """Tell whether the output hook is missing. It is installed only while the output guard is on."""
         return False
 
     def withdraw_unknown_hooks(self, home: Home, root: str, version: SeenVersion) -> str:
@@ -80,11 +83,11 @@ class Setup(ABC):
 
     @abstractmethod
     def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
-        """Its part of `pitboard doctor`."""
+        """Yield its part of `pitboard doctor`."""
 
     @abstractmethod
     def summary(self, home: Home, config: Config) -> list[str]:
-        """What is on once it is installed, in sentences."""
+        """Say what is on once it is installed, in sentences."""
 
 
 def content_of(path: str) -> bytes | None:
@@ -96,7 +99,10 @@ def content_of(path: str) -> bytes | None:
 
 
 def edit(path: str, old: str, new: str) -> list[FileChange]:
-    """Of one of the user's files. `old` is its content laid out like `new`, so that only real changes show."""
+    """Plan an edit of one of the user's files.
+
+    `old` is its content laid out like `new`, so that only real changes show.
+    """
     if old == new:
         return []
     diff = difflib.unified_diff(old.splitlines(keepends=True), new.splitlines(keepends=True), path, path, n=2)
@@ -104,12 +110,17 @@ def edit(path: str, old: str, new: str) -> list[FileChange]:
 
 
 def own_files(folder: str, wanted: dict[str, bytes | None]) -> list[FileChange]:
-    """Pitboard's own files in a folder, by relative path. None removes one."""
+    """Plan the changes to Pitboard's own files in a folder, by relative path. None removes one."""
     changes = []
     for name, after in wanted.items():
         path = os.path.join(folder, name)
         if (before := content_of(path)) != after:
-            preview = f"- {path}\n" if after is None else f"+ {path}{'' if before is None else ' (updated)'}\n"
+            if after is None:
+                preview = f"- {path}\n"
+            elif before is None:
+                preview = f"+ {path}\n"
+            else:
+                preview = f"+ {path} (updated)\n"
             changes.append(FileChange(path, before, after, preview, own_folder=folder))
     return changes
 
@@ -170,7 +181,7 @@ def dump(found: Json) -> str:
 
 
 def _shape_fault(found: Any, objects: tuple[str, ...]) -> str:
-    """What keeps us from editing it safely, or ""."""
+    """Return what keeps us from editing it safely, or ""."""
     if not isinstance(found, dict):
         return "it does not hold a JSON object"
     if wrong := next((key for key in ("hooks", *objects) if not isinstance(found.get(key, {}), dict)), ""):

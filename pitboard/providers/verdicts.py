@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 
 def output_of(*command: str, given: str = "") -> str | None:
-    """None if the program is missing, fails or hangs."""
+    """Return a program's output, or None if it is missing, fails or hangs."""
     try:
         done = subprocess.run(command, input=given, capture_output=True, errors="replace", timeout=20, check=True)
     except (OSError, ValueError, subprocess.SubprocessError):

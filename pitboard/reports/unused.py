@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pitboard.ledger.read import queries
-from pitboard.ledger.read.analysis import carrying, uses_in
+from pitboard.ledger.read.analysis import start_token_costs, uses_in
 from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
@@ -127,8 +127,8 @@ def _priced(
     in_scope = tuple(session for session in sizes if period.sessions is None or session in period.sessions)
     month_scope = Scope(since, sessions=tuple(sizes))
     period_scope = Scope(max(since, period.since or 0), period.until, sessions=in_scope)
-    in_month = list(carrying(workspace.ledger, workspace.prices, month_scope))
-    in_period = list(carrying(workspace.ledger, workspace.prices, period_scope))
+    in_month = list(start_token_costs(workspace.ledger, workspace.prices, month_scope))
+    in_period = list(start_token_costs(workspace.ledger, workspace.prices, period_scope))
     items = []
     for loaded in unused:
         key = loaded.kind, loaded.name

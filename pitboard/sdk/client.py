@@ -46,7 +46,7 @@ class BoundedClient:
         options = options or ClaudeAgentOptions()
         self.options = options
         if "no-session-persistence" in options.extra_args:
-            raise PitboardError("Budgets are counted from the transcript. Remove no-session-persistence.")
+            raise PitboardError("Budgets are counted from the transcript.", "Remove no-session-persistence.")
         home = _home_of(options)
         settings = config.load(home.config_file)
         overrides = {"action": "rotate", **(budget or {})}
@@ -88,7 +88,7 @@ class BoundedClient:
         agent.session = ""
         if not agent.pid:
             await self._client.disconnect()
-            raise PitboardError("This Claude Code is too old to be rotated. Use the one that the SDK bundles.")
+            raise PitboardError("This Claude Code is too old to be rotated.", "Use the one that the SDK bundles.")
         with agent.failing_open("process"):
             processes.forget(agent.home, agent.pid)  # A dead process may have had the same pid.
         self._filter = messages

@@ -55,7 +55,7 @@ class Meter:
     def feed(self, message: object) -> Usage | None:
         """Take a stream-json dict or an SDK message. Return the turn's usage for a result, and None otherwise."""
         if isinstance(message, str | bytes):
-            raise PitboardError("Meter.feed takes a dict or an SDK message, not text. Pass json.loads(line).")
+            raise PitboardError("Meter.feed takes a dict or an SDK message, not text.", "Pass json.loads(line).")
         record = as_record(message)
         try:
             turn = self._tally.feed(record)

@@ -81,7 +81,7 @@ class ContextParts(NamedTuple):
     tokens_of: dict[Entry, float]  # a tool call with its result
 
     def by_kind(self) -> list[tuple[ContextKind, int]]:
-        """The largest first."""
+        """Return the tokens of each kind, the largest first."""
         totals = Counter[ContextKind]()
         for part in self.parts:
             totals[part.kind] += part.tokens
@@ -91,7 +91,10 @@ class ContextParts(NamedTuple):
 def context_parts(
     detail: Detail, entries: Sequence[Entry], marks: Sequence[PromptMark], prices: Prices, fixed: Mapping[str, int]
 ) -> ContextParts | None:
-    """`marks` stand in for the entries of a log that has gone. `fixed` is the provider's own split of its start."""
+    """Work out what the context holds.
+
+    `marks` stand in for the entries of a log that has gone. `fixed` is the provider's own split of its start.
+    """
     calls = [call for call in detail.calls if call.context]
     if not calls or calls[-1].epoch < detail.epoch:
         return None  # a compaction has replaced the last context that was measured
@@ -122,7 +125,7 @@ def _estimate(characters: int) -> float:
 def _arrivals(
     detail: Detail, calls: list[Call], first: int, entries: Sequence[Entry], marks: Sequence[PromptMark]
 ) -> dict[int, list[Item]]:
-    """By the call that was first sent them, each with an estimate from its length."""
+    """Group the conversation's items by the call that was first sent them, each with an estimate from its length."""
     arrivals: dict[int, list[Item]] = defaultdict(list)
     times = list(accumulate((call.at for call in calls), max))
     # Of the time before the last compaction only the very start matters, which shows the size of the fixed start.
@@ -159,7 +162,7 @@ def _arrivals(
 
 
 def _since_summary(items: list[Item]) -> list[Item]:
-    """Of items that came the latest first, those that a compaction has not replaced."""
+    """Return the items that no compaction has replaced. They are given and returned with the latest first."""
     last = next((n for n, item in enumerate(items) if item.kind in (ContextKind.SUMMARY, ContextKind.HANDOFF)), None)
     if last is None:
         return items
@@ -167,7 +170,10 @@ def _since_summary(items: list[Item]) -> list[Item]:
 
 
 def _start(calls: list[Call], first: int, arrivals: dict[int, list[Item]], reported: int) -> list[Item]:
-    """The fixed start is what the session's first call was sent beyond the conversation."""
+    """Return the items of the context's first call.
+
+    The fixed start is what the session's first call was sent beyond the conversation.
+    """
 
     def conversation(n: int) -> list[Item]:
         # What a provider injects before the first call, such as AGENTS.md, belongs to its start.
@@ -205,14 +211,14 @@ def _most(item: Item) -> float:
 
 
 def _fill(items: list[Item], tokens: float) -> list[Item]:
-    """These items at this many tokens together, with what they cannot account for as an item of its own."""
+    """Scale these items to this many tokens together, and add an item for what they cannot account for."""
     _scale(items, min(tokens, sum(map(_most, items))))
     rest = tokens - _total(items)
     return [*items, Item(ContextKind.OTHER, "", rest)] if rest > 0.5 else items
 
 
 def _share_growth(before: Call, growth: int, arrived: list[Item], arrival: int) -> tuple[list[Item], float]:
-    """The items with their share of it, and how much older text must have gone to make room for them."""
+    """Share a call's growth among its items. Return them, and how much older text must have gone to make room."""
     written = [item for item in arrived if item.kind in _OUTPUT]
     sent = [item for item in arrived if item.kind not in _OUTPUT]
     output = before.output if before.stop else max(before.output, _total(written))
@@ -230,7 +236,10 @@ def _share_growth(before: Call, growth: int, arrived: list[Item], arrival: int) 
 
 
 def _drop(items: list[Item], tokens: float) -> None:
-    """The log does not say what left the context, so this takes it in the order of likelihood, the oldest first."""
+    """Take tokens off the items that have left the context.
+
+    The log does not say which, so it goes by likelihood, the oldest first.
+    """
     undone = [item for item in items if item.entry and item.entry.undone]
     likely = (item for kind in (ContextKind.THINKING, ContextKind.OTHER) for item in items if item.kind is kind)
     for item in (*undone, *likely):
@@ -254,7 +263,10 @@ def _parts(items: list[Item], size: int, fixed: Mapping[str, int]) -> list[Conte
 
 
 def _price(items: list[Item], calls: list[Call], first: int, rebuilt: set[str], prices: Prices) -> None:
-    """An item is new to one call and read from the cache by each later one, unless that rebuilt the cache."""
+    """Set each item's cost.
+
+    An item is new to one call and read from the cache by each later one, unless that rebuilt the cache.
+    """
     fresh, cached = {}, {}
     for n in range(first, len(calls)):
         call = calls[n]

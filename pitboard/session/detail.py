@@ -33,7 +33,7 @@ class LoggedTool(NamedTuple):
     session: SessionRow
 
     def words(self) -> str:
-        """Reads the transcript, so ask only for what is on screen."""
+        """Describe the tool call. This reads the transcript, so ask only for what is on screen."""
         detail = describe_tool(self.session.path, self.session.format, self.position, self.id) or self.target
         return one_line(f"{self.name} {short_paths(detail, self.session.cwd)}")
 
@@ -75,7 +75,10 @@ class DetailFollower:
         self._savings: dict[Link, RotationSaving | None] = {}
 
     def refresh(self, workspace: Workspace) -> Detail:
-        """From one thread at a time. Details that it gave earlier stay as they were."""
+        """Return the session's details as of now.
+
+        Call it from one thread at a time. Details that it gave earlier stay as they were.
+        """
         ledger, session = workspace.ledger, self.session
         with workspace.one_view():
             basis = workspace.prices, activity.rewrites(ledger, session)
@@ -118,7 +121,7 @@ class DetailFollower:
     def _update_savings(
         self, workspace: Workspace, links: tuple[Link, ...], provider: str, changes: CallChanges | None
     ) -> None:
-        """A new call bears only on the rotations on either side of it."""
+        """Work out again the savings that have changed. A new call bears only on the rotations on either side of it."""
         owners = {link.old for link in links} | {self.session}
         own = (call.at for call in changes.calls if call.session in owners) if changes else ()
         since = -inf if changes is None else min(own, default=inf)
@@ -139,7 +142,10 @@ class _MainThread:
 
     @property
     def unsettled_from(self) -> float:
-        """A tool may be logged before its call or after it, and its result comes before the next call."""
+        """Return the time from which rows may still change.
+
+        A tool may be logged before its call or after it, and its result comes before the next call.
+        """
         return self.calls[-2].at if len(self.calls) > 1 else 0
 
     def read_from(self, ledger: Ledger, row: SessionRow | None, since: float) -> None:

@@ -35,7 +35,7 @@ class LaunchedSubagent(NamedTuple):
 
     @property
     def spend(self) -> Spend:
-        """With the subagents that it launched."""
+        """Return its spend with the subagents that it launched."""
         return Spend.sum([self.child.spend, *(run.spend for run in self.below)])
 
 
@@ -62,7 +62,7 @@ class SessionTask(NamedTuple):
 
     @property
     def refers_to(self) -> str:
-        """The question or the unanswered prompt before it, without which a terse prompt says little."""
+        """Return the question or the unanswered prompt before it, without which a terse prompt says little."""
         if not self.follows or self.follows.is_prompt:
             return self.follows.words() if self.follows else ""
         question = text.one_line(mask(closing_question(self.follows.closing)).replace("**", ""), 500)
@@ -74,12 +74,14 @@ class SessionTask(NamedTuple):
         return text.one_line(max(rebuilds, key=lambda rebuild: rebuild.cost or 0).words) if rebuilds else ""
 
     def causes(self) -> list[tuple[str, float]]:
-        """Where its money went, the most first. They add up to its cost."""
+        """Return where its money went, the most first. The causes add up to its cost."""
         main, cost = self.main.spend, self.main.spend.cost
         rebuilds, new = self.main.rebuilds, cost.input + cost.cache_write
         extra = min(new, sum(rebuild.cost or 0 for rebuild in rebuilds))
         subagents = sum(run.spend.cost.total for run in self.subagents)
-        each = text.tokens(main.cache_read / (main.model_calls or 1)) + " each" * (main.model_calls > 1)
+        each = text.tokens(main.cache_read / (main.model_calls or 1))
+        if main.model_calls > 1:
+            each += " each"
         found = {
             f"{text.count(main.model_calls, 'call')} re-read ~{each}": cost.cache_read,
             text.count(len(rebuilds), "cache rebuild"): extra,
@@ -108,7 +110,7 @@ class TaskBuilder:
         subagents: list[LaunchedSubagent],
         side_calls: list[Call],
     ) -> list[SessionTask]:
-        """`rebuilds` are by the id of the call that paid."""
+        """Divide a session into tasks. `rebuilds` are by the id of the call that paid."""
         times = [start.at for start in starts]
         runs, beside = defaultdict(list), defaultdict(list)
         for run in sorted(subagents, key=_AT):
@@ -116,7 +118,8 @@ class TaskBuilder:
         writing: dict[int, float] = defaultdict(float)
         for call in side_calls:
             beside[number := bisect_right(times, call.at)].append(spend := Spend.of(call, self.prices))
-            writing[number] += spend.cost.total * (call.thread == HANDOFF_THREAD)
+            if call.thread == HANDOFF_THREAD:
+                writing[number] += spend.cost.total
         numbers = {entry: n for n, entry in enumerate(entries)}
         call_cuts = [0, *(bisect_left(calls, at, key=_AT) for at in times), len(calls)]
         entry_cuts = [numbers[s.prompt] if s.prompt else bisect_left(entries, s.at, key=_AT) for s in starts]
@@ -128,7 +131,8 @@ class TaskBuilder:
                 main = self._main_work(calls, first, end, rebuilds)
             self._known[first, end] = main
             spend = Spend.sum([main.spend, *(run.spend for run in runs[number]), *beside[number]])
-            at, prompt, follows = starts[number - 1] if number else TaskStart(calls[0].at if calls else 0, None)
+            before_any_prompt = TaskStart(calls[0].at if calls else 0, None)
+            at, prompt, follows = starts[number - 1] if number else before_any_prompt
             if number == 1 and not tasks:
                 top = 0  # what was injected before the first prompt is no task of its own
             if number or first < end or runs[0] or (not starts and (entries or beside[0])):

@@ -47,12 +47,12 @@ class SessionView(NamedTuple):
 
 
 def agent_with(workspace: Workspace, session: str) -> AgentView:
-    """The agent that a session is part of, however long ago it ended."""
+    """Return the agent that a session is part of, however long ago it ended."""
     latest = sessions_of_agent(workspace.ledger, session)[-1]
     for agent in Snapshots(workspace).board(ended=1, sought=latest).agents:
         if agent.id == latest:
             return agent
-    raise PitboardError("That session has not been read yet. Try again in a moment.")
+    raise PitboardError("That session has not been read yet.", "Try again in a moment.")
 
 
 class SessionFollower:
@@ -65,7 +65,10 @@ class SessionFollower:
     def refresh(
         self, workspace: Workspace, session: str, with_text: bool = True, subagents: Collection[str] = ()
     ) -> SessionView:
-        """Without text it reads only the ledger, which is quick however long the log. Short logs are always read."""
+        """Return the view as of now.
+
+        Without text it reads only the ledger, which is quick however long the log. Short logs are always read.
+        """
         if not self._builder or self._builder.prices is not workspace.prices:
             self._builder, self._sessions = TaskBuilder(workspace.prices), {}
         ids = dict.fromkeys([*(link.old for link in chain(workspace.ledger, session)), session])
@@ -181,7 +184,10 @@ def largest_result(view: SessionView) -> list[Node]:
 
 
 def path_to(view: SessionView, match: Match) -> list[Node]:
-    """A record that the view leaves out, such as a prompt as it waited, leads to the next of its kind."""
+    """Return the nodes that lead to a match.
+
+    A record that the view leaves out, such as a prompt as it waited, leads to the next of its kind.
+    """
     found: list[Node] = []
     for holders, entry in _every_entry(view):
         for part in filter(None, (entry, entry.result)):

@@ -21,7 +21,10 @@ def is_installed() -> bool:
 
 
 def command(module: str, *arguments: str) -> list[str]:
-    """-P keeps the working folder, which is somebody's project, off the import path."""
+    """Return the command that runs a module.
+
+    -P keeps the working folder, which is somebody's project, off the import path.
+    """
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
@@ -33,7 +36,7 @@ def environment(home: Home) -> dict[str, str]:
 
 
 def spawn(home: Home, module: str, *arguments: str) -> None:
-    """Detached from the caller's pipes, which Claude Code would otherwise wait on."""
+    """Start a module detached from the caller's pipes, which Claude Code would otherwise wait on."""
     import subprocess
     import threading
 
@@ -67,7 +70,7 @@ def ingest_unless_recent(home: Home, seconds: float, stamp: str = "ingested") ->
 
 
 def ingest_if_overdue(home: Home, seconds: float) -> None:
-    """The same, but a first call only starts the clock."""
+    """Start an ingest if none has run for that long. A first call only starts the clock."""
     if os.path.exists(home.path("ingested")):
         ingest_unless_recent(home, seconds)
     else:
@@ -76,7 +79,7 @@ def ingest_if_overdue(home: Home, seconds: float) -> None:
 
 @contextmanager
 def logging_faults(home: Home, what: str) -> Iterator[None]:
-    """A fault of ours is logged, and the agent goes on."""
+    """Log a fault of ours, so that the agent goes on."""
     try:
         yield
     except Exception as error:
@@ -84,7 +87,7 @@ def logging_faults(home: Home, what: str) -> Iterator[None]:
 
 
 def log(home: Home, message: str) -> None:
-    """Never raises: it is called where nothing may fail."""
+    """Add a line to Pitboard's log. It never raises, since it is called where nothing may fail."""
     try:
         home.make()
         if os.path.exists(home.log) and os.path.getsize(home.log) > _LARGEST_LOG:

@@ -38,7 +38,10 @@ def checkout_of(folder: str) -> Checkout:
 
 
 def project_name(cwd: str | None) -> str:
-    """The folder's name. A worktree goes by its repository's, and one under .claude does so even once it is gone."""
+    """Return the folder's name.
+
+    A worktree goes by its repository's, and one under .claude does so even once it is gone.
+    """
     folder = (cwd or "").replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
     return os.path.basename(checkout_of(folder).project_folder) or cwd or "unknown project"
 

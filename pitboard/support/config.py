@@ -34,7 +34,7 @@ class Plan(NamedTuple):
 
     @property
     def is_active(self) -> bool:
-        """Whether the user has asked for anything to do with pacing, and so for a resume after a limit."""
+        """Tell whether the user has asked for anything to do with pacing, and so for a resume after a limit."""
         return self.has_rules or self.resume
 
 
@@ -180,7 +180,7 @@ def read(path: str) -> str:
 
 
 def parse(text: str, source: str) -> Config:
-    """`source` begins the message of any error."""
+    """Parse a config's text. `source` begins the message of any error."""
     import tomllib
 
     try:
@@ -188,11 +188,11 @@ def parse(text: str, source: str) -> Config:
     except _Wrong as error:
         raise PitboardError(f"{source}: {error}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise PitboardError(f"{source}: this is not valid TOML: {error}. Mend that line.") from None
+        raise PitboardError(f"{source}: this is not valid TOML: {error}.", "Mend that line.") from None
 
 
 def load_or_defaults(path: str) -> Config:
-    """For pacing, whose every rule is off while the file cannot be read."""
+    """Return the config, or the defaults if it cannot be read. Every rule of pacing is off in those."""
     try:
         return load(path)
     except PitboardError:
@@ -200,7 +200,7 @@ def load_or_defaults(path: str) -> Config:
 
 
 def budget_with(budget: Budget, changes: dict[str, Any]) -> Budget:
-    """For a budget given in code, with the file's checks."""
+    """Return a budget with changes that were given in code, checked as the file's would be."""
     try:
         return _section(budget, changes, "budget")
     except _Wrong as error:

@@ -45,13 +45,13 @@ class ConfigEdit(NamedTuple):
         return list(difflib.unified_diff(before, after, lineterm=""))[2:]
 
     def apply(self) -> None:
-        """Refuses if the file has changed since this edit was worked out."""
+        """Write the edit. Raise PitboardError if the file has changed since it was worked out."""
         path = os.path.realpath(self.path)  # so that a link into someone's dotfiles stays a link
         try:
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
             with locked(os.path.join(os.path.dirname(self.path), ".config.lock"), patience=5):
                 if _read(self.path) != self.before:
-                    raise PitboardError(f"{self.path} has just been changed by something else. Try again.")
+                    raise PitboardError(f"{self.path} has just been changed by something else.", "Try again.")
                 if os.path.exists(path) and not os.access(path, os.W_OK):
                     raise PitboardError(f"{self.path} is read-only, and was left as it is.")
                 mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o600
@@ -78,16 +78,20 @@ def values_in_force(path: str) -> list[ValueInForce]:
 
 
 def plan_edit(path: str, values: Mapping[str, Any]) -> ConfigEdit:
-    """`values` is by dotted key. None takes a key out, so that its default holds again."""
+    """Work out an edit of the config.
+
+    `values` is by dotted key. None takes a key out, so that its default holds again.
+    """
     before = _read(path)
-    mark, newline = "\ufeff" * before.startswith("\ufeff"), "\r\n" if "\r\n" in before else "\n"
+    mark = "\ufeff" if before.startswith("\ufeff") else ""
+    newline = "\r\n" if "\r\n" in before else "\n"
     try:
         document = tomlkit.parse(before.removeprefix(mark).replace("\r\n", "\n"))
         for key, value in values.items():
             _put(document, split_key(key), value)
     except (TOMLKitError, RecursionError) as error:
         config.parse(before, path)  # which says what is wrong with the file, if that is the cause
-        raise PitboardError(f"{path} cannot take this change: {error}. Edit it by hand.") from None
+        raise PitboardError(f"{path} cannot take this change: {error}.", "Edit it by hand.") from None
     after = mark + tomlkit.dumps(document).replace("\n", newline)
     return ConfigEdit(path, before, after, config.parse(after, f"Nothing was changed in {path}"))
 
@@ -105,7 +109,7 @@ def split_key(key: str) -> Key:
 
 
 def value_typed(key: str, typed: str) -> Any:
-    """As TOML, except that text needs no quotes and a number may end in k or M."""
+    """Parse a value as TOML, except that text needs no quotes and a number may end in k or M."""
     if not typed.isprintable():
         raise PitboardError(f"The value for {key} holds a line break or a control character.")
     wants_text = isinstance(dict(_leaves(Config())).get(split_key(key)), str)

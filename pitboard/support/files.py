@@ -10,7 +10,7 @@ from pitboard.support.errors import PitboardError
 
 
 def write_atomically(path: str, data: bytes, *, durable: bool = False, mode: int = 0o600) -> None:
-    """Readers see the old content or the new. `durable` also survives a power cut."""
+    """Write a file so that readers see the old content or the new. `durable` also survives a power cut."""
     folder, name = os.path.split(path)
     temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
     try:
@@ -39,7 +39,7 @@ def read_text(path: str, most_mib: int, encoding: str = "utf-8-sig") -> str:
 
 
 def real_path(path: str) -> str:
-    """As a user wrote it, with ~ and links resolved."""
+    """Return a path that a user wrote with its tilde and links resolved."""
     return os.path.realpath(os.path.expanduser(path.strip()))
 
 
@@ -65,7 +65,7 @@ def names_in(folder: str, suffix: str = "") -> list[str]:
 
 
 def safe_name(identifier: str) -> str:
-    """An id from outside, fit to be a file's name."""
+    """Make an id from outside fit to be a file's name."""
     if identifier.isascii() and identifier.replace("-", "").isalnum():  # as nearly all are
         return identifier[:120]
     return "".join(c if c.isascii() and (c.isalnum() or c in "-_") else "_" for c in identifier[:120])

@@ -15,7 +15,7 @@ class Home:
 
     @classmethod
     def find(cls) -> "Home":
-        """Not platformdirs: importing it would add half to a hook's time."""
+        """Find Pitboard's folders. Importing platformdirs for this would add half to a hook's time."""
         if chosen := os.environ.get("PITBOARD_HOME"):
             return cls(os.path.abspath(os.path.expanduser(chosen)))
         if sys.platform == "darwin":

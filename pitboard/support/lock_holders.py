@@ -22,7 +22,10 @@ class Holder(NamedTuple):
 
 
 def holders(path: str) -> list[Holder]:
-    """Of a lock for writing on this file. Where the system does not say, all that have the file open."""
+    """Return the holders of a lock for writing on this file.
+
+    Where the system does not say, all that have the file open.
+    """
     found = []
     for pid in _listed_as_locking(path) or _with_open(path):
         with suppress(psutil.Error):
@@ -40,7 +43,7 @@ def in_words(found: list[Holder]) -> str:
 
 
 def tell(news: str) -> None:
-    """Only in a command: the monitor waits in other threads, and has the screen."""
+    """Print news in a command, but not in the monitor, which waits in other threads and has the screen."""
     if threading.current_thread() is threading.main_thread():
         print(f"pitboard: {news}", file=sys.stderr, flush=True)
 

@@ -50,5 +50,5 @@ def the_one(wanted: str, matches: Sequence[Candidate[Thing]], noun: str) -> Thin
     """Return the only match, of which there must be at least one. Raise an error that lists them if there are more."""
     if len(matches) > 1:
         listing = "".join(f"\n  {each.session}  {''.join(each.names[:1])}" for each in matches[:_MOST_LISTED])
-        raise PitboardError(f"{wanted!r} fits {len(matches)} {noun}s. Give an id:{listing}")
+        raise PitboardError(f"{wanted!r} fits {len(matches)} {noun}s.", f"Give an id:{listing}")
     return matches[0].thing

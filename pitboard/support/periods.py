@@ -29,7 +29,7 @@ def parse_moment(text: str, now: float, end_of_day: bool = False) -> float:
             return datetime.fromisoformat(text.strip()).timestamp()
         return datetime.combine(day + timedelta(days=end_of_day), time()).timestamp()
     except (ValueError, OverflowError):
-        raise UsageError(f"{text!r} is not a time. Use {_EXAMPLES}.") from None
+        raise UsageError(f"{text!r} is not a time.", f"Use {_EXAMPLES}.") from None
 
 
 def _named_day(word: str, today: date) -> date | None:
@@ -49,7 +49,7 @@ def _named_day(word: str, today: date) -> date | None:
 
 
 def period_of(moment: float, length: str) -> str:
-    """The local day, month or week (named by its Monday) that a moment falls in."""
+    """Return the local day, month or week (named by its Monday) that a moment falls in."""
     day = date.fromtimestamp(moment)
     if length == "week":
         day -= timedelta(days=day.weekday())

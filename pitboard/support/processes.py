@@ -27,7 +27,7 @@ class ProcessId(NamedTuple):
 
     @property
     def is_remote(self) -> bool:
-        """On another machine or in a container."""
+        """Tell whether it runs on another machine or in a container."""
         if not self.domain:
             return False
         if _local_domain():
@@ -35,7 +35,7 @@ class ProcessId(NamedTuple):
         return self.domain.startswith("linux:") and sys.platform != "linux"
 
     def is_running(self) -> bool:
-        """Whether that very process is alive here."""
+        """Tell whether that very process is alive here."""
         if self.is_remote or not 0 < self.pid < 1 << 31:
             return False
         if sys.platform == "linux" and self.start_ticks.isdigit():

@@ -58,17 +58,17 @@ class StateFiles(Generic[Record]):
         remove_older_than(home.path(self.folder), kept_seconds, lambda name: is_needed(name.partition(".")[0]))
 
     def lock(self, home: Home, patience: float = 2) -> AbstractContextManager[None]:
-        """One for the whole folder, so hold it only to read and replace a file. Raises TimeoutError."""
+        """Lock the whole folder, so hold it only to read and replace a file. It raises TimeoutError."""
         return locked(os.path.join(home.make(self.folder), ".lock"), patience)
 
 
 def encode(value: object) -> bytes:
-    """As JSON, with named tuples as objects."""
+    """Encode a value as JSON, with named tuples as objects."""
     return orjson.dumps(value, default=lambda record: record._asdict())
 
 
 def decode(kind: Any, value: Any) -> Any:
-    """The value of that type which `encode` wrote. Not msgspec, whose import would slow every hook."""
+    """Return the value of that type which `encode` wrote. Importing msgspec for this would slow every hook."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin is UnionType:
         return None if value is None else decode(parts[0], value)

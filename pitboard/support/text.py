@@ -38,7 +38,7 @@ def cause(rotated_for: str) -> str:
 
 
 def tokens(count: float | None) -> str:
-    """184k, 1.2M, 1M."""
+    """Format a count of tokens as 184k, 1.2M or 1M."""
     if count is None:
         return UNKNOWN
     for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
@@ -48,10 +48,15 @@ def tokens(count: float | None) -> str:
     return f"{count:.0f}"
 
 
+def tilde(is_estimate: bool) -> str:
+    """Return the mark that stands before an estimate."""
+    return "~" if is_estimate else ""
+
+
 def dollars(amount: float | None, estimated: bool = False) -> str:
     if amount is None:
         return "unpriced"
-    return "<$0.01" if 0 < amount < 0.005 else f"{'~' * estimated}${amount:,.2f}"
+    return "<$0.01" if 0 < amount < 0.005 else f"{tilde(estimated)}${amount:,.2f}"
 
 
 def percent(value: float) -> str:
@@ -75,24 +80,31 @@ def duration(seconds: float) -> str:
 
 
 def window(minutes: int) -> str:
-    """A plan window's name: 5h, 7d."""
-    return f"{minutes // 1440}d" if minutes % 1440 == 0 else f"{minutes // 60}h" if minutes % 60 == 0 else f"{minutes}m"
+    """Name a plan's window, as in 5h or 7d."""
+    if minutes % 1440 == 0:
+        return f"{minutes // 1440}d"
+    return f"{minutes // 60}h" if minutes % 60 == 0 else f"{minutes}m"
 
 
 def clock(moment: float, now: float) -> str:
     """Local time, with the day when that is not obvious."""
     distance = abs(moment - now)
-    pattern = "%H:%M" if distance < 12 * 3600 else "%a %H:%M" if distance < 6 * 86_400 else "%d %b %H:%M"
+    if distance < 12 * 3600:
+        pattern = "%H:%M"
+    elif distance < 6 * 86_400:
+        pattern = "%a %H:%M"
+    else:
+        pattern = "%d %b %H:%M"
     return time.strftime(pattern, time.localtime(moment))
 
 
 def limit_of(minutes: int) -> str:
-    """A plan window's limit, named as `limit_name` does."""
+    """Name a plan window's limit as `limit_name` does."""
     return {300: "5-hour limit", 10_080: "weekly limit"}.get(minutes, f"{window(minutes)} limit")
 
 
 def limit_name(window: str) -> str:
-    """From a provider's name for it: seven_day_opus is the "weekly Opus limit"."""
+    """Put a provider's name for a limit into words: seven_day_opus is the "weekly Opus limit"."""
     for start, length in (("five_hour", "5-hour"), ("seven_day", "weekly")):
         if window.startswith(start):
             return one_line(f"{length} {window.removeprefix(start).replace('_', ' ').title()} limit", 60)

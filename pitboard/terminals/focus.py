@@ -25,7 +25,9 @@ def go_to(pid: int, address: TerminalAddress, folder: str) -> None:
     """
     family = _with_ancestors(pid)
     if not family:
-        raise PitboardError(f"It runs in {text.one_line(folder)}. Its terminal is known once its hooks have reported.")
+        raise PitboardError(
+            f"It runs in {text.one_line(folder)}.", "Its terminal is known once its hooks have reported."
+        )
     own = TerminalAddress.of(os.environ)
     kitty_sockets = _distinct(address.kitty_socket, own.kitty_socket)
     for socket in _distinct(address.tmux_socket, own.tmux_socket):

@@ -114,7 +114,7 @@ def open_window(socket: str, name: str, command: list[str]) -> None:
     try:
         _tmux(socket, ["new-window", "-n", title, shlex.join(shell + command)])
     except _FAILURES:
-        raise PitboardError(f"tmux could not open a window. Run this yourself: {shlex.join(command)}") from None
+        raise PitboardError("tmux could not open a window.", f"Run this yourself: {shlex.join(command)}") from None
 
 
 def pane_holding(socket: str, pids: set[int]) -> str:

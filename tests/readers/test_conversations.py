@@ -159,4 +159,4 @@ def test_opencodes_task_list_shows_on_its_pane(workspace):
     install("opencode-1.19-undo")
     ledger = workspace().ledger
     row = queries.session(ledger, longest_session(workspace)[0])
-    assert sessions.task_list(row, sessions.changes(ledger, row)) == (0, ("Rename beta",))
+    assert sessions.task_list(row, sessions.task_list_calls(ledger, row)) == (0, ("Rename beta",))

@@ -48,23 +48,23 @@ def status(agent: AgentView) -> Status:
 
 
 def status_words(agent: AgentView, now: float) -> str:
-    """With how long it has been so."""
+    """Describe the agent's state, with how long it has been so."""
     word, wants = status(agent).word, agent.attention
     if agent.is_stale:
         return word
     if wants:
         ago = " ago" if wants.reason in (Reason.FINISHED, Reason.DIED) else ""
-        return f"{'~' * wants.is_guess}{word} {text.duration(now - wants.since)}{ago}"
+        return f"{text.tilde(wants.is_guess)}{word} {text.duration(now - wants.since)}{ago}"
     if agent.held:
         return f"{word} {text.duration(now - agent.held.since)}"
     if agent.state is ENDED:
         return f"{word} {text.duration(now - agent.last_at)} ago"
     waited = f" {text.duration(now - agent.last_at)}" if agent.state is IDLE else ""
-    return f"{'~' * agent.state_is_guess}{word}{waited}"
+    return f"{text.tilde(agent.state_is_guess)}{word}{waited}"
 
 
 def project_name(agent: AgentView) -> Line:
-    """With its host, as scp writes a path."""
+    """Return the project's name with its host, as scp writes a path."""
     return [span(agent.host and f"{agent.host}:", "dim"), span(agent.project, "bold" if agent.is_current else "")]
 
 
@@ -85,7 +85,7 @@ def place(agent: AgentView, width: int, or_title: bool = False) -> Line:
 
 
 def colour(agent: AgentView, board: Board, budget: BudgetKind | None = None) -> str:
-    """Of its warning, or "" if that is not worth a colour or is not about this budget."""
+    """Return the colour of its warning, or "" if that is not worth a colour or is not about this budget."""
     if agent.snoozed_until or (budget and all(near.budget is not budget for near in agent.budget_status.warnings)):
         return ""
     found = _COLOURS.get(agent.severity(board.config), "")
@@ -93,7 +93,7 @@ def colour(agent: AgentView, board: Board, budget: BudgetKind | None = None) -> 
 
 
 def burn(agent: AgentView) -> str:
-    """Its share of the plan where that is known, or else dollars."""
+    """Describe its burn as a share of the plan where that is known, or else in dollars."""
     if agent.plan_per_hour:
         return f"~{text.percent(agent.plan_per_hour)}/h"
     return agent.burn.dollars_text if agent.burn.tokens else ""
@@ -106,9 +106,11 @@ def cost(agent: AgentView) -> str:
 
 
 def provider_label(agent: AgentView) -> str:
-    """Another host may run a provider that is unknown here."""
+    """Name the agent's provider, unless it is the default. Another host may run one that is unknown here."""
     known = PROVIDERS.get(agent.provider)
-    return "" if known is DEFAULT else known.label if known else text.one_line(agent.provider, 20)
+    if known is DEFAULT:
+        return ""
+    return known.label if known else text.one_line(agent.provider, 20)
 
 
 def priority_label(agent: AgentView) -> str:
@@ -116,10 +118,12 @@ def priority_label(agent: AgentView) -> str:
 
 
 def rotation_labels(agent: AgentView) -> list[str]:
-    """How often it has been rotated, and how it would be."""
+    """Say how often it has been rotated, and how it would be."""
     way = agent.rotation_method if not agent.cannot_rotate else None
-    parts = (f"↻ {len(agent.links)}" * bool(agent.links), "auto" * (agent.automatic and agent.state is not ENDED))
-    return [" ".join(filter(None, parts)), _WAYS[way.method] if way else ""]
+    parts = [f"↻ {len(agent.links)}"] if agent.links else []
+    if agent.automatic and agent.state is not ENDED:
+        parts.append("auto")
+    return [" ".join(parts), _WAYS[way.method] if way else ""]
 
 
 def engine(agent: AgentView) -> str:
@@ -128,7 +132,7 @@ def engine(agent: AgentView) -> str:
 
 
 def activity(agent: AgentView, width: int) -> Segment:
-    """What it wants, or else what it is doing."""
+    """Say what it wants, or else what it is doing."""
     if agent.is_stale:
         return span(f"{agent.host} does not answer", "dim")
     if wants := agent.attention:
@@ -143,7 +147,7 @@ def activity(agent: AgentView, width: int) -> Segment:
 
 
 def control_line(agent: AgentView) -> Segment | None:
-    """What Pitboard is doing to it."""
+    """Say what Pitboard is doing to it."""
     if agent.can_move_to and not (agent.rotation and agent.rotation.active):
         return span(f"→ v moves it to {' or '.join(PROVIDERS[name].label for name in agent.can_move_to)}", "cyan")
     if agent.automatic_waits:
@@ -156,7 +160,7 @@ def control_line(agent: AgentView) -> Segment | None:
 
 
 def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
-    """The one line about its budgets."""
+    """Return the one line about its budgets."""
     if agent.severity(board.config) is Severity.NONE:
         return None
     fullest, saving = agent.budget_status.warnings[0], saving_words(agent.budget_status)

@@ -46,7 +46,9 @@ def chart(
             axis[first if first < columns and starts[first] == call else first - 1] = symbol
     legend = [
         COMPACTION._replace(text=f"▼ {text.count(len(compactions), noun)}" if compactions else ""),
-        MISS._replace(text=f"× {len(misses):,} cache miss{'es' * (len(misses) > 1)}" if misses else ""),
+        MISS._replace(text=f"× {len(misses):,} cache {'miss' if len(misses) == 1 else 'misses'}")
+        if misses
+        else span(""),
     ]
     ends = spread([span(" " * _AXIS + "call 1", "dim")], [span(f"{calls:,}", "dim")], _AXIS + max(columns, 12))
     lines += [[span("0".rjust(_AXIS - 2), "dim"), span(" └", FAINT), *axis], ends]

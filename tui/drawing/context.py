@@ -43,7 +43,7 @@ def _share(part: float, whole: float) -> str:
 
 
 def _stacked(context: ContextParts, width: int) -> Line:
-    """Neighbours differ in shape, so that it reads without colour too."""
+    """Draw the context as one bar. Neighbours differ in shape, so that it reads without colour too."""
     kinds = context.by_kind()
     ends = [round(end * width / context.size) for end in accumulate(tokens for _, tokens in kinds)]
     return [
@@ -53,7 +53,7 @@ def _stacked(context: ContextParts, width: int) -> Line:
 
 
 def _flowed(pieces: list[Line], width: int, most_lines: int) -> list[Line]:
-    """As many whole pieces as fit."""
+    """Fill lines with as many whole pieces as fit."""
     lines: list[Line] = []
     for piece in pieces:
         if lines and length(lines[-1]) + 2 + length(piece) <= width:
@@ -98,7 +98,7 @@ def context_in_full(context: ContextParts | None, width: int) -> list[Line]:
 
 
 def item_words(item: Item, cwd: str) -> tuple[str, str]:
-    """What it is, and how it begins."""
+    """Say what an item is, and how it begins."""
     words = text.one_line(text.short_paths(item.entry.words() if item.entry else item.target, cwd))
     if item.kind is ContextKind.TOOL_RESULTS and item.name != "notifications":
         return text.one_line(plainly(item.name), 30), words

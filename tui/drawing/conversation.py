@@ -34,7 +34,7 @@ _DIFF = {"+": "green", "-": "red", "@": "dim"}
 
 def prompt_words(task: SessionTask, view: SessionView) -> Line:
     if prompt := task.prompt:
-        words = span("undone: " * prompt.undone + prompt.words(), "dim" if prompt.undone else "")
+        words = span(f"undone: {prompt.words()}", "dim") if prompt.undone else span(prompt.words())
         question = task.refers_to if prompt.size <= _TERSE else ""
         return [words, span(f" ← {question}", "dim")] if question else [words]
     if not task.number:
@@ -43,19 +43,19 @@ def prompt_words(task: SessionTask, view: SessionView) -> Line:
 
 
 def outcome_words(task: SessionTask) -> str:
-    """How its last reply begins, which says what a terse prompt led to."""
+    """Return how its last reply begins, which says what a terse prompt led to."""
     reply = next((entry for entry in reversed(task.entries) if entry.kind is StepKind.REPLY), None)
     return _unmarked(reply.words()) if reply else ""
 
 
 def _unmarked(words: str) -> str:
-    """Without the Markdown that means nothing on one line."""
+    """Return words without the Markdown that means nothing on one line."""
     return re.sub(r"(?<!\S)#{2,4} ", "", words.replace("** **", " · ").replace("**", ""))
 
 
 def _share(task: SessionTask, dearest: float, width: int) -> Segment:
     full, half = divmod(ceil(2 * width * task.spend.cost.total / dearest) if dearest else 0, 2)
-    return span(("━" * full + "╸" * half).ljust(width)[:width], "cyan")
+    return span(("━" * full + ("╸" if half else "")).ljust(width)[:width], "cyan")
 
 
 def _time_taken(seconds: float) -> str:
@@ -96,7 +96,7 @@ def task_line(task: SessionTask, view: SessionView, dearest: float, width: int, 
 
 
 def task_figures(task: SessionTask, view: SessionView, dearest: float, width: int, mark: str = "") -> Line:
-    """Its second line, where the first has no room for them."""
+    """Return a task's figures as a second line, for when the first has no room for them."""
     lead = span(" " * (len(mark) + len(str(view.tasks[-1].number)) + 1))
     figures = text.count(task.spend.model_calls, "call"), _time_taken(task.seconds), _growth(task)
     words = joined([span(each, "dim") for each in figures[: 3 if task.spend.tokens else 1]], width - len(lead.text))
@@ -117,10 +117,12 @@ def entry_line(entry: Entry, view: SessionView, width: int) -> Line:
         mark, words = ("↻ rotated, with this handoff", "") if entry.name == HANDOFF else (mark, "into this summary")
     size = (entry.size + (entry.result.size if entry.result else 0)) / text.CHARACTERS_PER_TOKEN
     size = (view.context and view.context.tokens_of.get(entry)) or size  # from measured growth, where there is some
-    right = [span(f"~{text.tokens(size)}", "yellow" if size >= _LARGE else "dim")] if size >= 100 else []
+    size_style = "yellow" if size >= _LARGE else "dim"
+    right = [span(f"~{text.tokens(size)}", size_style)] if size >= 100 else []
     if entry.kind is StepKind.TOOL_CALL:
         style = "red" if entry.failed else "blue"
-        right = [span("failed ", "red")] * entry.failed + right
+        if entry.failed:
+            right.insert(0, span("failed ", "red"))
         words = shortened(text.short_paths(words, view.cwd), width - len(mark) - length(right) - 1)
     return spread([span(mark, style), span(words, words_style)], right, width)
 
@@ -129,12 +131,15 @@ def subagent_line(run: LaunchedSubagent, width: int) -> Line:
     child, spend = run.child, run.spend
     name = span(f"↳ {text.one_line(child.type, 30)} ", "cyan")
     state = span("" if child.finished else "● ", "blue")
-    calls = span(f"{text.count(spend.model_calls, 'call')} " * (width >= 50), "dim")
+    calls = span(f"{text.count(spend.model_calls, 'call')} " if width >= 50 else "", "dim")
     return spread([name, span(text.one_line(child.description))], [state, calls, span(spend.cost_text)], width)
 
 
 def text_lines(whole: WholeText, width: int, style: str = "", is_prose: bool = False) -> list[Line]:
-    """Only prose and short texts break between words: that is slow, and a tool's text can have thousands of lines."""
+    """Wrap a text.
+
+    Only prose and short texts break between words: that is slow, and a tool's text can have thousands of lines.
+    """
     lines: list[Line] = []
     is_prose = is_prose or len(whole.text) <= _QUICK_TO_WRAP
     for row in whole.text.strip("\n").expandtabs(4).split("\n"):

@@ -79,12 +79,18 @@ def _summary(board: Board, title: str, width: int) -> Line:
 
 def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -> list[Line]:
     warns = meter.warns(board.config.plan.warn_at)
-    style = "red" if meter.percent >= NEARLY_SPENT else "yellow" if warns else "green"
-    figure = span(f"{'~' * meter.estimated}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")
+    style = "yellow" if warns else "green"
+    if meter.percent >= NEARLY_SPENT:
+        style = "red"
+    figure = span(f"{text.tilde(meter.estimated)}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")
     rate = f"+{text.percent(meter.per_hour)}/h" if meter.per_hour else ""
     figures = [figure, span(f"  {rate:8}" if width >= 56 else ""), span(f" {reset}", "dim")]
     room = width - len(label) - 1 - length(figures)
-    beside = _FORECAST if room >= _FORECAST + 20 else _SHORT_FORECAST if room >= _SHORT_FORECAST + 12 else 0
+    beside = 0
+    if room >= _FORECAST + 20:
+        beside = _FORECAST
+    elif room >= _SHORT_FORECAST + 12:
+        beside = _SHORT_FORECAST
     line = [span(label + " ", "dim"), *bar(meter.percent / 100, max(3, min(40, room - beside)), style), *figures]
     forecast = span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style)
     if meter.full_at and beside == _SHORT_FORECAST:

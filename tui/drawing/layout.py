@@ -84,7 +84,7 @@ class Painter:
         intro: Sequence[Line] = (),
         every_ended: bool = False,
     ) -> Layout:
-        """Ended sessions take only the room that is left, unless `every_ended`."""
+        """Lay the agents out. Ended sessions take only the room that is left, unless `every_ended`."""
         layout = Layout()
         layout.add(len(intro), list(intro))
         live = [agent for agent in agents if agent.is_current]
@@ -108,7 +108,7 @@ class Painter:
     def _as_panes(
         self, layout: Layout, agents: list[AgentView], board: Board, width: int, height: int, selected: str
     ) -> bool:
-        """False if they do not fit."""
+        """Lay the agents out as panes, or return False if they do not fit."""
         most = max(1, width // pane.NARROWEST)
         fewest = max(1, min(len(agents), width // _ROOMY))
         # Narrower panes that show the tasks are better than wide ones that do not.
@@ -133,7 +133,10 @@ class Painter:
 
 
 def _row_heights(agents: list[AgentView], board: Board, width: int, room: int) -> list[int]:
-    """All alike as far as there is room. The lines that are left go to those with news, from the top down."""
+    """Return the rows' heights, all alike as far as there is room.
+
+    The lines that are left go to those with news, from the top down.
+    """
     each = max(1, min(row.tallest(width), room // len(agents)))
     spare = room - each * len(agents) if room >= len(agents) else room // 3  # a list that scrolls anyway
     heights = []

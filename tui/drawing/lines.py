@@ -17,7 +17,7 @@ _console = Console(markup=False, highlight=False, emoji=False, legacy_windows=Fa
 
 
 def span(text: str, style: str = "") -> Segment:
-    """For our own words, and for others' once they have been through `text.one_line`."""
+    """Style our own words, or others' once they have been through `text.one_line`."""
     return Segment(text, Style.parse(style) if style else None)
 
 
@@ -29,7 +29,9 @@ def clip(line: Line, width: int) -> Line:
     if length(line) <= width:
         return line
     kept = Segment.adjust_line_length(line, max(0, width - 1))
-    return [*kept, Segment("…", kept[-1].style if kept else None)] if width > 0 else []
+    if width <= 0:
+        return []
+    return [*kept, Segment("…", kept[-1].style if kept else None)]
 
 
 def fit(line: Line, width: int) -> Line:
@@ -38,7 +40,7 @@ def fit(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int, fill: str = " ", style: str = "") -> Line:
-    """One at each end. The left gives way."""
+    """Put one part at each end of a line. The left gives way."""
     right = clip(right, width)
     room = width - length(right)
     left = clip(left, room - bool(right))
@@ -46,7 +48,7 @@ def spread(left: Line, right: Line, width: int, fill: str = " ", style: str = ""
 
 
 def joined(parts: Iterable[Segment], width: int, gap: str = " · ") -> Line:
-    """As many whole parts as fit, and the first in any case."""
+    """Join as many whole parts as fit, and the first in any case."""
     line: Line = []
     for part in parts:
         if part.text and (not line or length(line) + len(gap) + cell_len(part.text) <= width):
@@ -55,7 +57,7 @@ def joined(parts: Iterable[Segment], width: int, gap: str = " · ") -> Line:
 
 
 def wrap(text: str, width: int, style: str = "", lead: str = "") -> list[Line]:
-    """`lead` starts the first line, and the others hang below the text."""
+    """Wrap text. `lead` starts the first line, and the others hang below the text."""
     rows = Text(plain(text)).wrap(_console, max(1, width - len(lead)), overflow="fold", tab_size=4)
     return [[span((" " * len(lead) if n else lead) + row.plain.rstrip(), style)] for n, row in enumerate(rows)]
 
@@ -72,7 +74,7 @@ def gauge(fraction: float, width: int, style: str) -> Line:
 
 
 def shortened(words: str, width: int) -> str:
-    """A path loses its folders before anything else is cut, since its end says the most."""
+    """Shorten words to a width. A path loses its folders before anything else is cut, since its end says the most."""
     parts = words.split(" ")
     for index in sorted(range(len(parts)), key=lambda index: -len(parts[index])):
         folders = parts[index].split("/")

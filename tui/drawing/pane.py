@@ -44,7 +44,7 @@ def _context(agent: AgentView, board: Board, width: int) -> Line:
     if size is None:
         why = "unknown" if agent.usage.calls else "no call yet"
         return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else why), "dim")]
-    limit = f"{'~' * agent.window_is_guess}{text.tokens(window)}" if window else ""
+    limit = f"{text.tilde(agent.window_is_guess)}{text.tokens(window)}" if window else ""
     style = pieces.colour(agent, board, BudgetKind.CONTEXT)
     return _measure("context", text.tokens(size), limit, size / window if window else None, style, width)
 
@@ -57,7 +57,8 @@ def _calls(agent: AgentView, board: Board, width: int) -> Line:
 
 def _burn(agent: AgentView, board: Board, width: int) -> Line:
     rate = span(pieces.burn(agent), f"bold {pieces.colour(agent, board)}")
-    rates = [rate if agent.burn.tokens else span("unknown" if agent.burn.unpriced else "none lately", "dim")]
+    no_rate = span("unknown" if agent.burn.unpriced else "none lately", "dim")
+    rates = [rate if agent.burn.tokens else no_rate]
     if agent.plan_per_hour:
         rates.append(span(agent.burn.dollars_text, "dim"))
     so_far = [span(pieces.cost(agent), "bold"), span(" so far", "dim")] if agent.cost else []
@@ -66,7 +67,7 @@ def _burn(agent: AgentView, board: Board, width: int) -> Line:
 
 
 def _tasks(agent: AgentView, width: int) -> list[Line]:
-    """Its progress, the task under way, and those that follow."""
+    """Draw the task list's progress, the task under way, and those that follow."""
     if not (tasks := agent.tasks):
         return []
     progress = _measure("tasks", str(tasks.done), str(tasks.total), None, "", width)
@@ -79,7 +80,7 @@ def _tasks(agent: AgentView, width: int) -> list[Line]:
 
 
 def _doing(agent: AgentView, width: int) -> list[Line]:
-    """What it wants may take more lines than one."""
+    """Draw what the agent wants or does. What it wants may take more lines than one."""
     helpers = [span(text.count(agent.subagents, "subagent"), "dim")] if agent.subagents else []
     doing = pieces.activity(agent, width - length(helpers) - bool(helpers))
     if not agent.attention or length([doing]) <= width:
@@ -89,12 +90,12 @@ def _doing(agent: AgentView, width: int) -> list[Line]:
 
 
 def _hanging(words: Segment, width: int) -> list[Line]:
-    """Wrapped below its symbol."""
+    """Wrap words below their symbol."""
     return wrap(words.text[2:], width, str(words.style), words.text[:2])
 
 
 def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
-    """For a pane that is `width` wide. What matters least goes first when room is short."""
+    """Draw the inside of for a pane that is `width` wide. What matters least goes first when room is short."""
     width -= 4
     title = [[span(agent.title, "bold")]]
     doing, tasks = _doing(agent, width), _tasks(agent, width)
@@ -119,12 +120,12 @@ def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
 
 
 def _lately(agent: AgentView, width: int) -> list[Line]:
-    """The latest first, and a run of the same only once."""
+    """Draw the latest tool calls, the latest first, and a run of the same only once."""
     runs = groupby((plainly(step.words), step.failed) for step in agent.latest_tools)
     return [
         [
             span(("" if number else "lately").ljust(_LABEL), "dim"),
-            span("✗ " * failed, "yellow"),
+            span("✗ " if failed else "", "yellow"),
             span(shortened(words, width - _LABEL - 2 * failed), "dim"),
         ]
         for number, ((words, failed), _) in enumerate(runs)
@@ -132,7 +133,7 @@ def _lately(agent: AgentView, width: int) -> list[Line]:
 
 
 def height_for(bodies: list[Body], tallest: int) -> int:
-    """Of panes that stand side by side."""
+    """Return the height of panes that stand side by side."""
     filled = min(each.height + len(each.filler) for each in bodies)
     return min(tallest, 2 + max(filled, *(each.height for each in bodies)))
 
@@ -140,7 +141,9 @@ def height_for(bodies: list[Body], tallest: int) -> int:
 def framed(agent: AgentView, board: Board, inside: Body, width: int, height: int, selected: bool = False) -> list[Line]:
     top_left, top_right, bottom_left, bottom_right, across, down = list(_HEAVY if selected else _ROUND)
     status = pieces.status(agent)
-    style = "magenta" if agent.attention and agent.attention.blocks else "cyan" if selected else FAINT
+    style = "cyan" if selected else FAINT
+    if agent.attention and agent.attention.blocks:
+        style = "magenta"
 
     def edge(start: str, left: Line, right: Line, end: str) -> Line:
         right = [span(" "), *right, span(" ")] if length(right) else []
@@ -163,7 +166,7 @@ def framed(agent: AgentView, board: Board, inside: Body, width: int, height: int
 
 
 def pane(agent: AgentView, board: Board, width: int, most_lines: int) -> list[Line]:
-    """For the session's own screen, which has room to say how it rotates."""
+    """Draw a pane for the session's own screen, which has room to say how it rotates."""
     inside = body(agent, board, width, most_lines - 2)
     if agent.rotation_method and not agent.cannot_rotate:
         inside.lower.extend(wrap(f"rotates {agent.rotation_method.words}", width - 4, "dim", "↻ "))

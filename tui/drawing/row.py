@@ -31,12 +31,13 @@ _FIGURES = (Cell.BURN, Cell.CONTEXT, Cell.CALLS, Cell.COST)
 
 @cache
 def _columns(width: int) -> dict[Cell, int]:
-    """Each with its width. The place and the title share what is left."""
+    """Return each column's width. The place and the title share what is left."""
+    burn = 7 if width < 56 else 8
     sizes = {
         Cell.PLACE: 0,
         Cell.TITLE: 0 if width >= 100 else None,
         Cell.STATUS: 18 if width >= 72 else None,
-        Cell.BURN: None if width < 36 else 7 if width < 56 else 8,
+        Cell.BURN: None if width < 36 else burn,
         Cell.CONTEXT: 4 if width < 56 else 7,
         Cell.FULLNESS: 10 if width >= 130 else None,
         Cell.CALLS: 6 if width < 56 else 7,
@@ -68,12 +69,12 @@ def titles(width: int, ended: bool = False) -> Line:
 
 
 def tallest(width: int) -> int:
-    """With a blank line below most rows."""
+    """Return a row's greatest height, which leaves a blank line below most rows."""
     return 3 if Cell.STATUS in _columns(width) else 4
 
 
 def has_news(agent: AgentView, board: Board) -> bool:
-    """Whether it deserves another line when not everyone can have one."""
+    """Tell whether it deserves another line when not everyone can have one."""
     return bool(agent.attention or agent.held or pieces.control_line(agent) or pieces.colour(agent, board))
 
 
@@ -85,7 +86,7 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
     ago = "" if Cell.STATUS in columns else text.duration(board.now - agent.last_at)
     rate = pieces.burn(agent)
     if len(rate) > columns.get(Cell.BURN, 0) and agent.burn.dollars:
-        rate = f"{'~' * agent.burn.estimated}${agent.burn.dollars:,.0f}/h"
+        rate = f"{text.tilde(agent.burn.estimated)}${agent.burn.dollars:,.0f}/h"
     mark = pieces.warning_line(agent, board, width) if alone else None
     or_title = alone and Cell.TITLE not in columns
     named = over and Cell.TITLE not in columns
@@ -111,7 +112,7 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
 
 
 def _words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
-    """The most pressing first."""
+    """Draw the lines below a row, the most pressing first."""
     columns, room = _columns(width), width - _INDENT - 1
     label = "" if Cell.ENGINE in columns else pieces.provider_label(agent)
     about = span(" · ".join(filter(None, (label, "" if Cell.TITLE in columns else agent.title))), "dim")
@@ -126,14 +127,21 @@ def _words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
     if waits:
         return [[pieces.activity(agent, room)], *news][:most]
     progress = f"{agent.tasks.done}/{agent.tasks.total} tasks" if agent.tasks else ""
-    quiet = (warning.text[0] if width < 100 else warning.text) if warning and not is_loud else ""
+    quiet = warning.text if warning and not is_loud else ""
+    if width < 100:
+        quiet = quiet[:1]  # Its symbol alone fits.
     right = [span("  ".join(filter(None, (progress, quiet))), "dim")]
     if Cell.STATUS in columns:  # then one line holds both
         left = clip([about], max(room // 2 - 4, room - length(right) - len(agent.tool) - 4) if agent.tool else room)
         doing = pieces.activity(agent, room - length(left) - length(right) - 4).text
-        return [*news, spread([*left, span(" · " * bool(about.text and doing) + doing, "dim")], right, room)][:most]
+        if about.text and doing:
+            doing = f" · {doing}"
+        return [*news, spread([*left, span(doing, "dim")], right, room)][:most]
     doing = pieces.activity(agent, room).text
-    return [*news, spread([about], right, room), *[[span(doing, "dim")]] * bool(doing)][: min(2, most)]
+    lines = [*news, spread([about], right, room)]
+    if doing:
+        lines.append([span(doing, "dim")])
+    return lines[: min(2, most)]
 
 
 def row(agent: AgentView, board: Board, width: int, height: int = 1, selected: bool = False) -> list[Line]:

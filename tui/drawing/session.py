@@ -43,7 +43,7 @@ def title(agent: AgentView, view: SessionView | None, now: float, width: int) ->
 
 
 def first_request(agent: AgentView, view: SessionView | None, width: int) -> list[Line]:
-    """For a screen whose list of tasks stands at its end, unless the title says the same."""
+    """Draw the first prompt for a screen whose list of tasks stands at its end, unless the title says the same."""
     first = next((task for task in view.tasks if task.prompt and not task.prompt.undone), None) if view else None
     if not view or not first or not first.prompt or first.prompt.words().startswith(agent.title.rstrip("…")):
         return []
@@ -56,7 +56,9 @@ def in_brief(view: SessionView, width: int) -> list[Line]:
 
 
 def _saving(saving: RotationSaving | None, width: int, prefix: str) -> list[Line]:
-    return wrap(saving.words, width, "yellow" if saving.net < 0 else "green", prefix) if saving else []
+    if not saving:
+        return []
+    return wrap(saving.words, width, "yellow" if saving.net < 0 else "green", prefix)
 
 
 def main_sections(view: SessionView, width: int) -> list[Line]:
@@ -96,7 +98,9 @@ def _context(detail: Detail, width: int) -> list[Line]:
     misses = {rebuild.index for rebuild in detail.rebuilds} - detail.compactions
     contexts = [call.context for call in detail.calls]
     in_place = sum(leg.link.in_place for leg in detail.legs)
-    noun = "compaction" if not in_place else "rotation" if in_place >= len(detail.compactions) else "fresh start"
+    noun = "compaction"
+    if in_place:
+        noun = "rotation" if in_place >= len(detail.compactions) else "fresh start"
     return [heading("Context by call", width), *chart(contexts, detail.compactions, misses, width, 6, noun)]
 
 
@@ -123,7 +127,8 @@ def _spend(spend: Spend, width: int) -> list[Line]:
 
 
 def _rotations(detail: Detail, width: int, now: float, has_keys: bool) -> list[Line]:
-    lines = [heading("Rotations", width, [span("o opens a handoff", "dim")] * has_keys)] if detail.legs else []
+    hints = [span("o opens a handoff", "dim")] if has_keys else []
+    lines = [heading("Rotations", width, hints)] if detail.legs else []
     for number, (link, calls, before, after) in enumerate(detail.legs, 1):
         what = [span(f"{number} ", "cyan"), span(f"{text.clock(link.at, now)} "), span(text.cause(link.cause), "bold")]
         lines.append(spread(what, [span(f"{text.tokens(before)} → {text.tokens(after)}", "green")], width))

@@ -47,14 +47,14 @@ class MonitorScreen(Screen[None]):
         return self.app
 
     def commands(self) -> dict[str, Callable[[], object]]:
-        """For the command palette, beyond what has a key."""
+        """Return what the command palette offers, beyond what has a key."""
         return {}
 
     def board_changed(self) -> None:
-        """Called while this screen is on top."""
+        """Take in a new board. This is called while the screen is on top."""
 
     def before_quitting(self) -> None:
-        """The last chance to save."""
+        """Save whatever must not be lost."""
 
     def on_screen_resume(self) -> None:
         self.board_changed()
@@ -63,7 +63,7 @@ class MonitorScreen(Screen[None]):
         return next((agent for agent in self.monitor.board.agents if agent.key == key), None)
 
     def say(self, words: str, seconds: float = 4) -> None:
-        """An answer to a key replaces the last one, so that they never pile up over the board."""
+        """Show a message. An answer to a key replaces the last one, so that they never pile up over the board."""
         self.app.clear_notifications()
         self.app.notify(plain(words), timeout=seconds, markup=False)
 
@@ -87,7 +87,7 @@ class MonitorScreen(Screen[None]):
         otherwise: Callable[[Exception], object] | None = None,
         group: str = "default",
     ) -> None:
-        """A later load supersedes an earlier one of its group."""
+        """Do work in a thread. A later load supersedes an earlier one of its group."""
         source = self.monitor.workspace
 
         def in_thread() -> _Result:

@@ -73,7 +73,9 @@ class BoardScreen(AgentKeys):
 
     @property
     def agent(self) -> AgentView | None:
-        """Only while it is on the screen, so that no key acts on an agent that cannot be seen."""
+        """Return the selected agent only while it is on the screen, so that no key acts on an agent that cannot be
+        seen.
+        """
         place, top = self._place, self._agents.scroll_offset.y
         if not place or not top - place.height < place.y < top + self._room:
             return None
@@ -113,7 +115,8 @@ class BoardScreen(AgentKeys):
         top = header(board, width, self.monitor.title, "press i to set up")[: height // 2]
         if self.arrangement.filter and not self.focused:
             top += indented(wrap(f"Only “{text.one_line(self.arrangement.filter)}”; esc clears", width - 2, "cyan"))
-        top += [[]] * (height >= 28)
+        if height >= 28:
+            top.append([])
         self._room = height - len(top) - 1 - bool(self.focused)
         self._show(top, self._draw_agents(width))
         keys = [self.check_action(action, ()) for action in _SOMETIMES]

@@ -146,7 +146,7 @@ class ExtractedHandoff(HandoffScreen):
 
     @property
     def text_to_save(self) -> str:
-        """What shows is trimmed to fit; unless it was edited, the disk gets the whole."""
+        """Return the handoff to save. What shows is trimmed to fit; unless it was edited, the disk gets the whole."""
         return self._whole if self.text == self._fitted else self.text
 
     @property

@@ -67,7 +67,7 @@ class HostScreen(MonitorScreen):
 
     def on_new_frame(self, message: NewFrame) -> None:
         if not (frame := message.frame):
-            self._give_up(PitboardError(f"The connection to {self._agent.host} ended. Edits are saved there."))
+            self._give_up(PitboardError(f"The connection to {self._agent.host} ended.", "Edits are saved there."))
         elif frame.refusal:
             self._give_up(PitboardError(f"{self._agent.host}: {frame.refusal}"))
         elif frame.is_last:

@@ -30,7 +30,7 @@ class Page(MonitorScreen):
         yield from (self.top, self.page, FittedFooter())
 
     def make_page(self) -> Widget:
-        """What scrolls. Unless a screen has widgets of its own for it, that is the lines of `draw_page`."""
+        """Build what scrolls. Unless a screen has widgets of its own for it, that is the lines of `draw_page`."""
         return LinesView(self.draw_page, "page", focusable=True)
 
     def draw_top(self, width: int) -> list[Line]:

@@ -44,7 +44,7 @@ class MatchList(RowsView):
             return spread(left, [span(text.clock(match.at, self.now) if match.at else "", "dim")], width)
         found = self.highlight.search(match.text) if self.highlight else None
         start = max(0, min(found.start() - width // 4, len(match.text) - width + 3)) if found else 0
-        return [span(f"  {'…' * bool(start)}{match.text[start:]}")]
+        return [span(f"  {'…' if start else ''}{match.text[start:]}")]
 
     def choose(self) -> None:
         self._chosen()
@@ -59,7 +59,7 @@ class SearchScreen(MonitorScreen):
     ]
 
     def __init__(self, open_match: OpenMatch, session: str = "") -> None:
-        """With a session, it searches that agent alone."""
+        """Search one agent if a session is given, or else every log."""
         super().__init__()
         self._open_match, self._session = open_match, session
         self._wanted: Query | None = None
@@ -99,7 +99,7 @@ class SearchScreen(MonitorScreen):
         shown.highlight = wanted.any_word
         shown.redraw()
         shown.move_to(0)
-        gone = f" {text.count(len(found.unreadable), 'log')} could not be read." * bool(found.unreadable)
+        gone = f" {text.count(len(found.unreadable), 'log')} could not be read." if found.unreadable else ""
         self._say(found.summary[0].upper() + found.summary[1:] + gone)
         if found.found:
             shown.focus()

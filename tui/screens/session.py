@@ -235,7 +235,7 @@ class SessionScreen(AgentKeys):
 
 
 def search_everywhere() -> SearchScreen:
-    """A search of every log, whose matches open their sessions."""
+    """Return a search of every log, whose matches open their sessions."""
 
     def chosen(wanted: Query, matches: list[Match], number: int) -> None:
         match = matches[number]

@@ -37,7 +37,7 @@ class TreeRow(NamedTuple):
 
 
 def key_of(node: Node) -> Hashable:
-    """What stays the same from one view to the next."""
+    """Return what stays the same from one view to the next."""
     if isinstance(node, SessionTask):
         return node.number
     return node.child.id if isinstance(node, LaunchedSubagent) else node
@@ -99,7 +99,8 @@ class ConversationView(RowsView):
         if width < conversation.ROOMY:
             yield TreeRow(task, 0, RowRole.FIGURES)
         if task.number in self._opened:
-            yield from [TreeRow(task, 1, RowRole.CAUSES)] * bool(task.spend.cost.total)
+            if task.spend.cost.total:
+                yield TreeRow(task, 1, RowRole.CAUSES)
             yield from self._steps(task.entries, task.subagents, 1, width, texts)
 
     def _steps(
@@ -177,7 +178,7 @@ class ConversationView(RowsView):
             self.set_open(self._rows[self.cursor].node, True)
 
     def close_here(self) -> None:
-        """What is at the cursor, or else what holds it."""
+        """Close what is at the cursor, or else what holds it."""
         if not self._rows:
             return
         here = self._rows[self.cursor]
@@ -185,7 +186,7 @@ class ConversationView(RowsView):
         self.set_open(here.node if key_of(here.node) in self._opened else next(above, here).node, False)
 
     def reveal(self, path: Sequence[Node]) -> None:
-        """Opens each, and puts the cursor on the last, or on the line of its text that holds what is sought."""
+        """Open each node, and put the cursor on the last, or on the line of its text that holds what is sought."""
         self.follows, self._texts = False, {}
         self._opened.update(map(key_of, path))
         self.redraw()
@@ -198,7 +199,7 @@ class ConversationView(RowsView):
             self._wants_subagents()
 
     def text_here(self) -> str:
-        """To copy: a tool call with its result, or a task's prompt."""
+        """Return the text to copy: a tool call with its result, or a task's prompt."""
         node = self._rows[self.cursor].node if self._rows else None
         if isinstance(node, LaunchedSubagent):
             return node.child.description
@@ -208,7 +209,10 @@ class ConversationView(RowsView):
 
 
 def _in_order(entries: Sequence[Entry], runs: Sequence[LaunchedSubagent]) -> list[Entry | LaunchedSubagent]:
-    """A subagent follows the call that launched it. Thinking that the log leaves empty is left out."""
+    """Put entries and subagents in order.
+
+    A subagent follows the call that launched it. Thinking that the log leaves empty is left out.
+    """
     shown = [entry for entry in entries if entry.opening or entry.kind is not StepKind.THINKING]
     if not runs:
         return list(shown)

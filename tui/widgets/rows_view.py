@@ -32,24 +32,24 @@ class RowsView(LinesView, inherit_bindings=False):
 
     @abstractmethod
     def count_rows(self, width: int) -> int:
-        """Called whenever the width or the content has changed."""
+        """Return the number of rows. This is called whenever the width or the content has changed."""
 
     @abstractmethod
     def draw_row(self, row: int, width: int) -> Line: ...
 
     @abstractmethod
     def choose(self) -> None:
-        """The row at the cursor was clicked a second time."""
+        """Act on the row at the cursor, which was clicked a second time."""
 
     def owner(self, row: int) -> int:
-        """The row whose second line this one is, or else itself."""
+        """Return the row whose second line this one is, or else itself."""
         return row
 
     def _arrange(self, width: int) -> "_Rows":
         return _Rows(self, self.count_rows(width - 1), width)
 
     def move_to(self, row: int, context: int = 0) -> None:
-        """With up to `context` rows on screen before it."""
+        """Move the cursor, with up to `context` rows on screen before it."""
         self.cursor = row = self.owner(max(0, min(row, len(self.lines) - 1))) if len(self.lines) else 0
         top, height = self.scroll_offset.y, self.size.height
         last = row + (row + 1 < len(self.lines) and self.owner(row + 1) == row)

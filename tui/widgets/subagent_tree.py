@@ -19,7 +19,7 @@ class SubagentTree(Tree[None], can_focus=False):
         self._rows: list[TreeNode[None]] = []
 
     def show(self, children: Sequence[Child]) -> None:
-        """They come depth first."""
+        """Show the subagents, which come depth first."""
         before, self._shown, self.display = self._shown, children, bool(children)
         if [child.depth for child in children] == [child.depth for child in before]:
             for node, old, new in zip(self._rows, before, children, strict=True):

@@ -37,7 +37,7 @@ class Job(NamedTuple):
 
     @property
     def can_wait(self) -> bool:
-        """It has nothing new, and only a newer parser has to read it again."""
+        """Tell whether the log has nothing new, and only a newer parser has to read it again."""
         known = self.cursor
         return bool(known and self.outdated and (known.size, known.mtime_ns) == (self.log.size, self.log.mtime_ns))
 
@@ -48,7 +48,7 @@ class Job(NamedTuple):
 
     @property
     def is_behind(self) -> bool:
-        """A log that our own code fails on waits for the next sweep."""
+        """Tell whether the log has lines to read now. A log that our own code fails on waits for the next sweep."""
         return not self.cursor or bool(self.unread and self.cursor.error != reader.OUR_FAULT)
 
 
@@ -74,13 +74,13 @@ def _moved(ledger: Ledger, path: str) -> Cursor | None:
     return next((known for known in namesakes if known.position and not os.path.exists(known.path)), None)
 
 
-def _forerunners(ledger: Ledger, path: str) -> list[int]:
+def _earlier_logs(ledger: Ledger, path: str) -> list[int]:
     namesakes = ledger.execute("SELECT id, path FROM logs WHERE name = ? LIMIT 50", (reader.name_of(path),)).fetchall()
     return [log for log, place in namesakes if not place or not os.path.exists(place)]
 
 
 def changed(ledger: Ledger, logs: Iterable[LogFile]) -> list[Job]:
-    """The logs that differ from what was read, or that need reading again, newest first."""
+    """Return the logs that differ from what was read, or that need reading again, newest first."""
     jobs, unchecked = {}, iter(logs)
     while group := {log.path: log for log in islice(unchecked, 200)}:
         rows = ledger.execute(
@@ -117,7 +117,7 @@ def _read(ledger: Ledger, job: Job, reused: frozenset[str], is_first_scan: bool)
 
 
 def _log_fault(ledger: Ledger, job: Job, fault: Exception) -> None:
-    """Once for a log, though it is tried again on every sweep."""
+    """Log a fault of ours once for a log, though it is tried again on every sweep."""
     import traceback
 
     if not job.cursor or job.cursor.error != reader.OUR_FAULT:
@@ -127,7 +127,10 @@ def _log_fault(ledger: Ledger, job: Job, fault: Exception) -> None:
 
 
 def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:
-    """Rows and position go in together. Gives the logs that were left out because another process got there first."""
+    """Store rows and positions in one commit.
+
+    Return the logs that were left out because another process got there first.
+    """
     try:
         with transaction(ledger):
             return [done.job.log for done in waiting if not _store(ledger, done)]
@@ -172,7 +175,7 @@ def _store(ledger: Ledger, done: Done) -> bool:
     rows = writing.as_rows(events, provider, job.log.source.root, name, chunk.horizon)
     if chunk.replaces or (chunk.after.id is None and had_format_1(ledger)):
         former_path = moved.path if moved and moved.id == log else path
-        shared = writing.replace(ledger, rows, log, former_path, _forerunners(ledger, path))
+        shared = writing.replace(ledger, rows, log, former_path, _earlier_logs(ledger, path))
     else:
         shared = (writing.correct if chunk.corrects else writing.write)(ledger, rows, log)
     found = events.reused_ids | reused_ids.in_conflict(ledger, shared)

@@ -30,7 +30,10 @@ _CHECKPOINT_SECONDS = 0.5
 
 
 def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
-    """A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends."""
+    """Read many logs, in several processes.
+
+    A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends.
+    """
     if path := path_of(ledger):
         with without_suspending():
             Thread(target=_checkpoint, args=(path, over := Event())).start()
@@ -43,7 +46,7 @@ def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
 
 
 def _checkpoint(path: str, over: Event) -> None:
-    """Waits for the disk beside the scan, so that neither a commit nor closing the ledger has much to wait for."""
+    """Wait for the disk beside the scan, so that neither a commit nor closing the ledger has much to wait for."""
     with suppress(PitboardError, sqlite3.Error), closing(open_ledger(path)) as ledger:
         while not over.wait(_CHECKPOINT_SECONDS):
             ledger.execute("PRAGMA wal_checkpoint")
@@ -51,7 +54,7 @@ def _checkpoint(path: str, over: Event) -> None:
 
 
 def _shares(jobs: list[Job], count: int) -> list[list[Job]]:
-    """Of about equal size, each in the order given. The largest is first."""
+    """Split the jobs into shares of about equal size, each in the order given. The largest is first."""
     sizes, owners = [0] * count, {}
     for job in sorted(jobs, key=lambda job: -job.unread):
         owner = owners[job.log.path] = sizes.index(min(sizes))
@@ -78,7 +81,7 @@ def _share_out(ledger: Ledger, path: str, jobs: list[Job], progress: Progress | 
 
 
 def _start_helper(path: str, share: list[Job]) -> "subprocess.Popen[bytes]":
-    """Not a fork, which SQLite's locks do not survive."""
+    """Start a process that reads one share. It is not a fork, which SQLite's locks do not survive."""
     with TemporaryFile() as orders:
         pickle.dump((os.getpid(), path, share), orders)
         orders.seek(0)

@@ -20,7 +20,7 @@ from pitboard.support.home import Home
 
 
 def take_up_spool(ledger: Ledger, home: Home) -> bool:
-    """Whether there was anything. A note is deleted only once its rows are committed."""
+    """Store the spool's notes, and tell whether there were any. A note is deleted only once its rows are committed."""
     paths = (os.path.join(home.spool, name) for name in names_in(home.spool) if name.endswith(SUFFIXES))
     found = False
     while group := list(islice(paths, 500)):
@@ -55,7 +55,10 @@ def _take_up(ledger: Ledger, home: Home, path: str) -> None:
 
 
 def _known_fields(row: Sequence[Any], fields: Sequence[str]) -> dict[str, Any]:
-    """A later Pitboard only adds fields at the end of a row, and an earlier one leaves them out."""
+    """Name a row's values.
+
+    A later Pitboard only adds fields at the end of a row, and an earlier one leaves them out.
+    """
     return dict(zip(fields, row, strict=False))
 
 

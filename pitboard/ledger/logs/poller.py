@@ -35,7 +35,10 @@ class Poller:
 
     @property
     def sweep_is_due(self) -> bool:
-        """Also after sleep or a step of the clock, when events and times cannot be trusted."""
+        """Tell whether to look at every log.
+
+        That is also due after sleep or a step of the clock, when events and times cannot be trusted.
+        """
         jumped = abs(time.time() - time.monotonic() - self._clock_offset) > _CLOCK_JUMP
         return jumped or time.monotonic() >= self._next_sweep
 
@@ -64,7 +67,7 @@ class Poller:
         self._next_sweep = time.monotonic() + max(_SHORTEST_REST, rest)
 
     def recent(self) -> list[LogFile]:
-        """What has changed among the newest logs and their folders, without an event to say so."""
+        """Return what has changed among the newest logs and their folders, without an event to say so."""
         began, found = time.time_ns(), []
         for path, known in list(self._files.items()):
             log = look_at(path, known.source)
@@ -80,7 +83,7 @@ class Poller:
         return self._noted(found, began)
 
     def at(self, paths: Iterable[str]) -> list[LogFile]:
-        """The logs that events point to."""
+        """Return the logs that events point to."""
         began, found = time.time_ns(), []
         for path in {path.removesuffix(WAL) for path in paths}:
             source = next((s for s in self.sources if path == s.path or path.startswith(s.path + os.sep)), None)
@@ -114,7 +117,10 @@ class Poller:
             self._track_folder(folder, log.source, began)
 
     def _track_folder(self, folder: str, source: Source, began: int) -> None:
-        """A folder that changed about when it was read may have changed again unseen, so it is read once more."""
+        """Remember a folder's time.
+
+        A folder that changed about when it was read may have changed again unseen, so it is read once more.
+        """
         mtime = _mtime(folder)
         unsettled = began - _COARSEST_MTIME_NS < mtime < time.time_ns() + _COARSEST_MTIME_NS
         self._folders[folder] = source, -1 if unsettled else mtime

@@ -48,12 +48,12 @@ class Chunk(NamedTuple):
 
 
 def is_outdated(format: str, parser: int) -> bool:
-    """Whether a log was read by an older version of its parser."""
+    """Tell whether a log was read by an older version of its parser."""
     return format in formats() and parser < formats()[format].version
 
 
 def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused_ids: Collection[str] = ()) -> Chunk:
-    """`moved` is the cursor of a log of the same name that is gone, and may be this one."""
+    """Read what is new in a log. `moved` is the cursor of a log of the same name that is gone, and may be this one."""
     try:
         if not log.path.endswith(".jsonl"):
             kind = formats().get(log.source.format or (known.format if known else "")) or sniff(log.path)
@@ -68,12 +68,15 @@ def read(log: LogFile, known: Cursor | None, moved: Cursor | None = None, reused
 
 
 def failure(log: LogFile, known: Cursor | None, error: str | None) -> Chunk:
-    """It has no time, so the next sweep tries again."""
+    """Return the chunk of a log that could not be read. It has no time, so the next sweep tries again."""
     return Chunk((known or Cursor(log.path))._replace(size=log.size, mtime_ns=0, error=error), Events())
 
 
 def _read_changes(log: LogFile, known: Cursor, kind: Format, changing: MutableReader) -> Chunk:
-    """Its tool deletes records that were paid for, so even a newer parser takes back only those still there."""
+    """Read a log that its tool changes in place.
+
+    Such a tool deletes records that were paid for, so even a newer parser takes back only those still there.
+    """
     saved = orjson.loads(known.state)
     if known.parser < kind.version or known.inode != log.inode:
         saved = {"corrects": 0 < known.parser < kind.version}
@@ -118,6 +121,11 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None, reused_ids: Collec
         (parser, _), replaces = _parse(file, kind, known, parser.state, math.inf, overlong=False), False
     events = parser.finish()
     fault_at = fed.fault.position if fed.fault and start.fault_at is None else start.fault_at
+    error = None
+    if fault_at is not None:
+        error = OUR_FAULT
+    elif parser.is_unknown:
+        error = UNKNOWN_FORMAT
     after = Cursor(
         log.path,
         known.id,
@@ -128,7 +136,7 @@ def _read(file: BinaryIO, log: LogFile, known: Cursor | None, reused_ids: Collec
         checksum=_checksum(file, fed.position),
         state=orjson.dumps({"overlong": fed.overlong, "parser": parser.state}),
         skipped=start.skipped + fed.skipped,
-        error=OUR_FAULT if fault_at is not None else UNKNOWN_FORMAT if parser.is_unknown else None,
+        error=error,
         format=kind.name,
         parser=kind.version,
         fault_at=fault_at,
@@ -145,7 +153,10 @@ def _parse(file: BinaryIO, kind: Format, start: Cursor, state: Json, most: float
 
 
 def _fault_is_mended(file: BinaryIO, kind: Format, known: Cursor) -> bool:
-    """Tries the one line, so that a lasting fault does not have the whole log read again and again."""
+    """Tell whether the line that failed can now be read.
+
+    Trying it alone keeps a lasting fault from having the whole log read again and again.
+    """
     if known.fault_at is None:
         return False
     state = orjson.loads(known.state).get("parser", {})
@@ -154,13 +165,13 @@ def _fault_is_mended(file: BinaryIO, kind: Format, known: Cursor) -> bool:
 
 
 def _was_appended_to(log: LogFile, known: Cursor) -> bool:
-    """False if the file was moved, replaced or rewritten in place."""
+    """Tell whether a log has only grown, and was not moved, replaced or rewritten in place."""
     rewritten = log.size == known.size and known.mtime_ns not in (0, log.mtime_ns)
     return not rewritten and (log.path, log.inode) == (known.path, known.inode)
 
 
 def _checksum(file: BinaryIO, position: int) -> int:
-    """Of the first bytes, and of the last ones read."""
+    """Return a checksum of the first bytes, and of the last ones read."""
     length, checksum = min(position, _SAMPLE), 0
     for start in (0, position - length) if position else ():
         file.seek(start)
@@ -169,5 +180,5 @@ def _checksum(file: BinaryIO, position: int) -> int:
 
 
 def name_of(path: str) -> str:
-    """What a log keeps of its path when it is archived or compressed."""
+    """Return what a log keeps of its path when it is archived or compressed."""
     return os.path.basename(path).removesuffix(COMPRESSED)

@@ -33,7 +33,7 @@ class LogFile(NamedTuple):
 
 
 def homes(provider: Provider, config: Config) -> list[str]:
-    """A provider's own home folders, and those in the config that have its layout."""
+    """Return a provider's own home folders, and those in the config that have its layout."""
     configured = [path for path in _configured(config) if _provider_of(path) is provider]
     return list(dict.fromkeys([*provider.homes(), *configured]))
 
@@ -44,7 +44,7 @@ def _configured(config: Config) -> list[str]:
 
 
 def _provider_of(home: str) -> Provider | None:
-    """The first provider whose log folders are there. Order matters: Claude Code has a `sessions` folder too."""
+    """Return the first provider whose log folders are there. Order matters: Claude Code has a `sessions` folder too."""
     return next((provider for provider in PROVIDERS.values() if provider.is_home(home)), None)
 
 
@@ -53,7 +53,9 @@ def _in_home(provider: Provider, home: str) -> list[Source]:
 
 
 def worth_naming(sources: list[Source]) -> list[Source]:
-    """To say where Pitboard looks: not side files, nor the folders of a tool that is not on this machine."""
+    """Return the sources to name when saying where Pitboard looks: no side files, and no folders of a tool that is not
+    on this machine.
+    """
     used = {provider.name for provider in in_use()}
     return [
         source
@@ -67,12 +69,15 @@ def worth_naming(sources: list[Source]) -> list[Source]:
 
 
 def flat_folders(sources: list[Source]) -> set[str]:
-    """Those whose subfolders hold no logs, and may hold a great deal else."""
+    """Return the folders whose subfolders hold no logs, and may hold a great deal else."""
     return {source.path for source in sources if source.format and "" in PROVIDERS[source.format].log_folders}
 
 
 def _above_homes(config: Config) -> list[Source]:
-    """Configured folders that are no home themselves. The desktop app, for one, makes a home for each session."""
+    """Return the configured folders that are no home themselves.
+
+    The desktop app, for one, makes a home for each session.
+    """
     streams = [real_path(path) for path in config.sources.streams]  # an account may list these too
     folders = dict.fromkeys(path for path in _configured(config) if path not in streams and not _provider_of(path))
     return [Source(path, path, None, holds_homes=True) for path in folders]
@@ -88,7 +93,7 @@ def usual_sources(config: Config) -> list[Source]:
 
 
 def missing_folders(config: Config) -> list[str]:
-    """Folders that the config names but that hold no logs now, such as an unmounted drive."""
+    """Return the folders that the config names but that hold no logs now, such as an unmounted drive."""
     empty = [source.path for source in _above_homes(config) if not any(walk(source))]
     return empty + [path for path in map(real_path, config.sources.streams) if not os.path.exists(path)]
 
@@ -106,7 +111,10 @@ def unread_folders(config: Config) -> list[str]:
 
 
 def _as_home(folder: str) -> list[Source]:
-    """Nothing, unless it has a provider's layout: anyone may keep other logs in a folder called `sessions`."""
+    """Return a folder's sources if it has a provider's layout.
+
+    Its name is no proof: anyone may keep other logs in a folder called `sessions`.
+    """
     sources = []
     for provider in PROVIDERS.values():
         found = [
@@ -123,7 +131,7 @@ def _as_home(folder: str) -> list[Source]:
 
 
 def named_sources(paths: list[str]) -> list[Source]:
-    """For `--from`."""
+    """Return the sources that `--from` names."""
     sources = []
     for given in paths:
         path = real_path(given)
@@ -132,7 +140,7 @@ def named_sources(paths: list[str]) -> list[Source]:
         if not os.access(path, os.R_OK):
             raise PitboardError(f"--from {given}: permission denied.")
         if not os.path.isdir(path) and not os.path.isfile(path):
-            raise PitboardError(f"--from {given}: this is not a regular file. Save it to one first.")
+            raise PitboardError(f"--from {given}: this is not a regular file.", "Save it to one first.")
         if os.path.isfile(path) and os.path.getsize(path) and not sniff(path):
             raise PitboardError(
                 f"--from {given}: this is no log that Pitboard reads. It takes those of "
@@ -144,7 +152,7 @@ def named_sources(paths: list[str]) -> list[Source]:
 
 
 def accounts_by_root(config: Config) -> dict[str, str]:
-    """Folders that are not listed belong to the account ""."""
+    """Return the account of each home folder. Folders that are not listed belong to the account ""."""
     return {real_path(path): name for name, account in config.accounts.items() for path in account.folders}
 
 
@@ -185,7 +193,10 @@ def accepts(source: Source, path: str) -> bool:
 
 
 def _may_hold_logs(source: Source, folder: str, directly: bool = False) -> bool:
-    """Tools keep much else beside their logs, such as copies of the user's files."""
+    """Tell whether a folder is worth walking.
+
+    Tools keep much else beside their logs, such as copies of the user's files.
+    """
     levels = formats()[source.format].folders if source.format and folder != source.path else None
     if levels is None:
         return True
@@ -215,7 +226,7 @@ def _last_change_ns(path: str, source: Source, status: os.stat_result) -> int:
 
 
 def walk(source: Source, folder: str | None = None) -> Iterator[LogFile]:
-    """Every log under a source, or under one folder of it."""
+    """Yield every log under a source, or under one folder of it."""
     if not folder and (single := look_at(source.path, source)):
         yield single
         return

@@ -50,7 +50,7 @@ def main_calls(ledger: Ledger, session: str, since: float = 0, until: float = fl
 
 
 def latest_contexts(ledger: Ledger, session: str, most: int) -> list[int]:
-    """Of the main thread, the latest first."""
+    """Return the sizes of the main thread's last calls, the latest first."""
     query = f"SELECT context FROM calls WHERE {_MAIN} AND context AND counts ORDER BY at DESC LIMIT ?"
     return [context for (context,) in ledger.execute(query, (session, most))]
 
@@ -61,7 +61,7 @@ def main_tools(ledger: Ledger, session: str, since: float = 0) -> list[ToolRow]:
 
 
 def rewrites(ledger: Ledger, session: str) -> int:
-    """How often rows of the session were taken back."""
+    """Return how often rows of the session were taken back."""
     return int(ledger.execute("SELECT total(rewrites) FROM sessions WHERE id = ?", (session,)).fetchone()[0])
 
 
@@ -75,7 +75,7 @@ def running_tool(ledger: Ledger, session: str, since: float) -> ToolRow | None:
 
 
 def finished_tools(ledger: Ledger, session: str, most: int) -> list[ToolRow]:
-    """The main thread's, the latest first."""
+    """Return the main thread's finished tool calls, the latest first."""
     packed = f"SELECT at FROM calls WHERE {_MAIN} AND tool_count ORDER BY at DESC LIMIT 1 OFFSET ?"
     (since,) = ledger.execute(packed, (session, most)).fetchone() or (0,)  # so that no more than these are unpacked
     query = f"""SELECT {_TOOL_COLUMNS} FROM all_tools WHERE {_MAIN} AND at >= ? AND result_size NOT NULL
@@ -84,7 +84,10 @@ def finished_tools(ledger: Ledger, session: str, most: int) -> list[ToolRow]:
 
 
 def calls_of_tools(ledger: Ledger, session: str, names: Sequence[str], most: int) -> tuple[ToolRow, ...]:
-    """The main thread's latest, the oldest first. Not for the everyday tools, which are packed."""
+    """Return the main thread's latest calls of these tools, the oldest first.
+
+    It does not see the everyday tools, which are packed.
+    """
     named = f"name IN ({', '.join('?' * len(names))})"
     query = f"SELECT {_TOOL_COLUMNS} FROM tools WHERE {_MAIN} AND {named} ORDER BY at DESC, rowid DESC LIMIT ?"
     return tuple(ToolRow(*row) for row in ledger.execute(query, (session, *names, most)))[::-1]
@@ -101,7 +104,7 @@ def subagents(ledger: Ledger, session: str) -> list[SubagentRow]:
 
 
 def unfinished_subagent_times(ledger: Ledger, session: str) -> tuple[float, ...]:
-    """When each last wrote. Those that a provider starts unasked are left out."""
+    """Return when each unfinished subagent last wrote. Those that a provider starts unasked are left out."""
     rows = ledger.execute(
         """SELECT last_at FROM subagents WHERE session = ? AND NOT coalesce(finished, false) AND last_at NOT NULL
            AND type IS NOT 'Warmup' AND id NOT LIKE 'acompact%'""",
@@ -111,7 +114,7 @@ def unfinished_subagent_times(ledger: Ledger, session: str) -> tuple[float, ...]
 
 
 def subagents_on(ledger: Ledger, session: str, model_family: str, most: int) -> list[tuple[str, str]]:
-    """The type and the description of those that called a model of this family."""
+    """Return the type and the description of each subagent that called a model of this family."""
     return ledger.execute(
         """SELECT coalesce(type, ''), coalesce(description, '') FROM subagents WHERE session = :id
            AND id IN (SELECT thread FROM calls WHERE session = :id AND instr(model, :family)) LIMIT :most""",
@@ -120,7 +123,7 @@ def subagents_on(ledger: Ledger, session: str, model_family: str, most: int) -> 
 
 
 def characters_over(ledger: Ledger, session: str, tool: str, limit: int) -> int:
-    """How far one tool's results went past a size, in all."""
+    """Return how far one tool's results went past a size, in all."""
     query = (
         "SELECT total(result_size - :limit) FROM all_tools "
         "WHERE session = :id AND name = :tool AND result_size > :limit"
@@ -164,7 +167,7 @@ def thread_spans(ledger: Ledger, session: str) -> dict[str, ThreadSpan]:
 
 
 def side_calls(ledger: Ledger, session: str) -> list[Call]:
-    """With usage that is known only as a total."""
+    """Return the calls made beside the conversation, with usage that is known only as a total."""
     query = f"""SELECT {", ".join(Call._fields)} FROM calls
                 WHERE session = ? AND (thread GLOB ? OR (thread = '' AND NOT counts))"""
     return [Call(*row) for row in ledger.execute(query, (session, f"{SIDE}*"))]

@@ -70,7 +70,10 @@ def calls_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, Cal
 
 
 def tools_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, ToolColumns]:
-    """Not from `all_tools`, which takes three times as long to unpack them."""
+    """Return each thread's tool calls as columns.
+
+    It does not use `all_tools`, which takes three times as long to unpack them.
+    """
     rows = ledger.execute(_TOOLS, (session, until)).fetchall()
     rows += [
         (thread, call, at, name, kind, target, digest, size, failed)
@@ -101,7 +104,7 @@ class FileUse(NamedTuple):
 
 
 def conversation_calls(ledger: Ledger, scope: Scope) -> Iterator[Call]:
-    """Of main threads and subagents, the oldest first."""
+    """Yield the calls of main threads and subagents, the oldest first."""
     where, parameters = scope.where()
     query = f"""SELECT {", ".join(Call._fields)} FROM calls
                 WHERE {where} AND counts AND thread NOT LIKE '{SIDE}%' ORDER BY at"""
@@ -109,7 +112,7 @@ def conversation_calls(ledger: Ledger, scope: Scope) -> Iterator[Call]:
 
 
 def subagent_types(ledger: Ledger, sessions: tuple[str, ...]) -> dict[str, str]:
-    """By thread, which a subagent keeps when it outlives its session."""
+    """Return the subagents' types by thread, which a subagent keeps when it outlives its session."""
     where, parameters = Scope(sessions=sessions).where()
     query = f"SELECT id, max(type) FROM subagents WHERE {where} AND type NOT NULL GROUP BY id"
     return dict(ledger.execute(query, parameters))
@@ -122,13 +125,13 @@ def subagent_file_uses(ledger: Ledger, scope: Scope) -> list[FileUse]:
     return [FileUse(*row) for row in ledger.execute(query, parameters)]
 
 
-class Carrying(NamedTuple):
+class StartTokenCost(NamedTuple):
     calls: int
     dollars_a_token: float
 
 
-def carrying(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[tuple[str, Carrying]]:
-    """Of one token at the end of the fixed start, through the main thread's calls. A session may come several times."""
+def start_token_costs(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[tuple[str, StartTokenCost]]:
+    """Yield what each main thread paid to carry one token of its fixed start. A session may come several times."""
     where, parameters = scope.where()
     start = "(SELECT start_context FROM sessions WHERE sessions.id = session)"
     rows = ledger.execute(
@@ -141,7 +144,7 @@ def carrying(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[tuple[str
     for session, model, at, calls, context, fast, us_only, writes, hour, was_read in rows:
         rates = prices.rates(model, at, context, fast, us_only)
         sending = rates.write(hour) if writes else rates.input
-        yield session, Carrying(calls, calls * (rates.read if was_read else sending))
+        yield session, StartTokenCost(calls, calls * (rates.read if was_read else sending))
 
 
 def uses_in(ledger: Ledger, scope: Scope) -> Uses:

@@ -37,7 +37,7 @@ class CallFollower:
         self._position: tuple[int, int] | None = None
 
     def take(self, ledger: Ledger) -> CallChanges | None:
-        """None if the reader must start afresh."""
+        """Return the calls that have changed since the last time, or None if the reader must start afresh."""
         before, now = self._position, ledger.execute(_POSITION).fetchone()
         self._position = now
         if before == now:
@@ -61,7 +61,7 @@ class RunningSpend:
         self._kept: dict[tuple[By, Scope], dict[Any, Spend]] = {}
 
     def advance(self, changes: CallChanges | None) -> None:
-        """Begins a refresh."""
+        """Begin a refresh by applying the changes to the totals that are kept."""
         if changes is None:
             self._kept.clear()
         by_session: dict[str, list[tuple[Call, Spend]]] = defaultdict(list)
@@ -75,7 +75,7 @@ class RunningSpend:
                         _add(totals, "" if by is By.NOTHING else getattr(call, by.value), part)
 
     def by(self, ledger: Ledger, by: By, scope: Scope) -> dict[Any, Spend]:
-        """Without tool calls."""
+        """Return the totals by one key, without tool calls."""
         assert scope.provider is None and by in (By.NOTHING, By.SESSION, By.THREAD, By.MODEL)
         if (by, scope) not in self._kept:
             self._kept[by, scope] = queries.spend_by(ledger, self._prices, by, scope)
@@ -83,7 +83,7 @@ class RunningSpend:
         return dict(self._kept[by, scope])
 
     def forget_unasked(self) -> None:
-        """Since this was last called."""
+        """Drop the totals that nobody has asked for since this was last called."""
         self._kept, self._asked = {key: self._kept[key] for key in self._asked & self._kept.keys()}, set()
 
     def total(self, ledger: Ledger, scope: Scope) -> Spend:
@@ -91,14 +91,14 @@ class RunningSpend:
 
 
 def _add(totals: dict[Any, Spend], key: str, part: Spend) -> None:
-    """As a new value, since another thread may be drawing the old one."""
+    """Add to a total. It makes a new value, since another thread may be drawing the old one."""
     total = totals[key] = Spend.sum((totals.get(key, Spend()), part))
     if not total.model_calls and not total.tokens:
         del totals[key]
 
 
 def log_version(ledger: Ledger, path: str) -> tuple[int, int, int] | None:
-    """Changes whenever more of the log has been read."""
+    """Return a value that changes whenever more of the log has been read."""
     version: tuple[int, int, int] | None = ledger.execute(
         "SELECT size, mtime_ns, position FROM logs WHERE path = ?", (path,)
     ).fetchone()

@@ -35,7 +35,7 @@ class CallCost(NamedTuple):
 
 
 def readings(ledger: Ledger, accounts: Accounts, resets_after: float) -> dict[tuple[PlanAccount, int], list[Reading]]:
-    """By account and the window's minutes."""
+    """Return the plan's readings by account and the window's minutes."""
     grouped = defaultdict(list)
     query = "SELECT agent, root, minutes, resets_at, percent, at, confirmed_at FROM readings WHERE resets_at > ?"
     for provider, root, minutes, *figures in ledger.execute(query, (resets_after,)):
@@ -44,7 +44,7 @@ def readings(ledger: Ledger, accounts: Accounts, resets_after: float) -> dict[tu
 
 
 def refusals(ledger: Ledger, accounts: Accounts, since: float) -> list[Refusal]:
-    """The oldest first."""
+    """Return the calls that a limit refused, the oldest first."""
     rows = ledger.execute(
         """SELECT agent, root, detail, size, at, session FROM marks JOIN sessions ON sessions.id = session
            WHERE kind = 'limit' AND at > ? ORDER BY at""",
@@ -66,7 +66,7 @@ def scope_of_account(
 
 
 def call_costs(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[CallCost]:
-    """The oldest first."""
+    """Yield each call's cost, the oldest first."""
     where, parameters = scope.where()
     for row in ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls WHERE {where} ORDER BY at", parameters):
         call = Call(*row)

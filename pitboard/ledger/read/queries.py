@@ -39,7 +39,10 @@ class Scope(NamedTuple):
         return (self.since is None or at >= self.since) and (self.until is None or at < self.until)
 
     def where(self) -> tuple[str, list[Any]]:
-        """A condition on the columns `session` and `at`, and its parameters. For the ledger's own modules."""
+        """Return a condition on the columns `session` and `at`, and its parameters.
+
+        Only the ledger's own modules use it.
+        """
         rows = {"at >= ?": self.since, "at < ?": self.until}
         # Naming the sessions lets SQLite use the (session, at) indexes.
         owners = {"last_at >= ?": self.since, "agent = ?": self.provider}
@@ -108,14 +111,20 @@ def session(ledger: Ledger, session_id: str) -> SessionRow | None:
 
 
 def latest_of_each_agent(ledger: Ledger, active_since: float = 0, most: int = -1) -> list[SessionRow]:
-    """The latest first. A session that was used again after its rotation is an agent of its own."""
+    """Return each agent's latest session, the latest first.
+
+    A session that was used again after its rotation is an agent of its own.
+    """
     replaced = f"SELECT 1 FROM rotations WHERE old = id AND new != id AND at + {LAST_WORDS_SECONDS} > last_at"
     where = f"last_at >= ? AND NOT EXISTS ({replaced}) ORDER BY last_at DESC LIMIT ?"
     return _sessions(ledger, where, active_since, most)
 
 
 def named_sessions(ledger: Ledger, active_since: float | None = None) -> list[SessionRow]:
-    """A session that a rotation began goes by its agent's name, as on the board."""
+    """Return the sessions with their names.
+
+    A session that a rotation began goes by its agent's name, as on the board.
+    """
     rotated = {new for (new,) in ledger.execute("SELECT new FROM rotations")}
     rows = sessions(ledger, active_since)
     return [row._replace(title=chain_name(ledger, row.id)) if row.id in rotated else row for row in rows]
@@ -137,13 +146,13 @@ def has_read_logs(ledger: Ledger) -> bool:
 
 
 def outside_writes(ledger: Ledger) -> int:
-    """A number that changes when another connection writes."""
+    """Return a number that changes when another connection writes."""
     return int(ledger.execute("PRAGMA data_version").fetchone()[0])
 
 
 @contextmanager
 def one_view(ledger: Ledger) -> Iterator[None]:
-    """Queries inside see no later writes, so that their figures add up while agents keep working."""
+    """Hide later writes from the queries inside, so that their figures add up while agents keep working."""
     if ledger.in_transaction:
         yield
         return
@@ -155,7 +164,7 @@ def one_view(ledger: Ledger) -> Iterator[None]:
 
 
 def tag_values(ledger: Ledger, name: str) -> dict[str, str]:
-    """By session."""
+    """Return a tag's value for each session."""
     return dict(ledger.execute("SELECT session, value FROM tags WHERE name = ?", (name,)))
 
 
@@ -185,7 +194,7 @@ def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = (), in_par
     candidates = (Candidate(row, row.id, row.names, row.id in live) for row in rows)
     if matches := naming.matching(wanted, candidates, in_part):
         return naming.the_one(wanted, matches, "session")
-    raise PitboardError(f"No session has the id or name {wanted!r}. `pitboard status --all` lists them.")
+    raise PitboardError(f"No session has the id or name {wanted!r}.", "`pitboard status --all` lists them.")
 
 
 class By(Enum):
@@ -228,7 +237,10 @@ def sessions_with_calls(ledger: Ledger, scope: Scope) -> list[str]:
 
 
 def first_and_last(ledger: Ledger, scope: Scope) -> tuple[float | None, float | None]:
-    """The times of the dated calls. Asked of each session, it takes two index lookups and no pass over the calls."""
+    """Return the times of the first and last dated calls.
+
+    Asked of each session, it takes two index lookups and no pass over the calls.
+    """
     where, parameters = scope._replace(since=max(scope.since or 0, 1)).where()
     own = f"FROM calls WHERE session = owner.id AND {where}"
     first, last = ledger.execute(

@@ -39,14 +39,14 @@ class LinkSizes(NamedTuple):
 
 
 def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
-    """By the time of the rotation and the session that it ended; the oldest first."""
+    """Return the rotations in a scope, the oldest first. Each goes by its time and the session that it ended."""
     where, parameters = scope._replace(since=None).where()
     query = f"SELECT {_COLUMNS} FROM (SELECT *, old AS session FROM rotations) WHERE {where} AND at >= ? ORDER BY at"
     return [Link(*row) for row in ledger.execute(query, (*parameters, scope.since or 0))]
 
 
 def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
-    """The rotations that led to a session, oldest first."""
+    """Return the rotations that led to a session, oldest first."""
     links: list[Link] = []
     query = f"SELECT {_COLUMNS} FROM rotations WHERE new = ? AND at < ? ORDER BY at DESC LIMIT 1"
     while row := ledger.execute(query, (session, links[-1].at if links else math.inf)).fetchone():
@@ -69,7 +69,7 @@ def successors(ledger: Ledger) -> dict[str, str]:
 
 
 def first_sessions(ledger: Ledger) -> dict[str, str]:
-    """For each session that a rotation began, the one with which its agent began."""
+    """Map each session that a rotation began to the one with which its agent began."""
     first: dict[str, str] = {}
     for old, new in ledger.execute("SELECT old, new FROM rotations WHERE old != new ORDER BY at"):
         first[new] = first.get(old, old)

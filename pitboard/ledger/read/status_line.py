@@ -16,7 +16,7 @@ class RecentSession(NamedTuple):
 
 
 def ending(ledger: Ledger, session: str) -> TimelineKind | None:
-    """The interrupt or the limit that came after the main thread's last call, if one did."""
+    """Return the interrupt or the limit that came after the main thread's last call, if one did."""
     main = "session = :session AND thread = ''"
     row = ledger.execute(
         f"""SELECT kind FROM marks WHERE {main} AND kind IN ('interrupt', 'limit')

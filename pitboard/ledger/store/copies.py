@@ -47,12 +47,12 @@ def _insert(ledger: Ledger, how: str, table: Table, rows: Sequence[Row], ending:
 
 
 def add(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
-    """A row starts with its id and its session, and ends with its log."""
+    """Add or merge rows. A row starts with its id and its session, and ends with its log."""
     return merge(ledger, table, add_new(ledger, table, rows))
 
 
 def add_new(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Sequence[Row]:
-    """Gives the others, which are for `merge`."""
+    """Add the rows whose ids are new, and return the others, which are for `merge`."""
     added = _insert(ledger, "OR IGNORE", table, rows)
     if added == len(rows):
         return ()
@@ -63,7 +63,7 @@ def add_new(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Sequence[Row]:
 
 
 def merge(ledger: Ledger, table: Table, rows: Sequence[Row]) -> Overlap:
-    """Rows whose ids are stored already."""
+    """Merge rows whose ids are stored already."""
     if not rows:
         return Overlap()
     name, given = table.name, {row[0]: row for row in rows}
@@ -112,7 +112,9 @@ def call_rows(events: Events, horizon: float, log: int) -> list[Row]:
 
 
 def reconcile_packed_tools(ledger: Ledger, rows: Sequence[Row], events: Events) -> list[Row]:
-    """For calls that are stored already. Unpacks their tools, and the stored ones, wherever the two differ."""
+    """Return the rows of calls that are stored already, having unpacked their tools and the stored ones wherever the
+    two differ.
+    """
     if not rows:
         return []
     query = "SELECT id, tools FROM calls WHERE id IN (SELECT value FROM json_each(?))"
@@ -142,7 +144,7 @@ def _ids(packed: str) -> list[str]:
 
 
 def _unpack_stored(ledger: Ledger, call: str) -> None:
-    """Each log's own, so that they can still be taken back."""
+    """Unpack a stored call's tools as each log gave them, so that they can still be taken back."""
     query = f"SELECT {', '.join(CALLS.columns)} FROM {{}} WHERE id = ?"
     sightings: Iterable[Any] = ledger.execute(query.format("calls_copies"), (call,)).fetchall()
     for row in sightings or ledger.execute(query.format("calls"), (call,)).fetchall():

@@ -99,7 +99,10 @@ def _note_as_reported(ledger: Ledger, turn: Turn, calls: list[Call], priced: set
 
 
 def _unexplained_searches(ledger: Ledger, session: str, totals: list[Total]) -> Iterator[Call]:
-    """For the session as a whole, since a transcript does not say which model searched."""
+    """Yield a row for the searches that no call explains.
+
+    It is for the session as a whole, since a transcript does not say which model searched.
+    """
     if searched := [total for total in totals if total.searches > 0]:
         query = f"SELECT total(searches) FROM calls WHERE session = ? AND id NOT GLOB '{_PREFIX}*'"
         (known,), last = ledger.execute(query, (session,)).fetchone(), searched[-1]
@@ -109,7 +112,7 @@ def _unexplained_searches(ledger: Ledger, session: str, totals: list[Total]) -> 
 
 
 def _covered(turns: list[Total], calls: dict[str, Call]) -> list[list[Call]]:
-    """The calls that each turn's total includes: those that its stream showed, and any others made in its time."""
+    """Return the calls that each turn's total includes: those that its stream showed, and others made in its time."""
     left = dict(calls)
     covered = [[left.pop(call) for call in turn.calls.split() if call in left] for turn in turns]
     others = sorted(left.values(), key=lambda call: call.at)
@@ -159,14 +162,20 @@ def _remainders(turns: list[Turn], covered: list[list[Call]]) -> Iterator[Call]:
 
 
 def _unexplained(differences: list[int]) -> list[int]:
-    """Never below 0. Turns offset each other: a background call can be dated in one and reported in the next."""
+    """Return what is unexplained of each turn, which is never below 0.
+
+    Turns offset each other: a background call can be dated in one and reported in the next.
+    """
     running = list(accumulate(differences))
     kept = [0, *(max(0, least) for least in reversed(list(accumulate(reversed(running), min))))]
     return [after - before for before, after in pairwise(kept)]
 
 
 def _rows(total: Total, calls: list[Call], figures: Sequence[int]) -> Iterator[Call]:
-    """The main thread's output, which a stream gives only in the result, apart from everything else."""
+    """Yield the rows for unexplained usage.
+
+    The main thread's output, which a stream gives only in the result, has its own.
+    """
     fresh, output, read, written, hour = figures
     main = [call for call in calls if not call.thread]
     own = min(output, max(0, total.main_output - sum(call.output for call in main)))

@@ -12,7 +12,7 @@ def known(ledger: Ledger) -> frozenset[str]:
 
 
 def in_conflict(ledger: Ledger, shared: Collection[str]) -> set[str]:
-    """Of ids that several logs hold: those that finished at other times and with other input, as no copy does."""
+    """Return the shared ids that finished at other times and with other input, as no copy does."""
     if not shared:
         return set()
     rows = ledger.execute(

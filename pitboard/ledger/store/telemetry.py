@@ -39,7 +39,10 @@ def _by_request(ledger: Ledger, requests: Iterable[str]) -> Iterator[tuple[str, 
 
 
 def _by_usage(ledger: Ledger, session: str) -> Iterator[tuple[str, str]]:
-    """Some gateways send no request id. Within a session, a call's three input figures tell it from the others."""
+    """Pair reported calls with logged ones by their usage.
+
+    Some gateways send no request id. Within a session, a call's three input figures tell it from the others.
+    """
     rows = ledger.execute(
         f"""SELECT id, {_STANDS_IN}, request_id, input, cache_read, cache_write FROM calls
             WHERE session = ? AND counts ORDER BY at""",

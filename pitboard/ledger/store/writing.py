@@ -57,7 +57,10 @@ def _latest(tags: list[Tag]) -> Iterable[Tag]:
 
 
 def _spans(events: Events) -> list[Session]:
-    """Queries find calls through their session, so a session's times must cover them."""
+    """Return the span of time of each session's events.
+
+    Queries find calls through their session, so a session's times must cover them.
+    """
     owned: list[Call | Tool | TimelineEvent | Total] = [
         *events.calls.values(),
         *events.tools.values(),
@@ -82,7 +85,7 @@ def as_rows(events: Events, provider: str, root: str, format: str | None = None,
 
 
 def write(ledger: Ledger, rows: Rows, log: int = NO_LOG) -> Collection[str]:
-    """The caller holds the transaction. Gives the ids of those calls that other logs hold too."""
+    """Store rows, and return the ids of the calls that other logs hold too. The caller holds the transaction."""
     events, origin, owner = rows.events, (rows.horizon, log), (rows.provider, rows.root)
     sessions = {session.id for session in rows.sessions}
     known = copies.add_new(ledger, CALLS, copies.call_rows(events, *origin))
@@ -153,17 +156,17 @@ def _note_rewrites(ledger: Ledger, sessions: Iterable[str]) -> None:
         ledger.execute("UPDATE sessions SET revision = revision + 1, rewrites = rewrites + 1 WHERE id = ?", (session,))
 
 
-def replace(ledger: Ledger, rows: Rows, log: int, path: str, forerunners: Collection[int] = ()) -> Collection[str]:
+def replace(ledger: Ledger, rows: Rows, log: int, path: str, earlier_logs: Collection[int] = ()) -> Collection[str]:
     """Put the rows of a whole log in the place of those that it gave before, when it lay at `path`.
 
-    `forerunners` are logs of the same name that are gone. It speaks for them on the rows that it still has.
+    `earlier_logs` are logs of the same name that are gone. It speaks for them on the rows that it still has.
     """
     changed = _take_back_unattributed(ledger, rows, path)
     own = "log = :log AND session IN (SELECT session FROM log_sessions WHERE log = :log)"
     for table in (CALLS, TOOLS, MARKS):
         changed |= copies.take_back(ledger, table, own, {"log": log})
-        for forerunner in forerunners:
-            keys: dict[str, object] = {"log": forerunner, "own": _ids(rows.events)}
+        for earlier_log in earlier_logs:
+            keys: dict[str, object] = {"log": earlier_log, "own": _ids(rows.events)}
             changed |= copies.take_back(ledger, table, f"log = :log AND {_STILL_HELD}", keys)
     changed.update(session for (session,) in ledger.execute(f"SELECT session FROM totals WHERE {own}", {"log": log}))
     ledger.execute(f"DELETE FROM totals WHERE {own}", {"log": log})
@@ -229,7 +232,10 @@ def _take_back_unattributed(ledger: Ledger, rows: Rows, path: str) -> set[str]:
 
 
 def confirmed_readings(ledger: Ledger, session: str, reading: Reading) -> Reading:
-    """A session's figure comes with a response, so it was true when it changed, or else at the session's last call."""
+    """Date a reading.
+
+    A session's figure comes with a response, so it was true when it changed, or else at the session's last call.
+    """
     keys = reading._asdict() | {"session": session}
     own = "session = :session AND minutes = :minutes"
     before = ledger.execute(f"SELECT percent, at FROM last_readings WHERE {own}", keys).fetchone()

@@ -139,7 +139,7 @@ class Connection:
         try:
             return await asyncio.wait_for(self._answers[number], patience)
         except TimeoutError:
-            raise PitboardError(f"{self.name} has not answered in {patience:.0f} s. It may still do it.") from None
+            raise PitboardError(f"{self.name} has not answered in {patience:.0f} s.", "It may still do it.") from None
         finally:
             del self._answers[number]
 
@@ -269,7 +269,7 @@ class Connection:
         return False
 
     async def _ask_for_calls(self, since: float) -> None:
-        fingerprints = await self._in_ledger(lambda ledger: host_calls.marks(ledger, self.name, since))
+        fingerprints = await self._in_ledger(lambda ledger: host_calls.fingerprints(ledger, self.name, since))
         self.send(Known(since, fingerprints))
 
     async def _take(self, message: messages.FromHost) -> None:

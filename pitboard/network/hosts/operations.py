@@ -86,7 +86,7 @@ def perform(request: HostRequest, workspace: Workspace, find_agent: Callable[[st
     """Call the operation that a request names, on the host, and return its result."""
     operation = _OPERATIONS.get(request.operation)
     if not operation:
-        raise PitboardError(f"This Pitboard does not do {request.operation}. Install the same one on both.")
+        raise PitboardError(f"This Pitboard does not do {request.operation}.", "Install the same one on both.")
     own = {Workspace: workspace, Home: workspace.home, Config: workspace.config}
     arguments = []
     for kind, value in zip(_parameter_types(operation), request.arguments, strict=False):
@@ -107,4 +107,6 @@ def read_result(operation: Operation, host: str, answer: Answer) -> Any:
     try:
         return bounded(msgspec.json.decode(answer.value, type=kind, strict=False), whole_texts=True)
     except (ValueError, msgspec.MsgspecError, RecursionError):
-        raise PitboardError(f"{host} gave an answer that cannot be read. Install the same Pitboard on both.") from None
+        raise PitboardError(
+            f"{host} gave an answer that cannot be read.", "Install the same Pitboard on both."
+        ) from None

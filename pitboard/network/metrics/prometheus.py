@@ -54,7 +54,7 @@ class ListenAddress(NamedTuple):
         """Read PORT, HOST:PORT or [IPV6]:PORT. Without a host, it is loopback."""
         found = _ADDRESS.fullmatch(given)
         if not found or int(found["port"]) > _HIGHEST_PORT:
-            raise UsageError(f"--listen {given!r} is no address. Give a port, such as 9464, or HOST:PORT.")
+            raise UsageError(f"--listen {given!r} is no address.", "Give a port, such as 9464, or HOST:PORT.")
         return cls(found["ipv6"] or found["host"] or "127.0.0.1", int(found["port"]))
 
 
@@ -74,7 +74,7 @@ class MetricsServer(ThreadingTCPServer):
             super().__init__(address, _ScrapeHandler.factory(_registry(read)))
         except (OSError, TypeError) as error:  # A name that cannot be a host's raises TypeError.
             why = getattr(error, "strerror", error)
-            raise PitboardError(f"Cannot listen on {address.host}:{address.port}: {why}. Choose another.") from None
+            raise PitboardError(f"Cannot listen on {address.host}:{address.port}: {why}.", "Choose another.") from None
         host, port = self.socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}/metrics" if ":" in host else f"http://{host}:{port}/metrics"
         self.is_private = _is_loopback(host)

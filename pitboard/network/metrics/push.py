@@ -55,7 +55,7 @@ class Pusher:
         self._complaints.first = ""
         if self._exporter.export(as_otlp(families)) is not otel.MetricExportResult.SUCCESS:
             why = self._complaints.first.rstrip(".") or "no reason was given"
-            raise PitboardError(f"{self.host} did not take the metrics: {why}. The next push makes up for it.")
+            raise PitboardError(f"{self.host} did not take the metrics: {why}.", "The next push makes up for it.")
 
 
 def as_otlp(families: Iterable[Family]) -> otel.MetricsData:

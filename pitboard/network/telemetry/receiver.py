@@ -56,7 +56,7 @@ class Receiver:
         """Start a listener on the port that the setting `key` gives."""
         cure = f"choose another [otel] {key} in config.toml"
         if port > _HIGHEST_PORT:
-            raise PitboardError(f"Telemetry is off: {port} is not a port. Ports go up to {_HIGHEST_PORT}; {cure}.")
+            raise PitboardError(f"Telemetry is off: {port} is not a port.", f"Ports go up to {_HIGHEST_PORT}; {cure}.")
         try:
             self._listeners.append(listener(port, self._take, self._complain))
         except OSError as error:
@@ -104,5 +104,5 @@ def _grpc_listener() -> Callable[..., _Listener]:
 
         from pitboard.network.telemetry.over_grpc import GrpcListener
     except ImportError:
-        raise PitboardError(f"Telemetry is off: [otel] grpc_port {NEEDS_EXTRA}. Or set it to 0.") from None
+        raise PitboardError(f"Telemetry is off: [otel] grpc_port {NEEDS_EXTRA}.", "Or set it to 0.") from None
     return GrpcListener

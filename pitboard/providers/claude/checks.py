@@ -67,7 +67,7 @@ def _refused_settings(reason: str, theirs: Json) -> Verdict:
 
 
 def _overriding_files() -> list[str]:
-    """This project's and the administrator's, the strongest last."""
+    """Return this project's settings files and the administrator's, the strongest last."""
     drop_ins = os.path.join(MANAGED_FOLDER, "managed-settings.d")
     return [
         *(os.path.abspath(os.path.join(".claude", name)) for name in ("settings.json", "settings.local.json")),
@@ -81,7 +81,7 @@ def _is_managed(path: str) -> bool:
 
 
 def _deciding(layers: dict[str, Json], key: str) -> str | None:
-    """The file whose value of `key` holds."""
+    """Return the file whose value of `key` holds."""
     return next((path for path in reversed(layers) if key in layers[path]), None)
 
 
@@ -95,7 +95,10 @@ def _all_switched_off(layers: dict[str, Json]) -> Verdict | None:
 
 
 def _plugins_only(layers: dict[str, Json]) -> Verdict | None:
-    """Lists add up across files. Claude Code takes a value that is neither a list nor false for true."""
+    """Report a policy that allows only plugins' hooks.
+
+    Lists add up across files. Claude Code takes a value that is neither a list nor false for true.
+    """
     for path in reversed([path for path in layers if _is_managed(path) and _PLUGINS_ONLY in layers[path]]):
         if (locked := layers[path][_PLUGINS_ONLY]) is False:
             break
@@ -131,7 +134,7 @@ def _hooks(home: Home, config: Config, path: str, theirs: Json, version: SeenVer
 
 
 def _without_interpreters(found: Json) -> dict[str, list[tuple[bool, str]]]:
-    """One installation has many names: python, python3, a link."""
+    """Return the installed hooks without their interpreter, which has many names: python, python3 or a link."""
     return {
         event: sorted((is_guarded(command), command.rpartition(" hook")[2]) for command in commands)
         for event, commands in settings.installed_hooks(found).items()
@@ -139,7 +142,7 @@ def _without_interpreters(found: Json) -> dict[str, list[tuple[bool, str]]]:
 
 
 def _plugin(home: Home, root: str, layers: dict[str, Json]) -> Verdict:
-    """Only a session can prove that it loads: the check of sessions says which have."""
+    """Check the plugin's files. Only a session can prove that it loads: the check of sessions says which have."""
     loss = "so rotation falls back to typing, and IDE sessions have no plan meter"
     if not (command := installing.installed_command(root)):
         return Verdict("plugin", WARNING, f"It is not installed, {loss}.", SET_UP)

@@ -15,7 +15,10 @@ _TAIL = 4 << 20
 
 
 def point(payload: Json, environment: Mapping[str, str]) -> HoldPoint | None:
-    """A subagent is aborted as stalled if it waits long before a call, but not while one of its tools is under way."""
+    """Return where the agent can wait at this event.
+
+    A subagent is aborted as stalled if it waits long before a call, but not while one of its tools is under way.
+    """
     event, thread, tool = payload["hook_event_name"], string(payload.get("agent_id")), payload.get("tool_name")
     if event == "PreToolUse" and tool in ("Agent", "Workflow"):
         return HoldPoint(Pending.LAUNCH, thread)
@@ -27,7 +30,7 @@ def point(payload: Json, environment: Mapping[str, str]) -> HoldPoint | None:
 
 
 def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> HoldPoint:
-    """Before a call, a subagent waits for half of the time after which it counts as stalled."""
+    """Limit a subagent's wait before a call to half of the time after which it counts as stalled."""
     if point.pending is not Pending.CALL or not point.thread:
         return point
     chosen = environment.get(_STALL_VARIABLE, "")
@@ -36,7 +39,10 @@ def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> Ho
 
 
 def is_typed(payload: Json, environment: Mapping[str, str]) -> bool:
-    """As far as the prompt shows. Without `source`, a scheduled one passes too: see `was_scheduled`."""
+    """Tell whether the user typed a prompt, as far as it shows.
+
+    Without `source`, a scheduled one passes too: see `was_scheduled`.
+    """
     prompt, source = string(payload.get("prompt")), payload.get("source")
     if payload["hook_event_name"] != "UserPromptSubmit" or source not in (None, "user", "sdk"):
         return False
@@ -46,7 +52,10 @@ def is_typed(payload: Json, environment: Mapping[str, str]) -> bool:
 
 
 def was_scheduled(transcript: str, prompt_at: float) -> bool:
-    """A loop or a schedule logs that it fired, a moment after the prompt's hook has started."""
+    """Tell whether a loop or a schedule sent the prompt.
+
+    Either logs that it fired a moment after the prompt's hook has started.
+    """
     time.sleep(min(_LOG_LAG_SECONDS, max(0, prompt_at + _LOG_LAG_SECONDS - time.time())))
     with suppress(OSError, Malformed), open(transcript, "rb") as file:
         file.seek(max(0, file.seek(0, 2) - _TAIL))
@@ -58,5 +67,8 @@ def was_scheduled(transcript: str, prompt_at: float) -> bool:
 
 
 def needs_resume(environment: Mapping[str, str], seconds_to_reset: float) -> bool:
-    """In a terminal it continues by itself, unless the user says no. That answer stands."""
+    """Tell whether Pitboard must resume the agent after a limit.
+
+    In a terminal it continues by itself, unless the user says no. That answer stands.
+    """
     return environment.get("CLAUDE_CODE_ENTRYPOINT") != "cli" or seconds_to_reset > _LONGEST_OWN_WAIT

@@ -40,7 +40,7 @@ _CUT_SLACK = 0.9  # Claude Code cuts at a byte count and trims, so a cut output 
 
 
 def locate(transcript: str) -> tuple[str, str]:
-    """Claude Code's config folder, and the transcript's path as the ledger spells it."""
+    """Return Claude Code's config folder, and the transcript's path as the ledger spells it."""
     above, found, below = transcript.rpartition("/projects/")
     if not found:
         return real_path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"), transcript
@@ -50,7 +50,7 @@ def locate(transcript: str) -> tuple[str, str]:
 
 class ClaudeHooks(Hooks):
     def __init__(self, defined_agents: Mapping[str, tuple[str, str]] | None = None) -> None:
-        """`defined_agents` are those in an SDK host's code, each with its model and effort."""
+        """Take the agents that an SDK host's code defines, each with its model and effort."""
         self._defined_agents = defined_agents or {}
 
     def event(self, payload: Json, environment: Mapping[str, str], hosted: bool = False) -> HookEvent | None:
@@ -173,7 +173,7 @@ def _process(payload: Json, environment: Mapping[str, str], hosted: bool) -> Age
 
 
 def _wait(payload: Json) -> tuple[Reason | None, str]:
-    """What the event says that the agent now waits for."""
+    """Return what the event says that the agent now waits for."""
     event, tool, arguments = payload["hook_event_name"], payload.get("tool_name"), mapping(payload.get("tool_input"))
     if event == "StopFailure" and not payload.get("agent_id"):  # a subagent's failure goes to its parent
         reason = Reason.LIMIT if payload.get("error") == "rate_limit" else Reason.ERROR
@@ -192,7 +192,10 @@ def _wait(payload: Json) -> tuple[Reason | None, str]:
 
 
 def _at_stop(payload: Json) -> BackgroundWork:
-    """A teammate is listed as running for as long as it exists. While it works, the registry says busy."""
+    """Return the work that goes on after a turn.
+
+    A teammate is listed as running for as long as it exists. While it works, the registry says busy.
+    """
     tasks = [task for task in objects(payload.get("background_tasks")) if task.get("status", "running") == "running"]
     shells = (task for task in tasks if task.get("type") == "shell")
     return BackgroundWork(

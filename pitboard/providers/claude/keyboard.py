@@ -17,7 +17,9 @@ _PROMPT_CONTEXTS = ("Global", "Chat", "Autocomplete")
 
 
 def prompt_box(capture: str) -> PromptBox | None:
-    """None unless the last two rules on screen frame an ordinary prompt: not a dialog, a menu or shell mode."""
+    """Return the prompt box, or none unless the last two rules on screen frame an ordinary prompt: not a dialog, a menu
+    or shell mode.
+    """
     plain, solid = plain_and_solid(capture)
     rules = [n for n, line in enumerate(plain) if line.startswith("──") and line.rstrip().endswith("─")]
     if len(rules) < 2:
@@ -38,7 +40,7 @@ def prompt_box(capture: str) -> PromptBox | None:
 
 
 def rebound_key(root: str) -> str:
-    """The first of the keys that we press to which the user has given another job, or ""."""
+    """Return the first of the keys that we press to which the user has given another job, or ""."""
     try:
         with open(os.path.join(root, "keybindings.json"), "rb") as file:
             groups = objects(load(file.read(_LARGEST_BINDINGS).strip() or b"{}").get("bindings"))

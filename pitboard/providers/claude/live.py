@@ -19,7 +19,10 @@ class LiveClaude(LiveAgents):
         return ClaudeKeyboard(terminal, process.root) if terminal else None
 
     def transcript(self, process: AgentProcess, session: str) -> str:
-        """It moves to another project's folder when the agent enters a worktree, or the user runs /cd."""
+        """Return the transcript's path now.
+
+        It moves to another project's folder when the agent enters a worktree, or the user runs /cd.
+        """
         path = os.path.join(os.path.dirname(process.transcript), f"{session}.jsonl")
         if os.path.exists(path):
             return path

@@ -55,7 +55,7 @@ def _item(kind: LoadedKind, name: str, size: int, setting: Json, is_among: Calla
 
 
 def _servers(deferred: list[Json], instructions: list[Json], snapshots: list[Json]) -> Iterator[Loaded]:
-    """A deferred tool costs only its name, and any other its whole schema."""
+    """Yield the MCP servers that are loaded. A deferred tool costs only its name, and any other its whole schema."""
     tools = {line: len(line) + 1 for each in deferred for line in _texts(each.get("addedLines"))}
     for tool in (tool for each in snapshots for tool in objects(each.get("tools"))):
         tools.setdefault(string(tool.get("name")), len(orjson.dumps(tool.get("schema") or tool)))
@@ -74,7 +74,10 @@ def _servers(deferred: list[Json], instructions: list[Json], snapshots: list[Jso
 
 
 def _server(prefix: str, name: str | None, size: int) -> Loaded:
-    """A deny rule removes the tools but not the instructions, and only those give the server's own name."""
+    """Describe one MCP server.
+
+    A deny rule removes the tools but not the instructions, and only those give the server's own name.
+    """
     setting: Json = {"permissions": {"deny": [f"mcp__{prefix}"]}}
     setting |= {"deniedMcpServers": [{"serverName": name}]} if name else {}
     start = f"mcp__{prefix}__"
@@ -137,7 +140,10 @@ def _agent(name: str, size: int) -> Loaded:
 
 
 def _memory(instructions: list[Json]) -> Iterator[Loaded]:
-    """Only an index shows its use, in the files that it points to. Nothing shows whether a rule was followed."""
+    """Yield the memory index, if one is loaded.
+
+    Only an index shows its use, in the files that it points to. Nothing shows whether a rule was followed.
+    """
     files = (file for each in instructions for file in objects(each.get("files")))
     if index := next((file for file in files if file.get("type") == "AutoMem"), None):
         folder, name = os.path.split(string(index.get("path")))

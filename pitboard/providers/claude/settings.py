@@ -140,14 +140,17 @@ def without_ours(settings: Json, added_env: dict[str, str]) -> Json:
 
 
 def _allowed(settings: Json) -> list[Any] | None:
-    """None if the user's permissions have a shape that we do not know."""
+    """Return the rules that allow tools, or none if the user's permissions have a shape that we do not know."""
     permissions = settings.get("permissions", {})
     rules = permissions.get("allow", []) if isinstance(permissions, dict) else None
     return rules if isinstance(rules, list) else None
 
 
 def with_search_permission(settings: Json, before: Json) -> Json:
-    """It keeps its place among the rules of `before`, if it has one."""
+    """Return the settings with the rule that allows an agent's own search.
+
+    It keeps its place among the rules of `before`, if it has one.
+    """
     rule, rules = f"Bash({own_search()}:*)", _allowed(settings)
     if rules is None:
         return settings
@@ -193,7 +196,10 @@ def is_set_up(root: str) -> bool:
 
 
 def output_environment(config: Config) -> dict[str, str]:
-    """No hook can replace a failing command's output, so Claude Code has to bound that itself."""
+    """Return the variables that bound tool output.
+
+    No hook can replace a failing command's output, so Claude Code has to bound that itself.
+    """
     output = config.guards.output
     return {"BASH_MAX_OUTPUT_LENGTH": str(output.limit_chars)} if output.enabled else {}
 
@@ -209,7 +215,7 @@ def telemetry_environment(config: Config) -> dict[str, str]:
 
 
 def existing_exporter(env: Mapping[str, object]) -> str:
-    """The name of a variable that already steers telemetry, or "". Never its value, which may hold a secret."""
+    """Return the name of a variable that already steers telemetry, or "". Its value may hold a secret."""
     for name, value in sorted(env.items()):
         if name in ("OTEL_METRICS_EXPORTER", "OTEL_TRACES_EXPORTER") and value not in ("", "none"):
             return name

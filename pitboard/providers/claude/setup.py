@@ -35,7 +35,7 @@ _ADDED = StateFiles("setup", AddedVariables)
 
 class ClaudeSetup(Setup):
     def __init__(self, homes: list[str]) -> None:
-        """Those that the environment names. Folders in our config may be another machine's."""
+        """Take the home folders that the environment names. Folders in our config may be another machine's."""
         self._roots = list(filter(os.path.isdir, homes)) or homes[:1]
 
     def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
@@ -106,7 +106,10 @@ class ClaudeSetup(Setup):
 
 
 def _added(home: Home) -> dict[str, dict[str, str]]:
-    """By settings file. Version 0.1 kept them all in setup.json, which holds until a file is set up again."""
+    """Return the variables that set-up added, by settings file.
+
+    Version 0.1 kept them all in setup.json, which holds until a file is set up again.
+    """
     earlier = {}
     with suppress(OSError, *MALFORMED), open(home.path("setup.json")) as file:
         earlier = {path: dict(variables) for path, variables in json.load(file).items()}
@@ -145,7 +148,10 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
 
 
 def _same_but_for_order(before: Json, after: Json) -> bool:
-    """The user may have added hooks after ours; that is no reason to rewrite the file."""
+    """Tell whether two settings differ only in their hooks' order.
+
+    The user may have added hooks after ours; that is no reason to rewrite the file.
+    """
 
     def ordered(settings: Json) -> Json:
         return settings | {"hooks": {e: sorted(map(json.dumps, g)) for e, g in settings.get("hooks", {}).items()}}

@@ -18,7 +18,7 @@ _SILENT_SECONDS = 900  # one that has written nothing for this long died with it
 
 
 def runs(transcript: str) -> Iterator[SubagentRun]:
-    """By the notes that Claude Code keeps beside the transcript."""
+    """Yield a session's subagents, by the notes that Claude Code keeps beside the transcript."""
     folder = os.path.join(transcript.removesuffix(".jsonl"), "subagents")
     for name in names_in(folder, ".meta.json"):
         path = os.path.join(folder, name)
@@ -69,7 +69,7 @@ def _definition(event: HookEvent, agent_type: str, in_code: Mapping[str, tuple[s
 
 
 def _folders(event: HookEvent) -> Iterator[str]:
-    """The nearest project's first, and the user's last."""
+    """Yield the folders that may define agents, the nearest project's first, and the user's last."""
     folder = os.path.abspath(event.environment.get("CLAUDE_PROJECT_DIR") or event.process.cwd)
     while folder != event.environment.get("HOME"):
         yield os.path.join(folder, ".claude")

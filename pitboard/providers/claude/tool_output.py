@@ -43,7 +43,7 @@ def _of_command(call: str, arguments: Json, response: Json) -> ToolOutput | None
 
 
 def replaced(payload: Json, text: str) -> Any:
-    """The tool's response with this text, in the shape that it had."""
+    """Return the tool's response with this text, in the shape that it had."""
     tool, response = payload.get("tool_name"), payload.get("tool_response")
     if tool == "Bash":  # with the other keys left in, Claude Code would show a preview of our text
         return {key: value for key, value in mapping(response).items() if not key.startswith("persistedOutput")} | {
@@ -57,7 +57,7 @@ def replaced(payload: Json, text: str) -> Any:
 
 
 def shows_a_file(tool: str, arguments: Json) -> bool:
-    """In doubt it does."""
+    """Tell whether a tool call shows a file's content. In doubt it does."""
     if tool != "Bash":
         return bool(_READING_TOOL.search(tool.rpartition("__")[2]))
     # Only a pipeline's first program reads files: `pytest | tail` shows none.

@@ -97,7 +97,7 @@ def _commands(home: Home, root: str, file: Json, known: list[str]) -> Verdict:
 
 
 def _essence(fields: Json) -> Json:
-    """One installation has many names: python, python3, a link."""
+    """Return a hook without its interpreter, which has many names: python, python3 or a link."""
     return fields | {"command": fields["command"].rpartition(" hook ")[2]}
 
 

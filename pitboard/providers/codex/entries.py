@@ -58,7 +58,7 @@ def read(root: str) -> Json:
 
 
 def wanted(event: str) -> Json:
-    holds = [HOLD_FLAG] * (EVENTS[event]["timeout"] == HOLDING_TIMEOUT)
+    holds = [HOLD_FLAG] if EVENTS[event]["timeout"] == HOLDING_TIMEOUT else []
     return {"type": "command", "command": guarded(*_ARGUMENTS, *holds)} | EVENTS[event]
 
 
@@ -95,7 +95,7 @@ def without_ours(file: Json) -> Json:
 
 
 def _remove(hooks: Json, ours: list[InstalledHook]) -> None:
-    """An emptied group stays where it keeps a later one in its place."""
+    """Remove our hooks. An emptied group stays where it keeps a later one in its place."""
     for hook in reversed(ours):
         groups = hooks[hook.event]
         del groups[hook.group]["hooks"][hook.place]
@@ -125,7 +125,7 @@ def _is_same(path: str, other: str) -> bool:
 
 
 def _hash(label: str, matcher: Any, fields: Json) -> str:
-    """As Codex takes it: of the hook with its defaults filled in."""
+    """Return a hook's hash as Codex takes it, with the defaults filled in."""
     identity = {"event_name": label, "hooks": [{"async": False, "timeout": 600} | fields]}
     identity |= {"matcher": matcher} if matcher is not None else {}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -40,7 +40,7 @@ _FAILING_SECONDS = 2  # after a failed request, by which its turn has ended unle
 
 
 def locate(transcript: str, environment: Mapping[str, str]) -> tuple[str, str]:
-    """Codex's home folder, and the rollout's path as the ledger spells it."""
+    """Return Codex's home folder, and the rollout's path as the ledger spells it."""
     above, found, below = transcript.rpartition("/sessions/")
     if not found:
         return real_path(environment.get("CODEX_HOME") or "~/.codex"), transcript
@@ -50,7 +50,7 @@ def locate(transcript: str, environment: Mapping[str, str]) -> tuple[str, str]:
 
 class CodexHooks(Hooks):
     def event(self, payload: Json, environment: Mapping[str, str], hosted: bool = False) -> HookEvent | None:
-        """This also keeps the registry of threads."""
+        """Read a hook's payload, and keep the registry of threads up to date."""
         get = payload.get
         name, session, subagent = string(get("hook_event_name")), string(get("session_id")), string(get("agent_id"))
         if not session or not name:
@@ -89,11 +89,14 @@ class CodexHooks(Hooks):
         )
 
     def hold_point(self, event: HookEvent) -> HoldPoint | None:
-        """Nothing in Codex times out while this hook waits, in a thread or in a subagent."""
+        """Return where the agent can wait.
+
+        Nothing in Codex times out while this hook waits, in a thread or in a subagent.
+        """
         return HoldPoint(Pending.CALL, event.subagent) if event.kind is HookKind.BEFORE_CALL else None
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
-        """Codex refuses an answer with any key that the event does not take."""
+        """Return what the hook prints. Codex refuses an answer with any key that the event does not take."""
         answer: Json = {"systemMessage": reply.notice} if reply.notice else {}
         specific: Json = {}
         if event.kind is HookKind.WAKE and not reply.context:
@@ -114,7 +117,10 @@ class CodexHooks(Hooks):
 
 
 def _unread_reports(session: str) -> str:
-    """Codex gives an idle thread its subagents' reports only after its next reply, which would be the handoff."""
+    """Return the subagents' reports that the thread has not read.
+
+    Codex gives an idle thread its subagents' reports only after its next reply, which would be the handoff.
+    """
     thread = threads.load(session)
     reports = filter(None, (last_turn(each.transcript).reply for each in thread.subagents)) if thread else ()
     return "".join(f"{_REPORTED}\n{json.dumps(report, ensure_ascii=False)}\n\n" for report in reports)
@@ -146,7 +152,10 @@ def _process(thread: ThreadRecord) -> AgentProcess:
 
 
 def _failure(payload: Json, transcript: str) -> tuple[Reason, str] | None:
-    """A turn that an error ends has no Stop. This hook runs in the background, so nothing waits for it."""
+    """Return the error that ended a turn, if one did.
+
+    A turn that an error ends has no Stop. This hook runs in the background, so nothing waits for it.
+    """
     deadline = time.monotonic() + _FAILING_SECONDS
     while payload.get("status") == "failed" and time.monotonic() < deadline:
         if (turn := last_turn(transcript)).error:
@@ -178,7 +187,10 @@ def _dialog(payload: Json, member: Member) -> Dialog | None:
 
 
 def _noted(known: ThreadRecord, kind: HookKind, member: Member, payload: Json) -> ThreadRecord:
-    """The thread after this event. Whatever takes time is found out before the registry is locked."""
+    """Record this event, and return the thread after it.
+
+    Whatever takes time is found out before the registry is locked.
+    """
     facts: Json = {}
     if member.id == known.id:
         facts = {"transcript": member.transcript, "cwd": string(payload.get("cwd"))}
@@ -200,7 +212,10 @@ def _noted(known: ThreadRecord, kind: HookKind, member: Member, payload: Json) -
 
 
 def _whereabouts(thread: ThreadRecord) -> Json:
-    """A thread can be resumed in another process and another terminal, so each turn looks again."""
+    """Find a thread's process and terminal.
+
+    A thread can be resumed in another process and another terminal, so each turn looks again.
+    """
     from pitboard.providers.codex import successors
 
     if not thread.host.pid:

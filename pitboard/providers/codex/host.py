@@ -24,7 +24,7 @@ class Command(NamedTuple):
 
 
 def above_this_hook() -> tuple[ProcessId, bool]:
-    """The process that runs this hook, through a shell or not, and whether a user can answer it."""
+    """Return the process that runs this hook, through a shell or not, and whether a user can answer it."""
     import psutil
 
     above = psutil.Process().parents()
@@ -33,7 +33,7 @@ def above_this_hook() -> tuple[ProcessId, bool]:
 
 
 def program(pid: int) -> str:
-    """The very one that this process runs, whatever PATH holds here, unless an update has replaced it."""
+    """Return the very program that this process runs, whatever PATH holds here, unless an update has replaced it."""
     import psutil
 
     with suppress(psutil.Error):
@@ -44,7 +44,7 @@ def program(pid: int) -> str:
 
 
 def commands(pid: int, thread: str) -> tuple[Command, ...]:
-    """Those that the thread or its subagents started, and that still run."""
+    """Return the commands that the thread or its subagents started, and that still run."""
     import psutil
 
     # Linux counts a process's start from a boot time that it rounds to a second.
@@ -62,7 +62,9 @@ def commands(pid: int, thread: str) -> tuple[Command, ...]:
 
 
 def _command_text(words: list[str]) -> str:
-    """Without the sandbox and the shell around it, or the interpreter that a script's first line names."""
+    """Return a command without the sandbox and the shell around it, or the interpreter that a script's first line
+    names.
+    """
     if words[-2:-1] in (["-c"], ["-lc"]):
         return words[-1]
     script = re.match(r"\S*?(?:\bsh|bash|python[\d.]*|node|ruby|perl) \S*/(?=[\w-]+(?: |$))", text := " ".join(words))
@@ -70,7 +72,7 @@ def _command_text(words: list[str]) -> str:
 
 
 def in_terminals() -> Iterator[tuple[int, dict[str, str]]]:
-    """The pid and the environment of each Codex that has a terminal."""
+    """Yield the pid and the environment of each Codex that has a terminal."""
     import psutil
 
     for process in psutil.process_iter():

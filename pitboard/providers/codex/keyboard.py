@@ -16,7 +16,9 @@ _MOST_FOOTER_LINES = 4
 
 
 def prompt_box(capture: str) -> PromptBox | None:
-    """None unless the last two rules on screen frame an ordinary prompt: not a dialog, a menu or shell mode."""
+    """Return the prompt box, or none unless the last two rules on screen frame an ordinary prompt: not a dialog, a menu
+    or shell mode.
+    """
     plain, solid = plain_and_solid(capture)
     rules = [n for n, line in enumerate(plain) if re.fullmatch("─{8,} *", line)]
     if len(rules) < 2:
@@ -49,7 +51,7 @@ class CodexKeyboard(BoxKeyboard):
         return super().obstacle(typed)
 
     def view(self) -> View:
-        """The title is read with the screen, so that every key has its own proof."""
+        """Read the screen and its title together, so that every key has its own proof."""
         view = super().view()
         if view.obstacle or successors.shows(view.title, self._thread):
             return view

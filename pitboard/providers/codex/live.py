@@ -25,7 +25,9 @@ class LiveCodex(LiveAgents):
 
     def transcript(self, process: AgentProcess, session: str) -> str:
         thread = threads.load(session)
-        return thread.transcript if thread else process.transcript * (session == process.session)
+        if thread:
+            return thread.transcript
+        return process.transcript if session == process.session else ""
 
     def background(self, process: AgentProcess) -> BackgroundWork:
         if not (thread := threads.load(process.session)):
@@ -33,7 +35,7 @@ class LiveCodex(LiveAgents):
         return BackgroundWork(tuple(each.text for each in thread.running_commands()), thread.has_running_subagents)
 
     def prompt(self, session: str, words: str = WAKE_PROMPT) -> None:
-        """`codex queue` leaves a draft alone, and waits for a turn that is under way."""
+        """Start a turn. `codex queue` leaves a draft alone, and waits for a turn that is under way."""
         import subprocess
 
         if not (thread := threads.load(session)) or not threads.is_loaded(thread):
@@ -75,7 +77,7 @@ class LiveCodex(LiveAgents):
 
 
 def _type(thread: ThreadRecord, words: str) -> None:
-    """Where that is not safe the user is at its keyboard, and their own prompt will start the turn."""
+    """Type a prompt. Where that is not safe the user is at its keyboard, and their own prompt will start the turn."""
     from pitboard.providers.codex.keyboard import CodexKeyboard
 
     if thread.terminal_pid and (terminal := thread.terminal.open(thread.terminal_pid)):

@@ -46,7 +46,7 @@ def compacts_at(root: str, window: int) -> int:
 
 
 def title_items(settings: Json) -> Any:
-    """None where Codex's default applies."""
+    """Return the items of the terminal's title, or none where Codex's default applies."""
     return mapping(settings.get("tui")).get("terminal_title")
 
 
@@ -55,7 +55,7 @@ def title_has_id(settings: Json) -> bool:
 
 
 def with_id_in_title(text: str) -> str:
-    """Unchanged if it is there, or if the user has turned the title off."""
+    """Add the thread's id to the title, unless it is there or the user has turned the title off."""
     import tomlkit
 
     settings = tomllib.loads(text)
@@ -70,7 +70,7 @@ def with_id_in_title(text: str) -> str:
 
 
 def without_id_in_title(text: str, had_title: bool) -> str:
-    """`had_title` is whether the user had a title of their own before set-up."""
+    """Take the thread's id out of the title. `had_title` is whether the user had a title of their own before set-up."""
     import tomlkit
 
     items, document = title_items(tomllib.loads(text)), tomlkit.parse(text)

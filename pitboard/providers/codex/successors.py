@@ -24,7 +24,10 @@ _LOG_LAG_SECONDS = 20  # it is written every ten, and later on a busy machine
 
 
 def id_in(title: str) -> str:
-    """The start of a thread's id, or "". Ours is the last part, after a name that could hold any text."""
+    """Return the start of the thread's id in a title, or "".
+
+    Ours is the last part, after a name that could hold any text.
+    """
     return "".join(_ID.findall(title)[-1:])
 
 
@@ -39,7 +42,7 @@ def title_of(terminal: Terminal | None) -> str:
 
 
 def find(thread: ThreadRecord) -> tuple[TerminalAddress, int]:
-    """The terminal that shows it now, and the pid of the Codex in that. Neither, if none is proven."""
+    """Return the terminal that shows a thread now, and the pid of the Codex in it. Both are empty if none is proven."""
     if thread.terminal_pid and shows(title_of(thread.terminal.open(thread.terminal_pid)), thread.id):
         return thread.terminal, thread.terminal_pid
     for pid, environment in host.in_terminals():
@@ -49,7 +52,7 @@ def find(thread: ThreadRecord) -> tuple[TerminalAddress, int]:
 
 
 def of(old: ThreadRecord, since: float) -> str:
-    """A thread that began empty after `since` in the same terminal, or ""."""
+    """Return a thread that began empty after `since` in the same terminal, or ""."""
     if old.successor:
         return old.successor
     if not old.terminal_pid:
@@ -68,7 +71,7 @@ def of(old: ThreadRecord, since: float) -> str:
 
 
 def follows(old: ThreadRecord, new: ThreadRecord, since: float, was_cleared: bool) -> bool:
-    """For the new thread's first hook, which has one chance to tell."""
+    """Tell whether the new thread succeeds the old. Its first hook has the one chance to tell."""
     if new.host != old.host or _born(new.id) < since:
         return False
     if not old.terminal_pid and not old.successor:
@@ -81,12 +84,12 @@ def follows(old: ThreadRecord, new: ThreadRecord, since: float, was_cleared: boo
 
 
 def _client(thread: ThreadRecord) -> str:
-    """The log keeps only a thread's latest lines."""
+    """Return the name of a thread's terminal. The log keeps only a thread's latest lines."""
     return debug_log.client_of(thread.root, thread.id) or thread.client
 
 
 def _awaited_client(thread: ThreadRecord) -> str:
-    """The log may not yet tell of a young thread."""
+    """Wait for the name of a thread's terminal. The log may not yet tell of a young thread."""
     while not (client := debug_log.client_of(thread.root, thread.id)):
         if not debug_log.files(thread.root) or not 0 <= time.time() - _born(thread.id) < _LOG_LAG_SECONDS:
             break
@@ -95,7 +98,7 @@ def _awaited_client(thread: ThreadRecord) -> str:
 
 
 def _born(thread: str) -> float:
-    """An id begins with its time in milliseconds."""
+    """Return when a thread began. An id begins with its time in milliseconds."""
     try:
         return int(thread.replace("-", "")[:12], 16) / 1000
     except ValueError:
@@ -108,5 +111,8 @@ def _loaded_since(root: str, since: float) -> list[str]:
 
 
 def _is_empty_at_first(root: str, thread: str) -> bool:
-    """A cleared thread has no rollout until its first turn; a fork and a subagent have one at once."""
+    """Tell whether a thread began empty.
+
+    A cleared thread has no rollout until its first turn; a fork and a subagent have one at once.
+    """
     return all(map(starts_empty, glob(f"{escape(root)}/sessions/*/*/*/rollout-*-{escape(thread)}.jsonl")))

@@ -71,7 +71,10 @@ def every(root: str) -> Iterator[ThreadRecord]:
 
 
 def update(known: ThreadRecord, change: Callable[[ThreadRecord], ThreadRecord]) -> ThreadRecord:
-    """Hooks of a thread and of its subagents run side by side, so the change is made on the latest record."""
+    """Change a thread's record.
+
+    Hooks of a thread and of its subagents run side by side, so the change is made on the latest record.
+    """
     home = Home.find()
     with _FILES.lock(home):
         latest = _FILES.load(home, known.id)
@@ -92,40 +95,49 @@ def prune() -> None:
 
 
 def is_loaded(thread: ThreadRecord) -> bool:
-    """The hook that tells of its end has a second to run, so the lock is asked too, where this version has locks."""
+    """Tell whether a process has the thread open.
+
+    The hook that tells of its end has a second to run, so the lock is asked too, where this version has locks.
+    """
     locks = os.path.join(thread.root, LOCKS)
     is_locked = os.path.exists(os.path.join(locks, f"{thread.id}.lock")) or not os.path.isdir(locks)
     return not thread.ended and is_locked and thread.host.is_running()
 
 
 def session_of(thread: ThreadRecord) -> RunningSession:
-    """One that is over has no process."""
+    """Return a thread as a running session. One that is over has no process."""
     gone = RunningSession(thread.id, ProcessId(0), RunState.UNKNOWN, cwd=thread.cwd)
     if thread.successor or not is_loaded(thread):
         return gone
-    turn, dialog = last_turn(thread.transcript), next(filter(lambda each: _is_open(thread, each), thread.dialogs), None)
+    turn = last_turn(thread.transcript)
+    dialog = next((each for each in thread.dialogs if _is_open(thread, each)), None)
+    waiting_for = ""
+    updated = time.time() if thread.dialogs and turn.is_open else turn.at
     if dialog:
         state = RunState.WAITING
+        waiting_for = dialog.words
+        updated = dialog.at
     elif turn.is_open or thread.has_running_subagents:
         state = RunState.WORKING
     elif thread.question:
         state = RunState.WAITING
+        waiting_for = thread.question
     else:
         state = RunState.BACKGROUND if any(pid_exists(each.pid) for each in thread.commands) else RunState.IDLE
     return RunningSession(
         session=thread.id,
         process=thread.host,
         state=state,
-        waiting_for=dialog.words if dialog else thread.question * (state is RunState.WAITING),
+        waiting_for=waiting_for,
         cwd=thread.cwd,
         interactive=thread.interactive,
-        updated=dialog.at if dialog else time.time() if thread.dialogs and turn.is_open else turn.at,
+        updated=updated,
         wants_permission=bool(dialog and dialog.reason is Reason.PERMISSION),
     )
 
 
 def _is_open(thread: ThreadRecord, dialog: Dialog) -> bool:
-    """No hook tells of an approval, but the command that was approved starts."""
+    """Tell whether a dialog is still open. No hook tells of an approval, but the command that was approved starts."""
     if not last_turn(dialog.member.transcript).is_open:
         return False
     started = (each.started for each in thread.running_commands() if each.thread == dialog.member.id)

@@ -19,7 +19,10 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+")  # Chinese and Japanese 
 
 
 def estimate(text: str) -> int:
-    """Bytes stand for characters, because other scripts take more tokens a character than English does."""
+    """Estimate a text's tokens.
+
+    Bytes stand for characters, because other scripts take more tokens a character than English does.
+    """
     return round(len(text.encode()) / CHARACTERS_PER_TOKEN)
 
 
@@ -50,7 +53,7 @@ class Block:
 
     @property
     def context(self) -> str:
-        """The words that this block stands under."""
+        """Return the words that this block stands under."""
         return " ".join(block.text for block in (self.heading, self.parent) if block)
 
 

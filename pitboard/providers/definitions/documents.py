@@ -45,7 +45,7 @@ class Document:
 
     @property
     def first_line(self) -> int:
-        """Of the body's text."""
+        """Return the line on which the body's text begins."""
         return self.blocks[0].line if self.blocks else self.body_line
 
     @cached_property
@@ -65,7 +65,7 @@ class Document:
         return "\r" in self.raw.strip() and "\n" not in self.raw
 
     def silencers(self) -> Iterator[tuple[str, str, int]]:
-        """The scope, rule and line of each rule that a comment switches off."""
+        """Yield the scope, rule and line of each rule that a comment switches off."""
         for comment in _SILENCER.finditer(self.text):
             for rule in comment[2].partition("--")[0].replace(",", " ").split():
                 yield comment[1], rule, self.text.count("\n", 0, comment.start()) + 1
@@ -117,7 +117,9 @@ class Reader:
         return document
 
     def markdown_under(self, folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-        """In the order that the file system lists them, which is the order that they are loaded in."""
+        """Yield the Markdown files in the order that the file system lists them, which is the order that they are
+        loaded in.
+        """
         visited = set() if visited is None else visited
         if not os.path.exists(folder):
             self.read(folder)  # reports a dead link

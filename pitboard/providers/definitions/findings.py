@@ -83,6 +83,6 @@ def unknown_rule(name: str) -> str:
 
 
 def listing(names: list[str], most: int = 3) -> str:
-    """a, b and c; or a, b, c and 4 more."""
+    """Join names as "a, b and c" or "a, b, c and 4 more"."""
     shown = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))

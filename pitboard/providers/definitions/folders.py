@@ -24,7 +24,7 @@ class Folders:
 
     @cached_property
     def ancestry(self) -> list[Path]:
-        """From the file system's root down to the directory."""
+        """Return the folders from the file system's root down to the directory."""
         return [*reversed(self.directory.parents), self.directory]
 
     @cached_property
@@ -37,7 +37,7 @@ class Folders:
 
     @cached_property
     def files(self) -> list[Path]:
-        """The project's own files, as far as the limit."""
+        """Return the project's own files, as far as the limit."""
 
         def walk() -> Iterator[Path]:
             for folder, folders, names in os.walk(self.directory):
@@ -51,11 +51,11 @@ class Folders:
         return real(self.home / mention[2:] if mention.startswith("~/") else base / mention)
 
     def is_shared(self, path: Path) -> bool:
-        """Whether everyone who checks the project out has this file."""
+        """Tell whether everyone who checks the project out has this file."""
         return path.is_relative_to(self.root) and not path.is_relative_to(self.config)
 
     def original(self, path: Path) -> Path:
-        """The project's file, given its copy in a worktree that the provider made."""
+        """Return the project's file, given its copy in a worktree that the provider made."""
         return path
 
     def label(self, path: Path) -> str:

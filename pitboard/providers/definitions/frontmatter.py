@@ -23,7 +23,7 @@ class Frontmatter:
         return self.text(key).lower() == "true"
 
     def names(self, key: str) -> list[str]:
-        """A YAML list, or one string of names between commas or spaces."""
+        """Return the names in a YAML list, or one string of names between commas or spaces."""
         value = self.values.get(key)
         entries = value if isinstance(value, list) else [value]
         return [name for entry in entries if isinstance(entry, str) for name in _LIST_ITEM.findall(plain(entry))]

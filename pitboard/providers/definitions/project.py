@@ -56,7 +56,7 @@ class Instruction:
 
     @property
     def chain(self) -> list["Instruction"]:
-        """From the file that the provider found by itself down to this one."""
+        """Return the imports from the file that the provider found by itself down to this one."""
         return [*self.importer.chain, self] if self.importer else [self]
 
     @cached_property
@@ -88,17 +88,17 @@ Parts = Mapping[str, list[Part]]  # by agent type, each in the order of the requ
 
 
 def tokens_at_launch(parts: Iterable[Part], *kinds: Kind) -> int:
-    """Of these kinds, or of all."""
+    """Return the tokens sent at launch in parts of these kinds, or of all kinds."""
     return sum(part.tokens or 0 for part in parts if part.cached != "on demand" and (not kinds or part.kind in kinds))
 
 
 def files_at_launch(parts: Iterable[Part]) -> dict[Path, int]:
-    """With their tokens."""
+    """Return the files that are sent at launch, with their tokens."""
     return {part.path: part.tokens or 0 for part in parts if part.path and part.cached != "on demand"}
 
 
 def charges_for(parts: Parts, instruction: Instruction, tokens: int) -> tuple[Charge, ...]:
-    """To every type that is sent this file."""
+    """Charge these tokens to every type that is sent this file."""
     path = instruction.document.path
     return tuple(Charge(name, tokens) for name, sent in parts.items() if path in files_at_launch(sent))
 
@@ -111,19 +111,24 @@ class Project(ABC):
 
     @abstractmethod
     def parts(self, launched: Iterable[str]) -> Parts:
-        """Of the main session, the built-in types, those defined here, and any others that were launched."""
+        """Return the parts of the main session, the built-in types, those defined here, and any others that were
+        launched.
+        """
 
     @abstractmethod
     def model_of(self, agent: AgentDefinition) -> str:
-        """The one that its definition chooses, or "" if it inherits the session's."""
+        """Return the model that an agent's definition chooses, or "" if it inherits the session's."""
 
     @abstractmethod
     def default_model(self) -> str:
-        """What a new session runs on."""
+        """Return the model that a new session runs on."""
 
     @abstractmethod
     def own_findings(self, parts: Parts, longest_launches: Mapping[str, int]) -> Iterator[Finding]:
-        """Of the checks that only this provider can make. `longest_launches` is in calls, by agent type."""
+        """Yield the findings of the checks that only this provider can make.
+
+        `longest_launches` is in calls, by agent type.
+        """
 
     @cached_property
     def at_launch(self) -> list[Instruction]:
@@ -133,7 +138,7 @@ class Project(ABC):
         return self.at_launch if agent.loads_rules else []
 
     def travels_with(self, agent: AgentDefinition, instruction: Instruction) -> bool:
-        """Whether everyone who runs this agent, from whichever folder, has this instruction too."""
+        """Tell whether everyone who runs this agent, from whichever folder, has this instruction too."""
         is_shared = all(self.folders.is_shared(link.document.path) for link in instruction.chain)
         is_above = agent.folder is not None and agent.folder.is_relative_to(instruction.folder)
         return instruction.origin == "project" and is_shared and is_above

@@ -21,11 +21,14 @@ class GeminiCli(Provider):
         return CHAT
 
     def resume_command(self, path: str) -> list[str]:
-        """It asks before it reads a file outside the project. Allowing the folder would ask for more than that."""
+        """Return the command that resumes a handoff.
+
+        It asks before it reads a file outside the project. Allowing the folder would ask for more than that.
+        """
         return ["gemini", "--prompt-interactive", resume_prompt("@" + path.replace(" ", "\\ "))]
 
     def homes(self) -> list[str]:
-        """Its variable takes the place of the user's home folder, not of its own."""
+        """Return its home folders. Its variable takes the place of the user's home folder, not of its own."""
         base = os.environ.get(self.home_variable, "").strip() or "~"
         return [real_path(base + home[1:]) for home in self.default_homes]
 

@@ -40,7 +40,7 @@ class OpenCode(Provider):
         return has_files or any(name.startswith("opencode") for name in names_in(folder, ".db"))
 
     def log_places(self, home: str) -> list[str]:
-        """Its variable names a file, which may be anywhere and have any name."""
+        """Return the folders and files to read. Its variable names a file, which may be anywhere and have any name."""
         named = os.environ.get(self.home_variable, "").strip()
         if named in ("", ":memory:") or home not in self.homes():
             return [home]

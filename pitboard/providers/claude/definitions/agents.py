@@ -22,7 +22,7 @@ _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
 def find_skills(folders: ClaudeFolders) -> dict[str, Document]:
-    """By every name that `skills:` accepts. The user's skill wins over the project's."""
+    """Return the skills by every name that `skills:` accepts. The user's skill wins over the project's."""
     skills: dict[str, Document] = {}
     for folder in (*folders.claude_folders, folders.config):
         for path in folders.reader.markdown_under(folder / "commands"):
@@ -35,7 +35,7 @@ def find_skills(folders: ClaudeFolders) -> dict[str, Document]:
 
 
 def load_agents(folders: ClaudeFolders, skills: dict[str, Document]) -> list[AgentDefinition]:
-    """A project's agent replaces the user's of the same name."""
+    """Load the agent definitions. A project's agent replaces the user's of the same name."""
     chosen: dict[str, tuple[Document, Path]] = {}
     for folder in dict.fromkeys((folders.config, *folders.claude_folders)):
         for path in folders.reader.markdown_under(folder / "agents"):

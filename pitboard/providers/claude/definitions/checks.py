@@ -124,7 +124,7 @@ def _unlisted(agent: AgentDefinition, parts: list[Part]) -> Iterator[Finding]:
 
 
 def _statements(agent: AgentDefinition) -> Iterator[tuple[str, int]]:
-    """Sentences that hold at all times."""
+    """Yield an agent's sentences that hold at all times."""
     prose = [(agent.front.text("description"), agent.front.line("description"))]
     for block in agent.document.blocks:
         if block.kind in ("paragraph", "item") and not _EXCEPTION.search(block.context):
@@ -295,17 +295,19 @@ def _diagnose(rule: Instruction, folders: Folders) -> tuple[int, str, str] | Non
 
 
 def _glob(place: str) -> str:
-    return f"{place}**" if place.endswith("/") else f"**/{place}" if place.startswith("*.") else place
+    if place.endswith("/"):
+        return f"{place}**"
+    return f"**/{place}" if place.startswith("*.") else place
 
 
 def _declared(rule: Instruction) -> list[str]:
-    """Its opening says which files it is for."""
+    """Return the pattern of files that a rule's opening says it is for."""
     opening = (block for block in rule.blocks[:2] if block.kind in ("heading", "paragraph"))
     return [_glob(found[1].rstrip(".")) for block in opening if (found := _DECLARED.search(block.text))][:1]
 
 
 def _topic(rule: Instruction) -> list[str]:
-    """Its name or title is a language or a framework."""
+    """Return the patterns of the language or framework in a rule's name or title."""
     title = next((block.text for block in rule.blocks[:1] if block.kind == "heading"), "")
     named = set(words(f"{str(rule.document.path).rpartition('/rules/')[2]} {title}".replace("_", " ")))
     endings = next((endings for topics, endings in _TOPICS.items() if named & set(topics.split())), "")
@@ -313,7 +315,7 @@ def _topic(rule: Instruction) -> list[str]:
 
 
 def _dominant(rule: Instruction, folders: Folders) -> list[str]:
-    """Most of its statements name the same folder or kind of file."""
+    """Return the pattern of the folder or kind of file that most of a rule's statements name."""
     statements = [block for block in rule.blocks if block.kind != "heading"]
     named = Counter(place for block in statements for place in sorted({*map("".join, _MENTIONED.findall(block.text))}))
     for place, mentions in named.most_common(1):

@@ -25,7 +25,7 @@ class ClaudeFolders(Folders):
 
     @cached_property
     def claude_folders(self) -> list[Path]:
-        """Where a project's agents and skills are, outermost first."""
+        """Return where a project's agents and skills are, outermost first."""
         above = self.repository.parents if self.repository else (self.home, *self.home.parents)
         return [folder / ".claude" for folder in self.ancestry if folder not in above and folder != self.home]
 
@@ -54,7 +54,7 @@ class ClaudeFolders(Folders):
 
     @property
     def has_memory(self) -> bool:
-        """Switching auto-memory off also switches off each agent's `memory:`."""
+        """Tell whether auto-memory is on. Switching auto-memory off also switches off each agent's `memory:`."""
         return self.setting("autoMemoryEnabled") is not False
 
     @property

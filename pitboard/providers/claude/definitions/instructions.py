@@ -24,7 +24,7 @@ _NOT_TEXT = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".zip", ".docx", 
 
 
 def _as_sent(document: Document) -> str:
-    """The body without the comments that stand on lines of their own, which are never sent."""
+    """Return the body without the comments that stand on lines of their own, which are never sent."""
     lines = document.body.split("\n")
     for token in _MARKDOWN.parse(document.body) if "<!--" in document.body else ():
         if token.type == "html_block" and token.map and token.content.lstrip().startswith("<!--"):

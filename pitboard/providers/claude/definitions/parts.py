@@ -69,7 +69,7 @@ _BUILT_IN = {
 
 
 def memory_tokens(memory: Document) -> int:
-    """Claude Code sends only the top of a MEMORY.md."""
+    """Estimate a memory file's tokens. Claude Code sends only the top of a MEMORY.md."""
     top = "\n".join(memory.text.split("\n")[:MEMORY_LINES])
     return estimate(top.encode()[:MEMORY_BYTES].decode(errors="ignore").strip())
 
@@ -152,6 +152,6 @@ class Requests:
         yield from self._messages(has_rules, list(tools))
 
     def _foreign(self) -> Iterator[Part]:
-        """A type that only the history knows: a plugin's, or one that has been deleted."""
+        """Yield the parts of a type that only the history knows: a plugin's, or one that has been deleted."""
         yield Part("body", "tools and body, defined elsewhere", None, "launches")
         yield from self._messages(True, [])
