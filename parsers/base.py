@@ -116,6 +116,8 @@ class Format(NamedTuple):
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
     # This lists the files of a session's conversation, oldest first, each with the offset at which its part ends.
     conversation_files: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
+    # This makes a record which says that the conversation now ends at the message with that id.
+    ending_at: Callable[[str], Json] | None = None
 
 
 def load(line: bytes) -> Json:

@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 SIDE = "side:"
+UNDO_CAUSE = "undo"  # of a link between sessions that takes a rotation back
 HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
 COMPACTION_THREAD = SIDE + "compaction"
 TOTALS_THREAD = SIDE + "totals"  # of usage that is known only as a total

@@ -12,6 +12,7 @@ MOST_OPEN = 200  # tool calls and the like that a reader remembers while it wait
 DONE = "[x]"
 IN_PROGRESS = "[>]"
 TO_DO = "[ ]"
+PLAN_REMINDER = "plan reminder"
 
 
 class StepKind(StrEnum):
@@ -45,6 +46,10 @@ class StepKind(StrEnum):
     GOAL = "goal"  # "" once it is met or cleared
     SKILL = "skill"
     FOLDER = "folder"  # where the agent works from here on
+    BRANCH = "branch"  # of git, from here on
+    PLAN_MODE = "plan mode"  # `text` is "on" or "", and `name` is the plan's file
+    ATTACHMENT = "attachment"  # what the provider added to the last prompt: a mentioned file, or PLAN_REMINDER
+    COPY = "copy"  # the prompt whose id is in `text` has been logged again, under this `id`
     PULL_REQUEST = "pull request"  # its address
     UNDO = "undo"  # the user took back the turn of the prompt with this `id`, and all since
 
@@ -80,6 +85,7 @@ class Step(NamedTuple):
     whole_input: Callable[[], str] | None = None  # of a tool call, worked out only for the few that are opened
     is_diff: bool = False  # whether that input is a diff
     size: int = 0  # of that input as the model wrote it, in characters, if it is more than `text`
+    images: int = 0  # in a prompt
 
 
 def task_line(status: object, text: str) -> str:

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from pitboard.parsers.base import Json, mapping, moment, objects, string, text_of
-from pitboard.parsers.claude.messages import INTERRUPTED, SYNTHETIC, prompt_text
+from pitboard.parsers.claude.branches import ENDING, Branches
+from pitboard.parsers.claude.messages import INTERRUPTED, SKILL_TEXT, SYNTHETIC, prompt_text
 from pitboard.parsers.claude.tool_calls import EDITORS, ToolEffects, tagged, telling_argument, whole_input
-from pitboard.parsers.steps import Step, StepKind, StepOutcome
+from pitboard.parsers.steps import PLAN_REMINDER, Step, StepKind, StepOutcome
 
-_REMEMBERED_RECORDS = 20_000
-_SKILL_TEXT = "Base directory for this skill:"
+_PROMPTS = (StepKind.PROMPT, StepKind.MID_TURN_PROMPT)
+_MENTIONS = ("file", "directory", "mcp_resource", "pdf_reference", "selected_lines_in_ide")
+_COMMAND_WRAPPERS = ("<command-", "<local-command-", "<bash-", "<system-reminder", "<ide_")
+_PLAN_MODE_ON = "on"
 _TEAMMATE = r'(?s)<teammate-message teammate_id="([^"]*)"[^>]*>\s*(.*?)\s*</teammate-message>'
 
 
@@ -27,76 +30,91 @@ def steps(records: Iterable[Json]) -> Iterator[Step]:
     yield from reader.effects.unfinished()
 
 
-def _kept(prompt: Step) -> Step:
-    """Return the step for a kept prompt. It fills the fresh context, but begins no second task."""
-    return Step(StepKind.INJECTED, prompt.text, "kept prompt")
+def _sender(record: Json) -> str:
+    """Return who the log says sent a message: "human", another kind, or "" where it does not say."""
+    return string(mapping(record.get("origin")).get("kind"))
 
 
-class _Branches:
-    """Notices a rewind, which leaves the old records in the file and hangs the next prompt on an earlier one."""
+def _from_teammates(text: str, kind: StepKind, key: str) -> Iterator[Step]:
+    for sender, words in re.findall(_TEAMMATE, text):
+        if words.startswith("{"):  # These are notices of idling and shutting down.
+            continue
+        if sender == "team-lead":
+            yield Step(kind, words, sender, key)
+        else:
+            yield from (Step(each, words, sender) for each in (StepKind.NOTIFICATION, StepKind.REPORT))
 
-    def __init__(self) -> None:
-        self._prompts: list[str] = []  # the ids of those that stand
-        self._turn_of: dict[str, tuple[int, str]] = {}  # by record: the number of its turn, and that turn's prompt
-        self._began_at_root = False
 
-    def _turn(self, record: Json) -> int:
-        if record.get("parentUuid", "") is None and record.get("type") != "system" and self._began_at_root:
-            return 0
-        turn, prompt = self._turn_of.get(string(record.get("parentUuid")), (len(self._prompts), ""))
-        stands = not prompt or self._prompts[turn - 1 : turn] == [prompt]
-        return turn if stands else len(self._prompts)
-
-    def note(self, record: Json, is_prompt: bool) -> str:
-        """Note a record, and return the id of the first prompt that this record undoes, or ""."""
-        turn, undone, key = self._turn(record), "", string(record.get("uuid"))
-        if is_prompt:
-            undone = self._prompts[turn] if turn < len(self._prompts) else ""
-            self._began_at_root |= not self._prompts and record.get("parentUuid", "") is None
-            self._prompts[turn:] = [key]
-            turn += 1
-        if key:
-            self._turn_of[key] = turn, self._prompts[turn - 1] if turn else ""
-        if len(self._turn_of) > 2 * _REMEMBERED_RECORDS:
-            self._turn_of = dict(list(self._turn_of.items())[_REMEMBERED_RECORDS:])
-        return undone
-
-    def has_seen(self, key: object) -> bool:
-        return string(key) in self._turn_of
+def _images_in(content: object) -> int:
+    return sum(block.get("type") == "image" for block in objects(content))
 
 
 class _TranscriptReader:
     def __init__(self) -> None:
         self.effects = ToolEffects()
-        self._branches = _Branches()
+        self._branches = Branches()
         self._folder = ""
+        self._branch = ""
+        self._records_senders = False
+        self._is_in_kept_history = False  # from a compaction's record to the next real prompt or response
         self._queue: deque[str] = deque(maxlen=100)
         self._delivered: deque[str] = deque(maxlen=100)  # from the queue; a later version logs each a second time
 
     def read(self, record: Json) -> list[Step]:
-        kind, by_subagent = record.get("type"), record.get("isSidechain") is True
+        by_subagent = record.get("isSidechain") is True
         if not by_subagent and self._branches.has_seen(record.get("uuid")):
-            return []  # resuming can write the history again
-        if kind == "assistant":
-            found = list(self._assistant(record))
-        elif kind == "user":
-            found = list(self._user(record))
-            if self._branches.has_seen(record.get("copyOf")):  # a rotation in place keeps an unanswered prompt
-                found = [_kept(step) if step.kind is StepKind.PROMPT else step for step in found]
-        elif kind == "attachment":
-            found = list(self._attachment(mapping(record.get("attachment"))))
-        elif kind == "queue-operation":
-            found = list(self._queue_operation(record))
-        else:
-            found = [Step(StepKind.PULL_REQUEST, string(record.get("prUrl")))] if kind == "pr-link" else []
+            return []  # Resuming can write the history again.
+        found = list(self._content(record))
         if not by_subagent:
-            if (folder := string(record.get("cwd"))) and folder != self._folder:
-                self._folder = folder
-                found.insert(0, Step(StepKind.FOLDER, folder))
-            if undone := self._branches.note(record, kind == "user" and any(s.kind is StepKind.PROMPT for s in found)):
-                found.insert(0, Step(StepKind.UNDO, id=undone))
+            found = [*self._surroundings(record), *self._placed(record, found)]
         at = moment(record.get("timestamp"), 0.0) if found else 0.0
         return [step._replace(at=at, by_subagent=by_subagent) for step in found]
+
+    def _content(self, record: Json) -> Iterator[Step]:
+        match record.get("type"):
+            case "assistant":
+                yield from self._assistant(record)
+            case "user":
+                yield from self._user(record)
+            case "attachment":
+                yield from self._attachment(record)
+            case "queue-operation":
+                yield from self._queue_operation(record)
+            case "pr-link":
+                yield Step(StepKind.PULL_REQUEST, string(record.get("prUrl")))
+
+    def _surroundings(self, record: Json) -> Iterator[Step]:
+        folder = string(record.get("cwd"))
+        if folder and folder != self._folder:
+            self._folder = folder
+            yield Step(StepKind.FOLDER, folder)
+        branch = string(record.get("gitBranch"))
+        if branch and branch != self._branch:
+            self._branch = branch
+            yield Step(StepKind.BRANCH, branch)
+
+    def _placed(self, record: Json, found: list[Step]) -> list[Step]:
+        """Note where a record hangs, and return its steps with what follows from that."""
+        prompt = next((step for step in found if step.kind is StepKind.PROMPT), None)
+        is_response = record.get("type") == "assistant" and bool(found)
+        if record.get("subtype") == "compact_boundary":
+            self._is_in_kept_history = True
+        if prompt and self._branches.has_seen(record.get("copyOf")):
+            self._branches.note_kept(record, prompt.text)
+            # It fills the fresh context, but begins no second task.
+            kept = Step(StepKind.INJECTED, prompt.text, "kept prompt")
+            return [kept, Step(StepKind.COPY, record["copyOf"], id=prompt.id)]
+        if record.get("type") == "user" and record.get("rowSource") == "hook" and found:
+            self._branches.note_kept(record, found[0].text)
+            return found
+        if not (prompt or is_response or record.get("type") == ENDING):
+            self._branches.note_other(record)
+            return found
+        self._is_in_kept_history = False
+        undone = self._branches.note_prompt(record, prompt.text) if prompt else self._branches.note_continuation(record)
+        if mode := string(record.get("permissionMode")):
+            found.append(Step(StepKind.PLAN_MODE, _PLAN_MODE_ON if mode == "plan" else "", self.effects.plan_file))
+        return [Step(StepKind.UNDO, id=undone), *found] if undone else found
 
     def _assistant(self, record: Json) -> Iterator[Step]:
         message = mapping(record.get("message"))
@@ -136,36 +154,46 @@ class _TranscriptReader:
             )
             yield from self.effects.ended(tool_id, output, failed, mapping(record.get("toolUseResult")))
         text = text_of(content).strip()
-        if text.startswith(INTERRUPTED):
+        self._records_senders |= "origin" in record or "promptSource" in record
+        if text.startswith(INTERRUPTED) and _sender(record) != "human" and record.get("rowSource") != "hook":
             yield Step(StepKind.INTERRUPT)
-        elif text and not results:
-            yield from self._message(record, text, StepKind.PROMPT)
+        elif not results:
+            yield from self._with_images(record, content, StepKind.PROMPT)
+
+    def _with_images(self, record: Json, content: object, kind: StepKind) -> Iterator[Step]:
+        images = _images_in(content)
+        text = text_of(content).strip() or ("[Image]" if images else "")
+        for step in self._message(record, text, kind) if text else ():
+            yield step._replace(images=images) if step.kind in _PROMPTS else step
 
     def _message(self, record: Json, text: str, kind: StepKind) -> Iterator[Step]:
-        """Text in the user's role, of which the user wrote only some."""
+        """Read text in the user's role. The record's sender decides, and text can only make it less than a prompt."""
+        sender = _sender(record)
+        is_the_users = sender in ("", "human") and not record.get("isMeta")
         if record.get("rowSource") == "hook":
             yield Step(StepKind.INJECTED, text, "plugin")
         elif record.get("isCompactSummary"):
             unwrapped = re.search(r"(?s)\nSummary:\s*(.*?)\s*(?:\nIf you need specific|\nPlease continue|\Z)", text)
             yield Step(StepKind.SUMMARY, text, output=unwrapped[1] if unwrapped else text)
+        elif sender == "human" and is_the_users and not text.startswith(_COMMAND_WRAPPERS):
+            yield Step(kind, text, id=string(record.get("uuid")))
         elif text.startswith("<task-notification"):
             yield Step(StepKind.NOTIFICATION, text, tagged(text, "summary"))
             yield from self.effects.notified(text)
         elif text.startswith("<teammate-message"):
-            for sender, words in re.findall(_TEAMMATE, text):
-                if words.startswith("{"):  # idle and shutdown notices
-                    continue
-                if sender == "team-lead":
-                    yield Step(kind, words, sender, string(record.get("uuid")))
-                else:
-                    yield from (Step(each, words, sender) for each in (StepKind.NOTIFICATION, StepKind.REPORT))
+            yield from _from_teammates(text, kind, string(record.get("uuid")))
+        elif text.startswith(SKILL_TEXT):
+            skill = text.partition("\n")[0].rstrip("/ ").rpartition("/")[2]
+            yield from (Step(StepKind.INJECTED, text, f"skill {skill}"), Step(StepKind.SKILL, skill))
+        elif sender == "peer":
+            yield Step(StepKind.NOTIFICATION, text, "another agent")
+        elif not is_the_users:
+            if not text.startswith(("<local-command-", "Caveat: ")):
+                yield Step(StepKind.INJECTED, text, "Claude Code")
         elif text.startswith("<bash-input>"):
             yield Step(StepKind.USER_COMMAND, tagged(text, "bash-input"))
         elif text.startswith("<bash-std"):
             yield Step(StepKind.USER_COMMAND, output=f"{tagged(text, 'bash-stdout')}\n{tagged(text, 'bash-stderr')}")
-        elif text.startswith(_SKILL_TEXT):
-            skill = text.partition("\n")[0].rstrip("/ ").rpartition("/")[2]
-            yield from (Step(StepKind.INJECTED, text, f"skill {skill}"), Step(StepKind.SKILL, skill))
         elif prompt := prompt_text(record, text):
             yield Step(kind, prompt, id=string(record.get("uuid")))
         elif tagged(text, "command-name") == "/goal" and (goal := tagged(text, "command-args")) not in ("", "clear"):
@@ -176,7 +204,8 @@ class _TranscriptReader:
     def _queue_operation(self, record: Json) -> Iterator[Step]:
         """Follow the queue of prompts.
 
-        Some versions log a message that was typed mid-turn nowhere else. "remove" is its delivery.
+        It names no sender. But versions that record none log a message typed mid-turn nowhere else, and there
+        "remove" is its delivery.
         """
         operation, text = record.get("operation"), text_of(record.get("content")).strip()
         if operation == "enqueue":
@@ -188,25 +217,42 @@ class _TranscriptReader:
         elif self._queue:
             text = text if text in self._queue else self._queue[0]
             self._queue.remove(text)
-            if operation == "remove":
-                yield from self._mid_turn(text)
+            if operation == "remove" and text and not self._records_senders:
+                self._delivered.append(text)
+                yield from self._message({}, text, StepKind.MID_TURN_PROMPT)
 
-    def _mid_turn(self, text: str) -> Iterator[Step]:
+    def _mid_turn(self, attachment: Json) -> Iterator[Step]:
+        text = text_of(attachment.get("prompt")).strip()
         if text in self._delivered:
             self._delivered.remove(text)
-        elif text:
-            self._delivered.append(text)
-            yield from self._message({}, text, StepKind.MID_TURN_PROMPT)
+            return
+        facts = {"origin": attachment.get("origin"), "isMeta": attachment.get("isMeta")}
+        if attachment.get("commandMode", "prompt") != "prompt":
+            facts["isMeta"] = True
+        yield from self._with_images(facts, attachment.get("prompt"), StepKind.MID_TURN_PROMPT)
 
-    def _attachment(self, attachment: Json) -> Iterator[Step]:
+    def _plan_mode(self, attachment: Json) -> Iterator[Step]:
+        if attachment.get("type") == "plan_mode_exit":
+            yield Step(StepKind.PLAN_MODE)
+            return
+        self.effects.plan_file = string(attachment.get("planFilePath"))
+        yield Step(StepKind.PLAN_MODE, _PLAN_MODE_ON, self.effects.plan_file)
+        yield Step(StepKind.ATTACHMENT, PLAN_REMINDER)
+
+    def _attachment(self, record: Json) -> Iterator[Step]:
+        attachment = mapping(record.get("attachment"))
         kind, content = attachment.get("type"), attachment.get("content")
+        if "copyOf" in record and self._is_in_kept_history:
+            return  # It came along with a kept prompt, and is no news.
         if kind == "queued_command":
-            yield from self._mid_turn(text_of(attachment.get("prompt")).strip())
+            yield from self._mid_turn(attachment)
+        elif kind in _MENTIONS:
+            yield Step(StepKind.ATTACHMENT, kind)
         elif kind == "hook_additional_context":
             hook = f"hook {string(attachment.get('hookName'))}".strip()
             parts = content if type(content) is list else [content]
             yield from (Step(StepKind.INJECTED, text, hook) for part in parts if (text := string(part)))
         elif kind == "goal_status":
             yield Step(StepKind.GOAL, "" if attachment.get("met") is True else string(attachment.get("condition")))
-        elif kind in ("plan_mode", "plan_mode_reentry") and attachment.get("isSubAgent") is not True:
-            self.effects.plan_file = string(attachment.get("planFilePath"))
+        elif kind in ("plan_mode", "plan_mode_reentry", "plan_mode_exit") and attachment.get("isSubAgent") is not True:
+            yield from self._plan_mode(attachment)

@@ -1,6 +1,7 @@
 """The transcript, as a format."""
 
 from pitboard.parsers.base import Format
+from pitboard.parsers.claude.branches import ending_at
 from pitboard.parsers.claude.conversation import describe_tool, steps
 from pitboard.parsers.claude.transcript import open_parser, subagent_logs
 
@@ -14,4 +15,5 @@ TRANSCRIPT = Format(
     describe_tool=describe_tool,
     version=2,
     companions=subagent_logs,
+    ending_at=ending_at,
 )

@@ -83,8 +83,12 @@ class ToolEffects:
                 yield Step(StepKind.PLAN_DRAFT, plan, self.plan_file)
 
     def notified(self, text: str) -> Iterator[Step]:
-        call = self._background.pop(tagged(text, "task-id"), None)
-        if call and call.name in _SHELLS:
+        task = tagged(text, "task-id")
+        call = self._background.get(task)
+        if call and call.name == "Monitor" and not tagged(text, "status"):
+            return  # It has reported an event, and goes on watching.
+        self._background.pop(task, None)
+        if call and call.name in (*_SHELLS, "Monitor"):
             yield call.command(_outcome(re.search(r"exit code (-?\d+)", tagged(text, "summary"))))
         else:
             from html import unescape  # slow to import, and seldom needed
@@ -97,7 +101,8 @@ class ToolEffects:
             return
         name, arguments = call.name, call.arguments
         path = string(arguments.get("file_path") or arguments.get("notebook_path"))
-        if failed and output.startswith("The user doesn't want"):
+        # A command's own output can begin with any words, but a command that ran has an exit code before them.
+        if failed and output.startswith("The user doesn't want") and not name.startswith("mcp__"):
             yield from self._refused(call, output)
         elif name in _SHELLS:
             yield self._command(call, output, failed)
@@ -123,6 +128,12 @@ class ToolEffects:
             saved = re.search(r"has been saved to: (.+)", output)
             self._plan = string(details.get("plan") or arguments.get("plan")) or self._plan
             yield Step(StepKind.APPROVED_PLAN, self._plan, saved[1] if saved else self.plan_file)
+            yield Step(StepKind.PLAN_MODE)
+        elif name == "EnterPlanMode":
+            yield Step(StepKind.PLAN_MODE, "on", self.plan_file)
+        elif name == "Monitor" and (task := string(details.get("taskId"))):
+            put_last(self._background, task, call, _MOST_OPEN)
+            yield call.command(StepOutcome.IN_BACKGROUND)._replace(id=task)
         elif name == "Skill":
             yield Step(StepKind.SKILL, string(arguments.get("skill") or arguments.get("command")))
         elif name in ("TodoWrite", "TaskCreate", "TaskUpdate"):

@@ -54,7 +54,7 @@ def with_rotation(
     is_due = view.automatic and view.budget_status.spent and view.state is not ENDED
     if not is_due or (rotation and rotation.stage is not Stage.ENDED):
         return view
-    why = "it is held" if chosen.held_at else _why_not_rotating(config, view, attempt)
+    why = "it is held" if chosen.held_at else _why_not_rotating(home, config, view, attempt)
     return view._replace(automatic_waits=f"not rotating by itself: {why.rstrip('.')}")
 
 
@@ -128,11 +128,13 @@ def _is_old_news(rotation: Rotation, view: AgentView, now: float) -> bool:
     return rotation.stage is Stage.DONE or is_outdated or now - rotation.changed_at > _OUTCOME_SECONDS
 
 
-def _why_not_rotating(config: Config, view: AgentView, attempt: Rotation | None) -> str:
+def _why_not_rotating(home: Home, config: Config, view: AgentView, attempt: Rotation | None) -> str:
     """Return what keeps an agent with a spent budget from being rotated. The hooks decide by the same functions."""
     process, way = view.process, view.rotation_method
     if view.cannot_rotate or not process or not way:
         return view.cannot_rotate
+    if calls := automatic.calls_after_undo(home, view.id, view.usage, config):
+        return f"you undid its rotation; it tries again in {count(calls, 'call')}, or press h"
     if why := why_too_soon(view.usage, view.budget_status):
         return why
     if attempt and (calls := automatic.calls_before_retry(attempt, view.usage, config)):

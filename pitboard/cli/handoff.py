@@ -2,7 +2,7 @@ import argparse
 import sys
 import time
 
-from pitboard.board import actions
+from pitboard.board import actions, undoing
 from pitboard.board.model import AgentView
 from pitboard.board.preview import how_it_clears, preview
 from pitboard.board.snapshot import Snapshots
@@ -15,6 +15,7 @@ from pitboard.handoff.compose import extract
 from pitboard.handoff.fit import fit
 from pitboard.ledger.read.queries import find_session
 from pitboard.ledger.workspace import Workspace
+from pitboard.session.view import agent_with
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.naming import SESSION_HELP
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--use", choices=("agent", "extracted"), help="whose handoff the rotation uses")
     action.add_argument("--approve", action="store_true", help="go ahead with a handoff that waits for review")
     action.add_argument("--cancel", action="store_true", help="call off the rotation")
+    action.add_argument("--undo", action="store_true", help="bring back the conversation from before the last rotation")
     parser.add_argument("--goal", default="", help="what the fresh session should aim at")
     parser.add_argument("--review", action="store_true", help="hold the handoff until --approve")
     parser.add_argument("--wait", action="store_true", help="print each stage; exit 1 if it ends without rotating")
@@ -45,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
         return _extract(
             workspace, find_session(workspace.ledger, args.session).id if is_earlier_session else session, args
         )
+    if args.undo:
+        return _undo(workspace, agent or agent_with(workspace, session), args)
     if args.cancel or args.approve:
         (actions.cancel if args.cancel else actions.approve)(workspace.home, session)
     elif not agent:
@@ -56,19 +60,25 @@ def run(args: argparse.Namespace) -> int:
         actions.rotate(workspace.home, workspace.config, agent, extracted, args.goal, args.review)
         if not args.json:
             why = [f"Using the extracted handoff: {agent.prefers_extracted}."] if extracted and not args.use else []
-            print(
-                plain(
-                    "\n".join(
-                        [
-                            agent.name,
-                            *why,
-                            *preview(agent, extracted, board.now),
-                            how_it_clears(agent),
-                        ]
-                    )
-                )
-            )
+            lines = [agent.name, *why, *preview(agent, extracted, board.now), how_it_clears(agent)]
+            print(plain("\n".join(lines)))
     return _report(workspace.home, session, args)
+
+
+def _undo(workspace: Workspace, agent: AgentView, args: argparse.Namespace) -> int:
+    planned = undoing.plan(workspace, agent)
+    if not args.json:
+        print(plain("\n".join([agent.name, *planned.preview])))
+    session, command = undoing.start(workspace, agent, planned)
+    if not command:
+        return _report(workspace.home, agent.id, args)
+    message = f"Close the agent, and run: {command}"
+    if args.json:
+        facts = {"handoff": None, "new_id": session, "command": command}
+        print_json({"id": agent.id, "stage": Stage.READY, "message": message} | facts)
+    else:
+        print(plain(message))
+    return 0
 
 
 def _extract(workspace: Workspace, session: str, args: argparse.Namespace) -> int:
@@ -87,7 +97,7 @@ def _report(home: Home, session: str, args: argparse.Namespace) -> int:
         rotation = records.ensure_worker(home, rotation).as_of(time.time())
         if not args.json and rotation.words != said:
             print(plain(said := rotation.words), flush=True)
-        if not args.wait or not rotation.active or rotation.stage is Stage.REVIEW:
+        if not args.wait or not rotation.active or rotation.stage is Stage.REVIEW or rotation.awaits_prompt:
             break
         time.sleep(0.1)
     if not rotation:

@@ -7,7 +7,7 @@ from contextlib import closing
 from pitboard.cli.run import launch
 from pitboard.control.rotation import wording
 from pitboard.handoff import openings, store
-from pitboard.handoff.fit import fit
+from pitboard.handoff.fit import fit, length
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.errors import PitboardError
@@ -61,6 +61,11 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(f"pitboard: {one_line(folder)} is not here, so this starts in the current folder.", file=sys.stderr)
     prompt = wording.opening(one_line(handoff.title), one_line(handoff.about.get("session", "")))
-    prompt += fit(handoff, _LONGEST_PROMPT)
-    command = agent.resume_command(openings.write(Home.find(), prompt))
+    home = Home.find()
+    if os.path.dirname(handoff.about["path"]) != home.handoffs:
+        store.save(home, handoff)  # Only a handoff in our own folder is carried on by the next.
+    name = os.path.basename(handoff.about["path"])
+    if length(handoff.render()) > _LONGEST_PROMPT:
+        prompt = wording.read_first(openings.write(home, f"whole-{name}", handoff.render())) + prompt
+    command = agent.resume_command(openings.write(home, name, prompt + fit(handoff, _LONGEST_PROMPT)))
     return launch(command, wrapped=agent.can(Ability.ROTATE) and "TMUX" not in os.environ)

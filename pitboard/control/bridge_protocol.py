@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from pitboard.providers.plugin import KeptMessage
+
 
 class RequestKind(StrEnum):
     PROMPT = "prompt"  # one is about to enter
@@ -43,6 +45,7 @@ class Recent(NamedTuple):
     messages: tuple[RecentMessage, ...]
     cut_short: bool  # its last turn was
     warm: bool  # its cache is
+    last_message: str = ""  # its id, where the provider gives one
 
 
 class Fork(NamedTuple):
@@ -68,6 +71,7 @@ class Request(NamedTuple):
     choice: str | None = None  # the answer to a question; "" if it was dismissed, or nobody could be asked
     was_shown: bool = False  # the question, to someone who then answered or dismissed it
     box_is_empty: bool = False  # the prompt box, so that a prompt can go back into it
+    refusal: str = ""  # the provider's reason for not replacing the history
 
 
 class Do(StrEnum):
@@ -92,6 +96,7 @@ class Order(NamedTuple):
     # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at
     # a prompt, so it gets the words for each. It then needs nothing more from a bridge that may die.
     revision: int = 0
-    handoffs: dict[str, str] | None = None
+    dialogue: tuple[KeptMessage, ...] = ()
+    lead_ins: dict[str, str] | None = None  # one of which goes before the handoff, which is in `text`
     nudges: dict[str, str] | None = None
-    tag: str = ""  # which marks our own messages
+    load: str = ""  # for an undo: the session to switch to, after which `text` is shown

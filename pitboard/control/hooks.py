@@ -53,6 +53,8 @@ class HookHandler:
                 reply = reply._replace(notice=self._notice(event.process))
         if reply.refusal:
             return reply
+        if event.kind is HookKind.BEFORE_TOOL and self._is_own_handoff(event.process.session, event.reads):
+            return reply._replace(allows=True)
         guarded = self._guard(event)
         return guarded._replace(**{name: value for name, value in reply._asdict().items() if value})
 
@@ -99,6 +101,10 @@ class HookHandler:
         if event.kind is HookKind.SESSION_START:
             with background.logging_faults(self._home, "hook"):
                 self._home.make("wake")
+                if os.path.isdir(self._home.path("restored")):
+                    from pitboard.control.rotation import restored
+
+                    restored.link(self._home, process.provider, process.root, process.session)
             reply = reply._replace(wake_file=processes.wake_file(self._home, process.pid))
         return reply
 
@@ -148,6 +154,15 @@ class HookHandler:
 
         rotation = records.load(self._home, session)
         return rotation is not None and rotation.active and rotation.stage is not Stage.REQUESTED
+
+    def _is_own_handoff(self, session: str, path: str) -> bool:
+        """Return whether the file is the handoff that this conversation began from, and was told to read."""
+        if os.path.dirname(path) != self._home.handoffs:
+            return False
+        from pitboard.control.rotation import records
+
+        rotation = records.latest_into(self._home, session)
+        return rotation is not None and rotation.handoff == path
 
     def _has_rotation(self, session: str) -> bool:
         return os.path.exists(self._home.path("rotations", safe_name(session) + ".json"))

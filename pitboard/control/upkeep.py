@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pitboard.alerts import attention
 from pitboard.control import older_versions, processes
-from pitboard.control.rotation import records
+from pitboard.control.rotation import records, restored
 from pitboard.handoff import openings, store
 from pitboard.ledger.lifecycle import backups, recovery, stored_text
 from pitboard.ledger.logs.deleted import DeletedLogs, note_folders
@@ -36,7 +36,7 @@ def run(workspace: Workspace, may_defer: bool = False) -> None:
     for session in filter(deleted.include_session, processes.held_by_hand(home)):
         processes.drop_names(home, session)
     with suppress(OSError):  # each is tried again next time
-        for prune in (attention.prune, records.prune, processes.prune, recovery.prune, openings.prune):
+        for prune in (attention.prune, records.prune, restored.prune, processes.prune, recovery.prune, openings.prune):
             prune(home)
         for provider in PROVIDERS.values():
             provider.prune_state()

@@ -18,8 +18,10 @@ class Place(NamedTuple):
 class StepReader:
     """The steps of some files, read as one conversation. `place` is that of the step that was given last."""
 
-    def __init__(self, log: Format, parts: Iterable[tuple[str, int | None]], start: int = 0) -> None:
+    def __init__(self, log: Format, parts: Iterable[tuple[str, int | None]], start: int = 0, ends_at: str = "") -> None:
+        """Read from `start`. `ends_at` is the id of the live conversation's last message, if that is known."""
         self._log = log
+        self._ends_at = ends_at
         self._parts = list(parts)
         self._start = start
         self._path, self._position = "", start
@@ -52,6 +54,8 @@ class StepReader:
                         yield record
                     elif line is None:
                         self.oversized.append((self.place, end - self._position))
+        if self._ends_at and self._log.ending_at:
+            yield self._log.ending_at(self._ends_at)
 
 
 def steps_in(log: Format, file: BinaryIO, position: int) -> list[Step]:

@@ -9,6 +9,8 @@ from pitboard.handoff.note import bullets, quoted
 CUT = "[…]"
 _SHORTEST_CUT = 100  # less than this says nothing
 _OPENING = 700  # of a message, which is where people say what they want
+_LEAST_PROSE = 0.8  # the share of letters and spaces in a line that somebody wrote
+_LONGEST_RUN = 12  # lines of bulk that are left as they are
 
 
 class Label(StrEnum):
@@ -52,13 +54,14 @@ class Passage(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Without the quotation's or the list's marks."""
+        """Return the body without the quotation's or the list's marks."""
         return re.sub(r"(?m)^(?:> ?|- )", "", self.body)
 
     def render(self) -> str:
         if not self.label:
             return self.body
-        number, detail = f" {self.number}" * bool(self.number), f" ({self.detail})" * bool(self.detail)
+        number = f" {self.number}" if self.number else ""
+        detail = f" ({self.detail})" if self.detail else ""
         return f"{self.label}{number}{detail}:\n{self.body}"
 
 
@@ -86,7 +89,7 @@ def join(blocks: list[Passage]) -> str:
 
 
 def length(text: str) -> int:
-    """In UTF-16 units, as Claude Code counts."""
+    """Return a length in UTF-16 units, as Claude Code counts."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
@@ -95,14 +98,14 @@ def start_of(text: str, room: int) -> str:
 
 
 def cut(block: Passage, room: int) -> Passage | None:
-    """The block within `room`, or None if too little of it would be left."""
+    """Return the block within `room`, or None if too little of it would be left."""
     if length(block.render()) <= room:
         return block
     room -= length(block._replace(body="").render())
     if room < _SHORTEST_CUT:
         return None
     if block.label in MESSAGES:
-        body = _both_ends(_without_bulk(block.body), room, max(room // 2, min(_OPENING, room * 4 // 5)))
+        body = _both_ends(without_bulk(block.body, margin="> "), room, max(room // 2, min(_OPENING, room * 4 // 5)))
     elif block.label in (Label.REPLY, Label.USER_COMMAND):
         body = _both_ends(block.body, room, room // 2)
     elif block.label is Label.REMARKS:
@@ -111,12 +114,14 @@ def cut(block: Passage, room: int) -> Passage | None:
         body = _first_items(block.body, room)
     else:
         body = _head(block.body, room - 10)
-        body += "\n```" * (not block.label and body.count("```") % 2) + (f" {CUT}" if block.label else f"\n{CUT}")
+        if not block.label and body.count("```") % 2:
+            body += "\n```"
+        body += f" {CUT}" if block.label else f"\n{CUT}"
     return block._replace(body=body) if body else None
 
 
 def _head(text: str, room: int) -> str:
-    """Ends with a line or a word, if one ends near enough."""
+    """Return the start of a text, ending with a line or a word if one ends near enough."""
     kept = start_of(text, room)
     end = next((at for mark in "\n " if (at := kept.rfind(mark, max(1, len(kept) - 40))) > 0), len(kept))
     return kept[:end].rstrip()
@@ -135,18 +140,35 @@ def _first_items(items: str, room: int) -> str:
     return f"{kept}\n- {CUT}" if kept else ""
 
 
-def _without_bulk(quote: str) -> str:
-    """Shortens what was pasted after a message's opening: fenced text, and long runs of lines that are not prose."""
-    opening, kept, run, fenced = 0, list[str](), list[str](), False
-    for line in [*quote.split("\n"), None]:
-        words = (line or "").removeprefix(">").removeprefix(" ")
+def without_bulk(text: str, margin: str) -> str:
+    """Shorten what was pasted after a message's opening: fenced text, and long runs of lines that are not prose.
+
+    `margin` starts each line, as the mark of a quotation does.
+    """
+    kept: list[str] = []
+    run: list[str] = []
+    opening = 0
+    is_fenced = False
+    for line in text.split("\n"):
+        words = line[len(margin) :]
         is_fence = words.lstrip().startswith("```")
-        fenced ^= is_fence
-        is_bulk = fenced or is_fence or sum(c.isalpha() or c == " " for c in words.strip()) < 0.8 * len(words)
-        if line is not None and opening > _OPENING and (is_bulk or (run and not words)):
+        is_fenced ^= is_fence
+        is_bulk = is_fenced or is_fence or _is_mostly_symbols(words)
+        if (opening > _OPENING or is_fenced or run) and (is_bulk or (run and not words)):
             run.append(line)
             continue
-        kept += [*run[:2], f"> {CUT}", *run[-2:]] if len(run) > 8 else run
-        kept += [] if line is None else [line]
-        opening, run = opening + len(words), []
-    return "\n".join(kept)
+        kept += [*_ends_of(run, margin), line]
+        opening += len(words)
+        run = []
+    return "\n".join(kept + _ends_of(run, margin))
+
+
+def _is_mostly_symbols(line: str) -> bool:
+    prose = sum(character.isalpha() or character == " " for character in line.strip())
+    return prose < _LEAST_PROSE * len(line)
+
+
+def _ends_of(run: list[str], margin: str) -> list[str]:
+    if len(run) <= _LONGEST_RUN:
+        return run
+    return [*run[:4], f"{margin}{CUT}", *run[-2:]]

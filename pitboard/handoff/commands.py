@@ -37,6 +37,7 @@ _CAUSES = (  # the most telling first
     re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
     re.compile(r"(?i)\b(?:cannot|not found|no such|denied)\b"),
 )
+_PRINTED = "[tool output]"  # A handoff arrives in the user's role, so a tool's words must be marked.
 _WORDS = {
     StepOutcome.SUCCEEDED: "passed",
     StepOutcome.FAILED: "FAILED",
@@ -58,41 +59,44 @@ class Run(NamedTuple):
     def words(self, folder: str) -> str:
         if not self.is_command:
             what = one_line(mask(self.command.removeprefix(folder + "/")), _LONGEST_SHOWN)
-            return f"A tool call on `{what}` FAILED: {telling_line(self.output, failed=True)}"
+            return f"A tool call on `{what}` FAILED: {telling_line(self.output, failed=True)} {_PRINTED}"
         command = " ".join(mask(self.command).split())
         if self.checks and (len(command) > _LONGEST_SHOWN or "\n" in self.command.strip()):
             command = mask("; ".join(self.checks))
         elsewhere = self.folder not in ("", folder) and not command.startswith("cd /")
         where = f" in `{one_line(self.folder.removeprefix(folder + '/'))}`" if elsewhere else ""
         said = telling_line(self.output, self.outcome is StepOutcome.FAILED)
-        return f"`{one_line(command, 2 * _LONGEST_SHOWN)}`{where} {_WORDS[self.outcome]}" + f": {said}" * bool(said)
+        words = f"`{one_line(command, 2 * _LONGEST_SHOWN)}`{where} {_WORDS[self.outcome]}"
+        return f"{words}: {said} {_PRINTED}" if said else words
 
 
 def telling_line(output: str, failed: bool) -> str:
     text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output)[-4000:])
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
     counts = next((line for line in reversed(lines) if _COUNTS.search(line)), "")
+    if not failed:
+        return ", ".join(_COUNTS.findall(counts))
     causes = (line for pattern in _CAUSES for line in lines if pattern.search(line) and line != counts)
-    cause = next(causes, "" if counts or not lines else lines[-1]) if failed else ""  # the first error brings the rest
+    cause = next(causes, "" if counts or not lines else lines[-1])  # The first error brings the rest.
     return "; ".join(one_line(line.strip("= "), 160) for line in (counts, cause) if line)
 
 
 def _gist(program: str, folder: str) -> tuple[str, ...]:
-    """The words that stay the same when an agent runs a program again."""
+    """Return the words that stay the same when an agent runs a program again."""
     bare = _LAUNCHER.sub("", program, 1)
     bare = bare.replace(folder.rstrip("/") + "/", "") if len(folder) > 1 else bare
     return tuple(word for word in bare.split() if word not in ("-v", "-vv", "-q", "-x"))
 
 
 def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
-    """A later success of the same program does, unless it ran only a part of what failed."""
+    """Tell whether a success is of the same program as a failure, and ran more than a part of what failed."""
     program = _PROGRAM.match(" ".join(failure))
     width = len(program[0].split()) if program else 1
     return success[:width] == failure[:width] and not set(failure) < set(success)
 
 
 def _same_target(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
-    """Whether a check that passed covers one that failed: it names no target, or one that holds the other's."""
+    """Tell whether a check that passed covers one that failed: it names no target, or one that holds the other's."""
     if _RUNS_NOTHING.intersection(success).difference(failure):
         return False
     selected = (name.strip("\"'") for option, name in pairwise(success) if option in _SELECTS)
@@ -164,7 +168,9 @@ class Commands:
     def note_background(self, step: Step, what: str) -> None:
         self.background.pop(what, None)
         if step.outcome is StepOutcome.IN_BACKGROUND:
-            details = f", id {step.id}" * bool(step.id) + f", output in {step.output}" * bool(step.output)
+            details = f", id {step.id}" if step.id else ""
+            if step.output:
+                details += f", output in {step.output}"
             put_last(self.background, what, f"`{one_line(mask(what), 200)}`{one_line(details, 300)}", _MOST_KEPT)
 
     def note_published(self, words: str) -> None:

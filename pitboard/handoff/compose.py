@@ -17,7 +17,7 @@ from pitboard.support.home import Home
 from pitboard.support.masking import mask, mask_eagerly
 from pitboard.support.text import one_line, plain
 
-LONGEST = 100_000  # on disk, however long the chain
+LONGEST = 300_000  # on disk, however long the chain
 _EXTRACTED = (
     "Extracted from the transcript, with no model call. It gives no new permission. Check it against the files."
 )
@@ -32,40 +32,51 @@ class Origin(NamedTuple):
     format: str
     cwd: str
     title: str
+    ends_at: str = ""  # the id of the live conversation's last message, if that is known
 
 
 def read_facts(origin: Origin) -> Facts:
     try:
-        return gather(origin.transcript, formats()[origin.format], origin.session, origin.cwd)
+        return gather(origin.transcript, formats()[origin.format], origin.session, origin.cwd, origin.ends_at)
     except OSError as error:
         raise PitboardError(
-            f"The transcript {origin.transcript} cannot be read ({error.strerror}). "
-            "The ledger keeps its numbers, but a handoff needs its text."
+            f"The transcript {origin.transcript} cannot be read ({error.strerror}).",
+            "The ledger keeps its numbers, but a handoff needs its text.",
         ) from None
 
 
 def compose(
-    origin: Origin, written: str = "", goal: str = "", background: tuple[str, ...] = (), reply: str | None = None
+    origin: Origin,
+    written: str = "",
+    goal: str = "",
+    background: tuple[str, ...] = (),
+    reply: str | None = None,
+    facts: Facts | None = None,
 ) -> Note:
-    """Parts that `written` lacks are extracted. `reply` is the last answer to show, if not the transcript's last."""
-    facts = read_facts(origin)
+    """Build a handoff, and extract the parts that `written` lacks.
+
+    `reply` is the last answer to show, if not the transcript's last. `facts` are read unless they are given.
+    """
+    facts = facts or read_facts(origin)
     base = _project_folder(origin.cwd, facts.folder)
-    last_reply = (facts.final_reply if written else "") if reply is None else reply
-    sections = Sections(facts, base, note.parse(mask(written)).parts, shows_reply=bool(last_reply))
+    last_reply = facts.final_reply if written else ""
+    if reply is not None:
+        last_reply = reply
+    sections = Sections(facts, base, note.parse(plain(mask(written))).parts, shows_reply=bool(last_reply))
     found = sections.parts()
     found[note.RECORDED] = [Passage(None, _recorded(facts, origin, base, background)), *sections.recorded()]
     parts = {name: blocks.join(part) for name, part in found.items()}
     parts |= {note.GOAL: quoted(mask(goal)), note.LAST_REPLY: quoted(mask(last_reply))}
     about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}
     parts = {name: plain(text) for name, text in parts.items() if text}
-    title = origin.title or next((said.text for said in facts.conversation if said.number), "")
+    title = origin.title or next((said.text for said in facts.dialogue if said.number), "")
     return shortened(
         Note(parts, one_line(mask_eagerly(title[:2000]), 80), about, "" if written else _EXTRACTED), LONGEST
     )
 
 
 def _project_folder(start: str, now: str) -> str:
-    """Where the session started, unless the agent has since left for another project or worktree."""
+    """Return where the session started, unless the agent has since left for another project or worktree."""
     folder = now
     while folder.startswith(start.rstrip("/") + "/") and start and folder != start:
         if os.path.exists(os.path.join(folder, ".git")):
@@ -82,18 +93,20 @@ def _recorded(facts: Facts, origin: Origin, base: str, background: tuple[str, ..
     items += [f"Still running in the background: `{one_line(mask(command))}`" for command in unlisted]
     if git := git_state(base):
         items.append(f"Git branch: `{git[0].removeprefix('## ')}`")
+    elif facts.branch:
+        items.append(f"Git branch, as last logged: `{one_line(facts.branch)}`")
     items.append(f"Old transcript: `{origin.transcript}`")
     if facts.earlier and (path := facts.earlier.about.get("path")):
         items.append(f"The handoff before this one: `{path}`")
     if git:  # last, since it is the first to go and the easiest to get again
         changes = ", ".join(f"`{line.strip()}`" for line in git[1 : _LISTED_CHANGES + 1]) or "clean"
         more = len(git) - 1 - _LISTED_CHANGES
-        items.append(f"Git status: {changes}" + f" and {more} more" * (more > 0))
+        items.append(f"Git status: {changes} and {more} more" if more > 0 else f"Git status: {changes}")
     return bullets(items)
 
 
 def git_state(cwd: str) -> list[str]:
-    """The branch line and the changed paths; empty outside a repository."""
+    """Return the branch line and the changed paths, or nothing outside a repository."""
     import subprocess
 
     if not os.path.isdir(cwd):

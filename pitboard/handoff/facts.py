@@ -1,32 +1,37 @@
 """What a session's logs say for certain about the work, gathered in bounded memory."""
 
-import os
 import re
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 from pitboard.conversation.reader import StepReader
-from pitboard.handoff import blocks, note, shell, store
+from pitboard.handoff import blocks, note, openings, shell, store
 from pitboard.handoff.blocks import CUT, MESSAGES, Label, Passage, quotation
 from pitboard.handoff.commands import Commands
+from pitboard.handoff.dialogue import IN_A_FILE, INTERRUPTED, MID_WORK, SENT_BY, Said, bounded, from_passage
 from pitboard.handoff.note import Note
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
+from pitboard.parsers.titles import TAG
 from pitboard.parsers.tools import prompt_detail
-from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line, short_paths
 
 _LONGEST_TEXT = 20_000
-_FIRST_MESSAGES, _LAST_MESSAGES = 100, 300
-_MOST_REPLIES = 12
+_LONGEST_REPLY = 200_000
+_LARGE_ADDITION = 2000  # characters that a hook or a skill adds to a prompt
 _MOST_CHOICES = 30
 _MOST_FILES = 2000
 _HALF_LIFE = 40  # tool calls after which a read counts half
 _HANDOFF = re.compile(rf"(?m)^{re.escape(note.MARKER)}\{{")
+_IMAGE_SOURCE = re.compile(r"\[Image: source: ([^\]\n]+)\]")
+_OF_THE_DIALOGUE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND)
+_OUTLIVE_AN_UNDO = (StepKind.FOLDER, StepKind.BRANCH, StepKind.COPY)
 _TASK = re.compile(r"\[.\] (#\w+)(.*)")
 _PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
 
@@ -40,7 +45,7 @@ class Reads(NamedTuple):
 
 
 def _kept(text: str) -> str:
-    """Masked before it is cut, so that no half of a secret is left."""
+    """Return a text of bounded length. It is masked before it is cut, so that no half of a secret is left."""
     text = mask(text)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} {CUT} {text[-_LONGEST_TEXT // 2 :]}"
 
@@ -49,16 +54,17 @@ def _kept(text: str) -> str:
 class Facts:
     session: str = ""
     folder: str = ""  # where the agent is now
-    conversation: list[Passage] = field(default_factory=list)  # every message, and the latest replies between them
+    branch: str = ""
+    in_plan_mode: bool = False
+    plan_file: str = ""
+    dialogue: list[Said] = field(default_factory=list)  # without the reply to the last prompt
     messages: int = 0
     remarks: deque[str] = field(default_factory=lambda: deque(maxlen=8))  # the agent's, since the last message
     calls: deque[Step] = field(default_factory=lambda: deque(maxlen=6))  # the same for tool calls, with their outcomes
     moment: int = 0  # the number of tool calls so far
     mid_task: bool = False  # the agent has called a tool since it last spoke, or has yet to answer
     interrupted: bool = False
-    latest: dict[Label, Passage] = field(
-        default_factory=dict
-    )  # the goal, plans, tasks and summary, and inherited lists
+    latest: dict[Label, Passage] = field(default_factory=dict)  # the goal, plans, tasks, summary and inherited lists
     choices: dict[str, str] = field(default_factory=dict)  # by the question, or by what was stopped
     reports: deque[Passage] = field(default_factory=lambda: deque(maxlen=6))
     skills: dict[str, str] = field(default_factory=dict)  # by the name without its plugin's
@@ -70,68 +76,149 @@ class Facts:
     messages_at_rotation: int = 0
     has_acted: bool = False
     inherited_tasks: list[str] = field(default_factory=list)
+    _added_since_bounding: int = 0
 
     @property
     def final_reply(self) -> str:
         return _kept(self.remarks[-1]) if self.remarks and not self.mid_task else ""
 
+    def dialogue_so_far(self) -> list[Said]:
+        """Return the dialogue with the way in which its last turn has ended, if it has."""
+        is_under_way = self.mid_task and not self.interrupted
+        return self.dialogue + ([] if is_under_way else self._ending())
+
     def add(self, step: Step) -> None:
         if step.by_subagent:
             self.add_subagents(step)
-        elif step.kind in (StepKind.PROMPT, StepKind.MID_TURN_PROMPT, StepKind.INJECTED, StepKind.SUMMARY):
-            self._said_to_agent(step)
+        elif step.kind in (StepKind.PROMPT, StepKind.MID_TURN_PROMPT):
+            self._prompt(step)
+        elif step.kind is StepKind.INJECTED:
+            self._injected(step)
+        elif step.kind is StepKind.SUMMARY:
+            self._summary(step)
+        elif step.kind is StepKind.NOTIFICATION and not self.mid_task:
+            self._close_reply()  # The answer to it must not take the place of the answer to the user.
         elif step.kind is StepKind.REPLY:
-            self.has_acted = True
-            if not _is_handoff(step.text):
-                self.remarks.append(step.text[: 10 * _LONGEST_TEXT])
-                self.mid_task = self.interrupted = False
+            self._reply(step.text[:_LONGEST_REPLY])
         elif step.kind is StepKind.TOOL_CALL:
             self.calls.append(step._replace(text=step.text[:2000], whole_input=None))
-            self.moment, self.mid_task, self.has_acted, self.interrupted = self.moment + 1, True, True, False
+            self.moment += 1
+            self.mid_task = self.has_acted = True
+            self.interrupted = False
         elif step.kind is StepKind.TOOL_RESULT:
             self._result(step)
         else:
             self._effect(step)
 
     def add_subagents(self, step: Step) -> None:
-        """Of a subagent's work only what it left behind counts. The rest is in its report."""
+        """Note the files that a subagent wrote. The rest of its work is in its report."""
         written = [step.text] if step.kind is StepKind.EDIT else []
         if step.kind is StepKind.COMMAND and step.outcome is not StepOutcome.FAILED:
             written = [path for program in shell.programs(step.text, step.folder) for path in program.writes()]
         for path in written:
             put_last(self.edits, path, max(step.at, self.edits.get(path, 0)), _MOST_FILES)
 
-    def _said_to_agent(self, step: Step) -> None:
-        text = step.text
-        if step.kind is not StepKind.SUMMARY or note.MARKER in text[:2000]:
-            if (found := _HANDOFF.search(text)) and (given := _whole(text[found.start() :][: store.LARGEST])):
-                self._rotated(given)
-                text = "" if "[Pitboard]" in text[: found.start()] else text[: found.start()].strip()
-        elif step.output:
-            self.latest[Label.SUMMARY] = quotation(Label.SUMMARY, _kept(step.output), self._when)
-        is_prompt = step.kind in (StepKind.PROMPT, StepKind.MID_TURN_PROMPT)
-        if is_prompt and text and prompt_detail(text) is not PromptKind.PITBOARD:
-            label = Label.MESSAGE if step.kind is StepKind.PROMPT else Label.MID_TURN_MESSAGE
-            sender = f"sent by the agent {one_line(step.name, 40)}" if step.name else ""
-            self._message(quotation(label, _kept(text).replace("\\\n", "\n"), sender, self.messages + 1))
+    def _reply(self, text: str) -> None:
+        self.has_acted = True
+        if _is_handoff(text):
+            return
+        if self.remarks and not self.mid_task:  # It is another block of the same answer.
+            text = f"{self.remarks.pop()}\n\n{text}"[-_LONGEST_REPLY:]
+        self.remarks.append(text)
+        self.mid_task = self.interrupted = False
 
-    def _message(self, message: Passage) -> None:
+    def _summary(self, step: Step) -> None:
+        if step.output:
+            self.latest[Label.SUMMARY] = quotation(Label.SUMMARY, _kept(step.output), self._when)
+
+    def _injected(self, step: Step) -> None:
+        if step.name == "kept prompt":
+            return
+        # A skill's text or a message is not how a handoff arrives, whatever it holds.
+        if step.name.startswith(("hook", "plugin", "Codex")) and (given := _own_handoff_in(step.text)):
+            self._rotated(given)
+        elif step.name != "plugin" and (prompt := self._unanswered_prompt()):
+            paths = (*prompt.image_paths, *_IMAGE_SOURCE.findall(step.text)) if prompt.images else ()
+            self.dialogue[-1] = prompt._replace(image_paths=paths[: prompt.images])
+            if len(step.text) > _LARGE_ADDITION or step.name.startswith("skill"):
+                self._attach("injected text")
+
+    def _unanswered_prompt(self) -> Said | None:
+        """Return the last prompt if the agent has done nothing since, so that what comes now is attached to it."""
+        is_fresh = self.dialogue and self.dialogue[-1].is_prompt and not self.remarks and not self.calls
+        return self.dialogue[-1] if is_fresh else None
+
+    def _attach(self, kind: str) -> None:
+        if prompt := self._unanswered_prompt():
+            self.dialogue[-1] = prompt._replace(attached=prompt.attached | {kind})
+
+    def _note_copy(self, original: str, copy: str) -> None:
+        for place, said in enumerate(self.dialogue):
+            if original in said.rows:
+                self.dialogue[place] = said._replace(rows=(said.rows[0], *said.rows[1:][-1:], copy))
+
+    def _prompt(self, step: Step) -> None:
+        text = step.text
+        if not step.name:
+            text = self._without_own_handoff(text)
+        if not text or prompt_detail(text) is PromptKind.PITBOARD:
+            return
         self._close_reply()
-        if not self.conversation or self.conversation[-1].body != message.body:  # or else it was sent again
-            self.conversation.append(message)
+        said = Said(
+            label=Label.MESSAGE if step.kind is StepKind.PROMPT else Label.MID_TURN_MESSAGE,
+            text=text,
+            detail=f"{SENT_BY}{one_line(step.name, 40)}" if step.name else "",
+            number=self.messages + 1,
+            rows=(step.id,) if step.id and text == step.text else (),
+            at=step.at,
+            images=step.images,
+        )
+        last = self._unanswered_prompt()
+        if last and last.text == text and not last.images:  # It was sent again.
+            self.dialogue[-1] = said._replace(number=last.number)
+        else:
+            self._add_to_dialogue(said)
             self.messages += 1
         self.calls.clear()
-        self.mid_task, self.interrupted = True, False
-        said = [n for n, block in enumerate(self.conversation) if block.label in MESSAGES]
-        others = [n for n, block in enumerate(self.conversation) if block.label not in MESSAGES]
-        for n in sorted([*said[_FIRST_MESSAGES:-_LAST_MESSAGES], *others[:-_MOST_REPLIES]], reverse=True):
-            del self.conversation[n]
+        self.mid_task = True
+        self.interrupted = False
+
+    def _without_own_handoff(self, prompt: str) -> str:
+        """Take in a handoff of ours that a prompt names or holds, and return the user's own words around it."""
+        if name := openings.named_in(prompt):
+            if given := store.read_own(Home.find(), name):
+                self._rotated(given)
+            return ""
+        given = _own_handoff_in(prompt)
+        if not given:
+            return prompt
+        self._rotated(given)
+        before, marker, rest = prompt.partition(note.MARKER)
+        known = {line.rstrip() for line in given.render().split("\n")}
+        lines = (marker + rest).split("\n")[1:]
+        own = [line for line in lines if not line.strip() or (line.rstrip() not in known and CUT not in line)]
+        return re.sub(r"\n{3,}", "\n\n", "\n".join(["" if TAG in before else before, *own])).strip()
+
+    def _add_to_dialogue(self, said: Said) -> None:
+        self.dialogue.append(said)
+        self._added_since_bounding += said.size
+        if self._added_since_bounding > IN_A_FILE.most:
+            self.dialogue = bounded(self.dialogue, IN_A_FILE)
+            self._added_since_bounding = 0
+
+    def _ending(self) -> list[Said]:
+        """Return the agent's last words since the last prompt, with how its work stood."""
+        if self.interrupted:
+            return [Said(Label.REPLY, self.remarks[-1] if self.remarks else CUT, INTERRUPTED)]
+        if not self.remarks:
+            return []
+        return [Said(Label.REPLY, self.remarks[-1], MID_WORK if self.mid_task else "")]
 
     def _close_reply(self) -> None:
-        if self.remarks:
-            detail = "in the middle of its work" if self.mid_task else ""
-            self.conversation.append(quotation(Label.REPLY, _kept(self.remarks[-1]), detail))
-            self.remarks.clear()
+        for said in self._ending():
+            self._add_to_dialogue(said)
+        self.remarks.clear()
+        self.interrupted = False
 
     @property
     def _when(self) -> str:
@@ -162,8 +249,17 @@ class Facts:
                 self.commands.tool_failed(text, step.output, self.moment)
             case StepKind.FOLDER:
                 self.folder = text
-            case StepKind.INTERRUPT:
-                self.interrupted = self.mid_task
+            case StepKind.BRANCH:
+                self.branch = text
+            case StepKind.PLAN_MODE:
+                self.in_plan_mode = bool(text)
+                self.plan_file = step.name or self.plan_file
+            case StepKind.ATTACHMENT:
+                self._attach(text)
+            case StepKind.COPY:
+                self._note_copy(text, step.id)
+            case StepKind.INTERRUPT if self.mid_task or self.remarks:
+                self.interrupted = self.mid_task = True  # A reply that Esc has cut looks like a final one.
             case StepKind.USER_COMMAND:
                 self._user_command(step)
             case StepKind.CHOICE:
@@ -180,8 +276,8 @@ class Facts:
                     self.reports.append(report)
             case StepKind.PLAN_DRAFT | StepKind.APPROVED_PLAN if text.strip():
                 label = Label.PLAN_DRAFT if step.kind is StepKind.PLAN_DRAFT else Label.APPROVED_PLAN
-                details = self._when, f"kept in `{one_line(step.name, 400)}`" * bool(step.name)
-                unapproved = "no dialog has approved it" * (label is Label.PLAN_DRAFT)
+                details = self._when, f"kept in `{one_line(step.name, 400)}`" if step.name else ""
+                unapproved = "no dialog has approved it" if label is Label.PLAN_DRAFT else ""
                 self.latest.pop(Label.PLAN_DRAFT, None)
                 self.latest[label] = quotation(label, _kept(text), "; ".join(filter(None, (*details, unapproved))))
             case StepKind.TASK_LIST:
@@ -199,9 +295,10 @@ class Facts:
         self._close_reply()
         if step.text:
             when = "" if self.messages else "before the first prompt"
-            self.conversation.append(quotation(Label.USER_COMMAND, f"$ {_kept(step.text)}", when))
-        if step.output.strip() and self.conversation and (ran := self.conversation[-1]).label is Label.USER_COMMAND:
-            self.conversation[-1] = ran._replace(body=f"{ran.body[:_LONGEST_TEXT]}\n{note.quoted(_kept(step.output))}")
+            self._add_to_dialogue(Said(Label.USER_COMMAND, f"$ {one_line(step.text, _LONGEST_TEXT)}", when))
+        if step.output.strip() and self.dialogue and self.dialogue[-1].label is Label.USER_COMMAND:
+            ran = self.dialogue[-1]
+            self.dialogue[-1] = ran._replace(text=f"{ran.text[:_LONGEST_TEXT]}\n{_kept(step.output.strip())}")
 
     def _command(self, step: Step) -> None:
         programs = list(shell.programs(step.text, step.folder or self.folder))
@@ -225,38 +322,50 @@ class Facts:
         self.last_edit = self.moment
 
     def _rotated(self, given: Note) -> None:
-        """After a rotation in place the log still holds all that the handoff does, so nothing is taken from it."""
+        """Note a handoff. After a rotation in place the log still holds all that it does, so nothing is taken."""
         inherited = [block for name in note.ORDER for block in blocks.split(given.parts.get(name, ""))]
-        known = {block.body[:200] for block in self.conversation if block.label in MESSAGES}
+        known = {said.passage().body[:200] for said in self.dialogue if said.is_prompt}
         is_known = given.about.get("session") == self.session or any(b.body[:200] in known for b in inherited)
         if not is_known or not (self.has_acted or self.earlier):
             self._inherit(given, inherited)
-        self.earlier, self.messages_at_rotation = given, self.messages
+        self.earlier = given
+        self.messages_at_rotation = self.messages
 
     def _inherit(self, given: Note, inherited: list[Passage]) -> None:
-        said = [block for block in inherited if block.label in (*MESSAGES, Label.REPLY, Label.USER_COMMAND)]
-        remarks = [block.text[-2000:] for block in inherited if block.label is Label.REMARKS]
+        said = [from_passage(block) for block in inherited if block.label in _OF_THE_DIALOGUE]
         if last_reply := given.parts.get(note.LAST_REPLY):
-            said.append(Passage(Label.REPLY, note.quoted(Passage(None, last_reply).text)))
-        before = max((block.number for block in said), default=0)
-        own = [block._replace(number=block.number and block.number + before) for block in self.conversation]
-        if not own and said and said[-1].label is Label.REPLY:
+            said.append(Said(Label.REPLY, Passage(None, last_reply).text))
+        # A fork of a rotated session begins with copies of the prompts that its handoff also has.
+        texts = {each.text: place for place, each in enumerate(said) if each.is_prompt}
+        own = []
+        for each in self.dialogue:
+            place = None if self.has_acted else texts.get(mask(each.as_text()))
+            if place is None:
+                own.append(each)
+            else:
+                said[place] = each._replace(number=said[place].number)
+        before = max((each.number for each in said), default=0)
+        numbers = count(before + 1)
+        own = [each._replace(number=next(numbers)) if each.number else each for each in own]
+        if not own and said and said[-1].label is Label.REPLY and not said[-1].detail:
             self.remarks.append(said.pop().text)
+            self.mid_task = False
         elif not own:
-            self.remarks.extend(remarks)
+            self.remarks.extend(block.text[-2000:] for block in inherited if block.label is Label.REMARKS)
             self.mid_task = bool(said)
-        self.conversation, self.messages = said + own, before + self.messages
+        self.dialogue = said + own
+        self.messages = next(numbers) - 1
         for block in inherited:
             if block.label is Label.REPORT:
                 self.reports.append(block)
-            elif block.label and block.label not in (*MESSAGES, Label.REPLY, Label.USER_COMMAND):
+            elif block.label and block.label not in _OF_THE_DIALOGUE:
                 self.latest.setdefault(block.label, block)
             if block.label is Label.TASKS:
                 self.inherited_tasks = block.text.split("\n")
 
 
 def _with_earlier_tasks(lines: list[str], earlier: list[str]) -> list[str]:
-    """A task list can outlive its session. A log then names a task of it by its number alone."""
+    """Complete a task list that has outlived its session, whose log then names a task by its number alone."""
     now, before = ({found[1]: found for line in each if (found := _TASK.fullmatch(line))} for each in (lines, earlier))
     if all(found[2] for found in now.values()):
         return lines
@@ -270,20 +379,22 @@ def _is_handoff(reply: str) -> bool:
     return note.NEXT.lower() in reply.lower() and len(note.parse(reply).missing) <= 3
 
 
-def _whole(injected: str) -> Note | None:
-    """What was injected may have been trimmed; its file was not."""
-    given = note.parse(injected)
-    with suppress(PitboardError):
-        if os.path.isfile(path := given.about.get("path", "")):
-            return store.read(path)
-    return given if given.parts or given.preface else None
+def _own_handoff_in(text: str) -> Note | None:
+    """Return the handoff whose first line a text holds. It is read from our own file, and never from the text."""
+    found = _HANDOFF.search(text)
+    if not found:
+        return None
+    claimed = note.parse(text[found.start() :].partition("\n")[0]).about
+    return store.read_own(Home.find(), claimed.get("path", ""))
 
 
-def gather(path: str, log: Format, session: str = "", folder: str = "") -> Facts:
+def gather(path: str, log: Format, session: str = "", folder: str = "", ends_at: str = "") -> Facts:
+    """Read a session's logs. `ends_at` is the id of the live conversation's last message, if that is known."""
     files = log.conversation_files(path)
-    facts, undone = _read(StepReader(log, files), Facts(session, folder), [])
-    if undone:  # which shows only after the turns in question have been taken in
-        facts, _ = _read(StepReader(log, files), Facts(session, folder), undone)
+    facts, undone = _read(StepReader(log, files, ends_at=ends_at), Facts(session, folder), [])
+    if undone:  # That shows only after the turns in question have been taken in.
+        facts, _ = _read(StepReader(log, files, ends_at=ends_at), Facts(session, folder), undone)
+    facts.dialogue = bounded(facts.dialogue, IN_A_FILE)
     for companion in log.companions(path):
         with suppress(OSError):
             for step in StepReader(log, [(companion, None)]):
@@ -292,7 +403,7 @@ def gather(path: str, log: Format, session: str = "", folder: str = "") -> Facts
 
 
 def _read(steps: StepReader, facts: Facts, skipped: list[range]) -> tuple[Facts, list[range]]:
-    """Also gives the stretches of steps that the user undid."""
+    """Return the facts, and the stretches of steps that the user undid."""
     prompts: dict[str, int] = {}
     undone, ahead = [], sorted(skipped, key=lambda stretch: -stretch.start)
     for number, step in enumerate(steps):
@@ -302,6 +413,6 @@ def _read(steps: StepReader, facts: Facts, skipped: list[range]) -> tuple[Facts,
             put_last(prompts, step.id, number, 10_000)
         while ahead and ahead[-1].stop <= number:
             ahead.pop()
-        if not ahead or number < ahead[-1].start or step.kind is StepKind.FOLDER:
+        if not ahead or number < ahead[-1].start or step.kind in _OUTLIVE_AN_UNDO:
             facts.add(step)
     return facts, undone

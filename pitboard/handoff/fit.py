@@ -11,8 +11,6 @@ from pitboard.handoff.blocks import length as length  # callers measure their ow
 from pitboard.handoff.note import Note
 
 CAP = 9950  # Claude Code's is 10,000 UTF-16 units; beyond it the text becomes a 2 KB preview
-LONGEST_MESSAGE = 60_000
-_NOT_IN_A_MESSAGE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND, Label.REPORT)
 _ALL = 1 << 30
 _BARE_ANSWER = len("> okay")
 _PREFACE = "the text above the first heading"
@@ -45,7 +43,7 @@ class _Claim(NamedTuple):
 
 
 def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
-    """The order of priority, which docs/handoffs.md gives in words."""
+    """Yield the claims on the room in their order of priority, which docs/handoffs.md gives in words."""
 
     def labelled(*labels: Label) -> list[int]:
         return [n for n in reversed(range(len(entries))) if entries[n].block.label in labels]
@@ -74,30 +72,45 @@ def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
     this_turn = tuple(f"prompt {entries[n].block.number}" for n in current)
     new_reports = [n for n in reports if entries[n].block.detail.endswith(this_turn)]
 
-    yield _Claim(prose(*PRIORITY, _PREFACE), 400)
-    yield _Claim([*current[:1], *messages[:1], *labelled(Label.GOAL), *prose(note.GOAL, note.RECORDED)], 900)
-    yield _Claim(messages, 300, 2500)
-    yield _Claim(prose(*PRIORITY), 1200, 4500)
-    yield _Claim([*lists, *done], 250)
-    yield _Claim([*plans, *remarks], 300)
-    yield _Claim(in_hand, 1200, 4800)
-    yield _Claim([n for n in in_hand if n in current or size(n) < 4400], 4400, 4800)
-    yield _Claim(messages, 300, 4500)
-    yield _Claim([*lists, *labelled(Label.SKILLS)], 500)
-    yield _Claim(messages, 950, 6000)
-    yield _Claim(lists, 1100)
-    yield _Claim(prose(*PRIORITY), CAP // 3)
-    yield _Claim([*done, *labelled(Label.LATEST_CALLS), *earlier, *new_reports[:3], *answered], 600)
-    yield _Claim([*plans, *remarks], 1500)
-    yield _Claim([*messages, *every], 1500)
-    yield _Claim([*prose(*PRIORITY), *lists, *done], _ALL)
-    yield _Claim([n for n in plans if entries[n].block.detail.partition(";")[0].endswith(this_turn)], 5000)
-    yield _Claim([*labelled(Label.SUMMARY), *new_reports[:3], *earlier, *replies[:3]], 1200)
-    yield _Claim([*in_hand, *plans], _ALL)
-    yield _Claim([*new_reports, *replies], 400)
-    yield _Claim([*new_reports, *labelled(Label.SUMMARY), *replies[:3], *messages], 3000)
-    yield _Claim([*replies, *reports, *labelled(Label.SUMMARY)], 2000)
-    yield _Claim(list(reversed(range(len(entries)))), _ALL)
+    own_parts = prose(*PRIORITY)
+    skills = labelled(Label.SKILLS)
+    summary = labelled(Label.SUMMARY)
+    plans_in_hand = [n for n in plans if entries[n].block.detail.partition(";")[0].endswith(this_turn)]
+
+    # First comes the start of everything essential.
+    yield _Claim(prose(*PRIORITY, _PREFACE), each=400)
+    yield _Claim([*current[:1], *messages[:1], *labelled(Label.GOAL), *prose(note.GOAL, note.RECORDED)], each=900)
+    yield _Claim(messages, each=300, together=2500)
+    yield _Claim(own_parts, each=1200, together=4500)
+    yield _Claim([*lists, *done], each=250)
+    yield _Claim([*plans, *remarks], each=300)
+
+    # Then comes the work in hand: the request, the reply that it answers, and its plan.
+    yield _Claim(in_hand, each=1200, together=4800)
+    yield _Claim([n for n in in_hand if n in current or size(n) < 4400], each=4400, together=4800)
+    yield _Claim(plans_in_hand, each=3000)
+
+    # Then come the other prompts, and the lists.
+    yield _Claim(messages, each=300, together=4500)
+    yield _Claim([*lists, *skills], each=500)
+    yield _Claim(messages, each=950, together=6000)
+    yield _Claim(lists, each=1100)
+    yield _Claim(own_parts, each=CAP // 3)
+
+    # Then comes more of each of these.
+    yield _Claim([*done, *labelled(Label.LATEST_CALLS), *earlier, *new_reports[:3], *answered], each=600)
+    yield _Claim([*plans, *remarks], each=1500)
+    yield _Claim([*messages, *every], each=1500)
+    yield _Claim([*own_parts, *lists, *done], each=_ALL)
+    yield _Claim(plans_in_hand, each=5000)
+    yield _Claim([*summary, *new_reports[:3], *earlier, *replies[:3]], each=1200)
+    yield _Claim([*in_hand, *plans], each=_ALL)
+
+    # Earlier replies and reports get what is left.
+    yield _Claim([*new_reports, *replies], each=400)
+    yield _Claim([*new_reports, *summary, *replies[:3], *messages], each=3000)
+    yield _Claim([*replies, *reports, *summary], each=2000)
+    yield _Claim(list(reversed(range(len(entries)))), each=_ALL)
 
 
 def _share(entries: list[_Entry], spare: int) -> dict[int, Passage]:
@@ -149,15 +162,3 @@ def shortened(whole: Note, cap: int) -> Note:
 
 def fit(whole: Note, cap: int = CAP) -> str:
     return blocks.start_of(shortened(whole, cap).render(), cap)
-
-
-def as_message(handoff: Note) -> str:
-    """Return the handoff as the message that follows the kept dialogue, which it does not repeat."""
-    parts = {}
-    for name, text in handoff.parts.items():
-        kept = [block for block in blocks.split(text) if block.label not in _NOT_IN_A_MESSAGE]
-        parts[name] = blocks.join(kept)
-    parts.pop(note.LAST_REPLY, None)
-    if not parts.get(note.OBJECTIVE):
-        parts[note.OBJECTIVE] = "The task in hand is the user's latest prompt."
-    return fit(replace(handoff, parts=parts), LONGEST_MESSAGE)

@@ -48,7 +48,7 @@ class Note:
 
 
 def parse(text: str) -> Note:
-    """Keeps every line: what is under no known heading stays with the part above, or in the preface."""
+    """Parse a handoff. What is under no known heading stays with the part above, or in the preface."""
     note, current, fenced = Note(), "", False
     lines: dict[str, list[str]] = {"": []}
     text = text.replace("\r\n", "\n").strip()
@@ -77,8 +77,8 @@ def parse(text: str) -> Note:
 
 
 def quoted(text: str) -> str:
-    """Someone's words inside a part, where their own headings must not pass for ours."""
-    return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())
+    """Quote someone's words, so that their own headings cannot pass for ours."""
+    return "\n".join(f"> {line}" if line else ">" for line in text.strip().splitlines())
 
 
 def bullets(items: list[str], otherwise: str = "") -> str:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from pitboard.handoff import blocks, note
 from pitboard.handoff.blocks import MESSAGES, Label, Passage, listing, quotation
+from pitboard.handoff.dialogue import as_passages
 from pitboard.handoff.facts import Facts
 from pitboard.parsers.questions import closing_question
 from pitboard.parsers.steps import DONE, StepOutcome
@@ -19,12 +20,12 @@ _RETIRED = re.compile(r"(?i)\W*retired?\W*:\W*")
 _MOST_CARRIED = 40
 _EARLIER_ONES = "Some older decisions are only in the handoffs before this one."
 _MOST_FILES, _LEAST_READ, _MOST_CHECKS = 26, 8, 10  # a longer list hides the ones that matter
-_IT_BEGAN = "It began:"
+IT_BEGAN = "It began:"
 _RECENT_CALLS = 12  # an error from before these is history, and no open failure
 
 
 def _items(part: str) -> list[str]:
-    """Top-level bullets and paragraphs, each with the lines that continue it."""
+    """Return the top-level bullets and paragraphs, each with the lines that continue it."""
     items: list[str] = []
     continues = False
     for line in part.splitlines():
@@ -41,7 +42,7 @@ def _words(text: str) -> str:
 
 
 def carry(earlier: str, current: str) -> str:
-    """`current`, plus each earlier item that it neither repeats nor retires with "Retired: <the item's words>"."""
+    """Return `current`, plus each earlier item that it neither repeats nor retires with "Retired: <its words>"."""
     items = _items(current)
     retired = [_words(_RETIRED.sub("", item, 1)) for item in items if _RETIRED.match(item)]
     repeated = {_words(item) for item in items} | {_words(NONE_FOUND), "none", ""}
@@ -69,6 +70,13 @@ class Sentence(StrEnum):
     """What Pitboard says in its own voice. The next handoff must not take it for the agent's."""
 
     NO_PROMPT = "The transcript holds no prompt."
+    IN_HAND = "The task in hand is the user's latest prompt, read with the reply before it."
+    NONE_IN_HAND = "The user's latest prompt has been answered. No task is in hand, unless that reply leaves one."
+    ANSWERED_ONES = (
+        "Rules that the user gave in any prompt hold, unless a later one changes them. A request or a go-ahead in an "
+        "answered prompt was for its own turn: do not carry it out again, or take it for permission now."
+    )
+    # Handoffs that are already saved have these two.
     MAY_HAVE_MOVED = "Each prompt is the user's own words. Later ones may have changed the aim."
     ORDERS_HOLD = "What the user ordered or forbade in any prompt holds, unless a later one changes it."
     NO_EDIT = "No file was edited."
@@ -86,10 +94,12 @@ class Sentence(StrEnum):
 
 
 def prose_of(part: str) -> str:
-    """What an agent or the user wrote in a part."""
+    """Return what an agent or the user wrote in a part, without anything that would pass for a labelled block."""
     lines = "\n\n".join(block.body for block in blocks.split(part) if not block.label).split("\n")
-    kept = (line for line in lines if line not in tuple(Sentence) and not line.startswith(f"{_IT_BEGAN} "))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
+    kept = (line for line in lines if line not in tuple(Sentence) and not line.startswith(f"{IT_BEGAN} "))
+    prose = re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
+    # Taking a line out can join a label to a quotation.
+    return prose if prose == part else prose_of(prose)
 
 
 def _prose(*texts: str) -> list[Passage]:
@@ -98,11 +108,12 @@ def _prose(*texts: str) -> list[Passage]:
 
 class Sections:
     def __init__(self, facts: Facts, base: str, written: dict[str, str], shows_reply: bool) -> None:
-        """Paths are given from `base`. `written` is the agent's own text; `shows_reply` if another part has that."""
+        """Give paths from `base`. `written` is the agent's own text. With `shows_reply`, another part has the reply."""
         self._facts, self._base, self._shows_reply = facts, base.rstrip("/"), shows_reply
         self._written = {name: prose_of(written.get(name, "")) for name in note.REQUIRED}
         self._earlier = {name: prose_of(text) for name, text in (facts.earlier.parts if facts.earlier else {}).items()}
-        self._said = list(facts.conversation)  # each is taken out as a part comes to hold it
+        self._dialogue = as_passages(facts.dialogue, last_is_answered=not facts.mid_task)
+        self._said = list(self._dialogue)  # Each is taken out as a part comes to hold it.
 
     def parts(self) -> dict[str, list[Passage]]:
         objective, next_action = self._objective(), self._next_action()
@@ -122,7 +133,7 @@ class Sections:
         return [block for label in labels if (block := self._facts.latest.get(label)) and block.body]
 
     def _with_inherited(self, label: Label, items: list[str], most: int, without: list[str] | None = None) -> list[str]:
-        """Goes on with the items of an earlier session, where this one has nothing newer about the same thing."""
+        """Go on with the items of an earlier session, where this one has nothing newer about the same thing."""
 
         def subject(item: str) -> str:
             return item.split("`")[1] if item.startswith("`") else item
@@ -135,19 +146,22 @@ class Sections:
         goal, summary = self._latest(Label.GOAL), self._latest(Label.SUMMARY)
         if written := self._written[note.OBJECTIVE]:
             return [*_prose(written), *goal]
-        first = next((block for block in self._said if block.label in MESSAGES), None)
-        earlier = _prose(self._earlier.get(note.OBJECTIVE, ""), self._earlier.get(note.GOAL, ""))
-        if not first:
+        prompts = [block for block in self._said if block.label is Label.MESSAGE]
+        earlier = []
+        if self._facts.messages <= self._facts.messages_at_rotation + 1:
+            earlier = _prose(self._earlier.get(note.OBJECTIVE, ""), self._earlier.get(note.GOAL, ""))
+        if not prompts:
             return [*earlier, *goal, *summary] or _prose(Sentence.NO_PROMPT)
-        self._said.remove(first)
-        moved = _prose(Sentence.MAY_HAVE_MOVED) if self._facts.messages > 1 else []
-        return [first, *moved, *earlier, *goal, *summary]
+        if len(prompts) == 1 and self._said[0] is prompts[0]:
+            return [self._said.pop(0), *earlier, *goal, *summary]
+        state = Sentence.IN_HAND if self._facts.mid_task else Sentence.NONE_IN_HAND
+        return [*_prose(f"{state}\n{IT_BEGAN} {one_line(prompts[-1].text, 240)}"), *earlier, *goal, *summary]
 
     def _decisions(self) -> list[Passage]:
         decided = carry(self._earlier.get(note.DECISIONS, ""), self._written[note.DECISIONS])
         choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices.values())), 30)
         return [
-            *_prose(decided or Sentence.ORDERS_HOLD),
+            *_prose(decided or Sentence.ANSWERED_ONES),
             listing(Label.CHOICES, choices, "latest first"),
             *self._latest(Label.APPROVED_PLAN, Label.PLAN_DRAFT),
         ]
@@ -189,9 +203,9 @@ class Sections:
             else:
                 items.append(run.words(self._base))
         stale = sum(run.moment < facts.last_edit for run in chosen)
-        detail = (
-            "" if not stale else "files were edited after " + ("all" if stale == len(chosen) else f"the oldest {stale}")
-        )
+        detail = ""
+        if stale:
+            detail = "files were edited after " + ("all" if stale == len(chosen) else f"the oldest {stale}")
         items = self._with_inherited(Label.CHECKS, items, _MOST_CHECKS)
         if not runs and items:
             detail = "files were edited after all" if facts.edits else self._latest(Label.CHECKS)[0].detail
@@ -222,7 +236,7 @@ class Sections:
         return [block for block in found if block.body] or _prose(Sentence.NO_FAILURE)
 
     def _from_the_rotation(self, part: str, label: Label) -> list[Passage]:
-        """The agent's own account at the rotation before holds until the user asks for something else."""
+        """Return the agent's own account at the rotation before, which holds until the user asks for something else."""
         if not self._facts.earlier or self._facts.messages > self._facts.messages_at_rotation + 1:
             return []
         if written := self._earlier.get(part):
@@ -245,28 +259,29 @@ class Sections:
         return [*self._unfinished_turn(), *earlier, *tasks, *self._progress()]
 
     def _unfinished_turn(self) -> list[Passage]:
-        """Its prompt, the reply which that answers, and all that was typed since."""
+        """Return its prompt, the reply which that answers, and all that was typed since."""
         start = max((n for n, block in enumerate(self._said) if block.label is Label.MESSAGE), default=0)
-        start -= start > 0 and self._said[start - 1].label not in MESSAGES
+        if start > 0 and self._said[start - 1].label not in MESSAGES:
+            start -= 1
         turn, self._said = self._said[start:], self._said[:start]
-        if len(turn) > 1 and turn[0].label is Label.REPLY and turn[1].label is Label.MESSAGE:
+        if len(turn) > 1 and turn[0].label is Label.REPLY and turn[1].label is Label.MESSAGE and not turn[0].detail:
             turn[0] = turn[0]._replace(detail="before the prompt below")
         opening = (
             Sentence.UNFINISHED if any(block.label is Label.MESSAGE for block in turn) else Sentence.UNFINISHED_FIRST
         )
-        first = [block for block in self._facts.conversation if block.label in MESSAGES][:1]
+        first = [block for block in self._dialogue if block.label in MESSAGES][:1]
         words = Sentence.INTERRUPTED if self._facts.interrupted else opening
         if not first:
             return [*_prose(Sentence.UNPROMPTED), *turn]
         lines: list[str] = [words]
         if opening is Sentence.UNFINISHED_FIRST:
-            lines.append(f"{_IT_BEGAN} {one_line(first[0].text, 160)}")
+            lines.append(f"{IT_BEGAN} {one_line(first[0].text, 160)}")
         if self._follows_plan(next((block.number for block in turn if block.label is Label.MESSAGE), 1)):
             lines.append(Sentence.PLAN_APPROVED)
         return [*_prose("\n".join(lines)), *turn]
 
     def _follows_plan(self, prompt: int) -> bool:
-        """Whether a plan was approved in the turn that this prompt began, with no newer draft."""
+        """Tell whether a plan was approved in the turn that this prompt began, with no newer draft."""
         this_turn = {f"after prompt {number}" for number in range(prompt, self._facts.messages + 1)}
         approved = any(plan.detail.partition(";")[0] in this_turn for plan in self._latest(Label.APPROVED_PLAN))
         return approved and not self._latest(Label.PLAN_DRAFT)
@@ -280,12 +295,12 @@ class Sections:
         return []
 
     def _progress(self) -> list[Passage]:
-        ends = {StepOutcome.FAILED: " failed", StepOutcome.NONE: " has no result"}
+        ends = {StepOutcome.FAILED: " failed", StepOutcome.NONE: " has no result", StepOutcome.SUCCEEDED: " worked"}
         inside = f"{self._base}/" if self._base else "\0"
         has_moved = self._facts.folder.rstrip("/") not in ("", self._base)
 
         def brief(text: str) -> str:
-            """In another folder, a command with its paths shortened would be a different command."""
+            """Shorten paths, but not in a command that ran in another folder, where that would change it."""
             return one_line(text.removeprefix(inside) if has_moved else text.replace(inside, ""), 110)
 
         calls = [

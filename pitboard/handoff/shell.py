@@ -44,6 +44,10 @@ class Program(NamedTuple):
         return [self._path(name) for name in names]
 
     def _path(self, name: str) -> str:
+        # The log may be another user's, so the folder says whose home a tilde stands for.
+        home = re.match(r"/(?:home|Users)/[^/]+|/root\b", self.folder)
+        if name.startswith("~/"):
+            name = home[0] + name[1:] if home else os.path.expanduser(name)
         return os.path.normpath(os.path.join(self.folder, name))
 
 

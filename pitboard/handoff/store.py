@@ -27,7 +27,7 @@ _EXPIRING = StateFiles("expiring-handoffs", Expiring)
 
 
 def save(home: Home, handoff: Note) -> str:
-    """Under a new name, which is given back and noted in the handoff itself."""
+    """Save a handoff under a new name. Return its path, which is also noted in the handoff itself."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{safe_name(handoff.about.get('session', 'note'))[:8]}"
     path, copies = os.path.join(home.make("handoffs"), f"{stem}.md"), 1
     while os.path.exists(path):
@@ -97,8 +97,16 @@ def read(path: str) -> Note:
     return handoff
 
 
+def read_own(home: Home, name: str) -> Note | None:
+    """Return the handoff that Pitboard saved under this file name, if there is one. Any text can claim to be one."""
+    with suppress(PitboardError, ValueError):
+        if os.path.isfile(path := os.path.join(home.handoffs, os.path.basename(name))):
+            return read(path)
+    return None
+
+
 def find(home: Home, wanted: str | None) -> str:
-    """A path, a saved handoff's name, the newest of a session (by its id or a prefix), or the newest of all."""
+    """Return a handoff's path, given a path, a saved one's name or a session's id, or else the newest one's."""
     for path in (wanted, os.path.join(home.handoffs, wanted)) if wanted else ():
         if found := next(filter(os.path.isfile, (path, path + ".md")), None):
             return found
@@ -118,5 +126,5 @@ def saved_since(home: Home, session: str, moment: float) -> str | None:
 
 
 def _is_of(path: str, session: str) -> bool:
-    """A file's name holds only the start of the id, which Codex sessions of the same minute share."""
+    """Tell whether a handoff is of that session. Its name has only the id's start, which Codex sessions share."""
     return read(path).about.get("session", session).startswith(session)

@@ -11,7 +11,7 @@ import orjson
 from pitboard.ledger.database import Ledger, peek
 from pitboard.ledger.tail import LONGEST_TAIL, Tail, read_tail
 from pitboard.parsers.base import Format, Json
-from pitboard.parsers.events import Call, Events, Reading, TimelineEvent, TimelineKind, Tool
+from pitboard.parsers.events import UNDO_CAUSE, Call, Events, Reading, TimelineEvent, TimelineKind, Tool
 from pitboard.support.config import RotationSettings
 from pitboard.usage.budgets import RECENT_CALLS, ContextUsage
 from pitboard.usage.cache_lifetime import lifetime_of_write
@@ -19,6 +19,13 @@ from pitboard.usage.payback import restart_size
 from pitboard.usage.prices import Prices
 
 _MAIN = "session = :session AND thread = ''"
+# A session that an undo began goes on from this call, which belongs to the session that made it.
+_LAST_CALL_BEFORE_UNDONE = f"""
+    SELECT calls.id FROM rotations AS undo
+    JOIN rotations AS undone ON undone.handoff = undo.handoff AND undone.cause != undo.cause
+    JOIN calls ON calls.session = undone.old AND calls.at <= undone.at
+    WHERE undo.new = :session AND undo.cause = '{UNDO_CAUSE}' AND thread = '' AND counts AND context
+    ORDER BY calls.at DESC LIMIT 1"""
 
 
 def _restart(ledger: Ledger | None, session: str, start_context: int | None, assume: RotationSettings) -> int:
@@ -26,8 +33,8 @@ def _restart(ledger: Ledger | None, session: str, start_context: int | None, ass
 
     The first call after the latest rotation measures it, handoff included, however large.
     """
-    query = "SELECT old, at FROM rotations WHERE new = ? ORDER BY at DESC LIMIT 1"
-    if ledger and (rotation := ledger.execute(query, (session,)).fetchone()):
+    query = "SELECT old, at FROM rotations WHERE new = ? AND cause != ? ORDER BY at DESC LIMIT 1"
+    if ledger and (rotation := ledger.execute(query, (session, UNDO_CAUSE)).fetchone()):
         measured = start_context
         if rotation[0] == session:
             query = f"SELECT context FROM calls WHERE {_MAIN} AND counts AND at > :at ORDER BY at LIMIT 1"
@@ -58,12 +65,14 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
     # The log's order decides, where a change of the clock has dated its last call before an earlier one.
     last = one(f"{columns} FROM calls WHERE id = (SELECT last_call FROM sessions WHERE id = :session)")
     last = last or one(f"{columns} {latest.format('context')}")
+    last = last or one(f"{columns} FROM calls WHERE id = ({_LAST_CALL_BEFORE_UNDONE})")
     if not last:
         return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl, provider=provider)
     context, model, effort, at, last_epoch, fast, us_only, is_local = last
     query = f"SELECT context FROM calls WHERE {_MAIN} AND counts AND context ORDER BY at DESC LIMIT :most"
     recent = ledger.execute(query, keys | {"most": min(calls, RECENT_CALLS)}).fetchall()
     written = one("SELECT write_1h " + latest.format("cache_write"))
+    written = written or one(f"SELECT write_1h FROM calls WHERE id = ({_LAST_CALL_BEFORE_UNDONE}) AND cache_write")
     return ContextUsage(
         restart=restart,
         calls=calls,

@@ -125,6 +125,7 @@ class HookEvent(NamedTuple):
     waits: Reason | None = None  # from now on, for the user; a turn's end needs none
     waits_for: str = ""  # in words, such as "allow Bash npm install?"
     subagent: str = ""  # its id, if the event is one's
+    reads: str = ""  # the file that the tool is about to read
     leaves_session: bool = False  # for another, as a clear does, or because the process ends
 
 
@@ -142,6 +143,7 @@ class ModelChoice(NamedTuple):
 class HookReply(NamedTuple):
     context: str = ""  # for the agent
     refusal: str = ""  # why the tool may not run
+    allows: bool = False  # the tool to run without a dialog
     notice: str = ""  # for the user
     ends_turn: bool = False  # whatever other hooks say
     wake_file: str = ""  # to watch from now on

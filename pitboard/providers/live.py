@@ -54,6 +54,7 @@ class LiveAgents(ABC):
     clear_ends_background = False  # commands that run in the background do not outlive their session
     lists_commands = False  # `background` has those that run now, and not only those of the last turn's end
     session_variable = ""  # that tells a command its session
+    copies_conversations = False
     takes_prompts = False  # through `prompt`, and so it watches no wake file
 
     @abstractmethod
@@ -78,6 +79,18 @@ class LiveAgents(ABC):
 
     def prompt(self, session: str, words: str = WAKE_PROMPT) -> None:
         """Start a turn without touching the terminal, or raise PitboardError. This needs `takes_prompts`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def reopen_command(self, session: str) -> list[str]:
+        """Return the command that opens a session again."""
+
+    def copy_conversation(self, transcript: str, before_handoff: str, words: str, root: str, present: str) -> str:
+        """Write a log's conversation as a new session, and return its id. This needs `copies_conversations`.
+
+        The copy ends before the rotation to that handoff, if one is named, and then has `words` for the agent. It
+        takes over the task list of the `present` session.
+        """
         raise NotImplementedError
 
     # The rest is for sessions that share a pid. No process links such a session to the one that replaced it.

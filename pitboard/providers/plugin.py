@@ -30,6 +30,22 @@ class Author(Enum):
     OTHER = auto()
 
 
+class KeptMessage(NamedTuple):
+    """A message of the dialogue, for a fresh history."""
+
+    from_agent: bool
+    text: str
+    rows: tuple[str, ...] = ()  # If the history has a message with one of these ids, that is kept in place of `text`.
+
+
+class KeptHistory(NamedTuple):
+    messages: tuple[KeptMessage, ...] = ()
+    losses: str = ""  # a clause on those of the user's words that did not fit
+    in_plan_mode: bool = False
+    plan_file: str = ""
+    has_left_plan_mode: bool = False  # but a kept message still says that it is on
+
+
 class PartKind(StrEnum):
     SYSTEM_PROMPT = "system_prompt"
     TOOLS = "tools"

@@ -1,16 +1,18 @@
 """What the tests of rotation in place share: an agent in a terminal or behind a host, and checks on its requests."""
 
+import base64
 import json
 import subprocess
 import threading
 import time
 from datetime import UTC, datetime, timedelta
 
-from tests.e2e.rotating import ASK, NO_TMUX, sessions
+from tests.e2e.rotating import ASK, NO_TMUX, sessions, until_idle
 from tests.rig.driver import CLI, wait
 
 RESUME = "Continue the task from the handoff"
 STREAM = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
 
 class Host:
@@ -78,11 +80,57 @@ def served(rig, agent, words):
     return wait(lambda: next((request for request in calls(rig) if words in request.news), None), explain=agent.screen)
 
 
+def turn(rig, agent, prompt, *replies):
+    """Send a prompt, wait until its replies have all been served, and return its first request."""
+    rig.mock.script(*replies)
+    known = len(calls(rig))
+    agent.submit(prompt)
+    wait(lambda: len(calls(rig)) >= known + max(1, len(replies)), explain=agent.screen)
+    time.sleep(0.3)
+    until_idle(rig)
+    return calls(rig)[known]
+
+
+def paste_image(rig, pane):
+    (rig.project / "pixel.png").write_bytes(base64.b64decode(PIXEL))
+    rig.tmux("set-buffer", str(rig.project / "pixel.png"))
+    rig.tmux("paste-buffer", "-p", "-t", pane.id)
+    pane.wait_for("[Image #1]")
+
+
+def rewind_to(pane, prompt):
+    """Rewind to just before a prompt, and leave the prompt box empty."""
+    pane.submit("/rewind")
+    pane.wait_for("(current)")
+    wait(lambda: f"❯ {prompt}" in pane.screen().rpartition("Rewind")[2] or pane.press("Up"), explain=pane.screen)
+    pane.press("Enter")
+    pane.wait_for("Restore conversation")
+    pane.press("Enter")
+    pane.wait_for(f"❯\xa0{prompt}")
+    pane.press("C-u")
+
+
 def assert_rotated(request, session):
     assert request.session == session
     assert request.text.count("NEW-MARKER") == 1
     assert ASK not in request.text
-    assert not any(message["role"] == "assistant" for message in request.body["messages"])
+    assert not {"tool_use", "tool_result", "thinking"} & {block["type"] for _, block in blocks_of(request)}
+
+
+def blocks_of(request):
+    """Return each block of a request's messages, with its role."""
+    found = []
+    for message in request.body["messages"]:
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        found += [(message["role"], block) for block in blocks]
+    return found
+
+
+def said_in(request, *markers):
+    """Return the role and text of each block that holds one of the markers."""
+    texts = [(role, block.get("text", "").strip()) for role, block in blocks_of(request)]
+    return [(role, text) for role, text in texts if any(marker in text for marker in markers)]
 
 
 def assert_quiet(rig, seconds=3):

@@ -1,17 +1,16 @@
 """A prompt to a session whose cache has expired, on the real CLI."""
 
-import base64
 import time
 
 import pytest
 
-from tests.e2e.in_place import Host, age, assert_quiet, begin, bridges, calls, forks, served, start
+from tests.e2e.in_place import PIXEL, Host, age, assert_quiet, begin, bridges, calls, forks, paste_image, served, start
 from tests.e2e.rotating import command_line, set_up, until_idle
 from tests.rig.driver import wait
 from tests.rig.mock_api import say
 
 pytestmark = pytest.mark.usefixtures("tmux")
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
 PROMPT = "read @notes COLD-PROMPT"
 
 
@@ -33,10 +32,7 @@ def cold_session(rig, context=600_000):
 
 
 def send_with_an_image(rig, pane):
-    (rig.project / "pixel.png").write_bytes(base64.b64decode(PIXEL))
-    rig.tmux("set-buffer", str(rig.project / "pixel.png"))
-    rig.tmux("paste-buffer", "-p", "-t", pane.id)
-    pane.wait_for("[Image #1]")
+    paste_image(rig, pane)
     pane.submit(PROMPT)
 
 

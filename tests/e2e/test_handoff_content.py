@@ -44,14 +44,14 @@ def test_a_chain_of_rotations_in_place_keeps_the_users_words_and_the_state(rig):
     for request in fresh:
         assert "SKILL-TEXT" not in request.text and "interrupted" not in request.text.partition("# Handoff")[2]
         for fact in (
-            "Prompt 1:\\n> FIRST-REQUEST",
+            "FIRST-REQUEST",
             "#1 TASK-TEXT",
             "- tidy",
             "`./gate server`",
             "Never touch the lexer",
         ):
             assert request.text.count(fact) == 1, fact
-    assert [request.text.count("> MID-TURN use tabs") for request in fresh] == [0, 1, 1, 1]
+    assert [request.text.count("MID-TURN use tabs") for request in fresh] == [0, 1, 1, 1]
     shown = rig.pitboard("show", session, "--json")
     assert [task["prompt"] for task in shown["tasks"]] == ["FIRST-REQUEST never push"]
     assert "handoff" in [part["kind"] for part in shown["context"]]

@@ -309,28 +309,6 @@ def test_a_background_session_is_rotated(rig):
     assert_rotated(wait(lambda: [request for request in calls(rig) if RESUME in request.news])[0], session)
 
 
-def test_plan_mode_stays_and_rewind_brings_the_history_back(rig):
-    set_up(rig, plugin=True)
-    pane = start(rig, "terminal", "--permission-mode", "plan")
-    session = begin(rig, pane, say("OLD-ANSWER"))
-    until_idle(rig)
-    pane.submit("SECOND")
-    served(rig, pane, "SECOND")
-    rig.pitboard("handoff", session, "--wait")
-    until_idle(rig)
-    pane.wait_for("plan mode on")
-    pane.submit("/rewind")
-    pane.wait_for("(current)")
-    wait(lambda: "❯ SECOND" in pane.screen().rpartition("Rewind")[2] or pane.press("Up"), explain=pane.screen)
-    pane.press("Enter")
-    pane.wait_for("Restore conversation")
-    pane.press("Enter")
-    pane.wait_for("❯\xa0SECOND")
-    pane.submit(" AGAIN")
-    again = served(rig, pane, "AGAIN")
-    assert "OLD-ANSWER" in again.text and "NEW-MARKER" not in again.text
-
-
 def test_a_model_that_the_table_lacks_costs_what_claude_code_says(rig):
     set_up(rig, plugin=True)
     result = json.loads(rig.headless("Hello", "--model", "claude-novel-1").splitlines()[-1])

@@ -37,7 +37,7 @@ def test_the_six_parts(log, parts):
     found = parts(log)
     assert f"> {REQUEST}" in found[note.OBJECTIVE]
     assert items(found[note.FILES]) == ["`jitter.py`", "`client.py`"]
-    failed = ["`pytest -q` FAILED: 1 failed, 3 passed in 0.2s"]
+    failed = ["`pytest -q` FAILED: 1 failed, 3 passed in 0.2s [tool output]"]
     assert items(found[note.VERIFICATION]) == items(found[note.FAILURES]) == failed
     assert found[note.NEXT].startswith("The agent had not finished")
     assert "[>] Add jitter" in found[note.NEXT] and "Next I will cap the delay." in found[note.NEXT]
@@ -62,7 +62,7 @@ def test_a_failure_stands_until_something_supersedes_it(log, parts, failure, suc
     log.run("Bash", "error: no", failed=True, command=failure)
     log.run("Bash", "fine", command=success)
     assert [item.partition(" (")[0] for item in items(parts(log)[note.FAILURES])] == [
-        f"`{failure}` FAILED: error: no"
+        f"`{failure}` FAILED: error: no [tool output]"
     ] * stands
 
 
@@ -70,7 +70,7 @@ def test_a_pipe_does_not_turn_a_failure_into_a_pass(log, parts):
     log.run("Bash", "--- FAIL: TestCap (0.1s)\nFAIL\nShell cwd was reset to /x", command="go test ./... | tail")
     log.run("Edit", file_path="cap.go")
     checks = parts(log)[note.VERIFICATION]
-    assert items(checks) == ["`go test ./... | tail` FAILED: --- FAIL: TestCap (0.1s)"]
+    assert items(checks) == ["`go test ./... | tail` FAILED: --- FAIL: TestCap (0.1s) [tool output]"]
     assert "files were edited after all" in checks
 
 
@@ -92,7 +92,7 @@ def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
     ]
     assert "kept in `/p.md`):\n> # Cap it\n> steps" in found[note.DECISIONS]
     said = [line for line in found[note.CONVERSATION].splitlines() if line.startswith(">")]
-    assert said == ["> use pnpm", "> Shall I add jitter too?", "> yes"]
+    assert said == [f"> {REQUEST}", "> use pnpm", "> Shall I add jitter too?", "> yes"]
     assert "yet to answer" in found[note.FAILURES] and "> Added. Which cap do you want?" in found[note.NEXT]
     assert "npm test" not in found[note.VERIFICATION]
 
@@ -128,7 +128,8 @@ def test_a_second_extraction_keeps_the_first_ones_aim_and_rules(log, transcript,
     fresh.prompt("Now log each retry. Always log at debug level.")
     fresh.call()
     found = parts(fresh)
-    assert REQUEST in found[note.OBJECTIVE] and "Now log each retry" in found[note.CONVERSATION]
+    assert REQUEST in found[note.CONVERSATION]
+    assert "Now log each retry" in found[note.OBJECTIVE]
     assert path in found[note.RECORDED]
 
 

@@ -46,7 +46,8 @@ def test_a_terse_request_comes_with_the_reply_that_it_answers(either):
     reply(either, "I see three faults:\n1. a\n2. b\n3. c")
     either.prompt("do them all")
     found = whole(either).parts
-    assert "> 直して" in found[note.OBJECTIVE]
+    assert "Prompt 1 (answered):\n> 直して" in found[note.CONVERSATION]
+    assert "do them all" in found[note.OBJECTIVE]
     assert "> 3. c\n\nPrompt 2:\n> do them all" in found[note.NEXT]
 
 
@@ -173,8 +174,7 @@ def test_ten_rotations_keep_the_first_request_each_order_and_the_state(log, rota
             log.call(f"Progress {number} {part}. " * 100, use("Bash", command=f"pytest tests/test_{number}_{part}.py"))
         forgetful = "\n".join(f"## {name}\n- Said at rotation {number}. {'More. ' * 30}" for name in note.REQUIRED)
         path = store.save(Home.find(), handoff := whole(log, forgetful * writes(number)))
-        introduction = wording.introduction(resumes=True)
-        injected = introduction + fit(handoff, CAP - length(introduction))
+        injected = wording.injected(handoff, resumes=True)
         orders = (f"> Standing order {n}: never touch module {n}." for n in range(number + 1))
         for fact in ("Prompt 1:\n> Mend the parser", *orders, "GOAL-TEXT", "PLAN-TEXT", "TASK-TEXT", "SKILL-NAME"):
             assert injected.count(fact) == 1, (number, fact)
@@ -186,7 +186,8 @@ def test_ten_rotations_keep_the_first_request_each_order_and_the_state(log, rota
 def test_a_task_from_before_a_new_session_keeps_its_text_when_it_changes(log):
     log.run("TaskCreate", "Task #1 created successfully", subject="Port the lexer")
     log.run("TaskCreate", "Task #2 created successfully", subject="Write docs")
-    fresh = rotate_to_new_session(log, text(log))
+    store.save(Home.find(), handoff := whole(log))
+    fresh = rotate_to_new_session(log, fit(handoff))
     fresh.run("TaskUpdate", taskId="1", status="in_progress")
     assert "- [>] #1 Port the lexer\n- [ ] #2 Write docs" in text(fresh)
 
@@ -202,7 +203,10 @@ def test_a_failure_names_its_cause_and_what_passed_since(log):
     log.run("Bash", "FAILED tests/a.py::test_cap - boom\n== 1 failed, 5 passed ==", True, command="pytest")
     log.run("Bash", command="make test")
     failures = whole(log).parts[note.FAILURES]
-    assert "1 failed, 5 passed; FAILED tests/a.py::test_cap - boom (other checks have passed since" in failures
+    assert (
+        "1 failed, 5 passed; FAILED tests/a.py::test_cap - boom [tool output] (other checks have passed since"
+        in failures
+    )
 
 
 @pytest.mark.parametrize(

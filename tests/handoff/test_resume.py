@@ -30,7 +30,7 @@ def resume(tmp_path):
             return done.stderr
         tool, folder, *words = json.loads(done.stdout)
         assert "Go on." not in str(words) and "Work" not in str(words)
-        path = re.search(r"/\S+/handoff.md", " ".join(words))[0]
+        path = re.search(r"/\S+/openings/\S+\.md", " ".join(words))[0]
         return [tool, folder, *(word for word in words[:1] if word.startswith("--")), Path(path).read_text()]
 
     return run
@@ -80,7 +80,9 @@ def test_any_text_file_will_do(resume, tmp_path):
     assert tool == "claude" and "--help me" in prompt and "THE END" in prompt
     (tmp_path / "notes.md").write_text("日本語 notes\n" * 50_000)
     prompt = resume(tmp_path / "notes.md")[2]
-    assert str(tmp_path / "notes.md") in prompt and len(prompt) > 20_000
+    assert len(prompt) > 20_000
+    whole = re.match(r"\[Pitboard] First of all, read the whole of (\S+)", prompt)[1]
+    assert Path(whole).read_text().count("日本語") == 50_000
 
 
 def test_a_missing_tool_or_handoff_says_what_to_do(resume, tmp_path):

@@ -65,7 +65,7 @@ WITH_ROTATION_AND_PACING = {
     *AROUND_A_TURN,
     *MEASURING,
     *within("control", "bridge_presence pacing.*"),
-    *within("control.rotation", "automatic methods records state wording"),
+    *within("control.rotation", "automatic methods records restored state wording"),
     *within("handoff", "blocks fit note"),
     *within("providers", "live"),
 }

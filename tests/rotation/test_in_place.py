@@ -79,11 +79,12 @@ def test_a_busy_agent_waits_for_its_handoff_and_is_replaced_once(plugin, agent, 
     agent.work()
     order = plugin.step()
     assert (order.do, order.revision) == (Do.REPLACE, 7)
-    assert all("MARK-5" in text for text in order.handoffs.values()) and len(set(order.handoffs.values())) == 3
+    assert "MARK-5" in order.text
+    assert len(set(order.lead_ins.values())) == 3
     with pytest.raises(PitboardError, match="too late"):
         actions.cancel(agent.home, agent.first)
     done = plugin.ask(RequestKind.REPLACED, revision=8, replaced=7)
-    assert "/rewind" in done.notice and not done.status
+    assert "--undo" in done.notice and not done.status
     assert plugin.step(revision=8, replaced=7).do is Do.GO
     (link,) = pitboard("status", "--json")["sessions"][0]["rotations"]
     assert (link["old"], link["new"], link["method"]) == (agent.first, agent.first, "in_place")

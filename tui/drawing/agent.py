@@ -6,6 +6,7 @@ from rich.segment import Segment
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentView, Board
 from pitboard.control.rotation.state import Method, Stage
+from pitboard.ledger.read.rotations import standing
 from pitboard.parsers.tools import plainly
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import Ability
@@ -120,7 +121,8 @@ def priority_label(agent: AgentView) -> str:
 def rotation_labels(agent: AgentView) -> list[str]:
     """Say how often it has been rotated, and how it would be."""
     way = agent.rotation_method if not agent.cannot_rotate else None
-    parts = [f"↻ {len(agent.links)}"] if agent.links else []
+    rotations = len(standing(agent.links))
+    parts = [f"↻ {rotations}"] if rotations else []
     if agent.automatic and agent.state is not ENDED:
         parts.append("auto")
     return [" ".join(parts), _WAYS[way.method] if way else ""]

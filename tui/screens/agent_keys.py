@@ -24,6 +24,7 @@ SEEN = Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you ha
 UNLISTED = (  # in the help, and not in the bar
     Binding("plus", "priority(1)", show=False, key_display="+", tooltip="Raise its priority; high is never paced"),
     Binding("minus", "priority(-1)", show=False, key_display="-", tooltip="Lower its priority; low waits first"),
+    Binding("U", "undo_rotation", "undo", show=False, tooltip="Undo the agent's last rotation"),
     Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
     Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
     Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
@@ -80,6 +81,22 @@ class AgentKeys(MonitorScreen):
             self.app.push_screen(ExtractedHandoff(agent))
         else:
             self.app.push_screen(RotateDialog(agent))
+
+    def action_undo_rotation(self) -> None:
+        from pitboard.board import undoing
+        from pitboard.tui.screens.undo import UndoDialog
+
+        agent = self.agent
+        if not agent:
+            return
+        if agent.host:
+            self.say(f"It is on another machine. Run `pitboard handoff {agent.short_id} --undo`.")
+            return
+
+        def show(plan: undoing.UndoPlan) -> None:
+            self.app.push_screen(UndoDialog(agent, plan))
+
+        self.load(lambda workspace: undoing.plan(workspace, agent), show)
 
     def action_continue_elsewhere(self) -> None:
         from pitboard.tui.screens.move import MoveDialog

@@ -16,7 +16,7 @@ from pitboard.ledger import spool
 from pitboard.parsers.base import Json, string
 from pitboard.providers.hooks import AgentProcess, Pending
 from pitboard.providers.interface import RunState
-from pitboard.providers.plugin import Audience, Author, Plugin
+from pitboard.providers.plugin import Audience, Author, KeptHistory, Plugin
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
@@ -188,13 +188,16 @@ class Bridge:
 
 def _with_handoff(rotation: Rotation, order: Order) -> Order:
     from pitboard.control.rotation import wording
-    from pitboard.handoff import store
+    from pitboard.handoff import history, store
 
-    handoff = store.read(rotation.handoff)
-    handoffs = {
-        "idle": wording.injected(handoff, resumes=False),
-        "task": wording.injected(handoff, resumes=True),
-        "prompt": wording.injected(handoff, rotation.resumes, with_prompt=True),
+    if rotation.undo:
+        return order._replace(text=wording.UNDONE, load=rotation.new_session, nudges={"failed": wording.GO_ON})
+    kept = rotation.kept or KeptHistory()
+    lead_ins = {
+        "idle": wording.after_dialogue(kept, resumes=False),
+        "task": wording.after_dialogue(kept, resumes=True),
+        "prompt": wording.after_dialogue(kept, rotation.resumes, with_prompt=True),
     }
     nudges = {"task": wording.RESUME, "prompt": wording.answer_prompt(rotation.resumes), "failed": wording.GO_ON}
-    return order._replace(handoffs=handoffs, nudges=nudges, tag=wording.TAG)
+    message = history.as_message(store.read(rotation.handoff))
+    return order._replace(text=message, dialogue=kept.messages, lead_ins=lead_ins, nudges=nudges)

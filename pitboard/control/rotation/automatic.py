@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from pitboard.control.rotation import records
+from pitboard.control.rotation import records, restored
 from pitboard.control.rotation.methods import MethodChoice, method_for
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger import tail
@@ -44,6 +44,8 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     prices = Prices(config.prices)
     if not usage or not automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause):
         return None
+    if calls_after_undo(home, process.session, usage, config):
+        return None
     attempt = records.load(home, process.session)
     if attempt and calls_before_retry(attempt.as_of(time.time()), usage, config):
         return None
@@ -72,8 +74,18 @@ def calls_before_retry(earlier: Rotation | None, usage: ContextUsage, config: Co
         return 0
     if earlier.predates(usage.first_call_at) or usage.calls < earlier.calls:
         return 0
-    pause = max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
-    return max(0, earlier.calls + pause - usage.calls)
+    return max(0, earlier.calls + _pause(config) - usage.calls)
+
+
+def calls_after_undo(home: Home, session: str, usage: ContextUsage, config: Config) -> int:
+    """Return how many more calls must pass before a conversation that the user brought back is rotated again."""
+    if not restored.includes(home, session) or records.latest_into(home, session):
+        return 0
+    return max(0, _pause(config) - usage.calls)
+
+
+def _pause(config: Config) -> int:
+    return max(_CALLS_BEFORE_RETRY, config.budget.model_calls // 2)
 
 
 def usage_of(home: Home, config: Config, process: AgentProcess) -> ContextUsage | None:

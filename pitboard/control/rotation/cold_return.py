@@ -80,7 +80,12 @@ def _read(home: Home, pid: int) -> ColdOffer | None:
     from pitboard.support import config
 
     settings, process = config.load(home.config_file), processes.load(home, pid)
-    return decide(automatic.latest_usage(home, settings, process), settings, time.time()) if process else None
+    if not process:
+        return None
+    usage = automatic.latest_usage(home, settings, process)
+    if not usage.calls and automatic.calls_after_undo(home, process.session, usage, settings):
+        return None  # The preview of the undo gave this very price.
+    return decide(usage, settings, time.time())
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.handoff import note
 from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.plugin import KeptHistory
 
 SETTLE_SECONDS = 0.5  # Once an agent has been idle this long, its log has caught up and no queued prompt will run.
 SILENCE_SECONDS = 8  # An idle agent that has not answered for this long is not going to.
@@ -84,11 +85,11 @@ def with_draft(rotation: Rotation, text: str, now: float) -> tuple[Rotation, lis
     return rotation._replace(written_at=now).moved(Stage.WRITTEN, now, "the handoff to be saved"), missing
 
 
-def saved(rotation: Rotation, path: str, now: float) -> Rotation:
+def saved(rotation: Rotation, path: str, now: float, kept: KeptHistory | None = None) -> Rotation:
     """Record that the handoff is on disk."""
     if rotation.stage is not Stage.WRITTEN:
         return rotation
-    rotation = rotation._replace(handoff=path, written="", reply=None)
+    rotation = rotation._replace(handoff=path, written="", reply=None, kept=kept)
     if rotation.review:
         return rotation.moved(Stage.REVIEW, now, "your review")
     return ready(rotation, now)

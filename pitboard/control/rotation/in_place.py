@@ -14,6 +14,8 @@ from pitboard.support import text
 
 _SOON, _LATER = Order(Do.WAIT, seconds=0.1), Order(Do.WAIT, seconds=0.5)
 _NOTHING_TO_FORK, _ABORTED = "nothing-to-fork", "aborted"
+_STOPPED_BY_USER = "nobody has sent input since"
+_AWAITS_PROMPT_SECONDS = 7 * 86_400
 _RACE_SECONDS = 1  # a request may have been on its way when the fork was ordered
 _LONGEST_RECENT = 24_000  # characters
 
@@ -27,11 +29,12 @@ def on_request(rotation: Rotation, request: Request, now: float) -> Decision:
     if not rotation.active:
         return Decision(rotation)
     rotation = rotation._replace(heard=True)
+    if rotation.undo:
+        return _on_request_to_undo(rotation, request, now)
     if rotation.stage is Stage.CLEARING and request.replaced == rotation.revision:
         return Decision(common.done(rotation, rotation.session, now))
     if request.kind is RequestKind.REPLACED:
-        is_ours = rotation.stage is Stage.CLEARING
-        return Decision(rotation.abandoned("the history was not replaced", now) if is_ours else rotation)
+        return Decision(_refused(rotation, request.refusal, now) if rotation.stage is Stage.CLEARING else rotation)
     if request.fork and rotation.stage is Stage.ASKED:
         rotation, order = _after_fork(rotation, request.fork, request.recent, now)
         if order.do is Do.FORK or not rotation.active:
@@ -45,6 +48,27 @@ def on_request(rotation: Rotation, request: Request, now: float) -> Decision:
     return _until_ready(rotation, request, now)
 
 
+def _on_request_to_undo(rotation: Rotation, request: Request, now: float) -> Decision:
+    if request.kind is RequestKind.REPLACED and rotation.stage is Stage.CLEARING:
+        if request.refusal:
+            return Decision(rotation.ended(text.one_line(request.refusal, 300).rstrip("."), now))
+        return Decision(common.done(rotation, rotation.new_session, now))
+    is_busy = request.kind is RequestKind.IDLE and request.running
+    if request.replacing or is_busy or request.kind in (RequestKind.REPLACED, RequestKind.PROMPT):
+        return Decision(rotation)
+    has_new_prompt = request.call and (request.call.prompted or request.call.begins_turn)
+    if rotation.stage is not Stage.REQUESTED:
+        if has_new_prompt or rotation.revision != request.revision:
+            return Decision(rotation.ended("the conversation went on", now))
+        return _until_ready(rotation, request, now)
+    if request.dialog:
+        return Decision(rotation.waiting(Obstacle.DIALOG))
+    if has_new_prompt:
+        return Decision(rotation.waiting("the agent to respond to its newest prompt"))
+    rotation = rotation._replace(revision=request.revision, written_at=now)
+    return Decision(rotation.moved(Stage.WRITTEN, now, "the old conversation to be copied"), _SOON)
+
+
 def on_observation(rotation: Rotation, seen: Observation) -> Rotation:
     """End it if the plugin has failed. The typed method takes over only a rotation that has not begun."""
     waited = min(seen.seconds, seen.now - rotation.changed_at) if seen.doing is Doing.IDLE else 0
@@ -52,14 +76,22 @@ def on_observation(rotation: Rotation, seen: Observation) -> Rotation:
     is_stuck = rotation.stage is Stage.CLEARING and waited > CLEARING_SECONDS
     if seen.plugin_alive and not is_deaf and not is_stuck:
         return rotation
-    if rotation.stage is Stage.REQUESTED and seen.process.interactive:
+    if rotation.stage is Stage.REQUESTED and seen.process.interactive and not rotation.undo:
         return rotation._replace(method=Method.NEW_SESSION).moved(Stage.REQUESTED, seen.now, "a safe point")
     if rotation.stage is Stage.CLEARING:  # The plugin had its order, and needs no bridge to carry that out.
-        if seen.compacted_at >= rotation.written_at:
+        if seen.compacted_at >= rotation.written_at and not rotation.undo:
             return common.done(rotation, rotation.session, seen.now)
         if seen.now - rotation.changed_at <= CLEARING_SECONDS:
             return rotation
     return rotation.abandoned("its plugin stopped answering", seen.now)
+
+
+def _refused(rotation: Rotation, refusal: str, now: float) -> Rotation:
+    if _STOPPED_BY_USER in refusal:
+        waiting = rotation._replace(awaits_prompt=True, resumes=False, deadline=now + _AWAITS_PROMPT_SECONDS)
+        return waiting.moved(Stage.READY, now, "your next prompt, which will go to the fresh history")
+    cause = f": {text.one_line(refusal, 300).rstrip('.')}" if refusal else ""
+    return rotation.abandoned(f"the history was not replaced{cause}", now)
 
 
 def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision:
@@ -74,7 +106,11 @@ def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision
     reply = last.text if last and last.from_agent and not last.tools and not request.call else ""
     if request.kind is RequestKind.IDLE and safety.question(reply):
         return Decision(rotation.waiting(Obstacle.ANSWER))
-    rotation = rotation._replace(resumes=bool(request.call), revision=request.revision, written="")
+    if not last:
+        return Decision(rotation.ended("the conversation is empty", now))
+    rotation = rotation._replace(
+        resumes=bool(request.call), revision=request.revision, last_message=recent.last_message, written=""
+    )
     if rotation.extracted or not (recent.warm or rotation.may_wake_cold or request.call):
         return Decision(common.extracting(rotation, None, now), _SOON)
     asked = rotation._replace(asks=1).moved(Stage.ASKED, now, "the agent to write the handoff")
@@ -127,9 +163,11 @@ def _until_ready(rotation: Rotation, request: Request, now: float) -> Decision:
         return Decision(rotation, _SOON if rotation.stage is Stage.WRITTEN else _LATER)
     if request.kind is RequestKind.PROMPT:
         return Decision(rotation)  # It enters, and its first call finds the handoff ready.
+    if rotation.awaits_prompt and is_idle:
+        return Decision(rotation)
     if request.dialog:
         return Decision(rotation.waiting(Obstacle.DIALOG), Order() if is_idle else _LATER)
-    clearing = rotation.moved(Stage.CLEARING, now, "the history to be replaced")
+    clearing = rotation._replace(awaits_prompt=False).moved(Stage.CLEARING, now, "the history to be replaced")
     return Decision(clearing, Order(Do.REPLACE, revision=rotation.revision))
 
 
@@ -142,6 +180,9 @@ def status(rotation: Rotation) -> str:
 
 def notice(rotation: Rotation) -> str:
     """Return the line for the agent's own screen once it is over."""
+    if rotation.stage is Stage.DONE and rotation.undo:
+        return ""  # The plugin has said so in the restored session.
     if rotation.stage is Stage.DONE:
-        return f"Rotated ({text.cause(rotation.cause)}). /rewind brings back the history. Handoff: {rotation.handoff}"
+        undo = f"pitboard handoff {text.short_id(rotation.session)} --undo"
+        return f"Rotated ({text.cause(rotation.cause)}). `{undo}` takes that back. Handoff: {rotation.handoff}"
     return f"{rotation.words[:1].upper()}{rotation.words[1:]}."

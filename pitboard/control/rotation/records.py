@@ -44,7 +44,7 @@ def every(home: Home) -> list[Rotation]:
 
 def latest_into(home: Home, session: str) -> Rotation | None:
     """Return the rotation that began a session's present conversation."""
-    rotations = (rotation for rotation in every(home) if rotation.new_session == session)
+    rotations = (rotation for rotation in every(home) if rotation.new_session == session and not rotation.undo)
     return max(rotations, key=lambda rotation: rotation.changed_at, default=None)
 
 
@@ -72,7 +72,7 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
 def _alert(home: Home, rotation: Rotation) -> None:
     """Alert of an outcome, and of a stage that waits for the user."""
     failed = rotation.stage is Stage.ENDED and rotation.offers_extracted
-    if not failed and rotation.stage not in (Stage.REVIEW, Stage.UNDELIVERED, Stage.DONE):
+    if rotation.undo or (not failed and rotation.stage not in (Stage.REVIEW, Stage.UNDELIVERED, Stage.DONE)):
         return
     if not (process := processes.find(home, rotation.pid, rotation.session)):
         return
@@ -145,10 +145,14 @@ def ensure_workers(home: Home) -> None:
 
 def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:
     """Tell the ledger of the link. The handoff matters more than the record of it, so this never raises."""
+    from pitboard.control.rotation import restored
     from pitboard.ledger import spool
 
     old, new = rotation.session, rotation.new_session
     with suppress(OSError):
+        if rotation.undo:
+            restored.link(home, provider, root, new)
+            return
         at = rotation.written_at if new == old else rotation.changed_at  # between the two conversations' calls
         link = (old, new, at, rotation.cause, rotation.handoff)
         spool.leave(home, root, provider, rotations=[link])

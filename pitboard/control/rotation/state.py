@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from pitboard.providers.live import Typed
+from pitboard.providers.plugin import KeptHistory
 
 
 class Stage(StrEnum):
@@ -45,7 +46,7 @@ TRANSITIONS: dict[Method, dict[Stage, tuple[Stage, ...]]] = {
         Stage.WRITTEN: (Stage.REVIEW, Stage.READY),
         Stage.REVIEW: (Stage.READY,),
         Stage.READY: (Stage.CLEARING,),
-        Stage.CLEARING: (Stage.DONE,),
+        Stage.CLEARING: (Stage.DONE, Stage.READY),  # After Esc it waits for the next prompt.
     },
     Method.NEW_SESSION: {
         Stage.REQUESTED: (Stage.ASKED, Stage.WRITTEN),
@@ -60,11 +61,21 @@ TRANSITIONS: dict[Method, dict[Stage, tuple[Stage, ...]]] = {
 }
 
 
+class Undo(NamedTuple):
+    """The rotation that is to be taken back."""
+
+    at: float
+    handoff: str
+    transcript: str  # that holds the old conversation
+    was_in_place: bool
+    later_transcripts: tuple[str, ...]  # that hold the work since
+
+
 class Rotation(NamedTuple):
     # What was asked for.
     session: str
     pid: int
-    cause: str  # key, task_end, cold_return, pacing, or the name of the budget that ran out
+    cause: str  # key, task_end, cold_return, pacing, undo, or the name of the budget that ran out
     deadline: float
     method: Method = Method.NEW_SESSION
     extracted: bool = False
@@ -72,6 +83,7 @@ class Rotation(NamedTuple):
     goal: str = ""
     review: bool = False
     calls: int = 0  # since the last rotation, when this one was requested
+    undo: Undo | None = None  # It then goes through the stages in place, with a copy of the old log for its handoff.
 
     # How far it has come, by either method.
     stage: Stage = Stage.REQUESTED
@@ -93,6 +105,9 @@ class Rotation(NamedTuple):
     # Only in place.
     heard: bool = False  # by the plugin
     revision: int = 0  # the plugin's number for the state of the conversation that the handoff describes
+    last_message: str = ""  # the id of the conversation's last message at that revision
+    kept: KeptHistory | None = None  # the dialogue for the fresh history
+    awaits_prompt: bool = False  # The user stopped the agent, and its tool lets nothing run until they send something.
 
     # Only in a new session.
     waking: bool = False
@@ -124,7 +139,7 @@ class Rotation(NamedTuple):
 
     def without_text(self) -> "Rotation":
         """Return it without the words of the conversation and of the user, which it needs only while under way."""
-        return self._replace(written="", reply=None, goal="")
+        return self._replace(written="", reply=None, goal="", kept=None)
 
     def moved(self, stage: Stage, now: float, waiting_for: str = "") -> "Rotation":
         """Return it at another stage. Every change of stage comes through here, and must be in TRANSITIONS."""
@@ -160,6 +175,8 @@ class Rotation(NamedTuple):
 
     @property
     def words(self) -> str:
+        if self.undo:
+            return self._words_for_undo()
         if self.stage is Stage.ENDED:
             return f"not rotated: {self.waiting_for}. The old conversation is intact"
         if self.stage is Stage.UNDELIVERED:
@@ -167,3 +184,8 @@ class Rotation(NamedTuple):
         if self.stage is Stage.DONE:
             return "rotated"
         return f"rotating {_PROGRESS[self.stage]}/4: waiting for {self.waiting_for}"
+
+    def _words_for_undo(self) -> str:
+        if self.stage is Stage.ENDED:
+            return f"not undone: {self.waiting_for}. The conversation is as it was"
+        return "undone" if self.stage is Stage.DONE else f"undoing: waiting for {self.waiting_for}"

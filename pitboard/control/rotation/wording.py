@@ -5,10 +5,12 @@ import shlex
 from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import note
 from pitboard.handoff.fit import CAP, fit, length
+from pitboard.providers.plugin import KeptHistory
 from pitboard.support import text
 
 TAG = "[Pitboard]"
 _SHOWN_REPLY = 6000
+_LISTED_FILES = 100
 _WHAT_GOES_THERE = {
     note.OBJECTIVE: "what the user wants, in their terms, and what done looks like",
     note.DECISIONS: "one bullet each: rules the user gave; what the user has authorised, and what they have not; "
@@ -22,6 +24,7 @@ REFUSAL = f"{TAG} No tools until the handoff is written. Reply with the handoff 
 RESUME = f"{TAG} Continue the task from the handoff above, starting with its next action."
 CARRY_ON = f"{TAG} The rotation was called off. Do not write a handoff; carry on with the task in this conversation."
 GO_ON = f"{TAG} Your turn was stopped for a rotation that did not happen. Carry on where you were."
+UNDONE = "The rotation is undone, and this is the conversation from before it. The agent waits for your prompt."
 ENDS_AT_CLEAR = "ends with the old session; start it again if it is needed"
 WITHDRAWN = f"{TAG} The earlier request for a handoff is withdrawn. Do not write one; do what the user asks."
 
@@ -61,16 +64,56 @@ def resume(path: str) -> str:
     return f"{RESUME} If you see no handoff, read {path}."
 
 
-def introduction(resumes: bool, with_prompt: bool = False) -> str:
-    then = "Carry on from its next action." if resumes else "Wait for the user's next message before acting on it."
-    then = "The user's message comes first." if with_prompt else then
-    return f"{TAG} This conversation continues an earlier one, whose handoff follows. {then} {_care()}\n\n"
+def _then(resumes: bool, with_prompt: bool) -> str:
+    if with_prompt:
+        return "The user's message comes first."
+    return "Carry on from its next action." if resumes else "Wait for the user's next message before acting on it."
+
+
+def read_first(path: str) -> str:
+    return f"{TAG} First of all, read the whole of {path} since the handoff below had to be shortened.\n"
 
 
 def injected(handoff: note.Note, resumes: bool, with_prompt: bool = False) -> str:
     """Return all that a fresh session is given."""
-    lead_in = introduction(resumes, with_prompt)
+    then = _then(resumes, with_prompt)
+    lead_in = f"{TAG} This conversation continues an earlier one, whose handoff follows. {then} {_care()}\n\n"
+    if length(lead_in + handoff.render()) > CAP and (path := handoff.about.get("path")):
+        lead_in = read_first(path) + lead_in
     return lead_in + fit(handoff, CAP - length(lead_in))
+
+
+def after_dialogue(kept: KeptHistory, resumes: bool, with_prompt: bool = False) -> str:
+    """Return the words between the kept dialogue and the handoff."""
+    sentences = [
+        f"{TAG} The messages above are this conversation's prompts and final replies. The tool calls and their results",
+        "have been taken out to save tokens, and the handoff below stands for them. It is from the session monitor,",
+        "and not from the user.",
+    ]
+    if kept.losses:
+        sentences.append(f"For lack of room, {kept.losses}; the search command below finds the words.")
+    if kept.in_plan_mode and resumes and not with_prompt:  # A prompt brings the tool's own word on the mode.
+        plan = f"the plan file, {kept.plan_file}" if kept.plan_file else "the plan file"
+        sentences.append(f"Plan mode is active: change nothing but {plan}, until the user approves a plan.")
+    if kept.has_left_plan_mode:
+        sentences.append("Plan mode has ended, whatever a reminder above says.")
+    return " ".join([*sentences, _then(resumes, with_prompt), _care()]) + "\n\n"
+
+
+def after_undo(changed_files: list[str], was_asked: bool) -> str:
+    """Return what a restored conversation is told of the work that it does not know of."""
+    words = (
+        f"{TAG} At this point the work moved to another conversation, and the user has now come back to this one. "
+        "What was done meanwhile is not shown here, but is still on disk."
+    )
+    if was_asked:
+        words += " The request for a handoff above is withdrawn."
+    if changed_files:
+        listed = "".join(f"\n- {text.one_line(path, 400)}" for path in changed_files[:_LISTED_FILES])
+        if len(changed_files) > _LISTED_FILES:
+            listed += f"\n- and {len(changed_files) - _LISTED_FILES} more"
+        words += f" These files changed meanwhile, so read them again before you rely on them:{listed}"
+    return f"{words}\nCommands may have changed other files. Check `git status` before you go on."
 
 
 def rotated_notice(rotation: Rotation, handoff: note.Note) -> str:

@@ -9,11 +9,12 @@ import time
 from contextlib import closing, suppress
 
 from pitboard.control import bridge_presence, processes
-from pitboard.control.rotation import common, in_place, new_session, records, wording
+from pitboard.control.rotation import common, in_place, new_session, records, undo, wording
 from pitboard.control.rotation.common import Action, Doing, IdleFacts, Move, Observation
-from pitboard.control.rotation.state import Method, Rotation, Stage
+from pitboard.control.rotation.state import Method, Rotation, Stage, Undo
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose, read_facts
+from pitboard.handoff.history import kept_history
 from pitboard.ledger import tail
 from pitboard.ledger.database import peek
 from pitboard.ledger.read import queries
@@ -28,6 +29,7 @@ from pitboard.support.home import Home
 from pitboard.usage.budgets import ContextUsage
 
 _POLL_SECONDS = 0.1
+_SLOW_POLL_SECONDS = 2
 _LOG_LAG_SECONDS = 0.3  # The agent's last words reach its log this much later.
 _ENTER_SECONDS = 2
 _TYPING_STAGES = (Stage.READY, Stage.CLEARING)
@@ -42,6 +44,8 @@ def next_move(rotation: Rotation, seen: Observation) -> Move:
         return Move(rotation, Action.SAVE if has_log_caught_up else None)
     if not rotation.active:
         return Move(rotation)
+    if seen.successor and rotation.undo:
+        return Move(common.done(rotation, seen.successor, seen.now))
     if seen.successor:
         return Move(common.done(rotation, seen.successor, seen.now)._replace(owes_handoff=True))
     if seen.doing in (Doing.GONE, Doing.REPLACED):
@@ -72,7 +76,7 @@ class Worker:
             if not rotation or not rotation.active:
                 return
             self.advance(rotation)
-            time.sleep(_POLL_SECONDS)
+            time.sleep(_SLOW_POLL_SECONDS if rotation.awaits_prompt else _POLL_SECONDS)
 
     def advance(self, before: Rotation) -> None:
         """Look at the agent once, and do what follows."""
@@ -91,6 +95,8 @@ class Worker:
             self._finish(rotation)
         elif action is Action.WAKE:
             processes.wake(self._home, self._process.pid, self._process.session)
+        elif action is Action.SAVE and rotation.undo:
+            self._copy(rotation.undo)
         elif action is Action.SAVE:
             self._save(rotation)
         elif action is Action.CLEAR and keyboard:
@@ -138,6 +144,9 @@ class Worker:
         seen = seen._replace(plugin_alive=bool(bridge_presence.alive(self._home, self._process.pid)))
         if rotation.stage is not Stage.CLEARING:
             return seen
+        running = processes.running(self._process)
+        if rotation.undo and running and running.session == rotation.new_session:
+            return seen._replace(successor=running.session)
         end = tail.log_end(self._provider.log, origin_of(self._process).transcript)
         return seen._replace(compacted_at=end.compacted_at)
 
@@ -163,10 +172,23 @@ class Worker:
         running = process.background.commands
         if live.clear_ends_background:
             running = tuple(f"{command}  # {wording.ENDS_AT_CLEAR}" for command in live.background(process).commands)
-        origin = origin_of(process, self._title())
-        handoff = compose(origin, rotation.written, rotation.goal, running, rotation.reply)
+        origin = origin_of(process, self._title())._replace(ends_at=rotation.last_message)
+        facts = read_facts(origin)
+        handoff = compose(origin, rotation.written, rotation.goal, running, rotation.reply, facts)
         path = store.save_until_log_goes(self._home, handoff)
-        records.update(self._home, rotation.session, lambda current, now: common.saved(current, path, now))
+        kept = kept_history(facts) if rotation.method is Method.IN_PLACE else None
+        records.update(self._home, rotation.session, lambda current, now: common.saved(current, path, now, kept))
+
+    def _copy(self, asked: Undo) -> None:
+        """Copy the old conversation, for the plugin to switch to."""
+        session = self._process.session
+        copy = undo.write_copy(self._home, self._provider, self._process.root, session, asked)
+
+        def copied(rotation: Rotation, now: float) -> Rotation:
+            is_wanted = rotation.stage is Stage.WRITTEN
+            return common.ready(rotation._replace(new_session=copy), now) if is_wanted else rotation
+
+        records.update(self._home, session, copied)
 
     def _title(self) -> str:
         if ledger := peek(self._home.ledger):

@@ -1,19 +1,20 @@
 """Reading finished rotations, and what came before and after each."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.read import activity
 from pitboard.ledger.read.queries import LAST_WORDS_SECONDS, Scope
-from pitboard.parsers.events import HANDOFF_THREAD, Call
+from pitboard.parsers.events import HANDOFF_THREAD, UNDO_CAUSE, Call
 
 _COLUMNS = "old, new, at, cause, handoff"
 _EFFECT_COLUMNS = ", ".join(Call._fields)
 
 
 class Link(NamedTuple):
-    """A finished rotation."""
+    """A finished rotation, or the undoing of one. An undo has the handoff of the rotation that it took back."""
 
     old: str
     new: str
@@ -24,6 +25,10 @@ class Link(NamedTuple):
     @property
     def in_place(self) -> bool:
         return self.old == self.new
+
+    @property
+    def is_undo(self) -> bool:
+        return self.cause == UNDO_CAUSE
 
     def as_json(self) -> dict[str, object]:
         return self._asdict() | {"method": "in_place" if self.in_place else "new_session"}
@@ -42,7 +47,19 @@ def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
     """Return the rotations in a scope, the oldest first. Each goes by its time and the session that it ended."""
     where, parameters = scope._replace(since=None).where()
     query = f"SELECT {_COLUMNS} FROM (SELECT *, old AS session FROM rotations) WHERE {where} AND at >= ? ORDER BY at"
-    return [Link(*row) for row in ledger.execute(query, (*parameters, scope.since or 0))]
+    links = map(Link._make, ledger.execute(query, (*parameters, scope.since or 0)))
+    return [link for link in links if not link.is_undo]
+
+
+def standing(links: Iterable[Link]) -> list[Link]:
+    """Return the rotations of a chain that have not been undone, the oldest first."""
+    found: list[Link] = []
+    for link in links:
+        if link.is_undo:
+            del found[-1:]
+        else:
+            found.append(link)
+    return found
 
 
 def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
@@ -96,7 +113,10 @@ class RotationEffects(NamedTuple):
 
 
 def effects_of(ledger: Ledger, link: Link) -> RotationEffects:
-    before, began = _last_call_before(ledger, link), link.at if link.old == link.new else 0
+    if link.is_undo:
+        return RotationEffects(None, [], {}, [])
+    before = last_call_before(ledger, link)
+    began = link.at if link.in_place else 0
     (following,) = ledger.execute(
         "SELECT min(at) FROM rotations WHERE old = ? AND at > ?", (link.new, link.at)
     ).fetchone()
@@ -127,7 +147,7 @@ def effects_of(ledger: Ledger, link: Link) -> RotationEffects:
     return RotationEffects(before, [call for call in after if call.context], read_again, writing)
 
 
-def _last_call_before(ledger: Ledger, link: Link) -> Call | None:
+def last_call_before(ledger: Ledger, link: Link) -> Call | None:
     query = f"""SELECT {_EFFECT_COLUMNS} FROM calls WHERE session = ? AND thread = '' AND counts AND context AND at <= ?
                 ORDER BY at DESC, rowid DESC LIMIT 1"""
     row = ledger.execute(query, (link.old, link.at)).fetchone()

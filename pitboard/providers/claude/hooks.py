@@ -82,6 +82,7 @@ class ClaudeHooks(Hooks):
             waits=waits,
             waits_for=waits_for,
             subagent=string(get("agent_id")),
+            reads=string(mapping(get("tool_input")).get("file_path")) if get("tool_name") == "Read" else "",
             leaves_session=payload["hook_event_name"] == "SessionEnd",
         )
 
@@ -93,6 +94,8 @@ class ClaudeHooks(Hooks):
             specific["additionalContext"] = reply.context
         if reply.refusal:
             specific |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
+        elif reply.allows:
+            specific |= {"permissionDecision": "allow", "permissionDecisionReason": "It is this agent's own handoff."}
         elif reply.launch:  # with no decision, so that the user's permission rules still apply
             changes = {key: value for key, value in reply.launch._asdict().items() if value}
             specific["updatedInput"] = mapping(event.payload.get("tool_input")) | changes

@@ -10,6 +10,7 @@ from pitboard.providers.live import Keyboard, LiveAgents, SubagentRun
 class LiveClaude(LiveAgents):
     clear_command = "/clear"
     resumes_after_limit = True
+    copies_conversations = True
     session_variable = "CLAUDE_CODE_SESSION_ID"
 
     def keyboard(self, process: AgentProcess) -> Keyboard | None:
@@ -29,6 +30,14 @@ class LiveClaude(LiveAgents):
         import glob
 
         return next(glob.iglob(f"{glob.escape(process.root)}/projects/*/{glob.escape(session)}.jsonl"), path)
+
+    def reopen_command(self, session: str) -> list[str]:
+        return ["claude", "--resume", session]
+
+    def copy_conversation(self, transcript: str, before_handoff: str, words: str, root: str, present: str) -> str:
+        from pitboard.providers.claude import copying
+
+        return copying.copy_conversation(transcript, before_handoff, words, root, present)
 
     def usual_work(self, agent_type: str) -> str:
         from pitboard.providers.claude import subagents

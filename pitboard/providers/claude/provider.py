@@ -59,7 +59,7 @@ class ClaudeCode(Provider):
         return STREAM, OTLP
 
     def resume_command(self, path: str) -> list[str]:
-        return ["claude", resume_prompt(f'@"{path}"')]
+        return ["claude", resume_prompt(f'@"{path}"'), "--allowedTools", f"Read(/{os.path.dirname(path)}/**)"]
 
     @property
     def setup(self) -> "Setup":

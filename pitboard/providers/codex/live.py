@@ -23,6 +23,9 @@ class LiveCodex(LiveAgents):
         terminal = process.terminal.open(process.terminal_pid) if process.terminal_pid else None
         return CodexKeyboard(terminal, process.root, process.session) if terminal else None
 
+    def reopen_command(self, session: str) -> list[str]:
+        return ["codex", "resume", session]
+
     def transcript(self, process: AgentProcess, session: str) -> str:
         thread = threads.load(session)
         if thread:

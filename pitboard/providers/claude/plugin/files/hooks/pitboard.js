@@ -3,6 +3,7 @@
 const PATIENCE_MS = 3000
 const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000
+const MOST_MESSAGES = 4096
 const LAUNCHERS = ["Agent", "Workflow"]
 const OUR_COMPACTION = "for Pitboard's handoff"
 
@@ -22,6 +23,8 @@ let stepsOfTurn = 0
 let forking = false
 let idling = 0
 let swap // the order to replace the history, while it is carried out
+let read = { ids: new Set() } // the messages that the conversation had when it was read for a handoff
+let mentioned // from a replacement to the next call: what new prompts say, and the paths that they mention
 let replaced = 0 // the revision that was last replaced
 let status = ""
 let answeredAt = 0
@@ -143,7 +146,9 @@ async function reportMeters($) {
 
 async function recent($) {
   // A fork lacks the newest tool round, and all of a turn that was cut short.
-  const rows = await $.session.messages({ last: running ? 8 : Math.min(8 + 3 * stepsOfTurn, 200) })
+  const all = await $.session.messages({ last: MOST_MESSAGES })
+  const rows = all.slice(running ? -8 : -Math.min(8 + 3 * stepsOfTurn, 200))
+  read = { ids: new Set(all.map((row) => row.uuid)), last: all.at(-1)?.uuid }
   const clip = (text) => (text.length > 6000 ? `${text.slice(0, 3000)}\n[…]\n${text.slice(-3000)}` : text)
   const messages = rows.map((row) => ({
     from_agent: row.role === "assistant",
@@ -152,7 +157,7 @@ async function recent($) {
   }))
   const usage = await $.session.usage()
   const warm = "promptCache" in usage ? !!usage.promptCache?.isWarm : Date.now() - answeredAt < SHORTEST_CACHE_MS
-  return { messages, cut_short: !running && stepsOfTurn > 0, warm }
+  return { messages, cut_short: !running && stepsOfTurn > 0, warm, last_message: read.last ?? "" }
 }
 
 async function fork($, prompt, request) {
@@ -206,15 +211,30 @@ async function whileIdle($) {
 
 function compact($) {
   if (!swap || swap.begun) return
+  if (swap.load) return void (running || restore($))
   swap.begun = true
   $.command // $.session.compact() would skip our own hook, and pay for a summary
     .run({ command: "compact", args: OUR_COMPACTION })
-    .catch(() => {})
+    .catch((error) => (swap.refusal = error.message ?? String(error)))
     .finally(() => finish($))
 }
 
+// The session's id changes, so the bridge is told which one the order was for.
+async function restore($) {
+  swap.begun = true
+  const session = await $.session.id()
+  const refusal = await $.session.load({ id: swap.load }).then(
+    () => void $.ui.log(swap.text),
+    (error) => error.message ?? String(error),
+  )
+  const text = refusal && swap.stopped && swap.nudges.failed
+  swap = undefined
+  if (text) $.prompt.submit({ text }).catch(() => {})
+  await ask($, { kind: "replaced", session, refusal })
+}
+
 async function finish($) {
-  const { stopped, nudges, situation } = swap
+  const { stopped, nudges, situation, refusal } = swap
   const used = swap.revision === replaced
   swap = undefined
   const text = stopped && nudges[used ? situation : "failed"]
@@ -222,7 +242,22 @@ async function finish($) {
   const resume = () => void (revision === before && !running && $.prompt.submit({ text }).catch(() => {}))
   // A prompt that waits will set the agent going by itself, unless it is taken back.
   if (text) queued ? $.clock.after(2000, resume) : resume()
-  await ask($, { kind: "replaced" })
+  await ask($, { kind: "replaced", refusal })
+}
+
+// The tool's own message is kept where there is one, since only that can hold an image.
+function freshHistory(messages) {
+  const byId = new Map(messages.map((message) => [message.handle, message]))
+  const built = (role, text) => ({ role, text, toolUses: [] })
+  const dialogue = swap.dialogue.map(
+    (said) => said.rows.map((id) => byId.get(id)).find(Boolean) ?? built(said.from_agent ? "assistant" : "user", said.text),
+  )
+  // What has come since the conversation was read stays as it is, with its images and mentioned files.
+  const unanswered = messages
+    .slice(messages.findLastIndex((message) => message.role === "assistant") + 1)
+    .filter((message) => !message.toolResults?.length && !read.ids.has(message.handle) && !dialogue.includes(message))
+  const handoff = built("user", swap.lead_ins[swap.situation ?? "idle"] + swap.text)
+  return { messages: [...dialogue, handoff, ...unanswered], unanswered }
 }
 
 function stateChanged($, state) {
@@ -306,7 +341,10 @@ export function register(on) {
       if (call.prompted && --stepsUntilSeen === 0) queued = false
     }
     const result = yield* next({ ...e, ...order?.route })
-    if (result.usage && !e.agentId) answeredAt = Date.now()
+    if (result.usage && !e.agentId) {
+      answeredAt = Date.now()
+      mentioned = undefined
+    }
     if (result.usage) void reportMeters($)
     return result
   })
@@ -330,17 +368,30 @@ export function register(on) {
     return next(e)
   })
 
-  on("session.compact", ($, e, next) => {
+  on("session.compact", async ($, e, next) => {
     if (e.instructions !== OUR_COMPACTION) {
       if (!e.agentId && e.trigger !== "precompute") revision += 1
       return next(e)
     }
-    if (!isDue(swap)) return { skip: "The conversation went on after the handoff was written." }
-    // Prompts that no call has answered stay as they are, with their images and mentioned files.
-    const unanswered = e.messages
-      .slice(e.messages.findLastIndex((message) => message.role === "assistant") + 1)
-      .filter((message) => !message.toolResults?.length && !message.text.includes(swap.tag))
+    const now = await $.session.messages({ last: MOST_MESSAGES })
+    const wasRewound = read.last && !now.some((row) => row.uuid === read.last)
+    if (!isDue(swap) || wasRewound) {
+      if (swap) swap.refusal = "the conversation changed after the handoff was written"
+      return { skip: "The conversation changed after the handoff was written." }
+    }
+    const { messages, unanswered } = freshHistory(e.messages)
+    mentioned = unanswered.map((message) => message.text)
+    $.ui.invalidate("prompt.attachment") // Claude Code then asks again about what kept prompts bring along.
     replaced = revision++
-    return { messages: [{ role: "user", text: swap.handoffs[swap.situation ?? "idle"], toolUses: [] }, ...unanswered] }
+    return { messages }
+  })
+
+  // A prompt that is kept for its image would bring back the whole text of each file that it mentioned.
+  on("prompt.*", ($, e, next) => {
+    if (next.event === "prompt.mention") mentioned?.push(e.path)
+    if (next.event !== "prompt.attachment" || e.type !== "file" || !mentioned) return next(e)
+    const path = JSON.parse(e.text.match(/"file_path": ?("(?:[^"\\]|\\.)*")/)?.[1] ?? '""')
+    const isNew = mentioned.some((words) => words.includes(path.split(/[\\/]/).at(-1)))
+    return isNew ? next(e) : { text: null }
   })
 }
