@@ -89,7 +89,7 @@ class _TranscriptReader:
             self._folder = folder
             yield Step(StepKind.FOLDER, folder)
         branch = string(record.get("gitBranch"))
-        if branch and branch != self._branch:
+        if branch not in ("", "HEAD", self._branch):
             self._branch = branch
             yield Step(StepKind.BRANCH, branch)
 

@@ -103,7 +103,14 @@ def _same_target(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
     if not all(any(name in word for word in failure) for name in selected):
         return False
     wanted = [word.removesuffix("...") for word in success[1:] if re.search(r"[/.:]", word) and word[0] != "-"]
-    return not wanted or any(word.startswith(target) for target in wanted for word in failure)
+    # The failure may have been no more than a relative path, given from the wrong folder.
+    return not wanted or any(
+        word.startswith(target) or target.endswith(f"/{word}") for target in wanted for word in failure
+    )
+
+
+def _purposes(run: Run) -> set[str]:
+    return set(re.findall(r"test|lint|build", " ".join(run.checks)))
 
 
 @dataclass
@@ -147,6 +154,11 @@ class Commands:
         put_last(self.checks, run.checks, run, _MOST_KEPT)
         for check in run.checks:
             put_last(self.times_run, check, self.times_run.get(check, 0) + 1, 5 * _MOST_KEPT)
+
+    def was_overtaken(self, failure: Run) -> bool:
+        """Tell whether a check of the same purpose has passed since, though it cannot be shown to cover this one."""
+        passed = (run for run in self.checks.values() if run.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED))
+        return any(run.moment > failure.moment and _purposes(run) & _purposes(failure) for run in passed)
 
     def _clear(self, success: tuple[str, ...]) -> None:
         for failure, run in list(self.failing.items()):

@@ -24,6 +24,7 @@ from pitboard.support.text import one_line, short_paths
 
 _LONGEST_TEXT = 20_000
 _LONGEST_REPLY = 200_000
+_INJECTED = "injected text"
 _LARGE_ADDITION = 2000  # characters that a hook or a skill adds to a prompt
 _MOST_CHOICES = 30
 _MOST_FILES = 2000
@@ -77,6 +78,7 @@ class Facts:
     has_acted: bool = False
     inherited_tasks: list[str] = field(default_factory=list)
     _added_since_bounding: int = 0
+    _began_with_much: bool = False  # from a hook, which the first prompt's own message would bring along
 
     @property
     def final_reply(self) -> str:
@@ -134,14 +136,17 @@ class Facts:
     def _injected(self, step: Step) -> None:
         if step.name == "kept prompt":
             return
+        if step.name.startswith("hook") and len(step.text) > _LARGE_ADDITION and not self.has_acted:
+            self._began_with_much = True
         # A skill's text or a message is not how a handoff arrives, whatever it holds.
         if step.name.startswith(("hook", "plugin", "Codex")) and (given := _own_handoff_in(step.text)):
+            self._began_with_much = step.name != "plugin"
             self._rotated(given)
         elif step.name != "plugin" and (prompt := self._unanswered_prompt()):
             paths = (*prompt.image_paths, *_IMAGE_SOURCE.findall(step.text)) if prompt.images else ()
             self.dialogue[-1] = prompt._replace(image_paths=paths[: prompt.images])
             if len(step.text) > _LARGE_ADDITION or step.name.startswith("skill"):
-                self._attach("injected text")
+                self._attach(_INJECTED)
 
     def _unanswered_prompt(self) -> Said | None:
         """Return the last prompt if the agent has done nothing since, so that what comes now is attached to it."""
@@ -172,7 +177,9 @@ class Facts:
             rows=(step.id,) if step.id and text == step.text else (),
             at=step.at,
             images=step.images,
+            attached=frozenset([_INJECTED] if self._began_with_much else []),
         )
+        self._began_with_much = False
         last = self._unanswered_prompt()
         if last and last.text == text and not last.images:  # It was sent again.
             self.dialogue[-1] = said._replace(number=last.number)
@@ -320,6 +327,8 @@ class Facts:
         self.commands.tool_worked(path)
         self.choices.pop(path, None)  # the user stopped one edit, and has since let another through
         self.last_edit = self.moment
+        if not self.in_plan_mode:
+            self.latest.pop(Label.PLAN_DRAFT, None)  # The planning is over, however it ended.
 
     def _rotated(self, given: Note) -> None:
         """Note a handoff. After a rotation in place the log still holds all that it does, so nothing is taken."""

@@ -21,6 +21,7 @@ _MOST_CARRIED = 40
 _EARLIER_ONES = "Some older decisions are only in the handoffs before this one."
 _MOST_FILES, _LEAST_READ, _MOST_CHECKS = 26, 8, 10  # a longer list hides the ones that matter
 IT_BEGAN = "It began:"
+_TURN_IS_OVER = "that turn is over, and its reply says how far the plan got"
 _RECENT_CALLS = 12  # an error from before these is history, and no open failure
 
 
@@ -155,16 +156,25 @@ class Sections:
         if len(prompts) == 1 and self._said[0] is prompts[0]:
             return [self._said.pop(0), *earlier, *goal, *summary]
         state = Sentence.IN_HAND if self._facts.mid_task else Sentence.NONE_IN_HAND
+        if self._facts.interrupted:
+            state = Sentence.INTERRUPTED
         return [*_prose(f"{state}\n{IT_BEGAN} {one_line(prompts[-1].text, 240)}"), *earlier, *goal, *summary]
 
     def _decisions(self) -> list[Passage]:
         decided = carry(self._earlier.get(note.DECISIONS, ""), self._written[note.DECISIONS])
         choices = self._with_inherited(Label.CHOICES, list(reversed(self._facts.choices.values())), 30)
         return [
-            *_prose(decided or Sentence.ANSWERED_ONES),
+            *_prose(decided, Sentence.ANSWERED_ONES if self._facts.messages > 1 or not decided else ""),
             listing(Label.CHOICES, choices, "latest first"),
-            *self._latest(Label.APPROVED_PLAN, Label.PLAN_DRAFT),
+            *map(self._with_its_state, self._latest(Label.APPROVED_PLAN)),
+            *self._latest(Label.PLAN_DRAFT),
         ]
+
+    def _with_its_state(self, plan: Passage) -> Passage:
+        opening = max((block.number for block in self._dialogue if block.label is Label.MESSAGE), default=1)
+        if (self._facts.mid_task and self._follows_plan(opening)) or _TURN_IS_OVER in plan.detail:
+            return plan
+        return plan._replace(detail=f"{plan.detail}; {_TURN_IS_OVER}")
 
     def _files(self) -> list[Passage]:
         facts = self._facts
@@ -215,6 +225,9 @@ class Sections:
     def _failures(self) -> list[Passage]:
         facts, written = self._facts, self._written[note.FAILURES]
         runs = list(dict.fromkeys(reversed(facts.commands.failing.values())))
+        # One that is old, and was followed by edits and by a like check that passed, is left to Verification.
+        settled_before = min(facts.last_edit, facts.moment - _RECENT_CALLS)
+        runs = [run for run in runs if run.moment >= settled_before or not facts.commands.was_overtaken(run)]
         standing = [run for run in runs if run.checks][:3]
         standing += [run for run in runs if not run.checks and run.moment > facts.moment - _RECENT_CALLS][:3]
         items = []

@@ -10,7 +10,7 @@ from pitboard.parsers.events import Call
 from pitboard.support import text
 from pitboard.support.config import Budget, Config
 from pitboard.usage.cache_lifetime import is_long, lifetime_of_write
-from pitboard.usage.payback import Payback, payback
+from pitboard.usage.payback import Payback, payback, with_dialogue
 from pitboard.usage.prices import Prices, PriceSource, Rates
 
 HORIZON = 50  # calls over which a saving is stated
@@ -189,9 +189,10 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     carried_rotations = 0.0
     old = usage.rates(prices, usage.context or 0)
     if old.is_known and usage.context:
-        fresh = usage.rates(prices, usage.restart)
+        restart = with_dialogue(usage.restart, usage.context, usage.provider)
+        fresh = usage.rates(prices, restart)
         long_cache = is_long(usage.provider, usage.cache_ttl)
-        outlook = payback(old, fresh, usage.context, usage.restart, long_cache, config.rotation.handoff_tokens)
+        outlook = payback(old, fresh, usage.context, restart, long_cache, config.rotation.handoff_tokens)
         if outlook.cost > 0:
             carried_rotations = usage.carried * old.read / outlook.cost
     warnings = _warnings(usage, config.budget, carried_rotations)

@@ -3,11 +3,15 @@
 import math
 from typing import NamedTuple
 
+from pitboard.providers.interface import Ability
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support.config import RotationSettings
 from pitboard.usage.prices import Rates
 
 TYPICAL_START = 27_000  # the median first call of published sessions
 LARGEST_FRESH_START = 100_000  # A larger first call was a resume or a pasted document.
+DIALOGUE_SHARE = 0.035  # of what published conversations grew by: see benchmarks/README.md
+LARGEST_DIALOGUE = 15_000  # tokens, which is the room that handoff/dialogue.py gives it
 LEAST_COLD_SAVING = 1.0  # dollars
 
 
@@ -42,6 +46,14 @@ def fresh_start(start_context: int | None) -> int:
 def restart_size(start_context: int | None, assume: RotationSettings) -> int:
     """Return a fresh conversation's size: the fixed start, the handoff, and what the agent reads again."""
     return fresh_start(start_context) + assume.handoff_tokens + assume.reread_tokens
+
+
+def with_dialogue(restart: int, context: int, provider: str) -> int:
+    """Return a restart's size with the prompts and replies that a rotation in place keeps of that context."""
+    known = PROVIDERS.get(provider)
+    if not known or not known.can(Ability.ROTATE_IN_PLACE):
+        return restart
+    return restart + min(LARGEST_DIALOGUE, round(max(0, context - restart) * DIALOGUE_SHARE))
 
 
 def payback(old: Rates, fresh: Rates, context: int, restart: int, long_cache: bool, handoff_tokens: int) -> Payback:

@@ -48,9 +48,9 @@ class Host:
 
 def start(rig, where="terminal", *arguments):
     """An agent whose plugin is alive. The terminal one has no tmux variables, so nothing can type into it."""
-    known = len(bridges(rig))
+    known = set(bridges(rig))
     agent = rig.claude(*arguments, prefix=NO_TMUX) if where == "terminal" else Host(rig, *arguments)
-    wait(lambda: len(bridges(rig)) > known, explain=agent.screen)
+    wait(lambda: set(bridges(rig)) - known, explain=agent.screen)
     return agent
 
 

@@ -227,7 +227,7 @@ def test_a_users_precompact_hook_does_not_run_as_the_manual_says(rig):
 
 def test_a_new_session_reads_its_whole_handoff_with_no_dialog(rig):
     set_up(rig)
-    pane, session = first_turn(rig, say("A long answer. " * 400 + "MIDDLE " + "A long answer. " * 400))
+    pane, session = first_turn(rig, say("A long answer. " * 1000 + "MIDDLE " + "A long answer. " * 1000))
     rotate(rig, session)
     path = rotation(rig, session)["handoff"]
     first = turn(rig, pane, "NEXT", say(tool("Read", file_path=path)), say("Read."))

@@ -90,7 +90,10 @@ def test_what_the_user_said_in_dialogs_and_short_answers(log, parts):
         "Stopped or refused, after prompt 1: Bash `npm test`",
         "Which store? → Redis",
     ]
-    assert "kept in `/p.md`):\n> # Cap it\n> steps" in found[note.DECISIONS]
+    assert (
+        "`/p.md`; that turn is over, and its reply says how far the plan got):\n> # Cap it\n> steps"
+        in found[note.DECISIONS]
+    )
     said = [line for line in found[note.CONVERSATION].splitlines() if line.startswith(">")]
     assert said == [f"> {REQUEST}", "> use pnpm", "> Shall I add jitter too?", "> yes"]
     assert "yet to answer" in found[note.FAILURES] and "> Added. Which cap do you want?" in found[note.NEXT]

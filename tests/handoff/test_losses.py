@@ -163,7 +163,7 @@ def rotate_to_new_session(log, injected):
 )
 def test_ten_rotations_keep_the_first_request_each_order_and_the_state(log, rotate, writes):
     log.add("attachment", attachment={"type": "goal_status", "condition": "GOAL-TEXT"})
-    log.run("Write", file_path="/home/dev/.claude/plans/p.md", content="PLAN-TEXT")
+    log.run("ExitPlanMode", plan="PLAN-TEXT")
     log.run("TaskCreate", "Task #1 created successfully", subject="TASK-TEXT")
     log.run("Skill", skill="SKILL-NAME")
     sizes = []

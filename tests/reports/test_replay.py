@@ -25,10 +25,16 @@ def replay(pitboard):
     return run
 
 
+def restart_after(real_context, bare=RESTART):
+    """The dialogue that a rotation keeps is 3.5% of what the conversation grew by, and at most 15k tokens."""
+    return bare + min(15_000, round(0.035 * max(0, real_context - bare)))
+
+
 def lived(growths, is_due):
     """Cached input, cost and rotations, call by call with no short cut. Each call writes 100 tokens."""
     cached = cost = rotations = held = 0
-    new, stint = START, ContextUsage(RESTART, model="claude-opus-5-6", cache_ttl=3600)
+    restart = RESTART
+    new, stint = START, ContextUsage(RESTART, model="claude-opus-5-6", cache_ttl=3600, provider="claude")
     for number, growth in enumerate(growths, 1):
         cached, cost = cached + held, cost + held * READ + new * WRITE_1H + 100 * OUTPUT
         stint = stint._replace(
@@ -36,15 +42,16 @@ def lived(growths, is_due):
             tool_calls=stint.tool_calls + 1,
             output=stint.output + 100,
             cache_read=stint.cache_read + held,
-            carried=stint.carried + max(0, held - RESTART),
+            carried=stint.carried + max(0, held - restart),
             context=held + new,
         )
         is_last = number == len(growths)
         held, new = held + new, 0 if is_last else growth
         if is_due(stint, is_last):
             cached, cost = cached + held, cost + held * READ + new * WRITE_1H + HANDOFF * OUTPUT
-            rotations, held, new = rotations + 1, 0, RESTART
-            stint = ContextUsage(RESTART, model=stint.model, cache_ttl=3600)
+            restart = restart_after(START + sum(growths[: number - 1]))
+            rotations, held, new = rotations + 1, 0, restart
+            stint = ContextUsage(restart, model=stint.model, cache_ttl=3600, provider="claude")
     return {"cache_read": cached, "cost_usd": approx(cost), "rotations": rotations}
 
 
@@ -122,7 +129,7 @@ def test_the_recommended_lines_give_the_promised_result(talk, replay, configure,
     found = replay()
     best = found["by_name"][found["recommended"]["name"]]
     assert best["cache_read"] < found["actual"]["cache_read"] / 2
-    assert best["cost_usd"] < found["by_name"]["every 50 calls"]["cost_usd"]
+    assert best["cost_usd"] < 1.01 * found["by_name"]["knowing the future"]["cost_usd"]
     assert best["cost_usd"] < found["recommended"]["cost_usd_if_heavy_rereading"]
     assert "Dollar savings are not plan savings" in prose("replay")
     assert tomllib.loads(found["recommended"]["config"])["budget"]["action"] == "rotate"
@@ -160,7 +167,8 @@ def test_the_assumptions_come_from_the_config(talk, replay, configure, prose):
     talk().work(60)
     before = replay()["by_name"]["every 50 calls"]["cost_usd"]
     configure("[rotation]\nreread_tokens = 30_000")
-    assert replay()["by_name"]["every 50 calls"]["cost_usd"] - before == approx(20_000 * (WRITE_1H + 9 * READ))
+    more = restart_after(START + 49_000, RESTART + 20_000) - restart_after(START + 49_000)
+    assert replay()["by_name"]["every 50 calls"]["cost_usd"] - before == approx(more * (WRITE_1H + 9 * READ))
     assert "reads 30k tokens again" in prose("replay")
 
 
@@ -182,7 +190,7 @@ def test_an_expired_cache_is_cheaper_to_rebuild_after_a_rotation(talk, replay):
 
     before = saving()
     agent.call(wait=4000)
-    assert saving() - before == approx((START + 50_000 - RESTART) * WRITE_1H)
+    assert saving() - before == approx((START + 50_000 - restart_after(START + 49_000)) * WRITE_1H)
 
 
 def test_mistakes_and_an_empty_history(pitboard, replay):
@@ -197,7 +205,8 @@ def test_a_cold_return_rotates_only_where_it_saves_a_dollar(talk, replay, config
         agent.log.at += 4000
         agent.task(3, result=0, cold=True)
     found = replay()
-    cold, dropped = found["by_name"]["cold returns only"], START + 19 * 10_100 + 100 - RESTART
+    context = START + 19 * 10_100
+    cold, dropped = found["by_name"]["cold returns only"], context + 100 - restart_after(context)
     assert (cold["rotations"], cold["dearer_sessions"]) == (1, 0)
     # Its first two calls found no cache.
     assert found["actual"]["cost_usd"] - cold["cost_usd"] == approx(dropped * (2 * WRITE_1H + READ))
@@ -222,11 +231,11 @@ def test_auto_compaction_equals_living_through_it(talk, replay):
 
 
 def test_it_says_when_a_plain_setting_does_as_well(talk, replay, prose, configure):
-    talk().work(400)
+    talk().work(200)
     assert replay()["as_good_as_rotation"] is None and "Without Pitboard, the best is auto-compaction" in prose(
         "replay"
     )
-    configure("[rotation]\nhandoff_tokens = 4000")
+    configure("[rotation]\nhandoff_tokens = 6000")
     assert '"autoCompactWindow": 1' in replay()["as_good_as_rotation"]
     assert "A plain setting does as well as rotation for you" in prose("replay")
 
@@ -254,7 +263,7 @@ def test_foresight_finds_the_best_of_all_plans(talk, replay, seed):
     least = {0: 0}  # by the call that a fresh conversation starts with
     ends = []
     for first in range(len(growths)):
-        cost, held, new = least[first], 0, RESTART if first else START
+        cost, held, new = least[first], 0, restart_after(START + sum(growths[: first - 1])) if first else START
         for number in range(first, len(growths)):
             cost, held, new = cost + held * READ + new * WRITE_1H + 100 * OUTPUT, held + new, growths[number]
             rotated = cost + held * READ + new * WRITE_1H + HANDOFF * OUTPUT

@@ -237,8 +237,8 @@ def test_when_a_cold_return_is_worth_a_question(context, now, rule, asks):
     usage = ContextUsage(40_000, context=context, model="claude-opus-4-5", last_call_at=1, cache_ttl=3600)
     offer = cold_return.decide(usage._replace(provider="claude"), Config(rotation=RotationSettings(**rule)), now)
     assert (offer and offer.asks) is asks
-    if offer:  # an hour's cache write is $10 a million
-        assert (offer.carrying_on, offer.rotating) == pytest.approx((4.0, 0.4))
+    if offer:  # An hour's cache write is $10 a million, and 12,600 tokens of dialogue stay.
+        assert (offer.carrying_on, offer.rotating) == pytest.approx((4.0, 0.526))
 
 
 @pytest.mark.parametrize(("origin", "asked"), [("composer", True), ("scheduled-trigger", False), ("sdk", False)])

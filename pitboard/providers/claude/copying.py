@@ -28,13 +28,15 @@ def copy_conversation(transcript: str, before_handoff: str, words: str, root: st
     try:
         with open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as copy:
             last: Json = {}
+            named: Json = {}  # It differs from the last after a rewind, and is not logged if a turn was stopped.
             for record in islice(_records(transcript), length):
                 if record.get("type") in _OF_THE_OLD_END:
                     continue
                 if "uuid" in record and not record.get("isSidechain"):
                     last = record
+                    named = record if record["uuid"] == last_id else named
                 print(_line(_as_copy(record, original, session)), file=copy)
-            print(_line(_message(words, session, last_id or string(last.get("uuid")), last)), file=copy)
+            print(_line(_message(words, session, named or last)), file=copy)
         os.replace(unfinished, path)
     finally:
         remove(unfinished)
@@ -80,9 +82,9 @@ def _as_copy(record: Json, original: str, session: str) -> Json:
     return record
 
 
-def _message(words: str, session: str, parent: str, last: Json) -> Json:
+def _message(words: str, session: str, last: Json) -> Json:
     return {
-        "parentUuid": parent,
+        "parentUuid": last.get("uuid"),
         "isSidechain": False,
         "type": "user",
         "message": {"role": "user", "content": f"<system-reminder>\n{words}\n</system-reminder>"},

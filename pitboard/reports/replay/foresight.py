@@ -8,6 +8,7 @@ from collections import deque
 from typing import NamedTuple
 
 from pitboard.reports.replay.conversation import Conversation
+from pitboard.usage.payback import with_dialogue
 
 
 class _Plan(NamedTuple):
@@ -22,7 +23,7 @@ class _Plan(NamedTuple):
         return self.base - self.dropped * token_cost
 
 
-def best_points(conversation: Conversation, stretch: range, restart: int, handoff_tokens: int) -> list[int]:
+def best_points(conversation: Conversation, stretch: range, bare_restart: int, handoff_tokens: int) -> list[int]:
     """Return the calls after which to rotate, in order."""
     thread = conversation.thread
     contexts = thread.calls.context
@@ -35,6 +36,7 @@ def best_points(conversation: Conversation, stretch: range, restart: int, handof
             token_cost += rates.read
         else:
             token_cost += thread.sending_rate(index)
+        restart = with_dialogue(bare_restart, contexts[index - 1], thread.provider)
         dropped = contexts[index] - restart
         if index == stretch.start or dropped <= plans[-1].dropped:
             continue

@@ -18,6 +18,7 @@ from pitboard.reports.rotation_savings import Rereading, measured_rereading
 from pitboard.reports.threads import Coverage, sessions_in
 from pitboard.support.config import Config, RotationSettings
 from pitboard.support.text import count, tokens
+from pitboard.usage.payback import DIALOGUE_SHARE, LARGEST_DIALOGUE
 from pitboard.usage.spend import Spend
 
 LONG = 60  # main-thread calls
@@ -139,6 +140,8 @@ class Replay(NamedTuple):
             "tokens (rotation.handoff_tokens). On a cold return it is extracted, with no call.",
             f"The agent then reads {tokens(self.reread_tokens)} tokens again ({source}).",
             f"A restart is fully cold. It holds those two and the first call of a fresh session{size}.",
+            f"A rotation in place also keeps the dialogue: {DIALOGUE_SHARE:.1%} of what the conversation grew by, and "
+            f"at most {tokens(LARGEST_DIALOGUE)} tokens.",
             "Budgets rotate only where a handoff would pay, as automatic rotation does. Subagents are unchanged.",
             *rivals,
         ]

@@ -16,6 +16,7 @@ from pitboard.reports.replay.thresholds import NEVER, LeastUse, least_rotation_c
 from pitboard.support.config import Config
 from pitboard.usage.budgets import RECENT_CALLS, ContextUsage, assess, automatic_cause, calls_allowed_to_pay
 from pitboard.usage.cache_lifetime import lifetime_of_write
+from pitboard.usage.payback import with_dialogue
 
 
 class Difference(NamedTuple):
@@ -110,6 +111,7 @@ class _Run:
         self.config = simulation.config
         self.conversation = conversation
         self.thread = conversation.thread
+        self.bare_restart = restart  # without the dialogue, which grows from one rotation to the next
         self.restart = restart
         self.handoff_tokens = handoff_tokens
         self.rotations = 0
@@ -265,6 +267,8 @@ class _Run:
         self.rotations += 1
         self.dropped = 0
         new_tokens = 0
+        if self.policy.kind is not PolicyKind.COMPACTION:
+            self.restart = with_dialogue(self.bare_restart, contexts[index], self.thread.provider)
         if goes_on:
             self.dropped = contexts[index + 1] - self.restart
             new_tokens = max(0, contexts[index + 1] - contexts[index])
@@ -278,8 +282,9 @@ class _Run:
             else:
                 self.cache_read += context
                 self.reading += context * rates.read
-        if self.expected_restart != conversation.restart.size:
+        if self.rotations == 1 and self.expected_restart != conversation.restart.size:
             self._expect_restart(conversation.restart.size)
+        self.expected_restart = conversation.restart.size + self.restart - self.bare_restart
 
     def _reprice(self, index: int, is_cold: bool) -> int:
         """Price a call anew, and return the tokens that it reads from the cache.
