@@ -1,5 +1,6 @@
 """Undoing an agent's last rotation: what that would cost and lose, and setting it off."""
 
+import math
 import shlex
 import time
 from typing import NamedTuple
@@ -87,7 +88,7 @@ def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
 
 
 def _unknown_work(workspace: Workspace, agent: AgentView, asked: Undo, sessions: list[str]) -> str:
-    calls = sum(len(activity.main_calls(workspace.ledger, session, asked.at, time.time())) for session in sessions)
+    calls = sum(len(activity.main_calls(workspace.ledger, session, asked.at, math.inf)) for session in sessions)
     if not calls:
         return "Nothing has been done since."
     work = undo.later_work(PROVIDERS[agent.provider], asked)

@@ -85,15 +85,16 @@ def _claims(entries: list[_Entry]) -> Iterator[_Claim]:
     yield _Claim([*lists, *done], each=250)
     yield _Claim([*plans, *remarks], each=300)
 
-    # Then comes the work in hand: the request, the reply that it answers, and its plan.
+    # Then comes the work in hand: the request, and the reply that it answers.
     yield _Claim(in_hand, each=1200, together=4800)
     yield _Claim([n for n in in_hand if n in current or size(n) < 4400], each=4400, together=4800)
-    yield _Claim(plans_in_hand, each=3000)
 
-    # Then come the other prompts, and the lists.
-    yield _Claim(messages, each=300, together=4500)
+    # Then come the other prompts, the plan that is being followed, and the lists.
+    yield _Claim(messages, each=300, together=5500)
     yield _Claim([*lists, *skills], each=500)
-    yield _Claim(messages, each=950, together=6000)
+    if not last_reply:
+        yield _Claim(plans_in_hand, each=3000)
+    yield _Claim(messages, each=950, together=6500)
     yield _Claim(lists, each=1100)
     yield _Claim(own_parts, each=CAP // 3)
 

@@ -1,4 +1,7 @@
-"""A seeded race of typing, dialogs, Esc and kill -9 against rotation. SOAK_ROUNDS, SOAK_SEED and SOAK_ONLY vary it."""
+"""A seeded race of typing, dialogs, Esc, rewinds, undos and kill -9 against rotation.
+
+SOAK_ROUNDS, SOAK_SEED and SOAK_ONLY vary it.
+"""
 
 import os
 import random
@@ -10,29 +13,31 @@ import psutil
 import pytest
 
 from pitboard.control.rotation.wording import TAG
-from tests.e2e.in_place import calls
+from tests.e2e.in_place import blocks_of, calls, rewind_to
 from tests.e2e.rotating import ASK, HANDOFF, command_line, rotation, sessions, set_up, status
 from tests.rig.driver import wait
 from tests.rig.mock_api import bash, say
 
 pytestmark = pytest.mark.usefixtures("tmux")
-DISTURBANCES = ("draft", "prompt", "dialog", "esc", "kill bridge", "kill worker")
+DISTURBANCES = ("draft", "prompt", "dialog", "esc", "rewind", "undo", "kill bridge", "kill worker")
 CONTEXT = 30_000  # the mock's own grows with every call, and would fill the window in a long soak
 
 
-def blocks(request, only_new=False):
-    messages = request.body["messages"]
-    start = max((n + 1 for n, m in enumerate(messages) if m["role"] == "assistant"), default=0) if only_new else 0
-    for message in messages[start:]:
-        content = message["content"]
-        for block in [{"text": content}] if isinstance(content, str) else content:
-            yield str(block.get("text") or block.get("content"))
+def new_blocks(request):
+    """Return what follows the last reply, or the handoff behind a kept dialogue."""
+    found = []
+    for role, block in blocks_of(request):
+        found.append(str(block.get("text") or block.get("content")))
+        if role == "assistant" or f"{TAG} The messages above" in found[-1]:
+            found = []
+    return found
 
 
 class Soak:
     def __init__(self, rig, seed):
         self.rig, self.random = rig, random.Random(seed)
         self.steps, self.task, self.finished = [], "", set()
+        self.standing, self.undone = [], []
         self.delays = random.Random(seed + 1)
         rig.mock.respond = self.respond
         self.pane = rig.claude()
@@ -58,6 +63,7 @@ class Soak:
         pane.submit(self.task)
         wait(lambda: self.deliveries(self.task), explain=pane.screen)
         session = self.session()
+        self.check_history(number, session)
         # A session that has made no call yet, as after a typed rotation, cannot be rotated.
         wait(lambda: any(shown["id"] == session and shown["cache_cold_at"] for shown in sessions(rig)))
         rig.pitboard("handoff", session, "--use", self.random.choice(["agent", "agent", "extracted"]))
@@ -79,7 +85,22 @@ class Soak:
             assert first.text.count(sent) == 1, first.text
         if disturbance == "esc":
             pane.press("C-u")  # Esc may have put the prompt back
+        elif disturbance == "rewind" and outcome == "in_place done":
+            rewind_to(pane, self.task)
+            self.undone.append(self.task)
+        else:
+            self.standing.append(self.task)
+        if disturbance == "undo" and outcome == "in_place done":
+            assert rig.pitboard("handoff", session, "--undo", "--wait", "--json")["stage"] == "done"
+            wait(lambda: self.session() != session, explain=pane.screen)
         return outcome
+
+    def check_history(self, number, session):
+        """Every earlier task is still there, or in the handoff's file, and none that was rewound."""
+        request = next(request for request in calls(self.rig) if self.task in request.text)
+        assert not [task for task in self.undone if task in request.text], self.explain(number, session)
+        if "First of all, read the whole" not in request.text:
+            assert not [task for task in self.standing if task not in request.text], self.explain(number, session)
 
     def disturb(self, disturbance, number, text):
         if disturbance == "draft":
@@ -93,7 +114,7 @@ class Soak:
             time.sleep(1.5)
             assert status(self.rig) == "waiting" and not (self.rig.project / f"approved-{number}").exists()
             self.pane.press("Enter")
-        else:
+        elif disturbance.startswith("kill"):
             for process in self.rig.processes():
                 if any(word.endswith(disturbance.split()[1]) for word in command_line(process)):
                     with suppress(psutil.Error):
@@ -101,7 +122,7 @@ class Soak:
 
     def deliveries(self, text):
         """As a prompt. Later handoffs quote it, which is their job."""
-        fresh = (block for request in calls(self.rig) for block in blocks(request, only_new=True))
+        fresh = (block for request in calls(self.rig) for block in new_blocks(request))
         return [block for block in fresh if text in block and TAG not in block]
 
     def settle(self, number, session):

@@ -497,3 +497,10 @@ def test_the_providers_own_question_is_not_followed_by_ours(plugin, monkeypatch)
     assert plugin.ask(RequestKind.PROMPT, TYPED).do is Do.GO
     plugin.step()
     assert plugin.ask(RequestKind.PROMPT, TYPED, revision=8).do is Do.ASK
+
+
+def test_the_tools_refusal_reaches_the_pane_with_its_cause(plugin, agent, pitboard):
+    plugin.ready()
+    plugin.step()
+    plugin.ask(RequestKind.REPLACED, refusal="Not enough messages to compact.")
+    assert "not replaced: Not enough messages to compact" in " ".join(pitboard("status").split())
