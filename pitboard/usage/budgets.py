@@ -189,7 +189,7 @@ def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
     carried_rotations = 0.0
     old = usage.rates(prices, usage.context or 0)
     if old.is_known and usage.context:
-        restart = with_dialogue(usage.restart, usage.context, usage.provider)
+        restart = with_dialogue(usage.restart, usage.context)
         fresh = usage.rates(prices, restart)
         long_cache = is_long(usage.provider, usage.cache_ttl)
         outlook = payback(old, fresh, usage.context, restart, long_cache, config.rotation.handoff_tokens)

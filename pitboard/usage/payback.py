@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-from pitboard.providers.interface import Ability
-from pitboard.providers.registry import PROVIDERS
 from pitboard.support.config import RotationSettings
 from pitboard.usage.prices import Rates
 
@@ -48,11 +46,8 @@ def restart_size(start_context: int | None, assume: RotationSettings) -> int:
     return fresh_start(start_context) + assume.handoff_tokens + assume.reread_tokens
 
 
-def with_dialogue(restart: int, context: int, provider: str) -> int:
-    """Return a restart's size with the prompts and replies that a rotation in place keeps of that context."""
-    known = PROVIDERS.get(provider)
-    if not known or not known.can(Ability.ROTATE_IN_PLACE):
-        return restart
+def with_dialogue(restart: int, context: int) -> int:
+    """Return a restart's size with the prompts and replies of that context, which stay or are read from the handoff."""
     return restart + min(LARGEST_DIALOGUE, round(max(0, context - restart) * DIALOGUE_SHARE))
 
 

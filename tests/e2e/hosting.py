@@ -10,7 +10,7 @@ from pitboard.sdk import BoundedClient
 from tests.e2e.rotating import ASK, HANDOFF
 from tests.rig.mock_api import bash, say, tool
 
-LARGE = 300_000  # a context at which a rotation pays at once
+LARGE = 340_000  # a context at which a rotation pays within five calls
 
 
 def in_a_loop(test):

@@ -13,7 +13,7 @@ import pytest
 
 from pitboard.ledger.schema import VERSION
 
-SMALL_STEPS = "from pitboard.ledger import ingest\ningest._COMMIT_SECONDS = 0"
+SMALL_STEPS = "from pitboard.ledger.intake import ingest\ningest._COMMIT_SECONDS = 0"
 
 
 @pytest.fixture
@@ -33,6 +33,7 @@ def test_killed_at_random_points_of_a_scan(history, start, totals, seed):
                 os.killpg(scan.pid, signal.SIGKILL)
         if scan.returncode == 0:
             break
+        assert scan.returncode == -signal.SIGKILL
         kills += 1
     assert kills >= 2 and totals().items() >= history.items()
 

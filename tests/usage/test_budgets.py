@@ -34,7 +34,7 @@ def status(usage, **budget):
         ({"context": 260_000}, {}, "context budget spent: 260k of 250k"),
         ({"tool_calls": 9}, {"tool_calls": 10}, "near tool calls budget: 9 of 10"),
         ({"output": 9000}, {"output_tokens": 10_000}, "near output budget: 9k of 10k"),
-        ({"carried": 3_900_000}, {"payback": 1}, "payback budget spent: history has cost 2.0 rotations"),
+        ({"carried": 3_900_000}, {"payback": 1}, "payback budget spent: history has cost 1.8 rotations"),
     ],
 )
 def test_warnings_name_their_budget(used, budget, words):
@@ -46,11 +46,11 @@ def test_every_limit_in_the_config_is_a_kind_of_budget():
 
 
 def test_payback_by_hand():
-    # One more read of 190k, a 2k handoff, and 40k written rather than read: $0.038 + $0.04 + $0.312.
-    # Each later call then reads 150k less: $0.03.
+    # One more read of 190k, a 2k handoff, and 40k with 5,250 of dialogue written rather than read:
+    # $0.038 + $0.04 + $0.35295. Each later call then reads 144,750 less.
     found = status(LARGE)
-    assert (found.payback.cost, found.payback.saving) == pytest.approx((0.39, 0.03))
-    assert found.payback.calls in (13, 14) and found.pays
+    assert (found.payback.cost, found.payback.saving) == pytest.approx((0.43095, 0.02895))
+    assert found.payback.calls == 15 and found.pays
 
 
 @pytest.mark.parametrize(
@@ -72,8 +72,8 @@ def test_automatic_rotation_needs_a_budget_and_must_pay(used, task_ended, cause)
 
 def test_every_figure_of_a_payback():
     found = status(LARGE._replace(cache_ttl=300)).payback
-    assert found == pytest.approx((190_000, 40_000, 0.038 + 0.04 + 0.192, 0.03, 0.192, 0.912, 0.95, 0.2))
-    assert status(LARGE._replace(fast=True)).payback.saving == pytest.approx(0.06)
+    assert found == pytest.approx((190_000, 45_250, 0.078 + 0.2172, 0.02895, 0.2172, 0.912, 0.95, 0.22625))
+    assert status(LARGE._replace(fast=True)).payback.saving == pytest.approx(0.0579)
     assert [Payback(0, 0, 1, saving).calls for saving in (0.3, 0, -1)] == [4, None, None]
     cold = [Payback(0, 0, 0, 0, cold_call=dollars, fresh_call=0.5).pays_on_cold_return for dollars in (1.49, 1.5)]
     assert cold == [False, True]
@@ -85,7 +85,7 @@ def test_a_huge_first_call_is_no_guide_to_the_restart(start, size):
 
 
 def test_a_handoff_must_pay_within_the_budget_of_calls():
-    slow = LARGE._replace(context=60_000)  # it takes 91 calls
+    slow = LARGE._replace(context=60_000)
     calls = status(slow).payback.calls
     assert [status(slow, model_calls=limit).pays for limit in (calls - 1, calls, 0)] == [False, True, False]
     assert status(slow._replace(calls=calls), model_calls=0).pays and status(LARGE, model_calls=0).pays
@@ -95,7 +95,7 @@ def test_a_handoff_must_pay_within_the_budget_of_calls():
 
 def test_an_alert_is_one_sentence():
     words = alert_words(status(LARGE._replace(calls=50)))
-    assert words == "Model calls budget spent: 50 of 50, and a handoff saves ~$1.11 in 50 calls."
+    assert words == "Model calls budget spent: 50 of 50, and a handoff saves ~$1.02 in 50 calls."
 
 
 def test_the_fullest_budget_is_the_cause_from_the_third_call_on():

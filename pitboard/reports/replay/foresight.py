@@ -36,7 +36,7 @@ def best_points(conversation: Conversation, stretch: range, bare_restart: int, h
             token_cost += rates.read
         else:
             token_cost += thread.sending_rate(index)
-        restart = with_dialogue(bare_restart, contexts[index - 1], thread.provider)
+        restart = with_dialogue(bare_restart, contexts[index - 1])
         dropped = contexts[index] - restart
         if index == stretch.start or dropped <= plans[-1].dropped:
             continue

@@ -140,7 +140,7 @@ class Replay(NamedTuple):
             "tokens (rotation.handoff_tokens). On a cold return it is extracted, with no call.",
             f"The agent then reads {tokens(self.reread_tokens)} tokens again ({source}).",
             f"A restart is fully cold. It holds those two and the first call of a fresh session{size}.",
-            f"A rotation in place also keeps the dialogue: {DIALOGUE_SHARE:.1%} of what the conversation grew by, and "
+            f"A rotation also keeps the dialogue: {DIALOGUE_SHARE:.1%} of what the conversation grew by, and "
             f"at most {tokens(LARGEST_DIALOGUE)} tokens.",
             "Budgets rotate only where a handoff would pay, as automatic rotation does. Subagents are unchanged.",
             *rivals,

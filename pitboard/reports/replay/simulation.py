@@ -268,7 +268,7 @@ class _Run:
         self.dropped = 0
         new_tokens = 0
         if self.policy.kind is not PolicyKind.COMPACTION:
-            self.restart = with_dialogue(self.bare_restart, contexts[index], self.thread.provider)
+            self.restart = with_dialogue(self.bare_restart, contexts[index])
         if goes_on:
             self.dropped = contexts[index + 1] - self.restart
             new_tokens = max(0, contexts[index + 1] - contexts[index])
