@@ -32,6 +32,7 @@ _HALF_LIFE = 40  # tool calls after which a read counts half
 _HANDOFF = re.compile(rf"(?m)^{re.escape(note.MARKER)}\{{")
 _IMAGE_SOURCE = re.compile(r"\[Image: source: ([^\]\n]+)\]")
 _OF_THE_DIALOGUE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND)
+_MAY_BE_OURS = (StepKind.INJECTED, StepKind.NOTIFICATION, StepKind.PROMPT, StepKind.MID_TURN_PROMPT)
 _OUTLIVE_AN_UNDO = (StepKind.FOLDER, StepKind.BRANCH, StepKind.COPY)
 _TASK = re.compile(r"\[.\] (#\w+)(.*)")
 _PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
@@ -78,6 +79,7 @@ class Facts:
     has_acted: bool = False
     inherited_tasks: list[str] = field(default_factory=list)
     _added_since_bounding: int = 0
+    _is_asked_for_handoff: bool = False
     _began_with_much: bool = False  # from a hook, which the first prompt's own message would bring along
 
     @property
@@ -90,6 +92,8 @@ class Facts:
         return self.dialogue + ([] if is_under_way else self._ending())
 
     def add(self, step: Step) -> None:
+        if step.kind in _MAY_BE_OURS and note.ASKED_FOR in step.text:
+            self._is_asked_for_handoff = True
         if step.by_subagent:
             self.add_subagents(step)
         elif step.kind in (StepKind.PROMPT, StepKind.MID_TURN_PROMPT):
@@ -122,8 +126,8 @@ class Facts:
 
     def _reply(self, text: str) -> None:
         self.has_acted = True
-        if _is_handoff(text):
-            return
+        if self._is_asked_for_handoff and len(note.parse(text).missing) < len(note.REQUIRED):
+            return  # It answers Pitboard, and is no part of the dialogue.
         if self.remarks and not self.mid_task:  # It is another block of the same answer.
             text = f"{self.remarks.pop()}\n\n{text}"[-_LONGEST_REPLY:]
         self.remarks.append(text)
@@ -169,6 +173,7 @@ class Facts:
         if not text or prompt_detail(text) is PromptKind.PITBOARD:
             return
         self._close_reply()
+        self._is_asked_for_handoff = False
         said = Said(
             label=Label.MESSAGE if step.kind is StepKind.PROMPT else Label.MID_TURN_MESSAGE,
             text=text,
@@ -382,10 +387,6 @@ def _with_earlier_tasks(lines: list[str], earlier: list[str]) -> list[str]:
     for number, found in now.items():
         merged[number] = found[0] + (before[number][2] if number in before and not found[2] else "")
     return list(merged.values())
-
-
-def _is_handoff(reply: str) -> bool:
-    return note.NEXT.lower() in reply.lower() and len(note.parse(reply).missing) <= 3
 
 
 def _own_handoff_in(text: str) -> Note | None:

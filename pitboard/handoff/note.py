@@ -22,6 +22,7 @@ FINDINGS = "Reports from subagents"
 ORDER = (GOAL, OBJECTIVE, CONVERSATION, DECISIONS, FINDINGS, FILES, VERIFICATION, FAILURES, NEXT, RECORDED, LAST_REPLY)
 
 MARKER = HANDOFF_MARKER
+ASKED_FOR = "a handoff for your successor"  # These words are in every request for one.
 _BY_NAME = {name.lower(): name for name in ORDER}
 # Models also write "### 1. Objective", "## Decisions & Constraints:" and "**Next action**".
 _HEADING = re.compile(r" {0,3}(?:#{1,4} +\**|\*\*)(?:\d[.)] *)?([A-Za-z &]+?)[:*# ]*")

@@ -45,14 +45,16 @@ async def until(condition, timeout=40):
     return value
 
 
-def long_task(rig, steps, handoff=HANDOFF, last=None):
+def long_task(rig, steps, handoff=HANDOFF, last=None, last_size=LARGE):
     """An agent that runs so many commands in a large context, and writes a handoff when it is asked to."""
     todo = [bash(f"echo OLD-OUTPUT step-{step}.") for step in range(steps)]
 
     def respond(request):
         if ASK in request.news:
             return say(handoff, cache_read=LARGE)
-        size = LARGE if '"role": "assistant"' in request.text else 1000
+        size = LARGE if todo else last_size
+        if '"role": "assistant"' not in request.text:
+            size = 1000
         # Slow enough for the transcript, which budgets are counted from, to keep up.
         return say(todo.pop(0) if todo else last or "FINAL-ANSWER", cache_read=size, delay=0.15)
 

@@ -39,8 +39,8 @@ def send_with_an_image(rig, pane):
 def assert_whole(rig, agent, rotated):
     request = served(rig, agent, "COLD-PROMPT")
     assert request.text.count("COLD-PROMPT") == 1 and "MENTIONED" in request.text and '"image"' in request.text
-    assert any(message["role"] == "assistant" for message in request.body["messages"]) is not rotated
-    assert ("whose handoff follows" in request.text) is rotated and "OLD-PROMPT" in request.text
+    assert "OLD-ANSWER" in request.text
+    assert ("the handoff below stands for them" in request.text) is rotated and "OLD-PROMPT" in request.text
     assert_quiet(rig, 2)
     assert len(calls(rig)) == 3 and not forks(rig)
 

@@ -46,7 +46,7 @@ def test_a_chain_of_rotations_in_place_keeps_the_users_words_and_the_state(rig):
         for fact in (
             "FIRST-REQUEST",
             "#1 TASK-TEXT",
-            "- tidy",
+            "for use:\\n- tidy",
             "`./gate server`",
             "Never touch the lexer",
         ):

@@ -168,7 +168,7 @@ def test_at_the_plan_limit_claude_codes_own_continuation_is_left_alone(rig):
     assert "plan is spent" in rig.pitboard("handoff", session, "--wait")
     assert not forks(rig) and len(calls(rig)) == 2
     fresh = wait(lambda: calls(rig)[2:], 200, pane.screen)[0]
-    assert time.time() > reset and "whose handoff follows" in fresh.text
+    assert time.time() > reset and "the handoff below stands for them" in fresh.text
     assert_quiet(rig, 5)
 
 
@@ -180,9 +180,9 @@ def test_three_automatic_rotations_in_a_row_with_the_monitor_closed(rig, where):
     def respond(request):
         if ASK in request.news:
             return say(HANDOFF)
-        has_grown = any(message["role"] == "assistant" for message in request.body["messages"])
+        has_grown = "tool_result" in request.text
         reply = "ALL-DONE" if len(forks(rig)) == 3 else bash("echo step")
-        return say(reply, cache_read=600_000 if has_grown else 10_000)
+        return say(reply, cache_read=900_000 if has_grown else 10_000)
 
     rig.mock.respond = respond
     agent = start(rig, where)

@@ -277,7 +277,7 @@ def kill_points():
         ("worker", "paste"): 14,
         ("hook", "_after_tools"): 25,
         ("hook", "_at_turn_end"): 25,
-        ("hook", "settled"): 60,
+        ("hook", "_once_saved"): 60,
     }
     seeded = random.Random(int(os.environ.get("KILL_SEED", 3)))
     return [(*where, seeded.randint(1, lines)) for where, lines in reach.items()]

@@ -31,7 +31,7 @@ def allow_reading(gemini):
 def reads_handoff(provider, request):
     """Have the agent read the file that its prompt names, unless its tool has attached that."""
     if TASK not in request.text:
-        path = re.search(r"/\S+/handoff.md", request.text)[0]
+        path = re.search(r"/\S+/openings/\S+\.md", request.text)[0]
         return say(tool("read", filePath=path) if provider == "opencode" else tool("view", path=path))
     return None
 

@@ -24,7 +24,7 @@ def first_requests(rig):
 async def test_a_long_task_rotates_and_gives_one_result(rig, set_up):
     if set_up:
         rig.pitboard("setup", "--yes")
-    long_task(rig, 16)
+    long_task(rig, 16, last_size=1000)  # No rotation is then due after the result.
     rotations, seen = [], []
 
     async def note(payload, *_):

@@ -3,6 +3,7 @@
 import re
 
 from pitboard.control.rotation import wording
+from pitboard.handoff.note import Note
 from tests.rig.mock_api import bash, say
 
 
@@ -11,7 +12,7 @@ def test_an_agent_searches_its_own_conversation_unasked_and_no_other(rig, monkey
     rig.pitboard("setup", "--yes")
     rig.headless("The other quokka is blue")
     monkeypatch.setenv("PITBOARD_HOME", str(rig.home))
-    command = re.search(r"`([^`]*) WORDS`", wording.introduction(resumes=True))[1]
+    command = re.search(r"`([^`]*) WORDS`", wording.injected(Note({}), resumes=True))[1]
     wider = command.removesuffix(" --mine")
     rig.mock.script(say(bash(f"{command} quokka")), say(bash(f"{wider} quokka")))
     rig.headless("My quokka is green")
@@ -26,7 +27,7 @@ def test_it_works_in_the_sandbox(rig, monkeypatch, program):
     rig.pitboard("setup", "--yes")
     rig.pitboard("ingest")
     monkeypatch.setenv("PITBOARD_HOME", str(rig.home))
-    command = re.search(r"`([^`]*) WORDS`", wording.introduction(resumes=True))[1]
+    command = re.search(r"`([^`]*) WORDS`", wording.injected(Note({}), resumes=True))[1]
     rig.mock.script(say(bash(f"touch {rig.home}/trial")), say(bash(f"{command} quokka")))
     rig.headless("My quokka is green")
     assert not (rig.home / "trial").exists() and "1 match" in rig.mock.served()[-1].news

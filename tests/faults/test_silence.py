@@ -20,7 +20,7 @@ from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
-ANY_SCAN_IS_LONG = "from pitboard.ledger import ingest\ningest.LONG_SCAN = 1"
+ANY_SCAN_IS_LONG = "from pitboard.ledger.intake import ingest\ningest.LONG_SCAN = 1"
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_a_suspended_scan_holds_nobody_up(transcript, start):
 def test_ctrl_z_in_the_middle_of_a_commit_leaves_the_ledger_free(transcript, start):
     transcript().call()
     ctrl_z = """import os, signal, time
-from pitboard.ledger import writing
+from pitboard.ledger.store import writing
 write = writing.write
 writing.write = lambda *given: (os.kill(os.getpid(), signal.SIGTSTP), time.sleep(0.2), write(*given))[-1]"""
     with start("report", "--json", first=f"{ANY_SCAN_IS_LONG}\n{ctrl_z}", process_group=0) as report:
@@ -161,7 +161,7 @@ def test_a_long_scan_shows_progress_on_a_terminal_and_clears_it(transcript):
         transcript().call()
     slowly = """import time
 from pitboard.cli.main import run
-from pitboard.ledger import reader
+from pitboard.ledger.logs import reader
 read = reader.read
 reader.read = lambda *arguments: time.sleep(0.6) or read(*arguments)
 run()"""

@@ -115,3 +115,12 @@ def test_an_old_failure_is_not_open_once_edits_and_a_like_check_have_passed(tran
     assert "OLD-ERROR" in whole(log).parts[note.FAILURES]
     log.run("Bash", command="make test")
     assert "OLD-ERROR" not in whole(log).parts[note.FAILURES]
+
+
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_a_reply_like_a_handoff_stays_unless_pitboard_asked_for_it(transcript, is_asked):
+    (log := transcript()).prompt("Sum up the work")
+    if is_asked:
+        log.add("attachment", attachment={"type": "hook_additional_context", "content": [wording.ask("")]})
+    log.call("\n".join(f"## {name}\nWORDS" for name in note.REQUIRED))
+    assert any("WORDS" in message.text for message in history(log).messages) is not is_asked

@@ -5,10 +5,10 @@ import shlex
 from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import note
 from pitboard.handoff.fit import CAP, fit, length
+from pitboard.parsers.titles import TAG as TAG
 from pitboard.providers.plugin import KeptHistory
 from pitboard.support import text
 
-TAG = "[Pitboard]"
 _SHOWN_REPLY = 6000
 _LISTED_FILES = 100
 _WHAT_GOES_THERE = {
@@ -37,7 +37,7 @@ def ask(goal: str) -> str:
     aim = f"\nThe user's goal for the fresh session, which the handoff should serve: {goal}" if goal else ""
     return (
         f"{TAG} The user's session monitor is about to move this work to a fresh conversation, which will see none of "
-        "this one. Start no new work and call no tools. Reply now with a handoff for your successor, in under 1,000 "
+        f"this one. Start no new work and call no tools. Reply now with {note.ASKED_FOR}, in under 1,000 "
         f"words and with no secrets, under exactly these headings, and then end your turn.\n{_outline(note.REQUIRED)}\n"
         "The user's prompts and the lists of files and checks are added for you, so spend your words on what only you "
         "know. Decisions from an earlier handoff are carried over too. To drop one that no longer holds, add the "
