@@ -52,7 +52,7 @@ def long_task(rig, steps, handoff=HANDOFF, last=None, last_size=LARGE):
     def respond(request):
         if ASK in request.news:
             return say(handoff, cache_read=LARGE)
-        size = LARGE if todo else last_size
+        size = LARGE if len(todo) > 2 else last_size
         if '"role": "assistant"' not in request.text:
             size = 1000
         # Slow enough for the transcript, which budgets are counted from, to keep up.
