@@ -20,6 +20,7 @@ from tests.rig.mock_api import bash, say
 
 pytestmark = pytest.mark.usefixtures("tmux")
 DISTURBANCES = ("draft", "prompt", "dialog", "esc", "rewind", "undo", "kill bridge", "kill worker")
+LAST_STAGES = ("ready", "clearing")
 CONTEXT = 30_000  # the mock's own grows with every call, and would fill the window in a long soak
 
 
@@ -64,6 +65,9 @@ class Soak:
         wait(lambda: self.deliveries(self.task), explain=pane.screen)
         session = self.session()
         self.check_history(number, session)
+        wait(
+            lambda: not any(shown["rotation"] and shown["rotation"]["stage"] in LAST_STAGES for shown in sessions(rig))
+        )
         # A session that has made no call yet, as after a typed rotation, cannot be rotated.
         wait(lambda: any(shown["id"] == session and shown["cache_cold_at"] for shown in sessions(rig)))
         rig.pitboard("handoff", session, "--use", self.random.choice(["agent", "agent", "extracted"]))
@@ -128,7 +132,9 @@ class Soak:
     def settle(self, number, session):
         def is_over():
             sessions(self.rig)  # looking is what replaces a dead worker
-            return rotation(self.rig, session)["stage"] in ("done", "ended") and status(self.rig) == "idle"
+            record = rotation(self.rig, session)
+            # After Esc, a rotation goes on only with the next round's prompt.
+            return (record["stage"] in ("done", "ended") or record["awaits_prompt"]) and status(self.rig) == "idle"
 
         wait(is_over, 90, lambda: self.explain(number, session))
         while (served := len(self.rig.mock.served())) and (time.sleep(1) or len(self.rig.mock.served()) > served):
