@@ -1,54 +1,53 @@
-"""Search a history for the best rotation policy: every mix of budgets, with and without cold returns."""
+"""What each way of cutting a history saves against Claude Code as shipped, on a plan and in dollars."""
 
 import argparse
-from itertools import product
+from tempfile import TemporaryDirectory
 
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.layout import change
 from pitboard.reports.replay import policies
-from pitboard.reports.replay.outcomes import PolicyOutcome, Trial, conversations_in
-from pitboard.reports.replay.policies import Policy, PolicyKind
-from pitboard.support.config import Budget, Config
+from pitboard.reports.replay.trial import PlanUseChange, PolicyOutcome, ReplayTotal, Trial, history_in
+from pitboard.support.config import Config
+from pitboard.support.home import Home
 
-_CALLS, _CONTEXTS = (0, 30, 40, 50, 75), (0, 100_000, 150_000, 250_000)
-_PAYBACKS, _WARN_AT = (0, 0.75, 1.0, 1.5, 2.0, 3.0), (0.8, 1.0)
+_LONG = 150  # calls
+_IDLE_FROM = 100_000
 
 
-def _mixes() -> list[Policy]:
-    return [
-        Policy(
-            f"calls {calls}, context {context}, payback {payback}, warn_at {warn_at}" + ", cold returns" * cold,
-            PolicyKind.BUDGETS,
-            Budget(model_calls=calls, cached_input_tokens=0, context_tokens=context, payback=payback, warn_at=warn_at),
-            cold,
-        )
-        for calls, context, payback, warn_at, cold in product(_CALLS, _CONTEXTS, _PAYBACKS, _WARN_AT, (False, True))
-    ]
+def outcomes(trial: Trial) -> list[PolicyOutcome]:
+    own = policies.own(Config())._replace(name="default budgets")
+    cold = own.with_cold_returns()
+    before_expiry = cold._replace(name=f"{cold.name} + a cut before the cache expires", idle_from=_IDLE_FROM)
+    tried = [own, policies.COLD_RETURNS, cold, before_expiry, *policies.LOWERED_COMPACTIONS, policies.HALF_THE_START]
+    return [*map(trial.of, tried), trial.foresight()]
+
+
+def on_a_plan(shipped: ReplayTotal, total: ReplayTotal) -> str:
+    change = PlanUseChange.between(shipped, total)
+    return f"{change.expected:+.0%} ({change.reads_free:+.0%}, {change.reads_at_list:+.0%})" if change else ""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.policies", description=__doc__)
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a folder of logs")
-    workspace = Workspace.open(parser.parse_args().paths).refresh()
-    workspace.config = config = Config()
-    covered, conversations = conversations_in(workspace, Scope())
-    trial, mixes = Trial(conversations, covered, config, 0), _mixes()
-
-    def show(title: str, outcome: PolicyOutcome) -> None:
-        actual, total = trial.actual, outcome.total
-        figures = f"{change(actual.cache_read, total.cache_read):>6}{total.cost / actual.cost - 1:>8.1%}"
-        print(f"{title:<26}{figures}{outcome.dearer_sessions:>4} dearer  {outcome.policy.name}")
-
-    print(f"{len(mixes)} policies on {len(covered.sessions)} sessions: the change in cached input, and in cost.")
-    show("The defaults", trial.of(policies.own(config)))
-    for title, tried in (("", mixes), (", half start", [each._replace(halves_start=True) for each in mixes])):
-        outcomes = sorted(map(trial.of, tried), key=lambda each: each.total.cost)
-        show(f"Cheapest{title}", outcomes[0])
-        show(f"None dearer{title}", next(each for each in outcomes if not each.dearer_sessions))
-        show(f"Least cached{title}", min(outcomes, key=lambda each: each.total.cache_read))
-    show("Foresight", trial.foresight())
-    show("Foresight, half start", trial.of(policies.FORESIGHT._replace(halves_start=True)))
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a folder of Claude Code's logs")
+    with TemporaryDirectory() as home:
+        workspace = Workspace.open(parser.parse_args().paths, Home(home), Config()).refresh()
+        workspace.prices = workspace.prices.of_todays_models()
+        history = history_in(workspace, Scope())
+    trial = Trial(history, Config(), long=_LONG)
+    shipped = trial.shipped
+    long = sum(each.length >= _LONG for each in history.conversations)
+    print(f"{len(history.covered.sessions)} sessions, ${shipped.total.cost:.2f}; {long} long, ${shipped.long.cost:.2f}")
+    print("| Policy | Plan | Dollars | Long: plan | Long: dollars |\n" + "|---" * 5 + "|")
+    for outcome in outcomes(trial):
+        cells = (
+            outcome.policy.name,
+            on_a_plan(shipped.on_plan, outcome.on_plan),
+            f"{outcome.total.cost / shipped.total.cost - 1:+.0%}",
+            on_a_plan(shipped.long_on_plan, outcome.long_on_plan),
+            f"{outcome.long.cost / shipped.long.cost - 1:+.0%}" if long else "",
+        )
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

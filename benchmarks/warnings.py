@@ -43,7 +43,7 @@ def main(folders: list[str]) -> None:
     for session in queries.sessions(workspace.ledger):
         for usage in _after_each_call(workspace, session):
             status = assess(usage, config, workspace.prices)
-            level = severity(status, config.budget.worth_usd)
+            level = severity(status, config.budget)
             calls[level] += 1
             if status.payback:
                 avoidable[level] += max(0, status.payback.saving)

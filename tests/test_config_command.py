@@ -119,7 +119,7 @@ def test_an_edit_made_meanwhile_is_not_lost(path):
 
 
 def test_replay_applies_its_advice_only_on_a_yes(path, transcript, pitboard, monkeypatch):
-    assert "nothing is recommended" in pitboard("replay", "--apply")
+    assert "no other settings do clearly better" in pitboard("replay", "--apply")
     Talk(transcript()).work(200, result=1700)
     promised = next(each for each in pitboard("replay", "--json")["policies"] if each["recommended"])
     monkeypatch.setattr("builtins.input", lambda _: "")

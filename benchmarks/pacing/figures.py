@@ -12,7 +12,7 @@ from benchmarks.pacing.simulation import AGENTS, Brake, Outcome, Scenario, Simul
 from pitboard.support.priority import Priority
 
 _DEMANDS = (0.5, 1, 2, 3)
-_READ_WEIGHTS = (0, 0.1, 1)
+_READ_WEIGHTS = (0, 0.011, 0.1, 1)
 _PLANS = ((8, 3), (40, 1))  # windows in a week, and weeks to run: first the week is the tighter, then the five hours
 _ALWAYS = (Brake.NONE, Brake.EXACT, Brake.LINE, Brake.PITBOARD)
 _AT_DOUBLE_DEMAND = (Brake.PACE, Brake.RESERVE, Brake.ROTATING)
@@ -49,9 +49,9 @@ def _runs(scripts: Sequence[work.Script], scenario: Scenario) -> list[Run]:
     return runs
 
 
-def simulate(sessions: Path | None = None, seed: int = 1) -> list[Run]:
+def simulate(sessions: Path | None = None, seed: int = 1, in_dollars: bool = False) -> list[Run]:
     scripts = work.from_logs(sessions) if sessions else work.generated()
-    scenarios = [Scenario(d, w, *plan, seed) for d in _DEMANDS for w in _READ_WEIGHTS for plan in _PLANS]
+    scenarios = [Scenario(d, w, *plan, seed, in_dollars) for d in _DEMANDS for w in _READ_WEIGHTS for plan in _PLANS]
     with ProcessPoolExecutor(2) as pool:
         return [run for runs in pool.map(partial(_runs, scripts), scenarios) for run in runs]
 

@@ -2,7 +2,7 @@
 
 import heapq
 import random
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,8 +17,12 @@ from pitboard.parsers.events import Call, Reading
 from pitboard.providers.hooks import Pending
 from pitboard.support.config import Plan, RotationSettings
 from pitboard.support.priority import Priority
+from pitboard.usage import weight_fit
 from pitboard.usage.payback import payback, restart_size
-from pitboard.usage.prices import Price
+from pitboard.usage.plan import PlanAccount
+from pitboard.usage.prices import Price, Rates
+from pitboard.usage.weight_fit import Loads, TimedLoad
+from pitboard.usage.weights import ReadWeight
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 FIVE_HOURS, SEVEN_DAYS = 300, 10_080
@@ -29,6 +33,8 @@ _PRICE = Price(4, 20, 0.2, 5, 8).rates()  # Opus 5.5
 _CALLS_A_WINDOW = 800  # calls of average weight that fill the 5-hour window
 _LATEST_READING = 60
 _RECHECK_SECONDS = 240
+_REFIT_SECONDS = 12 * HOUR
+_ACCOUNT = PlanAccount("claude")
 _ROTATION = RotationSettings()
 _RESTART = restart_size(None, _ROTATION)
 
@@ -59,6 +65,7 @@ class Scenario(NamedTuple):
     week_in_windows: float  # how many full 5-hour windows fill the week
     weeks: float
     seed: int = 1
+    in_dollars: bool = False  # Pacing counts API prices, and neither weighs nor fits.
 
 
 @dataclass
@@ -106,9 +113,8 @@ class _Thread:
     def lifetime(self) -> int:
         return 300 if self.parent else HOUR
 
-    @property
-    def cache(self) -> WarmCache:
-        rebuild = self.cached * (_PRICE.write(not self.parent) - _PRICE.read)
+    def cache(self, rates: Rates) -> WarmCache:
+        rebuild = self.cached * (rates.write(not self.parent) - rates.read)
         return WarmCache(self.called_at, self.lifetime, rebuild)
 
 
@@ -124,13 +130,16 @@ class Simulation:
         self.allowed = min(self._sizes[0] / (5 * HOUR), self._sizes[1] / WEEK)  # a second
         self.windows = [_Window(FIVE_HOURS, size * plan_size), _Window(SEVEN_DAYS, self._sizes[1] * plan_size)]
         self._unlogged: Counter[str] = Counter()  # dollars that pacing learns of only at the agent's next hold point
+        self.rates = _PRICE if scenario.in_dollars else _PRICE.weighed(ReadWeight.assumed("claude").value)
+        self._loads: list[TimedLoad] = []
+        self._history: dict[tuple[PlanAccount, int], list[Reading]] = defaultdict(list)
         self._seen: dict[int, Reading] = {}
         self._readings: deque[tuple[float, list[Reading]]] = deque()
         self._queue: list[tuple[float, int, Process]] = []
         self._order, self._delays = count(), random.Random(scenario.seed)
 
     def run(self) -> Outcome:
-        for process in (self._person(), self._elsewhere(), *map(self._agent, AGENTS)):
+        for process in (self._person(), self._elsewhere(), self._fitting(), *map(self._agent, AGENTS)):
             self._start(process)
         while self._queue[0][0] < self.scenario.weeks * WEEK:
             self.now, _, process = heapq.heappop(self._queue)
@@ -142,7 +151,7 @@ class Simulation:
         heapq.heappush(self._queue, (self.now, next(self._order), process))
 
     def _weight(self, read: int, written: int, output: int) -> float:
-        return self.scenario.read_weight * read + 1.25 * written + 5 * output
+        return self.scenario.read_weight * read + written + 5 * output
 
     def _task_weight(self, task: Task, before: int) -> float:
         weight = 0.0
@@ -190,6 +199,17 @@ class Simulation:
                 yield self.now + 180
                 if not self._beyond(1 - RESERVE):  # nothing can keep it out of the reserve, so that is not tested
                     self._spend("elsewhere", 0.05 * self.allowed * 5 * HOUR / 10)
+
+    def _fitting(self) -> Process:
+        """Fit the weights as an ingest would, though far less often."""
+        while self.plan and not self.scenario.in_dollars:
+            yield self.now + (HOUR if self.now < DAY else _REFIT_SECONDS)
+            if periods := weight_fit.periods_to_fit(self._history, _ACCOUNT):
+                first = weight_fit.first_moment(periods)
+                self._loads = [load for load in self._loads if load.at >= first]
+                weights = weight_fit.fit("claude", periods, Loads(self._loads), self.plan)
+                self.rates = _PRICE.weighed(weights.read.value)
+                self.account = self.account.with_scales(weights.scales)
 
     def _do(self, thread: _Thread, task: Task) -> Process:
         before = thread.cached + thread.dropped
@@ -241,9 +261,9 @@ class Simulation:
         seen = [Reading(w.minutes, w.resets_at, min(100, floor(100 * w.used / w.size)), 0) for w in self.windows]
         self._readings.append((self.now + self._delays.uniform(0, _LATEST_READING), seen))
         if self.plan:
-            self._unlogged[thread.agent] += _PRICE.cost(
-                Call.of_tokens("", 0, output, read, written, 0 if thread.parent else written)
-            ).total
+            call = Call.of_tokens("", 0, output, read, written, 0 if thread.parent else written)
+            self._unlogged[thread.agent] += self.rates.cost(call).total
+            self._loads.append(TimedLoad(self.now, *_PRICE.load(call)))
 
     def _spend(self, who: str, weight: float) -> None:
         self.outcome.used[who] += weight
@@ -265,7 +285,10 @@ class Simulation:
         while self._readings and self._readings[0][0] <= self.now:
             at, readings = self._readings.popleft()
             for seen in readings:
+                last = self._seen.get(seen.minutes)
                 reading = self._seen[seen.minutes] = seen._replace(at=at)
+                if not last or last.percent != reading.percent:
+                    self._history[_ACCOUNT, seen.minutes].append(reading)
                 if self.plan:
                     self.account = self.account.after_reading(reading)
 
@@ -273,9 +296,13 @@ class Simulation:
         began = self.now
         if self.plan:
             main = thread.parent or thread
-            caller = Caller(thread.agent, pending, self.now, thread is not main, thread.cache, main.cache)
+            caller = Caller(
+                thread.agent, pending, self.now, thread is not main, thread.cache(self.rates), main.cache(self.rates)
+            )
             yield from self._wait_as_decided(thread, caller, self.plan)
-            self.account = decision.after_passing(self.account, caller._replace(cache=thread.cache), self.now)
+            self.account = decision.after_passing(
+                self.account, caller._replace(cache=thread.cache(self.rates)), self.now
+            )
         elif pending is Pending.CALL and thread.agent != PERSON and self.brake is not Brake.NONE:
             while (until := self._beyond(1 - RESERVE) if self.brake is Brake.EXACT else self._line()) > self.now:
                 self.outcome.paced += self.brake is Brake.LINE and self.now == began
@@ -315,7 +342,7 @@ class Simulation:
             yield min(wait.until, self.now + _RECHECK_SECONDS) + 0.01
 
     def _rotate(self, thread: _Thread) -> bool:
-        calls = payback(_PRICE, _PRICE, thread.cached, _RESTART, True, _ROTATION.handoff_tokens).calls
+        calls = payback(self.rates, self.rates, thread.cached, _RESTART, True, _ROTATION.handoff_tokens).calls
         if thread.calls < 3 or calls is None or calls > 50 or self.now - thread.called_at >= thread.lifetime:
             return False
         self._bill(thread, thread.cached, 0, _ROTATION.handoff_tokens)

@@ -21,7 +21,7 @@ class SortOrder(StrEnum):
             case SortOrder.START:
                 return agent.started
             case SortOrder.BURN:
-                return -agent.burn.dollars, -agent.burn.tokens
+                return -agent.use_per_hour, -agent.burn.tokens
             case SortOrder.CONTEXT:
                 return -(agent.usage.context or 0)
             case SortOrder.CALLS:

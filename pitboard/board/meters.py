@@ -4,35 +4,47 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pitboard.board.model import Burn, Limit, OtherMeter
+from pitboard.ledger import plan_weights
 from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history
 from pitboard.ledger.read.changes import RunningSpend
 from pitboard.ledger.read.queries import By, Scope, SessionRow, first_and_last
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
-from pitboard.usage import plan
+from pitboard.usage import plan, weight_fit
 from pitboard.usage.plan import PlanAccount, PlanMeter
+from pitboard.usage.weight_fit import Loads, TimedLoad
+from pitboard.usage.weights import PlanWeights, Weighable
 
 BURN_SECONDS = 1800
 _SHORTEST_BURN = 300  # or the first call of a session would look like a fortune an hour
 FIT_SECONDS = 8 * 86_400
+_DAY_SECONDS = 86_400
+_HISTORY_SECONDS = 60 * _DAY_SECONDS  # in which a light user's latest windows are looked for
 _REFIT_SECONDS = 60
 _REFIT_UNCHANGED_SECONDS = 600  # while no new reading has come
 _UNDATED_LIMIT_SECONDS = 5 * 3600
 
 
 class _Fit(NamedTuple):
+    """One account's weights, and what follows from them for each open meter, by the window's minutes."""
+
     at: float
-    scale: float | None
-    foreign: list[tuple[float, float, float]]
-    period: list[Reading]
+    weights: PlanWeights
+    current: dict[int, list[Reading]]
+    foreign: dict[int, list[tuple[float, float, float]]]
     daily_rate: float
 
-    def still_serves(self, period: list[Reading], now: float) -> bool:
-        if self.period == period:
+    def still_serves(self, current: dict[int, list[Reading]], now: float) -> bool:
+        if self.current == current:
             return 0 <= now - self.at < _REFIT_UNCHANGED_SECONDS
+        is_same_period = _first_readings(self.current) == _first_readings(current)
         # Without a scale there are few readings, so fitting again is quick.
-        return bool(self.scale) and self.period[0] == period[0] and 0 <= now - self.at < _REFIT_SECONDS
+        return bool(self.weights.scales) and is_same_period and 0 <= now - self.at < _REFIT_SECONDS
+
+
+def _first_readings(current: dict[int, list[Reading]]) -> dict[int, Reading]:
+    return {minutes: period[0] for minutes, period in current.items()}
 
 
 def _next_minute(now: float) -> float:
@@ -54,7 +66,8 @@ class Meters:
     def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
         self.workspace, self._spend = workspace, spend
         self.accounts = accounts_by_root(workspace.config)
-        self._fits: dict[tuple[PlanAccount, int], _Fit] = {}
+        self._fits: dict[PlanAccount, _Fit] = {}
+        self._current: dict[tuple[PlanAccount, int], list[Reading]] = {}
 
     def account(self, session: SessionRow) -> PlanAccount:
         return PlanAccount(session.provider, self.accounts.get(session.root, ""))
@@ -65,46 +78,66 @@ class Meters:
         first, _ = first_and_last(self.workspace.ledger, scope)
         hours = burn_hours(first or now, now)
         return {
-            session: Burn(s.cost.total / hours, s.tokens / hours, bool(s.estimated_calls), s.cost_is_partial)
-            for session, s in self._spend.by(self.workspace.ledger, By.SESSION, scope).items()
+            session: Burn.of(spend, hours)
+            for session, spend in self._spend.by(self.workspace.ledger, By.SESSION, scope).items()
         }
 
     def _spent(self, account: PlanAccount, since: float, now: float) -> float:
         ledger = self.workspace.ledger
         scope = plan_history.scope_of_account(ledger, self.accounts, account, since, _next_minute(now) + 60)
-        return self._spend.total(ledger, scope).cost.total
+        return self.weight(account, self._spend.total(ledger, scope))
 
-    def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
-        ledger = self.workspace.ledger
-        scope = plan_history.scope_of_account(ledger, self.accounts, account, since)
-        calls = plan_history.call_costs(ledger, self.workspace.prices, scope)
-        return plan.cost_between([(call.at, call.dollars) for call in calls])
+    def _loads(self, account: PlanAccount, since: float) -> list[TimedLoad]:
+        return plan_history.account_loads(self.workspace.ledger, self.workspace.prices, self.accounts, account, since)
 
     def _readings(self, resets_after: float) -> dict[tuple[PlanAccount, int], list[Reading]]:
         return plan_history.readings(self.workspace.ledger, self.accounts, resets_after)
 
-    def _fit(self, key: tuple[PlanAccount, int], period: list[Reading], now: float) -> _Fit:
-        known = self._fits.get(key)
-        if known and known.still_serves(period, now):
-            return known
-        account, minutes = key
-        periods = plan.periods(self._readings(now - FIT_SECONDS)[key])
-        stretch = plan.lookback(minutes)
-        cost = self._cost_between(account, min(periods[0][0].at - 60, now - stretch))
-        scale = plan.fit_scale(periods, cost)
-        daily_rate = cost(now - stretch, now) * 3600 / stretch
-        fit = _Fit(now, scale, plan.unexplained(period, scale, cost), period, daily_rate)
-        self._fits[key] = fit
-        return fit
+    def weights(self, account: PlanAccount) -> PlanWeights | None:
+        """Return how the account's plan counts as of the last `refit`, or None if it has no plan."""
+        fit = self._fits.get(account)
+        return fit.weights if fit else None
 
-    def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
+    def read_weights(self) -> dict[PlanAccount, float]:
+        return {account: fit.weights.read.value for account, fit in self._fits.items()}
+
+    def weight(self, account: PlanAccount, calls: Weighable) -> float:
+        weights = self.weights(account)
+        return weights.of(calls) if weights else 0
+
+    def refit(self, now: float) -> None:
+        """Take in the latest readings, and fit again each account whose fit no longer serves."""
+        recent = self._readings(now - FIT_SECONDS)
+        self._current = plan.current_periods(recent, now)
+        fits = {}
+        for account in {owner for owner, _ in recent}:
+            current = {minutes: period for (owner, minutes), period in self._current.items() if owner == account}
+            known = self._fits.get(account)
+            fits[account] = known if known and known.still_serves(current, now) else self._fit(account, current, now)
+        self._fits = {account: fit for account, fit in fits.items() if fit.current or fit.weights.covers(now)}
+
+    def _fit(self, account: PlanAccount, current: dict[int, list[Reading]], now: float) -> _Fit:
+        periods = weight_fit.periods_to_fit(self._readings(now - _HISTORY_SECONDS), account)
+        loads = Loads(self._loads(account, min(weight_fit.first_moment(periods), now - _DAY_SECONDS)))
+        weights = weight_fit.fit(account.provider, periods, loads, self.workspace.config.plan)
+        if not self.workspace.detached:
+            plan_weights.save(self.workspace.home, account, weights)
+        weight = loads.weighed(weights.read.value)
+        foreign = {
+            minutes: plan.unexplained(period, weights.scale(minutes), weight) for minutes, period in current.items()
+        }
+        return _Fit(now, weights, current, foreign, daily_rate=weight(now - _DAY_SECONDS, now) / 24)
+
+    def meters(self, now: float, weight_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
+        """Return the open meters as of the last `refit`."""
         meters = []
-        for (owner, minutes), period in plan.current_periods(self._readings(now - plan.LONGEST_WINDOW), now).items():
-            fit = self._fit((owner, minutes), period, now)
-            since_reading = self._spent(owner, period[-1].at + plan.READING_LAG, now) if fit.scale else 0
-            rate = dollars_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
-            if found := plan.meter(period, fit.scale, fit.foreign, since_reading, rate, now):
-                meters.append(found._replace(provider=owner.provider, account=owner.name))
+        for (owner, minutes), period in self._current.items():
+            fit = self._fits[owner]
+            scale = fit.weights.scale(minutes)
+            since_reading = self._spent(owner, period[-1].at + plan.READING_LAG, now) if scale else 0
+            rate = weight_per_hour.get(owner, 0) if plan.lookback(minutes) == BURN_SECONDS else fit.daily_rate
+            if found := plan.meter(period, scale, fit.foreign[minutes], since_reading, rate, now):
+                meters.append(found._replace(provider=owner.provider, account=owner.name, read_weight=fit.weights.read))
         return meters
 
     def limits(self, now: float) -> Iterable[Limit]:

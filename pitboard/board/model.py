@@ -18,6 +18,7 @@ from pitboard.terminals.address import TerminalAddress
 from pitboard.usage.budgets import NEARLY_SPENT, BudgetStatus, ContextUsage, Severity, severity, worth
 from pitboard.usage.model_names import is_among
 from pitboard.usage.plan import PlanMeter
+from pitboard.usage.spend import Spend
 
 
 class AgentState(StrEnum):
@@ -37,6 +38,19 @@ class Burn(NamedTuple):
     tokens: float = 0
     estimated: bool = False
     unpriced: bool = False
+    fresh: float = 0  # With `cached`, this gives the weight on a plan.
+    cached: float = 0
+
+    @classmethod
+    def of(cls, spend: Spend, hours: float) -> "Burn":
+        return cls(
+            dollars=spend.cost.total / hours,
+            tokens=spend.tokens / hours,
+            estimated=bool(spend.estimated_calls),
+            unpriced=spend.cost_is_partial,
+            fresh=spend.fresh / hours,
+            cached=spend.cached / hours,
+        )
 
     @property
     def dollars_text(self) -> str:
@@ -118,6 +132,12 @@ class AgentView(NamedTuple):
     uncounted_calls: int = 0  # replies whose logs have no counts, so that its figures are unknown or too low
     tasks: TaskList | None = None
     latest_tools: tuple[FinishedTool, ...] = ()  # the latest first
+    weight_per_hour: float | None = None  # None if no plan pays for it
+
+    @property
+    def use_per_hour(self) -> float:
+        """Return its burn in what its user pays with."""
+        return self.burn.dollars if self.weight_per_hour is None else self.weight_per_hour
 
     @property
     def name(self) -> str:
@@ -162,7 +182,7 @@ class AgentView(NamedTuple):
         return [gauge.words for gauge in self.budget_status.warnings]
 
     def severity(self, config: Config) -> Severity:
-        return Severity.NONE if self.state is ENDED else severity(self.budget_status, config.budget.worth_usd)
+        return Severity.NONE if self.state is ENDED else severity(self.budget_status, config.budget)
 
     def is_idle_and_cold(self, now: float) -> bool:
         """Return whether waking it would rewrite its whole context into the cache."""
@@ -176,6 +196,7 @@ class AgentView(NamedTuple):
 
     def as_json(self, config: Config) -> dict[str, Any]:
         rotation, payback = self.rotation, self.budget_status.payback
+        saves = worth(self.budget_status)
         return {
             "id": self.id,
             "agent": self.provider,
@@ -210,7 +231,8 @@ class AgentView(NamedTuple):
             "warnings": self.warnings,
             "budgets_near": [gauge.budget for gauge in self.budget_status.warnings],
             "payback_calls": payback.calls if payback else None,
-            "handoff_saves_usd": worth(self.budget_status),
+            "handoff_saves_usd": self.budget_status.saves_usd,
+            "handoff_saves_percent": None if saves is None else self.budget_status.unit.percent(saves),
             "tasks": self.tasks and {"done": self.tasks.done, "total": self.tasks.total},
             "notes": list(filter(None, (self.automatic_waits, self.uncounted_words, *self.notes))),
             "automatic": self.automatic,
@@ -310,6 +332,7 @@ class Board(NamedTuple):
     scan: float | None = None  # how far a long scan has got, from 0 to 1
     hosts: tuple[HostView, ...] = ()
     other_meters: tuple[OtherMeter, ...] = ()
+    saved_usd: float | None = None  # net, by rotations in the last week that no plan paid for
 
     @property
     def live(self) -> list[AgentView]:
@@ -345,6 +368,8 @@ class Board(NamedTuple):
                 "used_elsewhere_percent": round(meter.elsewhere, 2),
                 "used_by_host_percent": {host: round(points, 2) for host, points in meter.by_host},
                 "warning": meter.warns(self.config.plan.warn_at),
+                "cache_read_weight": meter.read_weight and meter.read_weight._asdict(),
+                "saved_percent": meter.saved,
             }
             for meter in self.meters
         ]
@@ -358,6 +383,7 @@ class Board(NamedTuple):
                 "tokens_per_hour": self.burn.tokens,
                 "ended_cost_usd_per_hour": self.ended_dollars_per_hour,
             },
+            "saved_usd": self.saved_usd,
             "hosts": [host.as_json() for host in self.hosts],
             "skipped_lines": self.skipped_lines,
             "notices": list(self.notices),

@@ -69,8 +69,8 @@ def _is_stopped(agent: AgentView) -> bool:
 def _meter_with_holds(meter: PlanMeter, board: Board) -> PlanMeter:
     own = [agent for agent in board.live if (agent.provider, agent.account) == (meter.provider, meter.account)]
     if stopped := list(filter(_is_stopped, own)):
-        dollars = sum(agent.burn.dollars for agent in own)
-        held_part = sum(agent.burn.dollars for agent in stopped) / dollars if dollars else 1
+        whole = sum(agent.use_per_hour for agent in own)
+        held_part = sum(agent.use_per_hour for agent in stopped) / whole if whole else 1
         meter = without_held(meter, held_part, board.now)
     is_paced = any(agent.held and agent.held.is_paced for agent in own)
     return meter._replace(full_at=None) if is_paced and board.config.plan.pace else meter

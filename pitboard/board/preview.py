@@ -5,6 +5,7 @@ from pitboard.control.rotation.state import Method
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.masking import mask
+from pitboard.usage.budgets import HORIZON
 
 
 def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
@@ -17,10 +18,16 @@ def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
     cost = payback.restarting if extracted else payback.cost + rewrite
     calls = payback._replace(cost=cost - rewrite).calls
     sizes = f"Context {text.tokens(payback.context)} → ~{text.tokens(payback.restart)}."
-    costs = f"Costs {text.dollars(cost, True)}"
+    unit = agent.budget_status.unit
+    costs = f"Costs {unit.words(cost)}"
+    if calls is None and payback.context > payback.restart and unit.is_weight:
+        return [sizes, f"{costs}. This plan seems to count no cache reads, so it saves only on a cold cache."]
     if calls is None:
         return [sizes, f"{costs} and saves nothing yet: the conversation is still small."]
     when = "at once" if calls <= 0 else f"in {text.count(calls, 'call')}"
+    if unit.is_weight:
+        saves = f"{unit.figure(payback.saving * HORIZON)} every {HORIZON} calls"
+        return [sizes, f"{costs} once, saves {saves}: pays back {when} on this plan."]
     return [sizes, f"{costs} once, saves ~${payback.saving:.3f} a call: pays back {when} at API prices."]
 
 

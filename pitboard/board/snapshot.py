@@ -14,6 +14,7 @@ from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
 from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
 from pitboard.board.pacing_status import allowing_for_holds, with_pacing
+from pitboard.board.receipts import Receipts
 from pitboard.board.rotation_status import with_rotation
 from pitboard.board.sessions import Condition, KnownFacts
 from pitboard.board.waiting import (
@@ -56,7 +57,7 @@ class _Surroundings(NamedTuple):
     replaced: dict[str, str]  # the session that took each one's place
     rotations: dict[str, Rotation]  # by session
     burns: dict[str, Burn]  # by session
-    dollars_per_hour: dict[PlanAccount, float]
+    weight_per_hour: dict[PlanAccount, float]
     meters: list[PlanMeter]
     limits: tuple[Limit, ...]
 
@@ -69,6 +70,7 @@ class Snapshots:
         self.spend, self._calls = RunningSpend(workspace.prices), CallFollower()
         self.meters = Meters(workspace, self.spend)
         self._facts = KnownFacts(workspace)
+        self._receipts = Receipts(workspace, self.meters)
         self._seen_running: dict[str, float] = {}
         self._views: dict[str, tuple[object, AgentView]] = {}  # each with what it was made from
         self._reusable_until = 0.0
@@ -148,7 +150,7 @@ class Snapshots:
             view = self._kept_view(row, here, condition, around)
             if death:
                 view = view._replace(attention=death)
-            agents.append(view._replace(plan_per_hour=plan_share(view, around.meters, around.dollars_per_hour)))
+            agents.append(self._with_plan_share(view, around.meters, around.weight_per_hour))
         self._facts.keep_only(agent.id for agent in agents)
         agents.sort(key=lambda view: (1, -view.last_at) if view.state == ENDED else (0, view.started, view.key))
         health = queries.health(workspace.ledger)
@@ -161,6 +163,7 @@ class Snapshots:
             limits=around.limits,
             burn=total_burn(list(around.burns.values())),
             notices=(*workspace.stoppages(), *health.notes(), *self._missing),
+            saved_usd=self._receipts.usd_without_plan(),
             skipped_lines=health.skipped_lines,
             looked_in=self._looked_in,
             has_history=queries.has_history(workspace.ledger),
@@ -173,11 +176,30 @@ class Snapshots:
         replaced = {old: new for old, new in rotations.successors(workspace.ledger).items() if old not in running}
         under_way = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
-        dollars_per_hour: dict[PlanAccount, float] = defaultdict(float)
+        self.meters.refit(now)
+        weight_per_hour: dict[PlanAccount, float] = defaultdict(float)
         for row in queries.sessions(workspace.ledger, active_since=now - GONE_SECONDS):
-            dollars_per_hour[self.meters.account(row)] += burns.get(row.id, Burn()).dollars
-        meters, limits = self.meters.meters(now, dollars_per_hour), tuple(self.meters.limits(now))
-        return _Surroundings(now, replaced, under_way, burns, dollars_per_hour, meters, limits)
+            account = self.meters.account(row)
+            weight_per_hour[account] += self.meters.weight(account, burns.get(row.id, Burn()))
+        self._receipts.refresh(now)
+        meters = [self._receipts.on_meter(meter) for meter in self.meters.meters(now, weight_per_hour)]
+        return _Surroundings(now, replaced, under_way, burns, weight_per_hour, meters, tuple(self.meters.limits(now)))
+
+    def _with_plan_share(
+        self, view: AgentView, meters: Iterable[PlanMeter], weight_per_hour: dict[PlanAccount, float]
+    ) -> AgentView:
+        """Give the agent its part of the rate of its account's shortest window, in proportion to weight."""
+        owner = PlanAccount(view.provider, view.account)
+        weights = self.meters.weights(owner)
+        if not weights:
+            return view
+        own = weights.of(view.burn)
+        short = (each for each in meters if (each.provider, each.account) == owner and each.minutes <= _DAY_MINUTES)
+        meter = next(short, None)
+        share = None
+        if meter and meter.local_per_hour is not None and weight_per_hour.get(owner):
+            share = meter.local_per_hour * own / weight_per_hour[owner]
+        return view._replace(weight_per_hour=own, plan_per_hour=share)
 
     def _with_subagents(self, row: SessionRow, now: float) -> SessionRow:
         """Count a session whose turn has ended as working while one of its subagents works."""
@@ -199,7 +221,8 @@ class Snapshots:
         own = _sessions_of_agent(row.id, self._facts.of(row).links, around.replaced)
         burn = total_burn([around.burns[session] for session in own if session in around.burns])
         spent_meters = [meter.percent >= 100 for meter in around.meters]
-        basis = row, condition, own, burn, around.rotations, around.limits, spent_meters
+        weights = self.meters.weights(self.meters.account(row))
+        basis = row, condition, own, burn, around.rotations, around.limits, spent_meters, weights
         known_basis, view = self._views.get(row.id, (None, None))
         if not view or known_basis != basis:
             is_set_up = self._set_up.get(row.root, False)
@@ -296,6 +319,7 @@ class Snapshots:
         spend = self.spend.total(workspace.ledger, Scope(sessions=own))
         point = compaction_point(workspace.home, row.provider, row.root, row.id, window, facts.usage.context)
         usage = facts.usage._replace(compacts_at=point)
+        weights = self.meters.weights(self.meters.account(row))
         return AgentView(
             id=row.id,
             key=own[0],
@@ -309,7 +333,7 @@ class Snapshots:
             started=facts.started,
             last_at=row.last_at or 0,
             usage=usage,
-            budget_status=assess(usage, workspace.config, workspace.prices),
+            budget_status=assess(usage, workspace.config, workspace.prices, weights),
             model=one_line(model_label(facts.usage.model), 40) if facts.usage.model else "",
             effort=one_line(facts.usage.effort or row.effort or "", 12),
             window=window,
@@ -349,16 +373,5 @@ def _sessions_of_agent(session: str, chain: Sequence[Link], replaced: dict[str, 
 
 
 def total_burn(burns: list[Burn]) -> Burn:
-    dollars, tokens, estimated, unpriced = zip(Burn(), *burns, strict=True)
-    return Burn(sum(dollars), sum(tokens), any(estimated), any(unpriced))
-
-
-def plan_share(view: AgentView, meters: list[PlanMeter], dollars_per_hour: dict[PlanAccount, float]) -> float | None:
-    """Return the agent's part of the rate of its account's shortest window, in proportion to cost."""
-    owner = PlanAccount(view.provider, view.account)
-    meter = next(
-        (meter for meter in meters if (meter.provider, meter.account) == owner and meter.minutes <= _DAY_MINUTES), None
-    )
-    if not meter or meter.local_per_hour is None or not dollars_per_hour.get(owner):
-        return None
-    return meter.local_per_hour * view.burn.dollars / dollars_per_hour[owner]
+    dollars, tokens, estimated, unpriced, fresh, cached = zip(Burn(), *burns, strict=True)
+    return Burn(sum(dollars), sum(tokens), any(estimated), any(unpriced), sum(fresh), sum(cached))

@@ -9,6 +9,7 @@ from pitboard.board.model import AgentView
 from pitboard.control import bridge_presence
 from pitboard.control.rotation import records, undo
 from pitboard.control.rotation.state import Method, Rotation, Undo
+from pitboard.ledger import plan_weights
 from pitboard.ledger.read import activity, queries, rotations
 from pitboard.ledger.read.rotations import Link
 from pitboard.ledger.workspace import Workspace
@@ -18,6 +19,8 @@ from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
+from pitboard.usage.plan import PlanAccount
+from pitboard.usage.weights import DOLLARS
 
 _LISTED_FILES = 5
 
@@ -79,11 +82,16 @@ def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
     rates = workspace.prices.rates_of(last)
     if not rates.is_known:
         return sizes
+    unit = DOLLARS
+    account = PlanAccount(agent.provider, agent.account)
+    if weights := plan_weights.load(workspace.home, workspace.config, account, time.time()):
+        rates = rates.weighed(weights.read.value)
+        unit = weights.unit(rates.input)
     is_long = last.write_1h > 0
-    later = text.dollars(last.context * rates.read, estimated=True)
+    later = unit.words(last.context * rates.read)
     if time.time() - last.at < (lifetime_of_write(agent.provider, is_long) or UNSTATED):
         return f"{sizes} Its cache is still warm, and each call pays {later} to read it."
-    first = text.dollars(last.context * rates.write(is_long), estimated=True)
+    first = unit.words(last.context * rates.write(is_long))
     return f"{sizes} Its cache has expired, so the next call pays {first} for it, and each later one {later}."
 
 

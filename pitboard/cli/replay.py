@@ -1,4 +1,5 @@
 import argparse
+from dataclasses import replace
 
 from pitboard.cli.common import (
     add_reading_options,
@@ -22,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--calls", type=int, action="append", default=[], metavar="N", help="also try every N calls (repeatable)"
     )
     parser.add_argument("--session", help="only this session: an id, a unique prefix or a name")
+    parser.add_argument(
+        "--prices",
+        choices=("logged", "today"),
+        default="logged",
+        help="today: as if each call had used the newest version of its model, at today's price",
+    )
     parser.add_argument("--apply", action="store_true", help="show the change to config.toml, and make it on a yes")
     parser.add_argument("--yes", "-y", action="store_true", help="with --apply, do not ask")
     add_scope_options(parser)
@@ -38,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     scope, workspace = scope_of(args), fresh_workspace(args)
     if args.session is not None:
         scope = scope._replace(sessions=(find_session(workspace.ledger, args.session).id,))
+    if args.prices == "today":
+        workspace = replace(workspace, prices=workspace.prices.of_todays_models())
     found = replay(workspace, scope, args.calls)
     if args.json:
         print_json(found.as_json())
@@ -53,8 +62,7 @@ def _apply(found: Replay, path: str, agreed: bool) -> int:
 
     edit = plan_edit(path, found.settings())
     if not edit.changes:
-        why = "it already has these settings" if found.recommended else "nothing is recommended"
-        print(plain(f"\n{path} stays as it is: {why}."))
+        print(plain(f"\n{path} stays as it is: no other settings do clearly better."))
         return 0
     print(plain("\n".join([f"\nThe change to {path}:", *edit.diff()])))
     if not agreed and not confirmed("Make this change?"):

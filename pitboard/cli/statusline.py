@@ -41,10 +41,9 @@ def record(home: Home, provider: Provider, report: StatusReport) -> None:
 
 def _post_plan_alerts(home: Home, provider: Provider, report: StatusReport, settings: Config, now: float) -> None:
     from pitboard.alerts import outbox, rules
-    from pitboard.ledger.logs.sources import accounts_by_root
     from pitboard.usage.plan import PlanAccount
 
-    owner, found = PlanAccount(provider.name, accounts_by_root(settings).get(report.root, "")).label, []
+    owner, found = PlanAccount.of_folder(settings, provider.name, report.root).label, []
     for minutes, resets_at, percent, *_ in report.readings:
         window = text.limit_of(minutes)
         found += rules.of_plan(provider.name, owner, window, percent, resets_at, now, settings.plan.warn_at)
@@ -62,11 +61,14 @@ def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words
 
 
 def line(home: Home, provider: Provider, report: StatusReport) -> str:
+    from pitboard.ledger import plan_weights
     from pitboard.ledger.fixed_start import compaction_point
     from pitboard.ledger.live import live_usage
     from pitboard.ledger.tail import LONGEST_TAIL
     from pitboard.usage.budgets import assess, context_window
+    from pitboard.usage.plan import PlanAccount
     from pitboard.usage.prices import Prices
+    from pitboard.usage.weights import PlanWeights
 
     (settings, bad_config), now = _settings(home), time.time()
     usage, behind = live_usage(home.ledger, report.session.id, report.transcript, provider.log, settings.rotation)
@@ -88,10 +90,14 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
     for reading in report.readings:
         if reading.resets_at > now:
             parts.append(f"{text.window(reading.minutes)} {text.percent(reading.percent)}")
-    if usage and (status := assess(usage, settings, Prices(settings.prices))).warnings:
+    plan = plan_weights.of_folder(home, settings, provider.name, report.root, now)
+    if report.readings and not plan:  # Hooks must go by the plan from its first reading, long before any fit.
+        plan = PlanWeights.unfitted(provider.name, settings.plan)._replace(read_at=now)
+        plan_weights.save(home, PlanAccount.of_folder(settings, provider.name, report.root), plan)
+    if usage and (status := assess(usage, settings, Prices(settings.prices), plan)).warnings:
         from pitboard.usage.budgets import Severity, alert_words, saving_words, severity
 
-        level = severity(status, settings.budget.worth_usd)
+        level = severity(status, settings.budget)
         parts += [f"{'△' if level is Severity.NOTICE else '▲'} {status.warnings[0].words}", saving_words(status)]
         if level is Severity.CRITICAL:
             with background.logging_faults(home, "alerts"):

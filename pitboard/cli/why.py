@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
         is_widened = scope.since is None
     found = investigate(workspace, scope)
     if args.json:
-        print_json(as_json(found))
+        in_dollars = investigate(workspace, scope, in_dollars=True) if found.unit.is_weight else found
+        print_json(as_json(in_dollars, weighed=found))
     else:
         from pitboard.reports.why.page import findings_page
 

@@ -12,6 +12,7 @@ from pitboard.ledger.lifecycle import backups, recovery, stored_text
 from pitboard.ledger.logs.deleted import DeletedLogs, note_folders
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
+from pitboard.reports import receipt
 from pitboard.support import background
 
 _QUICKLY_COPIED = 16 << 20  # bytes of ledger, which take about a tenth of a second
@@ -36,8 +37,8 @@ def run(workspace: Workspace, may_defer: bool = False) -> None:
     for session in filter(deleted.include_session, processes.held_by_hand(home)):
         processes.drop_names(home, session)
     with suppress(OSError):  # each is tried again next time
-        for prune in (attention.prune, records.prune, restored.prune, processes.prune, recovery.prune, openings.prune):
-            prune(home)
+        for kind in (attention, records, restored, processes, recovery, openings, receipt):
+            kind.prune(home)
         for provider in PROVIDERS.values():
             provider.prune_state()
     if not stored_text.is_scrub_owed(home) and not backups.is_due(ledger, home.ledger):

@@ -30,6 +30,8 @@ class PricedCall(NamedTuple):
     unpriced_calls: int
     unfinished_calls: int  # with no input of any kind, the call is uncounted
     dollars: float
+    fresh: float
+    cached: float
 
 
 class HostSession(NamedTuple):
@@ -40,16 +42,17 @@ class HostSession(NamedTuple):
     mark: str  # changes when its calls or their prices do; "" while only some have been sent
 
 
-class HostCost(NamedTuple):
+class HostLoad(NamedTuple):
     at: float
     host: str
     provider: str
     account: str
-    dollars: float
+    fresh: float
+    cached: float
     is_here_too: bool
 
 
-_COUNTS = PricedCall._fields[2:-1]
+_COUNTS = PricedCall._fields[2:-3]
 _NO_INPUT = "theirs.input + theirs.cache_read + theirs.cache_write = 0"
 _OF_HOSTS = "IN (SELECT value FROM json_each(:hosts))"
 _OF_SESSION = "JOIN host_sessions {0}_session ON ({0}_session.host, {0}_session.id) = ({0}.host, {0}.session)"
@@ -79,7 +82,8 @@ def priced_calls(ledger: Ledger, prices: Prices, session: str, since: float = 0)
         spend = Spend.of(call, prices)
         spend.tool_calls = tools.pop(call.id, 0)
         spend.unfinished_calls = max(spend.unfinished_calls, spend.uncounted_calls)
-        priced.append(PricedCall._make((call.id, call.at, *(getattr(spend, n) for n in _COUNTS), spend.cost.total)))
+        counts = [getattr(spend, name) for name in _COUNTS]
+        priced.append(PricedCall._make((call.id, call.at, *counts, spend.cost.total, spend.fresh, spend.cached)))
     if priced:  # not every log says which call used a tool
         priced[-1] = priced[-1]._replace(tool_calls=priced[-1].tool_calls + sum(tools.values()))
     return priced
@@ -124,7 +128,7 @@ def _spend(figures: Sequence[float], uncounted_calls: int) -> Spend:
 
 def _spend_of(call: PricedCall) -> Spend:
     has_input = call.input + call.cache_read + call.cache_write > 0
-    return _spend(call[2:], 0 if has_input else call.unfinished_calls)
+    return _spend(call[2:-2], 0 if has_input else call.unfinished_calls)
 
 
 class HostTotals(NamedTuple):
@@ -156,8 +160,8 @@ def totals(ledger: Ledger, prices: Prices, hosts: Collection[str], scope: Scope)
     return HostTotals(by_host, Spend.sum(copies), times)
 
 
-def costs(ledger: Ledger, hosts: Collection[str], scope: Scope) -> Iterator[HostCost]:
-    """Yield the cost of each call on other hosts, the oldest first."""
-    columns = "theirs.at, theirs.host, theirs_session.provider, account, dollars, ours.id NOT NULL"
+def loads(ledger: Ledger, hosts: Collection[str], scope: Scope) -> Iterator[HostLoad]:
+    """Yield the load of each call on other hosts, the oldest first."""
+    columns = "theirs.at, theirs.host, theirs_session.provider, account, fresh, cached, ours.id NOT NULL"
     rows = ledger.execute(f"SELECT {columns} FROM {_COUNTED} ORDER BY 1", _parameters(hosts, scope))
-    return map(HostCost._make, rows)
+    return map(HostLoad._make, rows)

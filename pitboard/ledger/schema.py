@@ -228,6 +228,14 @@ CREATE TABLE sums (
 );
 CREATE INDEX sums_by_session ON sums (session);
 
+-- A call's weight, in the two parts of usage/weights.py. Older rows name no model, so their cost is split in the usual
+-- proportions until their host sends them again.
+ALTER TABLE host_calls ADD COLUMN fresh REAL;
+ALTER TABLE host_calls ADD COLUMN cached REAL;
+UPDATE host_calls SET cached = dollars / max(1, input + 5 * output + 0.1 * cache_read + 1.25 * cache_write);
+UPDATE host_calls SET fresh = cached * (input + 5 * output + cache_write), cached = cached * cache_read;
+UPDATE host_sessions SET mark = '';
+
 -- The latest reading of each meter that is not for the whole plan.
 CREATE TABLE other_readings (
     name TEXT, minutes INTEGER, resets_at REAL, percent REAL, at REAL, agent TEXT, root TEXT,

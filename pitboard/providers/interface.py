@@ -68,6 +68,7 @@ class AutoCompaction(NamedTuple):
     default_window: int  # or the model's own, if that is smaller
     reserve: int  # it acts this far below the window
     summary_tokens: int
+    idle_from: int  # From this context on, it also compacts an idle session just before a long cache expires.
 
 
 def resume_prompt(file: str) -> str:
@@ -85,6 +86,7 @@ class Provider(ABC):
     registry_folder = ""  # under a home: where running sessions register
     cache_lifetimes: tuple[int, int] | None = None  # seconds for a plain write and for a long one, if it says
     auto_compaction: AutoCompaction | None = None
+    assumed_read_weight: float | None = None  # on its plans, where that is thought to differ from the price list
 
     def can(self, ability: Ability) -> bool:
         return ability in self.abilities

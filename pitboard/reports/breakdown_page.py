@@ -16,6 +16,7 @@ from pitboard.parsers.events import Reading
 from pitboard.reports.breakdown import TAG, UNDATED, Breakdown, breakdown
 from pitboard.reports.layout import Cell, Column, FittedTable, block, heading, note
 from pitboard.reports.plan import NO_READINGS, UsedWindow, used_windows
+from pitboard.reports.plans import Plans
 from pitboard.reports.threads import caveats, moment
 from pitboard.support import text
 from pitboard.support.text import dollars, one_line, short_id, tokens
@@ -30,12 +31,17 @@ _DAY_CHART_HEIGHT = 7
 _WIDEST_COLUMN = 6
 _AGENTS_IN_WINDOW = 3
 _LATEST_WINDOWS = 5
+_BOUGHT = (
+    "What 1% bought is the weight of the work, in dollars of fresh input. If it falls and stays there, the plan has "
+    "shrunk, and `pitboard why` says so."
+)
 _WINDOW_COLUMNS = (
     Column("window, and who used it"),
     Column("peak", 4),
     Column("calls", 1),
     Column("cost", 3),
     Column("share", 2),
+    Column("1% bought", 5),
 )
 _SPEND_COLUMNS = (
     Column("calls", 5),
@@ -119,13 +125,19 @@ def _plan_week(workspace: Workspace) -> Iterator[RenderableType]:
     if windows := used_windows(workspace, Scope(now - WEEK)):
         yield heading("Its latest 5-hour windows")
         yield _windows_table(windows[::-1][:_LATEST_WINDOWS])
+        yield note(_BOUGHT)
+        plans = Plans(workspace)
+        for account in sorted({window.account for window in windows}):
+            found = plans.findings(account)
+            if found and found.change:
+                yield Text(found.change_words, "yellow")
 
 
 def _windows_page(windows: Sequence[UsedWindow]) -> RenderableType:
     if not windows:
         return note(NO_READINGS)
     basis = "A peak is the highest figure reported. Costs and shares are at API prices, from the logs on this machine."
-    return Group(_windows_table(windows), note(f"\n{basis} Calls outside these windows are left out."))
+    return Group(_windows_table(windows), note(f"\n{basis} Calls outside these windows are left out. {_BOUGHT}"))
 
 
 def _windows_table(windows: Sequence[UsedWindow]) -> FittedTable:
@@ -140,15 +152,17 @@ def _windows_table(windows: Sequence[UsedWindow]) -> FittedTable:
         else:
             peak = Text(text.percent(window.peak), "bold")
         spend = window.spend
-        rows.append([Text(title, "bold"), peak, f"{spend.model_calls:,}", spend.cost_text, ""])
+        bought = f"~{window.weight_per_percent:#.3g}" if window.weight_per_percent else text.UNKNOWN
+        rows.append([Text(title, "bold"), peak, f"{spend.model_calls:,}", spend.cost_text, "", bought])
         for user in window.agents[:_AGENTS_IN_WINDOW]:
             name = Text(f"  {text.one_line(user.name, 60)}")
-            rows.append([name, "", f"{user.spend.model_calls:,}", user.spend.cost_text, text.percent(user.share * 100)])
+            share = text.percent(user.share * 100)
+            rows.append([name, "", f"{user.spend.model_calls:,}", user.spend.cost_text, share, ""])
         if others := window.agents[_AGENTS_IN_WINDOW:]:
             share = text.percent(sum(user.share for user in others) * 100)
-            rows.append([Text(f"  and {len(others):,} more", "dim"), "", "", "", share])
+            rows.append([Text(f"  and {len(others):,} more", "dim"), "", "", "", share, ""])
         elif not window.users:
-            rows.append([Text("  nothing on this machine", "dim"), "", "", "", ""])
+            rows.append([Text("  nothing on this machine", "dim"), "", "", "", "", ""])
     return FittedTable(_WINDOW_COLUMNS, rows)
 
 

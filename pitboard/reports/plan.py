@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 
 from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history, queries, rotations
-from pitboard.ledger.read.plan_history import CallCost
 from pitboard.ledger.read.queries import By, Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
+from pitboard.reports.plans import Plans
 from pitboard.reports.threads import AgentSpend, by_agent
 from pitboard.support import text
 from pitboard.usage.plan import READING_LAG, SAME_RESET, PlanAccount, by_reset, periods
+from pitboard.usage.plan_change import weight_per_percent
 from pitboard.usage.spend import Spend
+from pitboard.usage.weight_fit import Loads, TimedLoad
+from pitboard.usage.weights import PlanWeights
 
 _WORK_SLICE = 300  # Working time is counted in slices of this many seconds that hold a call.
 _FEWEST_HOURS = 0.25
@@ -52,20 +55,21 @@ class PlanUse(NamedTuple):
         return names | {"percent": self.points, "percent_elsewhere": self.elsewhere, "percent_per_hour": self.per_hour}
 
 
-def plan_use(workspace: Workspace, scope: Scope) -> list[PlanUse]:
+def plan_use(workspace: Workspace, scope: Scope, plans: Plans) -> list[PlanUse]:
     """Return what the scope's calls took from each meter.
 
-    A rise that calls outside the scope share in is split by cost. Accounts are never mixed.
+    A rise that calls outside the scope share in is split by weight. Accounts are never mixed.
     """
     ledger = workspace.ledger
     accounts = accounts_by_root(workspace.config)
     found = []
     for account, meters in _rises_in(workspace, scope).items():
         moments = [reading.at for rises in meters.values() for rise in rises for reading in rise]
-        if not moments:
+        weights = plans.of_account(account)
+        if not moments or not weights:
             continue
         watched = plan_history.scope_of_account(ledger, accounts, account, min(moments), max(moments) + 2 * READING_LAG)
-        work = _Work(plan_history.call_costs(ledger, workspace.prices, watched), scope)
+        work = _Work(plan_history.call_loads(ledger, workspace.prices, watched), weights, scope)
         for minutes, rises in meters.items():
             points, elsewhere, hours = work.explain(rises)
             if points or (elsewhere and scope.sessions is None):
@@ -87,9 +91,9 @@ def _rises_in(workspace: Workspace, scope: Scope) -> dict[PlanAccount, dict[int,
 
 
 class _Work:
-    """One account's calls, as running sums of all of them and of those in the scope."""
+    """One account's calls, as running sums of the weight of all of them and of those in the scope."""
 
-    def __init__(self, calls: Iterable[CallCost], scope: Scope) -> None:
+    def __init__(self, calls: Iterable[tuple[str, TimedLoad]], weights: PlanWeights, scope: Scope) -> None:
         chosen = None if scope.sessions is None else set(scope.sessions)
         self.since = scope.since or 0
         self.until = scope.until or float("inf")
@@ -98,7 +102,8 @@ class _Work:
         self.own_costs = [0.0]
         self.own_seconds = [0.0]
         own_cost = own_seconds = last_slice = 0.0
-        for at, session, cost in calls:
+        for session, load in calls:
+            at, cost = load.at, weights.of(load)
             if (chosen is None or session in chosen) and self.since <= at < self.until:
                 own_cost += cost
                 if at // _WORK_SLICE != last_slice:
@@ -143,6 +148,7 @@ class UsedWindow(NamedTuple):
     limit_hit: bool
     users: list[WindowUser]  # the dearest first
     agents: list[WindowUser]  # the same, with the sessions of a chain as one
+    weight_per_percent: float | None
 
     @property
     def spend(self) -> Spend:
@@ -156,6 +162,7 @@ class UsedWindow(NamedTuple):
             "resets_at": self.resets_at,
             "peak_percent": self.peak,
             "limit_hit": self.limit_hit,
+            "weight_per_percent": self.weight_per_percent,
             "sessions": [
                 {"id": user.session, "name": user.name, "share": user.share, **user.spend.as_json()}
                 for user in self.users
@@ -173,8 +180,15 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
     refusals = defaultdict(list)
     for refusal in plan_history.refusals(ledger, accounts, earliest):
         refusals[refusal.account].append(refusal)
+    plans = Plans(workspace)
+    loads: dict[PlanAccount, Loads] = {}
     found = []
-    for account, start, reset, peak in _windows(workspace, scope):
+    for account, start, reset, readings in _windows(workspace, scope):
+        peak = max(each.percent for each in readings)
+        if account not in loads:
+            loads[account] = plans.loads(account, start)
+        weights = plans.of_account(account)
+        bought = weight_per_percent(periods(readings), loads[account], weights.read.value) if weights else None
         calls = plan_history.scope_of_account(ledger, accounts, account, start, reset)
         spent = queries.spend_by(ledger, workspace.prices, By.SESSION, calls, tools=True)
         whole = Spend.sum(spent.values())
@@ -183,7 +197,7 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
         agents = _ranked(by_agent(sessions, first_sessions), whole)
         limit_hit = peak >= 100 or any(_is_of_window(refusal, start, reset) for refusal in refusals[account])
         if peak or users or limit_hit:
-            found.append(UsedWindow(account, start, reset, peak, limit_hit, users=users, agents=agents))
+            found.append(UsedWindow(account, start, reset, peak, limit_hit, users, agents, bought))
     return sorted(found, key=lambda window: (window.starts_at, window.account))
 
 
@@ -193,8 +207,8 @@ def _is_of_window(refusal: plan_history.Refusal, start: float, reset: float) -> 
     return refusal.window == "five_hour" and start <= refusal.at < reset
 
 
-def _windows(workspace: Workspace, scope: Scope) -> Iterator[tuple[PlanAccount, float, float, float]]:
-    """Yield each window's account, start, reset and peak.
+def _windows(workspace: Workspace, scope: Scope) -> Iterator[tuple[PlanAccount, float, float, list[Reading]]]:
+    """Yield each window's account, start, reset and readings.
 
     A window starts five hours before its reset, and never before the last one's reset.
     """
@@ -210,7 +224,7 @@ def _windows(workspace: Workspace, scope: Scope) -> Iterator[tuple[PlanAccount, 
             start = max(last_reset, group[0].resets_at - _WINDOW_SECONDS)
             reset = group[-1].resets_at
             if reset > since and (scope.until is None or start < scope.until):
-                yield account, start, reset, max(each.percent for each in group)
+                yield account, start, reset, group
             last_reset = reset
 
 

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, compress, groupby, pairwise
 from operator import attrgetter, mul
@@ -42,6 +42,7 @@ class Thread:
         self.rates = _rates_of_each(calls, prices)
         self.rates[: self.first] = [Rates()] * self.first
         self.read_rates = [rates.read for rates in self.rates]
+        self.input_rates = [rates.input for rates in self.rates]
         # These three lists hold what each call paid for its cache read, its output and the rest of its prompt.
         self.reading = list(map(mul, self.read_rates, calls.cache_read))
         self.answering = [rates.output * output for rates, output in zip(self.rates, calls.output, strict=True)]
@@ -100,9 +101,9 @@ class Thread:
         lengths = (len(list(run)) for _, run in groupby(self.calls.epoch))
         return [range(start, stop) for start, stop in pairwise([0, *accumulate(lengths)])]
 
-    def with_calls(self, calls: CallColumns) -> "Thread":
-        """Return the same thread with calls of other sizes."""
-        other = Thread(self._ledger, self.provider, self.name, calls, self.since, self.prices)
+    def with_calls(self, calls: CallColumns, prices: Prices | None = None) -> "Thread":
+        """Return the same thread with calls of other sizes, or at other prices."""
+        other = Thread(self._ledger, self.provider, self.name, calls, self.since, prices or self.prices)
         other.tools = self.tools
         other.callers = self.callers
         other.timeline = self.timeline
@@ -135,7 +136,8 @@ class Thread:
     def spend(self) -> Spend:
         """Return what its calls in the period used and cost."""
         calls, first = self.calls, self.first
-        uncached = sum(map(mul, map(attrgetter("input"), self.rates), calls.input))
+        uncached = sum(map(mul, self.input_rates, calls.input))
+        written = sum(map(mul, self.input_rates, calls.cache_write))
         sources = [rates.source for rates in self.rates[first:]]
         spend = Spend(
             tool_calls=len(self.tools.at) - self.first_tool,
@@ -153,6 +155,8 @@ class Thread:
             estimated_calls=sources.count(PriceSource.GUESSED),
             unpriced_calls=sources.count(PriceSource.UNKNOWN),
             uncounted_calls=sum(calls.uncounted[first:]),
+            fresh=uncached + written + sum(self.answering) + sum(map(attrgetter("flat"), self.rates)),
+            cached=sum(map(mul, self.input_rates, calls.cache_read)),
         )
         if self.counts:
             spend.model_calls = len(self) - first
@@ -182,7 +186,9 @@ def _rates_of_each(calls: CallColumns, prices: Prices) -> list[Rates]:
     return [rates[kind] for kind in kinds]
 
 
-def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Iterator[tuple[SessionRow, list[Thread]]]:
+def sessions_in(
+    workspace: Workspace, scope: Scope, tools: bool = True, prices_of: Callable[[SessionRow], Prices] | None = None
+) -> Iterator[tuple[SessionRow, list[Thread]]]:
     """Yield each session that made a call in the period, with the threads that did, the oldest first."""
     ledger = workspace.ledger
     since = scope.since or 0
@@ -191,8 +197,9 @@ def sessions_in(workspace: Workspace, scope: Scope, tools: bool = True) -> Itera
     for session in sorted(queries.named_sessions(ledger, since), key=lambda row: row.started or 0):
         if scope.provider not in (None, session.provider) or (chosen is not None and session.id not in chosen):
             continue
+        prices = prices_of(session) if prices_of else workspace.prices
         threads = {
-            name: Thread(ledger, session.provider, name, calls, since, workspace.prices)
+            name: Thread(ledger, session.provider, name, calls, since, prices)
             for name, calls in analysis.calls_by_thread(ledger, session.id, until).items()
             if calls.at[-1] >= since
         }

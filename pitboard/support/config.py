@@ -18,6 +18,7 @@ class Budget(NamedTuple):
     warn_at: float = 0.8
     action: str = "warn"
     worth_usd: float = 2
+    worth_percent: float = 1
 
 
 class Plan(NamedTuple):
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     reserve: float = 0
     usd_per_day: float = 0
     resume: bool = False
+    cache_read_weight: float = -1  # A negative one is fitted.
     priority: dict[str, Priority] = {}  # noqa: RUF012
 
     @property
@@ -263,6 +265,8 @@ def _value(kind: Any, default: Any, value: Any, name: str) -> Any:
         fits, wanted = type(value) in (int, float) and 0 < value <= 1, "a fraction above 0 and up to 1, such as 0.8"
     elif name == "plan.reserve":
         fits, wanted = type(value) in (int, float) and 0 <= value < 1, "a fraction from 0 and below 1, such as 0.2"
+    elif name == "plan.cache_read_weight":
+        fits, wanted = type(value) in (int, float) and 0 <= value <= 1, "a fraction from 0 to 1, such as 0.01"
     elif name == "rotation.expire_minutes":
         fits, wanted = type(value) in (int, float) and 0 < value < 1e9, "a number above 0, such as 30"
     elif kind in (int, float):

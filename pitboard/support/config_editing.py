@@ -73,7 +73,7 @@ def values_in_force(path: str) -> list[ValueInForce]:
     return [
         ValueInForce(tomlkit.key(key).as_string(), value, key in given)
         for key, value in _leaves(loaded)
-        if key in given or key[0] != "prices"  # a price that is not given is the shipped table's
+        if key in given or value != -1  # It stands for a shipped price or a fitted weight.
     ]
 
 

@@ -7,11 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pitboard.parsers.events import Call
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Budget, Config
 from pitboard.usage.cache_lifetime import is_long, lifetime_of_write
 from pitboard.usage.payback import Payback, payback, with_dialogue
 from pitboard.usage.prices import Prices, PriceSource, Rates
+from pitboard.usage.weights import DOLLARS, PlanWeights, Unit
 
 HORIZON = 50  # calls over which a saving is stated
 RECENT_CALLS = 21
@@ -23,7 +25,15 @@ _LEAST_GROWTH = 1000
 _FEWEST_CALLS = 3
 _USUAL_CALLS = 50  # within which a handoff must pay, where there is no budget of calls
 _LONGEST_PAYBACK = 999  # calls
-_SMALLEST_SAVING = 0.01  # dollars
+_SMALLEST_SAVING = 0.01  # dollars, or weight
+# On a plan, an automatic rotation must be expected to gain this part of its cost, and risk no more than that part.
+_CLEAR_GAIN = 0.25
+_SMALL_LOSS = 0.25
+_BEFORE_A_PAUSE = 0.75  # the part of its calls that a conversation is taken to make before an idle compaction
+# A rotation on a cold cache is worth losing the tool work for if it saves this much.
+_LEAST_COLD_USD = 1.0
+_LEAST_COLD_PERCENT = 0.5
+_LEAST_COLD_WEIGHT = 0.25  # while no scale is known
 _WARNING_FROM = 0.75  # of the saving that is critical
 _LARGE_WINDOW = 1_000_000
 
@@ -169,6 +179,19 @@ class BudgetStatus(NamedTuple):
     payback: Payback | None  # None while the context or the price is unknown
     pays: bool  # a handoff would pay for itself within one more budget of calls
     horizon: int = HORIZON  # fewer where the tool will compact sooner, which ends the saving
+    unit: Unit = DOLLARS  # of `payback`
+    saves_usd: float | None = None  # over the horizon, at API prices
+
+    @property
+    def pays_on_cold_return(self) -> bool:
+        if not self.payback:
+            return False
+        saved = self.payback.cold_call - self.payback.fresh_call
+        if not self.unit.is_weight:
+            return saved >= _LEAST_COLD_USD
+        percent = self.unit.percent(saved)
+        is_enough = saved >= _LEAST_COLD_WEIGHT if percent is None else percent >= _LEAST_COLD_PERCENT
+        return is_enough and saved >= self.payback.fresh_call
 
     @property
     def spent(self) -> bool:
@@ -183,24 +206,56 @@ class BudgetStatus(NamedTuple):
         return f"a handoff pays back in {text.count(self.payback.calls, 'call')}"
 
 
-def assess(usage: ContextUsage, config: Config, prices: Prices) -> BudgetStatus:
-    """Return which budgets are near or spent, and what a handoff would cost and save."""
-    outlook = None
-    carried_rotations = 0.0
-    old = usage.rates(prices, usage.context or 0)
-    if old.is_known and usage.context:
-        restart = with_dialogue(usage.restart, usage.context)
-        fresh = usage.rates(prices, restart)
-        long_cache = is_long(usage.provider, usage.cache_ttl)
-        outlook = payback(old, fresh, usage.context, restart, long_cache, config.rotation.handoff_tokens)
-        if outlook.cost > 0:
-            carried_rotations = usage.carried * old.read / outlook.cost
-    warnings = _warnings(usage, config.budget, carried_rotations)
-    calls_to_pay = outlook.calls if outlook else None
-    pays = calls_to_pay is not None and calls_to_pay <= calls_allowed_to_pay(config.budget, usage.calls)
+def assess(usage: ContextUsage, config: Config, prices: Prices, plan: PlanWeights | None = None) -> BudgetStatus:
+    """Return which budgets are near or spent, and what a handoff would cost and save.
+
+    With a plan all goes by weight, and without one by dollars.
+    """
     left = usage.calls_before_compaction
     horizon = HORIZON if left is None else min(HORIZON, left)
-    return BudgetStatus(warnings, outlook, pays, horizon)
+    context = usage.context or 0
+    old = usage.rates(prices, context)
+    if not old.is_known or not context:
+        return BudgetStatus(_warnings(usage, config.budget, 0), None, pays=False, horizon=horizon)
+    restart = with_dialogue(usage.restart, context)
+    fresh = usage.rates(prices, restart)
+    long_cache = is_long(usage.provider, usage.cache_ttl)
+    handoff_tokens = config.rotation.handoff_tokens
+
+    def by_weight(read: float) -> Payback:
+        return payback(old.weighed(read), fresh.weighed(read), context, restart, long_cache, handoff_tokens)
+
+    in_dollars = payback(old, fresh, context, restart, long_cache, handoff_tokens)
+    calls = calls_allowed_to_pay(config.budget, usage.calls)
+    if plan:
+        outlook = by_weight(plan.read.value)
+        read_rate = old.input * plan.read.value
+        pays = _is_safe_gain(outlook, by_weight(plan.read.low), _calls_to_gain(usage, calls, long_cache))
+    else:
+        outlook = in_dollars
+        read_rate = old.read
+        pays = outlook.calls is not None and outlook.calls <= calls
+    carried_rotations = usage.carried * read_rate / outlook.cost if outlook.cost > 0 else 0
+    warnings = _warnings(usage, config.budget, carried_rotations)
+    unit = plan.unit(old.input) if plan else DOLLARS
+    return BudgetStatus(warnings, outlook, pays, horizon, unit, saves_usd=in_dollars.gain(horizon))
+
+
+def _calls_to_gain(usage: ContextUsage, allowed: int, long_cache: bool) -> int:
+    """Return the calls over which a rotation can gain before the tool would have compacted anyway."""
+    left = usage.calls_before_compaction
+    calls = allowed if left is None else min(allowed, left)
+    provider = PROVIDERS.get(usage.provider)
+    compaction = provider and provider.auto_compaction
+    if compaction and left is not None and long_cache and (usage.context or 0) >= compaction.idle_from:
+        return int(calls * _BEFORE_A_PAUSE)
+    return calls
+
+
+def _is_safe_gain(expected: Payback, at_lowest: Payback, calls: int) -> bool:
+    """Return whether the expected gain is clear, and the loss is small even if reads weigh the least that they may."""
+    is_clear = expected.gain(calls) > _CLEAR_GAIN * expected.cost
+    return is_clear and at_lowest.gain(calls) >= -_SMALL_LOSS * at_lowest.cost
 
 
 def _warnings(usage: ContextUsage, budget: Budget, carried_rotations: float) -> tuple[Gauge, ...]:
@@ -237,7 +292,9 @@ def why_too_soon(usage: ContextUsage, status: BudgetStatus) -> str:
         return f"its conversation has had fewer than {_FEWEST_CALLS} calls"
     if not status.payback:
         return "its price or its context is unknown"
-    return "" if status.pays else "rotating would not pay yet"
+    if status.pays:
+        return ""
+    return "rotating would not clearly save the plan yet" if status.unit.is_weight else "rotating would not pay yet"
 
 
 class Severity(StrEnum):
@@ -248,22 +305,30 @@ class Severity(StrEnum):
 
 
 def worth(status: BudgetStatus) -> float | None:
-    """Return the dollars that a handoff would save over the horizon, less its own cost, or None if that is unknown."""
-    if not status.payback:
-        return None
-    return status.payback.saving * status.horizon - status.payback.cost
+    """Return what a handoff would save over the horizon, less its own cost, or None if that is unknown."""
+    return status.payback.gain(status.horizon) if status.payback else None
 
 
-def severity(status: BudgetStatus, worth_usd: float) -> Severity:
-    """Return how loudly to warn. A spent budget is critical only if a handoff would save `worth_usd` or more."""
+def _worth_a_warning(status: BudgetStatus, budget: Budget) -> float:
+    """Return the saving from which a spent budget is critical."""
+    if status.unit.scale:
+        return budget.worth_percent / status.unit.scale.points
+    if status.unit.is_weight and status.payback:
+        return status.payback.cost  # The plan's size is unknown, so the handoff must pay for itself twice.
+    return budget.worth_usd
+
+
+def severity(status: BudgetStatus, budget: Budget) -> Severity:
+    """Return how loudly to warn. A spent budget is critical only if a handoff would save enough."""
     if not status.warnings:
         return Severity.NONE
     saved = worth(status)
     if saved is None:
         return Severity.WARNING if status.spent else Severity.NOTICE
-    if status.spent and saved >= worth_usd:
+    enough = _worth_a_warning(status, budget)
+    if status.spent and saved >= enough:
         return Severity.CRITICAL
-    if saved >= worth_usd * _WARNING_FROM:
+    if saved >= enough * _WARNING_FROM:
         return Severity.WARNING
     return Severity.NOTICE
 
@@ -274,7 +339,7 @@ def saving_words(status: BudgetStatus) -> str:
     if saved is None:
         return ""
     if saved >= _SMALLEST_SAVING:
-        return f"a handoff saves {text.dollars(saved, estimated=True)} in {text.count(status.horizon, 'call')}"
+        return f"a handoff saves {status.unit.words(saved)} in {text.count(status.horizon, 'call')}"
     if status.horizon < HORIZON:
         return f"it compacts by itself in ~{text.count(max(1, status.horizon), 'call')}"
     return "a handoff would not pay"

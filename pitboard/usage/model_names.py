@@ -45,6 +45,16 @@ def earlier_version(name: str, known: Iterable[str]) -> str:
     if name in _CLAUDE_FAMILIES:  # An alias means the family's newest model.
         line = f"claude-{name}"
         version = _NEWEST_VERSION
+    return _latest_up_to(line, version, known)
+
+
+def newest_version(name: str, known: Iterable[str]) -> str:
+    """Return the latest known version of this model, or "" if there is none."""
+    line, _ = _line_and_version(name)
+    return _latest_up_to(line, _NEWEST_VERSION, known)
+
+
+def _latest_up_to(line: str, version: list[int], known: Iterable[str]) -> str:
     earlier = []
     for other in known:
         other_line, other_version = _line_and_version(other)

@@ -1,4 +1,4 @@
-"""The arithmetic of rotating, at API prices. docs/counting.md derives it."""
+"""The arithmetic of rotating, in dollars or in weight, as the rates are. docs/counting.md derives it."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,6 @@ TYPICAL_START = 27_000  # the median first call of published sessions
 LARGEST_FRESH_START = 100_000  # A larger first call was a resume or a pasted document.
 DIALOGUE_SHARE = 0.035  # of what published conversations grew by: see benchmarks/README.md
 LARGEST_DIALOGUE = 15_000  # tokens, which is the room that handoff/dialogue.py gives it
-LEAST_COLD_SAVING = 1.0  # dollars
 
 
 class Payback(NamedTuple):
@@ -28,10 +27,9 @@ class Payback(NamedTuple):
         """Return how many more calls make up for the rotation, or None if no number would."""
         return math.ceil(self.cost / self.saving) if self.saving > 0 else None
 
-    @property
-    def pays_on_cold_return(self) -> bool:
-        """Return whether an extracted handoff saves enough on a cold cache to be worth losing the history."""
-        return self.cold_call - self.fresh_call >= LEAST_COLD_SAVING
+    def gain(self, calls: int) -> float:
+        """Return what it saves over that many calls, less its own cost."""
+        return self.saving * calls - self.cost
 
 
 def fresh_start(start_context: int | None) -> int:

@@ -1,17 +1,20 @@
 """Plan meters: official readings, extended between readings by what this user's own calls have been worth."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
+from zlib import crc32
 
 from pitboard.parsers.events import Reading
 from pitboard.support import text
+from pitboard.support.config import Config
+from pitboard.support.files import real_path
+from pitboard.usage.weights import ReadWeight
 
-# Such a function returns the dollars, at API prices, of the local calls after one moment and up to another.
-CostBetween = Callable[[float, float], float]
+# Such a function returns the weight of the local calls after one moment and up to another.
+WeightBetween = Callable[[float, float], float]
 
 _HOUR = 3600
 _DAY = 86_400
@@ -37,6 +40,16 @@ class PlanAccount(NamedTuple):
     provider: str
     name: str = ""  # from the config; "" for the default account
 
+    @classmethod
+    def of_folder(cls, config: Config, provider: str, root: str) -> "PlanAccount":
+        names = [name for name, account in config.accounts.items() if root in map(real_path, account.folders)]
+        return cls(provider, names[-1] if names else "")
+
+    @property
+    def key(self) -> str:
+        """Return a name for its files. An account's name may hold any character, and a file's name may not."""
+        return f"{self.provider}-{crc32(self.name.encode()):08x}"
+
     @property
     def label(self) -> str:
         """Return its name for the screen, such as "Claude" or "Claude work"."""
@@ -55,6 +68,8 @@ class PlanMeter(NamedTuple):
     provider: str = ""
     account: str = ""
     by_host: tuple[tuple[str, float], ...] = ()  # the points that each other host used, most first
+    read_weight: ReadWeight | None = None
+    saved: float | None = None  # points of this window that rotations have saved, net; below 0 for a loss
 
     @property
     def window(self) -> str:
@@ -75,13 +90,6 @@ class PlanMeter(NamedTuple):
             early = text.duration(self.resets_at - self.full_at)
             return f"full at ~{text.clock(self.full_at, now)}, {early} before reset"
         return f"on pace, {resets}" if self.per_hour else resets
-
-
-def cost_between(calls: Sequence[tuple[float, float]]) -> CostBetween:
-    """Return a function that sums these calls between two moments. Each is a time and dollars, the oldest first."""
-    times = [at for at, _ in calls]
-    running = [0.0, *accumulate(dollars for _, dollars in calls)]
-    return lambda start, end: running[bisect_right(times, end)] - running[bisect_right(times, start)]
 
 
 def by_reset(readings: Iterable[Reading]) -> list[list[Reading]]:
@@ -172,41 +180,43 @@ def _is_fall(high: float, low: float, seconds_later: float) -> bool:
     return drop >= _SPAN_POINTS and seconds_later > _SLOWEST_RESPONSE
 
 
-def _spans(period: Sequence[Reading]) -> Iterable[tuple[Reading, Reading]]:
+def spans(period: Sequence[Reading], points: float = _SPAN_POINTS) -> Iterable[tuple[Reading, Reading]]:
     """Yield the first and last reading of each stretch in which the meter rose enough to be measured."""
     start = period[0]
     for reading in period[1:]:
-        if reading.percent - start.percent >= _SPAN_POINTS:
+        if reading.percent - start.percent >= points:
             yield start, reading
             start = reading
 
 
-def fit_scale(past_periods: Sequence[Sequence[Reading]], cost: CostBetween) -> float | None:
-    """Return the points that a dollar takes, or None if there are too few readings to tell.
+def fit_scale(past_periods: Sequence[Sequence[Reading]], weight: WeightBetween) -> float | None:
+    """Return the points that one unit of weight takes, or None if there are too few readings to tell.
 
     It is a median, so that a stretch of use elsewhere does not bend it.
     """
     from statistics import median  # It is slow to import, and the status line does without it.
 
-    spans = [span for period in past_periods for span in _spans(period)]
+    every = [span for period in past_periods for span in spans(period)]
     ratios = []
-    for start, end in spans[-_LATEST_SPANS:]:
-        dollars = cost(start.at + READING_LAG, end.at + READING_LAG)
-        if dollars > 0:
-            ratios.append((end.percent - start.percent) / dollars)
+    for start, end in every[-_LATEST_SPANS:]:
+        used = weight(start.at + READING_LAG, end.at + READING_LAG)
+        if used > 0:
+            ratios.append((end.percent - start.percent) / used)
     return median(ratios) if len(ratios) >= _FEWEST_SPANS else None
 
 
-def unexplained(period: Sequence[Reading], scale: float | None, cost: CostBetween) -> list[tuple[float, float, float]]:
+def unexplained(
+    period: Sequence[Reading], scale: float | None, weight: WeightBetween
+) -> list[tuple[float, float, float]]:
     """Return the rises that local calls cannot account for, each as its start, its end and its points."""
     found = []
     for start, end in pairwise(period):
         rise = end.percent - start.percent
-        dollars = cost(start.at - READING_LAG, end.at + READING_LAG)
-        if not dollars:
+        used = weight(start.at - READING_LAG, end.at + READING_LAG)
+        if not used:
             found.append((start.at, end.at, rise))
-        elif scale and rise > 2 * scale * dollars + 1:  # The scale is rough, and readings are rounded.
-            found.append((start.at, end.at, rise - scale * dollars))
+        elif scale and rise > 2 * scale * used + 1:  # The scale is rough, and readings are rounded.
+            found.append((start.at, end.at, rise - scale * used))
     return found
 
 
@@ -220,7 +230,7 @@ def meter(
     scale: float | None,
     foreign: Sequence[tuple[float, float, float]],
     spent_since_reading: float,
-    dollars_per_hour: float,
+    weight_per_hour: float,
     now: float,
 ) -> PlanMeter | None:
     """Return the meter as it stands now, or None once its window has reset and the new figure is unknown.
@@ -240,7 +250,7 @@ def meter(
     local = None
     per_hour = None
     if scale:
-        local = scale * dollars_per_hour
+        local = scale * weight_per_hour
         per_hour = local + outside * _HOUR / stretch
     elif len(recent) > 1 and now - recent[0].at >= _SHORTEST_SLOPE * stretch / _SHORT_LOOKBACK:
         # A long window's rise is spread over its whole lookback, however recent the first reading is.

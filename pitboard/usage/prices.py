@@ -3,6 +3,7 @@
 import os
 import time
 from bisect import bisect_right
+from copy import copy
 from datetime import UTC, datetime
 from enum import Enum, auto
 from operator import itemgetter
@@ -13,7 +14,8 @@ import orjson
 from pitboard.parsers.events import Call
 from pitboard.support.config import PriceOverride
 from pitboard.support.errors import PitboardError
-from pitboard.usage.model_names import US_ONLY_FACTOR, canonical, earlier_version, surcharge
+from pitboard.usage.model_names import US_ONLY_FACTOR, canonical, earlier_version, newest_version, surcharge
+from pitboard.usage.weights import Load
 
 TABLE = os.path.join(os.path.dirname(__file__), "prices.json")
 _SEARCH_FEE = 0.01  # dollars for a search of the web, at Anthropic and at OpenAI
@@ -60,6 +62,15 @@ class Rates(NamedTuple):
 
     def write(self, long_cache: bool | None) -> float:
         return self.write_1h if long_cache else self.write_5m
+
+    def weighed(self, read_weight: float) -> "Rates":
+        """Return what each token takes from a plan, which counts a written token as a fresh one."""
+        return self._replace(read=self.input * read_weight, write_5m=self.input, write_1h=self.input, search=0)
+
+    def load(self, call: Call) -> Load:
+        """Return the call's weight in its two parts. Under any read weight it equals its cost at `weighed` rates."""
+        fresh = (call.input + call.cache_write) * self.input + call.output * self.output + self.flat
+        return Load(fresh, call.cache_read * self.input)
 
     def of_sending(self, input: int, cache_write: int, write_1h: int) -> float:
         """Return the cost of the part of a prompt that was not read from the cache."""
@@ -140,6 +151,26 @@ class Prices:
         self.thresholds = sorted({version["long"][0] for version in versions if version.get("long")})
         self._dated: dict[str, list[tuple[float, Price]]] = {}
         self._rates: dict[tuple[str, int, int, bool, bool], Rates] = {}
+        self._read_weight: float | None = None
+        self._is_of_today = False
+
+    def weighed(self, read_weight: float) -> "Prices":
+        """Return these prices as a plan counts them, so that every cost worked out with them is a weight."""
+        other = copy(self)
+        other._rates = {}
+        other._read_weight = read_weight
+        return other
+
+    def of_todays_models(self) -> "Prices":
+        """Return prices under which each call pays what the newest version of its model costs today."""
+        other = copy(self)
+        other._rates = {}
+        other._dated = {}
+        other._is_of_today = True
+        return other
+
+    def _as_counted(self, rates: Rates) -> Rates:
+        return rates if self._read_weight is None else rates.weighed(self._read_weight)
 
     def cost(self, call: Call) -> Cost:
         return self.rates_of(call).cost(call)
@@ -150,7 +181,9 @@ class Prices:
             return Rates(source=PriceSource.LOCAL)
         listed = self.rates(call.model, call.at, call.context, call.fast, call.us_only)
         if call.stated_usd and listed.source is not PriceSource.LISTED:
-            return _split(call, listed if listed.is_known else _USUAL_PROPORTIONS)
+            price = self.of(call.model, call.at)
+            proportions = price.rates(call.context, call.fast, call.us_only) if price else _USUAL_PROPORTIONS
+            return self._as_counted(_split(call, proportions))
         return listed
 
     def rates(self, model: str, at: float = 0, context: int = 0, fast: bool = False, us_only: bool = False) -> Rates:
@@ -159,7 +192,7 @@ class Prices:
         key = model, int(at // _DAY), bisect_right(self.thresholds, context - 1), fast, us_only
         if key not in self._rates:
             price = self.of(model, at)
-            self._rates[key] = price.rates(context, fast, us_only) if price else Rates()
+            self._rates[key] = self._as_counted(price.rates(context, fast, us_only)) if price else Rates()
         return self._rates[key]
 
     def of(self, model: str, at: float = 0) -> Price | None:
@@ -184,10 +217,12 @@ class Prices:
         if model not in self._dated:
             # A price that the user set for this very id already includes the surcharge.
             factor = 1 if model in self._set_by_user else surcharge(model)
-            self._dated[model] = [
-                (since, price._replace(surcharge=price.surcharge * factor))
-                for since, price in self._look_up(canonical(model))
-            ]
+            name = canonical(model)
+            dated = self._look_up(name)
+            if self._is_of_today:
+                newest = self._look_up(newest_version(name, self._rows) or name)
+                dated = [(float("-inf"), price) for since, price in newest if since <= time.time()][-1:]
+            self._dated[model] = [(since, price._replace(surcharge=price.surcharge * factor)) for since, price in dated]
         return self._dated[model]
 
     def _look_up(self, name: str) -> list[tuple[float, Price]]:

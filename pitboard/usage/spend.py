@@ -23,11 +23,14 @@ class Spend:
     unpriced_calls: int = 0
     unfinished_calls: int = 0  # never got their final usage, so output is a lower bound
     uncounted_calls: int = 0  # their logs lack their counts, so tokens and cost are lower bounds
+    fresh: float = 0  # With `cached`, this gives the weight on a plan: see weights.py.
+    cached: float = 0
 
     @classmethod
     def of(cls, call: Call, prices: Prices, entries: int = 1) -> "Spend":
         """Return what a call used and cost. It may be the sum of several `entries` that are priced alike."""
         rates = prices.rates_of(call)
+        fresh, cached = rates.load(call)
         return cls(
             model_calls=call.counts,
             input=call.input,
@@ -39,6 +42,8 @@ class Spend:
             unpriced_calls=0 if rates.is_known else entries,
             unfinished_calls=int(call.counts and not call.stop),
             uncounted_calls=int(call.is_uncounted),
+            fresh=fresh,
+            cached=cached,
         )
 
     def times(self, factor: int) -> "Spend":
@@ -57,6 +62,8 @@ class Spend:
         self.unpriced_calls += other.unpriced_calls
         self.unfinished_calls += other.unfinished_calls
         self.uncounted_calls += other.uncounted_calls
+        self.fresh += other.fresh
+        self.cached += other.cached
 
     @classmethod
     def sum(cls, parts: Iterable["Spend"]) -> "Spend":

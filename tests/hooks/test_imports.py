@@ -53,7 +53,7 @@ MEASURING = {
     "msgspec",
     "typing_extensions",
     "sqlite3",
-    *within("ledger", "database fixed_start live schema tail"),
+    *within("ledger", "compaction database fixed_start live plan_weights schema tail"),
     *within("parsers", "claude.* lines tools"),
     *within("providers", "plugin"),
     *within("support", "config"),
@@ -79,7 +79,7 @@ BRIDGE = {
     *within("parsers", "claude.statusline"),
     *within("providers", "claude.plugin.payloads live plugin"),
     *within("support", "config"),
-    *within("usage", "model_names prices"),
+    *within("usage", "model_names prices weights"),
 }
 STATUS_BAR = {
     "sqlite3",
@@ -90,7 +90,7 @@ STATUS_BAR = {
     *within("parsers", "codex.turns lines mutable_logs"),
     *within("providers", "codex.host codex.threads"),
     *within("support", "config"),
-    *within("usage", "plan"),
+    *within("usage", "plan weights"),
 }
 VERSION = {
     "argparse",

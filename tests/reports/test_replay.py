@@ -121,7 +121,7 @@ def test_a_budget_on_any_other_figure_is_judged_after_every_call(talk, replay, c
     configure(only(BudgetKind.OUTPUT, 1_000_000))
     replay()
     assert {usage.calls for usage in seen} == set(range(2, 31))  # After the first, no handoff could pay.
-    assert live_usage(agent) in seen
+    assert live_usage(agent)._replace(compacts_at=367_000) in seen
 
 
 def test_the_recommended_lines_give_the_promised_result(talk, replay, configure, prose):
@@ -131,10 +131,12 @@ def test_the_recommended_lines_give_the_promised_result(talk, replay, configure,
     assert best["cache_read"] < found["actual"]["cache_read"] / 2
     assert best["cost_usd"] < 1.01 * found["by_name"]["knowing the future"]["cost_usd"]
     assert best["cost_usd"] < found["recommended"]["cost_usd_if_heavy_rereading"]
-    assert "Dollar savings are not plan savings" in prose("replay")
+    assert "This moves budget.action from warn to rotate." in prose("replay")
     assert tomllib.loads(found["recommended"]["config"])["budget"]["action"] == "rotate"
     configure(found["recommended"]["config"])
     assert replay()["by_name"]["your budgets"]["cost_usd"] == best["cost_usd"]
+    assert replay()["recommended"] is None
+    assert prose("replay").startswith("Keep your settings")
 
 
 def test_it_says_when_rotating_would_cost_more(talk, replay, prose):
@@ -147,7 +149,7 @@ def test_it_says_when_rotating_would_cost_more(talk, replay, prose):
     )
     page = prose("replay")
     assert page.startswith("Rotating would not have paid.")
-    assert "Rotating every 50 calls would have cost more" in page
+    assert "Rotating every 50 calls would have raised the cost" in page
 
 
 def test_the_restart_size_comes_from_fresh_sessions(talk, replay):
@@ -200,12 +202,12 @@ def test_mistakes_and_an_empty_history(pitboard, replay):
 
 
 def test_a_cold_return_rotates_only_where_it_saves_a_dollar(talk, replay, configure):
-    for result in (10_000, 1000):
+    for result in (9000, 1000):
         agent = talk().task(20, result=result)
         agent.log.at += 4000
         agent.task(3, result=0, cold=True)
     found = replay()
-    context = START + 19 * 10_100
+    context = START + 19 * 9100
     cold, dropped = found["by_name"]["cold returns only"], context + 100 - restart_after(context)
     assert (cold["rotations"], cold["dearer_sessions"]) == (1, 0)
     # Its first two calls found no cache.
@@ -257,7 +259,7 @@ def test_half_the_start_equals_a_history_that_had_it(talk, replay):
 @pytest.mark.parametrize("seed", range(3))
 def test_foresight_finds_the_best_of_all_plans(talk, replay, seed):
     dice = random.Random(seed)
-    growths, agent = [dice.choice([200, 9000, 70_000]) + 100 for _ in range(36)], talk()
+    growths, agent = [dice.choice([200, 6000, 25_000]) + 100 for _ in range(36)], talk()
     for growth in growths:
         agent.work(1, result=growth - 100)
     least = {0: 0}  # by the call that a fresh conversation starts with

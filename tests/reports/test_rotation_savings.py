@@ -45,7 +45,7 @@ def test_it_starts_behind_and_then_pays(rotated, savings):
     rotated.tool("Read", 5000, file_path="/new.py")
     handoff = BEFORE * READ + 2000 * OUTPUT + START * (WRITE_1H - READ)
     (early,) = savings(rotated)
-    assert early == approx((2, 2 * (BEFORE - START) * READ, handoff, 10_000 * WRITE_1H))
+    assert early[:4] == approx((2, 2 * (BEFORE - START) * READ, handoff, 10_000 * WRITE_1H))
     assert early.words.startswith("Not paid back yet: ~$0.24 behind after 2 calls")
     (late,) = savings(rotated.work(48))
     assert late.net == approx(50 * (BEFORE - START) * READ - handoff - 10_000 * (WRITE_1H + 48 * READ))

@@ -4,6 +4,7 @@ from pitboard.parsers.events import Call
 from pitboard.support.config import Budget, Config
 from pitboard.usage.budgets import (
     BudgetKind,
+    BudgetStatus,
     ContextUsage,
     alert_words,
     assess,
@@ -42,7 +43,7 @@ def test_warnings_name_their_budget(used, budget, words):
 
 
 def test_every_limit_in_the_config_is_a_kind_of_budget():
-    assert set(Budget._fields) - {"warn_at", "action", "worth_usd"} == set(BudgetKind)
+    assert set(Budget._fields) - {"warn_at", "action", "worth_usd", "worth_percent"} == set(BudgetKind)
 
 
 def test_payback_by_hand():
@@ -75,7 +76,8 @@ def test_every_figure_of_a_payback():
     assert found == pytest.approx((190_000, 45_250, 0.078 + 0.2172, 0.02895, 0.2172, 0.912, 0.95, 0.22625))
     assert status(LARGE._replace(fast=True)).payback.saving == pytest.approx(0.0579)
     assert [Payback(0, 0, 1, saving).calls for saving in (0.3, 0, -1)] == [4, None, None]
-    cold = [Payback(0, 0, 0, 0, cold_call=dollars, fresh_call=0.5).pays_on_cold_return for dollars in (1.49, 1.5)]
+    outlooks = [Payback(0, 0, 0, 0, cold_call=dollars, fresh_call=0.5) for dollars in (1.49, 1.5)]
+    cold = [BudgetStatus((), outlook, pays=False).pays_on_cold_return for outlook in outlooks]
     assert cold == [False, True]
 
 
@@ -131,7 +133,7 @@ def test_later_calls_are_added_to_a_usage():
 def test_severity_goes_by_what_a_handoff_would_save(calls, saved, level):
     found = status(LARGE._replace(calls=calls, context=50_000))
     found = found._replace(payback=saved and Payback(0, 0, 12.5 - saved, 0.25))
-    assert severity(found, 2) == level
+    assert severity(found, Budget()) == level
     assert saving_words(found) == (f"a handoff saves ~${saved:.2f} in 50 calls" if saved else "")
 
 

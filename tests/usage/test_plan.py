@@ -5,8 +5,13 @@ from pytest import approx
 
 from pitboard.parsers.events import Reading
 from pitboard.usage import plan
+from pitboard.usage.weight_fit import Loads, TimedLoad
 
 NOW, RESET = 100_000, 100_000 + 7200
+
+
+def weight_between(calls):
+    return Loads(TimedLoad(at, weight, 0) for at, weight in calls).weighed(0)
 
 
 def seen(percent, ago, confirmed=None, minutes=300, reset=RESET):
@@ -60,7 +65,7 @@ def test_after_a_fall_a_figure_that_was_seen_before_counts_from_its_return():
 
 def test_the_scale_is_the_median_of_spans_of_two_points():
     period = [seen(percent, 1000 - 100 * step) for step, percent in enumerate((10, 11, 12, 16, 36, 40))]
-    cost = plan.cost_between([(NOW - 898, 1), (NOW - 798, 1), (NOW - 750, 2), (NOW - 598, 1)])
+    cost = weight_between([(NOW - 898, 1), (NOW - 798, 1), (NOW - 750, 2), (NOW - 598, 1)])
     assert plan.fit_scale([period], cost) == 2  # of 1, 2 and 20; the last span had no call
     assert plan.fit_scale([period[:4]], cost) is None
 
@@ -70,7 +75,7 @@ def test_the_scale_is_the_median_of_spans_of_two_points():
     [(7, 50, 1.5, None), (8, 50, 1.5, 5), (8, 50, None, None), (1, 103, 3, 1), (1, 101, 3, None), (1, 8, 3, None)],
 )
 def test_a_rise_is_foreign_only_far_beyond_what_the_calls_explain(rise, call_ago, scale, elsewhere):
-    found = plan.unexplained([seen(10, 100), seen(10 + rise, 10)], scale, plan.cost_between([(NOW - call_ago, 2)]))
+    found = plan.unexplained([seen(10, 100), seen(10 + rise, 10)], scale, weight_between([(NOW - call_ago, 2)]))
     assert found == ([(NOW - 100, NOW - 10, elsewhere)] if elsewhere else [])
 
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from rich.segment import Segment
+
 from pitboard.board.model import AgentView, Board, Limit, OtherMeter
 from pitboard.board.waiting import Standing
 from pitboard.providers.interface import Ability
@@ -29,6 +31,8 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     others = [_other_meter(meter, board, named) for meter in board.other_meters]
     if others:
         lines += wrap(" · ".join(others), width, "yellow" if any("▲" in words for words in others) else "dim")
+    if board.saved_usd is not None:
+        lines += _saved_dollars(board.saved_usd, width)
     for limit in board.limits:
         whose = f"{PlanAccount(limit.provider, limit.account).label}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
@@ -77,6 +81,21 @@ def _summary(board: Board, title: str, width: int) -> Line:
     return spread(left, joined(figures, width - length(left) - 2), width)
 
 
+def _saved(meter: PlanMeter) -> Segment:
+    """Return the receipt of a meter's window."""
+    if meter.saved is None:
+        return span("")
+    amount = "<0.1%" if abs(meter.saved) < 0.05 else f"~{text.percent(abs(meter.saved))}"
+    return span(f"rotating saved {amount}", "green") if meter.saved >= 0 else span(f"rotating lost {amount}", "yellow")
+
+
+def _saved_dollars(saved: float, width: int) -> list[Line]:
+    amount = text.dollars(abs(saved), estimated=True)
+    if saved >= 0:
+        return wrap(f"Rotating saved {amount} in 7 days.", width, "green")
+    return wrap(f"Rotating lost {amount} in 7 days.", width, "yellow")
+
+
 def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -> list[Line]:
     warns = meter.warns(board.config.plan.warn_at)
     style = "yellow" if warns else "green"
@@ -98,7 +117,7 @@ def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -
     elsewhere = span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim")
     hosts = (span(f"~{text.percent(points)} on {host}", "dim") for host, points in meter.by_host if points >= 0.5)
     below = []
-    for remark in (each for each in (forecast, *hosts, elsewhere) if each.text):
+    for remark in (each for each in (forecast, _saved(meter), *hosts, elsewhere) if each.text):
         if beside and length(line) + 2 + len(remark.text) <= width:
             line += [span("  "), remark]
         else:

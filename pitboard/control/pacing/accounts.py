@@ -3,25 +3,24 @@
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-from zlib import crc32
 
 from pitboard.control.pacing import decision, model, records
 from pitboard.control.pacing.decision import WarmCache
 from pitboard.control.pacing.model import AccountUse
 from pitboard.control.pacing.records import CountedCall, DayUse, SessionUse
-from pitboard.ledger import live
+from pitboard.ledger import live, plan_weights
 from pitboard.ledger.tail import LONGEST_TAIL
 from pitboard.parsers.events import Call, Reading
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.config import Config, load_or_defaults
-from pitboard.support.files import real_path
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
 from pitboard.usage.cache_lifetime import UNSTATED, is_long, lifetime_of_write
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
+from pitboard.usage.weights import PLAN_SECONDS, PlanWeights
 
 BUDGET = "usd_per_day"  # the one account of all sessions that no plan pays for
 _TODAY = "today"
@@ -32,7 +31,6 @@ _WRITE_LAG_SECONDS = 5
 _LEDGER_SECONDS = 60
 _CATCH_UP_SECONDS = 5  # between ingests, while the ledger is far behind a log
 _SUBAGENT_CACHE_SECONDS = 7200  # A subagent that has made no call for this long is forgotten.
-_PLAN_SECONDS = 8 * _DAY_SECONDS  # An account that has had no meter for this long has no plan.
 
 
 class Day(NamedTuple):
@@ -47,22 +45,12 @@ class Day(NamedTuple):
         return cls(began, ends)
 
 
-def owner_of(config: Config, provider: str, root: str) -> PlanAccount:
-    names = [name for name, account in config.accounts.items() if root in map(real_path, account.folders)]
-    return PlanAccount(provider, names[-1] if names else "")
-
-
-def plan_key(owner: PlanAccount) -> str:
-    # An account's name may hold any character, and a file's name may not.
-    return f"{owner.provider}-{crc32(owner.name.encode()):08x}"
-
-
 def key_for(home: Home, owner: PlanAccount, use: SessionUse, now: float) -> str:
     """Return the account that a session is paced on. One folder can serve a plan and an API key side by side."""
-    key = plan_key(owner)
+    key = owner.key
     has_plan = use.has_plan
     if has_plan is None:
-        has_plan = any(now - window.read_at < _PLAN_SECONDS for window in load(home, key).windows)
+        has_plan = any(now - window.read_at < PLAN_SECONDS for window in load(home, key).windows)
     return key if has_plan else BUDGET
 
 
@@ -78,7 +66,7 @@ def note_report(home: Home, provider: str, root: str, session: str, readings: Se
     report = repr([call, *((each.minutes, each.resets_at, each.percent) for each in readings)])
     if not (readings or call) or records.session_use(home, session).last_report == report:
         return
-    key = plan_key(owner_of(load_or_defaults(home.config_file), provider, root))
+    key = PlanAccount.of_folder(load_or_defaults(home.config_file), provider, root).key
     with records.lock(home):
         use = records.session_use(home, session)
         if use.last_report:
@@ -128,16 +116,20 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
         counted_at = now - _FIRST_LOOK_SECONDS
         records.prune(home)
     found = _use_to_count(home, config, process, counted_at, is_first, now)
-    calls = {call.id: CountedCall(call.at, prices.cost(call).total) for call in found.calls}
+    owner = PlanAccount.of_folder(config, process.provider, process.root)
+    weights = plan_weights.load(home, config, owner, now) or PlanWeights.unfitted(process.provider, config.plan)
     with records.lock(home):
         use = records.session_use(home, session)
         # Another of the agent's threads may have counted since `counted_at` was read.
         since = counted_at if is_first else max(counted_at, use.counted_at) - _SLOWEST_CALL
-        usd = _uncharged_usd(calls, use, since)
-        owner = owner_of(config, process.provider, process.root)
-        _take_readings(home, plan_key(owner), found.readings)
+        _take_readings(home, owner.key, found.readings)
         key = key_for(home, owner, use, now)
         account = load(home, key).without_idle(now)
+        if key != BUDGET:
+            prices = prices.weighed(weights.read.value)
+            account = account.with_scales(weights.scales)
+        calls = {call.id: CountedCall(call.at, prices.cost(call).total) for call in found.calls}
+        usd = _uncharged_usd(calls, use, since)
         exempt = use.released or use.typed_calls > 0
         account = model.after_spending(account, session, priority, usd, config.plan, now, exempt=exempt)
         if key == BUDGET:
@@ -214,7 +206,10 @@ def _count_today(home: Home, config: Config, prices: Prices, own: dict[str, floa
     """Bring the record of today's dollars up to date, and return their sum."""
 
     def has_plan(provider: str, root: str, session: str) -> bool:
-        return key_for(home, owner_of(config, provider, root), records.session_use(home, session), now) != BUDGET
+        return (
+            key_for(home, PlanAccount.of_folder(config, provider, root), records.session_use(home, session), now)
+            != BUDGET
+        )
 
     midnight = Day.of(now).began
     day = records.DAYS.load(home, _TODAY)

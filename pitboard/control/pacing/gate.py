@@ -19,6 +19,7 @@ from pitboard.support.config import Config
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
 from pitboard.support.processes import pid_exists
+from pitboard.usage.plan import PlanAccount
 
 POLL_SECONDS = 0.4
 _SAVE_SECONDS = 30
@@ -108,7 +109,7 @@ class Gate:
             self._may_rotate = True
         use = records.session_use(home, process.session)
         now = time.time()
-        key = accounts.key_for(home, accounts.owner_of(settings, process.provider, process.root), use, now)
+        key = accounts.key_for(home, PlanAccount.of_folder(settings, process.provider, process.root), use, now)
         account = accounts.load(home, key).with_budget_of(settings.plan)
         own = account.spenders.get(process.session, Spender())._replace(priority=priority)
         caller = Caller(

@@ -9,6 +9,7 @@ from pitboard.providers.hooks import AgentProcess, HookEvent, Hooks
 from pitboard.support import config
 from pitboard.support.home import Home
 from pitboard.support.processes import pid_exists
+from pitboard.usage.plan import PlanAccount
 
 _LOG_LAG_SECONDS = 10
 _AFTER_RESET_SECONDS = 5  # Our clock and the provider's may differ.
@@ -20,7 +21,7 @@ _REFUSAL_SECONDS = 60  # A refusal that ended the turn is no older than this.
 def note_stop(home: Home, process: AgentProcess, stopped_at: float, resets_at: float) -> LimitStop:
     settings = config.load_or_defaults(home.config_file)
     priority = priority_of(processes.choices(home, process.session).priority, settings.plan, process.cwd)
-    account = accounts.plan_key(accounts.owner_of(settings, process.provider, process.root))
+    account = PlanAccount.of_folder(settings, process.provider, process.root).key
     stop = LimitStop(process.session, account, process.pid, priority, stopped_at, resets_at)
     with records.lock(home):
         records.STOPS.save(home, process.session, stop)

@@ -1,5 +1,10 @@
-"""Pacing's model of a plan: how full and how fast each window is, and how fast each agent may therefore spend."""
+"""Pacing's model of a plan: how full and how fast each window is, and how fast each agent may therefore spend.
 
+On a plan, every amount in dollars here is a weight, which is counted in dollars of fresh input. Under `usd_per_day`
+it is a cost.
+"""
+
+from collections.abc import Iterable
 from math import exp, inf
 from typing import NamedTuple
 
@@ -7,6 +12,7 @@ from pitboard.parsers.events import Reading
 from pitboard.support.config import Plan
 from pitboard.support.priority import Priority
 from pitboard.usage.plan import SAME_RESET, lookback
+from pitboard.usage.weights import Scale
 
 STALE_SECONDS = 1800
 WAITING_SECONDS = 300  # A hold is reported more often than this.
@@ -53,6 +59,7 @@ class PacedWindow(NamedTuple):
     recent_seconds: float = 0
     is_budget: bool = False  # of dollars a day, and so counted here, not read from a meter
     waited_at: float = 0  # when a rule was last found holding one of the account's agents
+    scale: float = 0  # the account's fitted one, which the board and the forecast use too
 
     @property
     def began_at(self) -> float:
@@ -60,9 +67,10 @@ class PacedWindow(NamedTuple):
 
     @property
     def points_per_usd(self) -> float | None:
+        """Return the fitted scale, or more while the meter rises faster than local calls explain."""
         if self.points >= _FEWEST_POINTS and self.usd > 0:
-            return self.points / self.usd
-        return None
+            return max(self.scale, self.points / self.usd)
+        return self.scale or None
 
     @property
     def points_per_second(self) -> float:
@@ -135,7 +143,7 @@ def budget_window(
 
 
 class Spender(NamedTuple):
-    """An agent with its subagents. Dollars are at API prices."""
+    """An agent with its subagents."""
 
     priority: Priority = Priority.NORMAL
     at: float = 0  # when the next three were worked out
@@ -173,6 +181,10 @@ class AccountUse(NamedTuple):
     def after_reading(self, reading: Reading) -> "AccountUse":
         others = (window for window in self.windows if window.minutes != reading.minutes)
         return self._replace(windows=(*others, after_reading(self.window(reading.minutes), reading, self.usd)))
+
+    def with_scales(self, scales: Iterable[Scale]) -> "AccountUse":
+        points = dict(scales)
+        return self._replace(windows=tuple(each._replace(scale=points.get(each.minutes, 0)) for each in self.windows))
 
     def with_budget_of(self, plan: Plan) -> "AccountUse":
         """Return the account with the day's budget as the config has it now."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pitboard.control.rotation import records, restored
 from pitboard.control.rotation.methods import MethodChoice, method_for
 from pitboard.control.rotation.state import Method, Rotation, Stage
-from pitboard.ledger import tail
+from pitboard.ledger import plan_weights, tail
+from pitboard.ledger.compaction import expected_point
 from pitboard.ledger.live import live_usage
 from pitboard.providers.hooks import AgentProcess
 from pitboard.providers.plugin import Audience
@@ -41,8 +42,15 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     if why_not_stopped(process, way, task_ended):
         return None
     usage = usage_of(home, config, process)
+    if not usage:
+        return None
     prices = Prices(config.prices)
-    if not usage or not automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause):
+    plan = plan_weights.of_folder(home, config, process.provider, process.root, time.time())
+    if plan:
+        price = prices.of(usage.model)
+        point = expected_point(home, process.provider, process.root, process.session, price, usage.context or 0)
+        usage = usage._replace(compacts_at=point)
+    if not automatic_cause(usage, assess(usage, config, prices, plan), task_ended, early_cause):
         return None
     if calls_after_undo(home, process.session, usage, config):
         return None
@@ -52,7 +60,7 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     # However large this conversation was born, the next would be too. The ledger may not know that, and we would loop.
     restart = _size_at_birth(home, process, usage) + config.rotation.reread_tokens
     usage = usage._replace(restart=max(usage.restart, restart))
-    cause = automatic_cause(usage, assess(usage, config, prices), task_ended, early_cause)
+    cause = automatic_cause(usage, assess(usage, config, prices, plan), task_ended, early_cause)
     if not cause:
         return None
     return Due(cause, usage.calls, config.rotation.expire_minutes * 60, way.method)

@@ -15,6 +15,7 @@ from pitboard.providers.hooks import AgentProcess
 from pitboard.support import background, text
 from pitboard.support.home import Home
 from pitboard.support.state_files import decode, encode
+from pitboard.usage.weights import DOLLARS, PlanWeights, Unit
 
 if TYPE_CHECKING:
     from pitboard.support.config import Config
@@ -28,8 +29,9 @@ class ColdOffer(NamedTuple):
     asks: bool  # or else the config has already said yes
     context: int
     restart: int
-    carrying_on: float  # dollars for the first call
+    carrying_on: float  # what the first call takes
     rotating: float
+    unit: Unit = DOLLARS
 
     @property
     def question(self) -> str:
@@ -38,8 +40,8 @@ class ColdOffer(NamedTuple):
     @property
     def options(self) -> tuple[str, str]:
         return (
-            f"Rotate first: {text.dollars(self.rotating, True)}, from a handoff",
-            f"Carry on: {text.dollars(self.carrying_on, True)}, with the whole history",
+            f"Rotate first: {self.unit.words(self.rotating)}, from a handoff",
+            f"Carry on: {self.unit.words(self.carrying_on)}, with the whole history",
         )
 
     def rotation(self, session: str, pid: int, now: float) -> Rotation:
@@ -52,18 +54,19 @@ def not_sent(typed: str) -> str:
     return f"Pitboard did not send this prompt{why}. Send it again to carry on in this conversation."
 
 
-def decide(usage: "ContextUsage", config: "Config", now: float) -> ColdOffer | None:
+def decide(usage: "ContextUsage", config: "Config", now: float, plan: PlanWeights | None = None) -> ColdOffer | None:
     from pitboard.usage.budgets import assess
     from pitboard.usage.prices import Prices
 
     rule = config.rotation
     if rule.on_cold_return == "off" or rule.method != "auto" or usage.cold_at is None or now < usage.cold_at:
         return None
-    payback = assess(usage, config, Prices(config.prices)).payback
-    if not payback or not payback.pays_on_cold_return:
+    status = assess(usage, config, Prices(config.prices), plan)
+    payback = status.payback
+    if not payback or not status.pays_on_cold_return:
         return None
     asks = rule.on_cold_return == "ask"
-    return ColdOffer(asks, payback.context, payback.restart, payback.cold_call, payback.fresh_call)
+    return ColdOffer(asks, payback.context, payback.restart, payback.cold_call, payback.fresh_call, status.unit)
 
 
 def offer_for(home: Home, process: AgentProcess) -> ColdOffer | None:
@@ -77,6 +80,7 @@ def offer_for(home: Home, process: AgentProcess) -> ColdOffer | None:
 
 def _read(home: Home, pid: int) -> ColdOffer | None:
     from pitboard.control.rotation import automatic
+    from pitboard.ledger import plan_weights
     from pitboard.support import config
 
     settings, process = config.load(home.config_file), processes.load(home, pid)
@@ -85,7 +89,8 @@ def _read(home: Home, pid: int) -> ColdOffer | None:
     usage = automatic.latest_usage(home, settings, process)
     if not usage.calls and automatic.calls_after_undo(home, process.session, usage, settings):
         return None  # The preview of the undo gave this very price.
-    return decide(usage, settings, time.time())
+    now = time.time()
+    return decide(usage, settings, now, plan_weights.of_folder(home, settings, process.provider, process.root, now))
 
 
 if __name__ == "__main__":

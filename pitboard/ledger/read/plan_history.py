@@ -10,8 +10,10 @@ from pitboard.parsers.events import Call, LimitScope, OtherReading, Reading
 from pitboard.usage.model_names import is_among
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
+from pitboard.usage.weight_fit import TimedLoad
+from pitboard.usage.weights import Load
 
-UNPRICED = 1e-9  # stands for an unpriced call's cost, so that its use of the plan is not taken for someone else's
+UNPRICED = 1e-9  # stands for an unpriced call's weight, so that its use of the plan is not taken for someone else's
 _UNDER_WAY_SECONDS = 60
 _UNDATED_SECONDS = 86_400  # for which a meter that names no reset is shown
 Accounts = Mapping[str, str]  # by a provider's home folder
@@ -26,12 +28,6 @@ class Refusal(NamedTuple):
     at: float
     session: str
     model: str  # a model or a family, or "" if the limit is on the whole account
-
-
-class CallCost(NamedTuple):
-    at: float
-    session: str
-    dollars: float
 
 
 def readings(ledger: Ledger, accounts: Accounts, resets_after: float) -> dict[tuple[PlanAccount, int], list[Reading]]:
@@ -65,13 +61,21 @@ def scope_of_account(
     return Scope(since, until, sessions=sessions)
 
 
-def call_costs(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[CallCost]:
-    """Yield each call's cost, the oldest first."""
+def call_loads(ledger: Ledger, prices: Prices, scope: Scope) -> Iterator[tuple[str, TimedLoad]]:
+    """Yield each call's session and load, the oldest first."""
     where, parameters = scope.where()
     for row in ledger.execute(f"SELECT {', '.join(Call._fields)} FROM calls WHERE {where} ORDER BY at", parameters):
         call = Call(*row)
         rates = prices.rates_of(call)
-        yield CallCost(call.at, call.session, rates.cost(call).total if rates.is_known else UNPRICED)
+        load = rates.load(call) if rates.is_known else Load(UNPRICED)
+        yield call.session, TimedLoad(call.at, *load)
+
+
+def account_loads(
+    ledger: Ledger, prices: Prices, accounts: Accounts, account: PlanAccount, since: float
+) -> list[TimedLoad]:
+    scope = scope_of_account(ledger, accounts, account, since)
+    return [load for _, load in call_loads(ledger, prices, scope)]
 
 
 def other_readings(ledger: Ledger, accounts: Accounts, now: float) -> list[tuple[PlanAccount, OtherReading]]:

@@ -51,6 +51,24 @@ def links_in(ledger: Ledger, scope: Scope) -> list[Link]:
     return [link for link in links if not link.is_undo]
 
 
+def of_agents_active_since(ledger: Ledger, since: float) -> list[Link]:
+    """Return the rotations and undos since then, and those whose session has worked since, the oldest first."""
+    query = f"""SELECT {_COLUMNS} FROM rotations WHERE at >= :since
+                OR (SELECT last_at FROM sessions WHERE id = new) >= :since ORDER BY at"""
+    return list(map(Link._make, ledger.execute(query, {"since": since})))
+
+
+def count(ledger: Ledger) -> int:
+    return int(ledger.execute("SELECT count(*) FROM rotations").fetchone()[0])
+
+
+def handoff_calls(ledger: Ledger, since: float) -> list[Call]:
+    """Return the forks in which handoffs were written."""
+    query = f"""SELECT {_EFFECT_COLUMNS} FROM calls WHERE thread = :thread AND at >= :since
+                AND session IN (SELECT id FROM sessions WHERE last_at >= :since)"""
+    return [Call(*row) for row in ledger.execute(query, {"thread": HANDOFF_THREAD, "since": since})]
+
+
 def standing(links: Iterable[Link]) -> list[Link]:
     """Return the rotations of a chain that have not been undone, the oldest first."""
     found: list[Link] = []
@@ -151,4 +169,11 @@ def last_call_before(ledger: Ledger, link: Link) -> Call | None:
     query = f"""SELECT {_EFFECT_COLUMNS} FROM calls WHERE session = ? AND thread = '' AND counts AND context AND at <= ?
                 ORDER BY at DESC, rowid DESC LIMIT 1"""
     row = ledger.execute(query, (link.old, link.at)).fetchone()
+    return Call(*row) if row else None
+
+
+def first_call_after(ledger: Ledger, link: Link) -> Call | None:
+    query = f"""SELECT {_EFFECT_COLUMNS} FROM calls WHERE session = ? AND thread = '' AND counts AND context AND at > ?
+                ORDER BY at LIMIT 1"""
+    row = ledger.execute(query, (link.new, link.at)).fetchone()
     return Call(*row) if row else None

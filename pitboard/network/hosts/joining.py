@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pitboard.board.meters import BURN_SECONDS, Meters, burn_hours
 from pitboard.board.model import ENDED, AgentView, Board, Burn, HostView, Limit, OtherMeter
-from pitboard.board.snapshot import Snapshots, plan_share, total_burn
+from pitboard.board.snapshot import Snapshots, total_burn
 from pitboard.board.waiting import GONE_SECONDS
 from pitboard.ledger import host_calls
-from pitboard.ledger.host_calls import HostCost, own_roots
+from pitboard.ledger.host_calls import HostLoad, own_roots
 from pitboard.ledger.read import queries
 from pitboard.ledger.read.changes import RunningSpend
 from pitboard.ledger.read.plan_history import UNPRICED
@@ -22,6 +22,7 @@ from pitboard.parsers.events import Reading
 from pitboard.terminals.address import TerminalAddress
 from pitboard.usage import plan
 from pitboard.usage.plan import READING_LAG, PlanAccount, PlanMeter
+from pitboard.usage.weight_fit import Loads, TimedLoad
 
 Readings = dict[tuple[PlanAccount, int], list[Reading]]
 # New calls from a host cause another fit only after a rest this many times as long as the last fit took.
@@ -92,7 +93,7 @@ class JoinedSnapshots(Snapshots):
             )
             if state.fault:
                 agent = agent._replace(is_stale=True, state_is_guess=True, attention=None, tool="", burn=Burn())
-            yield agent._replace(plan_per_hour=plan_share(agent, list(board.meters), self.meters.dollars_per_hour))
+            yield self._with_plan_share(agent, board.meters, self.meters.weight_per_hour)
 
     def _split_off_copies(self, every: list[AgentView]) -> tuple[list[AgentView], list[AgentView]]:
         """Return each agent once, from the machine where it runs, and then the copies that synced folders hold."""
@@ -179,11 +180,11 @@ class SharedMeters(Meters):
 
     def __init__(self, workspace: Workspace, spend: RunningSpend) -> None:
         super().__init__(workspace, spend)
-        self.dollars_per_hour: dict[PlanAccount, float] = {}  # of all machines, as of the last call of `meters`
+        self.weight_per_hour: dict[PlanAccount, float] = {}  # of all machines, as of the last call of `meters`
         self._hosts: Mapping[str, HostState] = {}
         self._local_names: dict[tuple[str, PlanAccount], PlanAccount] = {}  # by host, and the account as named there
         self._host_readings: Readings = {}
-        self._known_costs: dict[tuple[PlanAccount, float], list[HostCost]] = {}
+        self._known_costs: dict[tuple[PlanAccount, float], list[HostLoad]] = {}
         self._costs_basis: object = None  # The known costs hold for as long as this is unchanged.
         self._calls_at_fit: object = None
         self._rest_until = 0.0
@@ -216,22 +217,24 @@ class SharedMeters(Meters):
             return theirs._replace(name=settings.account)
         return theirs
 
-    def meters(self, now: float, dollars_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
-        """Return the meters, each with the hosts' shares of it. This adds the hosts' burn to `dollars_per_hour`."""
-        self.dollars_per_hour = dollars_per_hour
+    def meters(self, now: float, weight_per_hour: dict[PlanAccount, float]) -> list[PlanMeter]:
+        """Return the meters, each with the hosts' shares of it. This adds the hosts' burn to `weight_per_hour`."""
+        self.weight_per_hour = weight_per_hour
         if not self._hosts:
-            return super().meters(now, dollars_per_hour)
+            return super().meters(now, weight_per_hour)
         next_minute = (now // 60 + 1) * 60
         for account in {account for account, _ in self._readings(now)}:
             if calls := self._costs_not_here(account, next_minute - BURN_SECONDS):
-                rate = sum(call.dollars for call in calls) / burn_hours(calls[0].at, now)
-                dollars_per_hour[account] = dollars_per_hour.get(account, 0) + rate
+                rate = sum(self.weight(account, call) for call in calls) / burn_hours(calls[0].at, now)
+                weight_per_hour[account] = weight_per_hour.get(account, 0) + rate
+        return [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, weight_per_hour)]
+
+    def refit(self, now: float) -> None:
         began = time.thread_time()
         is_fitting = not self._fits
-        found = [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, dollars_per_hour)]
+        super().refit(now)
         if is_fitting:
             self._rest_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - began)
-        return found
 
     def _match_accounts(self, now: float) -> None:
         """File each host's readings under an account of this machine, or under a new one.
@@ -255,18 +258,18 @@ class SharedMeters(Meters):
                 for reading in current:
                     known[account, reading.minutes].append(reading)
 
-    def _costs(self, account: PlanAccount, since: float) -> list[HostCost]:
+    def _costs(self, account: PlanAccount, since: float) -> list[HostLoad]:
         """Return the hosts' calls on an account since a time, the oldest first."""
         if not self._hosts:
             return []
         if (account, since) not in self._known_costs:
-            found = host_calls.costs(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
+            found = host_calls.loads(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
             self._known_costs[account, since] = [
                 call for call in found if self.account_of(call.host, account._replace(name=call.account)) == account
             ]
         return self._known_costs[account, since]
 
-    def _costs_not_here(self, account: PlanAccount, since: float) -> list[HostCost]:
+    def _costs_not_here(self, account: PlanAccount, since: float) -> list[HostLoad]:
         """Return the hosts' calls, without those that this machine's ledger already counts from a synced copy."""
         return [call for call in self._costs(account, since) if not call.is_here_too]
 
@@ -278,40 +281,39 @@ class SharedMeters(Meters):
         return found
 
     def _spent(self, account: PlanAccount, since: float, now: float) -> float:
-        theirs = sum(call.dollars for call in self._costs_not_here(account, since))
+        theirs = sum(self.weight(account, call) for call in self._costs_not_here(account, since))
         return super()._spent(account, since, now) + theirs
 
-    def _cost_between(self, account: PlanAccount, since: float) -> plan.CostBetween:
-        ours = super()._cost_between(account, since)
-        theirs = _as_cost_between(self._costs_not_here(account, since))
-        return lambda start, end: ours(start, end) + theirs(start, end)
+    def _loads(self, account: PlanAccount, since: float) -> list[TimedLoad]:
+        return super()._loads(account, since) + _timed(self._costs_not_here(account, since))
 
     def _by_host(self, meter: PlanMeter) -> tuple[tuple[str, float], ...]:
         """Return the points of a meter that each host used. They are worked out again only after a new fit."""
         account = PlanAccount(meter.provider, meter.account)
         key = account, meter.minutes
-        fit = self._fits[key]
+        fit = self._fits[account]
         if key not in self._shares or self._shares[key].fit is not fit:
-            unexplained = {start: points for start, _, points in fit.foreign}
-            self._shares[key] = _HostShares(fit, self._split_rises(account, fit.period, unexplained))
+            unexplained = {start: points for start, _, points in fit.foreign[meter.minutes]}
+            self._shares[key] = _HostShares(fit, self._split_rises(account, fit.current[meter.minutes], unexplained))
         return self._shares[key].points
 
     def _split_rises(
         self, account: PlanAccount, period: list[Reading], unexplained: dict[float, float]
     ) -> tuple[tuple[str, float], ...]:
-        """Split each rise between two readings among the hosts by cost, leaving out what no call explains."""
+        """Split each rise between two readings among the hosts by weight, leaving out what no call explains."""
         since = period[0].at
         calls = self._costs(account, since)
-        cost_of_all = self._cost_between(account, since)
-        costs = {host: _as_cost_between(call for call in calls if call.host == host) for host in self._hosts}
+        read_weight = self._fits[account].weights.read.value
+        weight_of_all = Loads(self._loads(account, since)).weighed(read_weight)
+        loads = {host: Loads(_timed(call for call in calls if call.host == host)) for host in self._hosts}
         points: dict[str, float] = defaultdict(float)
         for start, end in pairwise(period):
             span = start.at + READING_LAG, end.at + READING_LAG
             rise = end.percent - start.percent - unexplained.get(start.at, 0)
-            for host, cost in costs.items():
-                dollars = cost(*span)
-                if dollars > 0:
-                    points[host] += rise * dollars / max(dollars, cost_of_all(*span))
+            for host, own in loads.items():
+                used = self.weight(account, own.between(*span))
+                if used > 0:
+                    points[host] += rise * used / max(used, weight_of_all(*span))
         return tuple(sorted(points.items(), key=lambda share: -share[1]))
 
 
@@ -333,5 +335,5 @@ def _resets_agree(known: Readings, account: PlanAccount, theirs: list[Reading]) 
     return True
 
 
-def _as_cost_between(calls: Iterable[HostCost]) -> plan.CostBetween:
-    return plan.cost_between([(call.at, call.dollars or UNPRICED) for call in calls])
+def _timed(calls: Iterable[HostLoad]) -> list[TimedLoad]:
+    return [TimedLoad(call.at, call.fresh or UNPRICED, call.cached) for call in calls]

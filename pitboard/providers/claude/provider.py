@@ -42,8 +42,9 @@ class ClaudeCode(Provider):
     registry_folder = running.FOLDER
     cache_lifetimes = 300, 3600
     auto_compaction: AutoCompaction = AutoCompaction(
-        '"autoCompactWindow": {window} in ~/.claude/settings.json', 400_000, 33_000, 4000
+        '"autoCompactWindow": {window} in ~/.claude/settings.json', 400_000, 33_000, 4000, idle_from=200_000
     )
+    assumed_read_weight = 0.011
 
     @property
     def log(self) -> Format:

@@ -10,6 +10,7 @@ from pitboard.ledger.read.rotations import links_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.compare.tasks import AgentWork, Task
 from pitboard.reports.plan import PlanUse, plan_use
+from pitboard.reports.plans import Plans
 from pitboard.reports.threads import moment, sessions_in
 from pitboard.support.text import count
 
@@ -122,7 +123,7 @@ def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork])
         tasks=tasks,
         totals=totals,
         rotations=Counter(link.cause for link in links_in(workspace.ledger, scope)),
-        plan=plan_use(workspace, scope),
+        plan=plan_use(workspace, scope, Plans(workspace)),
     )
 
 

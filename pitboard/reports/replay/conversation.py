@@ -11,11 +11,12 @@ from pitboard.ledger.read import queries
 from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.read.rotations import links_in, sizes_around
 from pitboard.ledger.workspace import Workspace
-from pitboard.providers.interface import Ability
+from pitboard.providers.interface import Ability, AutoCompaction
 from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.threads import Thread
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
 from pitboard.usage.prices import Rates
+from pitboard.usage.weights import PlanWeights
 
 # A first call of more than this many times the project's usual start is taken for a resume.
 _RESUMED_FROM = 2
@@ -64,9 +65,12 @@ class Restarts:
 class Conversation:
     """A session's main thread, within the period."""
 
-    def __init__(self, thread: Thread, restart: Restart) -> None:
+    def __init__(self, thread: Thread, restart: Restart, plan: PlanWeights, has_plan: bool) -> None:
+        """`plan` is its account's, or the assumption if it is not known to have one."""
         calls = thread.calls
         self.thread = thread
+        self.plan = plan
+        self.has_plan = has_plan
         self.restart = restart
         in_period = [stretch for stretch in thread.stretches if stretch.stop > thread.first]
         self.stretches = [range(max(stretch.start, thread.first), stretch.stop) for stretch in in_period]
@@ -105,6 +109,31 @@ class Conversation:
         ends = compress(range(len(thread) - 1), self.ends_task)
         return {index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)}
 
+    @cached_property
+    def long_pauses(self) -> set[int]:
+        """Return the calls after which a long cache was left to expire. One follows the last call of all."""
+        thread = self.thread
+        last = len(thread) - 1
+        ends = compress(range(last), self.ends_task)
+        expired = [index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)]
+        return {index for index in (*expired, last) if thread.long_cache(index)}
+
+    @cached_property
+    def compaction(self) -> AutoCompaction | None:
+        provider = PROVIDERS.get(self.thread.provider)
+        return provider.auto_compaction if provider else None
+
+    @cached_property
+    def window(self) -> int | None:
+        """Return its model's usual window. One that it outgrew was not the window that it had."""
+        usual = max((price.window or 0 for price in self.prices), default=0)
+        return usual if max(self.thread.calls.context) <= usual else None
+
+    def weighed(self) -> "Conversation":
+        """Return the conversation with weights in the place of its costs."""
+        prices = self.thread.prices.weighed(self.plan.read.value)
+        return Conversation(self.thread.with_calls(self.thread.calls, prices), self.restart, self.plan, self.has_plan)
+
     def with_half_the_start(self) -> "Conversation":
         """Return the conversation as it would have been with half of its fixed start.
 
@@ -135,7 +164,7 @@ class Conversation:
         )
         size = self.restart.size - cut
         restart = Restart(size, expected=max(self.restart.expected - cut, size), fixed_start=start - cut)
-        return Conversation(self.thread.with_calls(smaller), restart)
+        return Conversation(self.thread.with_calls(smaller), restart, self.plan, self.has_plan)
 
     def write_rate(self, rates: Rates, index: int) -> float:
         return rates.write(self.thread.long_cache(index))

@@ -6,23 +6,29 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pitboard.reports.layout import Cell, Column, FittedTable, change, heading, labelled, note
-from pitboard.reports.replay.outcomes import HEAVY_REREADING, LONG, WORTH_IT, PolicyOutcome, Replay
-from pitboard.reports.replay.policies import OWN_BUDGETS, PolicyKind
+from pitboard.reports.plans import weighs
+from pitboard.reports.replay.outcomes import WORTH_IT, Replay
+from pitboard.reports.replay.policies import PolicyKind
+from pitboard.reports.replay.trial import HEAVY_REREADING, LONG, PolicyOutcome, ReplayTotal
 from pitboard.reports.threads import NOTHING
 from pitboard.support.text import count, dollars, tokens
+from pitboard.usage.weights import PlanWeights
 
 _COLUMNS = (
     Column("policy"),
     Column("rotations", 2),
-    Column("cached input", 0),
-    Column("Δ cached", 4),
-    Column("cost", 3),
-    Column("Δ cost", 5),
-    Column("dearer", 1),
+    Column("Δ plan", 7),
+    Column("reads free", 5),
+    Column("at list", 4),
+    Column("cost", 1),
+    Column("Δ cost", 6),
+    Column("Δ cached", 0),
+    Column("dearer", 3),
 )
 _KEY = (
-    "Each kind of budget is at its cheapest setting. A cold return is a prompt after the cache has expired. "
-    "Dearer counts the sessions that would have cost more."
+    "Changes are against each tool as it ships today. Δ plan is the expected change in a plan's use, and the next two "
+    "are that change if cache reads are free, and if they weigh their list price. Each kind of budget is at its best "
+    "setting. A cold return is a prompt after the cache has expired. Dearer counts the sessions that would use more."
 )
 
 
@@ -30,120 +36,148 @@ def replay_page(found: Replay, how_to_apply: str = "`pitboard replay --apply` ma
     covered = found.covered
     if not covered.sessions:
         return Group(*map(note, [NOTHING, *covered.health.notes()]))
-    actual = ["as it happened", "", tokens(found.actual.cache_read), "", covered.totals.cost_text, "", ""]
     parts = [
         _verdict(found),
         *_rivals(found),
-        heading(f"{count(len(covered.sessions), 'session')}, {covered.period}"),
-        FittedTable(_COLUMNS, [actual, *(_row(found, outcome) for outcome in found.outcomes)], wrap=True),
+        heading(
+            f"{count(len(covered.sessions), 'session')}, {covered.period}, {covered.totals.cost_text} as it happened"
+        ),
+        FittedTable(_COLUMNS, [_row(found, outcome) for outcome in found.outcomes], wrap=True),
         note(_KEY),
         *_recommendation(found, how_to_apply),
         heading("Assumptions"),
-        labelled([("·", line) for line in found.assumptions()]),
+        labelled([("·", line) for line in (*_weights(found), *found.assumptions())]),
     ]
     if notes := covered.notes():
         parts.append(note("\n" + "\n".join(notes)))
     return Group(*parts)
 
 
+def _weights(found: Replay) -> list[str]:
+    if found.history.plans:
+        return [
+            f"On the {owner.label} plan, a cache read {weighs(plan.read)}."
+            for owner, plan in found.history.plans.items()
+        ]
+    dearest, _ = found.covered.dearest()[0]
+    assumed = PlanWeights.unfitted(dearest.provider, found.config.plan)
+    return [
+        f"There are no plan readings, so the advice goes by dollars. On a plan, a cache read {weighs(assumed.read)}, "
+        "and budgets then go by that."
+    ]
+
+
 def _row(found: Replay, outcome: PolicyOutcome) -> list[Cell]:
-    actual, total = found.actual, outcome.total
+    trial, total = found.trial, outcome.total
+    shipped = trial.shipped.total
     cells = [outcome.policy.name, f"{outcome.rotations:,}"]
-    cells += [tokens(total.cache_read), change(actual.cache_read, total.cache_read)]
-    if actual.cost:
-        cells += [dollars(total.cost, estimated=True), change(actual.cost, total.cost)]
+    if on_plan := found.plan_change(outcome):
+        cells += [change(1, 1 + each) for each in on_plan]
+        cells += [dollars(total.cost, estimated=True), change(shipped.cost, total.cost)]
     else:
-        cells += ["unpriced", ""]
-    cells.append(f"{outcome.dearer_sessions:,}")
+        cells += ["", "", "", "unpriced", ""]
+    cells += [change(shipped.cache_read, total.cache_read), f"{outcome.dearer_sessions:,}"]
     style = ""
     if outcome is found.recommended:
         style = "bold green"
-    elif total.cost > actual.cost:
+    elif trial.use(outcome) > trial.use(trial.shipped):
         style = "yellow"
     return [Text(cell, style) for cell in cells]
 
 
+def _measure(found: Replay) -> str:
+    return "the plan's use" if found.trial.by_weight else "the cost"
+
+
+def _change(found: Replay, outcome: PolicyOutcome) -> str:
+    """Return the change in what the user pays with."""
+    return change(found.trial.use(found.trial.shipped), found.trial.use(outcome))
+
+
 def _verdict(found: Replay) -> Text:
-    actual, best = found.actual, found.recommended
-    if best:
-        saved = dollars(actual.cost - best.total.cost, estimated=True)
-        headline = f"Rotating would have saved {saved} of {dollars(actual.cost)}."
-        detail = _saving_detail(found, best)
-    elif actual.cost:
-        headline = "Rotating would not have paid."
-        detail = f"No budget saves {WORTH_IT:.0%} of the cost of this history."
-    else:
+    trial = found.trial
+    if not trial.actual.cost:
         headline = "These calls have no price,"
         detail = "so there is no telling whether rotating would have paid."
+    elif found.recommended:
+        headline = f"Rotating would have changed {_measure(found)} by {_change(found, found.best)}."
+        detail = _saving_detail(found, found.best)
+    elif trial.use(found.current) < (1 - WORTH_IT) * trial.use(trial.shipped):
+        headline = f"Keep your settings: they change {_measure(found)} by {_change(found, found.current)}."
+        detail = "No others do clearly better."
+    else:
+        headline = "Rotating would not have paid."
+        detail = f"No budget saves {WORTH_IT:.0%} of {_measure(found)} in this history."
     return Text.assemble((headline, "bold"), " ", " ".join([detail, *_dearer_policies(found)]))
 
 
 def _saving_detail(found: Replay, best: PolicyOutcome) -> str:
-    actual = found.actual
-    detail = f"With {best.policy.name}, cached input changes by {change(actual.cache_read, best.total.cache_read)}"
-    detail += f" and cost by {change(actual.cost, best.total.cost)}, at API prices."
+    shipped = found.trial.shipped
+    detail = f"That is with {best.policy.name}, against the tool as it ships."
+    detail += f" A plan's use changes by {change(shipped.on_plan.weight, best.on_plan.weight)}, and the cost at API"
+    detail += f" prices by {change(shipped.total.cost, best.total.cost)}."
     if 0 < found.long_sessions < len(found.covered.sessions):
-        long = found.actual_long
         detail += f" In the {count(found.long_sessions, 'conversation')} of {LONG} calls or more: "
-        detail += f"{change(long.cache_read, best.long.cache_read)} and {change(long.cost, best.long.cost)}."
-    own = next(each for each in found.outcomes if each.policy.name == OWN_BUDGETS)
-    if own is not best and own.total.cost - best.total.cost < WORTH_IT * actual.cost:
-        detail += " Your own budgets do nearly as well."
+        detail += f"{change(shipped.long_on_plan.weight, best.long_on_plan.weight)}"
+        detail += f" and {change(shipped.long.cost, best.long.cost)}."
     return detail
 
 
 def _dearer_policies(found: Replay) -> Iterator[str]:
-    """Yield a sentence for each interval or budget that would have cost more than not rotating."""
-    actual = found.actual
+    """Yield a sentence for each interval or budget that would have done worse than not rotating."""
+    trial = found.trial
     for outcome in found.outcomes:
-        policy, cost = outcome.policy, outcome.total.cost
-        if cost > actual.cost and (policy.every or policy.budget) and not policy.halves_start:
+        policy = outcome.policy
+        is_dearer = trial.use(outcome) > trial.use(trial.shipped)
+        if is_dearer and (policy.every or policy.budget) and not policy.halves_start:
             when = policy.name if policy.every else f"at {policy.name}"
-            extra = dollars(cost - actual.cost, estimated=True)
-            yield f"Rotating {when} would have cost more: {extra} ({change(actual.cost, cost)})."
+            yield f"Rotating {when} would have raised {_measure(found)} ({_change(found, outcome)})."
 
 
 def _rivals(found: Replay) -> Iterator[RenderableType]:
     """Yield what the provider's own compaction, a smaller fixed start and foresight would reach."""
-    actual, rival = found.actual, found.rival
-    if not actual.cost:
+    rival, measure = found.rival, _measure(found)
+    if not found.trial.actual.cost:
         return
     lines: list[Cell] = []
     if rival and found.plain_setting:
         how = "does as well as rotation" if found.recommended else "would have paid"
-        figure = change(actual.cost, rival.total.cost)
-        words = f"A plain setting {how} for you: {found.plain_setting} changes the cost by {figure}."
+        words = f"A plain setting {how} for you: {found.plain_setting} changes {measure} by {_change(found, rival)}."
         lines.append(Text(words, "bold"))
     elif rival and found.recommended:
-        figure = change(actual.cost, rival.total.cost)
-        lines.append(f"Without Pitboard, the best is {rival.policy.name}, which changes the cost by {figure}.")
-    halved = min((each for each in found.outcomes if each.policy.halves_start), key=lambda each: each.total.cost)
+        lines.append(
+            f"Without Pitboard, the best is {rival.policy.name}, which changes {measure} by {_change(found, rival)}."
+        )
+    halved = min((each for each in found.outcomes if each.policy.halves_start), key=found.trial.use)
     as_well = " as well" if halved.rotations else ""
     lines.append(
-        f"With half the fixed start{as_well}, the cost changes by "
-        f"{change(actual.cost, halved.total.cost)}. `pitboard audit` shows what is loaded and never used."
+        f"With half the fixed start{as_well}, {measure} changes by {_change(found, halved)}. "
+        "`pitboard audit` shows what is loaded and never used."
     )
     if found.recommended:
         (foresight,) = found.of_kind(PolicyKind.FORESIGHT)
-        lines.append(f"Rotations that knew the future would reach {change(actual.cost, foresight.total.cost)}.")
+        lines.append(f"Rotations that knew the future would reach {_change(found, foresight)}.")
     yield labelled([("·", line) for line in lines])
 
 
 def _recommendation(found: Replay, how_to_apply: str) -> Iterator[RenderableType]:
-    actual, best = found.actual, found.recommended
-    if not best or found.cost_if_heavy_rereading is None:
+    if not found.if_heavy_rereading:
         return
     yield heading("Recommended for config.toml")
     yield Text("\n".join(found.config_lines()))
-    if how_to_apply:
-        yield note(how_to_apply)
+    moves = ", ".join(f"{key} from {old} to {new}" for key, (old, new) in found.moves().items())
+    yield note(f"This moves {moves}. {how_to_apply}".strip())
     yield heading("How far to trust it")
-    without_reads = change(actual.cost_without_reads, best.total.cost_without_reads)
     cautions = [
-        "Dollar savings are not plan savings: how a plan weighs cached input is not published. If yours counts none of "
-        f"it, this policy changes your usage by {without_reads}. `pitboard compare` measures it afterwards.",
-        f"If the agent re-reads {tokens(HEAVY_REREADING)} tokens more after each handoff, the cost changes by "
-        f"{change(actual.cost, found.cost_if_heavy_rereading)}.",
+        f"If the agent re-reads {tokens(HEAVY_REREADING)} tokens more after each handoff, {_measure(found)} changes by "
+        f"{_against_shipped(found, found.if_heavy_rereading)}. The board's receipt shows what rotating really saves.",
         *(f"{tool} cannot be rotated automatically; its part needs a handoff by hand." for tool in found.by_hand),
     ]
     yield labelled([("·", line) for line in cautions])
+
+
+def _against_shipped(found: Replay, total: ReplayTotal) -> str:
+    shipped = found.trial.shipped.total
+    if found.trial.by_weight:
+        return change(shipped.weight, total.weight)
+    return change(shipped.cost, total.cost)

@@ -32,6 +32,7 @@ class Policy(NamedTuple):
     every: int = 0
     window: int | None = None  # of the compaction; None for the provider's default
     halves_start: bool = False
+    idle_from: int | None = None  # the context from which an idle conversation is cut; None for the provider's own
 
     @property
     def can_be_applied(self) -> bool:
@@ -48,10 +49,10 @@ class Policy(NamedTuple):
 COLD_RETURNS = Policy("cold returns only", PolicyKind.BUDGETS, cold_returns=True)
 HALF_THE_START = Policy("half the fixed start", PolicyKind.BUDGETS, halves_start=True)
 FORESIGHT = Policy("knowing the future", PolicyKind.FORESIGHT, cold_returns=True)
-COMPACTIONS = (
-    Policy("auto-compaction as shipped", PolicyKind.COMPACTION),
-    *(Policy(f"auto-compaction at {tokens(size)}", PolicyKind.COMPACTION, window=size) for size in _COMPACTION_WINDOWS),
-)
+AS_SHIPPED = Policy("auto-compaction as shipped", PolicyKind.COMPACTION)
+LOWERED_COMPACTIONS = [
+    Policy(f"auto-compaction at {tokens(size)}", PolicyKind.COMPACTION, window=size) for size in _COMPACTION_WINDOWS
+]
 
 
 def every(calls: int) -> Policy:
@@ -101,6 +102,16 @@ def settings(policy: Policy, current: Budget) -> dict[str, float | str]:
         found["budget.action"] = "rotate"
     if policy.cold_returns:
         found["rotation.on_cold_return"] = "rotate"
+    return found
+
+
+def moves(values: dict[str, float | str], config: Config) -> dict[str, tuple[float | str, float | str]]:
+    """Return the old and the new value of each setting that these values would change."""
+    found = {}
+    for key, value in values.items():
+        table, name = key.split(".")
+        if (old := getattr(getattr(config, table), name)) != value:
+            found[key] = old, value
     return found
 
 

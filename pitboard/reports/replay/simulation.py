@@ -6,9 +6,9 @@ the size that the conversation had reached, so everything here is a difference f
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
-from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.foresight import best_points
 from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
@@ -24,123 +24,126 @@ class Difference(NamedTuple):
     cache_read: int = 0
     reading: float = 0  # dollars for cache reads
     other: float = 0  # dollars for everything else
+    fresh: float = 0  # the weight of all but cache reads
+    cached: float = 0  # what the cache reads would weigh as fresh input
+    weight: float = 0  # under the read weight that is expected of its plan
 
     @property
     def cost(self) -> float:
         return self.reading + self.other
 
 
-class _Due(NamedTuple):
-    """A rotation that is due."""
+class _Cut(Enum):
+    """What replaces a history."""
 
-    call: int  # the last before the rotation
+    WRITTEN_HANDOFF = auto()
+    EXTRACTED_HANDOFF = auto()  # It takes no model call.
+    COMPACTION = auto()
+    IDLE_COMPACTION = auto()  # It is made just before the cache expires.
+
+
+class _Due(NamedTuple):
+    call: int  # the last before the cut
     context: int
-    extracted: bool = False  # the handoff takes no model call
+    cut: _Cut = _Cut.WRITTEN_HANDOFF
 
 
 class Simulation:
-    """One policy. `surprise` is how many more tokens the agent reads again after a handoff than the budgets expect."""
+    """One policy, beside the provider's own compaction, which goes on under every policy.
 
-    def __init__(self, policy: Policy, config: Config, surprise: int = 0) -> None:
+    `surprise` is how many more tokens the agent reads again after a handoff than the budgets expect. With `on_a_plan`,
+    the budgets go by weight even in a conversation that is not known to have had a plan.
+    """
+
+    def __init__(self, policy: Policy, config: Config, surprise: int = 0, on_a_plan: bool = False) -> None:
         budget = policy.budget or without_limits(config.budget)
         self.policy = policy
         self.config = config._replace(budget=budget)
         self.surprise = surprise
+        self.on_a_plan = on_a_plan
         self.near = LeastUse.to_reach(budget, budget.warn_at)
         self.spent = LeastUse.to_reach(budget, 1)
 
     def run(self, conversation: Conversation) -> Difference:
         """Return what the policy would have changed in this conversation."""
-        restart = conversation.restart.size + self.surprise
-        handoff_tokens = self.config.rotation.handoff_tokens
-        if self.policy.kind is PolicyKind.COMPACTION:
-            provider = PROVIDERS.get(conversation.thread.provider)
-            if not provider or not provider.auto_compaction:
-                return Difference()
-            # The provider's summary takes the place of the handoff.
-            restart += provider.auto_compaction.summary_tokens - handoff_tokens
-            handoff_tokens = provider.auto_compaction.summary_tokens
-        run = _Run(self, conversation, restart, handoff_tokens)
+        run = _Run(self, conversation, conversation.restart.size + self.surprise)
         for stretch in conversation.stretches:
-            run.through(stretch, self._planned(conversation, stretch, restart))
-        return Difference(run.rotations, run.cache_read, run.reading, run.other)
+            run.through(stretch, self._planned(run, stretch))
+        expected = run.fresh + conversation.plan.read.value * run.cached
+        return Difference(run.rotations, run.cache_read, run.reading, run.other, run.fresh, run.cached, expected)
 
-    def _planned(self, conversation: Conversation, stretch: range, restart: int) -> Sequence[int]:
+    def _planned(self, run: "_Run", stretch: range) -> Sequence[int]:
         """Return the calls after which it rotates, or under budgets may rotate, for a reason other than a budget."""
-        policy = self.policy
+        policy, conversation = self.policy, run.conversation
         if policy.kind is PolicyKind.INTERVAL:
             return stretch[policy.every - 1 : -1 : policy.every]
         if policy.kind is PolicyKind.FORESIGHT:
-            return best_points(conversation, stretch, restart, self.config.rotation.handoff_tokens)
-        if policy.kind is PolicyKind.COMPACTION:
-            return _compactions(conversation, stretch, policy, restart)
+            counted = conversation.weighed() if run.plan else conversation
+            return best_points(counted, stretch, run.bare_restart, run.handoff_tokens)
         if policy.cold_returns:
             return sorted(index for index in conversation.cold_returns if index in stretch[:-1])
         return ()
 
 
-def _compactions(conversation: Conversation, stretch: range, policy: Policy, restart: int) -> list[int]:
-    """Return the calls after which the provider compacts. It goes by the size of the prompt that it will send next."""
-    contexts = conversation.thread.calls.context
-    compaction = PROVIDERS[conversation.thread.provider].auto_compaction
-    assert compaction
-    largest = max(contexts)
-    window = policy.window or compaction.default_window
-    usual_window = max((price.window or NEVER for price in conversation.prices), default=NEVER)
-    # A conversation that outgrew its model's usual window had the large one.
-    if largest <= usual_window:
-        window = min(window, usual_window)
-    full = max(window - compaction.reserve, restart + compaction.summary_tokens)
-    if largest < full:
-        return []
-    points = []
-    dropped = 0
-    for index in stretch[:-1]:
-        if contexts[index + 1] - dropped >= full:
-            points.append(index)
-            dropped = contexts[index + 1] - restart
-    return points
-
-
 class _Run:
     """One conversation under one policy, with the differences that have built up so far."""
 
-    def __init__(self, simulation: Simulation, conversation: Conversation, restart: int, handoff_tokens: int) -> None:
+    def __init__(self, simulation: Simulation, conversation: Conversation, restart: int) -> None:
         self.simulation = simulation
         self.policy = simulation.policy
         self.config = simulation.config
         self.conversation = conversation
         self.thread = conversation.thread
+        self.plan = conversation.plan if conversation.has_plan or simulation.on_a_plan else None
         self.bare_restart = restart  # without the dialogue, which grows from one rotation to the next
         self.restart = restart
-        self.handoff_tokens = handoff_tokens
+        self.handoff_tokens = self.config.rotation.handoff_tokens
         self.rotations = 0
         self.cache_read = 0
         self.reading = 0.0
         self.other = 0.0
+        self.fresh = 0.0
+        self.cached = 0.0
         self.dropped = 0  # tokens that the real conversation has and this one does not
         self._expect_restart(conversation.restart.expected)
+        self.summary_tokens = 0
+        self.full = self.full_when_idle = NEVER  # the contexts at which the provider compacts
+        if compaction := conversation.compaction:
+            window = min(self.policy.window or compaction.default_window, conversation.window or NEVER)
+            self.summary_tokens = compaction.summary_tokens
+            self.full = max(window - compaction.reserve, self._after_compaction + self.summary_tokens)
+            self.full_when_idle = self.policy.idle_from or compaction.idle_from
+
+    @property
+    def _after_compaction(self) -> int:
+        """Return the restart size where the provider's summary takes the place of the handoff."""
+        return self.bare_restart - self.handoff_tokens + self.summary_tokens
 
     def _expect_restart(self, size: int) -> None:
         """Set the size that the budgets take a fresh conversation to have."""
         self.expected_restart = size
         self.least_cost = 0
         if self.policy.budget:
-            self.least_cost = least_rotation_cost(self.conversation, size, self.handoff_tokens)
+            self.least_cost = least_rotation_cost(self.conversation, size, self.handoff_tokens, self.plan)
 
     def through(self, stretch: range, planned: Sequence[int]) -> None:
         """Run the calls between two real compactions, with a rotation wherever one is due."""
-        if not planned and not self.policy.budget:
+        largest = max(self.thread.calls.context[stretch.start : stretch.stop])
+        pauses = self.conversation.long_pauses if largest >= self.full_when_idle else set()
+        if not (planned or self.policy.budget or pauses or largest >= self.full):
             return
         self.dropped = 0
-        self.planned = [*planned, NEVER]
+        self.planned = set(planned)
+        self.pauses = pauses
+        self.looks = [*sorted(self.planned | pauses), NEVER]
         start = stretch.start
         while due := self._until_due(start, stretch.stop, is_cold=start != stretch.start):
             start = due.call + 1
-            self._hand_off(due, goes_on=start < stretch.stop)
+            self._cut(due, goes_on=start < stretch.stop)
 
-    def _next_planned(self, start: int) -> int:
-        return self.planned[bisect_left(self.planned, start)]
+    def _next_look(self, start: int) -> int:
+        """Return the next call after which something is planned, or the agent pauses."""
+        return self.looks[bisect_left(self.looks, start)]
 
     def _until_due(self, start: int, stop: int, is_cold: bool) -> _Due | None:
         """Run calls until one is followed by a rotation, and return it. Return None if there is none before `stop`.
@@ -148,19 +151,21 @@ class _Run:
         This loop is most of replay's time, so it keeps its figures in local names.
         """
         contexts, reads = self.thread.calls.context, self.thread.calls.cache_read
-        read_rates = self.thread.read_rates
+        read_rates, input_rates = self.thread.read_rates, self.thread.input_rates
+        full = self.full
+        last = stop - 1
         restart = self.expected_restart
         near = self.simulation.near
         near_index = near.first_index(self.conversation, start)
         near_cached, near_context = near.cache_read, near.context
         near_carried = near.carried(restart + self.least_cost)
         self.spent_index = self.simulation.spent.first_index(self.conversation, start)
-        planned = self._next_planned(start)
-        next_look = min(near_index, planned)
+        look = self._next_look(start)
+        next_look = min(near_index, look)
         dropped = self.dropped
         full_read = NEVER if is_cold else self._full_read()
         cached = carried = unread = 0
-        unpaid = 0.0
+        unpaid = unweighed = 0.0
         due = None
         for index in range(start, stop):
             read = reads[index]
@@ -168,6 +173,7 @@ class _Run:
                 read -= dropped
                 unread += dropped
                 unpaid += read_rates[index] * dropped
+                unweighed += input_rates[index] * dropped
             else:
                 read = self._reprice(index, is_cold and index == start)
                 dropped = self.dropped
@@ -176,18 +182,24 @@ class _Run:
             cached += read
             if read > restart:
                 carried += read - restart
-            if index < next_look and cached < near_cached and context < near_context and carried < near_carried:
+            # The provider goes by the size of the prompt that it will send next.
+            is_full = index < last and contexts[index + 1] - dropped >= full
+            is_far = index < next_look and cached < near_cached and context < near_context and carried < near_carried
+            if is_far and not is_full:
                 continue
             if self._budgets_rotate(start, index, context, cached, carried):
                 due = _Due(index, context)
+            elif index == look:
+                due = self._at_look(start, index, context, is_last=index == last)
+                look = self._next_look(index + 1)
+                next_look = min(near_index, look)
+            if is_full and not due:
+                due = _Due(index, context, _Cut.COMPACTION)
+            if due:
                 break
-            if index == planned:
-                if due := self._as_planned(start, index, context):
-                    break
-                planned = self._next_planned(index + 1)
-                next_look = min(near_index, planned)
         self.cache_read -= unread
         self.reading -= unpaid
+        self.cached -= unweighed
         return due
 
     def _full_read(self) -> int:
@@ -219,18 +231,22 @@ class _Run:
             if rotation_cost > (context - self.expected_restart) * calls:
                 return False
         usage = self._usage(start, index, context, cached, carried)
-        status = assess(usage, self.config, self.thread.prices)
+        status = assess(usage, self.config, self.thread.prices, self.plan)
         return automatic_cause(usage, status, ends_task) is not None
 
-    def _as_planned(self, start: int, index: int, context: int) -> _Due | None:
-        """Return the rotation that is planned after this call, or None for a cold return that would not pay."""
+    def _at_look(self, start: int, index: int, context: int, is_last: bool) -> _Due | None:
+        """Return the idle compaction or the planned rotation after this call, unless it is one that would not pay."""
+        is_really_compacted = is_last and index + 1 < len(self.thread)
+        if index in self.pauses and context >= self.full_when_idle and not is_really_compacted:
+            return _Due(index, context, _Cut.IDLE_COMPACTION)
+        if index not in self.planned:
+            return None
         if self.policy.kind is not PolicyKind.BUDGETS:
             is_cold_return = self.policy.cold_returns and index in self.conversation.cold_returns
-            return _Due(index, context, extracted=is_cold_return)
+            return _Due(index, context, _Cut.EXTRACTED_HANDOFF if is_cold_return else _Cut.WRITTEN_HANDOFF)
         usage = self._usage(start, index, context, cached=0, carried=0)
-        outlook = assess(usage, self.config, self.thread.prices).payback
-        if outlook and outlook.pays_on_cold_return:
-            return _Due(index, context, extracted=True)
+        if assess(usage, self.config, self.thread.prices, self.plan).pays_on_cold_return:
+            return _Due(index, context, _Cut.EXTRACTED_HANDOFF)
         return None
 
     def _usage(self, start: int, index: int, context: int, cached: int, carried: int) -> ContextUsage:
@@ -256,35 +272,45 @@ class _Run:
             us_only=calls.us_only[index],
             first_call_at=calls.at[start],
             recent_contexts=tuple([size - self.dropped for size in recent]),
+            compacts_at=self.full if self.full < NEVER else None,
             is_local=calls.is_local[index],
         )
 
-    def _hand_off(self, due: _Due, goes_on: bool) -> None:
-        """Rotate, and charge one more call, which sees the last tool results and writes the handoff or the summary."""
+    def _cut(self, due: _Due, goes_on: bool) -> None:
+        """Replace the history, and charge the call that writes the handoff or the summary."""
         conversation = self.conversation
         contexts = self.thread.calls.context
-        index, context, extracted = due
-        self.rotations += 1
+        index = due.call
+        is_compaction = due.cut in (_Cut.COMPACTION, _Cut.IDLE_COMPACTION)
+        if is_compaction == (self.policy.kind is PolicyKind.COMPACTION):
+            self.rotations += 1
+        if is_compaction:
+            self.restart = self._after_compaction
+        else:
+            self.restart = with_dialogue(self.bare_restart, contexts[index])
+            if self.expected_restart == conversation.restart.expected != conversation.restart.size:
+                self._expect_restart(conversation.restart.size)
+            self.expected_restart = conversation.restart.size + self.restart - self.bare_restart
         self.dropped = 0
         new_tokens = 0
-        if self.policy.kind is not PolicyKind.COMPACTION:
-            self.restart = with_dialogue(self.bare_restart, contexts[index])
         if goes_on:
             self.dropped = contexts[index + 1] - self.restart
             new_tokens = max(0, contexts[index + 1] - contexts[index])
-        if not extracted:
-            rates = conversation.rates(index, context)
-            write_rate = conversation.write_rate(rates, index)
-            self.other += self.handoff_tokens * rates.output + new_tokens * write_rate
-            # A compaction waits for the next prompt, by when the cache may have gone.
-            if self.policy.kind is PolicyKind.COMPACTION and index in conversation.cold_returns:
-                self.other += context * write_rate
-            else:
-                self.cache_read += context
-                self.reading += context * rates.read
-        if self.rotations == 1 and self.expected_restart != conversation.restart.size:
-            self._expect_restart(conversation.restart.size)
-        self.expected_restart = conversation.restart.size + self.restart - self.bare_restart
+        if due.cut is not _Cut.EXTRACTED_HANDOFF:
+            self._charge_writing(due, new_tokens, self.summary_tokens if is_compaction else self.handoff_tokens)
+
+    def _charge_writing(self, due: _Due, new_tokens: int, output: int) -> None:
+        """Charge one more call, which reads the conversation and sees the last tool results."""
+        rates = self.conversation.rates(due.call, due.context)
+        read, written = due.context, new_tokens
+        # A compaction of a full context waits for the next prompt, by when the cache may have gone.
+        if due.cut is _Cut.COMPACTION and due.call in self.conversation.cold_returns:
+            read, written = 0, due.context + new_tokens
+        self.cache_read += read
+        self.reading += read * rates.read
+        self.other += output * rates.output + written * self.conversation.write_rate(rates, due.call)
+        self.fresh += output * rates.output + written * rates.input
+        self.cached += read * rates.input
 
     def _reprice(self, index: int, is_cold: bool) -> int:
         """Price a call anew, and return the tokens that it reads from the cache.
@@ -314,5 +340,8 @@ class _Run:
         self.cache_read += read - real_read
         self.reading += read * rates.read - thread.reading[index]
         self.other += (prompt - read) * sending_rate - thread.sending[index]
-        self.other += thread.calls.output[index] * rates.output - thread.answering[index]
+        answering = thread.calls.output[index] * rates.output - thread.answering[index]
+        self.other += answering
+        self.fresh += answering + (prompt - read) * rates.input - thread.sent(index) * thread.input_rates[index]
+        self.cached += read * rates.input - real_read * thread.input_rates[index]
         return read

@@ -6,8 +6,13 @@ from pitboard.reports.why.evidence import Findings
 from pitboard.reports.why.verdict import Suspect, ranked_causes, suspects, verdict
 
 
-def as_json(found: Findings) -> dict[str, Any]:
-    judged, covered = verdict(found), found.covered
+def as_json(found: Findings, weighed: Findings) -> dict[str, Any]:
+    """Return the findings in dollars, with the verdict and each `plan_share` from those by weight."""
+    judged, covered = verdict(weighed), found.covered
+    of_sessions, of_causes = {}, {}
+    if weighed.unit.is_weight:
+        of_sessions = {row.id: weighed.share(spend.cost.total) for row, spend in weighed.covered.sessions}
+        of_causes = {cause.key: cause.share for cause in ranked_causes(weighed)}
     counts = {
         "sessions": len(covered.sessions),
         "shell_calls": found.shell_calls,
@@ -25,10 +30,12 @@ def as_json(found: Findings) -> dict[str, Any]:
         "totals": covered.totals.as_json() | counts,
         "sessions": [
             {"id": session.id, "name": session.name, "share": found.share(spend.cost.total), **spend.as_json()}
+            | {"plan_share": of_sessions.get(session.id)}
             for session, spend in covered.dearest()
         ],
         "causes": [
             {"cause": cause.key, "cost_usd": cause.cost, "share": cause.share, "advice": cause.advice}
+            | {"plan_share": of_causes.get(cause.key)}
             for cause in ranked_causes(found)
         ],
         "suspects": [_suspect(suspect) for suspect in suspects(found)],
@@ -41,6 +48,7 @@ def as_json(found: Findings) -> dict[str, Any]:
         "cache": _cache(found),
         "subagents": [kind.as_json() for kind in found.subagents.dearest()],
         "plan": [use.as_json() for use in found.plan],
+        "weights": [each.as_json() for each in found.plans],
         **covered.as_json(),
         "notes": found.notes(),
     }

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import sub
 from typing import NamedTuple
@@ -11,15 +12,18 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import HANDOFF_THREAD
 from pitboard.providers.registry import model_label
 from pitboard.reports.plan import PlanUse, plan_use
+from pitboard.reports.plans import PlanFindings, Plans
 from pitboard.reports.threads import Coverage, Thread, sessions_in
 from pitboard.reports.unused import UnusedInProject, unused_by_project
 from pitboard.reports.why.subagents import Subagents
 from pitboard.reports.why.suspects import Suspects
 from pitboard.support.config import Budget
-from pitboard.support.text import CHARACTERS_PER_TOKEN
+from pitboard.support.text import CHARACTERS_PER_TOKEN, dollars
 from pitboard.usage.cache import FEWEST_TOKENS, Rebuild, RebuildCause, rebuild_at, under_minimum
 from pitboard.usage.model_names import family
 from pitboard.usage.payback import fresh_start
+from pitboard.usage.spend import Spend
+from pitboard.usage.weights import DOLLARS, Unit
 
 _LARGEST_MINIMUM = 4096  # tokens that any model needs before it caches a prompt
 LABELS = {
@@ -278,6 +282,21 @@ class Findings(NamedTuple):
     multipliers: Multipliers
     plan: list[PlanUse]
     unused: list[UnusedInProject]
+    plans: list[PlanFindings]  # of the accounts whose plans paid for these calls
+    unit: Unit  # of every cost here
+
+    @property
+    def whole(self) -> str:
+        """Return what its shares are shares of."""
+        return "the plan's use" if self.unit.is_weight else "the cost"
+
+    def amount(self, cost: float | None, estimated: bool = False) -> str:
+        if self.unit.is_weight and cost is not None:
+            return self.unit.figure(cost)
+        return dollars(cost, estimated)
+
+    def amount_of(self, spend: Spend) -> str:
+        return self.amount(spend.cost_usd) if self.unit.is_weight else spend.cost_text
 
     @property
     def cost(self) -> float:
@@ -304,8 +323,10 @@ class Findings(NamedTuple):
         return totals.cache_read / prompt_tokens if prompt_tokens else None
 
 
-def investigate(workspace: Workspace, scope: Scope) -> Findings:
+def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) -> Findings:
+    """Gather the evidence. A plan's calls go by their weight, unless dollars are asked for."""
     with workspace.one_view():
+        plans = Plans(workspace)
         covered = Coverage(workspace)
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
         suspects = Suspects(scope.since or 0)
@@ -313,7 +334,7 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
         subagents = Subagents(workspace.ledger)
         multipliers = Multipliers()
         tool_kinds: Counter[str] = Counter()
-        for session, threads in sessions_in(workspace, scope):
+        for session, threads in sessions_in(workspace, scope, prices_of=None if in_dollars else plans.prices):
             covered.add(session, threads)
             start = fresh_start(session.start_context)
             for thread in threads:
@@ -323,6 +344,16 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
                 multipliers.add(thread)
                 tool_kinds.update(thread.tools.kind[thread.first_tool :])
             subagents.add(session.id, threads)
+        rows = [row for row, spend in covered.dearest() if spend.cost.total]
+        payers = list(dict.fromkeys(plans.account(row) if plans.of(row) else None for row in rows))
+        on_plans = [found for account in payers if account and (found := plans.findings(account))]
+        unit = DOLLARS
+        if on_plans and not in_dollars:
+            # Percents of different plans cannot be added up.
+            unit = on_plans[0].weights.unit() if len(payers) == 1 else Unit(is_weight=True)
+            workspace_of_start = replace(workspace, prices=plans.prices(rows[0]))
+        else:
+            workspace_of_start = workspace
         return Findings(
             covered=covered,
             shell_calls=tool_kinds["shell"] + tool_kinds["check"] + tool_kinds["revert"],
@@ -331,6 +362,8 @@ def investigate(workspace: Workspace, scope: Scope) -> Findings:
             caching=caching,
             subagents=subagents,
             multipliers=multipliers,
-            plan=plan_use(workspace, scope),
-            unused=unused_by_project(workspace, (row for row, _ in covered.sessions), scope),
+            plan=plan_use(workspace, scope, plans),
+            unused=unused_by_project(workspace_of_start, (row for row, _ in covered.sessions), scope),
+            plans=on_plans,
+            unit=unit,
         )

@@ -13,7 +13,8 @@ from pitboard.reports.unused import DAYS, setting_for
 from pitboard.reports.why.evidence import NO_EFFORT, DatedRebuild, Findings, investigate
 from pitboard.reports.why.subagents import SubagentType
 from pitboard.reports.why.verdict import ADVICE, CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
-from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, short_id, tokens
+from pitboard.support import text
+from pitboard.support.text import UNKNOWN, count, one_line, percent, plain, short_id, tokens
 
 _ROWS = 5
 _PROJECTS = 2
@@ -38,19 +39,43 @@ def findings_page(found: Findings, everything: bool = False) -> RenderableType:
     parts: list[RenderableType] = [Text.assemble((plain(judged.headline), "bold"), " ", plain(judged.detail))]
     if judged.advice:
         parts.append(labelled([("→", Text(judged.advice, "green"))]))
+    parts += [Text(each.change_words, "yellow") for each in found.plans if each.change]
     parts += [*_overview(found), *_sessions(found, rows)]
     if found.cost:
         parts += [*_causes(found), *_unused(found, rows), *_suspects(found), *_multipliers(found)]
     parts += [*_cache(found, rows), *_subagents(found, rows)]
-    basis = "Costs and shares are at API prices; a plan weighs tokens in ways that are not published. ~ is an estimate."
-    return Group(*parts, note("\n" + "\n".join([basis, *found.notes()])))
+    return Group(*parts, note("\n" + "\n".join([_basis(found), *found.notes()])))
+
+
+def _basis(found: Findings) -> str:
+    if found.unit.scale:
+        window = text.window(found.unit.scale.minutes)
+        return f"Amounts are estimated percents of one {window} window, by each call's weight on your plan."
+    if not found.unit.is_weight:
+        return "Costs and shares are at API prices; a plan weighs tokens in other ways. ~ is an estimate."
+    basis = "Amounts and shares go by each call's weight on its plan, in dollars of fresh input."
+    return f"{basis} They are percents once a plan's scale is known, and one plan alone is in view (`--agent`)."
+
+
+def _amounts(found: Findings) -> str:
+    """Return the heading of a column of amounts."""
+    if found.unit.scale:
+        return "window"
+    return "weight" if found.unit.is_weight else "cost"
+
+
+def _total(found: Findings) -> str:
+    amount = found.amount_of(found.covered.totals)
+    if found.unit.scale:
+        return f"{amount} of a window"
+    return f"{amount} of weight" if found.unit.is_weight else amount
 
 
 def _overview(found: Findings) -> _Parts:
     totals, launches = found.covered.totals, found.subagents.launches
     yield heading(found.covered.period)
     figures = (
-        totals.cost_text,
+        _total(found),
         count(len(found.covered.sessions), "session"),
         count(totals.model_calls, "model call"),
         f"{tokens(totals.output)} output",
@@ -60,8 +85,10 @@ def _overview(found: Findings) -> _Parts:
         count(found.suspects.skills.times, "skill call"),
     )
     yield Figures(figures)
+    for each in found.plans:
+        yield Text(each.counting)
     for use in found.plan:
-        words = f"{use.name} plan: these calls took ~{percent(use.points)} of a window"
+        words = f"{use.name} meter: it rose by ~{percent(use.points)} with these calls"
         if use.elsewhere:
             words += f", and {percent(use.elsewhere)} more went while nothing ran here"
         yield Text(f"{words}.")
@@ -73,8 +100,14 @@ def _sessions(found: Findings, limit: int | None) -> _Parts:
     for session, name, spend in agents[:limit]:
         part = share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN
         calls = f"{spend.model_calls:,}"
-        rows.append([name, short_id(session), calls, tokens(spend.cache_read), spend.cost_text, part])
-    columns = Column("session"), Column("id", 0), Column("calls", 2), Column("cached input", 1), Column("cost", 3)
+        rows.append([name, short_id(session), calls, tokens(spend.cache_read), found.amount_of(spend), part])
+    columns = (
+        Column("session"),
+        Column("id", 0),
+        Column("calls", 2),
+        Column("cached input", 1),
+        Column(_amounts(found), 3),
+    )
     yield heading("Heaviest sessions")
     yield FittedTable((*columns, Column("share", 4)), rows)
     yield from _more(len(agents) - len(rows))
@@ -87,10 +120,12 @@ def _more(hidden: int) -> _Parts:
 
 def _causes(found: Findings) -> _Parts:
     causes = [cause for cause in with_unused_apart(found) if cause.cost]
-    yield heading("Where the cost went")
-    rows = [[each.label, dollars(each.cost, estimated=each.key in _ESTIMATED), share(each.share)] for each in causes]
-    columns = Column("cause"), Column("cost"), Column("share", 1)
-    total = ["total", dollars(found.cost), "100%"]
+    yield heading("Where the plan went" if found.unit.is_weight else "Where the cost went")
+    rows = [
+        [each.label, found.amount(each.cost, estimated=each.key in _ESTIMATED), share(each.share)] for each in causes
+    ]
+    columns = Column("cause"), Column(_amounts(found)), Column("share", 1)
+    total = ["total", found.amount(found.cost), "100%"]
     yield FittedTable(columns, rows, total, shares=[each.cost for each in causes], wrap=True)
     yield Text()
     yield labelled([("→", Text.assemble((f"{each.label.capitalize()}. ", "bold"), each.advice)) for each in causes])
@@ -108,13 +143,13 @@ def _unused(found: Findings, limit: int | None) -> _Parts:
                     item.loaded.name,
                     item.loaded.kind.label,
                     f"~{tokens(item.tokens)}",
-                    dollars(item.cost, estimated=True),
+                    found.amount(item.cost, estimated=True),
                 ]
             )
         total = None
         if len(project.items) > 1:
             size = tokens(sum(item.tokens for item in project.items))
-            total = [f"all {len(project.items)}", "", f"~{size}", dollars(project.cost, estimated=True)]
+            total = [f"all {len(project.items)}", "", f"~{size}", found.amount(project.cost, estimated=True)]
         cure = Text.assemble(f"Add to {one_line(project.settings_file, 400)}: ", (plain(setting_for(items)), "green"))
         yield heading(f"Loaded and never used in {one_line(project.project, 60)}")
         yield FittedTable(columns, rows, total)
@@ -136,13 +171,15 @@ def _suspects(found: Findings) -> _Parts:
             status = "ruled out"
         words = Text.assemble((f"{suspect.label.capitalize()}: ", "bold"), (status, sign.style))
         if suspect.cost:
-            words.append(f" ({dollars(suspect.cost, estimated=True)}, {share(suspect.share)})")
+            words.append(f" ({found.amount(suspect.cost, estimated=True)}, {share(suspect.share)})")
         words.append(f". {suspect.evidence[0].upper()}{suspect.evidence[1:]}.")
         if suspect.confirmed:
             words.append(f" → {suspect.advice}")
         rows.append((sign, words))
     yield labelled(rows)
-    yield note(f"Confirmed means {share(CONFIRMED_FROM)} of the cost or more. These costs are part of those above.")
+    yield note(
+        f"Confirmed means {share(CONFIRMED_FROM)} of {found.whole} or more. These costs are part of those above."
+    )
 
 
 def _multipliers(found: Findings) -> _Parts:
@@ -157,7 +194,7 @@ def _multipliers(found: Findings) -> _Parts:
         return "·", Text.assemble((f"{label}: ", "bold"), f"{figures}.{cure}")
 
     opus = found.share(multipliers.opus_cost())
-    models = f"Opus is {share(opus)} of the cost" if opus else "no Opus"
+    models = f"Opus is {share(opus)} of {found.whole}" if opus else "no Opus"
     rows = [row("Models", f"{models} ({listing(multipliers.by_model())})", "model", applies=opus > _MUCH_OPUS)]
 
     efforts = multipliers.by_effort()
@@ -166,7 +203,7 @@ def _multipliers(found: Findings) -> _Parts:
     rows.append(row("Effort", figures, "effort", applies=highest > _MUCH_HIGH_EFFORT))
 
     if fast := found.share(multipliers.fast_cost()):
-        rows.append(row("Fast mode", f"{share(fast)} of the cost", "fast", applies=True))
+        rows.append(row("Fast mode", f"{share(fast)} of {found.whole}", "fast", applies=True))
 
     sessions = multipliers.peak(with_subagents=False).agents
     agents, at = multipliers.peak(with_subagents=True)
@@ -191,32 +228,32 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
         return
     rows = []
     for total in caching.by_cause():
-        rows.append([total.words, f"{total.rebuilds:,}", tokens(total.tokens), dollars(total.cost or None)])
+        rows.append([total.words, f"{total.rebuilds:,}", tokens(total.tokens), found.amount(total.cost or None)])
     amounts = Column("tokens"), Column("extra", 2)
     yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
     yield FittedTable((Column("rebuilds by cause"), Column("times", 1), *amounts), rows, wrap=True)
-    rows = [_rebuild_row(event) for event in events[:limit]]
+    rows = [_rebuild_row(found, event) for event in events[:limit]]
     columns = Column("dearest rebuilds"), Column("when", 3), Column("session", 0, left=True), *amounts
     yield Text()
     yield FittedTable(columns, rows, wrap=True)
     yield from _more(len(events) - len(rows))
 
 
-def _rebuild_row(event: DatedRebuild) -> list[str]:
+def _rebuild_row(found: Findings, event: DatedRebuild) -> list[str]:
     where = short_id(event.session.id)
     if event.thread:
         where += " subagent"
     _, _, without_year = moment(event.at).partition("-")
-    return [event.words, without_year, where, tokens(event.tokens), dollars(event.cost)]
+    return [event.words, without_year, where, tokens(event.tokens), found.amount(event.cost)]
 
 
-def _subagent_row(kind: SubagentType) -> list[str]:
+def _subagent_row(found: Findings, kind: SubagentType) -> list[str]:
     cold_starts = UNKNOWN if kind.cold_starts is None else f"{kind.cold_starts:,}"
     calls = cost = UNKNOWN
     if kind.calls:
         calls = f"{kind.calls:,}"
-        cost = dollars(kind.cost or None)
-    as_teammate = dollars(kind.teammate_cost, estimated=True) if kind.teammate_cost else "–"
+        cost = found.amount(kind.cost or None)
+    as_teammate = found.amount(kind.teammate_cost, estimated=True) if kind.teammate_cost else "–"
     return [kind.name, f"{kind.launches:,}", cold_starts, tokens(kind.first_read), calls, cost, as_teammate]
 
 
@@ -225,8 +262,14 @@ def _subagents(found: Findings, limit: int | None) -> _Parts:
     if not kinds:
         return
     yield heading("Subagents")
-    columns = Column("launches", 4), Column("cold", 2), Column("first read", 1), Column("calls"), Column("cost", 5)
-    rows = [_subagent_row(kind) for kind in kinds[:limit]]
+    columns = (
+        Column("launches", 4),
+        Column("cold", 2),
+        Column("first read", 1),
+        Column("calls"),
+        Column(_amounts(found), 5),
+    )
+    rows = [_subagent_row(found, kind) for kind in kinds[:limit]]
     yield FittedTable((Column("type"), *columns, Column("as teammate", 3)), rows)
     yield from _more(len(kinds) - len(rows))
     yield note(

@@ -171,7 +171,7 @@ def verdict(found: Findings) -> Diagnosis:
     # What a suspect costs lies inside the causes, except in rebuilds. It leads if it explains half of the largest.
     cost_to_lead = top.cost if top.key == "cache_rebuilds" else top.cost / 2
     if culprit.confirmed and culprit.cost >= cost_to_lead:
-        headline = f"{culprit.label.capitalize()} took {share(culprit.share)} of the cost."
+        headline = f"{culprit.label.capitalize()} took {share(culprit.share)} of {found.whole}."
         chosen = Diagnosis(culprit.key, headline, f"The evidence: {culprit.evidence}.", culprit.advice)
     else:
         chosen = _blame(found, top)
@@ -226,4 +226,4 @@ def _blame(found: Findings, top: Cause) -> Diagnosis:
     else:
         subject = "Side calls"
         detail = "They belong to no conversation."
-    return Diagnosis(key, f"{subject} took {share(top.share)} of the cost.", detail, top.advice)
+    return Diagnosis(key, f"{subject} took {share(top.share)} of {found.whole}.", detail, top.advice)

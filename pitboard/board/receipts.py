@@ -1,0 +1,47 @@
+"""The board's receipt: what rotating has saved in each open window, and in dollars where no plan pays."""
+
+from collections import defaultdict
+
+from pitboard.board.meters import Meters
+from pitboard.ledger.read import rotations
+from pitboard.ledger.workspace import Workspace
+from pitboard.reports import receipt
+from pitboard.reports.rotation_savings import Entry
+from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, PlanMeter
+
+_REFRESH_SECONDS = 60
+
+
+class Receipts:
+    def __init__(self, workspace: Workspace, meters: Meters) -> None:
+        self._workspace = workspace
+        self._meters = meters
+        self._entries: dict[PlanAccount, list[Entry]] = {}
+        self._basis: object = None
+
+    def refresh(self, now: float) -> None:
+        """Work out the last week's entries again, once a minute or after a rotation."""
+        basis = now // _REFRESH_SECONDS, rotations.count(self._workspace.ledger), self._meters.read_weights()
+        if basis == self._basis:
+            return
+        meters = self._meters
+        found = defaultdict(list)
+        since = now - LONGEST_WINDOW
+        for row, entry in receipt.entries(self._workspace, since, lambda row: meters.weights(meters.account(row))):
+            found[meters.account(row)].append(entry)
+        self._entries = found
+        self._basis = basis
+
+    def on_meter(self, meter: PlanMeter) -> PlanMeter:
+        """Return the meter with the points that its window has saved, if there was a rotation and a scale is known."""
+        account = PlanAccount(meter.provider, meter.account)
+        weights = self._meters.weights(account)
+        scale = weights and weights.scale(meter.minutes)
+        began = meter.resets_at - meter.minutes * 60
+        amounts = [entry.amount for entry in self._entries.get(account, ()) if entry.at >= began]
+        return meter._replace(saved=scale * sum(amounts)) if scale and amounts else meter
+
+    def usd_without_plan(self) -> float | None:
+        paid_by_key = (entries for account, entries in self._entries.items() if not self._meters.weights(account))
+        amounts = [entry.amount for entries in paid_by_key for entry in entries]
+        return sum(amounts) if amounts else None

@@ -1,0 +1,222 @@
+"""Policies, run over all the conversations of a history, and what each adds up to."""
+
+from functools import cached_property
+from operator import add
+from typing import Any, NamedTuple
+
+from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.workspace import Workspace
+from pitboard.reports.plans import Plans
+from pitboard.reports.replay import policies
+from pitboard.reports.replay.conversation import Conversation, Restarts
+from pitboard.reports.replay.policies import Policy, PolicyKind
+from pitboard.reports.replay.simulation import Difference, Simulation
+from pitboard.reports.replay.thresholds import LeastUse
+from pitboard.reports.threads import Coverage, sessions_in
+from pitboard.support.config import Config
+from pitboard.usage.plan import PlanAccount
+from pitboard.usage.spend import Spend
+from pitboard.usage.weights import PlanWeights
+
+LONG = 60  # main-thread calls
+HEAVY_REREADING = 30_000  # tokens more than assumed
+# On a longer history, settings are chosen from a sample. That is enough, because nearby settings do about as well.
+_TUNING_CALLS = 5000
+_FEWEST_IN_SAMPLE = 10  # conversations
+
+
+class ReplayTotal(NamedTuple):
+    cache_read: int = 0
+    cost: float = 0
+    reading: float = 0  # the part of the cost that is cache reads
+    fresh: float = 0  # the weight on a plan, if reads are free
+    weight: float = 0  # the same, under the read weight that is expected
+
+    @classmethod
+    def of(cls, spend: Spend, plan: PlanWeights) -> "ReplayTotal":
+        return cls(spend.cache_read, spend.cost.total, spend.cost.cache_read, spend.fresh, plan.of(spend))
+
+    @classmethod
+    def sum(cls, parts: list["ReplayTotal"]) -> "ReplayTotal":
+        return cls._make(map(sum, zip(cls(), *parts, strict=True)))
+
+    @property
+    def cost_without_reads(self) -> float:
+        return self.cost - self.reading
+
+    def after(self, changes: list[Difference]) -> "ReplayTotal":
+        change = Difference._make(map(sum, zip(Difference(), *changes, strict=True)))
+        return ReplayTotal(
+            cache_read=self.cache_read + change.cache_read,
+            cost=self.cost + change.cost,
+            reading=self.reading + change.reading,
+            fresh=self.fresh + change.fresh,
+            weight=self.weight + change.weight,
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {"cache_read": self.cache_read, "cost_usd": round(self.cost, 8)}
+
+
+class PlanUseChange(NamedTuple):
+    """The change in a plan's use. −0.1 is a tenth less."""
+
+    expected: float
+    reads_free: float
+    reads_at_list: float
+
+    @classmethod
+    def between(cls, before: ReplayTotal, after: ReplayTotal) -> "PlanUseChange | None":
+        if not before.fresh:
+            return None
+        return cls(
+            expected=after.weight / before.weight - 1,
+            reads_free=after.fresh / before.fresh - 1,
+            reads_at_list=(after.fresh + after.reading) / (before.fresh + before.reading) - 1,
+        )
+
+
+class PolicyOutcome(NamedTuple):
+    policy: Policy
+    total: ReplayTotal
+    long: ReplayTotal  # the main threads of long sessions
+    # Where no plan is known, budgets go by dollars. These two say what they would have done had there been one.
+    on_plan: ReplayTotal
+    long_on_plan: ReplayTotal
+    rotations: int
+    dearer_sessions: int  # than with the provider as it ships
+
+
+class History(NamedTuple):
+    covered: Coverage
+    conversations: list[Conversation]  # the main thread of each session
+    actual: ReplayTotal
+    plans: dict[PlanAccount, PlanWeights]  # of the accounts that have readings, the most used first
+    by_weight: bool  # whether plans paid for most of it
+
+
+def history_in(workspace: Workspace, scope: Scope) -> History:
+    covered = Coverage(workspace)
+    restarts = Restarts(workspace)
+    plans = Plans(workspace)
+    needs_tools = LeastUse.to_reach(workspace.config.budget, 1).needs_tools
+    conversations = []
+    totals = []
+    for session, threads in sessions_in(workspace, scope, tools=needs_tools):
+        covered.add(session, threads)
+        own = plans.of(session)
+        plan = own or PlanWeights.unfitted(session.provider, workspace.config.plan)
+        _, spend = covered.sessions[-1]
+        totals.append(ReplayTotal.of(spend, plan))
+        main = (thread for thread in threads if not thread.name)
+        conversations += [Conversation(thread, restarts.of(session), plan, has_plan=bool(own)) for thread in main]
+    known = {plans.account(row): weights for row, _ in covered.dearest() if (weights := plans.of(row))}
+    on_plans = sum(spend.cost.total for row, spend in covered.sessions if plans.of(row))
+    return History(covered, conversations, ReplayTotal.sum(totals), known, on_plans > covered.totals.cost.total / 2)
+
+
+class Trial:
+    """`surprise` is as for `Simulation`."""
+
+    def __init__(self, history: History, config: Config, surprise: int = 0, long: int = LONG) -> None:
+        self._conversations = history.conversations
+        self._config = config
+        self._surprise = surprise
+        self._long = long
+        self.by_weight = history.by_weight
+        self.actual = history.actual
+        long_ones = [each for each in history.conversations if each.length >= long]
+        self.actual_long = ReplayTotal.sum([ReplayTotal.of(each.thread.spend(), each.plan) for each in long_ones])
+        simulation = Simulation(policies.AS_SHIPPED, config, surprise)
+        self._shipped = [simulation.run(each) for each in history.conversations]
+        self.shipped = self._outcome(policies.AS_SHIPPED, self._shipped, self._shipped)
+        # These hold the best that any rotations have done so far for each conversation, in each way of counting.
+        self._best = self._best_on_plan = self._shipped
+
+    def use(self, outcome: PolicyOutcome) -> float:
+        """Return the outcome in what this history's user pays with."""
+        return outcome.on_plan.weight if self.by_weight else outcome.total.cost
+
+    def of(self, policy: Policy) -> PolicyOutcome:
+        changes = self._run(Simulation(policy, self._config, self._surprise))
+        on_plan = changes
+        goes_by_unit = policy.budget or policy.cold_returns
+        if goes_by_unit and not all(each.has_plan for each in self._conversations):
+            on_plan = self._run(Simulation(policy, self._config, self._surprise, on_a_plan=True))
+        if policy.kind is not PolicyKind.COMPACTION and not policy.halves_start:
+            self._best = list(map(_better, self._conversations, self._best, changes))
+            pairs = zip(self._best_on_plan, on_plan, strict=True)
+            self._best_on_plan = [min(pair, key=lambda change: change.weight) for pair in pairs]
+        return self._outcome(policy, changes, on_plan)
+
+    def _run(self, simulation: Simulation) -> list[Difference]:
+        if simulation.policy.halves_start:
+            return [Difference(*map(add, alone, simulation.run(each))) for each, alone in self._halved]
+        return [simulation.run(each) for each in self._conversations]
+
+    def foresight(self) -> PolicyOutcome:
+        """Return the outcome of rotations that know the future.
+
+        Their plan is made with simpler prices than it is charged, so they may take that of any policy tried so far.
+        """
+        self.of(policies.FORESIGHT)
+        return self._outcome(policies.FORESIGHT, self._best, self._best_on_plan)
+
+    def best_settings(self) -> list[Policy]:
+        """Return the best setting of each kind of budget. Of equals, return the loosest."""
+        calls = sum(each.length for each in self._conversations)
+        stride = max(1, min(calls // _TUNING_CALLS, len(self._conversations) // _FEWEST_IN_SAMPLE))
+        sample = sorted(self._conversations, key=lambda each: -each.length)[stride // 2 :: stride]
+
+        def change(policy: Policy) -> float:
+            simulation = Simulation(policy, self._config, self._surprise, on_a_plan=self.by_weight)
+            changes = map(simulation.run, sample)
+            return sum(each.weight if self.by_weight else each.cost for each in changes)
+
+        return [min(reversed(family), key=change) for family in policies.families(self._config.budget)]
+
+    def with_heavy_rereading(self, policy: Policy) -> ReplayTotal:
+        return self.actual.after(self._run(Simulation(policy, self._config, self._surprise + HEAVY_REREADING)))
+
+    @cached_property
+    def _halved(self) -> list[tuple[Conversation, Difference]]:
+        """Return each conversation with half its fixed start, and what that alone changes."""
+        pairs = []
+        for whole in self._conversations:
+            half = whole.with_half_the_start()
+            old, new = whole.thread.spend(), half.thread.spend()
+            reading = new.cost.cache_read - old.cost.cache_read
+            alone = Difference(
+                cache_read=new.cache_read - old.cache_read,
+                reading=reading,
+                other=new.cost.total - old.cost.total - reading,
+                fresh=new.fresh - old.fresh,
+                cached=new.cached - old.cached,
+                weight=whole.plan.of(new) - whole.plan.of(old),
+            )
+            pairs.append((half, alone))
+        return pairs
+
+    def _outcome(self, policy: Policy, changes: list[Difference], on_plan: list[Difference]) -> PolicyOutcome:
+        def of_long(every: list[Difference]) -> ReplayTotal:
+            pairs = zip(self._conversations, every, strict=True)
+            return self.actual_long.after([change for each, change in pairs if each.length >= self._long])
+
+        compared = zip(self._conversations, changes, self._shipped, strict=True)
+        return PolicyOutcome(
+            policy=policy,
+            total=self.actual.after(changes),
+            long=of_long(changes),
+            on_plan=self.actual.after(on_plan),
+            long_on_plan=of_long(on_plan),
+            rotations=sum(change.rotations for change in changes),
+            dearer_sessions=sum(_paid(each, change) > _paid(each, shipped) for each, change, shipped in compared),
+        )
+
+
+def _paid(conversation: Conversation, change: Difference) -> float:
+    return change.weight if conversation.has_plan else change.cost
+
+
+def _better(conversation: Conversation, first: Difference, second: Difference) -> Difference:
+    return second if _paid(conversation, second) < _paid(conversation, first) else first
