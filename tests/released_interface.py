@@ -99,6 +99,9 @@ def _furnish(folder):
     (folder / "pitboard").mkdir(exist_ok=True)
     shutil.copy(ROOT / "tests/fixtures/ledger-1.sqlite", folder / "pitboard/ledger.sqlite")  # it has a rotation
     (folder / "pitboard/config.toml").write_text("[budget]\nmodel_calls = 20\n")
+    steady = Transcript(folder / "claude", at=time.time() - 5000)  # Rotating this one pays on any plan.
+    for n in range(600):
+        steady.call(read=20_000 + min(170_000, 10_000 * n), write=100, output=10)
     (agents := folder / "project/.claude/agents").mkdir(parents=True)
     steps = "".join(f"{n}. Always check item {n} of the list before you answer.\n" for n in range(1, 200))
     (agents / "reviewer.md").write_text(f"---\nname: reviewer\ndescription: Reviews.\n---\n# Steps\n{steps}")

@@ -5,7 +5,6 @@ from pitboard.control.rotation.state import Method
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.masking import mask
-from pitboard.usage.budgets import HORIZON
 
 
 def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
@@ -26,7 +25,8 @@ def preview(agent: AgentView, extracted: bool, now: float) -> list[str]:
         return [sizes, f"{costs} and saves nothing yet: the conversation is still small."]
     when = "at once" if calls <= 0 else f"in {text.count(calls, 'call')}"
     if unit.is_weight:
-        saves = f"{unit.figure(payback.saving * HORIZON)} every {HORIZON} calls"
+        horizon = agent.budget_status.horizon
+        saves = f"{unit.figure(payback.saving * horizon)} in {text.count(horizon, 'call')}"
         return [sizes, f"{costs} once, saves {saves}: pays back {when} on this plan."]
     return [sizes, f"{costs} once, saves ~${payback.saving:.3f} a call: pays back {when} at API prices."]
 
@@ -37,7 +37,7 @@ def how_it_clears(agent: AgentView) -> str:
     if not way or not agent.process:
         return ""
     if way.method is Method.IN_PLACE:
-        return f"It rotates {way.words}. At a safe point the handoff replaces the history, and nothing is typed."
+        return f"It rotates {way.words}. At a safe point a handoff replaces the tool work, and your dialogue stays."
     live = PROVIDERS[agent.provider].live
     if agent.process.can_be_cleared:
         clearing = "At a safe point the session is cleared for you."

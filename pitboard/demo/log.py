@@ -23,8 +23,8 @@ _RESULTS = {  # a line of each tool's output, and how much output there is besid
     "Bash": ("test_case_### ................................ PASSED\n", 0.9),
 }
 # These are made-up weights on the plan, with a cache read on Sonnet as 1.
-_WRITE_WEIGHT = 40
-_OUTPUT_WEIGHT = 100
+READ_WEIGHT = 0.1  # on the demo's plan
+_OUTPUT_WEIGHT = 5
 _OPUS_FACTOR = 2
 
 _CODEX_FRESH_CONTEXT = 12_000
@@ -191,7 +191,7 @@ class Transcript:
             "stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn",
         }
         self.add(at, "assistant", message=message, effort=self.role.effort)
-        weight = read + _WRITE_WEIGHT * written + _OUTPUT_WEIGHT * output
+        weight = round(READ_WEIGHT * read) + written + _OUTPUT_WEIGHT * output
         if "opus" in self.role.model:
             weight *= _OPUS_FACTOR
         self.usage.append(PlanUse(at, weight))

@@ -15,7 +15,7 @@ from pitboard.board import actions
 from pitboard.control.rotation import records
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
-from pitboard.demo.log import PlanUse, Rollout, Transcript
+from pitboard.demo.log import READ_WEIGHT, PlanUse, Rollout, Transcript
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose
 from pitboard.ledger import spool
@@ -32,7 +32,7 @@ HOUR = 3600
 DAY = 86_400
 _FIVE_HOURS = 300  # the plan's two windows, in minutes
 _WEEK = 10_080
-_WEIGHT_A_POINT = 5_000_000  # of the 5-hour window
+_WEIGHT_A_POINT = 330_000  # of the 5-hour window
 _WINDOWS_A_WEEK = 8  # The weekly limit holds this many full 5-hour windows.
 _FIRST_PERCENT = 48  # before the live agents' calls
 _FIRST_WEEKLY_PERCENT = 23
@@ -67,7 +67,9 @@ class Demo:
             (self.folder / role.folder / "CLAUDE.md").write_text(f"Run `{role.check}` before you finish.\n")
             self._check_out(role)
         self.home.make()
-        Path(self.home.config_file).write_text("[alerts]\ndesktop = false\nbell = false\n")
+        # The demo's past is too short for a fit, so its config gives the weight.
+        config = f"[alerts]\ndesktop = false\nbell = false\n\n[plan]\ncache_read_weight = {READ_WEIGHT}\n"
+        Path(self.home.config_file).write_text(config)
         (self.folder / "api" / ".claude" / "agents" / "reviewer.md").write_text(script.CHECKLIST_AGENT)
         for plan in DEFAULT.setup.plan(self.home, Config(), SetupRequest()):
             DEFAULT.setup.apply(self.home, plan)

@@ -20,7 +20,7 @@ from pitboard.usage.weights import PlanWeights, ReadWeight, WeightSource
 
 _COMPARED_WINDOWS = 30
 _BASES = {
-    WeightSource.ASSUMED: "assumed, until your readings show better",
+    WeightSource.ASSUMED: "assumed",
     WeightSource.FITTED: "fitted to your readings",
 }
 _MIXES = {Cause.MODELS: "mix of models", Cause.CACHE: "mix of cache reads, cache misses and output"}

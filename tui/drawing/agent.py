@@ -168,10 +168,11 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
     fullest, saving = agent.budget_status.warnings[0], saving_words(agent.budget_status)
     if agent.snoozed_until:
         return span(f"△ snoozed until {text.clock(agent.snoozed_until, board.now)}", "dim")
-    if style := colour(agent, board):
-        return span(f"▲ {saving or fullest.words}", style)
-    state = "spent" if fullest.fraction >= 1 else "near"
     brief = saving.removesuffix(f" in {text.count(agent.budget_status.horizon, 'call')}")
+    if style := colour(agent, board):
+        words = saving if len(saving) + 2 <= width else brief
+        return span(f"▲ {words or fullest.words}", style)
+    state = "spent" if fullest.fraction >= 1 else "near"
     spoken = f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}", brief
     wordings = spoken if saving else ()
     return span(
