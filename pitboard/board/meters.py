@@ -96,7 +96,12 @@ class Meters:
     def weights(self, account: PlanAccount) -> PlanWeights | None:
         """Return how the account's plan counts as of the last `refit`, or None if it has no plan."""
         fit = self._fits.get(account)
-        return fit.weights if fit else None
+        return fit.weights if fit and (fit.current or fit.weights.covers(fit.at)) else None
+
+    def weights_of(self, session: SessionRow) -> PlanWeights | None:
+        """Return the weights of the plan that pays for the session, or None if none is known to."""
+        weights = self.weights(self.account(session))
+        return None if weights and plan_weights.is_paid_by_key(self.workspace.home, session.id) else weights
 
     def read_weights(self) -> dict[PlanAccount, float]:
         return {account: fit.weights.read.value for account, fit in self._fits.items()}
@@ -114,7 +119,7 @@ class Meters:
             current = {minutes: period for (owner, minutes), period in self._current.items() if owner == account}
             known = self._fits.get(account)
             fits[account] = known if known and known.still_serves(current, now) else self._fit(account, current, now)
-        self._fits = {account: fit for account, fit in fits.items() if fit.current or fit.weights.covers(now)}
+        self._fits = fits
 
     def _fit(self, account: PlanAccount, current: dict[int, list[Reading]], now: float) -> _Fit:
         periods = weight_fit.periods_to_fit(self._readings(now - _HISTORY_SECONDS), account)

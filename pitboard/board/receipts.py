@@ -16,7 +16,7 @@ class Receipts:
     def __init__(self, workspace: Workspace, meters: Meters) -> None:
         self._workspace = workspace
         self._meters = meters
-        self._entries: dict[PlanAccount, list[Entry]] = {}
+        self._entries: dict[PlanAccount | None, list[Entry]] = {}  # None is for all that no plan pays for
         self._basis: object = None
 
     def refresh(self, now: float) -> None:
@@ -27,8 +27,8 @@ class Receipts:
         meters = self._meters
         found = defaultdict(list)
         since = now - LONGEST_WINDOW
-        for row, entry in receipt.entries(self._workspace, since, lambda row: meters.weights(meters.account(row))):
-            found[meters.account(row)].append(entry)
+        for row, entry in receipt.entries(self._workspace, since, meters.weights_of):
+            found[meters.account(row) if meters.weights_of(row) else None].append(entry)
         self._entries = found
         self._basis = basis
 
@@ -42,6 +42,5 @@ class Receipts:
         return meter._replace(saved=scale * sum(amounts)) if scale and amounts else meter
 
     def usd_without_plan(self) -> float | None:
-        paid_by_key = (entries for account, entries in self._entries.items() if not self._meters.weights(account))
-        amounts = [entry.amount for entries in paid_by_key for entry in entries]
+        amounts = [entry.amount for entry in self._entries.get(None, ())]
         return sum(amounts) if amounts else None

@@ -28,6 +28,7 @@ from pitboard.board.waiting import (
 from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Rotation
+from pitboard.ledger import plan_weights
 from pitboard.ledger.fixed_start import compaction_point
 from pitboard.ledger.logs.sources import unread_folders, worth_naming
 from pitboard.ledger.read import queries, rotations
@@ -179,8 +180,8 @@ class Snapshots:
         self.meters.refit(now)
         weight_per_hour: dict[PlanAccount, float] = defaultdict(float)
         for row in queries.sessions(workspace.ledger, active_since=now - GONE_SECONDS):
-            account = self.meters.account(row)
-            weight_per_hour[account] += self.meters.weight(account, burns.get(row.id, Burn()))
+            if row.id in burns and (weights := self.meters.weights_of(row)):
+                weight_per_hour[self.meters.account(row)] += weights.of(burns[row.id])
         self._receipts.refresh(now)
         meters = [self._receipts.on_meter(meter) for meter in self.meters.meters(now, weight_per_hour)]
         return _Surroundings(now, replaced, under_way, burns, weight_per_hour, meters, tuple(self.meters.limits(now)))
@@ -191,7 +192,7 @@ class Snapshots:
         """Give the agent its part of the rate of its account's shortest window, in proportion to weight."""
         owner = PlanAccount(view.provider, view.account)
         weights = self.meters.weights(owner)
-        if not weights:
+        if not weights or plan_weights.is_paid_by_key(self.workspace.home, view.id):
             return view
         own = weights.of(view.burn)
         short = (each for each in meters if (each.provider, each.account) == owner and each.minutes <= _DAY_MINUTES)
@@ -221,7 +222,7 @@ class Snapshots:
         own = _sessions_of_agent(row.id, self._facts.of(row).links, around.replaced)
         burn = total_burn([around.burns[session] for session in own if session in around.burns])
         spent_meters = [meter.percent >= 100 for meter in around.meters]
-        weights = self.meters.weights(self.meters.account(row))
+        weights = self.meters.weights_of(row)
         basis = row, condition, own, burn, around.rotations, around.limits, spent_meters, weights
         known_basis, view = self._views.get(row.id, (None, None))
         if not view or known_basis != basis:
@@ -319,7 +320,7 @@ class Snapshots:
         spend = self.spend.total(workspace.ledger, Scope(sessions=own))
         point = compaction_point(workspace.home, row.provider, row.root, row.id, window, facts.usage.context)
         usage = facts.usage._replace(compacts_at=point)
-        weights = self.meters.weights(self.meters.account(row))
+        weights = self.meters.weights_of(row)
         return AgentView(
             id=row.id,
             key=own[0],

@@ -84,7 +84,8 @@ def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
         return sizes
     unit = DOLLARS
     account = PlanAccount(agent.provider, agent.account)
-    if weights := plan_weights.load(workspace.home, workspace.config, account, time.time()):
+    weights = plan_weights.load(workspace.home, workspace.config, account, time.time())
+    if weights and not plan_weights.is_paid_by_key(workspace.home, agent.id):
         rates = rates.weighed(weights.read.value)
         unit = weights.unit(rates.input)
     is_long = last.write_1h > 0

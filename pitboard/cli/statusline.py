@@ -1,6 +1,8 @@
 """The status line, where a provider reports plan usage and the context window."""
 
 import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pitboard.ledger import ingest_health, spool
 from pitboard.providers.hooks import StatusReport
@@ -10,7 +12,11 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 
+if TYPE_CHECKING:
+    from pitboard.usage.weights import PlanWeights
+
 _HURRIED_INGEST_SECONDS = 30
+_JUST_CALLED_SECONDS = 30
 
 
 def _settings(home: Home) -> tuple[Config, str]:
@@ -60,15 +66,32 @@ def _post_budget_alert(home: Home, report: StatusReport, settings: Config, words
         outbox.post(home, [rules.of_budget(session.id, rules.place_of(report.cwd), words, max(since, snoozed_until))])
 
 
-def line(home: Home, provider: Provider, report: StatusReport) -> str:
+def _plan(
+    home: Home, settings: Config, provider: Provider, report: StatusReport, called_at: float, now: float
+) -> "PlanWeights | None":
+    """Return the weights of the plan that pays for this session, and tell the hooks what its report shows of that."""
     from pitboard.ledger import plan_weights
+    from pitboard.usage.plan import PlanAccount
+    from pitboard.usage.weights import PlanWeights
+
+    account = PlanAccount.of_folder(settings, provider.name, report.root)
+    plan = plan_weights.load(home, settings, account, now)
+    if report.readings and not plan:  # Hooks must go by the plan from its first reading, long before any fit.
+        plan = PlanWeights.unfitted(provider.name, settings.plan)._replace(read_at=now)
+        plan_weights.save(home, account, plan)
+    # A resumed session has no readings until its first call, whoever pays.
+    if plan and (report.readings or now - called_at < _JUST_CALLED_SECONDS):
+        with suppress(OSError):
+            plan_weights.note_payer(home, report.session.id, by_key=not report.readings)
+    return None if plan_weights.is_paid_by_key(home, report.session.id) else plan
+
+
+def line(home: Home, provider: Provider, report: StatusReport) -> str:
     from pitboard.ledger.fixed_start import compaction_point
     from pitboard.ledger.live import live_usage
     from pitboard.ledger.tail import LONGEST_TAIL
     from pitboard.usage.budgets import assess, context_window
-    from pitboard.usage.plan import PlanAccount
     from pitboard.usage.prices import Prices
-    from pitboard.usage.weights import PlanWeights
 
     (settings, bad_config), now = _settings(home), time.time()
     usage, behind = live_usage(home.ledger, report.session.id, report.transcript, provider.log, settings.rotation)
@@ -90,10 +113,7 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
     for reading in report.readings:
         if reading.resets_at > now:
             parts.append(f"{text.window(reading.minutes)} {text.percent(reading.percent)}")
-    plan = plan_weights.of_folder(home, settings, provider.name, report.root, now)
-    if report.readings and not plan:  # Hooks must go by the plan from its first reading, long before any fit.
-        plan = PlanWeights.unfitted(provider.name, settings.plan)._replace(read_at=now)
-        plan_weights.save(home, PlanAccount.of_folder(settings, provider.name, report.root), plan)
+    plan = _plan(home, settings, provider, report, (usage and usage.last_call_at) or 0, now)
     if usage and (status := assess(usage, settings, Prices(settings.prices), plan)).warnings:
         from pitboard.usage.budgets import Severity, alert_words, saving_words, severity
 

@@ -45,8 +45,9 @@ def _restart(ledger: Ledger | None, session: str, start_context: int | None, ass
 
 
 def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> ContextUsage:
-    query = "SELECT epoch, start_context, cache_ttl, agent FROM sessions WHERE id = ?"
-    epoch, start_context, reported_ttl, provider = ledger.execute(query, (session,)).fetchone() or (0, None, None, "")
+    query = "SELECT epoch, start_context, cache_ttl, agent, window FROM sessions WHERE id = ?"
+    row = ledger.execute(query, (session,)).fetchone() or (0, None, None, "", None)
+    epoch, start_context, reported_ttl, provider, window = row
     restart = _restart(ledger, session, start_context, assume)
     keys = {"session": session, "epoch": epoch or 0, "restart": restart}
 
@@ -67,7 +68,9 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
     last = last or one(f"{columns} {latest.format('context')}")
     last = last or one(f"{columns} FROM calls WHERE id = ({_LAST_CALL_BEFORE_UNDONE})")
     if not last:
-        return ContextUsage(restart, calls, tools, int(output), cache_ttl=reported_ttl, provider=provider)
+        return ContextUsage(
+            restart, calls, tools, int(output), cache_ttl=reported_ttl, provider=provider, window=window
+        )
     context, model, effort, at, last_epoch, fast, us_only, is_local = last
     query = f"SELECT context FROM calls WHERE {_MAIN} AND counts AND context ORDER BY at DESC LIMIT :most"
     recent = ledger.execute(query, keys | {"most": min(calls, RECENT_CALLS)}).fetchall()
@@ -90,6 +93,7 @@ def context_usage(ledger: Ledger, session: str, assume: RotationSettings) -> Con
         fast=fast,
         us_only=us_only,
         is_local=is_local,
+        window=window,
         recent_contexts=tuple(size for (size,) in reversed(recent)),
     )
 
@@ -130,7 +134,10 @@ def _with_tail(
 
     now = next((news for news in events.sessions if news.id == session and news.path), None)
     if now and (now.epoch or 0) > epoch:
-        epoch, known = now.epoch, ContextUsage(known.restart, model=known.model, cache_ttl=known.cache_ttl)
+        epoch, known = (
+            now.epoch,
+            ContextUsage(known.restart, model=known.model, cache_ttl=known.cache_ttl, window=known.window),
+        )
     if now and now.start_context:
         known = known._replace(restart=_restart(ledger, session, now.start_context, assume))
     own = (call for call in events.calls.values() if call.session == session and not call.thread)

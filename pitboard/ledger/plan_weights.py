@@ -1,6 +1,8 @@
 """Each account's latest fit, kept where hooks can read it. They never fit anything themselves."""
 
+import os
 from contextlib import suppress
+from typing import NamedTuple
 
 from pitboard.support.config import Config
 from pitboard.support.home import Home
@@ -8,7 +10,15 @@ from pitboard.support.state_files import StateFiles
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.weights import PlanWeights, ReadWeight, WeightSource
 
+_KEPT_SECONDS = 90 * 86_400
+
+
+class _KeySession(NamedTuple):
+    session: str
+
+
 _FILES = StateFiles("plan-weights", PlanWeights)
+_KEY_SESSIONS = StateFiles("key-sessions", _KeySession)
 
 
 def save(home: Home, account: PlanAccount, weights: PlanWeights) -> None:
@@ -28,5 +38,23 @@ def load(home: Home, config: Config, account: PlanAccount, now: float) -> PlanWe
     return saved
 
 
-def of_folder(home: Home, config: Config, provider: str, root: str, now: float) -> PlanWeights | None:
+def of_session(home: Home, config: Config, provider: str, root: str, session: str, now: float) -> PlanWeights | None:
+    """Return the weights of the plan that pays for the session, or None if none is known to."""
+    if is_paid_by_key(home, session):
+        return None
     return load(home, config, PlanAccount.of_folder(config, provider, root), now)
+
+
+def is_paid_by_key(home: Home, session: str) -> bool:
+    """Return whether the session has shown that it has no meter, though its account has. One folder can serve both."""
+    return os.path.exists(_KEY_SESSIONS.path(home, session))
+
+
+def note_payer(home: Home, session: str, by_key: bool) -> None:
+    if by_key == is_paid_by_key(home, session):
+        return
+    if by_key:
+        _KEY_SESSIONS.prune(home, _KEPT_SECONDS)
+        _KEY_SESSIONS.save(home, session, _KeySession(session))
+    else:
+        _KEY_SESSIONS.remove(home, session)

@@ -187,11 +187,12 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
         peak = max(each.percent for each in readings)
         if account not in loads:
             loads[account] = plans.loads(account, start)
-        weights = plans.of_account(account)
-        bought = weight_per_percent(periods(readings), loads[account], weights.read.value) if weights else None
         calls = plan_history.scope_of_account(ledger, accounts, account, start, reset)
         spent = queries.spend_by(ledger, workspace.prices, By.SESSION, calls, tools=True)
         whole = Spend.sum(spent.values())
+        bought = None
+        if whole.can_be_weighed and (weights := plans.of_account(account)):
+            bought = weight_per_percent(periods(readings), loads[account], weights.read.value)
         sessions = [AgentSpend(key, names.get(key, key), spend) for key, spend in spent.items()]
         users = _ranked(sessions, whole)
         agents = _ranked(by_agent(sessions, first_sessions), whole)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from pitboard.ledger import plan_weights
 from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history, queries
 from pitboard.ledger.read.queries import By, SessionRow
@@ -15,6 +16,7 @@ from pitboard.usage.model_names import family
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.plan_change import Cause, PlanChange, WindowWork
 from pitboard.usage.prices import Prices
+from pitboard.usage.spend import Spend
 from pitboard.usage.weight_fit import Loads
 from pitboard.usage.weights import PlanWeights, ReadWeight, WeightSource
 
@@ -34,7 +36,7 @@ class Plans:
         self._accounts = accounts_by_root(workspace.config)
         self._readings = plan_history.readings(workspace.ledger, self._accounts, 0)
         self._weights: dict[PlanAccount, PlanWeights | None] = {}
-        self._prices: dict[float, Prices] = {}
+        self._prices: dict[tuple[float, float], Prices] = {}
 
     def account(self, session: SessionRow) -> PlanAccount:
         return PlanAccount(session.provider, self._accounts.get(session.root, ""))
@@ -54,16 +56,19 @@ class Plans:
     def of(self, session: SessionRow) -> PlanWeights | None:
         """Return the weights of the plan that paid for the session, or None if none is known to have."""
         weights = self.of_account(self.account(session))
-        return weights if weights and weights.covers(session.last_at or 0) else None
+        if not weights or plan_weights.is_paid_by_key(self._workspace.home, session.id):
+            return None
+        return weights if weights.covers(session.last_at or 0) else None
 
-    def prices(self, session: SessionRow) -> Prices:
-        """Return the prices that give the session's calls in what their user pays with."""
+    def prices(self, session: SessionRow, in_percent: bool = False) -> Prices:
+        """Return the prices that give the session's calls as weight or as percent of its plan, or else in dollars."""
         weights = self.of(session)
         if not weights:
             return self._workspace.prices
-        if weights.read.value not in self._prices:
-            self._prices[weights.read.value] = self._workspace.prices.weighed(weights.read.value)
-        return self._prices[weights.read.value]
+        key = weights.read.value, weights.scales[0].points if in_percent else 1
+        if key not in self._prices:
+            self._prices[key] = self._workspace.prices.weighed(*key)
+        return self._prices[key]
 
     def findings(self, account: PlanAccount) -> "PlanFindings | None":
         weights = self.of_account(account)
@@ -77,17 +82,20 @@ class Plans:
         runs = runs[-_COMPARED_WINDOWS:]
         if not runs:
             return None
-        windows = [self._work(account, run, weights) for run in runs]
+        windows = [work for run in runs if (work := self._work(account, run, weights))]
         return plan_change.find_change(windows, self.loads(account, runs[0][0].at), weights.read)
 
-    def _work(self, account: PlanAccount, run: list[Reading], weights: PlanWeights) -> WindowWork:
+    def _work(self, account: PlanAccount, run: list[Reading], weights: PlanWeights) -> WindowWork | None:
         ledger = self._workspace.ledger
         scope = plan_history.scope_of_account(ledger, self._accounts, account, run[0].at, run[-1].at)
         spent = queries.spend_by(ledger, self._workspace.prices, By.MODEL, scope)
+        whole = Spend.sum(spent.values())
+        if not whole.can_be_weighed:
+            return None
         by_model: dict[str, float] = defaultdict(float)
         for model, spend in spent.items():
             by_model[family(model)] += weights.of(spend)
-        return WindowWork(run, sum(spend.tokens for spend in spent.values()), by_model)
+        return WindowWork(run, whole.tokens, by_model)
 
 
 class PlanFindings(NamedTuple):
@@ -107,6 +115,11 @@ class PlanFindings(NamedTuple):
             return ""
         since = f"Since {moment(change.since)} ({count(change.windows, 'window')})"
         how = f"~{abs(change.factor - 1):.0%} {'more' if change.factor > 1 else 'less'}"
+        if change.cause is Cause.UNCLEAR:
+            return (
+                f"{since}, 1% of the {self.account.label} plan has bought {how} work than before. You changed models "
+                "then too, so there is no telling whether the plan changed or weighs them otherwise."
+            )
         if change.cause is Cause.PLAN:
             elsewhere = "less" if change.factor > 1 else "more"
             return (

@@ -14,6 +14,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Call
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.text import CHARACTERS_PER_TOKEN, count, dollars
+from pitboard.usage.budgets import ContextUsage
 from pitboard.usage.cache_lifetime import UNSTATED, lifetime_of_write
 from pitboard.usage.prices import Rates
 
@@ -138,10 +139,8 @@ def _compaction_points(workspace: Workspace, link: Link, last: Call, long_cache:
     row = queries.session(workspace.ledger, link.old)
     if not row or row.provider not in PROVIDERS:
         return inf, inf
-    price = workspace.prices.of(last.model, last.at)
-    if price and row.window:
-        price = price._replace(window=row.window)
-    full = expected_point(workspace.home, row.provider, row.root, row.id, price, last.context)
+    usage = ContextUsage(0, context=last.context, model=last.model, provider=row.provider, window=row.window)
+    full = expected_point(workspace.home, row.root, row.id, usage, workspace.prices)
     compaction = PROVIDERS[row.provider].auto_compaction
     return full or inf, compaction.idle_from if full and compaction and long_cache else inf
 

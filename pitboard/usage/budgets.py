@@ -59,6 +59,7 @@ class ContextUsage(NamedTuple):
     recent_contexts: tuple[int, ...] = ()  # the oldest first
     compacts_at: int | None = None  # the context at which its tool compacts it
     is_local: bool = False
+    window: int | None = None  # its context window, if that was reported
 
     def after(self, calls: Iterable[Call], tool_calls: int) -> "ContextUsage":
         """Return the usage with these later calls and tool calls added."""

@@ -21,6 +21,7 @@ _DAY = 86_400
 LONGEST_WINDOW = 7 * _DAY
 SAME_RESET = 300  # Reset times wobble by seconds between responses.
 READING_LAG = 2  # A call's line can be dated just after the reading that it caused.
+LEAST_PRICED = 1e-5  # A smaller weight is that of unpriced calls, which tell nothing of a scale.
 _SPAN_POINTS = 2  # Readings are rounded, so a smaller rise says little.
 _FEWEST_SPANS = 3
 _LATEST_SPANS = 40
@@ -200,7 +201,7 @@ def fit_scale(past_periods: Sequence[Sequence[Reading]], weight: WeightBetween) 
     ratios = []
     for start, end in every[-_LATEST_SPANS:]:
         used = weight(start.at + READING_LAG, end.at + READING_LAG)
-        if used > 0:
+        if used > LEAST_PRICED:
             ratios.append((end.percent - start.percent) / used)
     return median(ratios) if len(ratios) >= _FEWEST_SPANS else None
 

@@ -16,6 +16,7 @@ FEWEST_POINTS = 10  # A window that rose less is mostly rounding.
 _ODD_FROM = 1.4
 _FEWEST_WINDOWS = 3  # on each side of a change
 _SMALLEST_SHIFT = log(1.2)
+_MOSTLY = 0.5
 _LEAST_NOISE = 0.04
 _SURE_FROM = 4.5  # standard errors
 _DEVIATION_A_MISS = 1.48  # turns a median miss into a standard deviation
@@ -36,6 +37,7 @@ class WindowWork(NamedTuple):
 
 class Cause(StrEnum):
     PLAN = "plan"
+    UNCLEAR = "unclear"  # The weight has moved, and so have the models.
     MODELS = "models"
     CACHE = "cache"  # The part of the tokens that is read from the cache has moved.
 
@@ -43,7 +45,7 @@ class Cause(StrEnum):
 class PlanChange(NamedTuple):
     cause: Cause
     since: float
-    factor: float  # on the weight that a percent buys if the cause is the plan, and otherwise on the tokens
+    factor: float  # on the weight that a percent buys or, where the user's mix is the cause, on the tokens
     windows: int  # since then
 
 
@@ -52,7 +54,7 @@ def weight_per_percent(runs: Sequence[Sequence[Reading]], loads: Loads, read_wei
     spans = [span for run in runs for span in plan.spans(run, SPAN_POINTS)]
     spans = spans or [span for run in runs for span in plan.spans(run)]
     rises = [(weight(loads.of_rise(start, end), read_weight), end.percent - start.percent) for start, end in spans]
-    rises = [(used, points) for used, points in rises if used > 0]
+    rises = [(used, points) for used, points in rises if used > plan.LEAST_PRICED]
     if not rises:
         return None
     usual = median_high(used / points for used, points in rises)
@@ -68,14 +70,17 @@ def find_change(windows: Sequence[WindowWork], loads: Loads, read: ReadWeight) -
 
     windows = [each for each in windows if _points(each) >= FEWEST_POINTS and each.weight and bought(each, 0)]
     levels = [log(bought(each, read.value)) for each in windows]
-    tokens = [level + log(each.tokens / each.weight) for level, each in zip(levels, windows, strict=True)]
+    mixes = [log(each.tokens / each.weight) for each in windows]
+    tokens = [level + mix for level, mix in zip(levels, mixes, strict=True)]
     if split := _sure_split(levels):
         shift = _shift(levels, split)
         at_the_ends = [_shift([log(bought(each, end)) for each in windows], split) for end in (read.low, read.high)]
-        holds_throughout = all(other / shift > 0.5 for other in at_the_ends)
-        if holds_throughout and _model_shift(windows, split) <= _LARGEST_MODEL_SHIFT:
-            return PlanChange(Cause.PLAN, windows[split].readings[0].at, exp(shift), len(windows) - split)
-    if split := _sure_split(tokens):
+        holds_throughout = all(other / shift > _MOSTLY for other in at_the_ends)
+        if holds_throughout:
+            cause = Cause.UNCLEAR if _model_shift(windows, split) > _LARGEST_MODEL_SHIFT else Cause.PLAN
+            return PlanChange(cause, windows[split].readings[0].at, exp(shift), len(windows) - split)
+    split = _sure_split(tokens)
+    if split and _shift(mixes, split) / _shift(tokens, split) > _MOSTLY:
         cause = Cause.MODELS if _model_shift(windows, split) > _LARGEST_MODEL_SHIFT else Cause.CACHE
         return PlanChange(cause, windows[split].readings[0].at, exp(_shift(tokens, split)), len(windows) - split)
     return None
@@ -110,7 +115,7 @@ def _sure_split(levels: list[float]) -> int | None:
     error = noise * sqrt(1 / split + 1 / later)
     before = median(levels[:split])
     latest = levels[split:][-_FEWEST_WINDOWS - 1 :]
-    has_stayed = sum((level - before) / shift > 0.5 for level in latest) >= _FEWEST_WINDOWS
+    has_stayed = sum((level - before) / shift > _MOSTLY for level in latest) >= _FEWEST_WINDOWS
     return split if has_stayed and abs(shift) >= _SURE_FROM * error else None
 
 

@@ -63,9 +63,10 @@ class Rates(NamedTuple):
     def write(self, long_cache: bool | None) -> float:
         return self.write_1h if long_cache else self.write_5m
 
-    def weighed(self, read_weight: float) -> "Rates":
+    def weighed(self, read_weight: float, scale: float = 1) -> "Rates":
         """Return what each token takes from a plan, which counts a written token as a fresh one."""
-        return self._replace(read=self.input * read_weight, write_5m=self.input, write_1h=self.input, search=0)
+        fresh = self.input * scale
+        return Rates(fresh, self.output * scale, fresh * read_weight, fresh, fresh, 0, self.flat * scale, self.source)
 
     def load(self, call: Call) -> Load:
         """Return the call's weight in its two parts. Under any read weight it equals its cost at `weighed` rates."""
@@ -152,13 +153,15 @@ class Prices:
         self._dated: dict[str, list[tuple[float, Price]]] = {}
         self._rates: dict[tuple[str, int, int, bool, bool], Rates] = {}
         self._read_weight: float | None = None
+        self._scale = 1.0
         self._is_of_today = False
 
-    def weighed(self, read_weight: float) -> "Prices":
-        """Return these prices as a plan counts them, so that every cost worked out with them is a weight."""
+    def weighed(self, read_weight: float, scale: float = 1) -> "Prices":
+        """Return these prices as a plan counts them: a cost is then a weight, or with a meter's scale a percent."""
         other = copy(self)
         other._rates = {}
         other._read_weight = read_weight
+        other._scale = scale
         return other
 
     def of_todays_models(self) -> "Prices":
@@ -170,7 +173,7 @@ class Prices:
         return other
 
     def _as_counted(self, rates: Rates) -> Rates:
-        return rates if self._read_weight is None else rates.weighed(self._read_weight)
+        return rates if self._read_weight is None else rates.weighed(self._read_weight, self._scale)
 
     def cost(self, call: Call) -> Cost:
         return self.rates_of(call).cost(call)

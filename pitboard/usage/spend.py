@@ -9,6 +9,8 @@ from pitboard.parsers.events import Call
 from pitboard.support.text import dollars
 from pitboard.usage.prices import Cost, Prices, PriceSource
 
+_NEARLY_NONE = 0.05
+
 
 @dataclass(slots=True)
 class Spend:
@@ -79,6 +81,11 @@ class Spend:
     @property
     def cost_is_partial(self) -> bool:
         return bool(self.unpriced_calls or self.uncounted_calls)
+
+    @property
+    def can_be_weighed(self) -> bool:
+        """Return whether it has calls, and nearly all of them have a price and counts."""
+        return bool(self.fresh) and self.unpriced_calls + self.uncounted_calls <= _NEARLY_NONE * self.model_calls
 
     @property
     def cost_usd(self) -> float | None:

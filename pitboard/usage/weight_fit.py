@@ -19,15 +19,31 @@ LATEST_WINDOWS = 15
 _LATEST_WEEKS = 2
 _EARLIER_CALLS_SECONDS = 600
 _CANDIDATES = (0, *(round(10 ** (step / 10), 4) for step in range(-28, 1)))
-_LATE_BY = (0, 1, 2)  # calls that a reading may not include yet
 _SPANS_A_BLOCK = 8
 _FEWEST_IN_BLOCK = 3
 _FEWEST_SPANS = 7
 _LARGEST_MISS = 0.7  # A span that is off by more than twice had use elsewhere, and counts as no worse than this.
 _LEAST_MISS = 0.03  # No meter is trusted to be more regular than this.
+_UNEXPLAINED = 0.25  # If spans miss by more than this under every weight, the meter counts something else.
 _INDEPENDENT_PART = 0.5  # Neighbouring spans share their errors, so each counts as this part of an observation.
 _KEPT_A_BLOCK = 0.93  # Older readings fade, since a plan's weights can change.
 _TAIL = 0.05  # of the belief, on each side of the range
+
+
+class Lateness(NamedTuple):
+    """What a reading does not include yet."""
+
+    calls: int = 0
+    seconds: float = 0
+
+
+_ON_TIME = Lateness()
+_LATE_BY = (
+    _ON_TIME,
+    Lateness(calls=1),
+    Lateness(calls=2),
+    *(Lateness(seconds=each) for each in (15, 30, 60, 120, 240)),
+)
 
 
 class TimedLoad(NamedTuple):
@@ -45,13 +61,13 @@ class Loads:
         self._fresh = [0.0, *accumulate(call.fresh for call in ordered)]
         self._cached = [0.0, *accumulate(call.cached for call in ordered)]
 
-    def between(self, start: float, end: float, late_by: int = 0) -> Load:
-        """Return the load after `start` and up to `end`, with both moved back by `late_by` calls."""
-        first = max(0, bisect_right(self._times, start) - late_by)
-        last = max(0, bisect_right(self._times, end) - late_by)
+    def between(self, start: float, end: float, late_by: Lateness = _ON_TIME) -> Load:
+        """Return the load after `start` and up to `end`, with both moved back by that much."""
+        first = max(0, bisect_right(self._times, start - late_by.seconds) - late_by.calls)
+        last = max(0, bisect_right(self._times, end - late_by.seconds) - late_by.calls)
         return Load(self._fresh[last] - self._fresh[first], self._cached[last] - self._cached[first])
 
-    def of_rise(self, start: Reading, end: Reading, late_by: int = 0) -> Load:
+    def of_rise(self, start: Reading, end: Reading, late_by: Lateness = _ON_TIME) -> Load:
         return self.between(start.at + READING_LAG, end.at + READING_LAG, late_by)
 
     def weighed(self, read_weight: float) -> plan.WeightBetween:
@@ -93,7 +109,7 @@ class _Block(NamedTuple):
     """Some neighbouring spans of one window. Each block has its own scale, so a change of plan bends nothing."""
 
     observations: int
-    misses: dict[int, list[float]]  # for each lateness, how badly each candidate explains the spans
+    misses: dict[Lateness, list[float]]  # for each lateness, how badly each candidate explains the spans
 
 
 def _fit_read_weight(periods: Sequence[Sequence[Reading]], loads: Loads, assumed: ReadWeight) -> ReadWeight:
@@ -107,7 +123,8 @@ def _fit_read_weight(periods: Sequence[Sequence[Reading]], loads: Loads, assumed
             late_by = min(_LATE_BY, key=lambda each: min(misses[each]))
             new = _belief(candidates, misses[late_by], observations, assumed)
             later = dict(zip(candidates, block.misses[late_by], strict=True))
-            if later[new.value] <= later[kept.value]:
+            is_explained = min(misses[late_by]) <= _UNEXPLAINED * observations
+            if is_explained and later[new.value] <= later[kept.value]:
                 kept = new
         observations = observations * _KEPT_A_BLOCK + block.observations
         for late_by, added in block.misses.items():
@@ -130,12 +147,12 @@ def _blocks(periods: Sequence[Sequence[Reading]], loads: Loads, candidates: list
 
 
 def _has_calls(loads: Loads, start: Reading, end: Reading) -> bool:
-    return all(loads.of_rise(start, end, late_by).fresh > 0 for late_by in _LATE_BY)
+    return loads.of_rise(start, end).fresh > plan.LEAST_PRICED
 
 
 def _miss(rises: list[tuple[float, Load]], read_weight: float) -> float:
     """Return how far the rises are from being one multiple of their weights, as a sum of logarithms."""
-    ratios = [log(points / weight(load, read_weight)) for points, load in rises]
+    ratios = [log(points / max(plan.LEAST_PRICED, weight(load, read_weight))) for points, load in rises]
     usual = median(ratios)
     return sum(min(_LARGEST_MISS, abs(ratio - usual)) for ratio in ratios)
 
@@ -149,8 +166,11 @@ def _belief(candidates: list[float], misses: list[float], observations: float, a
         for candidate, miss in zip(candidates, misses, strict=True)
     ]
     up_to = list(accumulate(plausible))
-    low, value, high = (candidates[bisect_right(up_to, part * up_to[-1])] for part in (_TAIL, 0.5, 1 - _TAIL))
-    return ReadWeight(value, low, high, WeightSource.FITTED)
+    low, middle, high = (bisect_right(up_to, part * up_to[-1]) for part in (_TAIL, 0.5, 1 - _TAIL))
+    # The candidates are steps, and the truth may lie on either side of the best.
+    low = min(low, max(0, middle - 1))
+    high = max(high, min(len(candidates) - 1, middle + 1))
+    return ReadWeight(candidates[middle], candidates[low], candidates[high], WeightSource.FITTED)
 
 
 def _prior(candidate: float, assumed: ReadWeight) -> float:

@@ -9,9 +9,11 @@ from pitboard.board.preview import preview
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import cold_return
 from pitboard.ledger import plan_weights, spool
-from pitboard.parsers.events import HANDOFF_THREAD, Call, Reading
+from pitboard.ledger.compaction import expected_point
+from pitboard.parsers.events import HANDOFF_THREAD, Call, Reading, Session
 from pitboard.support.config import Config, Plan
 from pitboard.support.home import Home
+from pitboard.usage import weight_fit
 from tests.plans import INPUT, use_windows
 from tests.reports.histories import OUTPUT, READ, START, WRITE_1H, Talk
 
@@ -53,7 +55,7 @@ def test_previews_and_the_cold_question_speak_in_percent(subscriber, transcript,
     (agent,) = Snapshots(workspace()).board().live
     assert preview(agent, False, log.at)[1].startswith("Costs ~1% of this window once, saves ~1")
     assert agent.as_json(Config())["handoff_saves_percent"] == approx(2.616 / 0.2, rel=0.15)
-    saved = plan_weights.of_folder(Home.find(), Config(), "claude", str(claude), time.time())
+    saved = plan_weights.of_session(Home.find(), Config(), "claude", str(claude), log.session, time.time())
     offer = cold_return.decide(agent.usage, Config(), log.at + 4000, saved)
     assert offer.options[1] == "Carry on: ~4% of this window, with the whole history"
 
@@ -63,7 +65,7 @@ def test_a_changed_config_takes_the_place_of_the_saved_fit_at_once(subscriber, p
     pitboard("ingest")
 
     def saved(config, later=0):
-        return plan_weights.of_folder(Home.find(), config, "claude", str(claude), time.time() + later)
+        return plan_weights.of_session(Home.find(), config, "claude", str(claude), "any", time.time() + later)
 
     assert saved(Config()).scales
     assert saved(Config(), later=9 * 86_400) is None
@@ -142,3 +144,24 @@ def test_an_undo_takes_back_the_saving_and_adds_its_rebuild(rotated, transcript,
     )
     restored.call(input=0, read=0, write=BEFORE)
     assert pitboard("status", "--json")["saved_usd"] == approx(-HANDOFF - BEFORE * (WRITE_1H - READ))
+
+
+def test_a_plan_that_has_lapsed_is_not_fitted_for_every_board(claude, workspace, monkeypatch):
+    read_at = time.time() - 9 * 86_400
+    spool.leave(Home.find(), str(claude), "claude", readings=[Reading(10_080, read_at + 5 * 86_400, 5, read_at)])
+    fits = []
+    fit = weight_fit.fit
+    monkeypatch.setattr(weight_fit, "fit", lambda *given: fits.append(given) or fit(*given))
+    snapshots = Snapshots(workspace())
+    for _ in range(3):
+        snapshots.board()
+    assert len(fits) == 1
+
+
+def test_hooks_and_the_board_agree_on_where_a_small_window_compacts(transcript, claude, workspace):
+    (log := transcript()).call(read=160_000)
+    spool.leave(Home.find(), str(claude), "claude", sessions=[Session(log.session, window=200_000)])
+    ours = workspace()
+    (agent,) = Snapshots(ours).board().agents
+    point = expected_point(ours.home, str(claude), log.session, agent.usage, ours.prices)
+    assert point == agent.usage.compacts_at == 167_000

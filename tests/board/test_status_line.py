@@ -90,3 +90,15 @@ def test_the_last_call_overrules_the_payload(transcript, status_line, agents, co
     log.call(input=0, write=0, read=context)
     assert words in status_line(log, total_input_tokens=reported, context_window_size=200_000)
     assert [(agent["context_window"], agent["context_window_is_guess"]) for agent in agents()] == [window]
+
+
+def test_an_api_key_beside_a_plan_goes_by_dollars(transcript, status_line, configure):
+    configure("[budget]\ncontext_tokens = 100_000\n[plan]\ncache_read_weight = 0.1")
+    subscriber, resumed, by_key = transcript(), transcript(), transcript(at=time.time() - 5)
+    for log in (subscriber, resumed, by_key):
+        log.call(read=0, write=20_000)
+        log.call(read=200_000)
+    assert "fresh tokens" in status_line(subscriber, 10)
+    assert "fresh tokens" in status_line(resumed)
+    assert "a handoff saves ~$" in status_line(by_key)
+    assert "fresh tokens" in status_line(by_key, 10)

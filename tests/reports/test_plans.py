@@ -40,7 +40,7 @@ def test_a_change_in_the_users_own_mix_is_not_blamed_on_the_plan(claude, change)
 
 def test_a_move_to_another_model_is_not_blamed_on_the_plan(claude, change):
     use_windows(claude, NOW - 2 * DAY, 0.011, windows=5, size=12)
-    use_windows(claude, NOW, 0.011, windows=3, size=6, model="claude-fable-5")
+    use_windows(claude, NOW, 0.011, windows=3, size=4.8, model="claude-fable-5")
     assert change()["cause"] == "models"
 
 
@@ -111,3 +111,24 @@ def test_replay_offers_todays_models(talk, pitboard):
     today = pitboard("replay", "--json", "--prices", "today")["actual"]["cost_usd"]
     same = talk().work(10).log.session
     assert logged > today == approx(pitboard("replay", "--json", "--session", same)["actual"]["cost_usd"])
+
+
+def test_a_cut_that_comes_with_a_cheaper_model_is_not_blamed_on_the_user(claude, change):
+    use_windows(claude, NOW - 2 * DAY, 0.011, windows=5, size=12)
+    use_windows(claude, NOW, 0.011, windows=3, size=8, model="claude-sonnet-5-6")
+    assert change()["cause"] == "unclear"
+
+
+def test_a_model_with_no_price_gives_no_scale_and_no_change(claude, change, pitboard):
+    use_windows(claude, NOW - 2 * DAY, 0.011, windows=5, size=12)
+    use_windows(claude, NOW, 0.011, windows=3, size=12, model="glm-9")
+    assert change() is None
+    rows = pitboard("report", "--by", "window", "--json")["rows"]
+    assert [row["weight_per_percent"] for row in rows[5:]] == [None] * 3
+
+
+def test_free_reads_leave_no_history_to_blame(claude, talk, prose, configure):
+    use_windows(claude, NOW - DAY, 0)
+    configure("[plan]\ncache_read_weight = 0")
+    talk(at=NOW - 3000).work(100)
+    assert "history carried" not in prose("why")

@@ -40,7 +40,7 @@ def test_codex_starts_at_its_list_prices():
     assert PlanWeights.unfitted("codex", Plan()).of(Spend.of(call, PRICES)) == approx(PRICES.cost(call).total)
 
 
-def fit(read_weights, seed=0, sizes=None, minutes=300, bursts=0.0, steady_mix=False, config=None):
+def fit(read_weights, seed=0, sizes=None, minutes=300, bursts=0.0, steady_mix=False, config=None, late=0):
     """Fit to one full window for each true read weight."""
     dice = random.Random(seed)
     calls, periods, now = [], [], 0
@@ -54,7 +54,7 @@ def fit(read_weights, seed=0, sizes=None, minutes=300, bursts=0.0, steady_mix=Fa
             fresh = dice.expovariate(1)
             calls.append(TimedLoad(now, fresh, 30 * fresh if steady_mix else cached))
             if not readings or floor(used) > readings[-1].percent:
-                readings.append(Reading(minutes, number * 1e6, floor(used), now))
+                readings.append(Reading(minutes, number * 1e6, floor(used), now + late))
             used += 100 * (fresh + true * calls[-1].cached) / size + (5 if dice.random() < bursts else 0)
         periods.append(readings)
     return weight_fit.fit("claude", {minutes: periods}, Loads(calls), config or Plan())
@@ -66,6 +66,12 @@ def test_three_windows_find_the_read_weight_despite_use_elsewhere_and_a_change_o
     read = fit([true] * 3, seed, sizes=[1, 1, 0.6], bursts=0.005).read
     assert read.source is WeightSource.FITTED
     assert read.value == approx(true, rel=0.5, abs=0.003)
+
+
+@pytest.mark.parametrize("late", [45, 120, 200])
+def test_late_readings_give_a_range_that_holds_the_truth(late):
+    read = fit([0.024] * 4, late=late).read
+    assert read.low <= 0.024 <= read.high
 
 
 def test_the_fit_follows_weights_that_change():

@@ -10,7 +10,7 @@ from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
 from pitboard.support import text
 from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
-from pitboard.tui.drawing.lines import Line, bar, clip, indented, joined, length, span, spread, wrap
+from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.budgets import NEARLY_SPENT
 from pitboard.usage.plan import PlanAccount, PlanMeter
 
@@ -124,7 +124,7 @@ def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -
             below.append(remark)
     lines = [line]
     while below:
-        more = joined(below, width) or clip(below[:1], width)
+        more = joined(below, width)
         lines.append([span(" " * min(len(label) + 1, width - length(more))), *more])
         below = [remark for remark in below[1:] if remark not in more]
     return lines

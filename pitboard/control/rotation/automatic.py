@@ -45,10 +45,9 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     if not usage:
         return None
     prices = Prices(config.prices)
-    plan = plan_weights.of_folder(home, config, process.provider, process.root, time.time())
+    plan = plan_weights.of_session(home, config, process.provider, process.root, process.session, time.time())
     if plan:
-        price = prices.of(usage.model)
-        point = expected_point(home, process.provider, process.root, process.session, price, usage.context or 0)
+        point = expected_point(home, process.root, process.session, usage, prices)
         usage = usage._replace(compacts_at=point)
     if not automatic_cause(usage, assess(usage, config, prices, plan), task_ended, early_cause):
         return None

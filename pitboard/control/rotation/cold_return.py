@@ -90,7 +90,8 @@ def _read(home: Home, pid: int) -> ColdOffer | None:
     if not usage.calls and automatic.calls_after_undo(home, process.session, usage, settings):
         return None  # The preview of the undo gave this very price.
     now = time.time()
-    return decide(usage, settings, now, plan_weights.of_folder(home, settings, process.provider, process.root, now))
+    plan = plan_weights.of_session(home, settings, process.provider, process.root, process.session, now)
+    return decide(usage, settings, now, plan)
 
 
 if __name__ == "__main__":

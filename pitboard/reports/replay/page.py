@@ -26,9 +26,9 @@ _COLUMNS = (
     Column("dearer", 3),
 )
 _KEY = (
-    "Changes are against each tool as it ships today. Δ plan is the expected change in a plan's use, and the next two "
-    "are that change if cache reads are free, and if they weigh their list price. Each kind of budget is at its best "
-    "setting. A cold return is a prompt after the cache has expired. Dearer counts the sessions that would use more."
+    "Changes are against each tool as it ships today. Δ plan is the expected change in a plan's use. Where there is "
+    "room, the table also has that change with reads free and at their list price, and the sessions made dearer. Each "
+    "kind of budget is at its best setting. A cold return is a prompt after the cache has expired."
 )
 
 
@@ -114,12 +114,14 @@ def _verdict(found: Replay) -> Text:
 def _saving_detail(found: Replay, best: PolicyOutcome) -> str:
     shipped = found.trial.shipped
     detail = f"That is with {best.policy.name}, against the tool as it ships."
-    detail += f" A plan's use changes by {change(shipped.on_plan.weight, best.on_plan.weight)}, and the cost at API"
-    detail += f" prices by {change(shipped.total.cost, best.total.cost)}."
+    if found.trial.by_weight:
+        detail += f" The cost at API prices changes by {change(shipped.total.cost, best.total.cost)}."
+    else:
+        detail += f" On a plan, its use would change by {change(shipped.on_plan.weight, best.on_plan.weight)}."
     if 0 < found.long_sessions < len(found.covered.sessions):
         detail += f" In the {count(found.long_sessions, 'conversation')} of {LONG} calls or more: "
-        detail += f"{change(shipped.long_on_plan.weight, best.long_on_plan.weight)}"
-        detail += f" and {change(shipped.long.cost, best.long.cost)}."
+        detail += f"{change(shipped.long_on_plan.weight, best.long_on_plan.weight)} on a plan"
+        detail += f" and {change(shipped.long.cost, best.long.cost)} in cost."
     return detail
 
 

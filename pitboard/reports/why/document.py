@@ -11,7 +11,10 @@ def as_json(found: Findings, weighed: Findings) -> dict[str, Any]:
     judged, covered = verdict(weighed), found.covered
     of_sessions, of_causes = {}, {}
     if weighed.unit.is_weight:
-        of_sessions = {row.id: weighed.share(spend.cost.total) for row, spend in weighed.covered.sessions}
+        weights = {row.id: spend.cost.total for row, spend in weighed.covered.sessions}
+        on_plans = {session: weight for session, weight in weights.items() if session not in weighed.paid_by_key}
+        whole = sum(on_plans.values())
+        of_sessions = {session: weight / whole for session, weight in on_plans.items()}
         of_causes = {cause.key: cause.share for cause in ranked_causes(weighed)}
     counts = {
         "sessions": len(covered.sessions),

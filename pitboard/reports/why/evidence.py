@@ -7,7 +7,8 @@ from itertools import groupby, pairwise
 from operator import sub
 from typing import NamedTuple
 
-from pitboard.ledger.read.queries import Scope, SessionRow
+from pitboard.ledger.read import queries
+from pitboard.ledger.read.queries import By, Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import HANDOFF_THREAD
 from pitboard.providers.registry import model_label
@@ -22,8 +23,9 @@ from pitboard.support.text import CHARACTERS_PER_TOKEN, dollars
 from pitboard.usage.cache import FEWEST_TOKENS, Rebuild, RebuildCause, rebuild_at, under_minimum
 from pitboard.usage.model_names import family
 from pitboard.usage.payback import fresh_start
+from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
-from pitboard.usage.weights import DOLLARS, Unit
+from pitboard.usage.weights import DOLLARS, Scale, Unit
 
 _LARGEST_MINIMUM = 4096  # tokens that any model needs before it caches a prompt
 LABELS = {
@@ -32,6 +34,7 @@ LABELS = {
     "output": "output",
     "subagents": "subagents",
     "tool_results": "tool results",
+    "new_input": "other new input",
     "fixed_start": "fixed start",
     "side_calls": "side calls",
     "handoffs": "writing handoffs",
@@ -116,9 +119,10 @@ def _rebuilds(thread: Thread) -> Iterator[Rebuild]:
 class Causes:
     """The period's cost, split among the causes in `LABELS`."""
 
-    def __init__(self, young: int) -> None:
+    def __init__(self, young: int, by_weight: bool) -> None:
+        self._by_weight = by_weight
         # Few users pay for handoffs, so that cause is listed only once it has a cost.
-        self.costs = defaultdict(float, {cause: 0.0 for cause in LABELS if cause != "handoffs"})
+        self.costs = defaultdict(float, {cause: 0.0 for cause in LABELS if cause not in ("handoffs", "new_input")})
         self.young = young  # Calls after this many in one stretch are old.
         self.old_calls = 0
         self.old_history = 0.0  # what old calls paid to re-read history
@@ -137,6 +141,12 @@ class Causes:
             self._add_age(thread, start)
         rest = _remaining_cause(thread)
         parts[rest] = max(0, round(sum(thread.costs) - sum(parts.values()), 12))
+        if self._by_weight and rest == "history":
+            # A plan counts sending for much more than reading, and no rotation saves what is sent for the first time.
+            reads = zip(thread.calls.cache_read, thread.read_rates, strict=True)
+            carried = min(parts[rest], sum(max(0, read - start) * rate for read, rate in reads))
+            parts["new_input"] = parts[rest] - carried
+            parts[rest] = carried
         for cause, cost in parts.items():
             self.costs[cause] += cost
 
@@ -283,12 +293,15 @@ class Findings(NamedTuple):
     plan: list[PlanUse]
     unused: list[UnusedInProject]
     plans: list[PlanFindings]  # of the accounts whose plans paid for these calls
+    paid_by_key: set[str]  # the priced sessions that no plan paid for, which go by dollars
     unit: Unit  # of every cost here
 
     @property
     def whole(self) -> str:
         """Return what its shares are shares of."""
-        return "the plan's use" if self.unit.is_weight else "the cost"
+        if not self.unit.is_weight:
+            return "the cost"
+        return "the plan's use" if len(self.plans) == 1 and not self.paid_by_key else "the use"
 
     def amount(self, cost: float | None, estimated: bool = False) -> str:
         if self.unit.is_weight and cost is not None:
@@ -323,18 +336,46 @@ class Findings(NamedTuple):
         return totals.cache_read / prompt_tokens if prompt_tokens else None
 
 
+def _priced_sessions(workspace: Workspace, scope: Scope) -> list[SessionRow]:
+    """Return the sessions that cost something in the period, the dearest first."""
+    spent = queries.spend_by(workspace.ledger, workspace.prices, By.SESSION, scope)
+    rows = [row for row in queries.sessions(workspace.ledger) if row.id in spent and spent[row.id].cost.total]
+    return sorted(rows, key=lambda row: -spent[row.id].cost.total)
+
+
+def _unit(on_plans: list[PlanFindings], paid_by_key: set[str]) -> Unit:
+    """Return percents if every call has a plan with a scale, and their shortest windows are equally long."""
+    if not on_plans:
+        return DOLLARS
+    lengths = {each.weights.scales[0].minutes if each.weights.scales else 0 for each in on_plans}
+    if paid_by_key or 0 in lengths or len(lengths) > 1:
+        return Unit(is_weight=True)
+    return Unit(is_weight=True, scale=Scale(lengths.pop(), points=1))  # The prices already give percents.
+
+
 def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) -> Findings:
     """Gather the evidence. A plan's calls go by their weight, unless dollars are asked for."""
     with workspace.one_view():
         plans = Plans(workspace)
+        rows = _priced_sessions(workspace, scope)
+        accounts = dict.fromkeys(plans.account(row) for row in rows if plans.of(row))
+        on_plans = [found for account in accounts if (found := plans.findings(account))]
+        paid_by_key = {row.id for row in rows if not plans.of(row)}
+        unit = DOLLARS if in_dollars else _unit(on_plans, paid_by_key)
+
+        def prices_of(session: SessionRow) -> Prices:
+            if not unit.is_weight or plans.account(session) not in accounts:
+                return workspace.prices
+            return plans.prices(session, in_percent=bool(unit.scale))
+
         covered = Coverage(workspace)
-        causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls)
+        causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls, by_weight=unit.is_weight)
         suspects = Suspects(scope.since or 0)
         caching = Caching()
         subagents = Subagents(workspace.ledger)
         multipliers = Multipliers()
         tool_kinds: Counter[str] = Counter()
-        for session, threads in sessions_in(workspace, scope, prices_of=None if in_dollars else plans.prices):
+        for session, threads in sessions_in(workspace, scope, prices_of=prices_of):
             covered.add(session, threads)
             start = fresh_start(session.start_context)
             for thread in threads:
@@ -344,16 +385,7 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
                 multipliers.add(thread)
                 tool_kinds.update(thread.tools.kind[thread.first_tool :])
             subagents.add(session.id, threads)
-        rows = [row for row, spend in covered.dearest() if spend.cost.total]
-        payers = list(dict.fromkeys(plans.account(row) if plans.of(row) else None for row in rows))
-        on_plans = [found for account in payers if account and (found := plans.findings(account))]
-        unit = DOLLARS
-        if on_plans and not in_dollars:
-            # Percents of different plans cannot be added up.
-            unit = on_plans[0].weights.unit() if len(payers) == 1 else Unit(is_weight=True)
-            workspace_of_start = replace(workspace, prices=plans.prices(rows[0]))
-        else:
-            workspace_of_start = workspace
+        workspace_of_start = replace(workspace, prices=prices_of(rows[0])) if rows else workspace
         return Findings(
             covered=covered,
             shell_calls=tool_kinds["shell"] + tool_kinds["check"] + tool_kinds["revert"],
@@ -365,5 +397,6 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
             plan=plan_use(workspace, scope, plans),
             unused=unused_by_project(workspace_of_start, (row for row, _ in covered.sessions), scope),
             plans=on_plans,
+            paid_by_key=paid_by_key,
             unit=unit,
         )

@@ -23,7 +23,7 @@ _SMALLEST_LISTED_SHARE = 0.005
 _MUCH_OPUS = 0.5  # of the cost
 _MUCH_HIGH_EFFORT = 0.25  # of the cost
 _MANY_AT_ONCE = 2  # agents
-_ESTIMATED = ("history", "tool_results", "unused")
+_ESTIMATED = ("history", "tool_results", "new_input", "unused")
 _Parts = Iterator[RenderableType]
 
 
@@ -50,11 +50,15 @@ def findings_page(found: Findings, everything: bool = False) -> RenderableType:
 def _basis(found: Findings) -> str:
     if found.unit.scale:
         window = text.window(found.unit.scale.minutes)
-        return f"Amounts are estimated percents of one {window} window, by each call's weight on your plan."
+        return (
+            f"Amounts are estimated percents of one {window} window, each of its own plan at that plan's present size."
+        )
     if not found.unit.is_weight:
         return "Costs and shares are at API prices; a plan weighs tokens in other ways. ~ is an estimate."
     basis = "Amounts and shares go by each call's weight on its plan, in dollars of fresh input."
-    return f"{basis} They are percents once a plan's scale is known, and one plan alone is in view (`--agent`)."
+    if found.paid_by_key:
+        basis += f" The {count(len(found.paid_by_key), 'session')} that no plan paid for go by cost."
+    return f"{basis} They are percents where every call in view has a plan whose scale is known (try `--agent`)."
 
 
 def _amounts(found: Findings) -> str:
@@ -67,7 +71,7 @@ def _amounts(found: Findings) -> str:
 def _total(found: Findings) -> str:
     amount = found.amount_of(found.covered.totals)
     if found.unit.scale:
-        return f"{amount} of a window"
+        return f"{amount} of a window at its present size"
     return f"{amount} of weight" if found.unit.is_weight else amount
 
 

@@ -18,6 +18,7 @@ ADVICE = {
     "output": "Lower the effort for routine work, and ask for edits instead of whole files.",
     "subagents": "Launch fewer, give each a narrow job, and run searches on a smaller model.",
     "tool_results": "Have commands print less, and read parts of files instead of whole ones.",
+    "new_input": "Prompts, attachments and the last reply are each sent once. Paste and mention less.",
     "fixed_start": "Trim instructions and unused tools; `pitboard audit` shows what the instructions cost.",
     "unused": "Switch off what is listed below: each comes with its setting.",
     "side_calls": "Titles, compaction, advisors and usage known only as a total. Switch off what you do not use.",
@@ -220,6 +221,9 @@ def _blame(found: Findings, top: Cause) -> Diagnosis:
     elif key == "tool_results":
         subject = "Sending tool results"
         detail = f"There were {count(totals.tool_calls, 'tool call')}."
+    elif key == "new_input":
+        subject = "Sending new input"
+        detail = "That is prompts, attachments and each reply, which the next call sends once."
     elif key == "handoffs":
         subject = "Writing handoffs"
         detail = "Each reads the whole conversation once more."
