@@ -50,6 +50,7 @@ def run(calls: int, rotate: bool, keep: Path | None) -> dict[str, Any]:
     with Rig(Mock(bill)) as rig:
         task = ScriptedTask(rig.project, calls)
         rig.mock.respond = task.respond
+        rig.mock.plan_headers = lambda number: {}  # It is billed in dollars, as an API key is.
         rig.subscribe()  # so that the CLI asks for the one-hour cache, whose writes make a rotation dearest
         outside = dict(os.environ)
         os.environ.clear()  # the SDK passes this process's environment on

@@ -93,6 +93,7 @@ def test_a_rise_that_no_call_explains_is_used_elsewhere(transcript, report, plan
         ("Any new wording at all", {"error": "rate_limit", "quotaLimits": {"resetsAt": NOW + 900}}),
         (f"Claude AI usage limit reached|{NOW + 900}", {}),
     ],
+    ids=["new wording", "old wording"],  # An id with the time in it would differ between workers.
 )
 def test_a_limit_shows_with_its_reset_until_a_call_goes_through(transcript, pitboard, words, fields):
     log = transcript()

@@ -24,6 +24,7 @@ _CLOCK_SLACK = 60
 _RESET_SLACK = 3600  # A reset may lie this much further off than the window is long.
 _LONGEST_READING_GAP = 4 * STALE_SECONDS
 _FEWEST_POINTS = 2  # Readings are whole percents, so a smaller rise says little.
+_CLEARLY_FASTER = 1.15
 _REMEMBERED_POINTS = 30
 _OUT_OF_ORDER_POINTS = 5  # Responses overtake each other, so a fall this small is only an older figure.
 _LARGEST_ALLOWANCE = 3  # points; a poor estimate must not stop agents far short of the reserve
@@ -67,9 +68,9 @@ class PacedWindow(NamedTuple):
 
     @property
     def points_per_usd(self) -> float | None:
-        """Return the fitted scale, or more while the meter rises faster than local calls explain."""
-        if self.points >= _FEWEST_POINTS and self.usd > 0:
-            return max(self.scale, self.points / self.usd)
+        """Return the fitted scale, unless the meter has lately risen clearly faster than local calls explain."""
+        if self.points >= _FEWEST_POINTS and self.usd > 0 and self.points / self.usd > self.scale * _CLEARLY_FASTER:
+            return self.points / self.usd
         return self.scale or None
 
     @property
