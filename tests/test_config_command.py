@@ -128,4 +128,4 @@ def test_replay_applies_its_advice_only_on_a_yes(path, transcript, pitboard, mon
     pitboard("replay", "--apply")
     own = next(each for each in pitboard("replay", "--json")["policies"] if each["name"] == "your budgets")
     assert own["cost_usd"] == promised["cost_usd"] and "# was 50\n# keep this" in path.read_text()
-    assert "already has these settings" in pitboard("replay", "--apply")
+    assert "Keep your settings" in pitboard("replay", "--apply")

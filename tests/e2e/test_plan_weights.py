@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("tmux")
 @pytest.mark.parametrize(("read_weight", "rotates"), [(0.1, True), (0, False)])
 def test_it_is_rotated_where_the_meter_counts_reads_and_left_alone_where_it_does_not(rig, read_weight, rotates):
     rig.configure('[budget]\naction = "rotate"\ncontext_tokens = 150_000\n')
+    rig.subscribe()
     set_up(rig, plugin=True)
     use_windows(rig.config, time.time(), read_weight, home=Home(str(rig.home)))
     rig.pitboard("ingest")

@@ -55,7 +55,8 @@ def monitor():
 @pytest.fixture
 def live(transcript):
     def start(title, project="api", **usage):
-        log = transcript(cwd=f"/home/dev/{project}", at=time.time())
+        # Each line moves the log's clock on, and its call must not lie in the future.
+        log = transcript(cwd=f"/home/dev/{project}", at=time.time() - 5)
         log.prompt(title)
         log.call(**usage)
         log.register()

@@ -85,7 +85,7 @@ async def test_h_previews_and_asks_before_it_requests_a_rotation(monitor, live, 
     )
     async with monitor() as user:
         await user.press("h")
-        await user.sees("Context 201k → ~39k", "pays back in", "type /clear")
+        await user.sees("Context 201k → ~45k", "pays back in", "type /clear")
         await user.press("escape")
         assert records.load(home, log.session) is None
         await user.press("h", "r", "g", *"why?", "enter")

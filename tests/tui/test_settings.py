@@ -25,11 +25,11 @@ async def test_one_key_applies_what_replay_recommends(monitor, transcript, tmp_p
     async with monitor() as user:
         await user.until(lambda: user.app.board.has_history)
         await user.press("r")
-        await user.sees("Rotating would have saved", "apply")
+        await user.sees("Rotating would have changed the cost by −", "apply")
         await user.press("a")
         await user.sees('+action = "rotate"')
         await user.press("n")
-        await user.sees("Rotating would have saved")
+        await user.sees("Rotating would have changed the cost by −")
         assert not (tmp_path / "pitboard" / "config.toml").exists()
         await user.press("a", "y")
         await user.until(lambda: user.app.board.config.budget.action == "rotate")
