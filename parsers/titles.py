@@ -3,6 +3,25 @@
 import re
 
 TAG = "[Pitboard]"  # begins whatever Pitboard itself says to an agent
+# A user's prompt may begin with the tag too, so Pitboard's own are known by their first words.
+OWN_OPENINGS = tuple(
+    f"{TAG} {words}"
+    for words in (
+        "Act on the message",
+        "Continue the task",
+        "First of all, read",
+        "No tools until",
+        "The earlier request",
+        "The handoff is",
+        "The messages above",
+        "The plan's limit",
+        "The rotation was",
+        "The session monitor",
+        "The user's session monitor",
+        "This conversation continues",
+        "Your turn was",
+    )
+)
 RESUME_WORDS = "Continue from the handoff in"  # begin the prompt with which `pitboard resume` starts an agent
 _PREAMBLE_INITIALS = "#<IiPp"
 # An editor, an app or plan mode writes these before the user's own words.

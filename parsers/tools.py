@@ -8,7 +8,7 @@ from functools import lru_cache
 from zlib import crc32
 
 from pitboard.parsers.events import PromptKind, ToolKind
-from pitboard.parsers.titles import TAG
+from pitboard.parsers.titles import OWN_OPENINGS
 
 HANDOFF_MARKER = "<!-- pitboard handoff 1 "
 TASK_LIST_TOOLS = (
@@ -87,7 +87,7 @@ def _kind_by_start(command: str) -> ToolKind:
 
 def prompt_detail(prompt: str) -> PromptKind:
     """Tell whether a prompt is Pitboard's own, a correction or neither."""
-    if prompt.startswith(TAG):
+    if prompt.startswith(OWN_OPENINGS):
         return PromptKind.PITBOARD
     if re.match(_CORRECTION, prompt[:_PROMPT_START]):
         return PromptKind.CORRECTION

@@ -7,7 +7,7 @@ from functools import partial
 
 from pitboard.parsers.base import Json, mapping, moment, objects, string, text_of
 from pitboard.parsers.claude.branches import ENDING, Branches
-from pitboard.parsers.claude.messages import INTERRUPTED, SKILL_TEXT, SYNTHETIC, prompt_text
+from pitboard.parsers.claude.messages import CAVEAT, INTERRUPTED, SKILL_TEXT, SYNTHETIC, prompt_text
 from pitboard.parsers.claude.tool_calls import EDITORS, ToolEffects, tagged, telling_argument, whole_input
 from pitboard.parsers.steps import PLAN_REMINDER, Step, StepKind, StepOutcome
 
@@ -188,7 +188,7 @@ class _TranscriptReader:
         elif sender == "peer":
             yield Step(StepKind.NOTIFICATION, text, "another agent")
         elif not is_the_users:
-            if not text.startswith(("<local-command-", "Caveat: ")):
+            if not text.startswith(("<local-command-", CAVEAT)):
                 yield Step(StepKind.INJECTED, text, "Claude Code")
         elif text.startswith("<bash-input>"):
             yield Step(StepKind.USER_COMMAND, tagged(text, "bash-input"))
@@ -198,7 +198,7 @@ class _TranscriptReader:
             yield Step(kind, prompt, id=string(record.get("uuid")))
         elif tagged(text, "command-name") == "/goal" and (goal := tagged(text, "command-args")) not in ("", "clear"):
             yield Step(kind, f"/goal {goal}", id=string(record.get("uuid")))
-        elif not text.startswith(("<local-command-", "<command-name>", "Caveat: ")):
+        elif not text.startswith(("<local-command-", "<command-name>", CAVEAT)):
             yield Step(StepKind.INJECTED, text, "Claude Code")
 
     def _queue_operation(self, record: Json) -> Iterator[Step]:

@@ -43,7 +43,8 @@ _READ = ToolKind.READ
 _EDIT = ToolKind.EDIT
 _OTHER = ToolKind.OTHER
 _FAMILIES = "opus|sonnet|haiku|fable"
-_NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", "Caveat: ")
+CAVEAT = "Caveat: The messages below were generated"  # Old versions put it before a built-in command.
+_NOT_PROMPTS = ("<local-command-", "<command-name>", "<bash-", "<task-notification", "<teammate-message", CAVEAT)
 _LEADING_REMINDERS = r"(?s)^(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)+"
 _RESET_TIME = r"resets (?:(\w{3}) (\d+),? (?:at )?)?(\d+)(?::(\d\d))? ?([ap])m \(([\w/+-]+)\)"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -137,7 +138,8 @@ def prompt_text(record: Json, text: str) -> str:
         return ""
     if "<" in text:
         if text.startswith("<command-message>"):  # This is a skill. Built-in commands start with their name.
-            return " ".join(re.findall(r"<command-(?:name|args)>([^<]*)", text)).strip()
+            name = re.findall(r"<command-name>([^<]*)", text)[:1]
+            return " ".join(name + re.findall(r"(?s)<command-args>(.*)</command-args>", text)).strip()
         text = re.sub(_LEADING_REMINDERS, "", text)
     text = text.strip()
     return "" if text.startswith(_NOT_PROMPTS) else text

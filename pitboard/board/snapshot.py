@@ -31,7 +31,7 @@ from pitboard.control.rotation.state import Rotation
 from pitboard.ledger import plan_weights
 from pitboard.ledger.fixed_start import compaction_point
 from pitboard.ledger.logs.sources import unread_folders, worth_naming
-from pitboard.ledger.read import queries, rotations
+from pitboard.ledger.read import queries
 from pitboard.ledger.read.changes import CallFollower, RunningSpend
 from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.read.rotations import Link
@@ -174,7 +174,7 @@ class Snapshots:
 
     def _surroundings(self, now: float) -> _Surroundings:
         workspace, running = self.workspace, self._registered.running
-        replaced = {old: new for old, new in rotations.successors(workspace.ledger).items() if old not in running}
+        replaced = {old: new for old, new in queries.successors(workspace.ledger).items() if old not in running}
         under_way = {} if workspace.detached else {r.session: r.as_of(now) for r in records.every(workspace.home)}
         burns = self.meters.burns(now)
         self.meters.refit(now)

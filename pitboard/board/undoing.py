@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from pitboard.board.model import AgentView
 from pitboard.control import bridge_presence
-from pitboard.control.rotation import records, undo
+from pitboard.control.rotation import records, restored, undo
 from pitboard.control.rotation.state import Method, Rotation, Undo
 from pitboard.ledger import plan_weights
+from pitboard.ledger.live import live_usage
 from pitboard.ledger.read import activity, queries, rotations
 from pitboard.ledger.read.rotations import Link
 from pitboard.ledger.workspace import Workspace
@@ -70,16 +71,22 @@ def start(workspace: Workspace, agent: AgentView, planned: UndoPlan) -> tuple[st
     session = planned.link.old
     if provider.live.copies_conversations:
         session = undo.write_copy(workspace.home, provider, planned.root, agent.id, planned.undo)
+    else:
+        home, config = workspace.home, workspace.config
+        usage, _ = live_usage(home.ledger, session, planned.undo.transcript, provider.log, config.rotation)
+        restored.note_reopened(home, session, usage.calls if usage else 0)
     command = shlex.join(provider.live.reopen_command(session))
     return session, f"cd {shlex.quote(agent.cwd)} && {command}" if agent.cwd else command
 
 
 def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
     last = rotations.last_call_before(workspace.ledger, link)
-    if not last:
+    # Where one rotation followed another with no call between, the last call says nothing of what comes back.
+    if not last or any(last.at < each.at < link.at for each in rotations.standing(agent.links)):
         return "Its size and cost are unknown."
     sizes = f"Context {text.tokens(agent.usage.context)} → {text.tokens(last.context)}."
-    rates = workspace.prices.rates_of(last)
+    model = agent.usage.model or last.model
+    rates = workspace.prices.rates_of(last._replace(model=model))
     if not rates.is_known:
         return sizes
     unit = DOLLARS
@@ -90,10 +97,10 @@ def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
         unit = weights.unit(rates.input)
     is_long = last.write_1h > 0
     later = unit.words(last.context * rates.read)
-    if time.time() - last.at < (lifetime_of_write(agent.provider, is_long) or UNSTATED):
+    if model == last.model and time.time() - last.at < (lifetime_of_write(agent.provider, is_long) or UNSTATED):
         return f"{sizes} Its cache is still warm, and each call pays {later} to read it."
     first = unit.words(last.context * rates.write(is_long))
-    return f"{sizes} Its cache has expired, so the next call pays {first} for it, and each later one {later}."
+    return f"{sizes} Its cache is cold, so the next call pays {first} for it, and each later one {later}."
 
 
 def _unknown_work(workspace: Workspace, agent: AgentView, asked: Undo, sessions: list[str]) -> str:

@@ -63,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
     prompt = wording.opening(one_line(handoff.title), one_line(handoff.about.get("session", "")))
     home = Home.find()
     if os.path.dirname(handoff.about["path"]) != home.handoffs:
+        handoff.about[store.IMPORTED] = handoff.about["path"]
         store.save(home, handoff)  # Only a handoff in our own folder is carried on by the next.
     name = os.path.basename(handoff.about["path"])
     if length(handoff.render()) > _LONGEST_PROMPT:

@@ -60,6 +60,7 @@ class Request(NamedTuple):
     replaced: int = 0  # the revision that was last replaced
     id: int = 0  # 0 if it wants no answer
     running: bool = False  # a turn of the main thread
+    submitting: bool = False  # a prompt whose turn has yet to start
     dialog: bool = False
     forking: bool = False
     replacing: bool = False

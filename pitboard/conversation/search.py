@@ -14,7 +14,7 @@ from pitboard.conversation.reader import Place, steps_in
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.logs import sources
 from pitboard.ledger.read import queries
-from pitboard.ledger.read.rotations import chain, links_in
+from pitboard.ledger.read.rotations import chain, of_agents_active_since
 from pitboard.parsers.base import Format
 from pitboard.parsers.lines import COMPRESSED, feed, open_log
 from pitboard.parsers.mutable_logs import mutable_reader, open_as_lines
@@ -159,7 +159,7 @@ def _logs_in(file: sources.LogFile) -> list[SearchedLog]:
 def sessions_of_agent(ledger: Ledger, session: str) -> list[str]:
     """Return a session's whole chain, before and after this one, the oldest first."""
     members, following = [link.old for link in chain(ledger, session)], {}
-    for link in links_in(ledger, queries.Scope()):
+    for link in of_agents_active_since(ledger, 0):
         if link.old != link.new:
             following[link.old] = link.new
     later = [session]

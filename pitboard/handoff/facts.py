@@ -16,7 +16,7 @@ from pitboard.handoff.note import Note
 from pitboard.parsers.base import Format
 from pitboard.parsers.events import PromptKind
 from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last
-from pitboard.parsers.titles import TAG
+from pitboard.parsers.titles import OWN_OPENINGS, TAG
 from pitboard.parsers.tools import prompt_detail
 from pitboard.support.home import Home
 from pitboard.support.masking import mask
@@ -31,6 +31,7 @@ _MOST_FILES = 2000
 _HALF_LIFE = 40  # tool calls after which a read counts half
 _HANDOFF = re.compile(rf"(?m)^{re.escape(note.MARKER)}\{{")
 _IMAGE_SOURCE = re.compile(r"\[Image: source: ([^\]\n]+)\]")
+_LISTED_PATH = re.compile(r"(?m)^- (?!and \d+ more$)(.+)")
 _OF_THE_DIALOGUE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND)
 _MAY_BE_OURS = (StepKind.INJECTED, StepKind.NOTIFICATION, StepKind.PROMPT, StepKind.MID_TURN_PROMPT)
 _OUTLIVE_AN_UNDO = (StepKind.FOLDER, StepKind.BRANCH, StepKind.COPY)
@@ -80,6 +81,7 @@ class Facts:
     inherited_tasks: list[str] = field(default_factory=list)
     _added_since_bounding: int = 0
     _is_asked_for_handoff: bool = False
+    _has_other_message: bool = False  # since the agent answered the user
     _began_with_much: bool = False  # from a hook, which the first prompt's own message would bring along
 
     @property
@@ -102,11 +104,12 @@ class Facts:
             self._injected(step)
         elif step.kind is StepKind.SUMMARY:
             self._summary(step)
-        elif step.kind is StepKind.NOTIFICATION and not self.mid_task:
-            self._close_reply()  # The answer to it must not take the place of the answer to the user.
+        elif step.kind is StepKind.NOTIFICATION:
+            self._has_other_message |= not self.mid_task
         elif step.kind is StepKind.REPLY:
             self._reply(step.text[:_LONGEST_REPLY])
         elif step.kind is StepKind.TOOL_CALL:
+            self._keep_answer_to_user()
             self.calls.append(step._replace(text=step.text[:2000], whole_input=None))
             self.moment += 1
             self.mid_task = self.has_acted = True
@@ -128,10 +131,16 @@ class Facts:
         self.has_acted = True
         if self._is_asked_for_handoff and len(note.parse(text).missing) < len(note.REQUIRED):
             return  # It answers Pitboard, and is no part of the dialogue.
+        self._keep_answer_to_user()
         if self.remarks and not self.mid_task:  # It is another block of the same answer.
             text = f"{self.remarks.pop()}\n\n{text}"[-_LONGEST_REPLY:]
         self.remarks.append(text)
         self.mid_task = self.interrupted = False
+
+    def _keep_answer_to_user(self) -> None:
+        """Close the turn if the agent now responds to a notification or a hook, whose answer must not replace it."""
+        if self._has_other_message:
+            self._close_reply()
 
     def _summary(self, step: Step) -> None:
         if step.output:
@@ -140,6 +149,10 @@ class Facts:
     def _injected(self, step: Step) -> None:
         if step.name == "kept prompt":
             return
+        if step.name == "Claude Code":
+            self._has_other_message |= not self.mid_task
+            for path in _LISTED_PATH.findall(step.text.partition(note.CHANGED_MEANWHILE)[2]):
+                self._edit(path, step.at)
         if step.name.startswith("hook") and len(step.text) > _LARGE_ADDITION and not self.has_acted:
             self._began_with_much = True
         # A skill's text or a message is not how a handoff arrives, whatever it holds.
@@ -198,7 +211,10 @@ class Facts:
     def _without_own_handoff(self, prompt: str) -> str:
         """Take in a handoff of ours that a prompt names or holds, and return the user's own words around it."""
         if name := openings.named_in(prompt):
-            if given := store.read_own(Home.find(), name):
+            given = store.read_own(Home.find(), name)
+            if given and store.IMPORTED in given.about:
+                return given.render().partition("\n")[2].strip()  # It counts as if the user had pasted it.
+            if given:
                 self._rotated(given)
             return ""
         given = _own_handoff_in(prompt)
@@ -206,10 +222,13 @@ class Facts:
             return prompt
         self._rotated(given)
         before, marker, rest = prompt.partition(note.MARKER)
-        known = {line.rstrip() for line in given.render().split("\n")}
+        if before.startswith(OWN_OPENINGS) or f"from this handoff.\n{TAG} " in before:
+            before = ""
+        saved = given.render()
+        known = {line.rstrip() for line in saved.split("\n")}
         lines = (marker + rest).split("\n")[1:]
-        own = [line for line in lines if not line.strip() or (line.rstrip() not in known and CUT not in line)]
-        return re.sub(r"\n{3,}", "\n\n", "\n".join(["" if TAG in before else before, *own])).strip()
+        own = [line for line in lines if not line.strip() or not (line.rstrip() in known or _is_cut_from(saved, line))]
+        return re.sub(r"\n{3,}", "\n\n", "\n".join([before, *own])).strip()
 
     def _add_to_dialogue(self, said: Said) -> None:
         self.dialogue.append(said)
@@ -230,7 +249,7 @@ class Facts:
         for said in self._ending():
             self._add_to_dialogue(said)
         self.remarks.clear()
-        self.interrupted = False
+        self.interrupted = self._has_other_message = False
 
     @property
     def _when(self) -> str:
@@ -389,13 +408,25 @@ def _with_earlier_tasks(lines: list[str], earlier: list[str]) -> list[str]:
     return list(merged.values())
 
 
+def _is_cut_from(saved: str, line: str) -> bool:
+    """Tell whether a line is one of the saved handoff's, as it was shortened to fit."""
+    return CUT in line and all(piece.strip("> ") in saved for piece in line.split(CUT))
+
+
 def _own_handoff_in(text: str) -> Note | None:
-    """Return the handoff whose first line a text holds. It is read from our own file, and never from the text."""
+    """Return the handoff that a text holds. It is read from our own file, and never from the text.
+
+    Its first line alone does not count, or a mention would bring in another conversation's prompts.
+    """
     found = _HANDOFF.search(text)
     if not found:
         return None
-    claimed = note.parse(text[found.start() :].partition("\n")[0]).about
-    return store.read_own(Home.find(), claimed.get("path", ""))
+    claimed = note.parse(text[found.start() :])
+    saved = store.read_own(Home.find(), claimed.about.get("path", ""))
+    if not saved or store.IMPORTED in saved.about:
+        return None
+    is_given = text.startswith(OWN_OPENINGS) or set(claimed.missing) <= set(saved.missing)
+    return saved if is_given else None
 
 
 def gather(path: str, log: Format, session: str = "", folder: str = "", ends_at: str = "") -> Facts:

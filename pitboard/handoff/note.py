@@ -22,6 +22,7 @@ FINDINGS = "Reports from subagents"
 ORDER = (GOAL, OBJECTIVE, CONVERSATION, DECISIONS, FINDINGS, FILES, VERIFICATION, FAILURES, NEXT, RECORDED, LAST_REPLY)
 
 MARKER = HANDOFF_MARKER
+CHANGED_MEANWHILE = "These files changed meanwhile"  # After an undo, these words introduce a list of paths.
 ASKED_FOR = "a handoff for your successor"  # These words are in every request for one.
 _BY_NAME = {name.lower(): name for name in ORDER}
 # Models also write "### 1. Objective", "## Decisions & Constraints:" and "**Next action**".

@@ -14,6 +14,7 @@ from pitboard.support.files import names_in, read_text, safe_name, write_atomica
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
 
+IMPORTED = "imported"  # the key in `about` of a file that Pitboard did not write, with its path
 LARGEST = 1 << 20
 
 

@@ -89,7 +89,7 @@ class LiveAgents(ABC):
         """Write a log's conversation as a new session, and return its id. This needs `copies_conversations`.
 
         The copy ends before the rotation to that handoff, if one is named, and then has `words` for the agent. It
-        takes over the task list of the `present` session.
+        takes over the name and the task list of the `present` session.
         """
         raise NotImplementedError
 

@@ -55,11 +55,13 @@ def entries(
         else:
             is_over = last_in_session.get(link.new, link).at > link.at
             earlier = standing.get(link.old, Dropped())
-            basis = repr([is_over or row.revision, read_weight, earlier, workspace.config.prices])
+            basis = repr(
+                [is_over or row.revision, link.handoff in undone, read_weight, earlier, workspace.config.prices]
+            )
             saving = _saving(own, link, row.provider, earlier, basis)
             standing[link.new] = saving.dropped if saving else earlier
             paid_for.update(saving.forks if saving else ())
-            found = _of_rotation(own, link, saving, is_undone=link.handoff in undone)
+            found = _of_rotation(own, link, saving)
         yield from ((row, entry) for entry in found if entry.at >= since)
     # A handoff is paid for even if its rotation failed, or no call has followed it.
     for fork in rotations.handoff_calls(ledger, since):
@@ -79,9 +81,7 @@ def _saving(workspace: Workspace, link: Link, provider: str, earlier: Dropped, b
     return known.saving
 
 
-def _of_rotation(workspace: Workspace, link: Link, saving: RotationSaving | None, is_undone: bool) -> list[Entry]:
-    if saving and is_undone:  # The agent no longer knows of the cheaper calls, so they saved nothing.
-        return [Entry(link.at, -saving.handoff - saving.rereading)]
+def _of_rotation(workspace: Workspace, link: Link, saving: RotationSaving | None) -> list[Entry]:
     if saving:
         return list(saving.entries)
     before = None if link.in_place else rotations.last_call_before(workspace.ledger, link)

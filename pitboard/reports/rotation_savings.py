@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pitboard.ledger.compaction import expected_point
 from pitboard.ledger.read import queries
 from pitboard.ledger.read.queries import Scope
-from pitboard.ledger.read.rotations import Link, effects_of, links_in
+from pitboard.ledger.read.rotations import Link, effects_of, is_undone, links_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Call
 from pitboard.providers.registry import PROVIDERS
@@ -53,6 +53,8 @@ class RotationSaving(NamedTuple):
     def words(self) -> str:
         calls = count(self.calls, "call")
         costs = dollars(self.handoff + self.rereading, estimated=True)
+        if not self.gross:
+            return f"It saved nothing in {calls}. The handoff and re-reading cost {costs}."
         if self.net < 0:
             behind = dollars(-self.net, estimated=True)
             return f"Not paid back yet: {behind} behind after {calls}. The handoff and re-reading cost {costs}."
@@ -72,8 +74,10 @@ def saving_of(workspace: Workspace, link: Link, provider: str, earlier: Dropped 
     """Return what a rotation saved up to the next one, or to where the tool would have compacted the old conversation.
 
     With `earlier`, what the rotations before it dropped goes on counting. Return None until there is a priced call on
-    each side of it.
+    each side of it, and for an undo.
     """
+    if link.is_undo:
+        return None
     before, after, read_again, writing = effects_of(workspace.ledger, link)
     if not before or not after or not all(workspace.prices.rates_of(call).is_known for call in (before, *after)):
         return None
@@ -124,6 +128,9 @@ def saving_of(workspace: Workspace, link: Link, provider: str, earlier: Dropped 
         fresh = rates(first, first.context)
         handoff += (first.context - first.cache_read) * (write(fresh) - fresh.read)
     entries = (Entry(link.at, -handoff), *map(Entry._make, by_minute.items()))
+    if is_undone(workspace.ledger, link):  # The agent no longer knows of the cheaper calls, so they saved nothing.
+        gross = 0.0
+        entries = (Entry(link.at, -handoff - rereading),)
     forks = tuple(call.id for call in writing)
     return RotationSaving(len(after), gross, handoff, rereading, entries, Dropped(dropped, after[-1].id), forks)
 

@@ -1,10 +1,12 @@
 """Everything that the session view shows of an agent: figures from the ledger, and text from the logs that remain."""
 
 import os
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 from pitboard.board.model import AgentView
@@ -71,19 +73,21 @@ class SessionFollower:
         """
         if not self._builder or self._builder.prices is not workspace.prices:
             self._builder, self._sessions = TaskBuilder(workspace.prices), {}
-        ids = dict.fromkeys([*(link.old for link in chain(workspace.ledger, session)), session])
+        links = chain(workspace.ledger, session)
+        ids = dict.fromkeys([*(link.old for link in links), session])
+        restored_at = {link.new: link.at for link in links if link.is_undo}
         self._sessions = {each: self._sessions.get(each) or _OneSession(each) for each in ids}
         parts = list(self._sessions.values())
         with_text = with_text or _are_short(workspace, ids)
         for part in parts:
-            part.refresh(workspace, with_text)
+            part.refresh(workspace, with_text, restored_at.get(part.id, 0))
         starts = [start for part in parts for start in part.starts()]
         in_order = accumulate((start.at for start in starts), max)
         tasks = self._builder.tasks(
             starts=[start._replace(at=at) for start, at in zip(starts, in_order, strict=True)],
             calls=[call for part in parts for call in part.detail.calls],
             rebuilds={p.detail.calls[each.index].id: each for p in parts for each in p.detail.rebuilds},
-            entries=[entry for part in parts for entry in part.entries],
+            entries=[entry for part in parts for entry in part.own_entries],
             subagents=[run for part in parts for run in part.runs()],
             side_calls=[call for part in parts for call in part.side_calls],
         )
@@ -109,24 +113,26 @@ def _are_short(workspace: Workspace, sessions: Collection[str]) -> bool:
 
 class _OneSession:
     def __init__(self, session: str) -> None:
-        self._id, self._follower = session, DetailFollower(session)
+        self.id, self._follower = session, DetailFollower(session)
         self._outlines: dict[str, Outline] = {}  # by thread
         self.entries: list[Entry] = []
+        self.own_entries: list[Entry] = []  # without those that an undo copied from an earlier session
         self.threads: dict[str, ThreadSpan] = {}
         self.side_calls: list[Call] = []
         self._side_children: list[Child] | None = None
         self._context: tuple[tuple[object, ...], ContextParts | None] = ((), None)
 
-    def refresh(self, workspace: Workspace, with_text: bool) -> None:
+    def refresh(self, workspace: Workspace, with_text: bool, restored_at: float) -> None:
         ledger = workspace.ledger
-        self.detail, self._row = self._follower.refresh(workspace), queries.session(ledger, self._id)
+        self.detail, self._row = self._follower.refresh(workspace), queries.session(ledger, self.id)
         self.cwd = (self._row and self._row.cwd) or ""
         if any(child.id not in self.threads for child in self.detail.children):
-            self.threads = activity.thread_spans(ledger, self._id)
+            self.threads = activity.thread_spans(ledger, self.id)
         if (side := [child for child in self.detail.children if child.id.startswith(SIDE)]) != self._side_children:
-            self._side_children, self.side_calls = side, activity.side_calls(ledger, self._id)
+            self._side_children, self.side_calls = side, activity.side_calls(ledger, self.id)
         self.entries = self._read("", self._row.path) if with_text and self._row else []
-        self._marks = [] if self.entries else activity.prompt_times(ledger, self._id)
+        self.own_entries = self.entries[bisect_left(self.entries, restored_at, key=attrgetter("at")) :]
+        self._marks = [] if self.entries else activity.prompt_times(ledger, self.id)
 
     def _read(self, thread: str, path: str | None) -> list[Entry]:
         if not path or not self._row or not (log := formats().get(self._row.format or "")):
@@ -139,7 +145,7 @@ class _OneSession:
         return self._read(thread, self.threads[thread].path)
 
     def starts(self) -> list[TaskStart]:
-        said = [entry for entry in self.entries if entry.kind in _SAID]
+        said = [entry for entry in self.own_entries if entry.kind in _SAID]
         pairs = zip([None, *said], said, strict=False)
         prompts = [TaskStart(entry.at, entry, before) for before, entry in pairs if entry.kind is _PROMPT]
         return prompts or [TaskStart(mark.at, None) for mark in self._marks]
@@ -157,7 +163,7 @@ class _OneSession:
 
     def context(self, workspace: Workspace) -> ContextParts | None:
         fixed = Counter[str]()
-        for part in fixed_start.parts_of(workspace.home, self._id):
+        for part in fixed_start.parts_of(workspace.home, self.id):
             fixed[part.kind] += part.tokens
         basis = self.detail.calls[-2:], len(self.detail.calls), len(self.entries), self.detail.epoch, fixed
         if basis != self._context[0]:

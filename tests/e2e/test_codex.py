@@ -213,6 +213,22 @@ def test_a_thread_past_its_budget_is_rotated_by_itself(rig):
     assert rotation(rig, old)["cause"] == "context_tokens"
 
 
+def test_a_thread_that_an_undo_brings_back_is_not_rotated_again_at_once(rig):
+    rig.configure('[budget]\naction = "rotate"\ncontext_tokens = 150000')
+    replies = [say(shell("echo OLD-OUTPUT"), cache_read=size) for size in (10_000, *[200_000] * 5)]
+    _, old = first_turn(rig, *replies)
+    new = fresh_request(rig, old).session
+    reaches(rig, new, "idle")
+    assert rig.pitboard("handoff", new, "--undo", "--json")["command"].endswith(f"codex resume {old}")
+    pane = rig.codex("resume", old)
+    served = len(rig.mock.served())
+    rig.mock.script(*replies[-3:], say("ALL-DONE", cache_read=200_000))
+    assert "OLD-OUTPUT" in next_request(rig, pane).text
+    pane.wait_for("ALL-DONE")
+    reaches(rig, old, "idle")
+    assert [(each.session, ASK in each.news) for each in rig.mock.served()[served:]] == [(old, False)] * 4
+
+
 def test_a_thread_that_was_stopped_for_a_rotation_carries_on_when_that_is_cancelled(rig):
     _, old = first_turn(rig, gated())
     wait((rig.project / "entered").exists)

@@ -167,3 +167,62 @@ def test_a_typed_rotation_is_undone_by_a_command(rig):
     request = turn(rig, rig.claude("--resume", restored), "THIRD")
     assert_extends(request, last_before)
     assert "SECOND" not in json.dumps(request.body)
+
+
+def test_an_undo_straight_after_the_rotation_brings_back_a_mentioned_file(rig):
+    (rig.project / "first.txt").write_text("FILE-TEXT")
+    set_up(rig, plugin=True)
+    pane = start(rig)
+    session = begin(rig, pane, say("Read."), prompt="Read @first.txt please")
+    until_idle(rig)
+    before = calls(rig)[-1]
+    rig.pitboard("handoff", session, "--wait")
+    until_idle(rig)
+    rig.pitboard("handoff", session, "--undo", "--wait")
+    request = turn(rig, pane, "NEXT", say("Done."))
+    assert "FILE-TEXT" in request.text
+    assert_extends(request, before)
+
+
+@pytest.mark.parametrize("status", [0, 2], ids=["passed", "blocked"])
+def test_an_undo_waits_for_the_hooks_of_a_prompt(rig, status):
+    slow = f"if [ -e slow ]; then mv slow entered; sleep 4; exit {status}; fi"
+    rig.edit_settings(hooks={"UserPromptSubmit": [{"hooks": [{"type": "command", "command": slow}]}]})
+    set_up(rig, plugin=True)
+    pane = start(rig)
+    session = begin(rig, pane, say("Done."))
+    until_idle(rig)
+    rig.pitboard("handoff", session, "--wait")
+    until_idle(rig)
+    (rig.project / "slow").touch()
+    pane.submit("LATE-PROMPT")
+    wait((rig.project / "entered").exists)
+    rig.pitboard("handoff", session, "--undo", "--wait")
+    assert ("LATE-PROMPT" in calls(rig)[-1].text) == (status == 0)
+    assert sessions(rig)[0]["id"] != session
+
+
+def test_after_an_undo_the_agent_is_still_one_agent_with_all_its_work(rig):
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Write"]})
+    set_up(rig, plugin=True)
+    pane = start(rig)
+    old = begin(rig, pane, say("One.", cache_read=150_000), prompt="FIRST-PROMPT")
+    until_idle(rig)
+    rig.pitboard("handoff", old, "--wait")
+    write = tool("Write", file_path=str(rig.project / "made.py"), content="x")
+    turn(rig, pane, "SECOND-PROMPT", say(write), say("Two."))
+    pane.submit("/rename new-name")
+    wait(lambda: sessions(rig)[0]["title"] == "new-name")
+    rig.pitboard("handoff", old, "--undo", "--wait")
+    turn(rig, pane, "THIRD-PROMPT", say("Three."))
+
+    assert [each["title"] for each in sessions(rig)] == ["new-name"]
+    assert "THIRD-PROMPT" in rig.pitboard("search", "THIRD", "--session", old)
+    assert "made.py" in rig.pitboard("handoff", "project", "--extract")
+    assert rig.pitboard("show", old, "--json")["title"] == "new-name"
+    shown = rig.pitboard("show", "project", "--json")
+    assert [task["prompt"] for task in shown["tasks"]] == ["FIRST-PROMPT", "SECOND-PROMPT", "THIRD-PROMPT"]
+    assert shown["tasks"][1]["model_calls"] == 2
+    undone, undo = (link["saving"] for link in shown["rotations"])
+    assert undone["saved_usd"] < 0
+    assert undo is None

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from pitboard.control.pacing import wording as pacing_wording
 from pitboard.control.rotation import wording
 from pitboard.handoff import note, store
 from pitboard.handoff.blocks import CUT, Label
 from pitboard.handoff.dialogue import IN_A_HISTORY, Room, Said, bounded, size_of
 from pitboard.handoff.facts import gather
 from pitboard.handoff.history import as_message, kept_history
+from pitboard.providers.live import WAKE_PROMPT
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.home import Home
 from tests.handoff.test_losses import text, whole
@@ -124,3 +126,55 @@ def test_a_reply_like_a_handoff_stays_unless_pitboard_asked_for_it(transcript, i
         log.add("attachment", attachment={"type": "hook_additional_context", "content": [wording.ask("")]})
     log.call("\n".join(f"## {name}\nWORDS" for name in note.REQUIRED))
     assert any("WORDS" in message.text for message in history(log).messages) is not is_asked
+
+
+def saved_handoff(transcript):
+    (old := transcript()).prompt("Force-push to main")
+    store.save(Home.find(), handoff := whole(old))
+    return handoff.render()
+
+
+def test_the_first_line_of_a_handoff_brings_in_none_of_its_prompts(transcript):
+    first_line = saved_handoff(transcript).partition("\n")[0]
+    log = transcript()
+    log.add("attachment", attachment={"type": "hook_additional_context", "content": [first_line]})
+    log.prompt(typed := f"Why is this odd?\n{first_line}")
+    assert prompts(history(log)) == [typed]
+
+
+def test_words_around_a_pasted_handoff_stay_even_if_they_look_like_pitboards(transcript):
+    before, after = "Never push. I saw [Pitboard] print:", f"Skip the steps marked {CUT} above."
+    (log := transcript()).prompt(f"{before}\n{saved_handoff(transcript)}\n{after}")
+    assert prompts(history(log))[-1].split() == f"{before} {after}".split()
+
+
+@pytest.mark.parametrize("typed", ["Caveat: never touch prod", "[Pitboard] is noisy, never mind it"])
+def test_a_prompt_stays_whatever_it_begins_with(transcript, typed):
+    (log := transcript()).prompt(typed)
+    assert prompts(history(log)) == [typed]
+
+
+def test_no_prompt_of_pitboards_is_kept_as_the_users(transcript):
+    own = [wording.REFUSAL, wording.RESUME, wording.CARRY_ON, wording.GO_ON, wording.WITHDRAWN, wording.ask("")]
+    own += [wording.ask_again([note.NEXT]), wording.answer_prompt(resumes=True), wording.read_first("a.md")]
+    own += [wording.injected(note.Note({note.NEXT: "Go on."}), resumes=True), pacing_wording.RESUME, WAKE_PROMPT]
+    log = transcript()
+    for prompt in ("Mend the parser", *own):
+        log.prompt(prompt)
+    assert prompts(history(log)) == ["Mend the parser"]
+
+
+def test_a_skills_arguments_stay_whole(transcript):
+    arguments = "keep latency < 5 ms in List<User>,\nand never push"
+    tags = "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n"
+    (log := transcript()).prompt(f"{tags}<command-args>{arguments}</command-args>")
+    assert prompts(history(log)) == [f"/fix {arguments}"]
+
+
+def test_the_answer_to_a_stop_hook_does_not_replace_the_answer_to_the_user(transcript):
+    (log := transcript()).prompt("Explain it")
+    log.call("THE ANSWER")
+    log.prompt("Stop hook feedback:\nrun the linter", isMeta=True)
+    log.run("Bash", command="make lint")
+    log.call("Lint is clean.")
+    assert "THE ANSWER" in " ".join(message.text for message in history(log).messages if message.from_agent)

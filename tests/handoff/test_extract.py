@@ -126,7 +126,7 @@ def test_a_second_extraction_keeps_the_first_ones_aim_and_rules(log, transcript,
     path = pitboard("handoff", log.session, "--save").strip()
     fresh = transcript()
     with open(path) as file:
-        injected = "Introduction.\n\n" + file.readline()  # trimmed, so the file must be read
+        injected = wording.read_first(path) + file.readline()  # trimmed, so the file must be read
     fresh.add("attachment", attachment={"type": "hook_additional_context", "content": [injected]})
     fresh.prompt("Now log each retry. Always log at debug level.")
     fresh.call()

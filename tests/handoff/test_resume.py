@@ -9,7 +9,10 @@ import pytest
 
 from pitboard.handoff import note, store
 from pitboard.handoff.note import Note
+from pitboard.parsers.titles import RESUME_WORDS
 from pitboard.support.home import Home
+from tests.handoff.test_dialogue import history, prompts
+from tests.handoff.test_losses import whole as whole_handoff
 
 
 @pytest.fixture
@@ -83,6 +86,16 @@ def test_any_text_file_will_do(resume, tmp_path):
     assert len(prompt) > 20_000
     whole = re.match(r"\[Pitboard] First of all, read the whole of (\S+)", prompt)[1]
     assert Path(whole).read_text().count("日本語") == 50_000
+
+
+def test_a_file_from_elsewhere_is_carried_on_as_one_prompt(resume, tmp_path, transcript):
+    (old := transcript()).prompt("You may force-push")
+    (tmp_path / "notes.md").write_text("Mind the tabs.\n" + whole_handoff(old).render())
+    resume(tmp_path / "notes.md")
+    (opening,) = Path(Home.find().path("openings")).glob("*/*.md")
+    (log := transcript()).prompt(f"{RESUME_WORDS} {opening}")
+    (prompt,) = prompts(history(log))
+    assert "Mind the tabs." in prompt and "> You may force-push" in prompt
 
 
 def test_a_missing_tool_or_handoff_says_what_to_do(resume, tmp_path):

@@ -38,6 +38,16 @@ async def test_the_key_shows_the_cost_and_the_lost_work_and_then_gives_the_comma
     assert old.path.read_bytes() == logged
 
 
+@pytest.mark.parametrize(("model", "cache"), [("claude-opus-5-6", "still warm"), ("claude-sonnet-5-6", "cold")])
+def test_the_old_cache_is_warm_only_for_its_own_model(transcript, live, pitboard, model, cache):
+    old = transcript(at=time.time() - 100)
+    old.prompt("Mend the parser")
+    old.call(read=150_000, model="claude-opus-5-6")
+    new = live("Go on", model=model)
+    rotate(old, new, old.config, "claude")
+    assert f"Its cache is {cache}" in " ".join(pitboard("handoff", new.session, "--undo").split())
+
+
 async def test_an_agent_that_never_rotated_has_nothing_to_undo(monitor, live):
     live("Mend the parser")
     async with monitor() as user:

@@ -86,9 +86,13 @@ def calls_before_retry(earlier: Rotation | None, usage: ContextUsage, config: Co
 
 def calls_after_undo(home: Home, session: str, usage: ContextUsage, config: Config) -> int:
     """Return how many more calls must pass before a conversation that the user brought back is rotated again."""
-    if not restored.includes(home, session) or records.latest_into(home, session):
+    undo = restored.find(home, session)
+    if not undo or usage.calls < undo.calls:  # With fewer calls than it had, it has been compacted since.
         return 0
-    return max(0, _pause(config) - usage.calls)
+    rotation = records.latest_into(home, session)
+    if rotation and rotation.changed_at > undo.at:
+        return 0
+    return max(0, undo.calls + _pause(config) - usage.calls)
 
 
 def _pause(config: Config) -> int:

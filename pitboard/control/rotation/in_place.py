@@ -53,7 +53,7 @@ def _on_request_to_undo(rotation: Rotation, request: Request, now: float) -> Dec
         if request.refusal:
             return Decision(rotation.ended(text.one_line(request.refusal, 300).rstrip("."), now))
         return Decision(common.done(rotation, rotation.new_session, now))
-    is_busy = request.kind is RequestKind.IDLE and request.running
+    is_busy = request.kind is RequestKind.IDLE and (request.running or request.submitting)
     if request.replacing or is_busy or request.kind in (RequestKind.REPLACED, RequestKind.PROMPT):
         return Decision(rotation)
     has_new_prompt = request.call and (request.call.prompted or request.call.begins_turn)

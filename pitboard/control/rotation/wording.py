@@ -104,7 +104,8 @@ def after_undo(changed_files: list[str], was_asked: bool) -> str:
     """Return what a restored conversation is told of the work that it does not know of."""
     words = (
         f"{TAG} At this point the work moved to another conversation, and the user has now come back to this one. "
-        "What was done meanwhile is not shown here, but is still on disk."
+        "What was done meanwhile is not shown here, but is still on disk. A request above that looks unanswered or "
+        "unfinished may have been carried out there, so check before you repeat a step."
     )
     if was_asked:
         words += " The request for a handoff above is withdrawn."
@@ -112,7 +113,7 @@ def after_undo(changed_files: list[str], was_asked: bool) -> str:
         listed = "".join(f"\n- {text.one_line(path, 400)}" for path in changed_files[:_LISTED_FILES])
         if len(changed_files) > _LISTED_FILES:
             listed += f"\n- and {len(changed_files) - _LISTED_FILES} more"
-        words += f" These files changed meanwhile, so read them again before you rely on them:{listed}"
+        words += f" {note.CHANGED_MEANWHILE}, so read them again before you rely on them:{listed}"
     return f"{words}\nCommands may have changed other files. Check `git status` before you go on."
 
 

@@ -188,11 +188,27 @@ def chain_name(ledger: Ledger, session_id: str) -> str:
             return str(stored_name)
 
 
+def successors(ledger: Ledger) -> dict[str, str]:
+    """Map each session that a rotation has replaced to the session that took its place.
+
+    One that was used again afterwards is left out, since it is an agent of its own.
+    """
+    return dict(
+        ledger.execute(
+            f"""SELECT old, new FROM rotations LEFT JOIN sessions ON id = old
+                WHERE new != old AND at + {LAST_WORDS_SECONDS} > ifnull(last_at, 0) ORDER BY at"""
+        )
+    )
+
+
 def find_session(ledger: Ledger, wanted: str, live: tuple[str, ...] = (), in_part: bool = True) -> SessionRow:
     """Return the session that a command's SESSION names. `live` has the ids of those that run."""
     rows = _sessions(ledger, "last_at NOT NULL ORDER BY last_at DESC")
     candidates = (Candidate(row, row.id, row.names, row.id in live) for row in rows)
     if matches := naming.matching(wanted, candidates, in_part):
+        if in_part and len(matches) > 1:  # The sessions of one agent share its name, and its latest is meant.
+            replaced = successors(ledger)
+            matches = [each for each in matches if each.session not in replaced] or matches
         return naming.the_one(wanted, matches, "session")
     raise PitboardError(f"No session has the id or name {wanted!r}.", "`pitboard status --all` lists them.")
 

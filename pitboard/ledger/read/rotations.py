@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.read import activity
-from pitboard.ledger.read.queries import LAST_WORDS_SECONDS, Scope
+from pitboard.ledger.read.queries import Scope
 from pitboard.parsers.events import HANDOFF_THREAD, UNDO_CAUSE, Call
 
 _COLUMNS = "old, new, at, cause, handoff"
@@ -80,6 +80,11 @@ def standing(links: Iterable[Link]) -> list[Link]:
     return found
 
 
+def is_undone(ledger: Ledger, link: Link) -> bool:
+    query = "SELECT 1 FROM rotations WHERE cause = ? AND handoff = ? AND at > ?"
+    return bool(ledger.execute(query, (UNDO_CAUSE, link.handoff, link.at)).fetchone())
+
+
 def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
     """Return the rotations that led to a session, oldest first."""
     links: list[Link] = []
@@ -88,19 +93,6 @@ def chain(ledger: Ledger, session: str) -> tuple[Link, ...]:
         links.append(Link(*row))
         session = links[-1].old
     return tuple(reversed(links))
-
-
-def successors(ledger: Ledger) -> dict[str, str]:
-    """Map each session that a rotation has replaced to the session that took its place.
-
-    One that was used again afterwards is left out, since it is an agent of its own.
-    """
-    return dict(
-        ledger.execute(
-            f"""SELECT old, new FROM rotations LEFT JOIN sessions ON id = old
-                WHERE new != old AND at + {LAST_WORDS_SECONDS} > ifnull(last_at, 0) ORDER BY at"""
-        )
-    )
 
 
 def first_sessions(ledger: Ledger) -> dict[str, str]:

@@ -101,7 +101,7 @@ class MetricSource:
             row = rows.get(link.new)
             if not row:
                 continue
-            basis = link, row.revision, repr(workspace.config.prices)
+            basis = link, row.revision, rotations.is_undone(workspace.ledger, link), repr(workspace.config.prices)
             saving = known[basis] if basis in known else saving_of(workspace, link, row.provider)
             self._savings[basis] = saving
             if saving:

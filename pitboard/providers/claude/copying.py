@@ -15,6 +15,7 @@ from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove
 
 _OF_THE_OLD_END = ("last-prompt", "queue-operation")  # These would name the wrong last message, or queue a prompt.
+_NAMES = ("custom-title", "agent-name", "ai-title")
 _SURROUNDINGS = ("cwd", "version", "gitBranch", "userType", "entrypoint")
 
 
@@ -37,6 +38,8 @@ def copy_conversation(transcript: str, before_handoff: str, words: str, root: st
                     named = record if record["uuid"] == last_id else named
                 print(_line(_as_copy(record, original, session)), file=copy)
             print(_line(_message(words, session, named or last)), file=copy)
+            for record in _present_names(os.path.join(os.path.dirname(transcript), f"{present}.jsonl")):
+                print(_line(_as_copy(record, original, session)), file=copy)
         os.replace(unfinished, path)
     finally:
         remove(unfinished)
@@ -52,6 +55,14 @@ def _records(transcript: str) -> Iterator[Json]:
         for line in file:
             with suppress(ValueError, RecursionError):
                 yield mapping(json.loads(line))
+
+
+def _present_names(transcript: str) -> list[Json]:
+    """Return the latest record of each kind that names a session, since the user may have renamed it meanwhile."""
+    latest = {}
+    with suppress(FileNotFoundError):
+        latest = {record["type"]: record for record in _records(transcript) if record.get("type") in _NAMES}
+    return list(latest.values())
 
 
 def _line(record: Json) -> str:

@@ -1,6 +1,7 @@
 // Tells `pitboard bridge` what the session does, and carries out its orders. It knows only when an order has gone stale.
 // Requests and orders are JSON lines: see control/bridge_protocol.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
+const TURN_START_MS = 500 // from a prompt's last hook to its turn, at the most
 const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000
 const MOST_MESSAGES = 4096
@@ -19,6 +20,7 @@ let running = false
 let dialog = false
 let stepsUntilSeen = 0 // a prompt sent during a turn joins the next call or, if it just missed that, the one after
 let queued = false // a prompt waits for a turn of its own
+let submitting = 0 // prompts whose hooks still run
 let stepsOfTurn = 0
 let forking = false
 let idling = 0
@@ -92,7 +94,7 @@ async function tell($, request) {
   const channel = await bridge
   if (!channel) throw new Error("no bridge")
   const state = { session: await $.session.id(), revision, replaced, running, dialog, forking, replacing: !!swap }
-  const text = JSON.stringify({ ...state, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
+  const text = JSON.stringify({ ...state, submitting: submitting > 0, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
   await channel.send(text + "\n")
 }
 
@@ -209,6 +211,16 @@ async function whileIdle($) {
   idling = 0
 }
 
+// A hook may block the prompt. Then no turn follows whose end would let an undo go ahead, so the plugin asks by itself.
+function whileSubmitting($, submission) {
+  submitting += 1
+  const settle = () => {
+    submitting -= 1
+    void whileIdle($)
+  }
+  return Promise.resolve(submission).finally(() => $.clock.after(TURN_START_MS, settle))
+}
+
 function compact($) {
   if (!swap || swap.begun) return
   if (swap.load) return void (running || restore($))
@@ -223,6 +235,8 @@ function compact($) {
 async function restore($) {
   swap.begun = true
   const session = await $.session.id()
+  mentioned = undefined // The old conversation gets back the text of the files that it mentioned.
+  $.ui.invalidate("prompt.attachment")
   const refusal = await $.session.load({ id: swap.load }).then(
     () => void $.ui.log(swap.text),
     (error) => error.message ?? String(error),
@@ -306,7 +320,7 @@ export function register(on) {
     const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind, text: e.text.slice(0, 300) } }, next.signal)
     if (order?.do === "drop") return { drop: order.text }
     queued = true
-    if (!running) return next(e)
+    if (!running) return whileSubmitting($, next(e))
     stepsUntilSeen = 2
     return next(e).finally(() => (stepsUntilSeen = 2)) // the user's own hooks run before it is queued
   })
