@@ -20,7 +20,7 @@ RECENT_CALLS = 21
 NEARLY_SPENT = 90  # percent of a plan's window
 _FEWEST_GROWTHS = 3
 # A quiet stretch must not promise a long life, so a context is taken to grow by at least this many tokens a call.
-_LEAST_GROWTH = 1000
+LEAST_GROWTH = 1000
 # A conversation with fewer calls is never rotated automatically, so that rotations cannot loop.
 _FEWEST_CALLS = 3
 _USUAL_CALLS = 50  # within which a handoff must pay, where there is no budget of calls
@@ -28,7 +28,7 @@ _LONGEST_PAYBACK = 999  # calls
 _SMALLEST_SAVING = 0.01  # dollars, or weight
 # On a plan, an automatic rotation must be expected to gain this part of its cost, and risk no more than that part.
 _CLEAR_GAIN = 0.25
-_SMALL_LOSS = 0.25
+SMALL_LOSS = 0.25
 _BEFORE_A_PAUSE = 0.75  # the part of its calls that a conversation is taken to make before an idle compaction
 # A rotation on a cold cache is worth losing the tool work for if it saves this much.
 _LEAST_COLD_USD = 1.0
@@ -97,7 +97,7 @@ class ContextUsage(NamedTuple):
             return None
         growths = sorted(after - before for before, after in pairwise(self.recent_contexts))
         median = growths[len(growths) // 2] if len(growths) >= _FEWEST_GROWTHS else 0
-        return max(0, self.compacts_at - self.context) // max(median, _LEAST_GROWTH)
+        return max(0, self.compacts_at - self.context) // max(median, LEAST_GROWTH)
 
     @property
     def cold_at(self) -> float | None:
@@ -256,7 +256,7 @@ def _calls_to_gain(usage: ContextUsage, allowed: int, long_cache: bool) -> int:
 def _is_safe_gain(expected: Payback, at_lowest: Payback, calls: int) -> bool:
     """Return whether the expected gain is clear, and the loss is small even if reads weigh the least that they may."""
     is_clear = expected.gain(calls) > _CLEAR_GAIN * expected.cost
-    return is_clear and at_lowest.gain(calls) >= -_SMALL_LOSS * at_lowest.cost
+    return is_clear and at_lowest.gain(calls) >= -SMALL_LOSS * at_lowest.cost
 
 
 def _warnings(usage: ContextUsage, budget: Budget, carried_rotations: float) -> tuple[Gauge, ...]:

@@ -7,6 +7,7 @@ the size that the conversation had reached, so everything here is a difference f
 from bisect import bisect_left
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 from pitboard.reports.replay.conversation import Conversation
@@ -14,7 +15,15 @@ from pitboard.reports.replay.foresight import best_points
 from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
 from pitboard.reports.replay.thresholds import NEVER, LeastUse, least_rotation_cost
 from pitboard.support.config import Config
-from pitboard.usage.budgets import RECENT_CALLS, ContextUsage, assess, automatic_cause, calls_allowed_to_pay
+from pitboard.usage.budgets import (
+    LEAST_GROWTH,
+    RECENT_CALLS,
+    SMALL_LOSS,
+    ContextUsage,
+    assess,
+    automatic_cause,
+    calls_allowed_to_pay,
+)
 from pitboard.usage.cache_lifetime import lifetime_of_write
 from pitboard.usage.payback import with_dialogue
 
@@ -122,9 +131,13 @@ class _Run:
     def _expect_restart(self, size: int) -> None:
         """Set the size that the budgets take a fresh conversation to have."""
         self.expected_restart = size
-        self.least_cost = 0
-        if self.policy.budget:
-            self.least_cost = least_rotation_cost(self.conversation, size, self.handoff_tokens, self.plan)
+        self.least_cost = self.least_cost_at_lowest = 0
+        if not self.policy.budget:
+            return
+        cost_under = partial(least_rotation_cost, self.conversation, size, self.handoff_tokens)
+        self.least_cost = cost_under(self.plan.read.value if self.plan else None)
+        if self.plan:
+            self.least_cost_at_lowest = cost_under(self.plan.read.low)
 
     def through(self, stretch: range, planned: Sequence[int]) -> None:
         """Run the calls between two real compactions, with a rotation wherever one is due."""
@@ -226,13 +239,20 @@ class _Run:
         may_pay_back = 0 < least.payback * rotation_cost <= carried
         if index < first_index and cached < least.cache_read and context < least.context and not may_pay_back:
             return False
-        if self.least_cost:
-            calls = calls_allowed_to_pay(self.config.budget, index + 1 - start)
-            if rotation_cost > (context - self.expected_restart) * calls:
-                return False
+        if self.least_cost and self._cannot_pay(context, index + 1 - start):
+            return False
         usage = self._usage(start, index, context, cached, carried)
         status = assess(usage, self.config, self.thread.prices, self.plan)
         return automatic_cause(usage, status, ends_task) is not None
+
+    def _cannot_pay(self, context: int, calls_so_far: int) -> bool:
+        """Return whether even the most that a rotation could save is too little. All is in tokens read from the cache."""
+        saving = context - self.expected_restart
+        calls = calls_allowed_to_pay(self.config.budget, calls_so_far)
+        if not self.plan:
+            return context + self.least_cost > saving * calls
+        calls = min(calls, (self.full - context) // LEAST_GROWTH)
+        return (context + self.least_cost_at_lowest) * (1 - SMALL_LOSS) > saving * calls
 
     def _at_look(self, start: int, index: int, context: int, is_last: bool) -> _Due | None:
         """Return the idle compaction or the planned rotation after this call, unless it is one that would not pay."""

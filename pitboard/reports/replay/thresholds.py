@@ -10,7 +10,6 @@ from pitboard.reports.replay.conversation import Conversation
 from pitboard.support.config import Budget
 from pitboard.usage.budgets import BudgetKind, limits_of
 from pitboard.usage.payback import payback
-from pitboard.usage.weights import PlanWeights
 
 # This is more than any prompt holds. Python compares small integers much faster than floats.
 NEVER = (1 << 30) - 1
@@ -61,17 +60,20 @@ class LeastUse(NamedTuple):
         return int(self.payback * rotation_cost)
 
 
-def least_rotation_cost(conversation: Conversation, restart: int, handoff_tokens: int, plan: PlanWeights | None) -> int:
+def least_rotation_cost(
+    conversation: Conversation, restart: int, handoff_tokens: int, read_weight: float | None
+) -> int:
     """Return the least that a rotation costs beyond one read of the conversation, in tokens read from the cache.
 
-    Return 0 if there is no such bound, because the rates depend on the size of the prompt.
+    Without a read weight it goes by dollars. Return 0 if there is no such bound, because the rates depend on the
+    size of the prompt.
     """
     if conversation.tiered:
         return 0
     long_cache = conversation.lifetimes == {True}
     costs = []
     for price in conversation.prices:
-        rates = price.rates().weighed(plan.read.value) if plan else price.rates()
+        rates = price.rates() if read_weight is None else price.rates().weighed(read_weight)
         if rates.read:
             costs.append(payback(rates, rates, 0, restart, long_cache, handoff_tokens).cost / rates.read)
     return int(min([*costs, NEVER]) * _ROUNDING_MARGIN)
