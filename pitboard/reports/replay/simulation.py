@@ -246,7 +246,7 @@ class _Run:
         return automatic_cause(usage, status, ends_task) is not None
 
     def _cannot_pay(self, context: int, calls_so_far: int) -> bool:
-        """Return whether even the most that a rotation could save is too little. All is in tokens read from the cache."""
+        """Return whether the most that a rotation could save is too little, counted in tokens read from the cache."""
         saving = context - self.expected_restart
         calls = calls_allowed_to_pay(self.config.budget, calls_so_far)
         if not self.plan:
