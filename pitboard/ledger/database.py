@@ -29,7 +29,7 @@ class _OpenFile(sqlite3.Connection):
 
 
 def connect(path: str) -> Ledger:
-    ledger = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False, factory=_OpenFile)
+    ledger = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False, factory=_OpenFile)
     if path != IN_MEMORY:
         ledger.path, ledger.inode = path, os.stat(path).st_ino
     return ledger
