@@ -86,7 +86,7 @@ class Facts:
 
     @property
     def final_reply(self) -> str:
-        return _kept(self.remarks[-1]) if self.remarks and not self.mid_task else ""
+        return mask(self.remarks[-1]) if self.remarks and not self.mid_task else ""
 
     def dialogue_so_far(self) -> list[Said]:
         """Return the dialogue with the way in which its last turn has ended, if it has."""
