@@ -147,10 +147,14 @@ class Soak:
         return f"round {number}: {rotation(self.rig, session)}\n{log}\n{self.pane.screen()}"
 
 
+ROUNDS = int(os.environ.get("SOAK_ROUNDS", len(DISTURBANCES)))
+
+
+@pytest.mark.timeout(300 + 20 * ROUNDS)
 def test_no_dialog_is_answered_no_text_is_lost_or_doubled_and_no_task_is_stranded(rig):
     set_up(rig, plugin=True)
     soak, outcomes = Soak(rig, int(os.environ.get("SOAK_SEED", 1))), Counter()
-    for number in range(int(os.environ.get("SOAK_ROUNDS", len(DISTURBANCES)))):
+    for number in range(ROUNDS):
         disturbance = os.environ.get("SOAK_ONLY") or DISTURBANCES[number % len(DISTURBANCES)]
         outcomes[soak.round(number, disturbance)] += 1
         del rig.mock.requests[:]
