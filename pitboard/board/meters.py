@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from pitboard.board.model import Burn, Limit, OtherMeter
 from pitboard.ledger import plan_weights
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history
 from pitboard.ledger.read.changes import RunningSpend
 from pitboard.ledger.read.queries import By, Scope, SessionRow, first_and_last
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Reading
 from pitboard.usage import plan, weight_fit
-from pitboard.usage.plan import PlanAccount, PlanMeter
+from pitboard.usage.plan import PlanAccount, PlanMeter, accounts_by_root
 from pitboard.usage.weight_fit import Loads, TimedLoad
 from pitboard.usage.weights import PlanWeights, Weighable
 

@@ -22,7 +22,7 @@ from pitboard.board.waiting import (
 from pitboard.control import processes
 from pitboard.ledger import spool
 from pitboard.ledger.database import peek
-from pitboard.ledger.logs.sources import accounts_by_root, homes
+from pitboard.ledger.logs.sources import homes
 from pitboard.ledger.read import status_line
 from pitboard.ledger.read.status_line import RecentSession
 from pitboard.parsers.events import Activity, Reading
@@ -34,7 +34,7 @@ from pitboard.support.config import Config
 from pitboard.support.files import names_in
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
-from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, current_periods
+from pitboard.usage.plan import LONGEST_WINDOW, PlanAccount, accounts_by_root, current_periods
 
 FRESH_SECONDS = 60
 

@@ -91,8 +91,8 @@ def _cost(workspace: Workspace, agent: AgentView, link: Link) -> str:
         return sizes
     unit = DOLLARS
     account = PlanAccount(agent.provider, agent.account)
-    weights = plan_weights.load(workspace.home, workspace.config, account, time.time())
-    if weights and not plan_weights.is_paid_by_key(workspace.home, agent.id):
+    weights = plan_weights.of_session(workspace.home, workspace.config, account, agent.id, time.time())
+    if weights:
         rates = rates.weighed(weights.read.value)
         unit = weights.unit(rates.input)
     is_long = last.write_1h > 0

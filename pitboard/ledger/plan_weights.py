@@ -38,11 +38,11 @@ def load(home: Home, config: Config, account: PlanAccount, now: float) -> PlanWe
     return saved
 
 
-def of_session(home: Home, config: Config, provider: str, root: str, session: str, now: float) -> PlanWeights | None:
+def of_session(home: Home, config: Config, account: PlanAccount, session: str, now: float) -> PlanWeights | None:
     """Return the weights of the plan that pays for the session, or None if none is known to."""
     if is_paid_by_key(home, session):
         return None
-    return load(home, config, PlanAccount.of_folder(config, provider, root), now)
+    return load(home, config, account, now)
 
 
 def is_paid_by_key(home: Home, session: str) -> bool:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import queries
 from pitboard.ledger.read.analysis import spend_by_branch
 from pitboard.ledger.read.queries import By, Health, Scope
@@ -15,6 +14,7 @@ from pitboard.reports.threads import moment
 from pitboard.support.config import THIS_HOST
 from pitboard.support.errors import PitboardError
 from pitboard.support.periods import SLICE_SECONDS, period_of
+from pitboard.usage.plan import accounts_by_root
 from pitboard.usage.spend import Spend
 
 PERIODS = ("day", "week", "month")

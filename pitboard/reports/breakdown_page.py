@@ -8,7 +8,6 @@ from math import ceil
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
@@ -20,7 +19,7 @@ from pitboard.reports.plans import Plans
 from pitboard.reports.threads import caveats, moment
 from pitboard.support import text
 from pitboard.support.text import dollars, one_line, short_id, tokens
-from pitboard.usage.plan import periods
+from pitboard.usage.plan import accounts_by_root, periods
 from pitboard.usage.spend import Spend
 
 WEEK = 7 * 86_400

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history, queries, rotations
 from pitboard.ledger.read.queries import By, Scope
 from pitboard.ledger.workspace import Workspace
@@ -14,7 +13,7 @@ from pitboard.parsers.events import Reading
 from pitboard.reports.plans import Plans
 from pitboard.reports.threads import AgentSpend, by_agent
 from pitboard.support import text
-from pitboard.usage.plan import READING_LAG, SAME_RESET, PlanAccount, by_reset, periods
+from pitboard.usage.plan import READING_LAG, SAME_RESET, PlanAccount, accounts_by_root, by_reset, periods
 from pitboard.usage.plan_change import weight_per_percent
 from pitboard.usage.spend import Spend
 from pitboard.usage.weight_fit import Loads, TimedLoad

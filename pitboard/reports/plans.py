@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from pitboard.ledger import plan_weights
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history, queries
 from pitboard.ledger.read.queries import By, SessionRow
 from pitboard.ledger.workspace import Workspace
@@ -13,7 +12,7 @@ from pitboard.reports.threads import moment
 from pitboard.support.text import count
 from pitboard.usage import plan, plan_change, weight_fit
 from pitboard.usage.model_names import family
-from pitboard.usage.plan import PlanAccount
+from pitboard.usage.plan import PlanAccount, accounts_by_root
 from pitboard.usage.plan_change import Cause, PlanChange, WindowWork
 from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend

@@ -35,6 +35,11 @@ _HIGHEST_ESTIMATE = 99.0  # Only a report may say that the plan is full.
 _SMALLEST_ESTIMATE = 0.05  # points
 
 
+def accounts_by_root(config: Config) -> dict[str, str]:
+    """Return the account of each home folder. Folders that are not listed belong to the account ""."""
+    return {real_path(path): name for name, account in config.accounts.items() for path in account.folders}
+
+
 class PlanAccount(NamedTuple):
     """Whose plan it is."""
 
@@ -43,8 +48,7 @@ class PlanAccount(NamedTuple):
 
     @classmethod
     def of_folder(cls, config: Config, provider: str, root: str) -> "PlanAccount":
-        names = [name for name, account in config.accounts.items() if root in map(real_path, account.folders)]
-        return cls(provider, names[-1] if names else "")
+        return cls(provider, accounts_by_root(config).get(root, ""))
 
     @property
     def key(self) -> str:

@@ -94,7 +94,7 @@ def first_moment(periods: Mapping[int, Sequence[Sequence[Reading]]]) -> float:
 def fit(provider: str, periods: Mapping[int, Sequence[Sequence[Reading]]], loads: Loads, config: Plan) -> PlanWeights:
     """Return an account's weights, given each of its meters' rising runs by the window's minutes."""
     shortest = min(periods)
-    read = ReadWeight.from_config(config) or ReadWeight.assumed(provider)
+    read = PlanWeights.unfitted(provider, config).read
     if read.source is WeightSource.ASSUMED and shortest <= LONGEST_FITTED_WINDOW:
         read = _fit_read_weight(periods[shortest], loads, read)
     scales = []

@@ -14,6 +14,7 @@ from pitboard.parsers.events import HANDOFF_THREAD, Call, Reading, Session
 from pitboard.support.config import Config, Plan
 from pitboard.support.home import Home
 from pitboard.usage import weight_fit
+from pitboard.usage.plan import PlanAccount
 from tests.plans import INPUT, use_windows
 from tests.reports.histories import OUTPUT, READ, START, WRITE_1H, Talk
 
@@ -48,24 +49,24 @@ def test_a_reader_and_a_writer_that_cost_alike_get_their_true_shares(subscriber,
     assert meter["used_percent"] == approx(5 + 10 * 7200 * INPUT / 0.2, abs=0.2)
 
 
-def test_previews_and_the_cold_question_speak_in_percent(subscriber, transcript, workspace, claude):
+def test_previews_and_the_cold_question_speak_in_percent(subscriber, transcript, workspace):
     subscriber(0.1)
     (log := transcript(at=time.time() - 100)).call(input=0, read=0, write=28_000)
     log.call(input=0, read=28_000, write=162_000)
     (agent,) = Snapshots(workspace()).board().live
     assert preview(agent, False, log.at)[1].startswith("Costs ~1% of this window once, saves ~1")
     assert agent.as_json(Config())["handoff_saves_percent"] == approx(2.616 / 0.2, rel=0.15)
-    saved = plan_weights.of_session(Home.find(), Config(), "claude", str(claude), log.session, time.time())
+    saved = plan_weights.of_session(Home.find(), Config(), PlanAccount("claude"), log.session, time.time())
     offer = cold_return.decide(agent.usage, Config(), log.at + 4000, saved)
     assert offer.options[1] == "Carry on: ~4% of this window, with the whole history"
 
 
-def test_a_changed_config_takes_the_place_of_the_saved_fit_at_once(subscriber, pitboard, claude, configure):
+def test_a_changed_config_takes_the_place_of_the_saved_fit_at_once(subscriber, pitboard, configure):
     subscriber(0.1)
     pitboard("ingest")
 
     def saved(config, later=0):
-        return plan_weights.of_session(Home.find(), config, "claude", str(claude), "any", time.time() + later)
+        return plan_weights.of_session(Home.find(), config, PlanAccount("claude"), "any", time.time() + later)
 
     assert saved(Config()).scales
     assert saved(Config(), later=9 * 86_400) is None

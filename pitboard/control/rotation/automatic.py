@@ -17,6 +17,7 @@ from pitboard.support.config import Config
 from pitboard.support.home import Home
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.payback import restart_size
+from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
 
 _CALLS_BEFORE_RETRY = 10
@@ -45,7 +46,8 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
     if not usage:
         return None
     prices = Prices(config.prices)
-    plan = plan_weights.of_session(home, config, process.provider, process.root, process.session, time.time())
+    account = PlanAccount.of_folder(config, process.provider, process.root)
+    plan = plan_weights.of_session(home, config, account, process.session, time.time())
     if plan:
         point = expected_point(home, process.root, process.session, usage, prices)
         usage = usage._replace(compacts_at=point)

@@ -82,6 +82,7 @@ def _read(home: Home, pid: int) -> ColdOffer | None:
     from pitboard.control.rotation import automatic
     from pitboard.ledger import plan_weights
     from pitboard.support import config
+    from pitboard.usage.plan import PlanAccount
 
     settings, process = config.load(home.config_file), processes.load(home, pid)
     if not process:
@@ -90,7 +91,8 @@ def _read(home: Home, pid: int) -> ColdOffer | None:
     if not usage.calls and automatic.calls_after_undo(home, process.session, usage, settings):
         return None  # The preview of the undo gave this very price.
     now = time.time()
-    plan = plan_weights.of_session(home, settings, process.provider, process.root, process.session, now)
+    account = PlanAccount.of_folder(settings, process.provider, process.root)
+    plan = plan_weights.of_session(home, settings, account, process.session, now)
     return decide(usage, settings, now, plan)
 
 

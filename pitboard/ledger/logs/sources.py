@@ -151,11 +151,6 @@ def named_sources(paths: list[str]) -> list[Source]:
     return sources
 
 
-def accounts_by_root(config: Config) -> dict[str, str]:
-    """Return the account of each home folder. Folders that are not listed belong to the account ""."""
-    return {real_path(path): name for name, account in config.accounts.items() for path in account.folders}
-
-
 def sniff(path: str) -> Format | None:
     for provider in PROVIDERS.values():
         if os.path.basename(path) in provider.home_files:

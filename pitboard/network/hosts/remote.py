@@ -20,7 +20,6 @@ from pitboard.board.model import AgentView, Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.ledger import host_calls
 from pitboard.ledger.host_calls import HostSession, own_roots
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import plan_history, queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.hosts import alerts, messages, operations
@@ -47,6 +46,7 @@ from pitboard.network.hosts.messages import (
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
+from pitboard.usage.plan import accounts_by_root
 
 _CALLS_A_LINE = 5000
 _AMENDED_SECONDS = 900  # how far back a running session's calls still change

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pitboard.ledger.logs.sources import accounts_by_root
 from pitboard.ledger.read import queries
 from pitboard.ledger.read.queries import By, Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.masking import mask
 from pitboard.support.state_files import StateFiles
 from pitboard.support.text import one_line
+from pitboard.usage.plan import accounts_by_root
 from pitboard.usage.spend import Spend
 
 OTHER = "(other)"

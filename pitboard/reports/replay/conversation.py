@@ -99,24 +99,25 @@ class Conversation:
             made[caller] += 1
         return [0, *accumulate(made)]
 
+    def _before_expiries(self) -> list[int]:
+        """Return the calls after which the cache expired before the user's next prompt."""
+        thread = self.thread
+        ends = compress(range(len(thread) - 1), self.ends_task)
+        return [index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)]
+
     @cached_property
     def cold_returns(self) -> set[int]:
         """Return the calls after which the cache expired before the user's next prompt, if a rotation could follow."""
-        thread = self.thread
-        provider = PROVIDERS.get(thread.provider)
+        provider = PROVIDERS.get(self.thread.provider)
         if not provider or not provider.cache_lifetimes or not provider.can(Ability.ROTATE):
             return set()
-        ends = compress(range(len(thread) - 1), self.ends_task)
-        return {index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)}
+        return set(self._before_expiries())
 
     @cached_property
     def long_pauses(self) -> set[int]:
         """Return the calls after which a long cache was left to expire. One follows the last call of all."""
-        thread = self.thread
-        last = len(thread) - 1
-        ends = compress(range(last), self.ends_task)
-        expired = [index for index in ends if thread.calls.at[index + 1] > thread.goes_cold_at(index)]
-        return {index for index in (*expired, last) if thread.long_cache(index)}
+        last = len(self.thread) - 1
+        return {index for index in (*self._before_expiries(), last) if self.thread.long_cache(index)}
 
     @cached_property
     def compaction(self) -> AutoCompaction | None:

@@ -78,7 +78,7 @@ class Simulation:
         run = _Run(self, conversation, conversation.restart.size + self.surprise)
         for stretch in conversation.stretches:
             run.through(stretch, self._planned(run, stretch))
-        expected = run.fresh + conversation.plan.read.value * run.cached
+        expected = conversation.plan.of(run)
         return Difference(run.rotations, run.cache_read, run.reading, run.other, run.fresh, run.cached, expected)
 
     def _planned(self, run: "_Run", stretch: range) -> Sequence[int]:
