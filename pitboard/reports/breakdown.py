@@ -10,6 +10,7 @@ from pitboard.ledger.read.queries import By, Health, Scope
 from pitboard.ledger.store.reconcile_totals import unseen_tokens
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.plan import NO_READINGS, UsedWindow, used_windows
+from pitboard.reports.plans import Plans
 from pitboard.reports.threads import moment
 from pitboard.support.config import THIS_HOST
 from pitboard.support.errors import PitboardError
@@ -75,7 +76,7 @@ def breakdown(workspace: Workspace, by: str, scope: Scope) -> Breakdown:
     """Return the scope's usage in rows. `by` is one of `GROUPINGS`, or a tag."""
     ledger = workspace.ledger
     if by == "window":
-        windows = used_windows(workspace, scope)
+        windows = used_windows(workspace, scope, Plans(workspace))
         rows = [Row(moment(each.starts_at), each.account.label, each.spend, window=each) for each in windows]
     elif by == "branch":
         rows = _by_branch(workspace, scope)

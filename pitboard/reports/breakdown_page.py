@@ -121,11 +121,11 @@ def _plan_week(workspace: Workspace) -> Iterator[RenderableType]:
     for (account, minutes), readings in sorted(every.items()):
         yield heading(f"{account.label} {text.window(minutes)} meter, last 7 days")
         yield MeterChart(readings, now)
-    if windows := used_windows(workspace, Scope(now - WEEK)):
+    plans = Plans(workspace)
+    if windows := used_windows(workspace, Scope(now - WEEK), plans):
         yield heading("Its latest 5-hour windows")
         yield _windows_table(windows[::-1][:_LATEST_WINDOWS])
         yield note(_BOUGHT)
-        plans = Plans(workspace)
         for account in sorted({window.account for window in windows}):
             found = plans.findings(account)
             if found and found.change:

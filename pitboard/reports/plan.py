@@ -169,7 +169,7 @@ class UsedWindow(NamedTuple):
         }
 
 
-def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
+def used_windows(workspace: Workspace, scope: Scope, plans: Plans) -> list[UsedWindow]:
     """Return the whole five-hour windows that touch the period, the oldest first."""
     ledger = workspace.ledger
     accounts = accounts_by_root(workspace.config)
@@ -179,7 +179,6 @@ def used_windows(workspace: Workspace, scope: Scope) -> list[UsedWindow]:
     refusals = defaultdict(list)
     for refusal in plan_history.refusals(ledger, accounts, earliest):
         refusals[refusal.account].append(refusal)
-    plans = Plans(workspace)
     loads: dict[PlanAccount, Loads] = {}
     found = []
     for account, start, reset, readings in _windows(workspace, scope):

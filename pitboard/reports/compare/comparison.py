@@ -61,7 +61,8 @@ def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
 def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple[Side, Side]:
     with workspace.one_view():
         agents = _agents(workspace, [choice.scope for choice in choices])
-        first, second = (_side(workspace, choice, agents) for choice in choices)
+        plans = Plans(workspace)
+        first, second = (_side(workspace, choice, agents, plans) for choice in choices)
     return first, second
 
 
@@ -106,7 +107,7 @@ def _whole_chains(sessions: set[str], older: dict[str, str]) -> set[str]:
     return found
 
 
-def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork]) -> Side:
+def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork], plans: Plans) -> Side:
     scope = choice.scope
     active = queries.sessions_with_calls(workspace.ledger, scope)
     since = scope.since or 0
@@ -123,7 +124,7 @@ def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork])
         tasks=tasks,
         totals=totals,
         rotations=Counter(link.cause for link in links_in(workspace.ledger, scope)),
-        plan=plan_use(workspace, scope, Plans(workspace)),
+        plan=plan_use(workspace, scope, plans),
     )
 
 

@@ -7,7 +7,7 @@ the size that the conversation had reached, so everything here is a difference f
 from bisect import bisect_left
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pitboard.reports.replay.conversation import Conversation
@@ -87,8 +87,7 @@ class Simulation:
         if policy.kind is PolicyKind.INTERVAL:
             return stretch[policy.every - 1 : -1 : policy.every]
         if policy.kind is PolicyKind.FORESIGHT:
-            counted = conversation.weighed() if run.plan else conversation
-            return best_points(counted, stretch, run.bare_restart, run.handoff_tokens)
+            return best_points(run.as_paid, stretch, run.bare_restart, run.handoff_tokens)
         if policy.cold_returns:
             return sorted(index for index in conversation.cold_returns if index in stretch[:-1])
         return ()
@@ -122,6 +121,11 @@ class _Run:
             self.summary_tokens = compaction.summary_tokens
             self.full = max(window - compaction.reserve, self._after_compaction + self.summary_tokens)
             self.full_when_idle = self.policy.idle_from or compaction.idle_from
+
+    @cached_property
+    def as_paid(self) -> Conversation:
+        """Return the conversation with its calls priced in what its user pays with."""
+        return self.conversation.weighed() if self.plan else self.conversation
 
     @property
     def _after_compaction(self) -> int:

@@ -102,16 +102,19 @@ def history_in(workspace: Workspace, scope: Scope) -> History:
     needs_tools = LeastUse.to_reach(workspace.config.budget, 1).needs_tools
     conversations = []
     totals = []
+    plan_of: dict[str, PlanWeights] = {}  # by session, for those that a plan paid for
     for session, threads in sessions_in(workspace, scope, tools=needs_tools):
         covered.add(session, threads)
         own = plans.of(session)
+        if own:
+            plan_of[session.id] = own
         plan = own or PlanWeights.unfitted(session.provider, workspace.config.plan)
         _, spend = covered.sessions[-1]
         totals.append(ReplayTotal.of(spend, plan))
         main = (thread for thread in threads if not thread.name)
         conversations += [Conversation(thread, restarts.of(session), plan, has_plan=bool(own)) for thread in main]
-    known = {plans.account(row): weights for row, _ in covered.dearest() if (weights := plans.of(row))}
-    on_plans = sum(spend.cost.total for row, spend in covered.sessions if plans.of(row))
+    known = {plans.account(row): plan_of[row.id] for row, _ in covered.dearest() if row.id in plan_of}
+    on_plans = sum(spend.cost.total for row, spend in covered.sessions if row.id in plan_of)
     return History(covered, conversations, ReplayTotal.sum(totals), known, on_plans > covered.totals.cost.total / 2)
 
 

@@ -358,9 +358,9 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
     with workspace.one_view():
         plans = Plans(workspace)
         rows = _priced_sessions(workspace, scope)
-        accounts = dict.fromkeys(plans.account(row) for row in rows if plans.of(row))
-        on_plans = [found for account in accounts if (found := plans.findings(account))]
         paid_by_key = {row.id for row in rows if not plans.of(row)}
+        accounts = dict.fromkeys(plans.account(row) for row in rows if row.id not in paid_by_key)
+        on_plans = [found for account in accounts if (found := plans.findings(account))]
         unit = DOLLARS if in_dollars else _unit(on_plans, paid_by_key)
 
         def prices_of(session: SessionRow) -> Prices:
