@@ -22,8 +22,8 @@ _RESULTS = {  # a line of each tool's output, and how much output there is besid
     "Grep": ("somewhere:###: this line stands for a match\n", 0.4),
     "Bash": ("test_case_### ................................ PASSED\n", 0.9),
 }
-# These are made-up weights on the plan, with a cache read on Sonnet as 1.
-READ_WEIGHT = 0.1  # on the demo's plan
+# These are made-up weights on the demo's plan, with a fresh token on Sonnet as 1.
+READ_WEIGHT = 0.1
 _OUTPUT_WEIGHT = 5
 _OPUS_FACTOR = 2
 

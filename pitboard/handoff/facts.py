@@ -105,7 +105,7 @@ class Facts:
         elif step.kind is StepKind.SUMMARY:
             self._summary(step)
         elif step.kind is StepKind.NOTIFICATION:
-            self._has_other_message |= not self.mid_task
+            self._note_other_message()
         elif step.kind is StepKind.REPLY:
             self._reply(step.text[:_LONGEST_REPLY])
         elif step.kind is StepKind.TOOL_CALL:
@@ -137,6 +137,11 @@ class Facts:
         self.remarks.append(text)
         self.mid_task = self.interrupted = False
 
+    def _note_other_message(self) -> None:
+        """Note a message that is not the user's, if it comes after the agent has answered them."""
+        if not self.mid_task:
+            self._has_other_message = True
+
     def _keep_answer_to_user(self) -> None:
         """Close the turn if the agent now responds to a notification or a hook, whose answer must not replace it."""
         if self._has_other_message:
@@ -150,7 +155,7 @@ class Facts:
         if step.name == "kept prompt":
             return
         if step.name == "Claude Code":
-            self._has_other_message |= not self.mid_task
+            self._note_other_message()
             for path in _LISTED_PATH.findall(step.text.partition(note.CHANGED_MEANWHILE)[2]):
                 self._edit(path, step.at)
         if step.name.startswith("hook") and len(step.text) > _LARGE_ADDITION and not self.has_acted:

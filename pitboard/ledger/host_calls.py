@@ -52,7 +52,7 @@ class HostLoad(NamedTuple):
     is_here_too: bool
 
 
-_COUNTS = PricedCall._fields[2:-3]
+_COUNTS = tuple(name for name in PricedCall._fields if name not in ("id", "at", "dollars", "fresh", "cached"))
 _NO_INPUT = "theirs.input + theirs.cache_read + theirs.cache_write = 0"
 _OF_HOSTS = "IN (SELECT value FROM json_each(:hosts))"
 _OF_SESSION = "JOIN host_sessions {0}_session ON ({0}_session.host, {0}_session.id) = ({0}.host, {0}.session)"
@@ -128,7 +128,8 @@ def _spend(figures: Sequence[float], uncounted_calls: int) -> Spend:
 
 def _spend_of(call: PricedCall) -> Spend:
     has_input = call.input + call.cache_read + call.cache_write > 0
-    return _spend(call[2:-2], 0 if has_input else call.unfinished_calls)
+    counts = [getattr(call, name) for name in _COUNTS]
+    return _spend([*counts, call.dollars], 0 if has_input else call.unfinished_calls)
 
 
 class HostTotals(NamedTuple):

@@ -134,10 +134,8 @@ def _with_tail(
 
     now = next((news for news in events.sessions if news.id == session and news.path), None)
     if now and (now.epoch or 0) > epoch:
-        epoch, known = (
-            now.epoch,
-            ContextUsage(known.restart, model=known.model, cache_ttl=known.cache_ttl, window=known.window),
-        )
+        epoch = now.epoch
+        known = ContextUsage(known.restart, model=known.model, cache_ttl=known.cache_ttl, window=known.window)
     if now and now.start_context:
         known = known._replace(restart=_restart(ledger, session, now.start_context, assume))
     own = (call for call in events.calls.values() if call.session == session and not call.thread)

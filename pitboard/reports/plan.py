@@ -97,20 +97,20 @@ class _Work:
         self.since = scope.since or 0
         self.until = scope.until or float("inf")
         self.times: list[float] = []
-        self.costs = [0.0]
-        self.own_costs = [0.0]
+        self.sums = [0.0]
+        self.own_sums = [0.0]
         self.own_seconds = [0.0]
-        own_cost = own_seconds = last_slice = 0.0
+        own_weight = own_seconds = last_slice = 0.0
         for session, load in calls:
-            at, cost = load.at, weights.of(load)
+            at, weight = load.at, weights.of(load)
             if (chosen is None or session in chosen) and self.since <= at < self.until:
-                own_cost += cost
+                own_weight += weight
                 if at // _WORK_SLICE != last_slice:
                     last_slice = at // _WORK_SLICE
                     own_seconds += _WORK_SLICE
             self.times.append(at)
-            self.costs.append(self.costs[-1] + cost)
-            self.own_costs.append(own_cost)
+            self.sums.append(self.sums[-1] + weight)
+            self.own_sums.append(own_weight)
             self.own_seconds.append(own_seconds)
 
     def explain(self, rises: list[_Rise]) -> tuple[float, float, float]:
@@ -119,14 +119,14 @@ class _Work:
         for start, end in rises:
             first = bisect_right(self.times, start.at + READING_LAG)
             last = bisect_right(self.times, end.at + READING_LAG)
-            if self.costs[last] > self.costs[first]:
+            if self.sums[last] > self.sums[first]:
                 hours += (self.own_seconds[last] - self.own_seconds[first]) / 3600
             else:
                 # Calls that come faster than the lag were taken for the rise before.
                 first = min(first, bisect_right(self.times, end.at - READING_LAG))
-            cost = self.costs[last] - self.costs[first]
-            if cost > 0:
-                points += (end.percent - start.percent) * (self.own_costs[last] - self.own_costs[first]) / cost
+            weight = self.sums[last] - self.sums[first]
+            if weight > 0:
+                points += (end.percent - start.percent) * (self.own_sums[last] - self.own_sums[first]) / weight
             elif self.since <= end.at < self.until:
                 elsewhere += end.percent - start.percent
         return points, elsewhere, hours

@@ -71,7 +71,9 @@ class Plans:
 
     def findings(self, account: PlanAccount) -> "PlanFindings | None":
         weights = self.of_account(account)
-        return weights and PlanFindings(account, weights, self._change(account, weights))
+        if not weights:
+            return None
+        return PlanFindings(account, weights, self._change(account, weights))
 
     def _change(self, account: PlanAccount, weights: PlanWeights) -> PlanChange | None:
         """Return how the account's shortest window has changed lately, if it has."""

@@ -33,7 +33,9 @@ class ReadWeight(NamedTuple):
     @classmethod
     def assumed(cls, provider: str) -> "ReadWeight":
         known = PROVIDERS.get(provider)
-        value = (known and known.assumed_read_weight) or LIST_READ_WEIGHT
+        value = LIST_READ_WEIGHT
+        if known and known.assumed_read_weight:
+            value = known.assumed_read_weight
         return cls(value, LOWEST_ASSUMED, LIST_READ_WEIGHT, WeightSource.ASSUMED)
 
     @classmethod

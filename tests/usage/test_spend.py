@@ -20,9 +20,8 @@ def test_one_call_with_its_caveats():
         return Spend.of(Call("", "", "", 0, 0, model, 0, 50_000, 0, 0, 0, 1, **more), Prices())
 
     known, guessed, unknown = of("claude-opus-5-6", stop="end_turn"), of("claude-opus-9"), of("glm-9", counts=0)
-    assert known == Spend(1, output=50_000, cost=known.cost, fresh=known.cost.output) and known.cost == pytest.approx(
-        Cost(output=1)
-    )
+    assert known == Spend(1, output=50_000, cost=known.cost, fresh=known.cost.output)
+    assert known.cost == pytest.approx(Cost(output=1))
     assert (guessed.estimated_calls, guessed.unfinished_calls) == (1, 1)
     assert unknown == Spend(output=50_000, unpriced_calls=1)
     assert [each.cost_text for each in (known, guessed, unknown, Spend())] == ["$1.00", "~$1.00", "unpriced", "$0.00"]

@@ -206,10 +206,8 @@ def _count_today(home: Home, config: Config, prices: Prices, own: dict[str, floa
     """Bring the record of today's dollars up to date, and return their sum."""
 
     def has_plan(provider: str, root: str, session: str) -> bool:
-        return (
-            key_for(home, PlanAccount.of_folder(config, provider, root), records.session_use(home, session), now)
-            != BUDGET
-        )
+        owner = PlanAccount.of_folder(config, provider, root)
+        return key_for(home, owner, records.session_use(home, session), now) != BUDGET
 
     midnight = Day.of(now).began
     day = records.DAYS.load(home, _TODAY)

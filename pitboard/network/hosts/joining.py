@@ -184,8 +184,8 @@ class SharedMeters(Meters):
         self._hosts: Mapping[str, HostState] = {}
         self._local_names: dict[tuple[str, PlanAccount], PlanAccount] = {}  # by host, and the account as named there
         self._host_readings: Readings = {}
-        self._known_costs: dict[tuple[PlanAccount, float], list[HostLoad]] = {}
-        self._costs_basis: object = None  # The known costs hold for as long as this is unchanged.
+        self._known_calls: dict[tuple[PlanAccount, float], list[HostLoad]] = {}
+        self._calls_basis: object = None  # The known calls hold for as long as this is unchanged.
         self._calls_at_fit: object = None
         self._rest_until = 0.0
         self._shares: dict[tuple[PlanAccount, int], _HostShares] = {}
@@ -200,9 +200,9 @@ class SharedMeters(Meters):
         self._match_accounts(now)
         calls_received = [(host, state.calls_received) for host, state in hosts.items()]
         basis = now // 60, calls_received, self._local_names
-        if basis != self._costs_basis:
-            self._costs_basis = basis
-            self._known_costs = {}
+        if basis != self._calls_basis:
+            self._calls_basis = basis
+            self._known_calls = {}
         # A fit that lacks some of the hosts' calls has put those down to use elsewhere.
         if calls_received != self._calls_at_fit and time.monotonic() >= self._rest_until:
             self._calls_at_fit = calls_received
@@ -224,7 +224,7 @@ class SharedMeters(Meters):
             return super().meters(now, weight_per_hour)
         next_minute = (now // 60 + 1) * 60
         for account in {account for account, _ in self._readings(now)}:
-            if calls := self._costs_not_here(account, next_minute - BURN_SECONDS):
+            if calls := self._calls_not_here(account, next_minute - BURN_SECONDS):
                 rate = sum(self.weight(account, call) for call in calls) / burn_hours(calls[0].at, now)
                 weight_per_hour[account] = weight_per_hour.get(account, 0) + rate
         return [meter._replace(by_host=self._by_host(meter)) for meter in super().meters(now, weight_per_hour)]
@@ -258,20 +258,20 @@ class SharedMeters(Meters):
                 for reading in current:
                     known[account, reading.minutes].append(reading)
 
-    def _costs(self, account: PlanAccount, since: float) -> list[HostLoad]:
+    def _host_calls(self, account: PlanAccount, since: float) -> list[HostLoad]:
         """Return the hosts' calls on an account since a time, the oldest first."""
         if not self._hosts:
             return []
-        if (account, since) not in self._known_costs:
+        if (account, since) not in self._known_calls:
             found = host_calls.loads(self.workspace.ledger, self._hosts, Scope(since, provider=account.provider))
-            self._known_costs[account, since] = [
+            self._known_calls[account, since] = [
                 call for call in found if self.account_of(call.host, account._replace(name=call.account)) == account
             ]
-        return self._known_costs[account, since]
+        return self._known_calls[account, since]
 
-    def _costs_not_here(self, account: PlanAccount, since: float) -> list[HostLoad]:
+    def _calls_not_here(self, account: PlanAccount, since: float) -> list[HostLoad]:
         """Return the hosts' calls, without those that this machine's ledger already counts from a synced copy."""
-        return [call for call in self._costs(account, since) if not call.is_here_too]
+        return [call for call in self._host_calls(account, since) if not call.is_here_too]
 
     def _readings(self, resets_after: float) -> Readings:
         found = super()._readings(resets_after)
@@ -281,11 +281,11 @@ class SharedMeters(Meters):
         return found
 
     def _spent(self, account: PlanAccount, since: float, now: float) -> float:
-        theirs = sum(self.weight(account, call) for call in self._costs_not_here(account, since))
+        theirs = sum(self.weight(account, call) for call in self._calls_not_here(account, since))
         return super()._spent(account, since, now) + theirs
 
     def _loads(self, account: PlanAccount, since: float) -> list[TimedLoad]:
-        return super()._loads(account, since) + _timed(self._costs_not_here(account, since))
+        return super()._loads(account, since) + _timed(self._calls_not_here(account, since))
 
     def _by_host(self, meter: PlanMeter) -> tuple[tuple[str, float], ...]:
         """Return the points of a meter that each host used. They are worked out again only after a new fit."""
@@ -302,7 +302,7 @@ class SharedMeters(Meters):
     ) -> tuple[tuple[str, float], ...]:
         """Split each rise between two readings among the hosts by weight, leaving out what no call explains."""
         since = period[0].at
-        calls = self._costs(account, since)
+        calls = self._host_calls(account, since)
         read_weight = self._fits[account].weights.read.value
         weight_of_all = Loads(self._loads(account, since)).weighed(read_weight)
         loads = {host: Loads(_timed(call for call in calls if call.host == host)) for host in self._hosts}

@@ -63,10 +63,12 @@ class Restarts:
 
 
 class Conversation:
-    """A session's main thread, within the period."""
+    """A session's main thread, within the period.
+
+    `plan` is its account's, or the assumption if it is not known to have one.
+    """
 
     def __init__(self, thread: Thread, restart: Restart, plan: PlanWeights, has_plan: bool) -> None:
-        """`plan` is its account's, or the assumption if it is not known to have one."""
         calls = thread.calls
         self.thread = thread
         self.plan = plan

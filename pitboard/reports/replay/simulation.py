@@ -306,13 +306,15 @@ class _Run:
         contexts = self.thread.calls.context
         index = due.call
         is_compaction = due.cut in (_Cut.COMPACTION, _Cut.IDLE_COMPACTION)
+        # A compaction policy counts its compactions, and any other policy counts only its rotations.
         if is_compaction == (self.policy.kind is PolicyKind.COMPACTION):
             self.rotations += 1
         if is_compaction:
             self.restart = self._after_compaction
         else:
             self.restart = with_dialogue(self.bare_restart, contexts[index])
-            if self.expected_restart == conversation.restart.expected != conversation.restart.size:
+            is_first_estimate = self.expected_restart == conversation.restart.expected
+            if is_first_estimate and self.expected_restart != conversation.restart.size:
                 self._expect_restart(conversation.restart.size)
             self.expected_restart = conversation.restart.size + self.restart - self.bare_restart
         self.dropped = 0

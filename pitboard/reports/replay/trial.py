@@ -119,7 +119,7 @@ def history_in(workspace: Workspace, scope: Scope) -> History:
 
 
 class Trial:
-    """`surprise` is as for `Simulation`."""
+    """Runs policies over one history. `surprise` is as for `Simulation`."""
 
     def __init__(self, history: History, config: Config, surprise: int = 0, long: int = LONG) -> None:
         self._conversations = history.conversations
