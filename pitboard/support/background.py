@@ -36,21 +36,24 @@ def environment(home: Home) -> dict[str, str]:
 
 
 def spawn(home: Home, module: str, *arguments: str) -> None:
-    """Start a module detached from the caller's pipes, which Claude Code would otherwise wait on."""
-    import subprocess
-    import threading
+    """Start a module that shares no pipe with the caller, and is not its descendant.
 
+    Claude Code waits on the pipes of a hook, and kills the descendants of its bridge when it exits.
+    """
+    import subprocess
+
+    orphaning = ["/bin/sh", "-c", '"$@" &', "sh"]  # The shell exits at once, and leaves the module running.
     quiet = subprocess.DEVNULL
     with open(os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as errors:
-        child = subprocess.Popen(
-            command(module, *arguments),
+        subprocess.run(
+            [*orphaning, *command(module, *arguments)],
             stdin=quiet,
             stdout=quiet,
             stderr=errors,
             start_new_session=True,
             env=environment(home),
+            check=False,
         )
-    threading.Thread(target=child.wait, daemon=True).start()  # or a long-lived caller would collect zombies
 
 
 def note_ingest(home: Home, stamp: str = "ingested") -> None:
