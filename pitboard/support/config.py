@@ -19,6 +19,9 @@ class Budget(NamedTuple):
     action: str = "warn"
     worth_usd: float = 2
     worth_percent: float = 1
+    task_percent: float = 25
+    task_usd: float = 0
+    task_action: str = "alert"
 
 
 class Plan(NamedTuple):
@@ -156,6 +159,7 @@ class Config(NamedTuple):
 # By the ending of a key's full name.
 _CHOICES = {
     "budget.action": ("warn", "rotate"),
+    "budget.task_action": ("alert", "hold"),
     "rotation.method": ("auto", "new_session"),
     "rotation.on_cold_return": ("ask", "rotate", "off"),
     "display.theme": ("dark", "light"),
