@@ -243,7 +243,16 @@ CREATE TABLE other_readings (
 ) WITHOUT ROWID;
 """
 
-SCRIPTS = (_FIRST, _SECOND, _THIRD)
+_FOURTH = """
+-- What no log tells, for the timeline: see happenings.py. A row has no words of a conversation, and is kept for good.
+CREATE TABLE happenings (
+    at REAL NOT NULL, session TEXT, thread TEXT, kind TEXT, reason TEXT, text TEXT,
+    PRIMARY KEY (session, at, thread, kind)
+) WITHOUT ROWID;
+CREATE INDEX happenings_by_time ON happenings (at);
+"""
+
+SCRIPTS = (_FIRST, _SECOND, _THIRD, _FOURTH)
 VERSION = len(SCRIPTS)
 _TABLES_OF_EVENTS: dict[str, type[Call | Session | Subagent]] = {
     "calls": Call,

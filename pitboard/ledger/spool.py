@@ -21,7 +21,7 @@ SET_ASIDE = "unread-notes"  # the folder for notes that were not understood
 def leave(home: Home, root: str, agent: str, **events: Iterable[Sequence[Any]]) -> None:
     """Leave a note for the ledger to take up.
 
-    `events` may hold lists of readings, sessions and marks (see parsers/events.py), and of rotations.
+    `events` may hold lists of readings, sessions and marks (see parsers/events.py), of rotations and of happenings.
     """
     lists = {kind: [list(row) for row in rows] for kind, rows in events.items()}
     name = f"{time.time_ns()}-{os.getpid()}.json"

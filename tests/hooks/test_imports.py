@@ -44,7 +44,7 @@ AT_A_TOOL = {
 AROUND_A_TURN = {
     *AT_A_TOOL,
     *within("alerts", "outbox rules"),
-    *within("ledger", "ingest_health spool"),
+    *within("ledger", "happenings ingest_health spool"),
     *within("parsers", "questions"),
     *within("support", "checkouts masking text"),
 }

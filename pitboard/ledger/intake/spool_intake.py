@@ -9,6 +9,7 @@ from typing import Any
 
 from pitboard.ledger import ingest_health
 from pitboard.ledger.database import Ledger, all_or_nothing, transaction
+from pitboard.ledger.happenings import Happening
 from pitboard.ledger.spool import SET_ASIDE, SUFFIXES
 from pitboard.ledger.store import writing
 from pitboard.ledger.store.writing import confirmed_readings
@@ -73,6 +74,11 @@ def _store(ledger: Ledger, data: bytes) -> None:
     if len(events.sessions) == 1:
         events.readings = [confirmed_readings(ledger, events.sessions[0].id, reading) for reading in events.readings]
     writing.write(ledger, writing.as_rows(events, note["agent"], note["root"]))
+    for row in note.get("happenings", ()):
+        happening = Happening(**_known_fields(row, Happening._fields))
+        ledger.execute(
+            "INSERT OR REPLACE INTO happenings VALUES (?, ?, ?, ?, ?, ?)", happening._replace(at=float(happening.at))
+        )
     for row in note.get("rotations", ()):
         link = _known_fields(
             row, [name for (name,) in ledger.execute("SELECT name FROM pragma_table_info('rotations')")]

@@ -16,7 +16,7 @@ from pitboard.providers.registry import DEFAULT
 
 Row = dict[str, Any]
 
-_WITHOUT_LOGS = ("forgotten", "rotations", "readings", "tags")
+_WITHOUT_LOGS = ("forgotten", "rotations", "readings", "tags", "happenings")
 _LARGEST_SKIP = 1 << 32  # rows
 
 
