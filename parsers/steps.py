@@ -1,5 +1,6 @@
 """A conversation's text, in the same terms for every provider. Steps are shown or handed off, never stored."""
 
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
@@ -70,6 +71,22 @@ class StepOutcome(StrEnum):
         return cls.FAILED if failed else cls.SUCCEEDED
 
 
+class ChangedLines(NamedTuple):
+    """How many lines an edit added and removed."""
+
+    added: int = 0
+    removed: int = 0
+    is_exact: bool = True  # False if the log leaves some out, such as those of a file that was overwritten
+
+    @classmethod
+    def of_diff(cls, diff: str, is_exact: bool = True) -> "ChangedLines":
+        """Count the lines of a diff. Anything before its first hunk that names the two files is left out."""
+        if diff.startswith("--- ") and "\n@@" in diff:
+            diff = diff.partition("\n@@")[2]
+        signs = [line[:1] for line in diff.split("\n")]
+        return cls(signs.count("+"), signs.count("-"), is_exact)
+
+
 class Step(NamedTuple):
     """One item of a conversation."""
 
@@ -86,6 +103,16 @@ class Step(NamedTuple):
     is_diff: bool = False  # whether that input is a diff
     size: int = 0  # of that input as the model wrote it, in characters, if it is more than `text`
     images: int = 0  # in a prompt
+    changed_lines: Callable[[], ChangedLines] | None = None  # of an edit, worked out only when they are asked for
+
+
+def lines_in_patch(patch: str, path: str) -> ChangedLines:
+    """Count one file's lines in a patch for `apply_patch`, which gives none for a file that it deletes."""
+    for part in re.split(r"(?m)^\*\*\* (?=\w+ File: )", patch)[1:]:
+        heading, _, body = part.partition("\n")
+        if heading.partition(": ")[2].strip() == path or f"*** Move to: {path}\n" in body:
+            return ChangedLines.of_diff(body, is_exact=not heading.startswith("Delete"))
+    return ChangedLines(is_exact=False)
 
 
 def task_line(status: object, text: str) -> str:

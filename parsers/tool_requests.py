@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from pitboard.parsers.base import Json, first_string, mapping, objects, string
 from pitboard.parsers.events import Owner, Tool, ToolKind
-from pitboard.parsers.steps import Step, StepKind, StepOutcome, task_line
+from pitboard.parsers.steps import ChangedLines, Step, StepKind, StepOutcome, lines_in_patch, task_line
 from pitboard.parsers.tools import command_kind, diff, digest, edit_digest
 
 _PATH = ("filePath", "file_path", "absolute_path", "path")
@@ -66,6 +67,14 @@ class ToolRequest(NamedTuple):
             return self._given("command")
         return "\n".join(f"{key}: {value}" for key, value in self.arguments.items())
 
+    def _changed_lines(self, path: str) -> ChangedLines:
+        """Count the lines that it asks to change in one file. It does not say what a whole new text replaces."""
+        for named in re.findall(_PATCHED_FILE, self._patch()):
+            if self._absolute(named) == path:
+                return lines_in_patch(self._patch(), named.strip())
+        replaces_all = any(self.arguments.get(key) for key in ("replaceAll", "replace_all", "allow_multiple"))
+        return ChangedLines.of_diff(self.whole_input(), is_exact=bool(self._given(*_BEFORE)) and not replaces_all)
+
     def row(self, tool_id: str, owner: Owner, model: str, call: str, position: int) -> Tool:
         """Return it as the ledger keeps it."""
         kind = self.kind
@@ -123,9 +132,12 @@ class ToolRequest(NamedTuple):
                     yield Step(StepKind.TOOL_FAILURE, what, output=output)
         elif outcome is not StepOutcome.SUCCEEDED:
             return
-        elif self.kind in (ToolKind.READ, ToolKind.EDIT):
+        elif self.kind is ToolKind.READ:
             for path in self.paths():
-                yield Step(StepKind(self.kind.value), path)
+                yield Step(StepKind.READ, path)
+        elif self.kind is ToolKind.EDIT:
+            for path in self.paths():
+                yield Step(StepKind.EDIT, path, changed_lines=partial(self._changed_lines, path))
         elif self.kind is ToolKind.AGENT:
             yield Step(StepKind.REPORT, output, self.telling_text())
         elif self.kind is ToolKind.SKILL:

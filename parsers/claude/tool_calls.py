@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json, mapping, objects, string, text_of
-from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
+from pitboard.parsers.steps import ChangedLines, Step, StepKind, StepOutcome, put_last, task_line
 from pitboard.parsers.tools import diff
 
 EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -50,6 +51,19 @@ def _changes(arguments: Json) -> Iterator[tuple[str, str]]:
     for edit in objects(arguments.get("edits")) or [arguments]:
         after = edit.get("new_string") or edit.get("content") or edit.get("new_source")
         yield string(edit.get("old_string")), string(after)
+
+
+def _changed_lines(name: str, arguments: Json, output: str, details: Json) -> ChangedLines:
+    """Count an edit's lines from the patch that was applied. A subagent's log often has only the request."""
+    hunks = [hunk["lines"] for hunk in objects(details.get("structuredPatch")) if type(hunk.get("lines")) is list]
+    if hunks:
+        return ChangedLines.of_diff("\n".join(["@@", *(string(line) for lines in hunks for line in lines)]))
+    if name == "Write":
+        is_exact = output.startswith("File created")
+    else:
+        edits = objects(arguments.get("edits")) or [arguments]
+        is_exact = name != "NotebookEdit" and not any(edit.get("replace_all") for edit in edits)
+    return ChangedLines.of_diff(whole_input(name, arguments), is_exact)
 
 
 class _OpenCall(NamedTuple):
@@ -112,7 +126,8 @@ class ToolEffects:
         elif name == "Read":
             yield Step(StepKind.READ, path)
         elif name in EDITORS:
-            yield self._edit(path, name, arguments)
+            lines = partial(_changed_lines, name, arguments, output, details)
+            yield self._edit(path, name, arguments)._replace(changed_lines=lines)
         elif name in ("Agent", "Task"):
             if details.get("status") == "async_launched":
                 put_last(self._background, agent := string(details.get("agentId")), call, _MOST_OPEN)

@@ -16,7 +16,7 @@ from pitboard.parsers.codex.commands import (
     script_commands,
     tool_text,
 )
-from pitboard.parsers.steps import Step, StepKind, StepOutcome, put_last, task_line
+from pitboard.parsers.steps import ChangedLines, Step, StepKind, StepOutcome, lines_in_patch, put_last, task_line
 
 _MOST_OPEN = 200
 
@@ -49,6 +49,16 @@ def _patch(call: Json) -> str:
 
 def _whole_input(call: Json) -> str:
     return _patch(call) or string(call.get("input")) or tool_text(call)
+
+
+def _changed_lines(change: Json) -> ChangedLines:
+    """Count the lines of one file's change, as Codex logs it once a patch is applied."""
+    lines = len(string(change.get("content")).splitlines())
+    if change.get("type") == "add":
+        return ChangedLines(added=lines)
+    if change.get("type") == "delete":
+        return ChangedLines(removed=lines, is_exact="content" in change)
+    return ChangedLines.of_diff(string(change.get("unified_diff")), is_exact="unified_diff" in change)
 
 
 def steps(records: Iterable[Json]) -> Iterator[Step]:
@@ -105,7 +115,8 @@ class _RolloutReader:
             worked = item.get("success") is not False and item.get("status") in (None, "completed")
             for path, change in mapping(item.get("changes")).items():
                 path = string(mapping(change).get("move_path")) or path
-                yield Step(StepKind.EDIT if worked else StepKind.TOOL_FAILURE, path, output=string(item.get("stderr")))
+                step = Step(StepKind.EDIT if worked else StepKind.TOOL_FAILURE, path, output=string(item.get("stderr")))
+                yield step._replace(changed_lines=partial(_changed_lines, mapping(change)))
         elif kind == "exec_command_end" or item.get("type") == "CommandExecution":
             yield from self.processes.logged_end(item, self._folder)
         elif item.get("type") == "Plan":
@@ -150,8 +161,12 @@ class _RolloutReader:
         failed = outcome is StepOutcome.FAILED and not output.startswith("Script completed")
         failed |= output.startswith(("apply_patch verification failed", "aborted", "Script failed"))
         for path in patched_files(_patch(call)) if failed or not self._patches_are_logged else ():
+            lines = partial(lines_in_patch, _patch(call), path)
             path = os.path.join(self._folder, path)
-            yield Step(StepKind.TOOL_FAILURE, path, output=output) if failed else Step(StepKind.EDIT, path)
+            if failed:
+                yield Step(StepKind.TOOL_FAILURE, path, output=output)
+            else:
+                yield Step(StepKind.EDIT, path, changed_lines=lines)
         if call.get("name") == "request_user_input":
             yield from _choices(call, output)
 
