@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pitboard.parsers.base import MALFORMED, Json
 from pitboard.providers import setup
@@ -34,6 +34,14 @@ _ADDED = StateFiles("setup", AddedVariables)
 
 
 class ClaudeSetup(Setup):
+    purposes: ClassVar[dict[str, tuple[str, str]]] = {
+        "hooks": ("hooks", "They tell Pitboard which agent needs you, and let it hold one."),
+        "statusLine": ("status line", "It reports the plan's meters. A line of your own shows as before."),
+        "permissions": ("permission", "A rotated agent can look up what it knew."),
+        "env": ("variables", "They turn on the telemetry or the bounded output that you asked for."),
+        "own files": ("plugin", "It rotates an agent in place, and undoes that."),
+    }
+
     def __init__(self, homes: list[str]) -> None:
         """Take the home folders that the environment names. Folders in our config may be another machine's."""
         self._roots = list(filter(os.path.isdir, homes)) or homes[:1]
