@@ -4,8 +4,10 @@ import os
 
 import pytest
 
+from pitboard.control import settings
 from pitboard.support.config_editing import plan_edit
 from pitboard.support.errors import PitboardError
+from pitboard.support.home import Home
 from tests.reports.histories import Talk
 
 FILE = """# My limits
@@ -82,8 +84,8 @@ def test_what_is_set_is_in_force_until_it_is_unset(tmp_path, configure, pitboard
         ("budget.model_calls.x", "3", "not a table"),
         ("budget", "3", "must be a table"),
         ("budget.action", "stop", '"warn" or "rotate"'),
-        ("a = 0 #", "3", "is no key"),
-        ("", "3", "is no key"),
+        ("a = 0 #", "3", "There is no setting"),
+        ("", "3", "There is no setting"),
         ("prices.new-model.input", "3", "both input and output"),
     ],
 )
@@ -114,7 +116,7 @@ def test_an_edit_made_meanwhile_is_not_lost(path):
     edit = plan_edit(str(path), {"budget.model_calls": 30})
     path.write_text(FILE + "# later\n")
     with pytest.raises(PitboardError, match="changed by something else"):
-        edit.apply()
+        settings.save(Home.find(), edit)
     assert path.read_text().endswith("# later\n")
 
 

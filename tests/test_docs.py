@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pitboard.support import config
 from tests.logs import iso
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -29,12 +30,14 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_defaults_shown_are_the_defaults_and_the_examples_load(tmp_path):
-    loaded = []
-    for block in blocks("configuration.md", "toml"):
-        (tmp_path / "config.toml").write_text(block)
-        loaded.append(config.load(str(tmp_path / "config.toml")))
-    assert [each == config.Config() for each in loaded] == [True, True, False, False]
+def test_the_examples_of_settings_load():
+    loaded = [config.parse(block, "the manual") for block in blocks("configuration.md", "toml")]
+    assert loaded and config.Config() not in loaded
+
+
+def test_the_table_of_settings_is_as_they_are_declared():
+    script = runpy.run_path(str(ROOT / "scripts" / "settings-table"))
+    assert script["PAGE"].read_text() == script["page"](), "Run scripts/settings-table."
 
 
 def test_a_third_tool_is_one_module_and_one_entry(monkeypatch, tmp_path, totals, agents, pitboard):

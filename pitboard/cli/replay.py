@@ -13,6 +13,7 @@ from pitboard.cli.common import (
 from pitboard.ledger.read.queries import find_session
 from pitboard.reports.replay.outcomes import Replay, replay
 from pitboard.support.errors import UsageError
+from pitboard.support.home import Home
 from pitboard.support.text import plain
 
 _MOST_CALLS = 1_000_000
@@ -54,12 +55,14 @@ def run(args: argparse.Namespace) -> int:
         from pitboard.reports.replay.page import replay_page
 
         show(replay_page(found, "") if args.apply else replay_page(found))
-    return _apply(found, workspace.home.config_file, args.yes) if args.apply else 0
+    return _apply(found, workspace.home, args.yes) if args.apply else 0
 
 
-def _apply(found: Replay, path: str, agreed: bool) -> int:
+def _apply(found: Replay, home: Home, agreed: bool) -> int:
+    from pitboard.control import settings
     from pitboard.support.config_editing import plan_edit
 
+    path = home.config_file
     edit = plan_edit(path, found.settings())
     if not edit.changes:
         print(plain(f"\n{path} stays as it is: no other settings do clearly better."))
@@ -68,6 +71,6 @@ def _apply(found: Replay, path: str, agreed: bool) -> int:
     if not agreed and not confirmed("Make this change?"):
         print("Nothing was changed.")
         return 1
-    edit.apply()
+    settings.save(home, edit)
     print("Done. The monitor and running agents follow it from now on.")
     return 0

@@ -1,4 +1,4 @@
-"""Showing and changing config.toml. An edit keeps the comments and the order, and is checked before it is written."""
+"""Working out an edit of config.toml, which keeps its comments and order. `control/settings.py` writes it."""
 
 import difflib
 import os
@@ -14,20 +14,9 @@ from tomlkit.exceptions import TOMLKitError
 from pitboard.support import config
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import locked, write_atomically
 
 Key = tuple[str, ...]
 _MULTIPLES = {"k": 1000, "m": 1_000_000}
-
-
-class ValueInForce(NamedTuple):
-    key: str
-    value: Any
-    is_from_file: bool  # or else it is the default
-
-    @property
-    def text(self) -> str:
-        return as_toml(self.value)
 
 
 class ConfigEdit(NamedTuple):
@@ -44,21 +33,6 @@ class ConfigEdit(NamedTuple):
         before, after = (text.removeprefix("\ufeff").splitlines() for text in (self.before, self.after))
         return list(difflib.unified_diff(before, after, lineterm=""))[2:]
 
-    def apply(self) -> None:
-        """Write the edit. Raise PitboardError if the file has changed since it was worked out."""
-        path = os.path.realpath(self.path)  # so that a link into someone's dotfiles stays a link
-        try:
-            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-            with locked(os.path.join(os.path.dirname(self.path), ".config.lock"), patience=5):
-                if _read(self.path) != self.before:
-                    raise PitboardError(f"{self.path} has just been changed by something else.", "Try again.")
-                if os.path.exists(path) and not os.access(path, os.W_OK):
-                    raise PitboardError(f"{self.path} is read-only, and was left as it is.")
-                mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o600
-                write_atomically(path, self.after.encode(), durable=True, mode=mode)
-        except OSError as error:
-            raise PitboardError(f"{self.path} cannot be written: {error.strerror or error}.") from None
-
 
 def as_toml(value: Any) -> str:
     if type(value) is int:
@@ -66,23 +40,12 @@ def as_toml(value: Any) -> str:
     return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
 
 
-def values_in_force(path: str) -> list[ValueInForce]:
-    text = _read(path)
-    loaded = config.parse(text, path)
-    given = {key for key, _ in _leaves(tomllib.loads(text.removeprefix("\ufeff")))}
-    return [
-        ValueInForce(tomlkit.key(key).as_string(), value, key in given)
-        for key, value in _leaves(loaded)
-        if key in given or value != -1  # It stands for a shipped price or a fitted weight.
-    ]
-
-
 def plan_edit(path: str, values: Mapping[str, Any]) -> ConfigEdit:
     """Work out an edit of the config.
 
     `values` is by dotted key. None takes a key out, so that its default holds again.
     """
-    before = _read(path)
+    before = current_text(path)
     mark = "\ufeff" if before.startswith("\ufeff") else ""
     newline = "\r\n" if "\r\n" in before else "\n"
     try:
@@ -99,12 +62,12 @@ def plan_edit(path: str, values: Mapping[str, Any]) -> ConfigEdit:
 def split_key(key: str) -> Key:
     with suppress(tomllib.TOMLDecodeError):
         if key.isprintable() and len(key) < 5000:
-            ((parts, value),) = _leaves(tomllib.loads(f"{key} = 0"))
+            ((parts, value),) = leaves(tomllib.loads(f"{key} = 0"))
             if value == 0 and not re.search(r"=", re.sub(r"\"[^\"]*\"|'[^']*'", "", key)):
                 return parts
     raise PitboardError(
-        f"{key[:80]!r} is no key. Write it as in budget.model_calls, and put a part with a dot or a slash in "
-        """quotes: 'plan.priority."~/work/api"'."""
+        f"There is no setting {key[:80]!r}. `pitboard config` lists them.",
+        """Put a part with a dot or a slash in quotes: 'plan.priority."~/work/api"'.""",
     )
 
 
@@ -112,7 +75,7 @@ def value_typed(key: str, typed: str) -> Any:
     """Parse a value as TOML, except that text needs no quotes and a number may end in k or M."""
     if not typed.isprintable():
         raise PitboardError(f"The value for {key} holds a line break or a control character.")
-    wants_text = isinstance(dict(_leaves(Config())).get(split_key(key)), str)
+    wants_text = isinstance(dict(leaves(Config())).get(split_key(key)), str)
     if not wants_text and (short := re.fullmatch(r"(\d{1,15}(?:\.\d{1,3})?)([kKmM])", typed.strip())):
         return round(float(short[1]) * _MULTIPLES[short[2].lower()])
     with suppress(ValueError, RecursionError):
@@ -122,12 +85,13 @@ def value_typed(key: str, typed: str) -> Any:
     return typed
 
 
-def _leaves(tree: Any, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+def leaves(tree: Any, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Yield each value of a config or of parsed TOML, with its key."""
     if not isinstance(tree, dict) and not hasattr(tree, "_fields"):
         yield above, tree
         return
     for name, value in (tree if isinstance(tree, dict) else tree._asdict()).items():
-        yield from _leaves(value, (*above, name))
+        yield from leaves(value, (*above, name))
 
 
 def _put(table: MutableMapping[str, Any], key: Key, value: Any) -> None:
@@ -149,5 +113,6 @@ def _put(table: MutableMapping[str, Any], key: Key, value: Any) -> None:
         table[name] = tomlkit.value(as_toml(value))
 
 
-def _read(path: str) -> str:
+def current_text(path: str) -> str:
+    """Return the file's text, or "" if there is no file."""
     return config.read(path) if os.path.lexists(path) else ""

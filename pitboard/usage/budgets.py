@@ -116,30 +116,28 @@ def _one_decimal(amount: float) -> str:
 
 
 class BudgetKind(StrEnum):
-    """Every kind of budget. Warnings, alerts, automatic rotation, replay and the Budgets screen follow this list.
+    """Every kind of budget. Warnings, alerts, automatic rotation and replay follow this list.
 
-    A member gives its key in the config's `Budget`, the field or property of `ContextUsage` that it limits, the
-    function that writes an amount, and its help. The key is its value, and is recorded as the cause of its rotations.
+    A member gives its key in the config's `Budget`, the field or property of `ContextUsage` that it limits, and
+    the function that writes an amount. The key is its value, and is recorded as the cause of its rotations.
     """
 
-    MODEL_CALLS = "model_calls", "calls", _whole_number, "calls in one conversation"
-    CACHED_INPUT = "cached_input_tokens", "cache_read", text.tokens, "tokens read from the cache, such as 8M"
-    CONTEXT = "context_tokens", "context", text.tokens, "size of the context, such as 250k"
-    TOOL_CALLS = "tool_calls", "tool_calls", _whole_number, "tool calls"
-    OUTPUT = "output_tokens", "output", text.tokens, "tokens written"
+    MODEL_CALLS = "model_calls", "calls", _whole_number
+    CACHED_INPUT = "cached_input_tokens", "cache_read", text.tokens
+    CONTEXT = "context_tokens", "context", text.tokens
+    TOOL_CALLS = "tool_calls", "tool_calls", _whole_number
+    OUTPUT = "output_tokens", "output", text.tokens
     # Its limit is in rotations, so `assess` prices the tokens.
-    PAYBACK = "payback", "carried", _one_decimal, "1 is when history has cost one rotation"
+    PAYBACK = "payback", "carried", _one_decimal
 
     measure: str
     write_amount: Callable[[float], str]
-    help: str
 
-    def __new__(cls, key: str, measure: str, write_amount: Callable[[float], str], help: str) -> "BudgetKind":
+    def __new__(cls, key: str, measure: str, write_amount: Callable[[float], str]) -> "BudgetKind":
         kind = str.__new__(cls, key)
         kind._value_ = key
         kind.measure = measure
         kind.write_amount = write_amount
-        kind.help = help
         return kind
 
     @property

@@ -11,6 +11,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
+from pitboard.control import settings
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.replay.outcomes import replay
@@ -23,7 +24,7 @@ from pitboard.tui.screens.reports import ReportScreen
 from pitboard.usage.budgets import BudgetKind
 
 _FIELDS = {
-    **{f"budget.{kind}": kind.help for kind in BudgetKind},
+    **{f"budget.{kind}": kind.label for kind in BudgetKind},
     "budget.warn_at": "the part of a budget at which it is near",
     "budget.action": "warn or rotate",
     "rotation.on_cold_return": "ask, rotate or off",
@@ -58,7 +59,7 @@ class ConfirmConfig(Page):
 
     def action_apply(self) -> None:
         with self.acting():
-            self._edit.apply()
+            settings.save(self.monitor.workspace.home, self._edit)
             self.say("Saved. The board and running agents follow it from now on.")
             self.app.screen_stack[0].pop_until_active()
 
