@@ -1,29 +1,27 @@
-"""The guards' lines on the board. This runs at every refresh, so it keeps whatever has not changed."""
+"""The guards' lines on the board. A guard that is off has none.
+
+This runs at every refresh, so it keeps whatever has not changed.
+"""
 
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from pitboard.board.model import ENDED, WORKING, AgentView, Board
+from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.control.guards import opus_cap, work_kinds
-from pitboard.control.guards.work_kinds import is_a
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.read import activity
-from pitboard.ledger.spool import tokens_in
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import text
 from pitboard.support.config import Guards, Opus, Routing
 
-_WORTH_SAYING = 2000  # tokens
 _CALLS_WHILE_FRESH = 3  # after these, a switch of model wastes more cache than the advice is worth
 _ACT_SECONDS = 1800
-_CROWD = 3  # Opus agents in one workspace that earn advice while there is no cap
 _TOP_EFFORTS = ("xhigh", "max")
 _Value = TypeVar("_Value")
 _SLOW_SECONDS, _REST_PER_SECOND = 0.002, 500  # what is slow to work out may lag, so as to take 0.2% of a core
@@ -35,44 +33,26 @@ class GuardFindings(NamedTuple):
 
     acts: tuple[tuple[float, str], ...]  # the latest first
     kept_out: str
-    advice: tuple[str, ...]
+    advice: str
 
 
 def findings(ledger: Ledger, guards: Guards, agent: AgentView) -> GuardFindings:
     sessions = (agent.id, *(link.old for link in agent.links[-100:]))
     acts, outputs, tokens = activity.guard_record(ledger, sessions)
-    advice = (
-        _after_rotation(guards.routing, agent),
-        "" if guards.routing.enabled else _subagents(ledger, guards.routing, agent),
-        "" if guards.output.enabled else _long_output(ledger, guards.output.limit_chars, agent),
-    )
     return GuardFindings(
         tuple((at, text.one_line(words)) for at, words in acts),
         f"~{text.tokens(tokens)} tokens kept out of {text.count(outputs, 'long output')}" if outputs else "",
-        tuple(filter(None, advice)),
+        _after_rotation(guards.routing, agent),
     )
 
 
 def _after_rotation(routing: Routing, agent: AgentView) -> str:
-    if not agent.links or agent.usage.calls > _CALLS_WHILE_FRESH or (routing.enabled and not agent.usage.calls):
+    if not routing.enabled or not agent.links or not 0 < agent.usage.calls <= _CALLS_WHILE_FRESH:
         return ""
     route = work_kinds.for_handoff(routing, agent.links[-1].handoff)
     if not route or (agent.usage.model and work_kinds.is_a(route.choice.model, agent.usage.model)):
         return ""
     return f"next is {route.work}, which suits {route.choice.words}"
-
-
-def _subagents(ledger: Ledger, routing: Routing, agent: AgentView) -> str:
-    on_opus = activity.subagents_on(ledger, agent.id, "opus", most=200)
-    usual = PROVIDERS[agent.provider].live.usual_work
-    routes = (work_kinds.choose(routing, task, agent_type=name, usual_kind=usual(name)) for name, task in on_opus)
-    routine = sum(route is not None and route.choice.model in ("sonnet", "haiku") for route in routes)
-    return f"{text.count(routine, 'subagent')} did routine work on Opus: see guards.routing" if routine else ""
-
-
-def _long_output(ledger: Ledger, limit: int, agent: AgentView) -> str:
-    tokens = tokens_in(activity.characters_over(ledger, agent.id, "Bash", limit))
-    return f"~{text.tokens(tokens)} tokens of long output: see guards.output" if tokens >= _WORTH_SAYING else ""
 
 
 class Crowding(NamedTuple):
@@ -88,7 +68,7 @@ def annotate(workspace: Workspace, board: Board) -> Board:
         version = cap, int(board.now), _changed_at(workspace.home.path(opus_cap.FOLDER))
         crowding = _keep(("places", workspace.home.state), version, lambda: _against_cap(workspace, cap))
     else:
-        crowding = _without_cap(board)
+        crowding = Crowding("", {})
     agents = tuple(
         agent._replace(notes=_notes(workspace, board, agent, crowding))
         if PROVIDERS[agent.provider].can(Ability.GUARDS)
@@ -129,7 +109,7 @@ def _notes(workspace: Workspace, board: Board, agent: AgentView, crowding: Crowd
         f"{agent.effort} effort on every call: high is enough for most work" if agent.effort in _TOP_EFFORTS else "",
         "guards.output is on, but needs `pitboard setup` again" if _output_lacks_hook(board, agent) else "",
         found.kept_out,
-        *found.advice,
+        found.advice,
     )
     return tuple(filter(None, notes))
 
@@ -159,17 +139,3 @@ def _against_cap(workspace: Workspace, opus: Opus) -> Crowding:
                 notes[entry.session] = line
     queue = f", {len(everyone.waiting)} waiting" if everyone.waiting else ""
     return Crowding(f"Opus {max((len(group.working) for group in groups), default=0)} of {opus.cap}{queue}", notes)
-
-
-def _without_cap(board: Board) -> Crowding:
-    def folder(agent: AgentView) -> str:
-        return _keep(("workspace", agent.cwd), None, lambda: opus_cap.workspace_of(agent.cwd))
-
-    busy = {a.id: folder(a) for a in board.agents if a.state == WORKING and a.cwd and is_a("opus", a.usage.model)}
-    counts = Counter(busy.values())
-    notes = {
-        session: f"{counts[where]} Opus agents at work here: see guards.opus"
-        for session, where in busy.items()
-        if counts[where] >= _CROWD
-    }
-    return Crowding(f"Opus {max(counts.values())}, no cap" if notes else "", notes)

@@ -23,7 +23,7 @@ _FEWEST_GROWTHS = 3
 LEAST_GROWTH = 1000
 # A conversation with fewer calls is never rotated automatically, so that rotations cannot loop.
 _FEWEST_CALLS = 3
-_USUAL_CALLS = 50  # within which a handoff must pay, where there is no budget of calls
+_USUAL_CALLS = 50  # within which a rotation must pay, where there is no budget of calls
 _LONGEST_PAYBACK = 999  # calls
 _SMALLEST_SAVING = 0.01  # dollars, or weight
 # On a plan, an automatic rotation must be expected to gain this part of its cost, and risk no more than that part.
@@ -176,7 +176,7 @@ class Gauge(NamedTuple):
 class BudgetStatus(NamedTuple):
     warnings: tuple[Gauge, ...]  # the budgets that are near or spent, fullest first
     payback: Payback | None  # None while the context or the price is unknown
-    pays: bool  # a handoff would pay for itself within one more budget of calls
+    pays: bool  # rotating would pay for itself within one more budget of calls
     horizon: int = HORIZON  # fewer where the tool will compact sooner, which ends the saving
     unit: Unit = DOLLARS  # of `payback`
     saves_usd: float | None = None  # over the horizon, at API prices
@@ -201,12 +201,12 @@ class BudgetStatus(NamedTuple):
         if not self.payback:
             return ""
         if self.payback.calls is None or self.payback.calls > _LONGEST_PAYBACK:
-            return "a handoff would not pay yet"
-        return f"a handoff pays back in {text.count(self.payback.calls, 'call')}"
+            return "rotating would not pay yet"
+        return f"rotating pays back in {text.count(self.payback.calls, 'call')}"
 
 
 def assess(usage: ContextUsage, config: Config, prices: Prices, plan: PlanWeights | None = None) -> BudgetStatus:
-    """Return which budgets are near or spent, and what a handoff would cost and save.
+    """Return which budgets are near or spent, and what a rotation would cost and save.
 
     With a plan all goes by weight, and without one by dollars.
     """
@@ -270,7 +270,7 @@ def _warnings(usage: ContextUsage, budget: Budget, carried_rotations: float) -> 
 
 
 def calls_allowed_to_pay(budget: Budget, calls_so_far: int) -> int:
-    """Return the number of calls within which a handoff must pay for itself to be made automatically."""
+    """Return the number of calls within which a rotation must pay for itself to be made automatically."""
     return budget.model_calls or max(calls_so_far, _USUAL_CALLS)
 
 
@@ -298,13 +298,13 @@ def why_too_soon(usage: ContextUsage, status: BudgetStatus) -> str:
 
 class Severity(StrEnum):
     NONE = "none"
-    NOTICE = "notice"  # a budget is near or spent, but a handoff would save little
+    NOTICE = "notice"  # a budget is near or spent, but rotating would save little
     WARNING = "warning"
     CRITICAL = "critical"
 
 
 def worth(status: BudgetStatus) -> float | None:
-    """Return what a handoff would save over the horizon, less its own cost, or None if that is unknown."""
+    """Return what rotating would save over the horizon, less its own cost, or None if that is unknown."""
     return status.payback.gain(status.horizon) if status.payback else None
 
 
@@ -313,12 +313,12 @@ def _worth_a_warning(status: BudgetStatus, budget: Budget) -> float:
     if status.unit.scale:
         return budget.worth_percent / status.unit.scale.points
     if status.unit.is_weight and status.payback:
-        return status.payback.cost  # The plan's size is unknown, so the handoff must pay for itself twice.
+        return status.payback.cost  # The plan's size is unknown, so the rotation must pay for itself twice.
     return budget.worth_usd
 
 
 def severity(status: BudgetStatus, budget: Budget) -> Severity:
-    """Return how loudly to warn. A spent budget is critical only if a handoff would save enough."""
+    """Return how loudly to warn. A spent budget is critical only if rotating would save enough."""
     if not status.warnings:
         return Severity.NONE
     saved = worth(status)
@@ -333,15 +333,15 @@ def severity(status: BudgetStatus, budget: Budget) -> Severity:
 
 
 def saving_words(status: BudgetStatus) -> str:
-    """Return a clause that says what a handoff would save, or "" if that is unknown."""
+    """Return a clause that says what rotating would save, or "" if that is unknown."""
     saved = worth(status)
     if saved is None:
         return ""
     if saved >= _SMALLEST_SAVING:
-        return f"a handoff saves {status.unit.words(saved)} in {text.count(status.horizon, 'call')}"
+        return f"rotating saves {status.unit.words(saved)} in {text.count(status.horizon, 'call')}"
     if status.horizon < HORIZON:
         return f"it compacts by itself in ~{text.count(max(1, status.horizon), 'call')}"
-    return "a handoff would not pay"
+    return "rotating would not pay"
 
 
 def alert_words(status: BudgetStatus) -> str:

@@ -100,5 +100,5 @@ def test_an_api_key_beside_a_plan_goes_by_dollars(transcript, status_line, confi
         log.call(read=200_000)
     assert "fresh tokens" in status_line(subscriber, 10)
     assert "fresh tokens" in status_line(resumed)
-    assert "a handoff saves ~$" in status_line(by_key)
+    assert "rotating saves ~$" in status_line(by_key)
     assert "fresh tokens" in status_line(by_key, 10)

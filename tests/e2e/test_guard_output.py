@@ -109,9 +109,9 @@ async def test_a_bounded_client_needs_no_set_up_and_bounds_searches_and_mcp_tool
 
 
 @in_a_loop
-async def test_while_off_the_output_is_whole_and_the_advice_shows(rig):
+async def test_while_off_the_output_is_whole_and_the_board_says_nothing(rig):
     rig.mock.script(say(bash("./suite 0")))
     async with client(rig) as agent:
         await ask(agent, "go")
         shown = await asyncio.to_thread(notes, rig)
-    assert SUITE.strip() in results(rig)[0] and "tokens of long output: see guards.output" in shown
+    assert SUITE.strip() in results(rig)[0] and "long output" not in shown

@@ -67,13 +67,13 @@ def test_subagents_are_routed_unless_a_model_was_named(rig):
 
 
 @in_a_loop
-async def test_while_off_nothing_changes_and_the_advice_shows(rig):
+async def test_while_off_nothing_changes_and_only_the_effort_is_pointed_out(rig):
     rig.mock.script(say(launch("Implement the cache")), say(launch("Whatever", subagent_type="Explore")))
     async with client(rig, effort="xhigh") as agent:
         await ask(agent, "go")
         shown = await asyncio.to_thread(notes, rig)
     assert set(subagent_engines(rig).values()) == {("opus", "xhigh")}
-    assert "2 subagents did routine work on Opus" in shown and "xhigh effort on every call" in shown
+    assert "routine work" not in shown and "xhigh effort on every call" in shown
 
 
 @in_a_loop

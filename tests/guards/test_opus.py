@@ -127,8 +127,8 @@ def test_a_fault_lets_everyone_work(session, cap, faults, tmp_path):
     assert "FileExistsError" in faults()
 
 
-def test_while_off_a_crowd_is_pointed_out(session, agents, pitboard):
+def test_while_off_the_board_says_nothing_of_it(session, agents, pitboard):
     for _ in range(3):
         session().log.call()
-    assert [agent["notes"] for agent in agents()] == [["3 Opus agents at work here: see guards.opus"]] * 3
-    assert "Opus 3, no cap" in pitboard("status")
+    assert [agent["notes"] for agent in agents()] == [[]] * 3
+    assert "no cap" not in pitboard("status")

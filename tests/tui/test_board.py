@@ -18,7 +18,7 @@ async def test_a_pane_appears_moves_with_each_call_and_warns(monitor, live, conf
         assert "▲" not in user.screen
         for count in (3, 4):
             log.call(read=600_000)
-            await user.sees(f"{count} of 10", "a handoff saves ~$")
+            await user.sees(f"{count} of 10", "rotating saves ~$")
         await user.press("z")
         await user.sees("snoozed until")
 
@@ -33,7 +33,7 @@ async def test_with_no_transcripts_it_says_where_it_looked_and_offers_the_demo(m
 async def test_the_order_holds_under_a_finger_and_the_selection_follows_its_agent(monitor, live):
     first, second = live("First", read=90_000), live("Second", read=50_000)
     async with monitor() as user:
-        await user.press("s", "s", "right")
+        await user.press("s", "s", "s", "right")
         board = user.app.screen
         assert (board.arrangement.order, board.agent.id) == ("context", second.session)
         second.call(read=150_000)

@@ -92,12 +92,12 @@ def test_a_handoff_must_pay_within_the_budget_of_calls():
     assert [status(slow, model_calls=limit).pays for limit in (calls - 1, calls, 0)] == [False, True, False]
     assert status(slow._replace(calls=calls), model_calls=0).pays and status(LARGE, model_calls=0).pays
     advice = [status(LARGE._replace(context=size)).advice for size in (60_000, 41_000, 9000, None)]
-    assert advice == [f"a handoff pays back in {calls} calls", *["a handoff would not pay yet"] * 2, ""]
+    assert advice == [f"rotating pays back in {calls} calls", *["rotating would not pay yet"] * 2, ""]
 
 
 def test_an_alert_is_one_sentence():
     words = alert_words(status(LARGE._replace(calls=50)))
-    assert words == "Model calls budget spent: 50 of 50, and a handoff saves ~$1.02 in 50 calls."
+    assert words == "Model calls budget spent: 50 of 50, and rotating saves ~$1.02 in 50 calls."
 
 
 def test_the_fullest_budget_is_the_cause_from_the_third_call_on():
@@ -134,7 +134,7 @@ def test_severity_goes_by_what_a_handoff_would_save(calls, saved, level):
     found = status(LARGE._replace(calls=calls, context=50_000))
     found = found._replace(payback=saved and Payback(0, 0, 12.5 - saved, 0.25))
     assert severity(found, Budget()) == level
-    assert saving_words(found) == (f"a handoff saves ~${saved:.2f} in 50 calls" if saved else "")
+    assert saving_words(found) == (f"rotating saves ~${saved:.2f} in 50 calls" if saved else "")
 
 
 @pytest.mark.parametrize(

@@ -118,8 +118,8 @@ def test_a_saving_is_said_and_coloured_in_the_plans_own_unit():
         assert status.saves_usd == approx(1.01655)
         return saving_words(status), severity(status, Budget())
 
-    assert said(None) == ("a handoff saves ~$1.02 in 50 calls", Severity.NOTICE)
-    assert said(known(0.1)) == ("a handoff saves ~654k fresh tokens in 50 calls", Severity.CRITICAL)
-    assert said(known(0.1, points=2)) == ("a handoff saves ~5% of this window in 50 calls", Severity.CRITICAL)
-    assert said(known(0.1, points=0.1)) == ("a handoff saves ~0.3% of this window in 50 calls", Severity.NOTICE)
-    assert said(known(0, points=2)) == ("a handoff would not pay", Severity.NOTICE)
+    assert said(None) == ("rotating saves ~$1.02 in 50 calls", Severity.NOTICE)
+    assert said(known(0.1)) == ("rotating saves ~654k fresh tokens in 50 calls", Severity.CRITICAL)
+    assert said(known(0.1, points=2)) == ("rotating saves ~5% of this window in 50 calls", Severity.CRITICAL)
+    assert said(known(0.1, points=0.1)) == ("rotating saves ~0.3% of this window in 50 calls", Severity.NOTICE)
+    assert said(known(0, points=2)) == ("rotating would not pay", Severity.NOTICE)

@@ -184,5 +184,5 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
 def notes(agent: AgentView) -> list[Segment]:
     known = PROVIDERS.get(agent.provider)
     is_only_read = known and not known.can(Ability.ROTATE) and agent.state is not ENDED and not agent.host
-    said = [agent.uncounted_words, *agent.notes, "no live rotation; h gives a handoff" if is_only_read else ""]
+    said = [agent.uncounted_words, *agent.notes, "it cannot be rotated; h gives a handoff" if is_only_read else ""]
     return [span(f"› {text.one_line(note, 300)}", "dim") for note in said if note]

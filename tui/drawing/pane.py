@@ -51,8 +51,13 @@ def _context(agent: AgentView, board: Board, width: int) -> Line:
 
 def _calls(agent: AgentView, board: Board, width: int) -> Line:
     calls, limit = agent.usage.calls, board.config.budget.model_calls
-    style, fraction = pieces.colour(agent, board, BudgetKind.MODEL_CALLS), calls / limit if limit else None
-    return _measure("calls", f"{calls:,}", f"{limit:,}" if limit else "", fraction, style, width)
+    style = pieces.colour(agent, board, BudgetKind.MODEL_CALLS)
+    if not limit:
+        return _measure("calls", f"{calls:,}", "", None, style, width)
+    if calls > limit:
+        spent = span(f"  budget of {limit:,} spent", "dim")
+        return [span("calls".ljust(_LABEL), "dim"), span(f"{calls:4,}", f"bold {style}"), spent]
+    return _measure("calls", f"{calls:,}", f"{limit:,}", calls / limit, style, width)
 
 
 def _burn(agent: AgentView, board: Board, width: int) -> Line:

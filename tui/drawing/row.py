@@ -82,7 +82,9 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
     columns, status, usage = _columns(width), pieces.status(agent), agent.usage
     over, limit = not agent.is_current, board.config.budget.model_calls
     quiet = "dim" if over else ""
-    budget = f"/{limit}" if limit and not over and len(f"{usage.calls}/{limit}") <= columns[Cell.CALLS] else ""
+    budget = ""
+    if limit and not over and usage.calls <= limit and len(f"{usage.calls}/{limit}") <= columns[Cell.CALLS]:
+        budget = f"/{limit}"
     ago = "" if Cell.STATUS in columns else text.duration(board.now - agent.last_at)
     rate = pieces.burn(agent)
     if len(rate) > columns.get(Cell.BURN, 0) and agent.burn.dollars:
