@@ -114,6 +114,7 @@ class Format(NamedTuple):
     folders: tuple[str, ...] | None = None  # that logs lie in, under a log folder: a name or "*" for each level
     mutable: MutableReader | None = None  # for logs that are databases or whole documents
     companions: Callable[[str], list[str]] = lambda path: []  # the logs of a session's subagents
+    described_in: Callable[[str], str] = lambda path: path  # the file whose start gives such a subagent's type
     # This lists the files of a session's conversation, oldest first, each with the offset at which its part ends.
     conversation_files: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
     # This makes a record which says that the conversation now ends at the message with that id.

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from rich.traceback import Traceback
+from textual import events
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -24,6 +25,7 @@ from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
 from pitboard.tui.announcer import Announcement, Announcer
+from pitboard.tui.key_presses import KeyPresses
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
 from pitboard.tui.screens.help import HelpScreen
@@ -34,7 +36,14 @@ _SIGNAL_STATUS = 128  # a process that a signal ends exits with this plus the si
 _TERMINAL_CHECK_SECONDS = 2
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 # The board already shows these on the agent's pane, which a message would only cover.
-_ON_THE_BOARD = (AlertKind.NEEDS_YOU, AlertKind.FINISHED, AlertKind.BUDGET, AlertKind.ROTATION)
+_ON_THE_BOARD = (
+    AlertKind.NEEDS_YOU,
+    AlertKind.FINISHED,
+    AlertKind.BUDGET,
+    AlertKind.ROTATION,
+    AlertKind.TASK_BUDGET,
+    AlertKind.HELD,
+)
 
 
 def terminal_title(name: str, board: Board) -> str:
@@ -70,6 +79,7 @@ class Monitor(BoardApp):
         self.board = self._latest = Board(workspace.clock(), workspace.config)
         self._warned_of_loss = False
         self._announcer = Announcer(since=self.board.now)
+        self._key_presses = KeyPresses(self.feed)
         self._terminal_title = ""
         for each in theme.THEMES:
             self.register_theme(each)
@@ -80,6 +90,11 @@ class Monitor(BoardApp):
 
     def get_default_screen(self) -> MonitorScreen:
         return BoardScreen()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            self._key_presses.note()
+        await super().on_event(event)
 
     def on_load(self) -> None:
         self.feed.publish_known()

@@ -15,5 +15,6 @@ TRANSCRIPT = Format(
     describe_tool=describe_tool,
     version=2,
     companions=subagent_logs,
+    described_in=lambda path: path.removesuffix(".jsonl") + ".meta.json",
     ending_at=ending_at,
 )

@@ -20,6 +20,7 @@ _WORDS = {
     Reason.FINISHED: "finished its task",
     Reason.DIED: "its process ended in the middle of a task",
     Reason.REVIEW: "waits for your review of its handoff",
+    Reason.TASK_BUDGET: "its task has reached its budget",
 }
 
 

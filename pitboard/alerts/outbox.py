@@ -22,9 +22,11 @@ class AlertKind(StrEnum):
 
     LIMIT_REACHED = "limit_reached"
     DIED = "died"
+    TASK_BUDGET = "task_budget"
     NEEDS_YOU = "needs_you"
     STILL_WAITING = "still_waiting"
     PLAN = "plan"
+    HELD = "held"
     ROTATION = "rotation"
     BUDGET = "budget"
     PLAN_RESET = "plan_reset"

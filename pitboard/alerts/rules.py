@@ -64,6 +64,17 @@ def of_budget(session: str, place: str, words: str, since: float) -> Occurrence:
     )
 
 
+def of_task_budget(session: str, place: str, report: str, at: float, is_held: bool) -> Occurrence:
+    """Return the alert for a task that has reached its budget. `report` says what it has used, and in what."""
+    title = f"{place} is held at its task's budget" if is_held else f"{place} is over its task's budget"
+    return Occurrence(Alert(AlertKind.TASK_BUDGET, session, title, f"The {report}."), f"task {session}", at)
+
+
+def of_long_hold(session: str, place: str, rule: str, words: str, task_began_at: float) -> Occurrence:
+    alert = Alert(AlertKind.HELD, session, f"{place} is held", f"It is held {words}.")
+    return Occurrence(alert, f"held {session} {rule}", task_began_at)
+
+
 def of_plan(
     provider: str,
     owner: str,

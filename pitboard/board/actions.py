@@ -5,7 +5,8 @@ import time
 from pitboard.alerts import attention
 from pitboard.board.model import ENDED, AgentView
 from pitboard.control import processes
-from pitboard.control.pacing import commands, wording
+from pitboard.control.pacing import commands, presence, wording
+from pitboard.control.processes import OwnTaskBudget
 from pitboard.control.rotation import common, records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Rotation, Stage
@@ -82,6 +83,8 @@ def mark_seen(home: Home, agent: AgentView) -> str:
     if not agent.attention:
         return ""
     attention.mark_seen(home, agent.id, agent.attention.since)
+    if agent.attention.reason is Reason.TASK_BUDGET and not agent.held:
+        return f"{agent.name} keeps its mark while this task goes on. p holds it, and B changes its budget."
     if agent.attention.reason in (Reason.FINISHED, Reason.DIED):
         return ""
     return f"{agent.name} keeps its mark until it goes on."
@@ -143,6 +146,19 @@ def hold(home: Home, agent: AgentView) -> str:
 
 def release(home: Home, agent: AgentView) -> str:
     return wording.released(agent.name, commands.release(home, agent.id))
+
+
+def set_task_budget(home: Home, agent: AgentView, budget: OwnTaskBudget) -> str:
+    if why := why_not_holdable(agent):
+        raise PitboardError(f"{agent.name} cannot be given a budget: {why}.")
+    commands.set_task_budget(home, agent.id, budget)
+    if not budget.chosen:
+        return f"{agent.name} has the config's budget for each task."
+    return f"{agent.name} has a budget of its own for each task, this one included."
+
+
+def note_presence(home: Home) -> None:
+    presence.note_key(home)
 
 
 def set_priority(home: Home, agent: AgentView, priority: Priority) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pitboard.alerts.attention import Attention
 from pitboard.board.waiting import Standing, standing_of
+from pitboard.control.processes import OwnTaskBudget
 from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
 from pitboard.ledger.read.rotations import Link
@@ -126,6 +127,7 @@ class AgentView(NamedTuple):
     is_stale: bool = False  # its host does not answer, and this is what it last said
     priority: Priority = Priority.NORMAL
     held: Held | None = None
+    task_budget: OwnTaskBudget = OwnTaskBudget()
     branch: str = ""
     cost: float | None = None  # dollars so far, with subagents and earlier sessions
     cost_is_estimate: bool = False

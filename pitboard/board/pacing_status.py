@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pitboard.board.actions import why_not_holdable
 from pitboard.board.model import ENDED, WORKING, AgentView, Board, Held
-from pitboard.control import processes
+from pitboard.board.waiting import with_task_budget
+from pitboard.control import processes, tasks
 from pitboard.control.pacing import accounts, records, wording
 from pitboard.control.pacing.decision import HoldReason, priority_of
 from pitboard.control.pacing.records import Hold
@@ -44,6 +45,8 @@ def _with_hold(home: Home, board: Board, agent: AgentView, holds: list[_KnownHol
     held = None
     if chosen.held_at:
         held = Held(chosen.held_at, f"{wording.BY_HAND}; {wording.RELEASE_KEY}")
+    elif by_rule and by_rule.reason is HoldReason.TASK:
+        held = Held(by_rule.since, "at its task's budget; p allows one more")
     elif by_rule:
         words = f"{wording.why_and_until(by_rule, board.now)}; {wording.RELEASE_KEY}"
         held = Held(by_rule.since, words, is_paced=by_rule.reason in (HoldReason.PACE, HoldReason.QUEUE))
@@ -51,7 +54,8 @@ def _with_hold(home: Home, board: Board, agent: AgentView, holds: list[_KnownHol
     if holds and not holds[-1].is_alive and board.now - holds[-1].hold.checked_at < _CUT_SHORT_SECONDS:
         notes = (*notes, "a hold was cut short: Esc was pressed, or its holder died and the agent went on")
     priority = priority_of(chosen.priority, board.config.plan, agent.cwd)
-    return agent._replace(priority=priority, held=held, notes=notes)
+    wants = with_task_budget(agent.attention, tasks.load(home, agent.id), bool(held) or agent.state is WORKING)
+    return agent._replace(priority=priority, held=held, notes=notes, attention=wants, task_budget=chosen.task_budget)
 
 
 def allowing_for_holds(board: Board) -> Board:

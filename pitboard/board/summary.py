@@ -18,8 +18,9 @@ from pitboard.board.waiting import (
     death_of,
     may_have_died,
     standing_of,
+    with_task_budget,
 )
-from pitboard.control import processes
+from pitboard.control import processes, tasks
 from pitboard.ledger import spool
 from pitboard.ledger.database import peek
 from pitboard.ledger.logs.sources import homes
@@ -95,6 +96,8 @@ def _counts(home: Home, config: Config, rows: dict[str, RecentSession], now: flo
             is_working = here.state is RunState.WORKING
         else:
             is_working = session in live and row.activity == Activity.WORKING and now - row.last_at < SILENT_SECONDS
+        if session in live:
+            wants = with_task_budget(wants, tasks.load(home, session), is_working or session in held)
         if standing := standing_of(wants, session in held, is_working):
             counts[standing] += 1
     return counts

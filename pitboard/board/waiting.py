@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from pitboard.alerts.attention import Attention, AttentionRecord
+from pitboard.control.tasks import Task
 from pitboard.parsers.events import Activity, TimelineKind
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import RunningSession, RunState
@@ -60,6 +61,13 @@ def attention_of(
     if record.review_since and not (wants and wants.is_dialog):
         return Attention(Reason.REVIEW, record.review_since)
     return wants if wants and (wants.blocks or wants.since > record.seen_at) else None
+
+
+def with_task_budget(wants: Attention | None, task: Task, is_under_way: bool) -> Attention | None:
+    """Return what an agent wants, given that a task which goes on or is held beyond its budget needs the user too."""
+    if not task.spent_at or not is_under_way or (wants and wants.blocks):
+        return wants
+    return Attention(Reason.TASK_BUDGET, task.spent_at, task.report)
 
 
 def _dialog_in_registry(here: RunningSession, last_at: float, activity: str | None, tool: str) -> Attention | None:

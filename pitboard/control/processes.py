@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pitboard.control import tasks
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, StartCause
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import DEFAULT, PROVIDERS, able_to
@@ -14,9 +15,24 @@ from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
 
 if TYPE_CHECKING:
-    from pitboard.support.config import Config
+    from pitboard.support.config import Budget, Config
 
 _CHOICES_SECONDS = 7 * 86_400  # choices outlive their process for a while, since a session can be resumed
+
+
+class OwnTaskBudget(NamedTuple):
+    """One agent's budget for each task. The fields are keys of `[budget]`, and None leaves one to the config."""
+
+    task_percent: float | None = None
+    task_usd: float | None = None
+    task_action: str | None = None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not None}
+
+    def over(self, budget: "Budget") -> "Budget":
+        return budget._replace(**self.chosen)
 
 
 class AgentChoices(NamedTuple):
@@ -27,6 +43,7 @@ class AgentChoices(NamedTuple):
     held_at: float = 0  # when they held it by hand
     held_pid: int = 0  # of the process that had the session then
     held_names: tuple[str, ...] = ()  # that it had on the board, so that a release needs no ledger
+    task_budget: OwnTaskBudget = OwnTaskBudget()
 
     def rotates_by_itself(self, config: "Config | None") -> bool:
         """Return whether automatic rotation is on for this agent. None stands for a config that does not mention it."""
@@ -118,6 +135,7 @@ def prune(home: Home, spare: str = "") -> None:
         else:
             forget(home, key)
     _CHOICES.prune(home, _CHOICES_SECONDS, is_needed=lambda session: session in alive)
+    tasks.prune(home)
 
 
 def _may_be_alive(process: AgentProcess) -> bool:
@@ -179,7 +197,9 @@ def set_automatic(home: Home, session: str, on: bool) -> None:
     choose(home, session, choices(home, session)._replace(automatic=on))
 
 
-def pass_on_choices(home: Home, old: str, new: str) -> None:
+def pass_on(home: Home, old: str, new: str) -> None:
+    """Give an agent's task, and what the user chose for it, to the session that has taken it over."""
+    tasks.pass_on(home, old, new)
     if (chosen := choices(home, old)) != AgentChoices():
         choose(home, new, chosen)
         _CHOICES.remove(home, old)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.support.config import Config
-from pitboard.support.home import Home
+from pitboard.support.home import PLAN_WEIGHTS_FOLDER, Home
 from pitboard.support.state_files import StateFiles
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.weights import PlanWeights, ReadWeight, WeightSource
@@ -17,7 +17,7 @@ class _KeySession(NamedTuple):
     session: str
 
 
-_FILES = StateFiles("plan-weights", PlanWeights)
+_FILES = StateFiles(PLAN_WEIGHTS_FOLDER, PlanWeights)
 _KEY_SESSIONS = StateFiles("key-sessions", _KeySession)
 
 

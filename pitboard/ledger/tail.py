@@ -9,6 +9,7 @@ from pitboard.parsers.lines import feed
 
 LONGEST_TAIL = 1 << 20  # A hook reads no more than this, however long the session.
 _LONGEST_START = 4 << 20
+_LONGEST_HEADER = 1 << 17
 
 
 class Tail(NamedTuple):
@@ -51,10 +52,21 @@ def log_end(log: Format, path: str) -> LogEnd:
 
 def first_context(log: Format, path: str) -> int:
     """Return the context of a log's first call, or 0."""
+    calls = _read_start(log, path, _LONGEST_START).calls.values()
+    return next((call.context for call in calls if call.context), 0)
+
+
+def subagent_types(log: Format, path: str) -> dict[str, str]:
+    """Return the type of each of a session's subagents that has one, by its id."""
+    starts = (_read_start(log, log.described_in(each), _LONGEST_HEADER) for each in log.companions(path))
+    return {subagent.id: subagent.type for start in starts for subagent in start.subagents if subagent.type}
+
+
+def _read_start(log: Format, path: str, most: int) -> Events:
     parser = log.parser(path, {})
     try:
         with open(path, "rb") as file:
-            feed(parser, file, most=_LONGEST_START)
+            feed(parser, file, most=most)
     except OSError:
-        return 0
-    return next((call.context for call in parser.finish().calls.values() if call.context), 0)
+        return Events()
+    return parser.finish()

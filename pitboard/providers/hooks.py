@@ -29,6 +29,7 @@ class HoldPoint(NamedTuple):
     thread: str = ""  # a subagent's id, as its calls have it
     longest: float = HOLDING_TIMEOUT - 60  # seconds that the thread survives here
     id: str = ""  # the same in every hook of one event
+    is_silent: bool = False  # nothing can be shown on the agent's own screen while it waits here
 
     def named_after(self, payload: bytes) -> "HoldPoint":
         from zlib import crc32
@@ -58,6 +59,12 @@ class AgentProcess(NamedTuple):
     model_named: bool = False  # by the user, so that routing leaves it alone
     shares_pid: bool = False  # with other sessions, so that only its session names it
     terminal_pid: int = 0  # of the process in `terminal`, where that is another
+    lead: str = ""  # the session whose teammate it is
+
+    @property
+    def task_owner(self) -> str:
+        """Return the session whose task its calls count toward."""
+        return self.lead or self.session
 
     @property
     def key(self) -> int | str:
@@ -91,6 +98,16 @@ class StartCause(Enum):
     OTHER = auto()
 
 
+class Author(Enum):
+    """Who sent a prompt."""
+
+    PERSON = auto()
+    HOST = auto()  # a program that runs the agent
+    RESET = auto()  # the provider's own continuation after a plan limit
+    BACKGROUND = auto()  # its report of background work
+    OTHER = auto()  # a schedule, or another agent
+
+
 class Reason(StrEnum):
     """Why an agent waits for the user."""
 
@@ -101,6 +118,7 @@ class Reason(StrEnum):
     FINISHED = "finished"
     DIED = "died"  # its process ended in the middle of a task
     REVIEW = "review"  # of its handoff
+    TASK_BUDGET = "task_budget"  # its task has reached it
 
     @property
     def is_dialog(self) -> bool:
@@ -115,8 +133,7 @@ class HookEvent(NamedTuple):
     in_subagent: bool = False
     start: StartCause | None = None
     prompt: str = ""
-    is_notice: bool = False  # the prompt is the provider's own report of background work
-    is_typed: bool = False  # by a person, as far as the prompt shows
+    author: Author = Author.OTHER  # of the prompt, as far as it shows
     reply: str = ""  # with which the turn ended
     background: BackgroundWork = BackgroundWork()  # at a turn's end, all of it; after tools, what they started
     tool_calls: tuple[str, ...] = ()  # the ids of those that have just finished
@@ -127,6 +144,11 @@ class HookEvent(NamedTuple):
     subagent: str = ""  # its id, if the event is one's
     reads: str = ""  # the file that the tool is about to read
     leaves_session: bool = False  # for another, as a clear does, or because the process ends
+
+    @property
+    def is_notice(self) -> bool:
+        """Tell whether the prompt is the provider's own report of background work."""
+        return self.author is Author.BACKGROUND
 
 
 class ModelChoice(NamedTuple):

@@ -1,12 +1,12 @@
 """A plugin inside a provider's own process, which can replace an agent's history and sees every call coming."""
 
 from abc import ABC, abstractmethod
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Call, OtherReading, Reading, Session
-from pitboard.providers.hooks import HoldPoint, ModelChoice, Reason
+from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
 
 PROTOCOL = 2  # of control/bridge_protocol.py. An installed plugin stays as it is until set-up is run again.
 
@@ -18,16 +18,6 @@ class Audience(StrEnum):
     HOST = "host"  # an IDE or the like, which keeps the session open and shows it to a person
     PROGRAM = "program"  # an SDK program, which takes the end of any turn for its result
     NOBODY = "nobody"  # a single headless run, which exits when its turn ends
-
-
-class Author(Enum):
-    """Who sent a prompt."""
-
-    PERSON = auto()
-    HOST = auto()
-    RESET = auto()  # the provider's own continuation after a plan limit
-    BACKGROUND = auto()  # its report of background work
-    OTHER = auto()
 
 
 class KeptMessage(NamedTuple):

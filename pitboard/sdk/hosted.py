@@ -60,7 +60,7 @@ class HostedAgent:
 
 async def wait_while_held(agent: HostedAgent, hooks: Hooks, event: HookEvent) -> None:
     """Wait for as long as pacing holds the agent at this hook. An interrupt cancels the wait."""
-    if point := await asyncio.to_thread(fast_path.point_to_hold, agent.home, hooks, event):
+    if point := await asyncio.to_thread(fast_path.point_to_hold, agent.home, hooks, event, agent.config):
         with Gate(agent.home, event.process, point, agent.config) as gate:
             while await asyncio.to_thread(gate.check):
                 await asyncio.sleep(POLL_SECONDS)
@@ -87,6 +87,11 @@ class PlanReports:
         spool.leave(agent.home, agent.root, DEFAULT.name, readings=confirmed)
         if fast_path.is_on(agent.home):
             accounts.note_report(agent.home, DEFAULT.name, agent.root, event.session_id, readings, call=str(now))
+
+    def take_start(self, start: Mapping[str, object]) -> None:
+        """Note whether an API key pays for the session, from the message that begins a turn."""
+        by_key = start.get("apiKeySource", "none") != "none"
+        fast_path.take_payer(self._agent.home, str(start.get("session_id")), by_key)
 
     def stop_to_resume(self) -> LimitStop | None:
         """Record and return the stop of a turn that failed, if the limit caused it and the user wants it resumed."""

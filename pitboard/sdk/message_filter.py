@@ -169,6 +169,9 @@ class MessageFilter:
         elif isinstance(message, RateLimitEvent):
             with self._agent.failing_open("pacing"):
                 self._plan.take(message)
+        elif isinstance(message, SystemMessage) and message.subtype == "init":
+            with self._agent.failing_open("pacing"):
+                self._plan.take_start(message.data)
         elif isinstance(message, AssistantMessage):
             with self._agent.failing_open("totals"):
                 self._totals.count_call(message)

@@ -18,6 +18,7 @@ class Feature(Enum):
     AUTOMATIC_ROTATION = (b"rotate",)
     GUARDS = (b"guards",)
     PACING = (b"pace", b"reserve", b"usd_per_day", b"resume")
+    TASK_BUDGET = (b"task_",)
 
 
 def config_for(home: Home, feature: Feature) -> "Config | None":

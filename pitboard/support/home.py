@@ -3,6 +3,8 @@
 import os
 import sys
 
+PLAN_WEIGHTS_FOLDER = "plan-weights"  # It exists once some account is known to have a plan.
+
 
 class Home:
     def __init__(self, state: str, config: str | None = None) -> None:

@@ -34,7 +34,7 @@ AT_A_TOOL = {
     "orjson",
     *within("alerts", "attention recording"),
     *within("cli", "hook main"),
-    *within("control", "hooks pacing.fast_path processes"),
+    *within("control", "hooks pacing.fast_path pacing.presence processes tasks"),
     *within("parsers", "base events steps titles"),
     *within("providers", "codex copilot gemini hooks interface opencode registry"),
     *within("providers.claude", "holding hooks plugin provider running"),
@@ -44,8 +44,10 @@ AT_A_TOOL = {
 AROUND_A_TURN = {
     *AT_A_TOOL,
     *within("alerts", "outbox rules"),
+    *within("control", "bridge_presence"),
     *within("ledger", "happenings ingest_health spool"),
     *within("parsers", "questions"),
+    *within("providers", "plugin"),
     *within("support", "checkouts masking text"),
 }
 # These measure a context against its budgets, from the ledger and the end of the log.
@@ -55,7 +57,6 @@ MEASURING = {
     "sqlite3",
     *within("ledger", "compaction database fixed_start live plan_weights schema tail"),
     *within("parsers", "claude.* lines tools"),
-    *within("providers", "plugin"),
     *within("support", "config"),
     *within("usage", "*"),
 }
@@ -64,7 +65,7 @@ WITH_ROTATION_AND_PACING = {
     "tomllib",
     *AROUND_A_TURN,
     *MEASURING,
-    *within("control", "bridge_presence pacing.*"),
+    *within("control", "pacing.*"),
     *within("control.rotation", "automatic methods records restored state wording"),
     *within("handoff", "blocks fit note"),
     *within("providers", "live"),
@@ -73,11 +74,11 @@ WITH_ROTATION_AND_PACING = {
 BRIDGE = {
     *AROUND_A_TURN,
     *within("cli", "bridge"),
-    *within("control", "bridge.* bridge_presence bridge_protocol"),
+    *within("control", "bridge.* bridge_protocol"),
     *within("control.rotation", "cold_return records state"),
     *within("ledger", "fixed_start"),
     *within("parsers", "claude.statusline"),
-    *within("providers", "claude.plugin.payloads live plugin"),
+    *within("providers", "claude.plugin.payloads live"),
     *within("support", "config"),
     *within("usage", "model_names prices weights"),
 }

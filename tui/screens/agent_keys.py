@@ -4,6 +4,7 @@ The screens that they open are imported on first use, since loading them all wou
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from textual.binding import Binding
@@ -16,7 +17,7 @@ from pitboard.support import text
 from pitboard.support.priority import Priority
 from pitboard.tui.screens.base import MonitorScreen
 
-HAND_OFF = Binding("h", "hand_off", "hand off", tooltip="Rotate the agent, or get a handoff from its transcript")
+HAND_OFF = Binding("h", "hand_off", "rotate", tooltip="Rotate the agent, or get a handoff from its transcript")
 GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent in tmux, screen or kitty")
 CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
 HOLD = Binding("p", "hold", "hold", tooltip="Make the agent wait before its next call, or release it")
@@ -24,13 +25,15 @@ SEEN = Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you ha
 UNLISTED = (  # in the help, and not in the bar
     Binding("plus", "priority(1)", show=False, key_display="+", tooltip="Raise its priority; high is never paced"),
     Binding("minus", "priority(-1)", show=False, key_display="-", tooltip="Lower its priority; low waits first"),
+    Binding("B", "task_budget", "budget", show=False, tooltip="Set the agent's own budget for a task"),
+    Binding("P", "switch_pacing", "pace", show=False, tooltip="Turn pacing on or off for every agent"),
     Binding("U", "undo_rotation", "undo", show=False, tooltip="Undo the agent's last rotation"),
     Binding("a", "automatic", "auto", show=False, tooltip="Turn automatic rotation on or off for the agent"),
     Binding("z", "snooze", "snooze", show=False, tooltip="Snooze the agent's warnings, or end the snooze"),
     Binding("v", "continue_elsewhere", "move", show=False, tooltip="Carry the work on in another tool"),
 )
 _RISING = (Priority.LOW, Priority.NORMAL, Priority.HIGH)
-_FOR_ANY_AGENT = ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen", "hold", "priority")
+_FOR_ANY_AGENT = ("open", "hand_off", "go_to", "automatic", "snooze", "mark_seen", "hold", "priority", "task_budget")
 
 
 class AgentKeys(MonitorScreen):
@@ -47,15 +50,18 @@ class AgentKeys(MonitorScreen):
         return bool(agent) or action not in _FOR_ANY_AGENT
 
     def act(self, operation: Callable[..., str | None], *arguments: object, said: str = "") -> None:
+        if agent := self.agent:
+            self.act_on(agent, operation, *arguments, said=said)
+
+    def act_on(
+        self, agent: AgentView, operation: Callable[..., str | None], *arguments: object, said: str = ""
+    ) -> None:
         """Call `operation(home, agent, ...)` on the agent's host, and say what it gives, or else `said`."""
 
         def done(words: str | None) -> None:
             if words or said:
                 self.say(words or said)
 
-        agent = self.agent
-        if not agent:
-            return
         home = self.monitor.workspace.home
         with self.acting():
             if agent.host:
@@ -137,6 +143,19 @@ class AgentKeys(MonitorScreen):
     def action_hold(self) -> None:
         if agent := self.agent:
             self.act(actions.release if agent.held else actions.hold)
+
+    def action_task_budget(self) -> None:
+        from pitboard.tui.screens.task_budget import TaskBudgetScreen
+
+        agent = self.agent
+        if agent:
+            self.app.push_screen(TaskBudgetScreen(agent, partial(self.act_on, agent, actions.set_task_budget)))
+
+    def action_switch_pacing(self) -> None:
+        from pitboard.control.pacing.switch import switch_pacing
+
+        with self.acting():
+            self.say(switch_pacing(self.monitor.workspace.home), seconds=8)
 
     def action_priority(self, change: int) -> None:
         if agent := self.agent:

@@ -7,7 +7,7 @@ from pitboard.control import processes
 from pitboard.control.bridge_protocol import Do, Order, Request
 from pitboard.control.pacing import fast_path
 from pitboard.parsers.base import Json
-from pitboard.providers.hooks import HoldPoint, Pending
+from pitboard.providers.hooks import AgentProcess, Author, HoldPoint, Pending
 from pitboard.providers.plugin import Plugin
 from pitboard.support.home import Home
 
@@ -39,7 +39,8 @@ class PluginHolds:
         return first.words if first else ""
 
     def before(self, request: Request, step: Pending, thread: str, tool: str = "") -> Order:
-        key, process = f"{step} {thread} {tool}", processes.load(self._home, self._plugin.pid)
+        key = f"{step} {thread} {tool}"
+        process = self._process(request.session)
         if not request.again:
             self._end(key)
         if not self._plugin.is_installed():
@@ -47,22 +48,26 @@ class PluginHolds:
             return Order()
         if known := self._waiting.get(key):
             gate = known.gate
-        elif process and (fast_path.is_on(self._home) or processes.choices(self._home, request.session).held_at):
+        elif process and fast_path.needs_gate(self._home, fast_path.watch_of(self._home, process), process, step):
             from pitboard.control.pacing.gate import Gate  # most sessions never need it, nor its memory
 
             point = self._plugin.hold_point(HoldPoint(step, thread))
-            gate = Gate(self._home, process._replace(session=request.session), point)
+            gate = Gate(self._home, process, point)
         else:
             return Order()
         if not (hold := gate.check()):
             gate.close()
             self._end(key)
-            return Order()
+            return Order(notice=gate.notice)
         from pitboard.control.pacing.wording import on_own_screen
 
         now = time.time()
         self._waiting[key] = _Waiting(gate, thread, time.monotonic(), on_own_screen(hold, now))
         return Order(Do.WAIT, seconds=1 if now - hold.since < _FIRST_MINUTES else 4)
+
+    def _process(self, session: str) -> AgentProcess | None:
+        process = processes.load(self._home, self._plugin.pid)
+        return process._replace(session=session) if process else None
 
     def forget_abandoned(self) -> None:
         for key, waiting in list(self._waiting.items()):
@@ -81,11 +86,10 @@ class PluginHolds:
         if waiting := self._waiting.pop(key, None):
             waiting.gate.close()
 
-    def prompted(self, session: str, is_typed: bool, is_same_task: bool) -> None:
-        if fast_path.is_on(self._home):
-            from pitboard.control.pacing.accounts import note_prompt
-
-            note_prompt(self._home, session, is_typed, is_same_task)
+    def prompted(self, session: str, author: Author, prompt: str) -> None:
+        # A session's first prompt can come before any hook has told of its process.
+        unknown = AgentProcess(self._provider, self._plugin.pid, session, "", self._plugin.root, "")
+        fast_path.take_prompt(self._home, self._process(session) or unknown, author, prompt)
 
     def was_resumed(self, session: str) -> bool:
         """Return whether we have resumed it after the limit, so that the provider's continuation would be a second."""
@@ -97,8 +101,10 @@ class PluginHolds:
 
     def answered(self, session: str, payload: Json) -> None:
         """Pass on the meters of a call that has just returned, which are fresh even if they have not moved."""
+        now = time.time()
+        readings = self._plugin.measurement(session, payload, now).readings
+        fast_path.take_payer(self._home, session, by_key=not readings)
         if fast_path.is_on(self._home):
             from pitboard.control.pacing.accounts import note_report
 
-            readings = self._plugin.measurement(session, payload, now := time.time()).readings
             note_report(self._home, self._provider, self._plugin.root, session, readings, call=str(now))

@@ -9,14 +9,13 @@ from pitboard.control.bridge.figures import PushedFigures
 from pitboard.control.bridge.holds import PluginHolds
 from pitboard.control.bridge.routing import Router
 from pitboard.control.bridge_protocol import Do, Order, Request, RequestKind
-from pitboard.control.pacing import fast_path
 from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.state import Method, Rotation, Stage
 from pitboard.ledger import spool
 from pitboard.parsers.base import Json, string
-from pitboard.providers.hooks import AgentProcess, Pending
+from pitboard.providers.hooks import AgentProcess, Author, Pending
 from pitboard.providers.interface import RunState
-from pitboard.providers.plugin import Audience, Author, KeptHistory, Plugin
+from pitboard.providers.plugin import Audience, KeptHistory, Plugin
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
@@ -67,9 +66,8 @@ class Bridge:
             if author is Author.RESET and self.holds.was_resumed(request.session):
                 return Order(Do.DROP, "Pitboard has already resumed this agent after the limit.")
             if (order := self._before_prompt(request, author, payload)).do is Do.GO:
-                ours = fast_path.is_ours(string(payload.get("text")))
-                is_typed = self._is_person(author) and not ours
-                self.holds.prompted(request.session, is_typed, ours or author is Author.BACKGROUND)
+                sender = Author.PERSON if self._is_person(author) else author
+                self.holds.prompted(request.session, sender, string(payload.get("text")))
         elif request.kind is RequestKind.BEFORE_CALL:
             order = self._before_call(request)
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
@@ -109,6 +107,7 @@ class Bridge:
             return order
         if (held := self.holds.before(request, Pending.CALL, "")).do is not Do.GO:
             return held._replace(notice=order.notice)
+        order = order._replace(notice=order.notice or held.notice)
         if not order.notice and (order := self._rotate(request)).do is not Do.GO:  # pacing may have begun one
             return order
         if self._routed_session != request.session:

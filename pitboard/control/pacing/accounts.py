@@ -11,7 +11,7 @@ from pitboard.control.pacing.records import CountedCall, DayUse, SessionUse
 from pitboard.ledger import live, plan_weights
 from pitboard.ledger.tail import LONGEST_TAIL
 from pitboard.parsers.events import Call, Reading
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, Author
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.config import Config, load_or_defaults
@@ -25,9 +25,9 @@ from pitboard.usage.weights import PLAN_SECONDS, PlanWeights
 BUDGET = "usd_per_day"  # the one account of all sessions that no plan pays for
 _TODAY = "today"
 _DAY_SECONDS = 86_400
-_SLOWEST_CALL = 1800  # A call is logged when it ends, and dated when it began.
+SLOWEST_CALL = 1800  # A call is logged when it ends, and dated when it began.
 _FIRST_LOOK_SECONDS = 300
-_WRITE_LAG_SECONDS = 5
+WRITE_LAG_SECONDS = 5
 _LEDGER_SECONDS = 60
 _CATCH_UP_SECONDS = 5  # between ingests, while the ledger is far behind a log
 _SUBAGENT_CACHE_SECONDS = 7200  # A subagent that has made no call for this long is forgotten.
@@ -105,8 +105,8 @@ def recent_use(home: Home, process: AgentProcess, since: float, written_since: f
     return found
 
 
-def count_calls(home: Home, config: Config, process: AgentProcess, priority: Priority) -> None:
-    """Charge the agent with the calls that it has made since this last ran."""
+def count_calls(home: Home, config: Config, process: AgentProcess, priority: Priority, exempt: bool) -> None:
+    """Charge the agent with the calls that it has made since this last ran. If it is exempt, they are no debt."""
     now = time.time()
     session = process.session
     prices = Prices(config.prices)
@@ -121,7 +121,7 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
     with records.lock(home):
         use = records.session_use(home, session)
         # Another of the agent's threads may have counted since `counted_at` was read.
-        since = counted_at if is_first else max(counted_at, use.counted_at) - _SLOWEST_CALL
+        since = counted_at if is_first else max(counted_at, use.counted_at) - SLOWEST_CALL
         _take_readings(home, owner.key, found.readings)
         key = key_for(home, owner, use, now)
         account = load(home, key).without_idle(now)
@@ -130,14 +130,13 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
             account = account.with_scales(weights.scales)
         calls = {call.id: CountedCall(call.at, prices.cost(call).total) for call in found.calls}
         usd = _uncharged_usd(calls, use, since)
-        exempt = use.released or use.typed_calls > 0
         account = model.after_spending(account, session, priority, usd, config.plan, now, exempt=exempt)
         if key == BUDGET:
             midnight = Day.of(now).began
             today = sum(call.usd for call in calls.values() if call.at >= midnight)
             account = account._replace(windows=_budget_windows(home, config, prices, account, {session: today}, now))
         records.ACCOUNTS.save(home, key, account)
-        counted = {call_id: call for call_id, call in (use.counted | calls).items() if call.at >= now - _SLOWEST_CALL}
+        counted = {call_id: call for call_id, call in (use.counted | calls).items() if call.at >= now - SLOWEST_CALL}
         cached = (call for call in found.calls if call.thread or call.at > use.rotated_at)
         caches = _caches_after(process.provider, prices, use.caches, cached, now)
         records.SESSIONS.save(home, session, use._replace(counted_at=now, counted=counted, caches=caches))
@@ -150,12 +149,12 @@ def _use_to_count(
     home: Home, config: Config, process: AgentProcess, counted_at: float, is_first: bool, now: float
 ) -> live.RecentUse:
     """Return the agent's calls that may be new since `counted_at`, and all of today's under a daily budget."""
-    since = counted_at - _SLOWEST_CALL
+    since = counted_at - SLOWEST_CALL
     if config.plan.usd_per_day:
         since = min(since, Day.of(now).began)
     if is_first or config.plan.usd_per_day:
         return recent_use(home, process, since, written_since=since)
-    return recent_use(home, process, since, written_since=counted_at - _WRITE_LAG_SECONDS)
+    return recent_use(home, process, since, written_since=counted_at - WRITE_LAG_SECONDS)
 
 
 def _uncharged_usd(calls: dict[str, CountedCall], use: SessionUse, since: float) -> float:
@@ -227,15 +226,16 @@ def _count_today(home: Home, config: Config, prices: Prices, own: dict[str, floa
     return sum(by_session.values())
 
 
-def note_prompt(home: Home, session: str, is_typed: bool, is_same_task: bool) -> None:
+def note_prompt(home: Home, session: str, author: Author, at: float) -> None:
     """Record a prompt, which ends a release unless it is part of the task at hand.
 
     Our own prompts and a provider's reports of background work are part of that task.
     """
+    is_same_task = author is Author.BACKGROUND
     with records.lock(home):
         use = records.session_use(home, session)
-        if is_typed:
-            use = use._replace(typed_at=time.time(), typed_calls=decision.TYPED_CALLS)
+        if author is Author.PERSON:
+            use = use._replace(typed_at=at, typed_calls=decision.TYPED_CALLS)
         records.SESSIONS.save(home, session, use._replace(released=use.released and is_same_task))
         stop = records.STOPS.load(home, session)
         if stop and not stop.prompted:

@@ -7,9 +7,10 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.control import processes
+from pitboard.control import processes, tasks
 from pitboard.control.pacing import fast_path, records, wording
 from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.processes import OwnTaskBudget
 from pitboard.support.checkouts import checkout_of, project_name
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
@@ -51,14 +52,25 @@ def held_agents(home: Home) -> list[HeldAgent]:
 
 
 def release(home: Home, session: str) -> HoldReason | None:
-    """End the agent's hold, and return what held it. One that a rule held is free of the rules for its task."""
+    """End the agent's hold, and return what held it.
+
+    One that a rule held is free of the rules for its task. A task that has reached its budget gets one more.
+    """
+    waiting = [hold for hold, is_alive in records.holds(home) if is_alive and hold.session == session]
+    task_owner = next((hold.task_owner for hold in waiting if hold.task_owner), session)
+    had_spent = False
+    with suppress(OSError):  # On a full disk nothing can record a hold either.
+        had_spent = tasks.allow_more(home, task_owner)
     if processes.choices(home, session).held_at:
         processes.end_hold(home, session)
         return HoldReason.HAND
-    for hold, is_alive in records.holds(home):
-        if is_alive and hold.session == session and hold.reason is not HoldReason.HAND:
-            with suppress(OSError):  # On a full disk no rule can record a hold either.
-                records.note_release(home, session)
+    if had_spent:
+        return HoldReason.TASK
+    for hold in waiting:
+        if hold.reason is not HoldReason.HAND:
+            if hold.reason is not HoldReason.TASK:
+                with suppress(OSError):
+                    records.note_release(home, session)
             records.end_holds(home, session)
             return hold.reason
     return None
@@ -71,3 +83,9 @@ def release_all(home: Home) -> None:
 
 def set_priority(home: Home, session: str, priority: Priority) -> None:
     processes.choose(home, session, processes.choices(home, session)._replace(priority=priority))
+
+
+def set_task_budget(home: Home, session: str, budget: OwnTaskBudget) -> None:
+    processes.choose(home, session, processes.choices(home, session)._replace(task_budget=budget))
+    fast_path.set_notices(home, session, turn_on=True)
+    tasks.wake(home, session)

@@ -33,6 +33,12 @@ class HoldReason(StrEnum):
     BUDGET = "usd_per_day"
     FULL = "full"  # the next call might be refused, which ends a headless run
     QUEUE = "queue"  # for its turn to go on after a limit
+    TASK = "task_budget"
+
+    @property
+    def is_rule(self) -> bool:
+        """Return whether one of the rules in `[plan]` brings such a hold about."""
+        return self not in (HoldReason.HAND, HoldReason.QUEUE, HoldReason.TASK)
 
 
 class WarmCache(NamedTuple):
@@ -97,10 +103,14 @@ def decide(account: AccountUse, caller: Caller, plan: Plan, now: float) -> Wait 
     return _wait_for_share(account, caller, plan, now)
 
 
+def for_awaited_task(plan: Plan) -> Plan:
+    """Return the rules for a task that a person waits for, which answers to the day's dollars alone."""
+    return plan._replace(pace=False, reserve=0)
+
+
 def rotates_first(wait: Wait, caller: Caller) -> bool:
     """Return whether a rotation that pays should take the place of this wait: cheaper comes before slower."""
-    by_rule = wait.reason not in (HoldReason.HAND, HoldReason.QUEUE)
-    return by_rule and caller.pending is Pending.CALL and not caller.in_subagent
+    return wait.reason.is_rule and caller.pending is Pending.CALL and not caller.in_subagent
 
 
 def after_waiting(account: AccountUse, caller: Caller, wait: Wait, now: float) -> AccountUse:

@@ -1,25 +1,77 @@
-"""Whether a hook's event needs pacing at all. Every hook asks, so this imports nothing more while pacing is off."""
+"""Whether a hook's event needs pacing at all. Every hook asks, so this imports nothing more until it does."""
 
 import os
+import time
+from enum import IntEnum
+from typing import TYPE_CHECKING
 
-from pitboard.control import processes
-from pitboard.parsers.titles import RESUME_WORDS
-from pitboard.providers.hooks import NOTICE_FOLDER, HoldPoint, HookEvent, HookKind, Hooks, StatusReport
+from pitboard.control import processes, tasks
+from pitboard.control.pacing import presence
+from pitboard.parsers.titles import RESUME_WORDS, TAG
+from pitboard.providers.hooks import (
+    NOTICE_FOLDER,
+    AgentProcess,
+    Author,
+    HoldPoint,
+    HookEvent,
+    HookKind,
+    Hooks,
+    Pending,
+    StatusReport,
+)
+from pitboard.providers.registry import PROVIDERS
 from pitboard.support.config_shortcut import Feature, config_for
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove, safe_name
-from pitboard.support.home import Home
+from pitboard.support.home import PLAN_WEIGHTS_FOLDER, Home
+
+if TYPE_CHECKING:
+    from pitboard.support.config import Config
 
 _TAG_WITHIN = 300  # characters from a prompt's start
 
 
+class Watch(IntEnum):
+    """How closely a session must be watched."""
+
+    NOT = 0
+    COUNT = 1  # Its task has a budget that only alerts.
+    HOLD = 2  # Something may make it wait.
+
+
 def is_on(home: Home) -> bool:
     """Return whether the config asks for pacing. Every rule is off while the file cannot be read."""
-    try:
-        config = config_for(home, Feature.PACING)
-    except PitboardError:
-        return False
+    config = _config_for(home, Feature.PACING)
     return config is not None and config.plan.is_active
+
+
+def _config_for(home: Home, feature: Feature) -> "Config | None":
+    try:
+        return config_for(home, feature)
+    except PitboardError:
+        return None
+
+
+def watch_of(home: Home, process: AgentProcess, host_config: "Config | None" = None) -> Watch:
+    if is_on(home) or processes.choices(home, process.session).held_at:
+        return Watch.HOLD
+    own = processes.choices(home, process.task_owner).task_budget
+    config = host_config or _config_for(home, Feature.TASK_BUDGET)
+    if not config and not own.chosen:
+        # The default budget is a part of a plan, so it needs no watching until some account is known to have one.
+        return Watch.COUNT if os.path.isdir(home.path(PLAN_WEIGHTS_FOLDER)) else Watch.NOT
+    from pitboard.support.config import Budget
+
+    budget = own.over(config.budget if config else Budget())
+    if not (budget.task_percent or budget.task_usd):
+        return Watch.COUNT if tasks.load(home, process.task_owner).spent_at else Watch.NOT
+    return Watch.HOLD if budget.task_action == "hold" else Watch.COUNT
+
+
+def needs_gate(home: Home, watch: Watch, process: AgentProcess, pending: Pending) -> bool:
+    if watch is Watch.COUNT:
+        return pending is Pending.CALL and not tasks.is_resting(home, process.task_owner)
+    return watch is Watch.HOLD
 
 
 def take_status(home: Home, provider: str, report: StatusReport) -> None:
@@ -30,25 +82,53 @@ def take_status(home: Home, provider: str, report: StatusReport) -> None:
         note_report(home, provider, report.root, report.session.id, report.readings, call=str(report.context or ""))
 
 
-def point_to_hold(home: Home, hooks: Hooks, event: HookEvent) -> HoldPoint | None:
+def take_payer(home: Home, session: str, by_key: bool) -> None:
+    """Record whether an API key pays for a session, which matters only where some account has a plan."""
+    if os.path.isdir(home.path(PLAN_WEIGHTS_FOLDER)):
+        from pitboard.ledger import plan_weights
+
+        plan_weights.note_payer(home, session, by_key)
+
+
+def point_to_hold(home: Home, hooks: Hooks, event: HookEvent, host_config: "Config | None" = None) -> HoldPoint | None:
     """Return the event's hold point, or None if nothing could hold it or the provider's plugin sees to that.
 
-    It also records a prompt for the rules, and turns the session's notices on or off.
+    It also records a prompt, and turns the session's notices on or off.
     """
     point = hooks.hold_point(event)
     process = event.process
     if not point and event.kind not in (HookKind.SESSION_START, HookKind.PROMPT, HookKind.SESSION_END):
         return None
-    has_pacing = is_on(home)
-    may_wait = has_pacing or processes.choices(home, process.session).held_at
-    applies = bool(may_wait) and event.kind is not HookKind.SESSION_END and not _has_plugin(home, process.pid)
-    if applies and has_pacing and event.kind is HookKind.PROMPT:
+    watch = Watch.NOT if event.kind is HookKind.SESSION_END else watch_of(home, process, host_config)
+    if (watch or event.kind is HookKind.PROMPT) and _has_plugin(home, process.pid):
+        watch = Watch.NOT
+    elif event.kind is HookKind.PROMPT:
+        take_prompt(home, process, event.author, event.prompt)
+    set_notices(home, process.session, turn_on=watch is Watch.HOLD and not process.hosted)
+    return point if point and needs_gate(home, watch, process, point.pending) else None
+
+
+def take_prompt(home: Home, process: AgentProcess, author: Author, prompt: str) -> None:
+    """Record a prompt, for the task's budget and for the rules."""
+    now = time.time()
+    if is_ours(prompt):
+        author = Author.BACKGROUND
+    elif author is Author.PERSON and _is_schedule_over_budget(home, process, now):
+        author = Author.OTHER
+    if author in (Author.PERSON, Author.HOST):
+        tasks.begin(home, process.task_owner, now)
+    if author is Author.PERSON:
+        presence.note_typed(home, process, now)
+    if is_on(home):
         from pitboard.control.pacing.accounts import note_prompt
 
-        ours = is_ours(event.prompt)
-        note_prompt(home, process.session, is_typed=event.is_typed and not ours, is_same_task=event.is_notice or ours)
-    set_notices(home, process.session, turn_on=applies and not process.hosted)
-    return point if applies else None
+        note_prompt(home, process.session, author, now)
+
+
+def _is_schedule_over_budget(home: Home, process: AgentProcess, now: float) -> bool:
+    """Return whether a schedule sent the prompt, to a task that is over its budget. Finding out takes half a second."""
+    is_spent = bool(tasks.load(home, process.task_owner).spent_at)
+    return is_spent and PROVIDERS[process.provider].hooks.was_scheduled(process, now)
 
 
 def _has_plugin(home: Home, pid: int) -> bool:
@@ -59,8 +139,6 @@ def _has_plugin(home: Home, pid: int) -> bool:
 
 def is_ours(prompt: str) -> bool:
     """Return whether Pitboard itself sent the prompt."""
-    from pitboard.control.rotation.wording import TAG
-
     return TAG in prompt[:_TAG_WITHIN] or prompt.startswith(RESUME_WORDS)
 
 

@@ -7,8 +7,18 @@ from contextlib import ExitStack
 from typing import Self
 
 from pitboard.alerts import recording
-from pitboard.control import processes
-from pitboard.control.pacing import accounts, decision, fast_path, records, rotating, wording
+from pitboard.control import processes, tasks
+from pitboard.control.pacing import (
+    accounts,
+    decision,
+    fast_path,
+    hold_news,
+    presence,
+    records,
+    rotating,
+    task_watch,
+    wording,
+)
 from pitboard.control.pacing.decision import Caller, HoldReason, Wait, WarmCache, priority_of
 from pitboard.control.pacing.model import Spender
 from pitboard.control.pacing.records import Hold, SessionUse
@@ -39,7 +49,10 @@ class Gate:
         self._host_config = host_config
         self._asked_at = time.time()
         self._gives_up_at = time.monotonic() + point.longest
+        self.notice = ""  # for the agent's own screen, once the thread has gone on
         self._is_counted = False
+        self._is_task_counted = False
+        self._task_report = ""
         self._may_rotate = False
         self._wait: Wait | None = None
         self._ends = 0.0  # on the monotonic clock, which a change of the time does not move
@@ -69,7 +82,8 @@ class Gate:
             wait = self._decide(settings) if self._can_wait() else None
             if wait:
                 return self._publish(wait)
-            if settings.plan.is_active or self._hold:
+            is_announced = os.path.exists(fast_path.notices_file(self._home, self._process.session))
+            if settings.plan.is_active or self._hold or is_announced:
                 self._note_passing()
         return None
 
@@ -87,24 +101,51 @@ class Gate:
                 return Wait(HoldReason.HAND, self._asked_at + self._point.longest)
             # This is a later run with no screen, where the hold would pass for a hang.
             processes.end_hold(self._home, self._process.session)
+        if wait := self._wait_for_task(self._host_config or settings):
+            self._wait = None
+            self._is_counted = False
+            return wait
         if not settings.plan.is_active:
             return None
-        if self._hold and self._hold.reason is HoldReason.HAND:
-            # The thread asks anew after a hold by hand, so that a meter is as stale as it has become.
+        if self._hold and self._hold.reason in (HoldReason.HAND, HoldReason.TASK):
+            # The thread asks anew after a hold that the user ended, so that a meter is as stale as it has become.
             self._asked_at = time.time()
-            self._hold = None
         if settings.plan.has_rules:
             priority = priority_of(chosen.priority, settings.plan, self._process.cwd)
             if wait := self._wait_by_rule(settings, priority):
                 return wait
         return self._wait_after_limit()
 
+    def _wait_for_task(self, settings: Config) -> Wait | None:
+        """Return a wait for the user, if the task has reached a budget that holds."""
+        home = self._home
+        process = self._process
+        if not self._is_task_counted:
+            task_watch.count(home, settings, process)
+            self._is_task_counted = True
+        allowance = task_watch.allowance_of(home, settings, process)
+        task = task_watch.judge(home, process, allowance)
+        if not task.spent_at:
+            return None
+        if not allowance.holds:
+            if task_watch.claim_notice(home, process, thread=""):
+                self.notice = wording.over_task_budget(task.report)
+            return None
+        if self._point.is_silent and task_watch.claim_notice(home, process, self._point.thread):
+            # Only a hook that has returned can say why, so the thread makes one more call before it waits.
+            self.notice = wording.before_task_hold(task.report, process.session)
+            return None
+        self._task_report = task.report
+        return Wait(HoldReason.TASK, self._asked_at + self._point.longest)
+
     def _wait_by_rule(self, settings: Config, priority: Priority) -> Wait | None:
         home = self._home
         process = self._process
         if not self._is_counted:
             rotating.catch_up(home, process.session)
-            accounts.count_calls(home, settings, process, priority)
+            use = records.session_use(home, process.session)
+            exempt = use.released or use.typed_calls > 0 or self._is_awaited(priority)
+            accounts.count_calls(home, settings, process, priority, exempt)
             self._is_counted = True
             self._may_rotate = True
         use = records.session_use(home, process.session)
@@ -122,10 +163,13 @@ class Gate:
         )
         self._caller = caller
         self._account_key = key
-        wait = decision.decide(account.with_spender(process.session, own), caller, settings.plan, now)
+        account = account.with_spender(process.session, own)
+        wait = decision.decide(account, caller, settings.plan, now)
         if not wait or self._is_exempt(use):
             return None
-        wait = self._never_extended(wait, now)
+        if self._is_awaited(priority):
+            wait = decision.decide(account, caller, decision.for_awaited_task(settings.plan), now)
+        wait = wait and self._never_extended(wait, now)
         if not wait:
             return None
         if decision.rotates_first(wait, caller) and self._rotate_instead(settings, caller, now):
@@ -135,6 +179,11 @@ class Gate:
             with records.lock(home):
                 records.ACCOUNTS.save(home, key, decision.after_waiting(accounts.load(home, key), caller, wait, now))
         return wait
+
+    def _is_awaited(self, priority: Priority) -> bool:
+        """Return whether a person is at the keyboard and waits for this task."""
+        began_at = tasks.load(self._home, self._process.task_owner).began_at
+        return priority is not Priority.LOW and presence.waits_for(self._home, began_at)
 
     def _rotate_instead(self, settings: Config, caller: Caller, now: float) -> bool:
         """Return whether a rotation takes the place of the wait. Only the first check after a count may begin one."""
@@ -199,17 +248,23 @@ class Gate:
             session=self._process.session,
             thread=self._point.thread,
             reason=wait.reason,
-            since=known.since if known else now,
+            since=known.since if known and known.reason is wait.reason else now,
             until=wait.until,
             minutes=wait.minutes,
             checked_at=now,
             point_id=self._point.id,
             folder=self._process.cwd,
+            task_owner=self._process.task_owner,
+            task_report=self._task_report,
         )
         if not self._hold_key:
             self._hold_key = self._exit.enter_context(records.holding(self._home))
+            self._exit.callback(hold_news.ended, self._home, self._process, hold.thread)
         records.HOLDS.save(self._home, self._hold_key, hold)
         self._hold = hold
+        if not known or known.reason is not hold.reason:
+            hold_news.began(self._home, self._process, hold)
+        hold_news.alert_if_long(self._home, self._process, hold)
         return hold
 
     def _note_passing(self) -> None:
@@ -229,8 +284,11 @@ class Gate:
                 records.ACCOUNTS.save(home, self._account_key, account)
 
 
-def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: Callable[[], object]) -> None:
-    """Block for as long as the thread is held, and call `still_waiting` at each poll."""
+def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: Callable[[], object]) -> str:
+    """Block for as long as the thread is held, and return any words for its own screen.
+
+    `still_waiting` is called at each poll.
+    """
     with Gate(home, event.process, point) as gate:
         if gate.check():
             # The event is recorded now, or an answered dialog would seem open for as long as the hold lasts.
@@ -238,6 +296,7 @@ def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: 
             while gate.check():
                 still_waiting()
                 time.sleep(POLL_SECONDS)
+        return gate.notice
 
 
 def hold_notice(home: Home, session: str, point: HoldPoint) -> str:

@@ -53,6 +53,8 @@ class Hold(NamedTuple):
     checked_at: float = 0
     point_id: str = ""  # of the HoldPoint at which it waits
     folder: str = ""  # in which its agent works
+    task_owner: str = ""  # the session whose task it works on
+    task_report: str = ""  # what that task has used, if that is why it waits
 
 
 def _hold_to_version_2(fields: dict[str, Any]) -> dict[str, Any]:

@@ -157,7 +157,7 @@ def note_done(home: Home, provider: str, root: str, rotation: Rotation) -> None:
         link = (old, new, at, rotation.cause, rotation.handoff)
         spool.leave(home, root, provider, rotations=[link])
         if new != old:
-            processes.pass_on_choices(home, old, new)
+            processes.pass_on(home, old, new)
 
 
 def prune(home: Home) -> None:

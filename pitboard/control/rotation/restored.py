@@ -46,7 +46,7 @@ def link(home: Home, provider: str, root: str, session: str) -> None:
             return
         spool.leave(home, root, provider, rotations=[(found.replaces, session, time.time(), UNDO_CAUSE, found.handoff)])
         _FILES.save(home, session, found._replace(is_linked=True))
-    processes.pass_on_choices(home, found.replaces, session)
+    processes.pass_on(home, found.replaces, session)
 
 
 def prune(home: Home) -> None:

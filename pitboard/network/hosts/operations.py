@@ -54,6 +54,8 @@ _OPERATIONS: dict[str, Operation] = {
     "hold": actions.hold,
     "release": actions.release,
     "set_priority": actions.set_priority,
+    "set_task_budget": actions.set_task_budget,
+    "note_presence": actions.note_presence,
     "run_command": run_command,
 }
 _NAMES = {operation: name for name, operation in _OPERATIONS.items()}

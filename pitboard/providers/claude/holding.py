@@ -3,12 +3,18 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 
 from pitboard.parsers.base import Json, Malformed, load, moment, string
-from pitboard.providers.hooks import HoldPoint, Pending
+from pitboard.providers.hooks import Author, HoldPoint, Pending
+from pitboard.support.processes import arguments_of
 
 _STALL_VARIABLE, _USUAL_STALL_SECONDS = "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", 600
-_CONTINUATION = "Your claude.ai usage limit has reset."
+_OPENINGS = {
+    "<task-notification>": Author.BACKGROUND,
+    "<teammate-message": Author.OTHER,
+    "Your claude.ai usage limit has reset.": Author.RESET,
+}
 _LONGEST_OWN_WAIT = 86_400  # for a reset that is further off, it does not offer to continue
 _LOG_LAG_SECONDS = 0.5
 _TAIL = 4 << 20
@@ -38,17 +44,29 @@ def within_stall_timeout(point: HoldPoint, environment: Mapping[str, str]) -> Ho
     return point._replace(longest=seconds / 2)
 
 
-def is_typed(payload: Json, environment: Mapping[str, str]) -> bool:
-    """Tell whether the user typed a prompt, as far as it shows.
+def author(payload: Json, environment: Mapping[str, str], hosted: bool) -> Author:
+    """Return who sent a prompt, as far as it shows.
 
-    Without `source`, a scheduled one passes too: see `was_scheduled`.
+    Without `source`, a scheduled one passes for the user's: see `was_scheduled`.
     """
-    prompt, source = string(payload.get("prompt")), payload.get("source")
-    if payload["hook_event_name"] != "UserPromptSubmit" or source not in (None, "user", "sdk"):
-        return False
+    prompt = string(payload.get("prompt"))
+    for opening, known in _OPENINGS.items():
+        if prompt.startswith(opening):
+            return known
+    if payload.get("agent_id") or payload.get("source") not in (None, "user", "sdk"):
+        return Author.OTHER
     is_headless = environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     is_attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED", "0" if is_headless else "1") == "1"
-    return is_attended and not prompt.startswith(("<task-notification>", _CONTINUATION))
+    return Author.PERSON if is_attended and not hosted else Author.HOST
+
+
+def lead_of(pid: int, environment: Mapping[str, str]) -> str:
+    """Return the session that started this process as a teammate in a pane of its own, or ""."""
+    if not pid or not environment.get("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"):
+        return ""
+    with suppress(OSError):
+        return dict(pairwise(arguments_of(pid))).get("--parent-session-id", "")
+    return ""
 
 
 def was_scheduled(transcript: str, prompt_at: float) -> bool:
@@ -59,10 +77,8 @@ def was_scheduled(transcript: str, prompt_at: float) -> bool:
     time.sleep(min(_LOG_LAG_SECONDS, max(0, prompt_at + _LOG_LAG_SECONDS - time.time())))
     with suppress(OSError, Malformed), open(transcript, "rb") as file:
         file.seek(max(0, file.seek(0, 2) - _TAIL))
-        tail = file.read()
-        if (found := tail.rfind(b'"subtype":"scheduled_task_fire"')) >= 0:
-            line = tail[tail.rfind(b"\n", 0, found) + 1 :].partition(b"\n")[0]
-            return abs(moment(load(line).get("timestamp"), 0) - prompt_at) < 3
+        firings = (load(line) for line in file if b'"subtype":"scheduled_task_fire"' in line)
+        return any(abs(moment(firing.get("timestamp"), 0) - prompt_at) < 3 for firing in firings)
     return False
 
 

@@ -72,8 +72,7 @@ class ClaudeHooks(Hooks):
             in_subagent=bool(get("agent_id")),
             start=_STARTS.get(string(get("source")), StartCause.OTHER) if kind is HookKind.SESSION_START else None,
             prompt=string(get("prompt")),
-            is_notice=string(get("prompt")).startswith("<task-notification>"),
-            is_typed=not hosted and holding.is_typed(payload, environment),
+            author=holding.author(payload, environment, hosted),
             reply=string(get("last_assistant_message")),
             background=_at_stop(payload) if kind is HookKind.TURN_END else _started_by_tools(payload),
             tool_calls=tuple(string(call.get("tool_use_id")) for call in objects(get("tool_calls"))),
@@ -160,10 +159,11 @@ class ClaudeHooks(Hooks):
 
 def _process(payload: Json, environment: Mapping[str, str], hosted: bool) -> AgentProcess:
     root, transcript = locate(string(payload.get("transcript_path")))
-    pid = environment.get("CLAUDE_PID", "")
+    named_pid = environment.get("CLAUDE_PID", "")
+    pid = int(named_pid) if named_pid.isdecimal() else 0
     return AgentProcess(
         provider="claude",
-        pid=int(pid) if pid.isdecimal() else 0,
+        pid=pid,
         session=payload["session_id"],
         transcript=transcript,
         root=root,
@@ -172,6 +172,7 @@ def _process(payload: Json, environment: Mapping[str, str], hosted: bool) -> Age
         hosted=hosted,
         terminal=TerminalAddress.of(environment),
         model_named=bool(environment.get("ANTHROPIC_MODEL")),
+        lead=holding.lead_of(pid, environment),
     )
 
 

@@ -11,6 +11,7 @@ from pitboard.providers.codex import host, threads
 from pitboard.providers.codex.threads import Dialog, Member, ThreadRecord
 from pitboard.providers.hooks import (
     AgentProcess,
+    Author,
     BackgroundWork,
     HoldPoint,
     HookEvent,
@@ -85,7 +86,7 @@ class CodexHooks(Hooks):
             waits_for=words,
             subagent=subagent,
             leaves_session=kind is HookKind.SESSION_END,
-            is_typed=kind is HookKind.PROMPT and thread.interactive and not subagent,
+            author=_author(thread, subagent),
         )
 
     def hold_point(self, event: HookEvent) -> HoldPoint | None:
@@ -93,7 +94,9 @@ class CodexHooks(Hooks):
 
         Nothing in Codex times out while this hook waits, in a thread or in a subagent.
         """
-        return HoldPoint(Pending.CALL, event.subagent) if event.kind is HookKind.BEFORE_CALL else None
+        if event.kind is not HookKind.BEFORE_CALL:
+            return None
+        return HoldPoint(Pending.CALL, event.subagent, is_silent=True)
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
         """Return what the hook prints. Codex refuses an answer with any key that the event does not take."""
@@ -124,6 +127,12 @@ def _unread_reports(session: str) -> str:
     thread = threads.load(session)
     reports = filter(None, (last_turn(each.transcript).reply for each in thread.subagents)) if thread else ()
     return "".join(f"{_REPORTED}\n{json.dumps(report, ensure_ascii=False)}\n\n" for report in reports)
+
+
+def _author(thread: ThreadRecord, subagent: str) -> Author:
+    if subagent:
+        return Author.OTHER
+    return Author.PERSON if thread.interactive else Author.HOST
 
 
 def _kind(payload: Json) -> HookKind:

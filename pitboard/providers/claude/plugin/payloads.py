@@ -9,8 +9,8 @@ from pitboard.parsers.claude.statusline import CACHE_LIFETIMES, WINDOW_MINUTES, 
 from pitboard.parsers.events import Call, Reading, Session
 from pitboard.providers.claude import holding
 from pitboard.providers.claude.plugin import COMMAND_FILE
-from pitboard.providers.hooks import HoldPoint, ModelChoice, Reason
-from pitboard.providers.plugin import Audience, Author, FixedPart, Measurement, PartKind, Plugin
+from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
+from pitboard.providers.plugin import Audience, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 from pitboard.support.processes import arguments_of
 
