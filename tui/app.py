@@ -26,9 +26,9 @@ from pitboard.support.errors import PitboardError
 from pitboard.tui import theme
 from pitboard.tui.announcer import Announcement, Announcer
 from pitboard.tui.key_presses import KeyPresses
+from pitboard.tui.keys import described_keys
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
-from pitboard.tui.screens.help import HelpScreen
 
 _SAVE_TITLE = "\x1b[22;2t"
 _RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
@@ -150,6 +150,8 @@ class Monitor(BoardApp):
     def on_new_board(self) -> None:
         if self.board is self._latest or not self.screen_stack:  # one may arrive as the app closes
             return
+        if self._latest.config.display.theme != self.board.config.display.theme:
+            self.theme = self._latest.config.display.theme
         self.board = self._latest
         if isinstance(self.screen, MonitorScreen):
             self.screen.board_changed()
@@ -177,32 +179,21 @@ class Monitor(BoardApp):
     def action_switch_theme(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"
 
-    def _described_keys(self, screen: Screen[Any]) -> Iterator[tuple[Screen[Any] | BoardApp, Binding]]:
-        """Yield each key that has a tooltip, with the screen or app that answers it. A screen's key hides the app's."""
-        taken: set[str] = set()
-        owners: list[tuple[Screen[Any] | BoardApp, type]] = [(screen, kind) for kind in type(screen).__mro__]
-        for owner, kind in [*owners, (self, Monitor)]:
-            for binding in vars(kind).get("BINDINGS", ()):
-                if isinstance(binding, Binding):
-                    keys = binding.key.split(",")
-                    if binding.tooltip and keys[0] not in taken:
-                        yield owner, binding
-                    taken.update(keys)
-
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        active = {each.binding.action for each in screen.active_bindings.values()}
-        for owner, binding in self._described_keys(screen):
-            if binding.action in active:
-                run = partial(self.run_action, binding.action, owner)
-                yield SystemCommand(binding.tooltip, f"key: {self.get_key_display(binding)}", run)
+        for key in described_keys(screen):
+            if key.is_usable:
+                run = partial(self.run_action, key.binding.action, key.owner)
+                yield SystemCommand(key.binding.tooltip, f"key: {self.get_key_display(key.binding)}", run)
         if isinstance(screen, MonitorScreen):
             for title, command in screen.commands().items():
                 # The palette reads markup, and no escape covers every bracket.
                 yield SystemCommand(title.replace("[", "(").replace("]", ")"), "", command)
 
     def action_help(self) -> None:
-        keys = {self.get_key_display(binding): binding.tooltip for _, binding in self._described_keys(self.screen)}
-        self.push_screen(HelpScreen(keys))
+        from pitboard.tui.screens.help import HelpScreen  # Its list would delay the first frame.
+
+        if isinstance(self.screen, MonitorScreen):
+            self.push_screen(HelpScreen(self.screen))
 
     async def action_quit(self) -> None:
         for screen in self.screen_stack:

@@ -54,7 +54,8 @@ def _declared(section: Any) -> Any:
 
 
 def _one_of(*choices: str) -> Rule:
-    return Rule(" or ".join(f'"{choice}"' for choice in choices), lambda value: value in choices, choices)
+    *others, last = [f'"{choice}"' for choice in choices]
+    return Rule(f"{', '.join(others)} or {last}", lambda value: value in choices, choices)
 
 
 def _number(wanted: str, fits: Callable[[float], bool]) -> Rule:

@@ -172,11 +172,11 @@ async def test_the_command_palette_runs_keys_and_opens_agents(monitor, live):
         await user.sees("Second")
         await user.press("ctrl+p", *"second")
         await user.sees("Open api · Second")
-        await user.until(lambda: "Where the plan went" not in user.screen)
+        await user.until(lambda: "Light or dark" not in user.screen)
         await user.press("enter")
         await user.sees("Costliest", "Second [/x]")
         await user.press("ctrl+p", *"light or")
-        await user.until(lambda: "Light or dark" in user.screen and "This help" not in user.screen)
+        await user.until(lambda: "Light or dark" in user.screen and "Sort by" not in user.screen)
         await user.press("enter")
         await user.until(lambda: user.app.theme == "light")
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from textual.app import App
 from textual.screen import Screen
@@ -14,6 +14,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.network.feed import NetworkFeed
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import plain
+from pitboard.tui.keys import AGENT_GROUPS, ANYWHERE, REPORTS, THIS_SCREEN
 
 if TYPE_CHECKING:
     from pitboard.network.hosts.pool import Hosts
@@ -41,6 +42,8 @@ class BoardApp(App[None]):
 
 
 class MonitorScreen(Screen[None]):
+    KEY_GROUPS: ClassVar[tuple[str, ...]] = (THIS_SCREEN, *AGENT_GROUPS, REPORTS, ANYWHERE)  # in the order of `?`
+
     @property
     def monitor(self) -> BoardApp:
         assert isinstance(self.app, BoardApp)
@@ -52,6 +55,9 @@ class MonitorScreen(Screen[None]):
 
     def board_changed(self) -> None:
         """Take in a new board. This is called while the screen is on top."""
+
+    def change_made(self) -> None:
+        """Take in that the user has just agreed to a change of a setting."""
 
     def before_quitting(self) -> None:
         """Save whatever must not be lost."""

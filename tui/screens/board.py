@@ -12,42 +12,66 @@ from textual.geometry import Region, Size
 
 from pitboard.board import actions
 from pitboard.board.arrangement import Arrangement, waiting
-from pitboard.board.model import AgentView
+from pitboard.board.model import ENDED, WORKING, AgentView
+from pitboard.control.rotation.state import Stage
 from pitboard.support import text
 from pitboard.tui.drawing.header import header
 from pitboard.tui.drawing.layout import Painter, Spot, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
+from pitboard.tui.keys import AGENT_GROUPS, ANYWHERE, REPORTS, THIS_SCREEN
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, HOLD, SEEN, UNLISTED, AgentKeys, on_host
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 
 ENDED_COUNTS = (5, 100, 0)
-_SOMETIMES = ("open", "cancel_rotation", "next_waiting", "mark_seen", "set_up", "demo")  # actions that come and go
+_UNDO_OFFERED_SECONDS = 600  # The bar offers it for this long after a rotation. The key works at any time.
 _NARROWEST, _SHORTEST = 24, 6
+
+
+def _keys_for(agent: AgentView, now: float) -> dict[str, str]:
+    """Return the labels of the actions that suit this agent's state, the most urgent first."""
+    keys = {}
+    if agent.held:
+        keys["hold"] = "release"
+    if agent.rotation and agent.rotation.active:
+        if agent.rotation.stage is Stage.REVIEW:
+            keys["hand_off"] = "review"
+        return keys | {"cancel_rotation": "cancel"}
+    if agent.attention and agent.state is not ENDED:
+        keys["go_to"] = "go to"
+    if agent.attention and (not agent.attention.blocks or agent.state is ENDED):
+        keys["mark_seen"] = "seen"
+    if agent.links and not agent.links[-1].is_undo and now - agent.links[-1].at < _UNDO_OFFERED_SECONDS:
+        keys["undo_rotation"] = "undo"
+    keys["hand_off"] = "handoff" if agent.cannot_rotate else "rotate"
+    if agent.state is WORKING and not agent.held:
+        keys["hold"] = "hold"
+    return keys
 
 
 class BoardScreen(AgentKeys):
     ALLOW_SELECT = False  # a click selects an agent, and two open it
+    KEY_GROUPS = (*AGENT_GROUPS, REPORTS, THIS_SCREEN, ANYWHERE)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "next_waiting", "next", tooltip="Select the next agent that waits for you"),
+        Binding("enter", "open", tooltip="Open the session in detail"),
         GO_TO,
-        Binding("enter", "open", "open", tooltip="Open the session in detail"),
+        SEEN,
         HAND_OFF,
         CANCEL,
         HOLD,
-        SEEN,
         *UNLISTED,
-        Binding("i", "set_up", "set up", tooltip="Install the hooks and the status line"),
-        Binding("d", "demo", "demo", tooltip="Watch simulated agents"),
-        Binding("w", "why", "why", tooltip="Where the plan went"),
-        Binding("slash", "filter", "filter", tooltip="Filter by project, title, state, model, tool or account"),
-        Binding("f", "search", "find", tooltip="Search what was said and done, in every log"),
-        Binding("s", "sort", "sort", tooltip="Sort by start time, burn, context, calls or name"),
-        Binding("e", "ended", "ended", tooltip="List 5 ended sessions, 100 or none"),
-        Binding("y", "history", "history", tooltip="Charts by day, model and project"),
-        Binding("u", "audit", "audit", tooltip="What the project's agent definitions and rules cost"),
-        Binding("r", "replay", "replay", tooltip="What other budgets would have saved, and a key to apply the best"),
-        Binding("b", "budgets", "budgets", tooltip="Change the budgets"),
+        Binding("w", "report('Why')", tooltip="Why: the largest causes, and what to change"),
+        Binding("y", "report('History')", tooltip="History: charts by day, model and project"),
+        Binding("r", "report('Replay')", tooltip="Replay: what other budgets would have saved"),
+        Binding("u", "report('Audit')", tooltip="Audit: what the project's agent definitions and rules cost"),
+        Binding("n", "next_waiting", tooltip="Select the next agent that waits for you"),
+        Binding("slash", "filter", tooltip="Filter by project, title, state, model, tool or account"),
+        Binding("f", "search", tooltip="Search what was said and done, in every log"),
+        Binding("s", "sort", tooltip="Sort by activity, start time, burn, context, calls or name"),
+        Binding("e", "ended", tooltip="List 5 ended sessions, 100 or none"),
+        Binding("b", "settings", tooltip="Change the budgets and other settings"),
+        Binding("i", "set_up", tooltip="Set up: add the hooks, the plugin and the status line"),
+        Binding("d", "demo", tooltip="Watch simulated agents"),
         Binding("up,k", "move(0, -1)", show=False, key_display="↑ k", tooltip="Select the agent above"),
         Binding("down,j", "move(0, 1)", show=False, key_display="↓ j", tooltip="Select the agent below"),
         Binding("left,shift+tab", "move(-1, 0)", show=False, key_display="←", tooltip="Select the one before"),
@@ -63,7 +87,7 @@ class BoardScreen(AgentKeys):
         self._places: list[Spot] = []
         self._ended = ENDED_COUNTS[0]
         self._painter = Painter()
-        self._keys: object = None
+        self._keys: dict[str, str] = {}
         self._drawn_for, self._room = Size(), 0
         self._chosen = False  # by the user; until then, the selection is the first agent
         self._header, self._agents = LinesView(id="header"), LinesView(id="agents")
@@ -94,9 +118,32 @@ class BoardScreen(AgentKeys):
             return board.needs_setup if action == "set_up" else not board.has_history and not board.agents
         if action == "mark_seen":
             return bool((agent := self.agent) and agent.attention)
+        if action in ("undo_rotation", "continue_elsewhere"):
+            return bool(self.agent)
+        if action == "clear_filter":
+            return bool(self.arrangement.filter)
         if action == "next_waiting":
             return bool(waiting(self._shown))
         return super().check_action(action, parameters)
+
+    def keys_now(self) -> dict[str, str]:
+        if self.focused:  # The filter has the keys.
+            return {}
+        agent = self.agent
+        keys = {}
+        if self.arrangement.filter:
+            keys["clear_filter"] = "clear"
+        if self.check_action("set_up", ()):
+            keys["set_up"] = "set up"
+        if self.check_action("demo", ()):
+            keys["demo"] = "demo"
+        if agent:
+            keys |= _keys_for(agent, self.monitor.board.now)
+        if any(other.key != self.selected for other in waiting(self._shown)):
+            keys["next_waiting"] = "next"
+        if agent:
+            keys["open"] = "open"
+        return keys | {"report('Why')": "why", "help": "help"}
 
     def on_resize(self) -> None:
         if self._drawn_for != self.app.size:  # Textual sends several as it starts
@@ -119,7 +166,7 @@ class BoardScreen(AgentKeys):
             top.append([])
         self._room = height - len(top) - 1 - bool(self.focused)
         self._show(top, self._draw_agents(width))
-        keys = [self.check_action(action, ()) for action in _SOMETIMES]
+        keys = self.keys_now()
         if keys != self._keys:
             self._keys = keys
             self.refresh_bindings()
@@ -196,30 +243,15 @@ class BoardScreen(AgentKeys):
             self.act(actions.mark_seen)
         self.app.push_screen(on_host(agent, "open") if agent.host else SessionScreen(agent))
 
-    def action_why(self) -> None:
-        from pitboard.tui.screens.reports import why_screen
+    def action_report(self, title: str) -> None:
+        from pitboard.tui.screens.reports import ReportsScreen
 
-        self.app.push_screen(why_screen())
+        self.app.push_screen(ReportsScreen(title, self.agent))
 
-    def action_history(self) -> None:
-        from pitboard.tui.screens.reports import history_screen
+    def action_settings(self) -> None:
+        from pitboard.tui.screens.settings import SettingsScreen
 
-        self.app.push_screen(history_screen())
-
-    def action_audit(self) -> None:
-        from pitboard.tui.screens.reports import audit_screen
-
-        self.app.push_screen(audit_screen(self.agent))
-
-    def action_replay(self) -> None:
-        from pitboard.tui.screens.settings import ReplayScreen
-
-        self.app.push_screen(ReplayScreen())
-
-    def action_budgets(self) -> None:
-        from pitboard.tui.screens.settings import BudgetsScreen
-
-        self.app.push_screen(BudgetsScreen())
+        self.app.push_screen(SettingsScreen())
 
     def action_set_up(self) -> None:
         from pitboard.tui.screens.setup import SetupScreen
@@ -243,7 +275,8 @@ class BoardScreen(AgentKeys):
     async def action_filter(self) -> None:
         from pitboard.tui.widgets.filter_box import FilterBox
 
-        await self.mount(box := FilterBox(self.arrangement.filter, self._filter), before=self.query_one(FittedFooter))
+        box = FilterBox(self.arrangement.filter, self._filter, "project, title, state or model")
+        await self.mount(box, before=self.query_one(FittedFooter))
         self.set_focus(box)
         self._filter(self.arrangement.filter)
 

@@ -1,90 +1,172 @@
-"""Why, History and Audit: the commands' own pages, worked out off the main thread."""
+"""Why, History, Replay and Audit, as the tabs of one screen."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
+from rich.segment import Segment
 from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from pitboard.audit.page import audit_page
 from pitboard.board.model import AgentView
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.support.periods import parse_moment
+from pitboard.reports.breakdown_page import charts_page
+from pitboard.reports.replay.outcomes import replay
+from pitboard.reports.replay.page import replay_page
+from pitboard.support.config import Config
 from pitboard.support.text import plain
-from pitboard.tui.drawing.lines import Line, joined, rendered, span
-from pitboard.tui.screens.page import BACK, Page
+from pitboard.tui.drawing.lines import Line, clip, length, span, spread
+from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.screens.page import BACK
+from pitboard.tui.screens.report_tab import ReportTab
+from pitboard.tui.screens.settings import offer_change
+from pitboard.tui.screens.why import WhyTab
+from pitboard.tui.widgets.footer import FittedFooter
+from pitboard.tui.widgets.lines_view import LinesView
 
-Build = Callable[[Workspace, Scope], RenderableType]
-_LONGEST_LINE = 120
+
+class HistoryTab(ReportTab):
+    TITLE = "History"
+    PERIODS = ("7d", "30d", "90d", "all")
+    FIRST_PERIOD = 1
+
+    def build(self, workspace: Workspace, scope: Scope) -> RenderableType:
+        return charts_page(workspace, scope)
 
 
-class ReportScreen(Page):
+class _Advice(Group):
+    """A page that recommends something."""
+
+    def __init__(self, page: RenderableType, settings: Mapping[str, Any]) -> None:
+        super().__init__(page)
+        self.settings = settings
+
+
+class ReplayTab(ReportTab):
+    TITLE = "Replay"
+    PERIODS = ("7d", "30d", "90d", "all")
+    FIRST_PERIOD = 1
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "apply", "apply", tooltip="Show the recommended change to config.toml, and make it on a yes")
+    ]
+
+    def build(self, workspace: Workspace, scope: Scope) -> RenderableType:
+        found = replay(workspace, scope, [])
+        page = replay_page(found, "Press a to make this change.")
+        return _Advice(page, found.settings()) if found.recommended else page
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "apply" or isinstance(self.result, _Advice)
+
+    def action_apply(self) -> None:
+        if isinstance(self.result, _Advice):
+            with self.host.acting():
+                offer_change(self.host, self.result.settings)
+
+
+class AuditTab(ReportTab):
+    """It audits the selected agent's project, or else the working folder."""
+
+    TITLE = "Audit"
+
+    def __init__(self, agent: AgentView | None) -> None:
+        super().__init__()
+        self._agent = agent
+
+    def build(self, workspace: Workspace, scope: Scope) -> RenderableType:
+        agent = self._agent
+        folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
+        if (agent and agent.host) or not folder.is_dir():
+            return Text(plain(f"This session's folder, {folder}, is not on this machine."))
+        return audit_page(workspace, folder)
+
+
+class ReportsScreen(MonitorScreen):
+    """A tab is worked out when it is first shown, and keeps its page, period and place until a setting changes."""
+
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right", "switch(1)", "next tab", key_display="tab", priority=True, tooltip="Next tab; so does →"),
+        Binding("shift+tab,left", "switch(-1)", show=False, key_display="←", priority=True, tooltip="The tab before"),
         Binding("p", "next_period", "period", tooltip="Look at another stretch of time"),
-        Binding("r", "reload", "refresh", tooltip="Work it out again"),
+        Binding("r", "reload", show=False, tooltip="Work it out again"),
         BACK,
     ]
 
-    def __init__(self, heading: str, build: Build, periods: tuple[str, ...] = (), first: int = 0) -> None:
+    def __init__(self, title: str, agent: AgentView | None) -> None:
         super().__init__()
-        self._heading, self._build, self._periods, self._period = heading, build, periods, first
-        self.result: RenderableType = ""
+        self._tabs: tuple[ReportTab, ...] = (WhyTab(), HistoryTab(), ReplayTab(), AuditTab(agent))
+        self.tab: ReportTab = next(tab for tab in self._tabs if title == tab.TITLE)
+        self._top = LinesView(self._draw_top, "top")
+        self._config: Config | None = None  # The pages were worked out under this one.
+
+    def compose(self) -> ComposeResult:
+        yield from (self._top, *self._tabs, FittedFooter())
 
     def on_mount(self) -> None:
-        self.action_reload()
+        self._config = self.monitor.board.config
+        self._show(self.tab)
+
+    def board_changed(self) -> None:
+        if self._config and self._config != self.monitor.board.config:
+            self._config = self.monitor.board.config
+            self.change_made()
+
+    def change_made(self) -> None:
+        for tab in self._tabs:
+            tab.is_stale = True
+        self.tab.reload()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self._periods) or action != "next_period"
+        return action != "next_period" or bool(self.tab.PERIODS)
 
-    def draw_top(self, width: int) -> list[Line]:
-        choices = [
-            span(f"[{period}]", "bold cyan") if n == self._period else span(period, "dim")
-            for n, period in enumerate(self._periods)
-        ]
-        return [joined([span(self._heading, "bold"), *choices], width, " " if width < 60 else "  ")]
+    def _show(self, shown: ReportTab) -> None:
+        self.tab = shown
+        for tab in self._tabs:
+            tab.display = tab is shown
+        self.set_focus(shown)
+        if shown.is_stale:
+            shown.reload()
+        self._top.redraw()
 
-    def draw_page(self, width: int) -> list[Line]:
-        return rendered(self.result, min(width, _LONGEST_LINE))
+    def _titles(self) -> Line:
+        return [_choice(tab.TITLE, tab is self.tab) for tab in self._tabs]
+
+    def _draw_top(self, width: int) -> list[Line]:
+        titles = self._titles()
+        periods = [_choice(period, period == self.tab.period) for period in self.tab.PERIODS]
+        if length(titles) + length(periods) < width:
+            return [spread(titles, periods, width)]
+        return [clip(line, width) for line in (titles, periods) if line]
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.screen_offset - self._top.content_region.offset
+        if offset.y:
+            return
+        titles = self._titles()
+        for number, tab in enumerate(self._tabs):
+            if offset.x < length(titles[: number + 1]):
+                self._show(tab)
+                return
+
+    def action_switch(self, step: int) -> None:
+        self._show(self._tabs[(self._tabs.index(self.tab) + step) % len(self._tabs)])
 
     def action_next_period(self) -> None:
-        self._period = (self._period + 1) % len(self._periods)
-        self.action_reload()
+        self.tab.next_period()
+        self._top.redraw()
 
     def action_reload(self) -> None:
-        now = self.monitor.workspace.clock()
-        scope = Scope(parse_moment(self._periods[self._period], now) or None) if self._periods else Scope()
-        self._show(Text("Working it out…", "dim"))
-        self.load(
-            lambda workspace: self._build(workspace, scope),
-            self._show,
-            lambda error: self._show(Text(plain(str(error)), "red")),
-        )
-
-    def _show(self, result: RenderableType) -> None:
-        self.result = result
-        self.redraw()
+        self.tab.reload()
 
 
-def why_screen() -> ReportScreen:
-    from pitboard.reports.why.page import why_page
-
-    return ReportScreen("Why", why_page, ("5h", "8h", "24h", "7d", "30d", "all"), first=1)
-
-
-def history_screen() -> ReportScreen:
-    from pitboard.reports.breakdown_page import charts_page
-
-    return ReportScreen("History", charts_page, ("7d", "30d", "90d", "all"), first=1)
-
-
-def audit_screen(agent: AgentView | None) -> ReportScreen:
-    from pitboard.audit.page import audit_page
-
-    folder = Path(agent.cwd) if agent and agent.cwd else Path.cwd()
-    if (agent and agent.host) or not folder.is_dir():
-        return ReportScreen(
-            "Audit", lambda *_: Text(plain(f"This session's folder, {folder}, is not on this machine."))
-        )
-    return ReportScreen("Audit", lambda workspace, _: audit_page(workspace, folder))
+def _choice(words: str, is_chosen: bool) -> Segment:
+    """Draw one of several choices. The brackets show the chosen one without colour."""
+    if is_chosen:
+        return span(f"[{words}]", "bold cyan")
+    return span(f" {words} ", "dim")

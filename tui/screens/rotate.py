@@ -57,7 +57,7 @@ class RotateDialog(MonitorScreen):
     def _draw(self, width: int) -> list[Line]:
         agent = self._agent
         sizes, *money = preview(agent, self._extracted, self.monitor.board.now)
-        title = clip([span("Hand off ", "bold cyan"), *pieces.name(agent)], width)
+        title = clip([span("Rotate ", "bold cyan"), *pieces.name(agent)], width)
         lines = [title, [], *wrap(sizes, width, "bold")]
         for sentence in money:
             lines += wrap(sentence, width)

@@ -13,8 +13,8 @@ class FilterBox(Input):
         Binding("escape", "close(False)", "clear"),
     ]
 
-    def __init__(self, words: str, apply: Callable[[str], None]) -> None:
-        super().__init__(words, "project, title, state or model", compact=True, max_length=200)
+    def __init__(self, words: str, apply: Callable[[str], None], hint: str) -> None:
+        super().__init__(words, hint, compact=True, max_length=200)
         self._apply = apply
 
     def on_input_changed(self) -> None:
