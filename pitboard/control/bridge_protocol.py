@@ -13,6 +13,8 @@ class RequestKind(StrEnum):
     TOOL = "tool"  # a subagent's tool has run
     IDLE = "idle"  # a turn has ended, a dialog has closed, or the bridge asked to be asked
     REPLACED = "replaced"  # an order to replace the history was tried
+    GUARDS = "guards"  # which are on?
+    FAILED = "failed"  # a command has, with a long output
     END = "end"
     # The rest get no answer.
     STATE = "state"
@@ -79,11 +81,17 @@ class Do(StrEnum):
     GO = "go"
     DROP = "drop"  # the prompt, saying `text`
     REPLACE = "replace"
+    DIGEST = "digest"  # give the agent `text` as the failing command's error
     # After one of these, the plugin asks again.
     WAIT = "wait"
     READ = "read"
     FORK = "fork"  # with `text` as the prompt
     ASK = "ask"  # the person, with `text` and `options`, for `seconds` at most unless that is 0
+
+
+class GuardsInForce(NamedTuple):
+    deferred_tools: tuple[str, ...]
+    output_limit: int  # in characters; 0 if output is not bounded
 
 
 class Order(NamedTuple):
@@ -94,6 +102,7 @@ class Order(NamedTuple):
     status: str = ""  # a line that stays under the prompt box
     notice: str = ""  # a line in the conversation, which the model does not see
     route: dict[str, str] | None = None  # the model and the effort, for this call alone
+    guards: GuardsInForce | None = None
     # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at
     # a prompt, so it gets the words for each. It then needs nothing more from a bridge that may die.
     revision: int = 0

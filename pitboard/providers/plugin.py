@@ -62,6 +62,16 @@ class Measurement(NamedTuple):
     compacts_at: int | None = None  # the context at which it compacts by itself; 0 if it never does
 
 
+class FailedOutput(NamedTuple):
+    """What a provider kept of a failing command's output."""
+
+    call: str
+    status: str  # how the command ended, in words
+    text: str
+    left_out: int  # characters that the provider took from the middle
+    lacks_end: bool  # The provider stopped reading before the output did.
+
+
 class Plugin(ABC):
     """As seen from the bridge that it started."""
 
@@ -112,6 +122,10 @@ class Plugin(ABC):
     @abstractmethod
     def hold_point(self, point: HoldPoint) -> HoldPoint:
         """Return the point with how long the thread survives a hold there."""
+
+    @abstractmethod
+    def failed_output(self, payload: Json) -> FailedOutput | None:
+        """Return a failing command's output, or None if the agent must get it as it is."""
 
     @abstractmethod
     def is_fork(self, call: Call) -> bool: ...

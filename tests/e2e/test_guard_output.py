@@ -10,6 +10,7 @@ from claude_agent_sdk import tool as mcp_tool
 
 from pitboard.support import text
 from tests.e2e.hosting import ask, client, in_a_loop, launch, log, notes
+from tests.e2e.in_place import blocks_of
 from tests.rig.mock_api import bash, say, tool
 
 ON = "[guards.output]\nenabled = true\nlimit_chars = 4000\n"
@@ -61,17 +62,40 @@ def test_a_long_output_becomes_a_digest_whose_file_the_agent_may_read(rig):
     assert "301: FAILED tests/test_x.py::test_y - boom" in digest and "702: == 1 failed, 700 passed ==" in digest
     assert "test_699.py" in digest and "test_299.py" in read and short.startswith("1\n2\n3")
     path = Path(log_path(digest))
-    assert path.read_text() == SUITE and path.stat().st_mode & 0o777 == 0o600
+    assert path.read_text() == SUITE.rstrip() and path.stat().st_mode & 0o777 == 0o600
     (session,) = rig.pitboard("status", "--json", "--all")["sessions"]
-    kept_out = (len(SUITE) - len(digest)) / text.CHARACTERS_PER_TOKEN
+    kept_out = (len(SUITE.rstrip()) - len(digest)) / text.CHARACTERS_PER_TOKEN
     assert session["notes"][-1] == f"~{text.tokens(kept_out)} tokens kept out of 1 long output"
 
 
-def test_a_failing_command_is_cut_by_claude_code_and_the_agent_is_told(rig):
-    cut, again = run_headless(rig, bash("./suite 3"), bash("./suite 3 || echo FAILED"))
-    assert cut.startswith("Exit code 3") and "test_200.py" not in cut and "700 passed" not in cut
-    assert "its end may be missing" in rig.mock.served()[1].news
-    assert "1 failed, 700 passed" in again and again.rstrip().endswith("\nFAILED")
+def test_a_failing_command_gets_a_digest_and_stays_an_error(rig):
+    (rig.project / "fail").write_text("#!/bin/sh\nseq $1\necho '== 1 failed, 700 passed =='\nexit 3\n")
+    (rig.project / "fail").chmod(0o755)
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Bash(./fail *)"]})
+    sizes = 3, 1500, 20_000, 60_000
+    calls = [bash(f"./fail {size}") for size in sizes] + [
+        bash("./fail 3000 && cat source.py"),
+        bash("./fail 3000; rm x"),
+    ]
+    short, whole, partial, endless, with_file, refused = run_headless(rig, *calls)
+    blocks = [block for _, block in blocks_of(rig.mock.served()[-1]) if block["type"] == "tool_result"]
+    assert [block["is_error"] for block in blocks] == [True] * 6
+    assert short.startswith("Exit code 3\n1\n2\n3\n== 1 failed")
+    for digest in whole, partial, endless:
+        assert digest.startswith("Exit code 3\n[Pitboard] This is a digest") and len(digest) < 4000
+    assert "Test summary:\n1501: == 1 failed, 700 passed ==" in whole and "partial" not in whole
+    assert Path(log_path(whole)).read_text().split()[:1500] == [str(number) for number in range(1, 1501)]
+    assert "1 failed, 700 passed" in partial and "The log is partial" in partial and "the end of" not in partial
+    assert Path(log_path(partial)).read_text().endswith("700 passed ==")
+    assert "and the end of the output" in endless and "700 passed" not in endless
+    assert "digest" not in with_file and "digest" not in refused and "2999" not in refused
+
+
+def test_a_command_that_times_out_still_says_so(rig):
+    (rig.project / "suite").write_text("#!/bin/sh\nseq 3000\nsleep 60\n")
+    rig.env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
+    (result,) = run_headless(rig, bash("./suite 0", timeout=1000))
+    assert "timed out" in result and "This is a digest" in result
 
 
 def test_a_file_is_never_shortened(rig):

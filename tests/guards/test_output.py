@@ -144,7 +144,17 @@ def test_set_up_follows_the_guard_on_and_off(session, configure, pitboard, agent
     agent.hook("SessionStart", source="startup")
     configure(ON)
     assert "needs `pitboard setup` again" in str(agents()[0]["notes"])
-    assert set_up() == ({"BASH_MAX_OUTPUT_LENGTH": "2000"}, True)
+    assert set_up() == (None, True)
     assert agents()[0]["notes"] == []
     configure("")
     assert set_up() == (None, False)
+
+
+def test_an_older_claude_code_gets_the_variable_and_no_event_that_it_would_refuse(
+    transcript, configure, pitboard, claude
+):
+    configure(ON)
+    transcript(at=time.time()).add("user", version="2.1.300", message={"role": "user", "content": "Hello"})
+    pitboard("setup", "--yes")
+    assert json.loads((claude / "settings.json").read_text())["env"] == {"BASH_MAX_OUTPUT_LENGTH": "2000"}
+    assert 'on("tool.run"' not in (claude / "skills/pitboard/hooks/pitboard.js").read_text()

@@ -60,6 +60,9 @@ class Host {
   async load() {
     this.root = fs.mkdtempSync(path.join(os.tmpdir(), "plugin-"))
     fs.cpSync(process.env.PLUGIN, this.root, { recursive: true })
+    const script = path.join(this.root, "hooks", "pitboard.js")
+    // Set-up leaves these lines out for an old version.
+    if (this.options.isOld) fs.writeFileSync(script, fs.readFileSync(script, "utf8").replace(/.*\/\/ a newer event\n/g, ""))
     fs.writeFileSync(path.join(this.root, "package.json"), '{"type": "module"}')
     this.$ = makeApi(this)
     const { modules } = JSON.parse(fs.readFileSync(path.join(this.root, "hooks", "hooks.json")))
@@ -154,7 +157,7 @@ function makeApi(host) {
   }
   return {
     plugin: { root: host.root },
-    env: { get: async (name) => host.options.env?.[name] },
+    env: { get: async (name) => host.options.env?.[name], set: record("env.set") },
     fs: { read: async (file) => fs.readFileSync(file, "utf8") },
     clock: { after: (milliseconds, run) => host.after(milliseconds, run) },
     process: makeProcesses(host),

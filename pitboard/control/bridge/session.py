@@ -4,6 +4,7 @@ import os
 import time
 
 from pitboard.control import processes
+from pitboard.control.bridge import guards
 from pitboard.control.bridge.dialogs import Dialogs
 from pitboard.control.bridge.figures import PushedFigures
 from pitboard.control.bridge.holds import PluginHolds
@@ -56,6 +57,10 @@ class Bridge:
             self.dialogs.changed(request.dialog, self._plugin.waiting_for(payload))
         elif request.kind is RequestKind.ANSWERED:
             self.holds.answered(request.session, payload)
+        elif request.kind is RequestKind.GUARDS:
+            order = guards.in_force(self._home)
+        elif request.kind is RequestKind.FAILED:
+            order = guards.after_failure(self._home, self._plugin, payload)
         elif request.tool:
             step = Pending.LAUNCH if request.kind is RequestKind.LAUNCH else Pending.TOOL
             order = self.holds.before(request, step, *request.tool)

@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from pitboard.control.rotation.wording import TAG
 from pitboard.ledger import spool
-from pitboard.providers.hooks import HookEvent, HookKind, HookReply, Hooks, ToolOutput
+from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, ToolOutput
+from pitboard.providers.plugin import FailedOutput
 from pitboard.support import text
 from pitboard.support.config import Output
 from pitboard.support.files import safe_name, write_atomically
@@ -56,15 +57,49 @@ def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> Hoo
         return HookReply()
     if len(output.text) <= settings.limit_chars:
         return HookReply()
-    folder, every_folder = hooks.output_folders(process)
-    path = os.path.join(folder, f"pitboard-{safe_name(output.call)}.log")
+    path = _save(home, settings, hooks, process, output.call, output.text)
     short = _shortened(output, settings.limit_chars, path)
-    _prune(home, every_folder, settings.keep_days)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    write_atomically(path, output.text.encode(errors="replace"))
     kept_out = max(0, len(output.text) - len(short)) if fits_without_guard else 0
     spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out)
     return HookReply(output=short)
+
+
+def bounded_failure(home: Home, settings: Output, hooks: Hooks, process: AgentProcess, failure: FailedOutput) -> str:
+    """Return a digest of a failing command's output, or "" if that is short enough as it is."""
+    if len(failure.text) <= settings.limit_chars:
+        return ""
+    path = _save(home, settings, hooks, process, failure.call, failure.text)
+    opening = f"{failure.status}\n{TAG} This is a digest. {_about_log(failure, path)}\n"
+    short = opening + digest(failure.text, digest_room(settings.limit_chars))
+    spool.leave_guard_event(home, process, "gave a digest of a failing command", max(0, len(failure.text) - len(short)))
+    return short
+
+
+def _about_log(failure: FailedOutput, path: str) -> str:
+    if not failure.left_out and not failure.lacks_end:
+        return f"Search or read the whole output ({len(failure.text):,} characters) in {path}"
+    missing = [f"{failure.left_out:,} characters from the middle"] if failure.left_out else []
+    if failure.lacks_end:
+        missing.append("the end of the output")
+    return (
+        f"The log is partial: it lacks {' and '.join(missing)}. If you need that and the command is safe to repeat, "
+        f"add `|| echo FAILED` to it for a whole log. Search or read the partial one in {path}"
+    )
+
+
+def _save(home: Home, settings: Output, hooks: Hooks, process: AgentProcess, call: str, output: str) -> str:
+    """Write an output where the agent may read it, and return the path."""
+    folder, every_folder = hooks.output_folders(process)
+    path = os.path.join(folder, f"pitboard-{safe_name(call)}.log")
+    _prune(home, every_folder, settings.keep_days)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    write_atomically(path, output.encode(errors="replace"))
+    return path
+
+
+def digest_room(limit: int) -> int:
+    """Return the most characters that a digest has under this limit."""
+    return min(limit * 2 // 3, _LONGEST_DIGEST)
 
 
 def _shortened(output: ToolOutput, limit: int, path: str) -> str:
@@ -72,7 +107,7 @@ def _shortened(output: ToolOutput, limit: int, path: str) -> str:
     size = f"{lines}, {len(output.text):,} characters"
     status = f"{output.status}. " if output.status else ""
     opening = f"{TAG} {status}This is a digest. Search or read the whole output ({size}) in {path}\n"
-    return opening + digest(output.text, min(limit * 2 // 3, _LONGEST_DIGEST))
+    return opening + digest(output.text, digest_room(limit))
 
 
 def digest(output: str, room: int) -> str:

@@ -196,9 +196,9 @@ def is_set_up(root: str) -> bool:
 
 
 def output_environment(config: Config) -> dict[str, str]:
-    """Return the variables that bound tool output.
+    """Return the variables that bound tool output where there is no plugin.
 
-    No hook can replace a failing command's output, so Claude Code has to bound that itself.
+    No command hook can replace a failing command's output, so Claude Code then has to bound that itself.
     """
     output = config.guards.output
     return {"BASH_MAX_OUTPUT_LENGTH": str(output.limit_chars)} if output.enabled else {}

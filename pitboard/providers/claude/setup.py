@@ -135,8 +135,9 @@ def _plan(home: Home, config: Config, request: SetupRequest, root: str) -> Setup
     variables: dict[str, str] = {}
     notes: list[str] = []
     if not request.remove:
-        variables, notes = _environment(config, after.get("env", {}), request.telemetry or _is_for_telemetry(added))
         version = versions.to_fit(root)
+        with_telemetry = request.telemetry or _is_for_telemetry(added)
+        variables, notes = _environment(config, after.get("env", {}), version.number, with_telemetry)
         if missing := versions.what_is_missing(version):
             notes.append(f"{missing} {versions.cure_for(version)}")
         after = settings.with_ours(after, variables, version.number, config.guards.output.enabled)
@@ -167,8 +168,11 @@ def _same_but_for_order(before: Json, after: Json) -> bool:
     return ordered(before) == ordered(after)
 
 
-def _environment(config: Config, theirs: Json, with_telemetry: bool) -> tuple[dict[str, str], list[str]]:
-    env, notes = settings.output_environment(config), []
+def _environment(config: Config, theirs: Json, version: str, with_telemetry: bool) -> tuple[dict[str, str], list[str]]:
+    env: dict[str, str] = {}
+    notes = []
+    if is_older(version, versions.FIRST_WITH_TOOL_EVENTS):
+        env |= settings.output_environment(config)
     if with_telemetry:
         ours = settings.telemetry_environment(config)
         shell = {name: value for name, value in os.environ.items() if ours.get(name) != value}

@@ -5,9 +5,14 @@ from typing import Any
 
 from pitboard.parsers.base import Json, mapping, objects, string
 from pitboard.providers.hooks import ToolOutput
+from pitboard.providers.plugin import FailedOutput
 
 # Beyond these, Claude Code itself would have sent only a short preview.
 _BASH_LIMIT, _GREP_LIMIT, _MCP_LIMIT = 30_000, 20_000, 50_000
+_MOST_READ = 150_000  # of a failing command's output, however high BASH_MAX_OUTPUT_LENGTH is
+_FULL_PART = 0.98  # Claude Code trims what it has read, so an output that fills its limit can be a little short of it.
+_FAILURE = r"(?s)(Exit code \d+(?:\nCommand timed out[^\n]*)?)\n(.*)"
+_LEFT_OUT = r"\n\.\.\. \[(\d+) characters truncated\] \.\.\.\n"
 _VIEWER = re.compile(r"(?:\S*/)?(?:cat|bat|nl|head|tail|sed|awk|less|more)\s|git show \S*:")
 _BEFORE_THE_PROGRAM = re.compile(r"^(?:[\s({]|(?:do|then|else|sudo|command)\s|\w+=\S*\s)+")
 _READING_TOOL = re.compile(r"(?i)read|file|view|open|(?:^|_)cat(?:_|$)")
@@ -40,6 +45,29 @@ def _of_command(call: str, arguments: Json, response: Json) -> ToolOutput | None
     status = f"Exit status 1: {meaning}" if meaning else "Exit status 0"
     status = "Interrupted" if response.get("interrupted") else status
     return ToolOutput(call, output, _BASH_LIMIT, status, shows_a_file("Bash", arguments), was_cut=bool(persisted))
+
+
+def of_failure(payload: Json) -> FailedOutput | None:
+    """Return what the plugin saw of a failing command, unless it shows a file or did not get as far as an exit."""
+    found = re.fullmatch(_FAILURE, string(payload.get("text")))
+    if not found or shows_a_file("Bash", payload):
+        return None
+    status, output = found.groups()
+    left_out = sum(map(int, re.findall(_LEFT_OUT, output)))
+    limit = string(payload.get("read_limit"))
+    most_read = min(int(limit), _MOST_READ) if limit.isdecimal() else _BASH_LIMIT
+    return FailedOutput(
+        call=string(payload.get("call")),
+        status=status,
+        text=output,
+        left_out=left_out,
+        lacks_end=_bytes_in_all(output, left_out) >= most_read * _FULL_PART,
+    )
+
+
+def _bytes_in_all(kept: str, left_out: int) -> float:
+    """Estimate an output's size. Claude Code limits the bytes that it reads, but counts its cut in characters."""
+    return len(kept.encode(errors="replace")) * (1 + left_out / (len(kept) or 1))
 
 
 def replaced(payload: Json, text: str) -> Any:

@@ -6,24 +6,35 @@ import shlex
 from contextlib import suppress
 
 from pitboard.parsers.base import MALFORMED
+from pitboard.providers.claude import versions
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
 from pitboard.providers.plugin import PROTOCOL
-from pitboard.providers.setup import FileChange, own_files
+from pitboard.providers.setup import FileChange, content_of, own_files
+from pitboard.providers.versions import is_older
 from pitboard.support import background
 
 NAME = "pitboard@skills-dir"  # as `enabledPlugins` spells it
 _SHIPPED = os.path.join(os.path.dirname(__file__), "files")
-_NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/pitboard.js")
+_SCRIPT = "hooks/pitboard.js"
+_NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", _SCRIPT)
+_TOOL_EVENT = b"// a newer event\n"  # It ends each line of the script that an older Claude Code would refuse.
 
 
 def changes(root: str, remove: bool = False) -> list[FileChange]:
-    wanted = _files()
+    wanted = _files(versions.TESTED_VERSION if remove else versions.to_fit(root).number)
     return own_files(os.path.join(root, PLUGIN_FOLDER), dict.fromkeys(wanted) if remove else wanted)
 
 
 def is_outdated(root: str) -> bool:
     """Return whether the installed files differ from ours. The command may, since one Python has many names."""
     return any(os.path.basename(change.path) != COMMAND_FILE for change in changes(root))
+
+
+def hears_tools(root: str) -> bool:
+    """Return whether the installed plugin can defer tools, and give digests of failing commands."""
+    with suppress(OSError):
+        return _TOOL_EVENT in (content_of(os.path.join(root, PLUGIN_FOLDER, _SCRIPT)) or b"")
+    return False
 
 
 def installed_command(root: str) -> str:
@@ -35,11 +46,14 @@ def installed_command(root: str) -> str:
     return ""
 
 
-def _files() -> dict[str, bytes | None]:
+def _files(version: str) -> dict[str, bytes | None]:
     files: dict[str, bytes | None] = {}
     for name in _NAMES:
         with open(os.path.join(_SHIPPED, name), "rb") as file:
-            files[name] = file.read()
+            lines = file.readlines()
+        if is_older(version, versions.FIRST_WITH_TOOL_EVENTS):
+            lines = [line for line in lines if not line.endswith(_TOOL_EVENT)]
+        files[name] = b"".join(lines)
     home = os.environ.get("PITBOARD_HOME")
     command = {
         "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),

@@ -10,7 +10,7 @@ from pitboard.parsers.events import Call, Reading, Session
 from pitboard.providers.claude import holding
 from pitboard.providers.claude.plugin import COMMAND_FILE
 from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
-from pitboard.providers.plugin import Audience, FixedPart, Measurement, PartKind, Plugin
+from pitboard.providers.plugin import Audience, FailedOutput, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 from pitboard.support.processes import arguments_of
 
@@ -115,6 +115,11 @@ class ClaudePlugin(Plugin):
 
     def hold_point(self, point: HoldPoint) -> HoldPoint:
         return holding.within_stall_timeout(point, self._environment)
+
+    def failed_output(self, payload: Json) -> FailedOutput | None:
+        from pitboard.providers.claude import tool_output
+
+        return tool_output.of_failure(payload)
 
     def is_fork(self, call: Call) -> bool:
         return "fork" in call.thread or "hook" in call.thread

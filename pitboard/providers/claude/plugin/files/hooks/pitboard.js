@@ -6,6 +6,7 @@ const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000
 const MOST_MESSAGES = 4096
 const LAUNCHERS = ["Agent", "Workflow"]
+const MOST_OUTPUT_READ = "150000" // Claude Code reads no further into a command's output, whatever it is told
 const OUR_COMPACTION = "for Pitboard's handoff"
 
 let bridge // a promise of the way to it
@@ -32,6 +33,7 @@ let status = ""
 let answeredAt = 0
 let abortedAt = 0
 let secondsToAnswer = 0 // for the question that is being asked, if it may not wait for ever
+let guards // a promise of those that are on, asked for once a turn
 
 function start($) {
   if (bridge || starts >= MOST_STARTS) return
@@ -281,7 +283,34 @@ function stateChanged($, state) {
   if (closed) $.clock.after(0, () => whileIdle($))
 }
 
+function guardsInForce($) {
+  return (guards ??= ask($, { kind: "guards" }).then((order) => order?.guards))
+}
+
+async function describeTool($, e, next) {
+  const described = await next(e)
+  const isDeferred = (await guardsInForce($))?.deferred_tools.includes(e.tool)
+  return isDeferred ? { ...described, isDeferred } : described
+}
+
+async function runCommand($, e, next) {
+  const limit = (await guardsInForce($))?.output_limit
+  if (!limit) return next(e)
+  // A failing command's summary is at its end, which is lost unless Claude Code reads that far. The agent gets no more for it.
+  const readLimit = await $.env.get("BASH_MAX_OUTPUT_LENGTH")
+  if (!readLimit) await $.env.set("BASH_MAX_OUTPUT_LENGTH", MOST_OUTPUT_READ)
+  const result = await next(e)
+  if (!result.isError || !(result.text?.length > limit) || next.signal?.aborted) return result
+  const payload = { call: e.tool_use_id, command: e.command, text: result.text, read_limit: readLimit || MOST_OUTPUT_READ }
+  const order = await ask($, { kind: "failed", payload })
+  return order?.do === "digest" ? { deny: order.text } : result // From this event, a denial is the tool's own error.
+}
+
 export function register(on) {
+  // No pattern selects tool.run, so set-up leaves these two lines out for a Claude Code that would refuse the name.
+  on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
+  on("tool.describe", ($, e, next) => describeTool($, e, next)) // a newer event
+
   on("session.start", ($, e, next) => {
     interactive = e.isInteractive
     start($)
@@ -328,6 +357,7 @@ export function register(on) {
   on("turn.start", ($, e, next) => {
     if (!e.agentId) {
       running = true
+      guards = undefined
       queued = false
       stepsOfTurn = 0
     }
