@@ -1,10 +1,11 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
-from pitboard.cli.main import main
+from pitboard.cli.main import COMMANDS, main
 
 
 @pytest.mark.parametrize(
@@ -52,3 +53,14 @@ def test_the_line_for_a_bar_imports_no_screen_and_no_argument_parser():
     code = "import sys; from pitboard.cli.main import main; main(['status', '--line']); print(*sys.modules)"
     line, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert line == "○ idle" and not {"argparse", "rich", "textual", "pitboard.board.model"} & set(modules.split())
+
+
+def test_help_leads_with_six_commands_and_hides_those_that_agents_call(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    said = capsys.readouterr().out
+    first = said.partition("Start here:\n")[2].partition("\n\n")[0]
+    assert [line.split()[0] for line in first.splitlines()] == ["monitor", "setup", "why", "status", "demo", "doctor"]
+    listed = re.findall(r"(?m)^ +([a-z]+) ", said)
+    assert sorted(listed) == sorted(set(COMMANDS) - {"hook", "statusline", "remote"})
+    assert max(map(len, said.splitlines())) <= 80

@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import shtab
 
-    from pitboard.cli.main import COMMANDS, parser_for
+    from pitboard.cli.main import LISTED, parser_for
 
-    print(shtab.complete(parser_for(COMMANDS), args.shell))
+    print(shtab.complete(parser_for(LISTED), args.shell))
     return 0

@@ -11,31 +11,42 @@ if TYPE_CHECKING:
     import argparse
     from collections.abc import Collection
 
-COMMANDS = {
-    "monitor": "watch running agents (the default)",
-    "demo": "the monitor on simulated agents",
-    "status": "print the board once",
-    "show": "one session by task, and what fills its context",
-    "search": "find where something was said or done",
-    "report": "usage by day, session, model, project, branch, plan window and more",
-    "why": "explain where the usage went",
-    "replay": "work out what rotating would have saved, and recommend budgets",
-    "compare": "set two periods or projects side by side",
-    "audit": "review what agent definitions and rules cost",
-    "handoff": "rotate a running session, or print a handoff for any session",
-    "hold": "make agents wait before their next model call",
-    "release": "let held agents go on",
-    "priority": "say who waits first when the plan is short",
-    "resume": "start a fresh session from a saved handoff",
-    "forget": "remove a session's title, handoffs and other text, and keep its figures",
-    "run": "run Claude Code so that it can be rotated outside tmux",
-    "config": "show each setting in force, or change one",
-    "export": "print, serve or push metrics, for Prometheus or OpenTelemetry",
-    "setup": "install or remove the hooks and the status line",
-    "doctor": "check the set-up and say how to mend it",
-    "alert": "send a trial alert, and say how it went",
-    "completions": "print a completion script for bash, zsh or fish",
-    "ingest": "bring the ledger up to date, and print nothing",
+_GROUPS = {
+    "Start here": {
+        "monitor": "watch running agents (the default)",
+        "setup": "add the hooks, the plugin and the status line, or remove them",
+        "why": "say where the plan went, and what to change",
+        "status": "print the board once",
+        "demo": "try the monitor on simulated agents",
+        "doctor": "check the set-up and say how to mend it",
+    },
+    "Rotate and pace agents": {
+        "handoff": "rotate a running agent, undo that, or print a handoff",
+        "resume": "start a fresh session from a saved handoff",
+        "run": "run Claude Code so that it can be rotated outside tmux",
+        "hold": "make agents wait before their next model call",
+        "release": "let held agents go on",
+        "priority": "say who waits first when the plan is short",
+    },
+    "Look closer": {
+        "show": "show one session by task, and what fills its context",
+        "search": "find where something was said or done",
+        "report": "list usage by day, session, model, project and more",
+        "replay": "work out what rotating would have saved",
+        "compare": "set two periods or projects side by side",
+        "audit": "review what agent definitions and rules cost",
+    },
+    "Settings and data": {
+        "config": "show, explain or change the settings",
+        "alert": "send a trial alert, and say how it went",
+        "export": "print, serve or push metrics, for Prometheus or OpenTelemetry",
+        "forget": "remove a session's text, and keep its figures",
+        "ingest": "bring the ledger up to date, and print nothing",
+        "completions": "print a completion script for bash, zsh or fish",
+    },
+}
+LISTED = {name: summary for group in _GROUPS.values() for name, summary in group.items()}
+COMMANDS = LISTED | {
     "remote": "called over ssh by another machine's Pitboard",
     "hook": "called by Claude Code and Codex",
     "statusline": "called by Claude Code",
@@ -95,6 +106,13 @@ def _has_hosts() -> bool:
         return False
 
 
+def _overview() -> str:
+    lines = ["See which coding agent needs you and which is eating your plan."]
+    for heading, group in _GROUPS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<13}{summary}" for name, summary in group.items())]
+    return "\n".join(lines)
+
+
 def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
     """Return a parser for the commands that are wanted.
 
@@ -106,13 +124,18 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
     from pitboard import __version__
     from pitboard.support.naming import FOR_HOSTS
 
+    chosen = [name for name in COMMANDS if name in wanted]
     parser = argparse.ArgumentParser(
         prog="pitboard",
-        description="See which coding agent needs you and which is eating your plan, and rotate it at a key press.",
+        usage="pitboard [COMMAND] [OPTIONS]",
+        description=_overview(),
+        epilog="`pitboard help COMMAND` explains one. In the monitor, ? lists the keys.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"pitboard {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name in [name for name in COMMANDS if name in wanted] or COMMANDS:
+    listing = None if chosen else argparse.SUPPRESS  # The overview takes the place of argparse's flat list.
+    commands = parser.add_subparsers(prog="pitboard", dest="command", metavar="COMMAND", required=True, help=listing)
+    for name in chosen or COMMANDS:
         summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in wanted and name not in _WITHOUT_OPTIONS:
@@ -138,8 +161,9 @@ def _command(arguments: list[str]) -> int:
     if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
         from difflib import get_close_matches
 
-        if close := get_close_matches(arguments[0], COMMANDS, 1):
-            parser.error(f"unknown command {arguments[0]!r}. Did you mean {close[0]}?")
+        close = get_close_matches(arguments[0], LISTED, 1)
+        cure = f"Did you mean {close[0]}?" if close else "`pitboard --help` lists them."
+        parser.error(f"unknown command {arguments[0]!r}. {cure}")
     args = parser.parse_args(arguments)
     try:
         try:

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pitboard.cli.common import confirmed
 from pitboard.control.installation import Installation
 from pitboard.providers.interface import Provider
 from pitboard.providers.registry import in_use
@@ -13,6 +12,8 @@ from pitboard.support import config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.text import plain
+
+_WIDEST = 120
 
 
 class _Choice(NamedTuple):
@@ -23,6 +24,7 @@ class _Choice(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    parser.add_argument("--diff", action="store_true", help="also show each line that changes")
     parser.add_argument("--no-search", action="store_true", help="leave out the permission for `search --mine`")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--remove", action="store_true", help="take out what set-up added, and nothing else")
@@ -34,8 +36,11 @@ def run(args: argparse.Namespace) -> int:
     chosen = config.Config() if args.remove else config.load(home.config_file)  # a bad config must not block removal
     request = SetupRequest(remove=args.remove, telemetry=args.otel, search=not args.no_search)
     installation = Installation(home, chosen, request)
-    print(plain("\n".join(installation.preview())))
-    if installation.has_changes and not args.yes and not confirmed("Make this change?"):
+    if args.diff:
+        _print_diff(installation)
+    for statement in installation.summary():
+        _print_wrapped(statement.text, statement.lead)
+    if installation.has_changes and not args.yes and not _agrees(installation):
         raise PitboardError("Nothing was changed.", "To go ahead, answer y or add --yes.")
     for sentence in installation.apply():
         print(plain(sentence))
@@ -44,18 +49,47 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _print_diff(installation: Installation) -> None:
+    print(plain("\n".join(installation.diff())) + "\n")
+
+
+def _print_wrapped(sentence: str, lead: str = "") -> None:
+    """Wrap at spaces only, so that a path or a flag can be copied whole."""
+    wrapper = textwrap.TextWrapper(
+        width=min(shutil.get_terminal_size().columns, _WIDEST),
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    print(wrapper.fill(plain(sentence)))
+
+
+def _agrees(installation: Installation) -> bool:
+    while True:
+        try:
+            answer = input("Make this change? [y/N, or d for the diff] ").strip().lower()
+        except EOFError:
+            return False
+        if answer not in ("d", "diff"):
+            return answer in ("y", "yes")
+        _print_diff(installation)
+
+
 def _sum_up(home: Home, chosen: config.Config, providers: list[Provider]) -> None:
     on = [sentence for provider in providers for sentence in provider.setup.summary(home, chosen)]
     on += [f"{each.label}'s logs are read, which needs no set-up." for each in in_use() if each not in providers]
     choices = list(_choices(chosen))
     on += [choice.benefit for choice in choices if choice.is_on]
     off = [f"{choice.benefit} {choice.how}" for choice in choices if not choice.is_on]
-    width = min(shutil.get_terminal_size().columns, 100)
-    for heading, sentences in (("Now on", on), (f"To turn on next, in {home.config_file}", off)):
+    for heading, sentences in (
+        ("Now on", on),
+        ("To turn on next, with b in the monitor or `pitboard config set`", off),
+    ):
         if sentences:
             print(plain(f"\n{heading}:"))
         for sentence in sentences:
-            print(textwrap.fill(sentence, width, initial_indent="  - ", subsequent_indent="    "))
+            _print_wrapped(sentence, "  - ")
     print("\nRun `pitboard` beside your agents. `pitboard doctor` checks all of this.")
 
 
@@ -64,25 +98,25 @@ def _choices(chosen: config.Config) -> Iterator[_Choice]:
     yield _Choice(
         is_on=chosen.budget.action == "rotate",
         benefit="An agent past its budget is rotated without a key press.",
-        how='Under [budget], set action = "rotate".',
+        how="(budget.action rotate)",
     )
     yield _Choice(
         is_on=chosen.plan.has_rules,
         benefit="Agents wait when the plan is short, so that it lasts for your own work.",
-        how="Under [plan], set pace = true and reserve = 0.2.",
+        how="(plan.pace true)",
     )
     yield _Choice(
         is_on=chosen.alerts.desktop,
         benefit="The desktop tells you when an agent needs you, even with the monitor closed.",
-        how="Under [alerts], set desktop = true.",
+        how="(alerts.desktop true)",
     )
     yield _Choice(
         is_on=bool(chosen.alerts.command),
         benefit="Alerts reach your phone or a chat.",
-        how="Under [alerts], set command to one that sends the JSON that it is given.",
+        how="(alerts.command COMMAND)",
     )
     yield _Choice(
         is_on=chosen.guards.output.enabled,
         benefit="Long tool output is kept out of the context.",
-        how="Under [guards.output], set enabled = true, and run set-up again.",
+        how="(guards.output.enabled true, and set up again)",
     )

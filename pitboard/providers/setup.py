@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.providers.verdicts import Verdict
@@ -44,7 +44,13 @@ class SetupPlan(NamedTuple):
     variables: dict[str, str]  # that it adds to the provider's environment
 
 
+OWN_FILES = "own files"
+
+
 class Setup(ABC):
+    # The name of each part and what it is for, by its key in the provider's files, or else under OWN_FILES.
+    purposes: ClassVar[dict[str, tuple[str, str]]] = {}
+
     @abstractmethod
     def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
         """Work out the changes, and write nothing.

@@ -41,7 +41,7 @@ def shell(command, data):
 def test_it_shows_the_change_and_needs_a_yes(pitboard, path, monkeypatch, answer):
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     shown = pitboard("setup", status=1)
-    assert '+    "SessionStart": [' in shown and "Nothing was changed" in shown
+    assert str(path) in shown and "Nothing was changed" in shown
     assert load(path) == THEIRS
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     pitboard("setup")
@@ -222,11 +222,13 @@ def test_settings_that_do_not_parse_are_refused_untouched(pitboard, path, data, 
 def test_the_plugin_is_previewed_installed_updated_and_removed(pitboard, path, monkeypatch):
     folder = path.parent / "skills" / "pitboard"
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
-    assert f"+ {folder}/hooks/pitboard.js" in pitboard("setup", status=1) and not folder.exists()
+    assert f"+ {folder}/hooks/pitboard.js" in pitboard("setup", "--diff", status=1) and not folder.exists()
     pitboard("setup", "--yes")
     shipped = (folder / "hooks" / "pitboard.js").read_text()
     assert "bridge" in load(folder / "bridge.json")["argv"]
     (folder / "hooks" / "pitboard.js").write_text("// an older one")
-    assert "(updated)" in pitboard("setup", "--yes") and (folder / "hooks" / "pitboard.js").read_text() == shipped
+    assert (
+        "Update the plugin" in pitboard("setup", "--yes") and (folder / "hooks" / "pitboard.js").read_text() == shipped
+    )
     pitboard("setup", "--remove", "--yes")
     assert not folder.exists()

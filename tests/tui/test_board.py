@@ -110,7 +110,10 @@ async def test_set_up_is_offered_shown_and_made(monitor, live, claude):
     async with monitor() as user:
         await user.sees("press i to set up")
         await user.press("i")
-        await user.sees('"SessionStart"')
+        await user.sees("They tell Pitboard which agent needs you", "d diff")
+        assert '"SessionStart"' not in user.screen
+        await user.press("d")
+        await user.sees('"SessionStart"', "d summary")
         assert not (claude / "settings.json").exists()
         await user.press("y")
         await user.sees("No plan reading")

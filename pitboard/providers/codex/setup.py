@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pitboard.providers import setup
 from pitboard.providers.codex import checks, entries, settings, versions
@@ -27,6 +27,11 @@ _TITLES = StateFiles("codex-setup", ChangedTitle)
 
 
 class CodexSetup(Setup):
+    purposes: ClassVar[dict[str, tuple[str, str]]] = {
+        "hooks": ("hooks", "They tell Pitboard which agent needs you, and let it rotate or hold one."),
+        "tui": ("title", "The terminal's title gets the thread's id, by which Pitboard finds its pane."),
+    }
+
     def __init__(self, homes: list[str], has_program: bool) -> None:
         self._roots = list(filter(os.path.isdir, homes)) or homes[:has_program]
 
