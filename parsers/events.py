@@ -56,6 +56,7 @@ class TimelineKind(StrEnum):
     INTERRUPT = "interrupt"
     COMPACTION = "compaction"  # the trigger; tokens before it
     LIMIT = "limit"  # a LimitScope's `detail`; the reset time, or 0
+    ERROR = "error"  # other than a limit, which ended a turn
     HOOK_CONTEXT = "hook_context"  # the hook; characters added to the context
     SKILL_CONTEXT = "skill_context"  # the skill; characters added to the context
     GUARD = "guard"  # what a guard did, in words; tokens kept out

@@ -279,9 +279,11 @@ class TranscriptParser(Parser):
         """Read a reply that Claude Code wrote itself, such as an error."""
         self._end_response()
         limit = limit_reached(record, self._note_time_of(record))
+        has_failed = limit or record.get("isApiErrorMessage") or record.get("error")
         if limit:
             self._add_event(record, thread, TimelineKind.LIMIT, *limit)
-        has_failed = limit or record.get("isApiErrorMessage") or record.get("error")
+        elif has_failed:
+            self._add_event(record, thread, TimelineKind.ERROR)
         self._note_activity(thread, Activity.FAILED if has_failed else Activity.IDLE)
 
     def _advisors(self, iterations: object, message_id: str, session: str, at: float, rank: int) -> None:

@@ -24,7 +24,7 @@ ROLLOUT = Format(
     accepts=lambda name: name.startswith("rollout-") and name.removesuffix(COMPRESSED).endswith(".jsonl"),
     steps=steps,
     describe_tool=describe_tool,
-    version=2,
+    version=3,
     companions=subagent_logs,
     conversation_files=conversation_files,
 )

@@ -205,8 +205,8 @@ class RolloutParser(Parser):
         state = self.state
         state["failed"], self.news["activity"] = True, Activity.FAILED
         if _error_name(error) != "usage_limit_exceeded":
-            return
-        if re.search(_ONE_MODELS_LIMIT, string(error.get("message"))):
+            self._mark(TimelineKind.ERROR, str(state["total"]))
+        elif re.search(_ONE_MODELS_LIMIT, string(error.get("message"))):
             self._mark(TimelineKind.LIMIT, str(state["total"]), LimitScope("", state["model"]).detail)
         else:
             resets_at = state.get("spent_until", 0)

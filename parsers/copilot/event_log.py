@@ -116,6 +116,8 @@ class EventLogParser(Parser):
         is_between_turns = self.state["activity"] == Activity.IDLE and not self._responses.awaits_reply("")
         if kind in _TURN_ERRORS or not is_between_turns:
             self._stop(owner, Activity.FAILED)
+            if kind not in _LIMITS:
+                self._mark(record, owner, TimelineKind.ERROR)
         if kind in _LIMITS:
             in_use = self._models.get(owner.thread) or self.state["model"]
             model = in_use if data.get("errorCode") == "user_model_rate_limited" else ""

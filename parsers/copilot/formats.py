@@ -20,7 +20,7 @@ EVENT_LOG = Format(
     accepts=_accepts,
     steps=steps,
     describe_tool=lambda record, tool_id: request_of(mapping(record.get("data"))).telling_text(),
-    version=2,
+    version=3,
     folders=("*",),
     # The database has only figures. Conversations are read from the event logs.
     mutable=MutableReader(

@@ -150,13 +150,16 @@ class ChatParser(Parser):
         """Note an error that ended a turn. One from a slash command, between turns, changes nothing."""
         state, text = self.state, words_of(message)[:2000]
         is_in_turn = self._news.get("activity", state.get("activity")) in (Activity.WORKING, Activity.ASKING)
-        if is_in_turn or text.startswith("[API Error"):
+        ends_turn = is_in_turn or text.startswith("[API Error")
+        if ends_turn:
             self._news["activity"] = Activity.FAILED
         if re.search(_QUOTA_SPENT, text):  # each model has a quota of its own
             named = re.search(_LIMITED_MODEL, text)
             self._mark(
                 message, TimelineKind.LIMIT, LimitScope("quota", named[1] if named else state.get("model", "")).detail
             )
+        elif ends_turn:
+            self._mark(message, TimelineKind.ERROR)
 
     def _is_call(self, message: Json) -> bool:
         """Tell a model's reply from one that Gemini CLI made up, or that only holds the last reply's tools."""

@@ -151,6 +151,8 @@ class SessionCounter:
             # OpenCode has many makers' models, each with a plan of its own.
             scope = LimitScope("quota", string(message.data.get("modelID")))
             self._mark(message, owner, TimelineKind.LIMIT, scope.detail)
+        elif message.error:
+            self._mark(message, owner, TimelineKind.ERROR)
 
     def _tool(self, part: MessagePart, owner: Owner, model: str, call: str) -> None:
         state = mapping(part.data.get("state"))
