@@ -30,8 +30,9 @@ _FRAME_SECONDS = 0.03
 class _Entrance(AgentKeys):
     """Lies under the screen that was asked for, and ends the visit when that is left."""
 
-    def __init__(self, agent: AgentView) -> None:
+    def __init__(self, agent: AgentView, at: float | None) -> None:
         super().__init__()
+        self._at = at
         self._agent, self._was_covered = agent, False
 
     @property
@@ -39,7 +40,7 @@ class _Entrance(AgentKeys):
         return self._agent
 
     def action_open(self) -> None:
-        self.app.push_screen(SessionScreen(self._agent))
+        self.app.push_screen(SessionScreen(self._agent, self._at))
 
     def on_screen_suspend(self) -> None:
         self._was_covered = True
@@ -85,7 +86,7 @@ class HostedMonitor(Monitor):
             self.post_message(events.Callback(self._has_input.set))
 
     def get_default_screen(self) -> _Entrance:
-        return _Entrance(self._agent)
+        return _Entrance(self._agent, self._asked.at)
 
     def on_load(self, event: events.Load) -> None:  # type: ignore[override]
         event.prevent_default()  # here and below: the feed is the connection's to start and stop

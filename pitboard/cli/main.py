@@ -29,6 +29,7 @@ _GROUPS = {
         "priority": "say who waits first when the plan is short",
     },
     "Look closer": {
+        "timeline": "list what happened while you were away",
         "show": "show one session by task, and what fills its context",
         "search": "find where something was said or done",
         "report": "list usage by day, session, model, project and more",

@@ -9,6 +9,11 @@ from pitboard.ledger import spool
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support.home import Home
 
+# These are reasons that only the timeline has.
+IN_REPLY = "question_in_reply"  # of a wait: the turn ended with a question, and no dialog is open
+EXITED = "exited"  # of the end of a wait: the session was closed
+FOUND_LATER = "found_later"  # of a death: a new run found that the last one had ended without its last hook
+
 
 class Kind(StrEnum):
     FINISHED = "finished"
@@ -44,5 +49,10 @@ def record(
     `text` is kept for good, so it must be in Pitboard's own words, with nothing from a conversation.
     """
     session = process.session if process else ""
+    leave(home, Happening(time.time(), session, thread, kind, reason, text))
+
+
+def leave(home: Home, happening: Happening) -> None:
+    """Do as `record` does, for something that has a time of its own."""
     with suppress(OSError):  # The act matters more than the record of it.
-        spool.leave(home, "", "", happenings=[Happening(time.time(), session, thread, kind, reason, text)])
+        spool.leave(home, "", "", happenings=[happening])

@@ -189,6 +189,21 @@ def largest_result(view: SessionView) -> list[Node]:
     return [*found[1], found[2]] if found else []
 
 
+def path_at(view: SessionView, moment: float) -> list[Node]:
+    """Return the nodes that lead to the main thread's last step up to a moment, or to its task if the log has gone."""
+    begun = [task for task in view.tasks if task.at <= moment] or view.tasks[:1]
+    if not begun:
+        return []
+    task = begun[-1]
+    steps = [entry for entry in task.entries if entry.kind in _SAID]
+    # A call is dated by its first line, and its reply or its tool may follow some thinking.
+    thought = any(entry.kind is StepKind.THINKING and entry.at == moment for entry in task.entries)
+    later = [entry for entry in steps if entry.at >= moment]
+    if thought and later:
+        return [task, later[0]]
+    return [task, *[entry for entry in steps if entry.at <= moment][-1:]]
+
+
 def path_to(view: SessionView, match: Match) -> list[Node]:
     """Return the nodes that lead to a match.
 

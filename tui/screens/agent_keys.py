@@ -170,4 +170,4 @@ def on_host(agent: AgentView, action: Literal["open", "hand_off"]) -> MonitorScr
     """Return the screen that the agent's host runs for this action."""
     from pitboard.tui.screens.on_host import HostScreen
 
-    return HostScreen(agent, action)
+    return HostScreen(agent.host, agent.id, action)

@@ -11,7 +11,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
 
-from pitboard.board.model import AgentView
 from pitboard.network.hosts.messages import STYLES, Frame, Gesture, OpenScreen, ScreenAction, ScreenInput
 from pitboard.support.errors import PitboardError
 from pitboard.tui.drawing.lines import span
@@ -32,9 +31,12 @@ class NewFrame(Message):
 class HostScreen(MonitorScreen):
     DEFAULT_CSS = "HostScreen > LinesView { height: 1fr; }"
 
-    def __init__(self, agent: AgentView, action: ScreenAction) -> None:
+    def __init__(self, host: str, session: str, action: ScreenAction, at: float | None = None) -> None:
         super().__init__()
-        self._agent, self._action = agent, action
+        self._host = host
+        self._session = session
+        self._action = action
+        self._at = at
         self._view = LinesView()
         self._number: int | None = None
         self._copy_asked = float("-inf")
@@ -44,11 +46,11 @@ class HostScreen(MonitorScreen):
         yield self._view
 
     def on_mount(self) -> None:
-        self._view.show([[span(f" Opening on {self._agent.host}…", "dim")]])
-        asked = OpenScreen(0, self._agent.id, self._action, *self.app.size, self.app.theme)
+        self._view.show([[span(f" Opening on {self._host}…", "dim")]])
+        asked = OpenScreen(0, self._session, self._action, *self.app.size, self.app.theme, self._at)
         try:
             self._number = self.monitor.hosts.open_screen(
-                self._agent.host, asked, lambda frame: self.post_message(NewFrame(frame))
+                self._host, asked, lambda frame: self.post_message(NewFrame(frame))
             )
         except PitboardError as error:
             self._give_up(error)
@@ -59,7 +61,7 @@ class HostScreen(MonitorScreen):
     def _send(self, gesture: Gesture, name: str = "", text: str = "", x: int = 0, y: int = 0) -> None:
         if self._number is not None:
             with suppress(PitboardError):  # as the monitor closes
-                self.monitor.hosts.send(self._agent.host, ScreenInput(self._number, gesture, name, text, x, y))
+                self.monitor.hosts.send(self._host, ScreenInput(self._number, gesture, name, text, x, y))
 
     def _give_up(self, error: PitboardError) -> None:
         self.complain(error)
@@ -67,9 +69,9 @@ class HostScreen(MonitorScreen):
 
     def on_new_frame(self, message: NewFrame) -> None:
         if not (frame := message.frame):
-            self._give_up(PitboardError(f"The connection to {self._agent.host} ended.", "Edits are saved there."))
+            self._give_up(PitboardError(f"The connection to {self._host} ended.", "Edits are saved there."))
         elif frame.refusal:
-            self._give_up(PitboardError(f"{self._agent.host}: {frame.refusal}"))
+            self._give_up(PitboardError(f"{self._host}: {frame.refusal}"))
         elif frame.is_last:
             self.action_back()
         elif frame.lines:
@@ -83,11 +85,11 @@ class HostScreen(MonitorScreen):
         """Ctrl+C always leads back, and so does Esc while the host does not answer."""
         event.stop()
         event.prevent_default()
-        is_stale = any(host.cause for host in self.monitor.board.hosts if host.name == self._agent.host)
+        is_stale = any(host.cause for host in self.monitor.board.hosts if host.name == self._host)
         if event.key == "ctrl+c" or (event.key == "escape" and (is_stale or not self._is_shown)):
             self.action_back()
         elif is_stale:
-            self.say(f"{self._agent.host} does not answer. Esc goes back.")
+            self.say(f"{self._host} does not answer. Esc goes back.")
         else:
             self._copy_asked = time.monotonic() if event.key == "c" else self._copy_asked
             self._send(Gesture.KEY, event.key, event.character or "")

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from pitboard.board.model import ENDED, AgentView
 from pitboard.conversation.search import Match, Query
-from pitboard.session.view import SessionFollower, SessionView, agent_with, largest_result, path_to
+from pitboard.session.view import SessionFollower, SessionView, agent_with, largest_result, path_at, path_to
 from pitboard.tui.drawing import session
 from pitboard.tui.drawing.calls import CallLines
 from pitboard.tui.drawing.conversation import task_titles
@@ -55,8 +55,10 @@ class SessionScreen(AgentKeys):
         Binding("escape,q", "back", "back", key_display="esc", tooltip="Back to the board"),
     ]
 
-    def __init__(self, agent: AgentView) -> None:
+    def __init__(self, agent: AgentView, at: float | None = None) -> None:
+        """Show an agent, with the cursor on what it did last up to the moment `at`, if that is given."""
         super().__init__()
+        self._due_moment = at
         self._agent, self._follower = agent, SessionFollower()
         self._view: SessionView | None = None
         self._sections: tuple[int, list[Line], list[Line]] | None = None
@@ -69,7 +71,7 @@ class SessionScreen(AgentKeys):
         self._brief = LinesView(lambda width: session.in_brief(self._view, width) if self._view else [], "brief")
         self._tabs = LinesView(self._draw_tabs, "tabs")
         self._tasks = ConversationView(self.board_changed)
-        self._tasks.follows = agent.state is not ENDED
+        self._tasks.follows = agent.state is not ENDED and at is None
         self._overview, self._subagents = LinesView(self._draw_overview), SubagentTree()
         self._side = VerticalScroll(self._overview, self._subagents, id="overview")
         self._titles = LinesView(self._draw_titles, "titles")
@@ -123,6 +125,10 @@ class SessionScreen(AgentKeys):
             self._calls.scroll_relative(y=added, animate=False)
         if self._match_is_due:
             self._show_match()
+        if self._due_moment is not None and view.has_text:
+            if path := path_at(view, self._due_moment):
+                self.call_after_refresh(self._tasks.reveal, path)
+            self._due_moment = None
         self.set_timer(min(_LONGEST_REST, seconds * _REST) if was_whole else 0.01, self._rested)
 
     def _rested(self) -> None:

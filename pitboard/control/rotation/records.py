@@ -8,6 +8,7 @@ from typing import Any
 from pitboard.alerts import attention
 from pitboard.control import bridge_presence, processes
 from pitboard.control.rotation.state import Method, Rotation, Stage
+from pitboard.providers.hooks import Reason
 from pitboard.providers.live import Typed
 from pitboard.support import background
 from pitboard.support.files import is_locked, remove
@@ -64,9 +65,19 @@ def replace(home: Home, before: Rotation | None, after: Rotation) -> bool:
     if before and before.stage is not after.stage:
         with background.logging_faults(home, "alerts"):
             if Stage.REVIEW in (before.stage, after.stage):
-                attention.note_review(home, after.session, after.changed_at if after.stage is Stage.REVIEW else 0)
+                _note_review(home, after)
             _alert(home, after)
     return True
+
+
+def _note_review(home: Home, rotation: Rotation) -> None:
+    """Record that a handoff has begun to wait for the user, or has ceased to."""
+    from pitboard.ledger import happenings
+
+    is_waiting = rotation.stage is Stage.REVIEW
+    attention.note_review(home, rotation.session, rotation.changed_at if is_waiting else 0)
+    kind = happenings.Kind.NEEDS_YOU if is_waiting else happenings.Kind.WENT_ON
+    happenings.leave(home, happenings.Happening(time.time(), rotation.session, "", kind, Reason.REVIEW))
 
 
 def _alert(home: Home, rotation: Rotation) -> None:

@@ -76,6 +76,7 @@ class OpenScreen(Struct, tag=True):
     width: int
     height: int
     theme: str
+    at: float | None = None  # the moment at which to open the session, which may be one that has left the board
 
 
 class Gesture(StrEnum):

@@ -20,6 +20,7 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.naming import FOR_HOSTS
+from pitboard.timeline.findings import findings
 
 Operation = Callable[..., Any]
 
@@ -57,6 +58,7 @@ _OPERATIONS: dict[str, Operation] = {
     "set_task_budget": actions.set_task_budget,
     "note_presence": actions.note_presence,
     "run_command": run_command,
+    "timeline": findings,
 }
 _NAMES = {operation: name for name, operation in _OPERATIONS.items()}
 

@@ -43,6 +43,7 @@ from pitboard.network.hosts.messages import (
     ToHost,
     Watch,
 )
+from pitboard.session.view import agent_with
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
@@ -148,12 +149,18 @@ class RemoteEnd:
             assert self._feed
             workspace = self._current_workspace
             board = self._board._replace(now=workspace.clock(), config=workspace.config)
-            screen = self._new_screen(self._feed, board, self._find_agent(asked.session), asked, self._send)
+            screen = self._new_screen(self._feed, board, self._agent_to_open(asked), asked, self._send)
         except PitboardError as error:
             self._send(Frame(asked.number, refusal=str(error)))
         else:
             self._running = _RunningScreen(asked.number, screen)
             self._in_background(serve)
+
+    def _agent_to_open(self, asked: OpenScreen) -> AgentView:
+        if asked.at is None:
+            return self._find_agent(asked.session)
+        with self._current_workspace.in_another_thread() as workspace:
+            return agent_with(workspace, asked.session)
 
     def _close_screen(self) -> None:
         """Leave the open screen as the user would, which saves a handoff that is being edited."""

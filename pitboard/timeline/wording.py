@@ -1,0 +1,63 @@
+"""The timeline's summary in words."""
+
+from pitboard.ledger.happenings import Kind
+from pitboard.support import text
+from pitboard.timeline.summary import Timeline
+
+
+def summary(timeline: Timeline) -> list[tuple[str, list[str]]]:
+    """Return the summary's lines, each as a label and its phrases. A line with nothing to say is left out."""
+    lines = [
+        ("Work", _work(timeline)),
+        ("Lost", _lost(timeline) or ["no time"]),
+        ("Used", _used(timeline)),
+        ("Saved", _saved(timeline)),
+    ]
+    return [(label, phrases) for label, phrases in lines if phrases]
+
+
+def headlines(timeline: Timeline) -> list[str]:
+    """Return the phrases of the board's offer, the most pressing first. There are none if nothing happened."""
+    events = [event for event in timeline.events if event.kind not in (Kind.PLAN_RESET, Kind.SETTING_CHANGED)]
+    if not any(event.at >= timeline.since for event in events):
+        return []
+    counts = timeline.counts
+    found = [f"{counts[kind]} {kind}" for kind in (Kind.DIED, Kind.FINISHED, Kind.STOPPED) if counts[kind]]
+    return [*found, *_lost(timeline)] or [text.count(len(events), "event")]
+
+
+def _work(timeline: Timeline) -> list[str]:
+    counts = timeline.counts
+    found = [f"{text.count(counts[Kind.FINISHED], 'task')} finished"]
+    found += [f"{counts[kind]} {kind}" for kind in (Kind.STOPPED, Kind.DIED) if counts[kind]]
+    if counts[Kind.ROTATED]:
+        found.append(text.count(counts[Kind.ROTATED], "rotation"))
+    return found
+
+
+def _lost(timeline: Timeline) -> list[str]:
+    lost = timeline.lost
+    parts = ((lost.waiting, "waiting for you"), (lost.limits, "at limits"), (lost.held, "held"))
+    return [f"{text.duration(seconds)} {cause}" for seconds, cause in parts if seconds >= 1]
+
+
+def _used(timeline: Timeline) -> list[str]:
+    found = [
+        f"{text.percent(meter.used)} of {meter.account.label} {text.window(meter.minutes)}"
+        for meter in timeline.meters
+        if meter.used
+    ]
+    if timeline.usd:
+        found.append(f"{text.dollars(timeline.usd)} at API prices")
+    return found
+
+
+def _saved(timeline: Timeline) -> list[str]:
+    amounts = [
+        (meter.saved, f"~{text.percent(abs(meter.saved))} of {meter.account.label} {text.window(meter.minutes)}")
+        for meter in timeline.meters
+        if meter.saved
+    ]
+    if timeline.saved_usd:
+        amounts.append((timeline.saved_usd, text.dollars(abs(timeline.saved_usd), estimated=True)))
+    return [f"{words} by rotating" if amount > 0 else f"nothing: rotating cost {words}" for amount, words in amounts]
