@@ -51,6 +51,11 @@ def _next_minute(now: float) -> float:
     return (now // 60 + 1) * 60
 
 
+def burn_scope(now: float) -> Scope:
+    """Return the stretch of time that every burn is taken over."""
+    return Scope(_next_minute(now) - BURN_SECONDS, _next_minute(now) + 60)
+
+
 def burn_hours(first_call_at: float, now: float) -> float:
     """Return the time that a burn is taken over, in whole minutes, so that the figures hold still between calls."""
     return max(_SHORTEST_BURN, (now - first_call_at) // 60 * 60) / 3600
@@ -73,7 +78,7 @@ class Meters:
 
     def burns(self, now: float) -> dict[str, Burn]:
         """Return each session's burn. All share one stretch of time, so that they add up."""
-        scope = Scope(_next_minute(now) - BURN_SECONDS, _next_minute(now) + 60)
+        scope = burn_scope(now)
         first, _ = first_and_last(self.workspace.ledger, scope)
         hours = burn_hours(first or now, now)
         return {

@@ -8,9 +8,10 @@ from pitboard.board.waiting import Standing, standing_of
 from pitboard.control.processes import OwnTaskBudget
 from pitboard.control.rotation.methods import MethodChoice
 from pitboard.control.rotation.state import Rotation
+from pitboard.handoff.product import Product
 from pitboard.ledger.read.rotations import Link
 from pitboard.parsers.events import OtherReading
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, Reason
 from pitboard.support import text
 from pitboard.support.config import Config
 from pitboard.support.naming import agent_names
@@ -75,6 +76,55 @@ class FinishedTool(NamedTuple):
     failed: bool
 
 
+class SubagentView(NamedTuple):
+    """A subagent that runs."""
+
+    id: str
+    type: str
+    description: str
+    model: str
+    model_label: str
+    context: int | None
+    calls: int
+    cost: float | None  # dollars so far
+    part_of_use: float  # of its agent's burn, in what the user pays with
+    part_of_dollars: float  # the same at API prices
+    outweighs_parent: bool  # it has used more than the main thread has in this task
+
+    def plan_per_hour(self, agent: "AgentView") -> float | None:
+        return None if agent.plan_per_hour is None else agent.plan_per_hour * self.part_of_use
+
+    def dollars_per_hour(self, agent: "AgentView") -> float | None:
+        return None if self.cost is None else agent.burn.dollars * self.part_of_dollars
+
+    def as_json(self, agent: "AgentView") -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "type": self.type or None,
+            "description": self.description or None,
+            "model": self.model or None,
+            "context_tokens": self.context,
+            "calls": self.calls,
+            "cost_usd": self.cost,
+            "cost_usd_per_hour": self.dollars_per_hour(agent),
+            "plan_percent_per_hour": self.plan_per_hour(agent),
+            "outweighs_parent": self.outweighs_parent,
+        }
+
+
+class TaskUse(NamedTuple):
+    """What an agent's present or last task has used, with its subagents and across rotations."""
+
+    usd: float | None = None
+    percent: float | None = None  # of the 5-hour window
+    limit: float = 0  # at which its budget is spent, in what pays for the task; 0 if it has none
+    is_on_plan: bool = False
+
+    @property
+    def amount(self) -> float | None:
+        return self.percent if self.is_on_plan else self.usd
+
+
 class Held(NamedTuple):
     """An agent that Pitboard makes wait before its next call."""
 
@@ -135,6 +185,10 @@ class AgentView(NamedTuple):
     tasks: TaskList | None = None
     latest_tools: tuple[FinishedTool, ...] = ()  # the latest first
     weight_per_hour: float | None = None  # None if no plan pays for it
+    running_subagents: tuple[SubagentView, ...] = ()  # the heaviest first
+    is_paced: bool = False  # the pace rule of its machine can hold it
+    task: TaskUse = TaskUse()
+    product: Product | None = None  # of the task that it has finished
 
     @property
     def use_per_hour(self) -> float:
@@ -161,6 +215,10 @@ class AgentView(NamedTuple):
         if self.is_stale:
             return None
         return standing_of(self.attention, is_held=bool(self.held), is_working=self.state is WORKING)
+
+    @property
+    def is_over_task_budget(self) -> bool:
+        return self.attention is not None and self.attention.reason is Reason.TASK_BUDGET
 
     @property
     def fills_at(self) -> int | None:
@@ -228,8 +286,12 @@ class AgentView(NamedTuple):
             "uncounted_calls": self.uncounted_calls,
             "cost_usd_per_hour": None if self.burn.unpriced and not self.burn.dollars else self.burn.dollars,
             "plan_percent_per_hour": self.plan_per_hour,
+            "task_percent": self.task.percent,
+            "task_usd": self.task.usd,
             "tool": self.tool or None,
             "running_subagents": self.subagents,
+            "subagents": [each.as_json(self) for each in self.running_subagents],
+            "produced": self.product and self.product.as_json(),
             "warnings": self.warnings,
             "budgets_near": [gauge.budget for gauge in self.budget_status.warnings],
             "payback_calls": payback.calls if payback else None,
@@ -372,6 +434,7 @@ class Board(NamedTuple):
                 "warning": meter.warns(self.config.plan.warn_at),
                 "cache_read_weight": meter.read_weight and meter.read_weight._asdict(),
                 "saved_percent": meter.saved,
+                "pacing": meter.outlook,
             }
             for meter in self.meters
         ]

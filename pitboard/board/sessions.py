@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pitboard.board.model import ENDED, IDLE, NEEDS_YOU, WORKING, AgentState, FinishedTool, TaskList
 from pitboard.board.waiting import GONE_SECONDS, SILENT_SECONDS
+from pitboard.control import tasks
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.live import context_usage
 from pitboard.ledger.read import activity, queries, status_line
@@ -14,6 +15,8 @@ from pitboard.ledger.read.activity import ToolRow
 from pitboard.ledger.read.changes import CallChanges, log_version
 from pitboard.ledger.read.queries import SessionRow
 from pitboard.ledger.read.rotations import Link, chain
+from pitboard.ledger.read.running_subagents import UnfinishedSubagent, unfinished_subagents
+from pitboard.ledger.read.task_logs import last_prompt_at
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.base import MALFORMED, Json, load
 from pitboard.parsers.events import Activity, TimelineKind
@@ -84,7 +87,9 @@ class SessionFacts(NamedTuple):
     trend: tuple[int, ...]
     tool: str
     latest_tools: tuple[FinishedTool, ...]
-    subagent_times: tuple[float, ...]  # when each unfinished one last wrote
+    subagents: tuple[UnfinishedSubagent, ...]  # those that were at work when the session last wrote
+    sessions: tuple[str, ...]  # of its agent, the oldest first
+    task_began_at: float
     links: tuple[Link, ...]
     ending: TimelineKind | None
     checkout: Checkout
@@ -106,6 +111,16 @@ def _tool_words(row: SessionRow, tool: ToolRow) -> str:
     return one_line(f"{tool.name} {short_paths(detail, row.cwd)}")
 
 
+def _subagents(ledger: Ledger, row: SessionRow) -> tuple[UnfinishedSubagent, ...]:
+    return unfinished_subagents(ledger, row.id, since=(row.last_at or 0) - SILENT_SECONDS)
+
+
+def _task_began_at(workspace: Workspace, sessions: tuple[str, ...]) -> float:
+    """Return when an agent's task began: as its hooks saw it, like its budget, or else as its logs show."""
+    seen = 0 if workspace.detached else tasks.load(workspace.home, sessions[-1]).began_at
+    return seen or last_prompt_at(workspace.ledger, sessions)
+
+
 def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | None = None) -> SessionFacts:
     ledger, links = workspace.ledger, chain(workspace.ledger, row.id)
     usage = context_usage(ledger, row.id, workspace.config.rotation)
@@ -119,6 +134,7 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
     ]
     first = queries.session(ledger, links[0].old) if links else row
     task_changes = task_list_calls(ledger, row)
+    sessions = tuple(dict.fromkeys((*(link.old for link in links), row.id)))
     return SessionFacts(
         title=queries.chain_name(ledger, row.id),
         started=(first and first.started) or row.started or 0,
@@ -129,7 +145,9 @@ def session_facts(workspace: Workspace, row: SessionRow, before: SessionFacts | 
             FinishedTool(tool.id, described.get(tool.id) or _tool_words(row, tool), bool(tool.failed))
             for tool in finished[:_LATEST_TOOLS]
         ),
-        subagent_times=activity.unfinished_subagent_times(ledger, row.id),
+        subagents=_subagents(ledger, row),
+        sessions=sessions,
+        task_began_at=_task_began_at(workspace, sessions),
         links=links,
         ending=status_line.ending(ledger, row.id),
         checkout=checkout_of(row.cwd or ""),
@@ -168,7 +186,7 @@ class KnownFacts:
         log = log_version(ledger, row.path) if row.path else None
         main = log, row._replace(revision=0, last_at=None, activity=None), chain(ledger, row.id)
         if facts and log and main == main_before:
-            facts = facts._replace(subagent_times=activity.unfinished_subagent_times(ledger, row.id))
+            facts = facts._replace(subagents=_subagents(ledger, row))
         else:
             facts = session_facts(self._workspace, row, facts)
         self._known[row.id] = _KeptFacts(row.revision, main, facts)

@@ -12,11 +12,15 @@ from pitboard.alerts.attention import Attention
 from pitboard.board import registry, sessions
 from pitboard.board.guard_notes import annotate
 from pitboard.board.meters import Meters
-from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit
+from pitboard.board.model import ENDED, IDLE, AgentView, Board, Burn, Limit, TaskUse
+from pitboard.board.outlook import with_outlook, with_paced_agents
 from pitboard.board.pacing_status import allowing_for_holds, with_pacing
+from pitboard.board.products import KnownProducts, has_finished
 from pitboard.board.receipts import Receipts
 from pitboard.board.rotation_status import with_rotation
 from pitboard.board.sessions import Condition, KnownFacts
+from pitboard.board.subagents import with_subagents
+from pitboard.board.task_use import task_use
 from pitboard.board.waiting import (
     GONE_SECONDS,
     SILENT_SECONDS,
@@ -71,6 +75,7 @@ class Snapshots:
         self.spend, self._calls = RunningSpend(workspace.prices), CallFollower()
         self.meters = Meters(workspace, self.spend)
         self._facts = KnownFacts(workspace)
+        self._products = KnownProducts()
         self._receipts = Receipts(workspace, self.meters)
         self._seen_running: dict[str, float] = {}
         self._views: dict[str, tuple[object, AgentView]] = {}  # each with what it was made from
@@ -114,7 +119,8 @@ class Snapshots:
                 self._reusable_until = time.monotonic() + min(_LONGEST_REUSE, took * _REUSE_PER_SECOND)
             if provider:
                 board = self._of_provider(board, provider)
-            return allowing_for_holds(self._with_other_agents(board))
+            board = allowing_for_holds(self._with_other_agents(board))
+            return board if self.workspace.detached else with_outlook(self.workspace.home, board)
 
     def _with_other_agents(self, board: Board) -> Board:
         """Add the agents of other machines, where a subclass knows any."""
@@ -170,7 +176,18 @@ class Snapshots:
             has_history=queries.has_history(workspace.ledger),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),
         )
-        return with_pacing(workspace, annotate(workspace, board))
+        board = with_paced_agents(with_pacing(workspace, annotate(workspace, board)))
+        self._products.keep_only(agent.id for agent in agents)
+        return board._replace(agents=tuple(self._with_work(agent, rows[agent.id], now) for agent in board.agents))
+
+    def _with_work(self, agent: AgentView, row: SessionRow, now: float) -> AgentView:
+        """Add the agent's running subagents, or what it produced if it has finished."""
+        if agent.state is ENDED:
+            return agent
+        ledger, facts = self.workspace.ledger, self._facts.of(row)
+        if has_finished(agent, row, facts):
+            return agent._replace(product=self._products.of(ledger, row, facts))
+        return with_subagents(agent, facts, ledger, self.spend, self.meters.weights_of(row), now)
 
     def _surroundings(self, now: float) -> _Surroundings:
         workspace, running = self.workspace, self._registered.running
@@ -206,7 +223,7 @@ class Snapshots:
         """Count a session whose turn has ended as working while one of its subagents works."""
         if row.activity != Activity.IDLE or now - (row.last_at or 0) >= SILENT_SECONDS:
             return row
-        subagent_at = max(self._facts.of(row).subagent_times, default=0)
+        subagent_at = max((each.last_at for each in self._facts.of(row).subagents), default=0)
         return row._replace(activity=activity_with_subagents(row.activity, subagent_at, now))
 
     def _is_known_gone(self, row: SessionRow, now: float) -> bool:
@@ -311,7 +328,7 @@ class Snapshots:
         is_over = condition.state is ENDED
         is_busy = condition.state not in (IDLE, ENDED)
         may_be_busy = is_busy or (condition.state is IDLE and condition.is_guess)
-        subagents = sum(now - at < SILENT_SECONDS for at in facts.subagent_times)
+        subagents = sum(now - each.last_at < SILENT_SECONDS for each in facts.subagents)
         window, window_is_guess = sessions.window_of(workspace, row, facts)
         record = attention.load(workspace.home, row.id)
         wants = None
@@ -321,6 +338,10 @@ class Snapshots:
         point = compaction_point(workspace.home, row.provider, row.root, row.id, window, facts.usage.context)
         usage = facts.usage._replace(compacts_at=point)
         weights = self.meters.weights_of(row)
+        task = TaskUse()
+        if not is_over:
+            in_task = self.spend.total(workspace.ledger, Scope(since=facts.task_began_at, sessions=own))
+            task = task_use(workspace, row.id, in_task, weights)
         return AgentView(
             id=row.id,
             key=own[0],
@@ -347,6 +368,7 @@ class Snapshots:
             subagents=subagents if may_be_busy else 0,
             links=facts.links,
             revision=row.revision,
+            task=task,
             tasks=facts.tasks,
             latest_tools=facts.latest_tools,
             attention=wants,

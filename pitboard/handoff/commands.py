@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from pitboard.handoff import shell
 from pitboard.handoff.shell import Program
 from pitboard.parsers.events import ToolKind
 from pitboard.parsers.steps import Step, StepOutcome, put_last
@@ -13,6 +14,7 @@ from pitboard.support.masking import mask
 from pitboard.support.text import one_line
 
 _MOST_KEPT = 40
+_MOST_COMMITS = 500
 _LONGEST_SHOWN = 300
 _LAUNCHER = re.compile(LAUNCHERS)
 _PROJECT_TASK = re.compile(rf"{LAUNCHERS}(?:(?:make|just|task)(?: |$)|(?=\S+ (?:.* )?run ){TASK_RUNNERS})")
@@ -24,6 +26,18 @@ _PUBLISHES = re.compile(
     r"git (?:-C \S+ )?(?:commit|push|tag \w)|(?:gh|glab) (?:pr|mr|issue|release|repo) "
     r"(?:create|merge|close|reopen|comment|review|edit|ready)|(?:npm|pnpm|cargo|uv) publish"
 )
+_PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
+_COMMITS = re.compile(r"git (?:-C \S+ )?commit\b")
+_TAKES_COMMITS_BACK = re.compile(r"git (?:-C \S+ )?reset (?:--\w+ )*(?:HEAD[~^](\d*)|[0-9a-f]{7,40}|origin/\S+)$")
+_OPENS_REQUEST = re.compile(r"(?:gh pr|glab mr) create|mcp__.*create_(?:pull|merge)_request$")
+_REQUEST_ADDRESS = re.compile(r"https://[^\s\"\\]+/(?:pull|merge_requests)/\d+")
+_REFUSED = re.compile(r"(?m)^(?:fatal|error):|^nothing (?:added )?to commit|^no changes added|already exists:")
+_ALL_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:passed|passing)\b|^ok\s+\S|^OK$|^All checks passed|^Success: no issues")
+_PURPOSES = {  # The first that matches names a check.
+    "tests": re.compile(r"test|spec|jest|mocha|tox|nox|phpunit|e2e"),
+    "lint": re.compile(r"lint|ruff|flake8|clippy|rubocop|\bvet\b"),
+    "build": re.compile(r"build|compile"),
+}
 # A pipe hides a check's exit status, so its own words count too.
 _FAILURE = re.compile(
     r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:\[\S+\] )?(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)|"
@@ -47,6 +61,13 @@ _WORDS = {
 }
 
 
+class Commit(NamedTuple):
+    """A commit that was made. Both fields are empty if git was told to be quiet."""
+
+    id: str = ""
+    subject: str = ""
+
+
 class Run(NamedTuple):
     command: str  # or the file or tool that failed
     outcome: StepOutcome
@@ -55,6 +76,31 @@ class Run(NamedTuple):
     moment: int  # the number of tool calls before it
     checks: tuple[str, ...] = ()  # the programs in it that are checks
     is_command: bool = True
+
+    @property
+    def has_passed(self) -> bool:
+        """Tell whether its status shows a pass, or its own words do where the status is hidden."""
+        if self.outcome is StepOutcome.ENDED:
+            return bool(_ALL_PASSED.search(self.output))
+        return self.outcome is StepOutcome.SUCCEEDED
+
+    @property
+    def has_failed(self) -> bool:
+        """Tell whether a check failed, and not only some other program that ran after it."""
+        if self.outcome is not StepOutcome.FAILED:
+            return False
+        last = [program.text for program in shell.programs(self.command, self.folder)][-1:]
+        return set(last) <= set(self.checks) or bool(_FAILURE.search(self.output))
+
+    @property
+    def purpose(self) -> str:
+        """Return what its checks are for. Where one of several kinds has failed, the log does not say which."""
+        kinds = {
+            next((name for name, words in _PURPOSES.items() if words.search(each)), "check") for each in self.checks
+        }
+        if len(kinds) == 1:
+            return kinds.pop()
+        return "tests" if "tests" in kinds and self.has_passed else "check"
 
     def words(self, folder: str) -> str:
         if not self.is_command:
@@ -68,6 +114,15 @@ class Run(NamedTuple):
         said = telling_line(self.output, self.outcome is StepOutcome.FAILED)
         words = f"`{one_line(command, 2 * _LONGEST_SHOWN)}`{where} {_WORDS[self.outcome]}"
         return f"{words}: {said} {_PRINTED}" if said else words
+
+
+def checks_among(programs: list[Program]) -> list[Program]:
+    return [each for each in programs if command_kind(each.text) is ToolKind.CHECK or _PROJECT_TASK.match(each.text)]
+
+
+def has_taken_effect(command: Step) -> bool:
+    """Tell whether a command ran to its end, and neither its status nor its words show that it was refused."""
+    return command.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) and not _REFUSED.search(command.output)
 
 
 def telling_line(output: str, failed: bool) -> str:
@@ -109,6 +164,16 @@ def _same_target(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
     )
 
 
+def _runs_nothing(run: Run) -> bool:
+    """Tell whether each of its programs only lists or formats, or is a task of the project's that is no check."""
+    return all(
+        _RUNS_NOTHING.intersection(each.split())
+        or command_kind(each) is not ToolKind.CHECK
+        or (" format" in each and "--check" not in each)
+        for each in run.checks
+    )
+
+
 def _purposes(run: Run) -> set[str]:
     return set(re.findall(r"test|lint|build", " ".join(run.checks)))
 
@@ -119,18 +184,17 @@ class Commands:
     times_run: dict[str, int] = field(default_factory=dict)
     failing: dict[tuple[str, ...], Run] = field(default_factory=dict)  # by program: what nothing has superseded
     published: dict[str, None] = field(default_factory=dict)
+    commits: list[Commit] = field(default_factory=list)  # those that stand, the oldest first
+    pull_requests: list[str] = field(default_factory=list)  # the addresses of those that were opened
     background: dict[str, str] = field(default_factory=dict)  # the words for each command or subagent that still runs
 
     def add(self, step: Step, programs: list[Program], moment: int) -> None:
-        found = [p for p in programs if command_kind(p.text) is ToolKind.CHECK or _PROJECT_TASK.match(p.text)]
+        found = checks_among(programs)
         output, outcome = step.output[-6000:], step.outcome
         self.note_background(step, step.text[:2000])
-        if found and outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED):
-            # Only a row of && with no pipe lets every check's status through.
-            hidden = outcome is StepOutcome.ENDED or any("|" in p.whole[len(p.text) :] for p in found)
-            hidden |= bool(re.search(r"[;\n]|\|\|", step.text.partition(found[0].text)[2].strip()))
-            if hidden:
-                outcome = StepOutcome.FAILED if _FAILURE.search(output) else StepOutcome.ENDED
+        is_hidden = outcome is StepOutcome.SUCCEEDED and not all(check.shows_failure for check in found)
+        if found and (is_hidden or outcome is StepOutcome.ENDED):
+            outcome = StepOutcome.FAILED if _FAILURE.search(output) else StepOutcome.ENDED
         run = Run(step.text[:20_000], outcome, output, step.folder, moment, tuple(p.text for p in found))
         if outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED):
             for program in programs if self.failing else ():
@@ -160,6 +224,16 @@ class Commands:
         passed = (run for run in self.checks.values() if run.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED))
         return any(run.moment > failure.moment and _purposes(run) & _purposes(failure) for run in passed)
 
+    def telling_check(self) -> Run | None:
+        """Return the last check, unless an earlier one still fails and nothing of its kind has passed since."""
+        runs = [run for run in self.checks.values() if not _runs_nothing(run)]
+        failures = [run for run in self.failing.values() if run in runs and not self._has_passed_since(run, runs)]
+        return max(failures or runs, key=lambda run: run.moment, default=None)
+
+    def _has_passed_since(self, failure: Run, runs: list[Run]) -> bool:
+        later = (run for run in runs if run.moment > failure.moment and run.has_passed)
+        return any(failure.purpose in (run.purpose, "check") for run in later)
+
     def _clear(self, success: tuple[str, ...]) -> None:
         for failure, run in list(self.failing.items()):
             if _supersedes(success, failure) and (not run.checks or _same_target(success, failure)):
@@ -171,11 +245,41 @@ class Commands:
         commits = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", output)
         for name, subject in commits:
             self.note_published(f"commit {name} {one_line(mask(subject), 80)}")
+        self._follow_commits(step, programs, [Commit(name, one_line(mask(subject), 80)) for name, subject in commits])
+        if has_taken_effect(step) and any(_OPENS_REQUEST.match(act) for act in acts):
+            self._note_requests(output)
         for act in acts if step.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) else ():
             is_git = act.startswith("git")
             if not (commits and " commit" in act[:60]) and not re.search(r"(?m)^(?:fatal|error):", output):
                 address = None if is_git else re.search(r"https://\S+", output)
                 self.note_published(f"`{one_line(mask(act), 90)}`" + (f" gave {mask(address[0])}" if address else ""))
+
+    def _follow_commits(self, step: Step, programs: list[Program], printed: list[Commit]) -> None:
+        """Note the commits that a command made, amended or took back. `printed` has those that git announced."""
+        for program in programs:
+            if (reset := _TAKES_COMMITS_BACK.match(program.text)) and (printed or has_taken_effect(step)):
+                lost = len(self.commits) if reset[1] is None else int(reset[1] or 1)
+                del self.commits[max(0, len(self.commits) - lost) :]
+            elif _COMMITS.match(program.text) and "--dry-run" not in program.text:
+                is_proven = step.outcome is StepOutcome.SUCCEEDED and program.shows_failure
+                if printed or (is_proven and has_taken_effect(step)):
+                    if "--amend" in program.text:
+                        del self.commits[-1:]
+                    self.commits.append(printed.pop(0) if printed else Commit())
+        del self.commits[:-_MOST_COMMITS]
+
+    def _note_requests(self, output: str) -> None:
+        opened = [mask(address) for address in _REQUEST_ADDRESS.findall(output)[:1]]
+        self.pull_requests = list(dict.fromkeys(self.pull_requests + opened))[-_MOST_KEPT:]
+
+    def tool_succeeded(self, name: str, argument: str, output: str) -> None:
+        """Note a call of a tool that is no shell, with what it published."""
+        self.tool_worked(name)
+        if _PUBLISHING_TOOL.match(name):
+            address = re.search(r"https://[^\s\"\\]+", output)
+            self.note_published(one_line(f"{name} {mask(argument)[:80]} {mask(address[0]) if address else ''}", 250))
+        if _OPENS_REQUEST.match(name):
+            self._note_requests(output)
 
     def note_background(self, step: Step, what: str) -> None:
         self.background.pop(what, None)

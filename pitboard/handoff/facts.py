@@ -36,7 +36,6 @@ _OF_THE_DIALOGUE = (*MESSAGES, Label.REPLY, Label.USER_COMMAND)
 _MAY_BE_OURS = (StepKind.INJECTED, StepKind.NOTIFICATION, StepKind.PROMPT, StepKind.MID_TURN_PROMPT)
 _OUTLIVE_AN_UNDO = (StepKind.FOLDER, StepKind.BRANCH, StepKind.COPY)
 _TASK = re.compile(r"\[.\] (#\w+)(.*)")
-_PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
 
 
 class Reads(NamedTuple):
@@ -265,11 +264,7 @@ class Facts:
             if call.id == step.id:
                 self.calls[n] = call._replace(outcome=step.outcome)
                 if step.outcome is StepOutcome.SUCCEEDED:
-                    self.commands.tool_worked(call.name)
-                    if _PUBLISHING_TOOL.match(call.name):
-                        address = re.search(r"https://[^\s\"\\]+", step.output[:4000] or step.text[:4000])
-                        what = f"{call.name} {mask(call.text)[:80]} {mask(address[0]) if address else ''}"
-                        self.commands.note_published(one_line(what, 250))
+                    self.commands.tool_succeeded(call.name, call.text, step.output[:4000] or step.text[:4000])
                 return
 
     def _effect(self, step: Step) -> None:

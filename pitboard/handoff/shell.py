@@ -9,6 +9,7 @@ from typing import NamedTuple
 _LONGEST = 20_000
 _HEREDOC = re.compile(r"(?s)(<<-?[ ]*[\"']?(\w+)[\"']?[^\n]*)\n.*?(?:\n\s*\2(?=\s|$)|\Z)")
 _PIECE = re.compile(r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|(?<!\|)\|(?!\|)|(?<!&)&(?!&)|[^;\n&|])+""")
+_GAP_OR_PIECE = re.compile(rf"(?s)(&&\s*|\|\||[;\n])|{_PIECE.pattern.removeprefix('(?s)')}")
 _PLUMBING = re.compile(r"""(?s)(?:"(?:[^"\\]|\\.)*"|'[^']*'|(?! \d?&?>| ?\|).)*""")
 _FILE = re.compile(r"[\w./@+-]*\.[A-Za-z]\w*")
 _READERS = ("cat", "nl", "sed", "head", "tail", "bat", "less")
@@ -20,6 +21,7 @@ class Program(NamedTuple):
     text: str  # without redirections and pipes
     whole: str
     folder: str
+    shows_failure: bool = True  # If it fails, so does the whole row.
 
     def _files(self) -> list[str]:
         try:
@@ -53,12 +55,20 @@ class Program(NamedTuple):
 
 def programs(command: str, folder: str) -> Iterator[Program]:
     command = command[:_LONGEST].replace("\\\n", " ")
-    for piece in _PIECE.findall(_HEREDOC.sub(r"\1", command) if "<<" in command else command):
-        whole = " ".join(piece.split()).lstrip("({ ")
+    if "<<" in command:
+        command = _HEREDOC.sub(r"\1", command)
+    command = command.rstrip("; \n")
+    gaps = (gap for gap in _GAP_OR_PIECE.finditer(command) if gap[1] and "&&" not in gap[1])
+    last_break = max((gap.start() for gap in gaps), default=-1)
+    for piece in _PIECE.finditer(command):
+        whole = " ".join(piece[0].split()).lstrip("({ ")
         whole = whole.rstrip(") ") if whole.count(")") > whole.count("(") else whole
         before_plumbing = _PLUMBING.match(whole)
         text = before_plumbing[0].strip() if before_plumbing else whole
         if text.startswith("cd "):
             folder = os.path.normpath(os.path.join(folder, text[3:].strip("\"'")))
         elif text and not text.startswith("#"):
-            yield Program(text, whole, folder)
+            # Only a row of && with no pipe lets a program's status through.
+            plumbing = whole[len(text) :]
+            is_hidden = piece.start() < last_break or "|" in plumbing or whole.endswith("&")
+            yield Program(text, whole, folder, shows_failure=not is_hidden)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
 from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -61,6 +62,16 @@ class PlanAccount(NamedTuple):
         return text.one_line(f"{self.provider.title()} {self.name}", 24)
 
 
+class Outlook(StrEnum):
+    """What the rules of pacing make of a meter."""
+
+    LASTS = "lasts"
+    RUNS_OUT = "runs_out"  # by use that no rule holds
+    IN_RESERVE = "in_reserve"
+    STALE = "stale"  # No rule holds anyone until the next reading.
+    LEARNING = "learning"  # The pace is unknown until the meter has a scale.
+
+
 class PlanMeter(NamedTuple):
     minutes: int
     percent: float
@@ -75,6 +86,7 @@ class PlanMeter(NamedTuple):
     by_host: tuple[tuple[str, float], ...] = ()  # the points that each other host used, most first
     read_weight: ReadWeight | None = None
     saved: float | None = None  # points of this window that rotations have saved, net; below 0 for a loss
+    outlook: Outlook | None = None  # None while no rule bears on it
 
     @property
     def window(self) -> str:

@@ -41,6 +41,8 @@ _COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
 def status(agent: AgentView) -> Status:
     if agent.is_stale:
         return STALE
+    if agent.is_over_task_budget and agent.held:
+        return HELD._replace(style=BLOCKED.style)
     if agent.attention:
         return _OF_REASON.get(agent.attention.reason, BLOCKED)
     if agent.held:
@@ -152,6 +154,8 @@ def control_line(agent: AgentView) -> Segment | None:
     """Say what Pitboard is doing to it."""
     if agent.can_move_to and not (agent.rotation and agent.rotation.active):
         return span(f"→ v moves it to {' or '.join(PROVIDERS[name].label for name in agent.can_move_to)}", "cyan")
+    if agent.is_over_task_budget and agent.held:
+        return span(f"‖ held {text.one_line(agent.held.words)}", "yellow")
     if agent.automatic_waits:
         return span(f"↻ {agent.automatic_waits}", "yellow")
     if not (rotation := agent.rotation):

@@ -12,9 +12,11 @@ from pitboard.support import text
 from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.budgets import NEARLY_SPENT
-from pitboard.usage.plan import PlanAccount, PlanMeter
+from pitboard.usage.plan import Outlook, PlanAccount, PlanMeter
 
 _FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
+_WITH_RATE = 56  # columns
+_SHORTEST_MARKED = 6  # cells of a bar that has room for the reserve's mark
 
 _OF_STANDING = {Standing.BLOCKED: BLOCKED, Standing.DONE: DONE, Standing.WORKING: BUSY, Standing.HELD: HELD}
 
@@ -24,7 +26,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     owned: list[PlanMeter | Limit | AgentView] = [*board.meters, *board.limits, *board.agents]
     named = len({(each.provider, each.account) for each in owned}) > 1
     labels = [f"{meter.owner} {meter.window}" if named else meter.window for meter in board.meters]
-    resets = [f"resets {text.clock(meter.resets_at, board.now)}" for meter in board.meters]
+    resets = _resets(board, width, max(map(len, labels), default=0))
     lines = [_summary(board, title, width)]
     for meter, label, reset in zip(board.meters, labels, resets, strict=True):
         lines += _meter(meter, board, label.ljust(max(map(len, labels))), reset.ljust(max(map(len, resets))), width)
@@ -46,6 +48,20 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
     for notice in board.notices:
         lines += wrap(text.one_line(notice, 400), width, "yellow", "! ")
     return indented(lines)
+
+
+def _resets(board: Board, width: int, label_width: int) -> list[str]:
+    """Say when each meter resets, or that it is paced to last until then. The long words must leave room for a bar."""
+
+    def worded(paced: str) -> list[str]:
+        return [
+            f"{paced if meter.outlook is Outlook.LASTS else 'resets'} {text.clock(meter.resets_at, board.now)}"
+            for meter in board.meters
+        ]
+
+    long = worded("paced, lasts to")
+    rest = 15 if width < _WITH_RATE else 48  # for the figures and the bar, and for a remark where there are rates
+    return long if label_width + rest + max(map(len, long), default=0) <= width else worded("paced to")
 
 
 def _other_meter(meter: OtherMeter, board: Board, with_owner: bool) -> str:
@@ -96,6 +112,31 @@ def _saved_dollars(saved: float, width: int) -> list[Line]:
     return wrap(f"Rotating lost {amount} in 7 days.", width, "yellow")
 
 
+def _track(meter: PlanMeter, board: Board, width: int, style: str) -> Line:
+    """Draw a meter's bar, with a mark where the reserve begins."""
+    reserve = board.config.plan.reserve
+    if not reserve or width < _SHORTEST_MARKED:
+        return bar(meter.percent / 100, width, style)
+    cells = width - 1
+    mark = min(cells - 1, max(1, round((1 - reserve) * cells)))
+    before, after = Segment.divide(bar(meter.percent / 100, cells, style), [mark, cells])
+    return [*before, span("┊", "bold"), *after]
+
+
+def _outlook(meter: PlanMeter, board: Board) -> Segment:
+    """Say why the rules of pacing cannot promise that a meter lasts."""
+    match meter.outlook:
+        case Outlook.RUNS_OUT:
+            return span("by use that is not paced", "yellow")
+        case Outlook.IN_RESERVE:
+            return span(f"in reserve to {text.clock(meter.resets_at, board.now)}", "yellow")
+        case Outlook.STALE:
+            return span("pacing waits for a reading", "dim")
+        case Outlook.LEARNING:
+            return span("pacing is still measuring", "dim")
+    return span("")
+
+
 def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -> list[Line]:
     warns = meter.warns(board.config.plan.warn_at)
     style = "yellow" if warns else "green"
@@ -103,21 +144,22 @@ def _meter(meter: PlanMeter, board: Board, label: str, reset: str, width: int) -
         style = "red"
     figure = span(f"{text.tilde(meter.estimated)}{meter.percent:.0f}%".rjust(5), f"bold {style if warns else ''}")
     rate = f"+{text.percent(meter.per_hour)}/h" if meter.per_hour else ""
-    figures = [figure, span(f"  {rate:8}" if width >= 56 else ""), span(f" {reset}", "dim")]
+    reset_style = "cyan" if meter.outlook is Outlook.LASTS else "dim"
+    figures = [figure, span(f"  {rate:8}" if width >= _WITH_RATE else ""), span(f" {reset}", reset_style)]
     room = width - len(label) - 1 - length(figures)
     beside = 0
     if room >= _FORECAST + 20:
         beside = _FORECAST
     elif room >= _SHORT_FORECAST + 12:
         beside = _SHORT_FORECAST
-    line = [span(label + " ", "dim"), *bar(meter.percent / 100, max(3, min(40, room - beside)), style), *figures]
+    line = [span(label + " ", "dim"), *_track(meter, board, max(3, min(40, room - beside)), style), *figures]
     forecast = span(f"▲ {meter.forecast(board.now)}" if meter.full_at else "", style)
-    if meter.full_at and beside == _SHORT_FORECAST:
+    if meter.full_at and (beside == _SHORT_FORECAST or meter.outlook):
         forecast = span(f"▲ full ~{text.clock(meter.full_at, board.now)}", style)
     elsewhere = span(f"~{text.percent(meter.elsewhere)} used elsewhere" if meter.elsewhere >= 0.5 else "", "dim")
     hosts = (span(f"~{text.percent(points)} on {host}", "dim") for host, points in meter.by_host if points >= 0.5)
     below = []
-    for remark in (each for each in (forecast, _saved(meter), *hosts, elsewhere) if each.text):
+    for remark in (each for each in (forecast, _outlook(meter, board), _saved(meter), *hosts, elsewhere) if each.text):
         if beside and length(line) + 2 + len(remark.text) <= width:
             line += [span("  "), remark]
         else:

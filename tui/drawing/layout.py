@@ -139,11 +139,13 @@ def _row_heights(agents: list[AgentView], board: Board, width: int, room: int) -
     """
     each = max(1, min(row.tallest(width), room // len(agents)))
     spare = room - each * len(agents) if room >= len(agents) else room // 3  # a list that scrolls anyway
-    heights = []
-    for agent in agents:
-        taller = spare > 0 and each < 3 and row.has_news(agent, board)
-        heights.append(each + taller)
-        spare -= taller
+    heights = [each] * len(agents)
+    pressing = [row.pressing_lines(agent, board) for agent in agents]
+    wanted = [place for height in (2, 3) for place, lines in enumerate(pressing) if each < height <= 1 + lines]
+    if each == 2:  # A narrow row with news reads better with its state on a line of its own.
+        wanted += [place for place, lines in enumerate(pressing) if lines == 1]
+    for place in wanted[:spare]:
+        heights[place] += 1
     return heights
 
 

@@ -9,6 +9,7 @@ from pitboard.board.model import ENDED, AgentView, Board
 from pitboard.parsers.tools import plainly
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
+from pitboard.tui.drawing import work
 from pitboard.tui.drawing.lines import FAINT, Line, clip, fit, gauge, joined, length, shortened, span, spread, wrap
 from pitboard.usage.budgets import BudgetKind
 
@@ -71,11 +72,22 @@ def _burn(agent: AgentView, board: Board, width: int) -> Line:
     return spread([span("burn".ljust(_LABEL), "dim"), *joined(rates, room, "  ")], so_far, width)
 
 
+def _task_use(agent: AgentView, width: int) -> list[Line]:
+    words = work.task_use(agent)
+    if not words:
+        return []
+    label, fraction = span("task".ljust(_LABEL), "dim"), (agent.task.amount or 0) / agent.task.limit
+    if fraction >= 1:
+        return [[label, span(words, "bold yellow")]]
+    figures = fit([span(words)], max(_FIGURES, len(words) + 1))
+    return [[label, *figures, *gauge(fraction, width - _LABEL - length(figures), "blue")]]
+
+
 def _tasks(agent: AgentView, width: int) -> list[Line]:
     """Draw the task list's progress, the task under way, and those that follow."""
     if not (tasks := agent.tasks):
         return []
-    progress = _measure("tasks", str(tasks.done), str(tasks.total), None, "", width)
+    progress = _measure("to-do", str(tasks.done), str(tasks.total), None, "", width)
     indent = span(" " * _LABEL)
     return [
         [*progress, *gauge(tasks.done / tasks.total, width - _LABEL - _FIGURES, "green")],
@@ -94,13 +106,32 @@ def _doing(agent: AgentView, width: int) -> list[Line]:
     return [first, [Segment(" ".join(line[0].text for line in rest), doing.style)]]
 
 
+def _product(agent: AgentView, width: int, room: int) -> list[Line]:
+    """Draw what the agent produced, in one line if there is no room for one on each part."""
+    if not agent.product:
+        return []
+    lines = work.product_lines(agent.product, width - _LABEL)
+    if len(lines) > room:
+        return [work.product_summary(agent.product, width)]
+    return [[span(label.ljust(_LABEL), "dim"), *line] for label, line in lines]
+
+
+def _subagents(agent: AgentView, width: int, room: int) -> list[Line]:
+    """Draw the heaviest subagents that there is room for, and among them one that outweighs its parent."""
+    shown = list(agent.running_subagents[: max(0, room)])
+    heavy = work.outweighing(agent)
+    if heavy and heavy not in shown:
+        shown[-1:] = [heavy]
+    return [work.subagent(child, agent, width) for child in shown]
+
+
 def _hanging(words: Segment, width: int) -> list[Line]:
     """Wrap words below their symbol."""
     return wrap(words.text[2:], width, str(words.style), words.text[:2])
 
 
 def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
-    """Draw the inside of for a pane that is `width` wide. What matters least goes first when room is short."""
+    """Draw the inside of a pane that is `width` wide. What matters least goes first when room is short."""
     width -= 4
     title = [[span(agent.title, "bold")]]
     doing, tasks = _doing(agent, width), _tasks(agent, width)
@@ -116,12 +147,23 @@ def body(agent: AgentView, board: Board, width: int, most_lines: int) -> Body:
         room -= len(taken)
         return taken
 
-    said, progress = take(said), take(tasks[:1])
+    # A product, or a subagent that outweighs its parent, gets a line even if the count of calls must make way for it.
+    heavy = work.outweighing(agent)
+    reserved = 1 if agent.product or heavy else 0
+    if reserved and room <= len(said[:1]):
+        measures.pop()
+        room += 1
+    room -= reserved
+    said, use, progress = take(said), take(_task_use(agent, width)), take(tasks[:1])
     doing = doing if take(doing[1:]) or len(doing) == 1 else [[pieces.activity(agent, width)]]
+    room += reserved
+    product = take(_product(agent, width, room))
+    children = take(_subagents(agent, width, room))
     noted = [[note] for note in pieces.notes(agent)]
     progress, notes, gap = progress + take(tasks[1:2]), take(noted[:1]), take([[]])
     notes += take(noted[1:])
-    return Body([*title, *doing, *gap, *measures, *progress, *take(tasks[2:])], _lately(agent, width), [*notes, *said])
+    upper = [*title, *doing, *children, *gap, *measures, *use, *progress, *take(tasks[2:]), *product]
+    return Body(upper, [] if product else _lately(agent, width), [*notes, *said])
 
 
 def _lately(agent: AgentView, width: int) -> list[Line]:

@@ -6,8 +6,10 @@ from functools import cache
 from rich.segment import Segment
 
 from pitboard.board.model import AgentView, Board
+from pitboard.board.waiting import Standing
 from pitboard.support import text
 from pitboard.tui.drawing import agent as pieces
+from pitboard.tui.drawing import work
 from pitboard.tui.drawing.lines import SELECTED, Line, clip, fit, gauge, length, span, spread
 from pitboard.usage.budgets import BudgetKind
 
@@ -73,9 +75,10 @@ def tallest(width: int) -> int:
     return 3 if Cell.STATUS in _columns(width) else 4
 
 
-def has_news(agent: AgentView, board: Board) -> bool:
-    """Tell whether it deserves another line when not everyone can have one."""
-    return bool(agent.attention or agent.held or pieces.control_line(agent) or pieces.colour(agent, board))
+def pressing_lines(agent: AgentView, board: Board) -> int:
+    """Return how many lines of words it deserves when not everyone can have some."""
+    has_news = agent.attention or agent.held or pieces.control_line(agent) or pieces.colour(agent, board)
+    return bool(has_news) + bool(work.outweighing(agent))
 
 
 def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
@@ -114,36 +117,83 @@ def _figures(agent: AgentView, board: Board, width: int, alone: bool) -> Line:
 
 
 def _words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
-    """Draw the lines below a row, the most pressing first."""
-    columns, room = _columns(width), width - _INDENT - 1
+    """Draw the lines below a row. A subagent that outweighs its parent has one, unless the only one has news."""
+    draw = _waiting_words if agent.attention or agent.held else _working_words
+    heavy = work.outweighing(agent)
+    if not heavy or most < pressing_lines(agent, board):
+        return draw(agent, board, width, most)
+    lines = draw(agent, board, width, most - 1) if most > 1 else []
+    return [*lines, work.subagent(heavy, agent, width - _INDENT - 1)]
+
+
+def _about(agent: AgentView, width: int) -> Segment:
+    """Name the agent's provider and title, where they have no column."""
+    columns = _columns(width)
     label = "" if Cell.ENGINE in columns else pieces.provider_label(agent)
-    about = span(" · ".join(filter(None, (label, "" if Cell.TITLE in columns else agent.title))), "dim")
-    warning, control = pieces.warning_line(agent, board, room), pieces.control_line(agent)
-    is_loud, waits = bool(pieces.colour(agent, board)), bool(agent.attention or agent.held)
-    news = [[line] for line in (control or (warning if is_loud else None),) if line]
-    if waits and Cell.STATUS not in columns:
-        state = span(pieces.status_words(agent, board.now), pieces.status(agent).style)
-        if most > 1:  # what it wants gets a whole line
-            return [[state, span(" · ", "dim"), about], [pieces.activity(agent, room)]]
-        return [[state, span(" · ", "dim"), pieces.activity(agent, room - len(state.text) - 3)]]
-    if waits:
-        return [[pieces.activity(agent, room)], *news][:most]
-    progress = f"{agent.tasks.done}/{agent.tasks.total} tasks" if agent.tasks else ""
-    quiet = warning.text if warning and not is_loud else ""
+    return span(" · ".join(filter(None, (label, "" if Cell.TITLE in columns else agent.title))), "dim")
+
+
+def _news(agent: AgentView, board: Board, room: int) -> list[Line]:
+    """Draw what Pitboard is doing to it, or else a warning that is worth a colour."""
+    news = pieces.control_line(agent)
+    if not news and pieces.colour(agent, board):
+        news = pieces.warning_line(agent, board, room)
+    return [[news]] if news else []
+
+
+def _wish(agent: AgentView, room: int) -> Segment:
+    """Say what it wants. The report of a task over its budget keeps its first clause whole."""
+    words = pieces.activity(agent, room)
+    if agent.is_over_task_budget and len(words.text) > room:
+        return words._replace(text=words.text.partition(", ")[0])
+    return words
+
+
+def _waiting_words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
+    """Draw the lines of an agent that is blocked, held or done. For one that is done, its product comes first."""
+    room, has_status = width - _INDENT - 1, Cell.STATUS in _columns(width)
+    is_done = agent.standing is Standing.DONE
+    product = work.product_summary(agent.product, room) if agent.product and is_done else []
+    if has_status and product:
+        reply = pieces.activity(agent, room - length(product) - 3)
+        return [[*product, span(" · ", "dim"), span(reply.text, "dim")], *_news(agent, board, room)][:most]
+    if has_status:
+        return [[pieces.activity(agent, room)], *_news(agent, board, room)][:most]
+    state = span(pieces.status_words(agent, board.now), pieces.status(agent).style)
+    if agent.is_over_task_budget and most == 1:
+        return [[_wish(agent, room)]]
+    if most > 1:  # What it wants gets a whole line.
+        return [[state, span(" · ", "dim"), _about(agent, width)], product or [_wish(agent, room)]]
+    return [product or [state, span(" · ", "dim"), pieces.activity(agent, room - len(state.text) - 3)]]
+
+
+def _working_words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
+    """Draw the lines of an agent that wants nothing, the most pressing first."""
+    room, about, news = width - _INDENT - 1, _about(agent, width), _news(agent, board, width - _INDENT - 1)
+    warning = pieces.warning_line(agent, board, room)
+    quiet = warning.text if warning and not pieces.colour(agent, board) else ""
     if width < 100:
         quiet = quiet[:1]  # Its symbol alone fits.
+    progress = f"{agent.tasks.done}/{agent.tasks.total} to-dos" if agent.tasks else ""
+    if use := work.task_use(agent):
+        progress = f"task {use}"
     right = [span("  ".join(filter(None, (progress, quiet))), "dim")]
-    if Cell.STATUS in columns:  # then one line holds both
-        left = clip([about], max(room // 2 - 4, room - length(right) - len(agent.tool) - 4) if agent.tool else room)
-        doing = pieces.activity(agent, room - length(left) - length(right) - 4).text
-        if about.text and doing:
-            doing = f" · {doing}"
-        return [*news, spread([*left, span(doing, "dim")], right, room)][:most]
-    doing = pieces.activity(agent, room).text
-    lines = [*news, spread([about], right, room)]
-    if doing:
-        lines.append([span(doing, "dim")])
-    return lines[: min(2, most)]
+
+    def doing(room: int) -> Line:
+        if agent.product:
+            return work.product_summary(agent.product, room)
+        return [span(pieces.activity(agent, room).text, "dim")]
+
+    if Cell.STATUS not in _columns(width):
+        lines = [*news, spread([about], right, room)]
+        if length(doing(room)):
+            lines.append(doing(room))
+        return lines[: min(2, most)]
+    longest = length(doing(room))
+    left = clip([about], max(room // 2 - 4, room - length(right) - longest - 4) if agent.tool else room)
+    rest = doing(room - length(left) - length(right) - 4)
+    gap = span(" · " if about.text and length(rest) else "", "dim")
+    return [*news, spread([*left, gap, *rest], right, room)][:most]
 
 
 def row(agent: AgentView, board: Board, width: int, height: int = 1, selected: bool = False) -> list[Line]:

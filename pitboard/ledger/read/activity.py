@@ -103,34 +103,6 @@ def subagents(ledger: Ledger, session: str) -> list[SubagentRow]:
     return [SubagentRow(*row) for row in rows]
 
 
-def unfinished_subagent_times(ledger: Ledger, session: str) -> tuple[float, ...]:
-    """Return when each unfinished subagent last wrote. Those that a provider starts unasked are left out."""
-    rows = ledger.execute(
-        """SELECT last_at FROM subagents WHERE session = ? AND NOT coalesce(finished, false) AND last_at NOT NULL
-           AND type IS NOT 'Warmup' AND id NOT LIKE 'acompact%'""",
-        (session,),
-    )
-    return tuple(at for (at,) in rows)
-
-
-def subagents_on(ledger: Ledger, session: str, model_family: str, most: int) -> list[tuple[str, str]]:
-    """Return the type and the description of each subagent that called a model of this family."""
-    return ledger.execute(
-        """SELECT coalesce(type, ''), coalesce(description, '') FROM subagents WHERE session = :id
-           AND id IN (SELECT thread FROM calls WHERE session = :id AND instr(model, :family)) LIMIT :most""",
-        {"id": session, "family": model_family, "most": most},
-    ).fetchall()
-
-
-def characters_over(ledger: Ledger, session: str, tool: str, limit: int) -> int:
-    """Return how far one tool's results went past a size, in all."""
-    query = (
-        "SELECT total(result_size - :limit) FROM all_tools "
-        "WHERE session = :id AND name = :tool AND result_size > :limit"
-    )
-    return int(ledger.execute(query, {"id": session, "tool": tool, "limit": limit}).fetchone()[0])
-
-
 def guard_record(ledger: Ledger, sessions: Sequence[str]) -> GuardRecord:
     where, parameters = Scope(sessions=tuple(sessions)).where()
     ours = f"FROM marks WHERE {where} AND kind = 'guard'"

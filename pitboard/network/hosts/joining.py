@@ -93,6 +93,7 @@ class JoinedSnapshots(Snapshots):
             )
             if state.fault:
                 agent = agent._replace(is_stale=True, state_is_guess=True, attention=None, tool="", burn=Burn())
+                agent = agent._replace(subagents=0, running_subagents=())
             yield self._with_plan_share(agent, board.meters, self.meters.weight_per_hour)
 
     def _split_off_copies(self, every: list[AgentView]) -> tuple[list[AgentView], list[AgentView]]:
