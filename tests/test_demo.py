@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,30 @@ def test_a_held_agent_makes_no_call_until_it_is_released(demo):
     actions.release(demo.home, agent_in(Workspace.open().refresh(), "bench"))
     bench.advance(demo.start + 61)
     assert bench.log.calls == calls + 1
+
+
+def test_it_shows_a_runaway_held_at_its_budget_a_product_and_a_paced_plan(demo, pitboard):
+    board = pitboard("status", "--json")
+    by_project = {agent["project"]: agent for agent in board["sessions"]}
+    bench = by_project["bench"]
+    assert bench["held"] and bench["attention"]["reason"] == "task_budget"
+    assert bench["task_percent"] == pytest.approx(25, abs=2)
+    assert bench["subagents"][0]["outweighs_parent"]
+    assert by_project["docs"]["produced"]["check"]["outcome"] == "passed"
+    assert {meter["pacing"] for meter in board["plan"]} == {"lasts"}
+    assert not board["notices"]
+
+
+def test_its_agents_stop_at_the_reserve(demo):
+    config = Path(demo.home.config_file)
+    config.write_text(config.read_text().replace("reserve = 0.1", "reserve = 0.5"))
+    paging = next(actor for actor in demo.actors if actor.log.role.worktree)
+    calls = paging.log.calls
+    demo.advance(demo.start + 60)
+    assert paging.log.calls == calls
+    config.write_text(config.read_text().replace("reserve = 0.5", "reserve = 0"))
+    demo.advance(demo.start + 61)
+    assert paging.log.calls == calls + 1
 
 
 def test_a_task_runs_across_a_rotation_and_the_logs_explain_the_context(demo):

@@ -1,24 +1,29 @@
 """A simulated Claude Code: it registers, works, calls Pitboard's hooks and obeys them."""
 
 import subprocess
+import time
+from contextlib import ExitStack
 from typing import Any
 
 import orjson
 
 from pitboard.alerts import attention
 from pitboard.alerts.attention import Attention
-from pitboard.control import processes
+from pitboard.control import processes, tasks
 from pitboard.control.hooks import HookHandler
+from pitboard.control.pacing import records as pacing_records
+from pitboard.control.pacing import wording
+from pitboard.control.pacing.decision import HoldReason
 from pitboard.control.rotation import records
 from pitboard.control.rotation.state import Stage
 from pitboard.demo.log import Transcript
-from pitboard.ledger import spool
+from pitboard.ledger import happenings, spool
 from pitboard.parsers.events import Session
 from pitboard.providers.hooks import HookEvent
 from pitboard.providers.registry import DEFAULT
+from pitboard.support import config
 from pitboard.support.files import write_atomically
 from pitboard.support.home import Home
-from pitboard.support.priority import Priority
 
 _CALLS_A_TASK = 35
 _CALLS_A_TODO = 7
@@ -31,6 +36,8 @@ class Actor:
         self.home = home
         self.log = log
         self.calls_in_task = 0
+        self._hold = ExitStack()
+        self._hold_key = ""
         # A session is live only while its process is. This one ends when its pipe closes, however the demo ends.
         self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True)
         self._begin("startup", status, now)
@@ -38,9 +45,22 @@ class Actor:
     def start_waiting(self, wants: Attention) -> None:
         """Record a wait for the user that began before the demo did, so that it raises no alert."""
         attention.update(self.home, self.log.session, lambda known: known._replace(wants=wants))
+        if wants.blocks:
+            self._note(wants.since, happenings.Kind.NEEDS_YOU, wants.reason)
 
-    def start_held(self, since: float) -> None:
-        processes.choose(self.home, self.log.session, processes.AgentChoices(priority=Priority.LOW, held_at=since))
+    def hold(self, reason: HoldReason, since: float, until: float) -> None:
+        """Wait as a rule of pacing would have it, unless it already does or the user has released it."""
+        session = self.log.session
+        if self._hold_key or pacing_records.session_use(self.home, session).released:
+            return
+        hold = pacing_records.Hold(session, "", reason, since, until, minutes=300, checked_at=since, task_owner=session)
+        self._hold_key = self._hold.enter_context(pacing_records.holding(self.home))
+        pacing_records.HOLDS.save(self.home, self._hold_key, hold)
+        self._note(since, happenings.Kind.HELD, reason, wording.why(hold))
+
+    @property
+    def can_go_on(self) -> bool:
+        return self.status == "busy" and not self._is_held()
 
     def _begin(self, source: str, status: str, now: float) -> str:
         """Start a session, and return what Pitboard's hook adds to its context."""
@@ -109,7 +129,28 @@ class Actor:
                 self._use_tool(now)
 
     def _is_held(self) -> bool:
-        return bool(processes.choices(self.home, self.log.session).held_at)
+        return bool(processes.choices(self.home, self.log.session).held_at) or self._is_held_by_rule()
+
+    def _is_held_by_rule(self) -> bool:
+        """Tell whether a rule's hold still stands, and end it if the user has released the agent or its budget."""
+        if not self._hold_key:
+            return False
+        session = self.log.session
+        hold = pacing_records.HOLDS.load(self.home, self._hold_key)
+        if hold and hold.reason is HoldReason.TASK:
+            if processes.choices(self.home, session).task_budget.chosen:
+                tasks.allow_more(self.home, session)
+            if tasks.load(self.home, session).spent_at:
+                return True
+        elif hold and config.load_or_defaults(self.home.config_file).plan.reserve:
+            return True
+        self._hold.close()
+        self._hold_key = ""
+        self._note(time.time(), happenings.Kind.RELEASED)
+        return False
+
+    def _note(self, at: float, kind: happenings.Kind, reason: str = "", words: str = "") -> None:
+        spool.leave(self.home, "", "", happenings=[happenings.Happening(at, self.log.session, "", kind, reason, words)])
 
     def _use_tool(self, now: float) -> None:
         role = self.log.role
@@ -129,4 +170,5 @@ class Actor:
         self.log.inject(now, self._begin("clear", status, now))
 
     def close(self) -> None:
+        self._hold.close()
         self.process.communicate()

@@ -145,9 +145,21 @@ class Transcript:
         todos = [{"content": task, "status": state} for task, state in zip(self.role.tasks, states, strict=False)]
         self.use_tool(at, "TodoWrite", todos=todos)
 
-    def finish_tool(self, at: float) -> None:
+    def run(self, at: float, command: str, output: str) -> None:
+        """Run a command that prints these words."""
+        self.use_tool(at, "Bash", command=command)
+        self.finish_tool(at + 3, output)
+
+    def meet_limit(self, at: float, resets_at: float) -> None:
+        """Write the refusal of a call because the 5-hour window is full."""
+        self.finish_tool(at - 0.01)
+        message = {"model": "<synthetic>", "content": [{"type": "text", "text": "You've hit your limit"}]}
+        limit = {"status": "rejected", "resetsAt": round(resets_at), "rateLimitType": "five_hour"}
+        self.add(at, "assistant", message=message, error="rate_limit", isApiErrorMessage=True, quotaLimits=limit)
+
+    def finish_tool(self, at: float, output: str = "") -> None:
         if tool := self.running:
-            output = self._output(tool["name"])
+            output = output or self._output(tool["name"])
             self.unsent += _tokens(output)
             result = {"type": "tool_result", "tool_use_id": tool["id"], "content": output}
             self.add(at, "user", message={"role": "user", "content": [result]})
@@ -201,10 +213,10 @@ class Transcript:
         for number in range(1, calls + 1):
             self.use_any_tool(start + (end - start) * number / calls)
 
-    def launch(self, at: float, kind: str, task: str) -> "Transcript":
+    def launch(self, at: float, kind: str, task: str, growth: int = 1500) -> "Transcript":
         """Start a subagent, and return its transcript."""
         tool = self.use_tool(at, "Agent", subagent_type=kind, description=task)
-        role = self.role._replace(model="claude-sonnet-5-6", growth=1500, changes=())
+        role = self.role._replace(model="claude-sonnet-5-6", growth=growth, changes=())
         child = Transcript(self.folder, role, self.dice, parent=self)
         child.usage = self.usage
         child.add(at, "user", message={"role": "user", "content": task})
@@ -253,12 +265,15 @@ class Rollout:
         )
         self._count_tokens(at, cached, output)
 
+    @property
+    def percent(self) -> int:
+        return min(99, _CODEX_FIRST_PERCENT + self.total // _CODEX_TOKENS_A_POINT)
+
     def _count_tokens(self, at: float, cached: int, output: int) -> None:
         info = {
             "total_token_usage": {"total_tokens": self.total},
             "last_token_usage": {"input_tokens": self.context, "cached_input_tokens": cached, "output_tokens": output},
             "model_context_window": _CODEX_WINDOW,
         }
-        percent = min(99, _CODEX_FIRST_PERCENT + self.total // _CODEX_TOKENS_A_POINT)
-        plan = {"used_percent": percent, "window_minutes": 300, "resets_at": self.resets_at}
+        plan = {"used_percent": self.percent, "window_minutes": 300, "resets_at": self.resets_at}
         self._add(at, "event_msg", type="token_count", info=info, rate_limits={"primary": plan})

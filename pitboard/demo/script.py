@@ -175,8 +175,11 @@ DOCS = Role(
     model="claude-sonnet-5-6",
     effort="high",
     files=("CHANGELOG.md", "guide/install.md", "guide/config.md"),
-    changes=(Change("guide/upgrade.md", "## Timeouts\n", "## Timeouts\n\nRename `timeout` to `timeout_seconds`.\n"),),
-    check="make check",
+    changes=(
+        Change("guide/upgrade.md", "## Timeouts\n", "## Timeouts\n\nRename `timeout` to `timeout_seconds`.\n"),
+        Change("guide/config.md", "timeout = 30\n", "timeout_seconds = 30\n"),
+    ),
+    check="make test",
     growth=1500,
 )
 SEARCH = Role(
@@ -222,6 +225,19 @@ HANDOFF = """## Objective
 - One edge case has no test yet.
 ## Next action
 Add that test, then run `{check}`."""
+
+CONFIG = """[alerts]
+desktop = false
+bell = false
+
+[budget]
+task_action = "hold"
+
+[plan]
+pace = true
+reserve = {reserve}
+cache_read_weight = {read_weight}
+"""
 
 CHECKLIST_AGENT = """---
 name: reviewer

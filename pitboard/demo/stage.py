@@ -1,4 +1,4 @@
-"""The demo's world: two weeks of history, six live agents and a plan that fills."""
+"""The demo's world: two weeks of history, an eventful night, six live agents and a plan that is paced."""
 
 import os
 import random
@@ -12,6 +12,11 @@ from unittest.mock import patch
 
 from pitboard.alerts.attention import Attention
 from pitboard.board import actions
+from pitboard.control import processes, tasks
+from pitboard.control.pacing import accounts
+from pitboard.control.pacing import records as pacing_records
+from pitboard.control.pacing.decision import HoldReason
+from pitboard.control.pacing.model import ceiling
 from pitboard.control.rotation import records
 from pitboard.demo import script
 from pitboard.demo.actor import Actor
@@ -19,13 +24,16 @@ from pitboard.demo.log import READ_WEIGHT, PlanUse, Rollout, Transcript
 from pitboard.handoff import store
 from pitboard.handoff.compose import Origin, compose
 from pitboard.ledger import spool
+from pitboard.ledger.happenings import Happening, Kind
 from pitboard.parsers.events import Reading
 from pitboard.providers.hooks import Reason
 from pitboard.providers.registry import DEFAULT, PROVIDERS
 from pitboard.providers.setup import SetupRequest
 from pitboard.support import background
-from pitboard.support.config import Config
+from pitboard.support.config import Config, load_or_defaults
 from pitboard.support.home import Home
+from pitboard.usage.plan import PlanAccount
+from pitboard.usage.weights import Scale
 
 MINUTE = 60
 HOUR = 3600
@@ -34,7 +42,9 @@ _FIVE_HOURS = 300  # the plan's two windows, in minutes
 _WEEK = 10_080
 _WEIGHT_A_POINT = 330_000  # of the 5-hour window
 _WINDOWS_A_WEEK = 8  # The weekly limit holds this many full 5-hour windows.
-_FIRST_PERCENT = 48  # before the live agents' calls
+_DOLLARS_A_WEIGHT = 2e-6  # the price of a fresh token on Sonnet
+_RESERVE = 0.1
+_FIRST_PERCENT = 23  # before the live agents' calls
 _FIRST_WEEKLY_PERCENT = 23
 _RESETS_IN = 125 * MINUTE
 _WEEK_RESETS_IN = 3.4 * DAY
@@ -42,6 +52,7 @@ _TICK_SECONDS = 0.5
 _CHANCE_OF_CODEX_CALL = 0.06  # in one tick
 _CHANCE_OF_SUBAGENT_CALL = 0.15
 _CALLS_A_SUBAGENT = 9
+_RUNAWAY_PAUSE = 23.5  # seconds between its calls
 
 
 class Demo:
@@ -52,13 +63,14 @@ class Demo:
         self.home = Home.find()
         self.usage: list[PlanUse] = []  # the calls that no plan reading covers yet
         self._weight = 0
+        self._has_runaway_ended = False
         self._set_up_folders()
         self._write_past_sessions()
         self.subagents: list[Transcript] = []
         self.actors = [self._api(), self._web(), self._docs(), self._paging(), self._bench()]
         self.codex = Rollout(folder, script.SEARCH, self.dice, now - 14 * MINUTE)
         for calls_left in reversed(range(24)):
-            self.codex.call(now - calls_left * 35)
+            self._call_codex(now - calls_left * 35)
         self._report_plan()
 
     def _set_up_folders(self) -> None:
@@ -68,11 +80,12 @@ class Demo:
             self._check_out(role)
         self.home.make()
         # The demo's past is too short for a fit, so its config gives the weight.
-        config = f"[alerts]\ndesktop = false\nbell = false\n\n[plan]\ncache_read_weight = {READ_WEIGHT}\n"
-        Path(self.home.config_file).write_text(config)
+        Path(self.home.config_file).write_text(script.CONFIG.format(read_weight=READ_WEIGHT, reserve=_RESERVE))
         (self.folder / "api" / ".claude" / "agents" / "reviewer.md").write_text(script.CHECKLIST_AGENT)
-        for plan in DEFAULT.setup.plan(self.home, Config(), SetupRequest()):
-            DEFAULT.setup.apply(self.home, plan)
+        (self.folder / "codex").mkdir()
+        for provider in (DEFAULT, PROVIDERS["codex"]):
+            for plan in provider.setup.plan(self.home, Config(), SetupRequest()):
+                provider.setup.apply(self.home, plan)
         background.note_ingest(self.home)
 
     def _check_out(self, role: script.Role) -> None:
@@ -93,8 +106,7 @@ class Demo:
         return log
 
     def _write_past_sessions(self) -> None:
-        starts = [self.start - day * DAY - self.dice.uniform(0, 5) * HOUR for day in range(13, 0, -1)]
-        starts += [self.start - 14 * HOUR, self.start - 5 * HOUR]
+        starts = [self.start - day * DAY - self.dice.uniform(0, 5) * HOUR for day in range(13, 1, -1)]
         windows = []
         for number, start in enumerate(starts):
             log = self._open(script.EARLIER[number % len(script.EARLIER)], start)
@@ -103,7 +115,36 @@ class Demo:
             log.reply(start + calls * 30 + 9)
             windows.append(self.usage.copy())
             self.usage.clear()
-        self._report_past_windows(windows)
+        self._write_the_night()
+        self._report_past_windows([*windows, self.usage.copy()])
+        self.usage.clear()
+
+    def _write_the_night(self) -> None:
+        """Write the past day, for the timeline: a long wait, a hold, a death and a limit, among finished tasks."""
+        ago = self._ago
+        limits, dark_mode, storage, tutorial = script.EARLIER
+        log = self._open(dark_mode, ago(640))
+        log.work(ago(640), ago(622), calls=34)
+        log.use_tool(ago(621), "Bash", command="npm install color2k")
+        seen = [
+            Happening(ago(620.9), log.session, "", Kind.NEEDS_YOU, Reason.PERMISSION),
+            Happening(ago(579), log.session, "", Kind.WENT_ON),
+        ]
+        self._finish_task(log, start=578, end=570, calls=18)
+        log = self._open(storage, ago(560))
+        log.work(ago(560), ago(520), calls=70)
+        seen.append(Happening(ago(519.9), log.session, "", Kind.HELD, HoldReason.PACE, "so that the 5h window lasts"))
+        seen.append(Happening(ago(495), log.session, "", Kind.RELEASED))
+        self._finish_task(log, start=494, end=470, calls=45)
+        log = self._open(tutorial, ago(450))
+        log.work(ago(450), ago(438), calls=22)
+        seen.append(Happening(ago(437), log.session, "", Kind.DIED))
+        log = self._open(limits, ago(420))
+        log.work(ago(420), ago(385), calls=60)
+        log.meet_limit(ago(384), resets_at=ago(340))
+        log.prompt(ago(338))
+        log.reply(ago(337))
+        spool.leave(self.home, "", "", happenings=seen)
 
     def _report_past_windows(self, windows: list[list[PlanUse]]) -> None:
         """Leave plan readings that give each past session a 5-hour window of its own, closed before the next opens."""
@@ -179,7 +220,9 @@ class Demo:
 
     def _docs(self) -> Actor:
         log = self._open(script.DOCS, self._ago(25))
-        log.work(self._ago(25), self._ago(13), calls=20)
+        log.work(self._ago(25), self._ago(14), calls=20)
+        log.run(self._ago(13.5), script.DOCS.check, "48 passed")
+        log.run(self._ago(13), "git commit -am 'Write the upgrade guide'", "[main 4f2a9c1] Write the upgrade guide")
         wants = Attention(Reason.FINISHED, self._ago(12), log.turn.reply)
         log.reply(wants.since)
         actor = Actor(self.home, log, "idle", self.start)
@@ -194,13 +237,44 @@ class Demo:
         return Actor(self.home, log, "busy", self.start)
 
     def _bench(self) -> Actor:
-        log = self._open(script.BENCH, self._ago(9))
-        log.work(self._ago(9), self._ago(4), calls=7)
-        log.use_tool(self._ago(3), "Bash", command="python -m suites --repeat 5")
-        log.finish_tool(self._ago(2))
+        """Return an agent whose subagent has run away, and whose task is held at its budget."""
+        ago = self._ago
+        first_call = len(self.usage)
+        log = self._open(script.BENCH, ago(96))
+        log.work(ago(96), ago(92), calls=7)
+        self.runaway = log.launch(ago(91), "Explore", "Find when each suite slowed", growth=1700)
+        while sum(use.weight for use in self.usage[first_call:]) < Config().budget.task_percent * _WEIGHT_A_POINT:
+            self.runaway.use_any_tool(ago(91) + (self.runaway.calls + 1) * _RUNAWAY_PAUSE)
+        held_at = self.usage[-1].at + 1
+        self.runaway.finish_tool(held_at)
+        weights = [use.weight for use in self.usage[first_call:]]
+        part = sum(weights[log.calls :]) / sum(weights)
+        task = tasks.Task(
+            began_at=ago(96),
+            threads={"": tasks.Spent(fresh=sum(weights) * _DOLLARS_A_WEIGHT)},
+            spent_at=held_at,
+            words=f"task has used ~{sum(weights) / _WEIGHT_A_POINT:.0f}% of the 5h window",
+            spender=f"{part:.0%} of it in Explore ({self.runaway.calls} calls)",
+        )
         actor = Actor(self.home, log, "busy", self.start)
-        actor.start_held(since=self._ago(2))
+        tasks.update(self.home, log.session, lambda _: task)
+        actor.hold(HoldReason.TASK, since=held_at, until=self.start + DAY)
         return actor
+
+    def _tell_pacing(self, provider: str, readings: list[Reading]) -> None:
+        """Give the rules of pacing the latest readings, as an agent's hooks would."""
+        key = PlanAccount(provider).key
+        account = accounts.load(self.home, key)
+        for reading in readings:
+            account = account.after_reading(reading)
+        points = 1 / (_WEIGHT_A_POINT * _DOLLARS_A_WEIGHT)
+        scales = Scale(_FIVE_HOURS, points), Scale(_WEEK, points / _WINDOWS_A_WEEK)
+        pacing_records.ACCOUNTS.save(self.home, key, account.with_scales(scales))
+
+    def _call_codex(self, at: float) -> None:
+        self.codex.call(at)
+        reading = Reading(_FIVE_HOURS, self.codex.resets_at, self.codex.percent, at)
+        self._tell_pacing("codex", [reading])
 
     def _report_plan(self) -> None:
         """Leave a reading of both windows for each call since the last report."""
@@ -215,13 +289,25 @@ class Demo:
         self.usage.clear()
         if readings:
             spool.leave(self.home, str(self.folder / "claude"), "claude", readings=readings)
+            self._tell_pacing("claude", readings[-2:])
+
+    def _keep_the_reserve(self, now: float) -> None:
+        plan = load_or_defaults(self.home.config_file).plan
+        if plan.reserve and _FIRST_PERCENT + self._weight / _WEIGHT_A_POINT >= ceiling(plan):
+            for actor in self.actors:
+                if actor.can_go_on:
+                    actor.hold(HoldReason.RESERVE, since=now, until=self.start + _RESETS_IN)
 
     def advance(self, now: float) -> None:
         """Let every agent do what is due."""
+        self._keep_the_reserve(now)
         for actor in self.actors:
             actor.advance(now)
-        if self.dice.random() < _CHANCE_OF_CODEX_CALL:
-            self.codex.call(now)
+        if self.actors[-1].can_go_on and not self._has_runaway_ended:
+            self.runaway.reply(now, "Only the parser has slowed.")
+            self._has_runaway_ended = True
+        if self.dice.random() < _CHANCE_OF_CODEX_CALL and not processes.choices(self.home, self.codex.session).held_at:
+            self._call_codex(now)
         if self.subagents and self.dice.random() < _CHANCE_OF_SUBAGENT_CALL:
             if self.subagents[0].calls < _CALLS_A_SUBAGENT:
                 self.subagents[0].use_any_tool(now)

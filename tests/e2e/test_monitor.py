@@ -53,12 +53,12 @@ def test_h_rotates_it_after_a_review_and_g_goes_to_it(rig):
 
 def test_the_demo_shows_both_tools_holds_rotates_and_leaves_nothing_behind(rig):
     demo = rig.open(*PITBOARD, "demo", width=160, height=40)
-    for words in ("Opus 5.6", "Codex · gpt-5.5", "Claude 5h", "‖ 1 held"):
+    for words in ("Opus 5.6", "Codex · gpt-5.5", "Claude 5h", "◆ 2 need you"):
         demo.wait_for(words)
-    demo.press("Right", "Right", "p")
-    demo.wait_for("‖ 2 held")
-    demo.press("p")
+    demo.press("Right", "Right", "Right", "p")
     demo.wait_for("‖ 1 held")
+    demo.press("p")
+    demo.wait_for("● 3 working")
     demo.press("h")
     demo.wait_for("enter rotate")
     demo.press("Enter")

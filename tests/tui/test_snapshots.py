@@ -15,7 +15,7 @@ VIEWS = {
     "board-80-no-colour": ((80, 24), ["right"]),
     "stacked-40": ((40, 42), []),
     "rows-40": ((40, 22), ["down"]),
-    "session-80": ((80, 40), ["right", "right", "enter"]),
+    "session-80": ((80, 40), ["right", "right", "right", "enter"]),
     "rotate-40": ((40, 22), ["h"]),
 }
 
