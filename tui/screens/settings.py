@@ -67,9 +67,9 @@ def _row(entry: Entry) -> Row[Entry]:
 class SettingsScreen(MonitorScreen):
     AUTO_FOCUS = "#page"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "change", "change", tooltip="Change the setting at the cursor"),
-        Binding("d", "default", "default", tooltip="Take it out of the file, so that its default holds"),
-        Binding("slash", "filter", "find", tooltip="Find a setting by its name or its help"),
+        Binding("enter", "change", tooltip="Change the setting at the cursor"),
+        Binding("d", "default", tooltip="Take it out of the file, so that its default holds"),
+        Binding("slash", "filter", tooltip="Find a setting by its name or its help"),
         BACK,
     ]
 
