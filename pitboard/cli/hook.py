@@ -76,14 +76,12 @@ def hook(arguments: list[str]) -> int:
             if notice := _hold_notice(home, hooks, event, data):
                 os.write(1, orjson.dumps(hooks.answer(event, HookReply(notice=notice))))
         elif WAKE not in arguments:
-            notice = ""
             with background.logging_faults(home, "pacing"):
                 if (point := fast_path.point_to_hold(home, hooks, event)) and HOLD_FLAG in arguments:
                     from pitboard.control.pacing.gate import wait_in_hook
 
-                    notice = wait_in_hook(home, event, point.named_after(data), _end_if_hung)
-            reply = handler.respond(event)
-            if answer := hooks.answer(event, reply._replace(notice=reply.notice or notice)):
+                    wait_in_hook(home, event, point.named_after(data), _end_if_hung)
+            if answer := hooks.answer(event, handler.respond(event)):
                 os.write(1, orjson.dumps(answer))
         elif message := handler.wake_message(event) or _resume_message(home, hooks, event):
             # Installed with asyncRewake, where status 2 starts a turn and blocks nothing.

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pitboard.alerts import recording
-from pitboard.control import processes
+from pitboard.control import processes, tasks
 from pitboard.providers.hooks import AgentProcess, HookEvent, HookKind, HookReply, Hooks, Reason, StartCause
 from pitboard.support import background, news
 from pitboard.support.config_shortcut import Feature, config_for
@@ -51,6 +51,9 @@ class HookHandler:
                 reply = self._rotate(event)
             if event.kind is HookKind.PROMPT and not reply.notice:
                 reply = reply._replace(notice=self._notice(event.process))
+            elif event.kind is HookKind.AFTER_TOOLS and not reply.notice:
+                with background.logging_faults(self._home, "pacing"):
+                    reply = reply._replace(notice=tasks.take_notice(self._home, event.process.session))
         if reply.refusal:
             return reply
         if event.kind is HookKind.BEFORE_TOOL and self._is_own_handoff(event.process.session, event.reads):

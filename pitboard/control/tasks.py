@@ -39,7 +39,8 @@ class Counted(NamedTuple):
 
 
 class Task(NamedTuple):
-    began_at: float = 0
+    began_at: float = 0  # 0 if no hook saw its prompt
+    counts_from: float = 0
     sessions: dict[str, Counted] = {}  # noqa: RUF012
     threads: dict[str, Spent] = {}  # noqa: RUF012  # "" is the main thread
     rotated_from: str = ""  # a session whose last calls have yet to be counted
@@ -47,7 +48,8 @@ class Task(NamedTuple):
     spent_at: float = 0  # when it reached its budget, or 0 while it is within that
     words: str = ""  # what it has used, once it has reached its budget
     spender: str = ""  # what had spent most of it by then
-    told: tuple[str, ...] = ()  # the threads whose own screen has been told of that
+    notice: str = ""  # of that, which the agent's own screen has yet to show
+    let_through: tuple[str, ...] = ()  # the threads that have made one more call, so that it could be shown
     rests_until: float = 0  # It is far from a budget that only alerts, so nothing counts it until then.
     unscaled_percent: float = 0  # the meter, when a fit was last asked for
 
@@ -63,7 +65,7 @@ class Task(NamedTuple):
         return f"{self.words}, {self.spender}"
 
     def within_budget(self) -> "Task":
-        return self._replace(spent_at=0, words="", spender="", told=())
+        return self._replace(spent_at=0, words="", spender="", notice="", let_through=())
 
 
 _FILES = StateFiles("tasks", Task)
@@ -85,7 +87,7 @@ def update(home: Home, session: str, change: Callable[[Task], Task]) -> Task:
 
 
 def begin(home: Home, session: str, at: float) -> None:
-    update(home, session, lambda _: Task(began_at=at))
+    update(home, session, lambda _: Task(began_at=at, counts_from=at))
 
 
 def allow_more(home: Home, session: str) -> bool:
@@ -99,6 +101,13 @@ def allow_more(home: Home, session: str) -> bool:
     if not load(home, session).spent_at:
         return False
     return bool(update(home, session, renewed).spent_at)
+
+
+def take_notice(home: Home, session: str) -> str:
+    """Return, only once, what the agent's own screen should say of its budget."""
+    if not load(home, session).notice:
+        return ""
+    return update(home, session, lambda task: task._replace(notice="")).notice
 
 
 def wake(home: Home, session: str) -> None:
@@ -115,7 +124,7 @@ def pass_on(home: Home, old: str, new: str) -> None:
     task = load(home, old)
     # An undo copies older calls into the new session, and those must not count again.
     task = task._replace(rotated_from=old, sessions=task.sessions | {new: Counted("", time.time())})
-    update(home, new, lambda known: task if known.began_at < task.began_at else known)
+    update(home, new, lambda known: task if known.began_at <= task.began_at else known)
 
 
 def prune(home: Home) -> None:

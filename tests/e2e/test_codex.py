@@ -277,6 +277,19 @@ def test_a_thread_is_paced_on_the_meter_that_codex_reports(rig):
     wait(lambda: len(rig.mock.served()) == 13)
 
 
+def test_a_task_is_held_at_its_budget_and_its_own_screen_says_why(rig):
+    rig.configure('[budget]\ntask_usd = 0.03\ntask_action = "hold"')
+    pane, thread = first_turn(rig, *[say(shell("echo step"))] * 12)
+    wait(lambda: agents(rig).get(thread, {}).get("held"), explain=lambda: str(agents(rig)))
+    pane.wait_for("Pitboard holds this agent at its budget")
+    served = len(rig.mock.served())
+    time.sleep(2)
+    assert len(rig.mock.served()) == served < 10
+    assert agents(rig)[thread]["attention"]["reason"] == "task_budget"
+    rig.pitboard("release", thread)
+    wait(lambda: len(rig.mock.served()) > served)
+
+
 def test_doctor_agrees_with_codex_on_what_is_trusted(rig):
     assert "untrusted" in check(rig, "Codex hooks")["message"]
     first_turn(rig, arguments=["--no-daemon"])

@@ -16,65 +16,8 @@ from pitboard.control.rotation import wording
 from pitboard.control.rotation.state import Obstacle, Rotation, Stage
 from pitboard.providers.registry import DEFAULT
 from pitboard.support.home import Home
+from tests.pacing.agent import RESET, Agent
 from tests.rig.driver import PITBOARD, wait
-
-TERMINAL = {"CLAUDE_CODE_ENTRYPOINT": "cli", "CLAUDE_CODE_SESSION_ATTENDED": "1"}
-RESET = int(time.time()) + 3 * 3600
-
-
-class Agent:
-    def __init__(self, log):
-        self.log, self.home = log, Home.find()
-        log.at = time.time() - 30
-        log.prompt("Fix the parser.")
-        log.call()
-        log.register()
-        self.gates = []
-
-    def payload(self, **fields):
-        return {"session_id": self.log.session, "transcript_path": str(self.log.path), "cwd": self.log.cwd} | fields
-
-    def event(self, name, environment=TERMINAL, **fields):
-        payload = self.payload(hook_event_name=name, **fields)
-        return DEFAULT.hooks.event(payload, environment | {"CLAUDE_PID": str(os.getpid())})
-
-    def report(self, percent, context=20_000):
-        payload = self.payload(context_window={"total_input_tokens": context})
-        if percent is not None:
-            payload["rate_limits"] = {"five_hour": {"used_percentage": percent, "resets_at": RESET}}
-        fast_path.take_status(self.home, DEFAULT.name, DEFAULT.hooks.status_report(payload, time.time()))
-
-    def ask(self, name="PostToolBatch", **fields):
-        """The reason that it would wait for."""
-        event = self.event(name, **fields)
-        if not (point := fast_path.point_to_hold(self.home, DEFAULT.hooks, event)):
-            return None
-        self.gates.append(Gate(self.home, event.process, point))
-        return self.again()
-
-    def again(self):
-        if not (hold := self.gates[-1].check()):
-            self.gates[-1].close()
-        return hold and hold.reason
-
-
-@pytest.fixture
-def start(transcript, monkeypatch, pitboard):
-    monkeypatch.setattr("pitboard.support.background.spawn", lambda *_: None)
-    pitboard("setup", "--yes")
-    made = []
-    yield lambda **options: made.append(Agent(transcript(**options))) or made[-1]
-    for gate in (gate for agent in made for gate in agent.gates):
-        gate.close()
-    assert not os.path.exists(Home.find().log)
-
-
-@pytest.fixture
-def reserved(start, configure):
-    configure("[plan]\nreserve = 0.2\n")
-    agent = start()
-    agent.report(85)
-    return agent
 
 
 def test_by_hand(start, pitboard, agents):
@@ -125,7 +68,8 @@ def test_a_bad_config_is_explained_and_ends_a_hold(reserved, configure, pitboard
     assert words in pitboard("status", status=1)
 
 
-def test_ten_calls_follow_a_typed_prompt(reserved):
+def test_ten_calls_follow_a_typed_prompt_even_at_low_priority(reserved, pitboard):
+    pitboard("priority", "api", "low")
     waits = [reserved.ask("UserPromptSubmit", prompt="go on"), *(reserved.ask() for _ in range(10))]
     assert waits == [None] * 10 + [HoldReason.RESERVE]
 
@@ -167,7 +111,8 @@ def rotated(agent, into):
 
 @pytest.mark.parametrize("in_place", [True, False])
 @pytest.mark.parametrize("exemption", ["released", "typed"])
-def test_a_task_stays_exempt_through_a_rotation(reserved, start, exemption, in_place):
+def test_a_task_stays_exempt_through_a_rotation(reserved, start, configure, exemption, in_place):
+    configure('[plan]\nreserve = 0.2\npriority = {"/" = "low"}')
     if exemption == "typed":
         reserved.ask("UserPromptSubmit", prompt="go on")
     else:

@@ -31,7 +31,9 @@ class RotateDialog(MonitorScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,y", "confirm", "rotate", key_display="enter", tooltip="Rotate at the next safe point"),
         Binding("w", "switch_writer", "writer", tooltip="Use the agent's own handoff, or the extracted one"),
-        Binding("r", "switch_review", "review", tooltip="Let you read and edit the handoff before the agent is rotated"),
+        Binding(
+            "r", "switch_review", "review", tooltip="Let you read and edit the handoff before the agent is rotated"
+        ),
         Binding("g", "goal", "goal", tooltip="Say what the fresh session should aim at"),
         Binding("v", "view", "view", tooltip="Read, edit, copy or save a handoff, and leave the agent be"),
         Binding("escape,n,q", "back", "cancel", key_display="esc", tooltip="Do nothing"),

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from pitboard.control import processes
+from pitboard.control import processes, tasks
 from pitboard.control.bridge_protocol import Do, Order, Request
 from pitboard.control.pacing import fast_path
 from pitboard.parsers.base import Json
@@ -58,7 +58,7 @@ class PluginHolds:
         if not (hold := gate.check()):
             gate.close()
             self._end(key)
-            return Order(notice=gate.notice)
+            return Order(notice=tasks.take_notice(self._home, request.session))
         from pitboard.control.pacing.wording import on_own_screen
 
         now = time.time()

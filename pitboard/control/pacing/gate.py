@@ -49,7 +49,6 @@ class Gate:
         self._host_config = host_config
         self._asked_at = time.time()
         self._gives_up_at = time.monotonic() + point.longest
-        self.notice = ""  # for the agent's own screen, once the thread has gone on
         self._is_counted = False
         self._is_task_counted = False
         self._task_report = ""
@@ -124,16 +123,11 @@ class Gate:
             task_watch.count(home, settings, process)
             self._is_task_counted = True
         allowance = task_watch.allowance_of(home, settings, process)
-        task = task_watch.judge(home, process, allowance)
-        if not task.spent_at:
+        task = task_watch.judge(home, process, allowance, self._point.is_silent)
+        if not task.spent_at or not allowance.holds:
             return None
-        if not allowance.holds:
-            if task_watch.claim_notice(home, process, thread=""):
-                self.notice = wording.over_task_budget(task.report)
-            return None
-        if self._point.is_silent and task_watch.claim_notice(home, process, self._point.thread):
-            # Only a hook that has returned can say why, so the thread makes one more call before it waits.
-            self.notice = wording.before_task_hold(task.report, process.session)
+        if self._point.is_silent and task_watch.lets_through(home, process, self._point.thread):
+            # Only the hook after a tool can say why, so the thread makes one more call before it waits.
             return None
         self._task_report = task.report
         return Wait(HoldReason.TASK, self._asked_at + self._point.longest)
@@ -284,11 +278,8 @@ class Gate:
                 records.ACCOUNTS.save(home, self._account_key, account)
 
 
-def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: Callable[[], object]) -> str:
-    """Block for as long as the thread is held, and return any words for its own screen.
-
-    `still_waiting` is called at each poll.
-    """
+def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: Callable[[], object]) -> None:
+    """Block for as long as the thread is held, and call `still_waiting` at each poll."""
     with Gate(home, event.process, point) as gate:
         if gate.check():
             # The event is recorded now, or an answered dialog would seem open for as long as the hold lasts.
@@ -296,7 +287,6 @@ def wait_in_hook(home: Home, event: HookEvent, point: HoldPoint, still_waiting: 
             while gate.check():
                 still_waiting()
                 time.sleep(POLL_SECONDS)
-        return gate.notice
 
 
 def hold_notice(home: Home, session: str, point: HoldPoint) -> str:

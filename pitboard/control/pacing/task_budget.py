@@ -66,7 +66,7 @@ def _rests_until(task: Task, allowance: Allowance, now: float) -> float:
     if allowance.holds or not 0 < allowance.part_used(task) < _RESTS_BELOW:
         return 0
     counted_at = max(counted.at for counted in task.sessions.values())
-    return counted_at + min(_LONGEST_REST, (min(counted_at, now) - task.began_at) * _REST_PART)
+    return counted_at + min(_LONGEST_REST, (min(counted_at, now) - task.counts_from) * _REST_PART)
 
 
 def largest_spender(task: Task, allowance: Allowance, types: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import time
 
 from pitboard.alerts import outbox, rules
 from pitboard.control import processes, tasks
-from pitboard.control.pacing import accounts, task_budget
+from pitboard.control.pacing import accounts, task_budget, wording
 from pitboard.control.pacing.accounts import SLOWEST_CALL, WRITE_LAG_SECONDS
 from pitboard.control.pacing.task_budget import WINDOW_MINUTES, Allowance
 from pitboard.control.tasks import Counted, CountedCall, Spent, Task
@@ -37,9 +37,8 @@ def count(home: Home, config: Config, process: AgentProcess) -> None:
     allowance = allowance_of(home, config, process)
     if not (allowance.budget.task_percent or allowance.budget.task_usd):
         return
-    if not task.began_at:  # Its prompt came before set-up.
-        tasks.begin(home, owner, time.time())
-        return
+    if not task.counts_from:  # Its prompt came before set-up, so it counts from now.
+        tasks.update(home, owner, lambda known: known._replace(counts_from=time.time()))
     left_behind = task.sessions.get(task.rotated_from)
     if left_behind:
         earlier = process._replace(session=task.rotated_from, transcript=left_behind.transcript, lead="")
@@ -53,8 +52,8 @@ def count(home: Home, config: Config, process: AgentProcess) -> None:
 def _count_session(home: Home, config: Config, process: AgentProcess, owner: str) -> RecentUse:
     now = time.time()
     task = tasks.load(home, owner)
-    counted_at = task.sessions.get(process.session, Counted("", task.began_at)).at
-    since = max(task.began_at, counted_at - SLOWEST_CALL)
+    counted_at = task.sessions.get(process.session, Counted("", task.counts_from)).at
+    since = max(task.counts_from, counted_at - SLOWEST_CALL)
     found = accounts.recent_use(home, process, since, written_since=counted_at - WRITE_LAG_SECONDS)
     prices = Prices(config.prices)
     tasks.update(home, owner, lambda known: _with_calls(known, process, found, prices, now))
@@ -63,8 +62,8 @@ def _count_session(home: Home, config: Config, process: AgentProcess, owner: str
 
 def _with_calls(task: Task, process: AgentProcess, found: RecentUse, prices: Prices, now: float) -> Task:
     """Return the task with each call counted once. A call that was counted in part adds what it has gained."""
-    counted = task.sessions.get(process.session, Counted("", task.began_at))
-    since = max(task.began_at, counted.at - SLOWEST_CALL)
+    counted = task.sessions.get(process.session, Counted("", task.counts_from))
+    since = max(task.counts_from, counted.at - SLOWEST_CALL)
     # An undo copies calls into a new session, under the ids that they had.
     known = {key: call for each in task.sessions.values() for key, call in each.calls.items()}
     calls = dict(counted.calls)
@@ -104,14 +103,22 @@ def _ask_for_fit(home: Home, process: AgentProcess, found: RecentUse) -> None:
         background.ingest_unless_recent(home, _BETWEEN_FITS)
 
 
-def judge(home: Home, process: AgentProcess, allowance: Allowance) -> Task:
-    """Return the task with its verdict, and alert if it has just reached its budget."""
+def judge(home: Home, process: AgentProcess, allowance: Allowance, is_silent: bool) -> Task:
+    """Return the task with its verdict, and alert if it has just reached its budget.
+
+    `is_silent` says that a hold cannot say why on the agent's own screen, so that a notice must.
+    """
     now = time.time()
 
     def with_verdict(known: Task) -> Task:
         task = task_budget.judged(known, allowance, now)
-        if task.spent_at and not known.spent_at:
-            return task._replace(spender=task_budget.largest_spender(task, allowance, _types(task, process)))
+        if known.spent_at or not task.spent_at:
+            return task
+        task = task._replace(spender=task_budget.largest_spender(task, allowance, _types(task, process)))
+        if not allowance.holds:
+            return task._replace(notice=wording.over_task_budget(task.report))
+        if is_silent:
+            return task._replace(notice=wording.before_task_hold(task.report, process.session))
         return task
 
     before = tasks.update(home, process.task_owner, with_verdict)
@@ -135,10 +142,10 @@ def _raise_alarm(home: Home, process: AgentProcess, task: Task, allowance: Allow
     outbox.post(home, [rules.of_task_budget(process.session, place, task.report, task.spent_at, allowance.holds)])
 
 
-def claim_notice(home: Home, process: AgentProcess, thread: str) -> bool:
+def lets_through(home: Home, process: AgentProcess, thread: str) -> bool:
     """Return True only the first time that this thread asks after its task has reached the budget."""
 
-    def told(task: Task) -> Task:
-        return task if thread in task.told else task._replace(told=(*task.told, thread))
+    def with_thread(task: Task) -> Task:
+        return task if thread in task.let_through else task._replace(let_through=(*task.let_through, thread))
 
-    return thread not in tasks.update(home, process.task_owner, told).told
+    return thread not in tasks.update(home, process.task_owner, with_thread).let_through

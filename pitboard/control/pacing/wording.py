@@ -50,11 +50,11 @@ def on_own_screen(hold: Hold, now: float) -> str:
 
 
 def before_task_hold(report: str, session: str) -> str:
-    return f"Pitboard holds this agent after this call, at its budget: the {report}. {_to_go_on(session)}"
+    return f"Pitboard holds this agent at its budget: the {report}. {_to_go_on(session)}"
 
 
 def over_task_budget(report: str) -> str:
-    return f"Pitboard: this {report}. That is over its budget. Esc stops it."
+    return f"Over budget: this {report}."
 
 
 def _to_go_on(session: str) -> str:
