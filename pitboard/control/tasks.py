@@ -124,7 +124,12 @@ def pass_on(home: Home, old: str, new: str) -> None:
     task = load(home, old)
     # An undo copies older calls into the new session, and those must not count again.
     task = task._replace(rotated_from=old, sessions=task.sessions | {new: Counted("", time.time())})
-    update(home, new, lambda known: task if known.began_at <= task.began_at else known)
+
+    def carried(known: Task) -> Task:
+        has_moved_on = known.began_at > task.began_at or old in known.sessions
+        return known if has_moved_on else task
+
+    update(home, new, carried)
 
 
 def prune(home: Home) -> None:

@@ -31,6 +31,11 @@ def note_key(home: Home) -> None:
         _FILES.save(home, _NAME, _load(home)._replace(pressed_at=time.time()))
 
 
+def last_key_at(home: Home) -> float:
+    """Return when a key was last pressed on the board, or 0."""
+    return _load(home).pressed_at
+
+
 def note_typed(home: Home, process: AgentProcess, at: float) -> None:
     """Record a prompt that passes for typed. Only its log can tell, a moment later, and nobody waits for that here."""
     _checked(home)
