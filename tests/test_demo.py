@@ -56,6 +56,11 @@ def test_it_shows_a_runaway_held_at_its_budget_a_product_and_a_paced_plan(demo, 
     assert not board["notices"]
 
 
+def test_its_timeline_has_a_night_to_tell_of(demo, pitboard):
+    kinds = {event["kind"] for event in pitboard("timeline", "--json")["events"]}
+    assert kinds >= {"finished", "needs_you", "died", "held", "released", "rotated", "limit_reached"}
+
+
 def test_its_agents_stop_at_the_reserve(demo):
     config = Path(demo.home.config_file)
     config.write_text(config.read_text().replace("reserve = 0.1", "reserve = 0.5"))

@@ -225,10 +225,16 @@ class Commands:
         return any(run.moment > failure.moment and _purposes(run) & _purposes(failure) for run in passed)
 
     def telling_check(self) -> Run | None:
-        """Return the last check, unless an earlier one still fails and nothing of its kind has passed since."""
+        """Return the last check, unless an earlier one still fails and nothing of its kind has passed since.
+
+        One whose outcome is unknown gives way to a pass of another kind.
+        """
         runs = [run for run in self.checks.values() if not _runs_nothing(run)]
-        failures = [run for run in self.failing.values() if run in runs and not self._has_passed_since(run, runs)]
-        return max(failures or runs, key=lambda run: run.moment, default=None)
+        failing = [run for run in self.failing.values() if run in runs and run.has_failed]
+        failures = [run for run in failing if not self._has_passed_since(run, runs)]
+        last_of_each_kind = {run.purpose: run for run in runs}.values()
+        decided = [run for run in last_of_each_kind if run.has_passed or run.has_failed]
+        return max(failures or decided or runs, key=lambda run: run.moment, default=None)
 
     def _has_passed_since(self, failure: Run, runs: list[Run]) -> bool:
         later = (run for run in runs if run.moment > failure.moment and run.has_passed)

@@ -14,8 +14,8 @@ from pitboard.support.text import one_line
 
 _UNCOUNTED = ChangedLines(is_exact=False)
 _SCRATCH_FOLDERS = ("/tmp/", "/private/tmp/", "/var/folders/", "/dev/")
-_PUBLISHERS = ("git ", "gh ", "glab ")
-_DISCARDS_FILES = re.compile(r"git (?:restore(?! --staged)|checkout (?:\S+ )?--|checkout(?= \.$)) (.+)")
+_MAY_MATTER = ("git ", "gh ", "glab ", "rm ")
+_DISCARDS_FILES = re.compile(r"(?:rm|git restore(?! --staged)|git checkout) (.+)")
 _DISCARDS_ALL = re.compile(r"git reset (?:.* )?--hard\b")
 _OUTPUT_ENDS = 3000  # characters that are kept from each end of a command's output
 
@@ -63,6 +63,12 @@ class _Act(NamedTuple):
 
     step: Step
     lines: ChangedLines = _UNCOUNTED
+    only_checks: bool = False
+
+    @property
+    def key(self) -> Step:
+        """Return what its copies share. So do repeats of a check with one status, since only the last of them tells."""
+        return self.step._replace(at=0, output="") if self.only_checks else self.step
 
 
 def product_of(logs: Iterable[Iterable[Step]], since: float, folder: str) -> Product | None:
@@ -70,7 +76,12 @@ def product_of(logs: Iterable[Iterable[Step]], since: float, folder: str) -> Pro
 
     An act counts once, however many of the logs have a copy of it.
     """
-    acts = {act.step: act for steps in logs for act in _acts(steps, since)}
+    acts: dict[Step, _Act] = {}
+    for steps in logs:
+        for act in _acts(steps, since):
+            known = acts.get(act.key)
+            if not known or known.step.at < act.step.at:
+                acts[act.key] = act
     work = _Work(folder)
     for moment, act in enumerate(sorted(acts.values(), key=lambda act: act.step.at)):
         if act.step.kind is StepKind.UNDO:
@@ -97,15 +108,19 @@ def _acts(steps: Iterable[Step], since: float) -> Iterator[_Act]:
             lines = step.changed_lines() if step.changed_lines else _UNCOUNTED
             # Two edits of one file can have the same time, so the counts help to tell them apart.
             yield _Act(Step(step.kind, step.text, output=repr(lines), at=at), lines)
-        elif step.kind is StepKind.COMMAND and _matters(step):
-            yield _Act(step._replace(at=at, output=_ends(step.output), by_subagent=False))
+        elif step.kind is StepKind.COMMAND:
+            yield from _command_act(step._replace(at=at, output=_ends(step.output), by_subagent=False))
         elif step.kind is StepKind.UNDO:
             yield _Act(Step(step.kind, at=at))
 
 
-def _matters(command: Step) -> bool:
+def _command_act(command: Step) -> Iterator[_Act]:
+    """Yield a command as an act, unless it neither checks, writes, removes nor publishes anything."""
     programs = list(shell.programs(command.text, command.folder))
-    return bool(checks_among(programs)) or any(each.text.startswith(_PUBLISHERS) or each.writes() for each in programs)
+    if any(each.text.startswith(_MAY_MATTER) or each.writes() for each in programs):
+        yield _Act(command)
+    elif checks_among(programs):
+        yield _Act(command, only_checks=True)
 
 
 def _ends(output: str) -> str:
@@ -157,12 +172,14 @@ class _Work:
             self._uncommitted = []
 
     def _discard(self, program: shell.Program) -> None:
-        """Forget the edits that a git command throws away."""
+        """Forget the edits that a command throws away."""
         if _DISCARDS_ALL.match(program.text):
             self._uncommitted = []
             if not self._commands.commits:
                 self._committed = []
         elif named := _DISCARDS_FILES.match(program.text):
+            if program.text.startswith("git checkout") and not re.search(r" (?:--|\S*\.\w*)(?: |$)", program.text):
+                return  # It names a branch, which may share its name with a folder.
             targets = [os.path.normpath(os.path.join(program.folder, name.strip("\"'"))) for name in named[1].split()]
             inside = tuple(os.path.join(target, "") for target in targets)
             self._uncommitted = [edit for edit in self._uncommitted if not f"{edit[0]}/".startswith(inside)]

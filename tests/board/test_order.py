@@ -40,6 +40,7 @@ def test_calls_past_the_budget_read_as_a_spent_budget(transcript, configure, pit
     log = transcript()
     for _ in range(17):
         log.call()
-    monkeypatch.setenv("COLUMNS", "40")
-    shown = pitboard("status")
-    assert "17  budget of 5 spent" in shown and "17 of 5" not in shown
+    for columns in ("40", "100"):
+        monkeypatch.setenv("COLUMNS", columns)
+        shown = pitboard("status")
+        assert "17  budget of 5 spent" in shown and "17 of 5" not in shown

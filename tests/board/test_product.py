@@ -6,8 +6,12 @@ import pytest
 
 from pitboard.board import products
 from pitboard.board.snapshot import Snapshots
+from pitboard.handoff.product import product_of
 from pitboard.ledger import spool
+from pitboard.parsers.events import ToolKind
+from pitboard.parsers.steps import StepOutcome
 from pitboard.parsers.titles import OWN_OPENINGS
+from pitboard.parsers.tool_requests import ToolRequest
 from pitboard.support.home import Home
 from tests.logs import use
 
@@ -120,6 +124,8 @@ def test_nothing_that_failed_or_was_denied_is_claimed(log, produced):
         ([("pytest | tail -3", "2 passed", False)], "passed"),
         ([("pytest | head -1", "collecting", False)], "unknown"),
         ([("pytest  -q > out.txt; echo done", "done", False)], "unknown"),
+        ([("pytest", "3 passed", False), ("pytest | head -1", "collecting", False)], "unknown"),
+        ([("pytest", "3 passed", False), ("go build | head", "", False)], "passed"),
         ([("pytest &", "", False)], "unknown"),
         ([("pytest", "Command running in background with ID: b1", False)], "unknown"),
         ([("pytest && git push", "3 passed\nrejected", True)], "unknown"),
@@ -147,7 +153,9 @@ def test_what_git_took_back_is_left_out(log, produced):
     shell(log, "git reset --soft HEAD~1")
     edit(log, path="/home/dev/api/other.py")
     edit(log)
-    shell(log, "git restore other.py retry.py")
+    shell(log, "git restore other.py && git checkout retry.py")
+    edit(log, path="/home/dev/api/try/out.py")
+    shell(log, "rm -rf try")
     product = produced(log)
     assert (lines(product), product["commits"]) == ((2, 1), [{"id": "2222222", "subject": "Amended"}])
 
@@ -207,6 +215,21 @@ def test_codex_counts_its_patches_until_the_turn_is_rolled_back(rollout, agents)
     assert (lines(product), product["check"]["outcome"]) == ((3, 1), "failed")
     log.add("event_msg", type="thread_rolled_back", num_turns=1)
     assert agents()[0]["produced"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "counted"),
+    [
+        ({"filePath": "a.py", "oldString": "x\ny", "newString": "x\nz\nw"}, (2, 1, True)),
+        ({"filePath": "a.py", "content": "x\ny\n"}, (2, 0, False)),
+        ({"patchText": "*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\n+z\n*** End Patch"}, (2, 1, True)),
+        ({"patchText": "*** Update File: a.py\n@@\n+y\n*** Delete File: b.py\n*** End Patch"}, (1, 0, False)),
+    ],
+)
+def test_other_tools_are_counted_from_their_requests(arguments, counted):
+    request = ToolRequest("edit", ToolKind.EDIT, arguments, "/srv")
+    assert product_of([request.effects("", StepOutcome.SUCCEEDED)], 0, "/srv").lines == counted
+    assert product_of([request.effects("", StepOutcome.FAILED)], 0, "/srv") is None
 
 
 def test_the_log_is_read_once_and_only_from_the_task_on(transcript, workspace, monkeypatch):

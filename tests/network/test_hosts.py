@@ -34,6 +34,18 @@ def test_agents_join_status_as_their_own_host_sees_them(devbox, transcript, pitb
     assert "devbox" not in pitboard("status", "--here")
 
 
+def test_a_hosts_subagents_and_products_show_here(devbox, pitboard):
+    busy = running(devbox.transcript(), "Busy")
+    busy.subagent("a1", "Explore").run("Grep", call={"read": 610_000}, pattern="x")
+    done = running(devbox.transcript(), "Done", "idle")
+    done.run("Bash", "3 passed", command="pytest")
+    done.call("Done.")
+    by_title = {agent["title"]: agent for agent in pitboard("status", "--json")["sessions"]}
+    assert [each["type"] for each in by_title["Busy"]["subagents"]] == ["Explore"]
+    assert by_title["Done"]["produced"]["check"]["outcome"] == "passed"
+    assert all(words in pitboard("status") for words in ("↳ Explore", "tests pass"))
+
+
 def test_the_report_adds_hosts_up_and_counts_a_synced_call_once(
     devbox, machine, configure, transcript, pitboard, totals, claude, tmp_path
 ):

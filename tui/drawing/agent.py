@@ -173,14 +173,15 @@ def warning_line(agent: AgentView, board: Board, width: int) -> Segment | None:
     if agent.snoozed_until:
         return span(f"△ snoozed until {text.clock(agent.snoozed_until, board.now)}", "dim")
     brief = saving.removesuffix(f" in {text.count(agent.budget_status.horizon, 'call')}")
+    gauge = f"{fullest.budget.label} budget spent" if fullest.fraction >= 1 else fullest.words
     if style := colour(agent, board):
         words = saving if len(saving) + 2 <= width else brief
-        return span(f"▲ {words or fullest.words}", style)
+        return span(f"▲ {words or gauge}", style)
     state = "spent" if fullest.fraction >= 1 else "near"
-    spoken = f"{fullest.words}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}", brief
+    spoken = f"{gauge}; {saving}", f"budget {state}; {saving}", f"budget {state}; {brief}", brief
     wordings = spoken if saving else ()
     return span(
-        "△ " + next((words for words in (*wordings, fullest.words) if len(words) + 2 <= width), f"budget {state}"),
+        "△ " + next((words for words in (*wordings, gauge) if len(words) + 2 <= width), f"budget {state}"),
         "dim",
     )
 

@@ -40,6 +40,11 @@ def _measure(label: str, figure: str, limit: str, fraction: float | None, style:
     return [span(label.ljust(_LABEL), "dim"), *fit(figures, _FIGURES), *track]
 
 
+def _beyond(label: str, figure: str, words: str, style: str) -> Line:
+    """Draw a figure that has passed its mark. "170 of 50" would look like a fault."""
+    return [span(label.ljust(_LABEL), "dim"), span(figure.rjust(4), f"bold {style}"), span(f"  {words}", "dim")]
+
+
 def _context(agent: AgentView, board: Board, width: int) -> Line:
     size, window = agent.usage.context, agent.fills_at
     if size is None:
@@ -47,6 +52,8 @@ def _context(agent: AgentView, board: Board, width: int) -> Line:
         return [span("context".ljust(_LABEL) + ("compacted" if agent.compacted else why), "dim")]
     limit = f"{text.tilde(agent.window_is_guess)}{text.tokens(window)}" if window else ""
     style = pieces.colour(agent, board, BudgetKind.CONTEXT)
+    if window and size > window:
+        return _beyond("context", text.tokens(size), f"compacts from {limit}", style)
     return _measure("context", text.tokens(size), limit, size / window if window else None, style, width)
 
 
@@ -56,8 +63,7 @@ def _calls(agent: AgentView, board: Board, width: int) -> Line:
     if not limit:
         return _measure("calls", f"{calls:,}", "", None, style, width)
     if calls > limit:
-        spent = span(f"  budget of {limit:,} spent", "dim")
-        return [span("calls".ljust(_LABEL), "dim"), span(f"{calls:4,}", f"bold {style}"), spent]
+        return _beyond("calls", f"{calls:,}", f"budget of {limit:,} spent", style)
     return _measure("calls", f"{calls:,}", f"{limit:,}", calls / limit, style, width)
 
 

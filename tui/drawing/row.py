@@ -175,6 +175,8 @@ def _working_words(agent: AgentView, board: Board, width: int, most: int) -> lis
     if width < 100:
         quiet = quiet[:1]  # Its symbol alone fits.
     progress = f"{agent.tasks.done}/{agent.tasks.total} to-dos" if agent.tasks else ""
+    if agent.subagents:
+        progress = text.count(agent.subagents, "subagent")
     if use := work.task_use(agent):
         progress = f"task {use}"
     right = [span("  ".join(filter(None, (progress, quiet))), "dim")]

@@ -43,10 +43,18 @@ def subagent(child: SubagentView, agent: AgentView, width: int) -> Line:
         figures.append(span(f" {rate:>{room_for_rate}}", style))
     if width >= _WITH_MODEL:
         figures.insert(0, span(f"{child.model_label} ", "dim"))
-    name = [span("↳ ", "cyan"), span(child.type or child.description or "subagent", style)]
-    if child.type and child.description and width - length(figures) - length(name) > _SHORTEST_NAME:
-        name.append(span(f" · {child.description}", "dim"))
-    return spread(name, figures, width)
+    name = _subagent_name(child, agent, width - length(figures) - 3, style)
+    return spread([span("↳ ", "cyan"), *name], figures, width)
+
+
+def _subagent_name(child: SubagentView, agent: AgentView, room: int, style: str) -> Line:
+    """Name a subagent by its type and its job. Where only one fits, a type that others share says too little."""
+    if not child.type or not child.description:
+        return [span(child.type or child.description or f"agent {text.one_line(child.id, 40)[:6]}", style)]
+    if room - len(child.type) > _SHORTEST_NAME:
+        return [span(child.type, style), span(f" · {child.description}", "dim")]
+    is_shared = sum(other.type == child.type for other in agent.running_subagents) > 1
+    return [span(child.description if is_shared else child.type, style)]
 
 
 def _subagent_burn(child: SubagentView, agent: AgentView) -> str:
