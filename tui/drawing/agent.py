@@ -155,7 +155,7 @@ def control_line(agent: AgentView) -> Segment | None:
     if agent.can_move_to and not (agent.rotation and agent.rotation.active):
         return span(f"→ v moves it to {' or '.join(PROVIDERS[name].label for name in agent.can_move_to)}", "cyan")
     if agent.is_over_task_budget and agent.held:
-        return span(f"‖ held {text.one_line(agent.held.words)}", "yellow")
+        return span(f"‖ {text.one_line(agent.held.words)}", "yellow")
     if agent.automatic_waits:
         return span(f"↻ {agent.automatic_waits}", "yellow")
     if not (rotation := agent.rotation):
