@@ -29,6 +29,7 @@ from pitboard.tui.key_presses import KeyPresses
 from pitboard.tui.keys import described_keys
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
+from pitboard.tui.screens.timeline_offer import TimelineOffer
 
 _SAVE_TITLE = "\x1b[22;2t"
 _RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
@@ -80,6 +81,7 @@ class Monitor(BoardApp):
         self._warned_of_loss = False
         self._announcer = Announcer(since=self.board.now)
         self._key_presses = KeyPresses(self.feed)
+        self._timeline_offer = TimelineOffer(workspace)
         self._terminal_title = ""
         for each in theme.THEMES:
             self.register_theme(each)
@@ -89,11 +91,12 @@ class Monitor(BoardApp):
         self.theme = workspace.config.display.theme
 
     def get_default_screen(self) -> MonitorScreen:
-        return BoardScreen()
+        return BoardScreen(self._timeline_offer)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
             self._key_presses.note()
+            self._timeline_offer.note_key()
         await super().on_event(event)
 
     def on_load(self) -> None:

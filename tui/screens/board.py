@@ -20,6 +20,7 @@ from pitboard.tui.drawing.layout import Painter, Spot, nobody_live
 from pitboard.tui.drawing.lines import Line, indented, wrap
 from pitboard.tui.keys import AGENT_GROUPS, ANYWHERE, REPORTS, THIS_SCREEN
 from pitboard.tui.screens.agent_keys import CANCEL, GO_TO, HAND_OFF, HOLD, SEEN, UNLISTED, AgentKeys, on_host
+from pitboard.tui.screens.timeline_offer import TimelineOffer
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import Lines, LinesView
 
@@ -64,6 +65,7 @@ class BoardScreen(AgentKeys):
         Binding("y", "report('History')", tooltip="History: charts by day, model and project"),
         Binding("r", "report('Replay')", tooltip="Replay: what other budgets would have saved"),
         Binding("u", "report('Audit')", tooltip="Audit: what the project's agent definitions and rules cost"),
+        Binding("l", "timeline", tooltip="Timeline: what happened while you were away"),
         Binding("n", "next_waiting", tooltip="Select the next agent that waits for you"),
         Binding("slash", "filter", tooltip="Filter by project, title, state, model, tool or account"),
         Binding("f", "search", tooltip="Search what was said and done, in every log"),
@@ -79,8 +81,9 @@ class BoardScreen(AgentKeys):
         Binding("escape", "clear_filter", show=False, tooltip="Clear the filter"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, timeline_offer: TimelineOffer) -> None:
         super().__init__()
+        self._timeline_offer = timeline_offer
         self.arrangement = Arrangement()
         self.selected = ""
         self._shown: list[AgentView] = []
@@ -160,6 +163,7 @@ class BoardScreen(AgentKeys):
         if not self._chosen and not self.arrangement.is_held(time.monotonic()):
             self.selected = ""
         top = header(board, width, self.monitor.title, "press i to set up")[: height // 2]
+        top += self._timeline_offer.lines(self, width)
         if self.arrangement.filter and not self.focused:
             top += indented(wrap(f"Only “{text.one_line(self.arrangement.filter)}”; esc clears", width - 2, "cyan"))
         if height >= 28:
@@ -247,6 +251,11 @@ class BoardScreen(AgentKeys):
         from pitboard.tui.screens.reports import ReportsScreen
 
         self.app.push_screen(ReportsScreen(title, self.agent))
+
+    def action_timeline(self) -> None:
+        from pitboard.tui.screens.timeline import TimelineScreen
+
+        self.app.push_screen(TimelineScreen(self._timeline_offer.take()))
 
     def action_settings(self) -> None:
         from pitboard.tui.screens.settings import SettingsScreen

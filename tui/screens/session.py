@@ -90,6 +90,10 @@ class SessionScreen(AgentKeys):
         usable |= dict.fromkeys(_ON_TASKS, self._tab == 0)
         return usable[action] if action in usable else super().check_action(action, parameters)
 
+    def keys_now(self) -> dict[str, str]:
+        keys = {"choose": "open", "switch(1)": "view", "search": "search", "next_match(1)": "next"}
+        return keys | {"cancel_rotation": "cancel", "hand_off": "rotate", "back": "back", "help": "help"}
+
     def board_changed(self) -> None:
         self._agent = agent = self.find(self._agent.key) or self._agent
         self._top.redraw()

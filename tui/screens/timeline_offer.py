@@ -1,20 +1,21 @@
 """Offering the timeline in one line, to a user who has pressed no key for an hour."""
 
+import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pitboard.board.waiting import Standing
 from pitboard.ledger.workspace import Workspace
+from pitboard.support import background
 from pitboard.support.state_files import StateFiles
 from pitboard.tui.drawing.lines import Line, indented, joined, length, span
-
-if TYPE_CHECKING:
-    from pitboard.tui.screens.base import MonitorScreen
+from pitboard.tui.screens.base import MonitorScreen
 
 AWAY_SECONDS = 3600
 _STAYS_SECONDS = 600  # after the user's return
 _SHORTEST_REST = 30  # seconds between two looks at what has happened
 _LONGEST_REST = 900
+_REST_FACTOR = 500  # A look at a large ledger earns a rest this many times as long.
 _SAVE_SECONDS = 60
 
 
@@ -41,6 +42,7 @@ class TimelineOffer:
         self._headlines: list[str] = []
         self._looked_at = 0.0
         self._looked_for: object = None
+        self._rest = 0.0
         if not saved:
             self._save()
 
@@ -73,7 +75,7 @@ class TimelineOffer:
         self._back_at = 0
         return self._left_at
 
-    def lines(self, screen: "MonitorScreen", width: int, key: str) -> list[Line]:
+    def lines(self, screen: MonitorScreen, width: int) -> list[Line]:
         """Return the offer, or nothing. The screen is drawn again when there is more to say."""
         since = self._away_since()
         if since is None:
@@ -84,11 +86,11 @@ class TimelineOffer:
         if not self._headlines:
             return []
         lead = [span("While you were away: " if width >= 70 else "Away: ", "cyan")]
-        hint = [span(f"  {key}", "bold cyan"), span(" timeline", "cyan")]
+        hint = [span("  l", "bold cyan"), span(" timeline", "cyan")]
         news = joined(map(span, self._headlines), width - 2 - length(lead) - length(hint), ", ")
         return indented([[*lead, *news, *hint]])
 
-    def _look_again(self, screen: "MonitorScreen", since: float) -> None:
+    def _look_again(self, screen: MonitorScreen, since: float) -> None:
         """Work the timeline out, if there is reason to think that it has changed."""
         monitor = screen.monitor
         board = monitor.board
@@ -99,21 +101,27 @@ class TimelineOffer:
         standings = since, self._back_at, {agent.id: agent.standing for agent in board.agents}
         is_anyone_active = any(agent.standing not in (None, Standing.DONE) for agent in board.agents)
         rested = now - self._looked_at
-        has_changed = standings != self._looked_for and rested >= _SHORTEST_REST
+        has_changed = standings != self._looked_for and rested >= self._rest
         if not has_changed and not (is_anyone_active and rested >= _LONGEST_REST):
             return
         self._looked_for = standings
         self._looked_at = now
+        self._rest = _SHORTEST_REST
+        began = time.monotonic()
 
         def look(workspace: Workspace) -> list[str]:
             from pitboard.timeline.wording import headlines
             from pitboard.tui.screens.timeline import timeline_of
 
-            return headlines(timeline_of(monitor, workspace, since))
+            # Nobody asked for this, so a fault in it must not end the monitor.
+            with background.logging_faults(workspace.home, "timeline"):
+                return headlines(timeline_of(monitor, workspace, since))
+            return []
 
         def show(found: list[str]) -> None:
             self._headlines = found
+            self._rest = min(_LONGEST_REST, max(_SHORTEST_REST, (time.monotonic() - began) * _REST_FACTOR))
             if screen.is_active:
                 screen.board_changed()
 
-        screen.load(look, show, otherwise=lambda error: None, group="timeline offer")
+        screen.load(look, show, group="timeline offer")
