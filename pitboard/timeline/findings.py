@@ -93,5 +93,5 @@ def _rotation(ledger: Ledger, link: Link) -> Event:
     words = f"was rotated ({text.cause(link.cause)})"
     sizes = rotations.sizes_around(ledger, link)
     if sizes.before and sizes.after:
-        words += f", from {text.tokens(sizes.before)} to {text.tokens(sizes.after)} tokens"
+        words += f"; context {text.tokens(sizes.before)} → {text.tokens(sizes.after)}"
     return Event(link.at, link.new, Kind.ROTATED, words, link.cause)

@@ -103,7 +103,10 @@ def resets(meters: Sequence[MeterUse], limit_resets: Sequence[LimitReset], now: 
     told: dict[PlanAccount, list[float]] = defaultdict(list)
     for meter in meters:
         for readings in by_reset(meter.readings):
-            at = readings[-1].resets_at
+            stated = readings[0].resets_at
+            # The two kinds of report can differ by seconds, and a reset must come before what followed from it.
+            refused = [each.at for each in limit_resets if each.account == meter.account]
+            at = min([stated, *(at for at in refused if abs(at - stated) <= SAME_RESET)])
             if at <= now and any(reading.percent for reading in readings):
                 told[meter.account].append(at)
                 words = f"the {text.limit_of(meter.minutes)} reset"

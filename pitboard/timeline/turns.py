@@ -50,7 +50,7 @@ def _is_last_word(history: History, reply: Moment, following: Moment | None) -> 
 
 def _finish(history: History, began: Moment, reply: Moment) -> Event:
     calls = sum(each.is_call for each in history.between(began.at, reply.at)) + began.is_call
-    words = f"finished a task in {text.duration(reply.at - began.at)}, with {text.count(calls, 'call')}"
+    words = f"finished in {text.duration(reply.at - began.at)}, with {text.count(calls, 'call')}"
     return Event(reply.at, reply.session, Kind.FINISHED, words)
 
 

@@ -18,6 +18,7 @@ from pitboard.timeline.history import LOG_LAG, History
 
 _SAME_WAIT = 60  # seconds within which a hook, the log and the board tell of one wait
 _TASK_BUDGET = "task_budget"
+_RESUMING_SECONDS = 300  # A tool that goes on by itself after a reset takes a minute or two over it.
 _SHORT_BREAK = 120  # seconds of work, after which another permission or hold still belongs to the same row
 _KINDS: dict[str, Kind] = {Reason.LIMIT: Kind.LIMIT_REACHED, Reason.ERROR: Kind.STOPPED}
 _WORDS: dict[str, str] = {
@@ -125,7 +126,7 @@ def _after_reset(history: History, limit: _Start, cut_at: Sequence[float]) -> _W
         return None
     start = _Start(limit.at, limit.session, "", Kind.NEEDS_YOU, Reason.LIMIT, "did not go on when the limit reset")
     wait = _with_end(history, start, cut_at)
-    if wait.last_at < limit.resets_at + _SHORT_BREAK:
+    if wait.last_at < limit.resets_at + _RESUMING_SECONDS:
         return None
     return wait._replace(start=start._replace(at=limit.resets_at))
 
@@ -135,7 +136,8 @@ def _first_signs(history: History, start: _Start) -> tuple[float, float]:
     went_on_at = interrupted_at = math.inf
     is_review = start.reason == Reason.REVIEW
     if not is_review:  # An agent may work on while its handoff waits.
-        for thread in {start.thread, ""}:
+        # A subagent that a limit stopped may never call again, and its parent then shows when the limit ended.
+        for thread in {start.thread, ""} if start.kind is Kind.LIMIT_REACHED else {start.thread}:
             moment = history.next_moment(thread, start.at, lambda each: _ends(start, each))
             if moment and moment.moved is Moved.INTERRUPT:
                 interrupted_at = moment.at
@@ -159,7 +161,7 @@ def _first_signs(history: History, start: _Start) -> tuple[float, float]:
 def _ends(start: _Start, moment: Moment) -> bool:
     """Return whether a later moment of the waiting thread, or of the main one, shows that the wait is over."""
     if moment.thread != start.thread:
-        return start.kind is Kind.LIMIT_REACHED and moment.is_call and moment.at > start.at + _SAME_WAIT
+        return moment.is_call and moment.at > start.at + _SAME_WAIT
     if moment.is_call:
         # Some tools log a call only after the dialog that it caused has opened.
         return start.reason not in (Reason.PERMISSION, Reason.QUESTION) or moment.at > start.at + LOG_LAG

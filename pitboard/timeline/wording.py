@@ -60,4 +60,10 @@ def _saved(timeline: Timeline) -> list[str]:
     ]
     if timeline.saved_usd:
         amounts.append((timeline.saved_usd, text.dollars(abs(timeline.saved_usd), estimated=True)))
-    return [f"{words} by rotating" if amount > 0 else f"nothing: rotating cost {words}" for amount, words in amounts]
+    gains = [words for amount, words in amounts if amount > 0]
+    losses = [words for amount, words in amounts if amount < 0]
+    if gains:
+        gains[-1] += ", by rotating"
+    if losses:
+        losses[0] = f"rotating cost {losses[0]}"
+    return gains + losses

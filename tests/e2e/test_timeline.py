@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e import hosting, in_place
 from tests.e2e.rotating import gated, release, rotate_while_busy, set_up, until, until_idle
-from tests.e2e.test_pacing import Meter, both_ways, wait_until_held
+from tests.e2e.test_pacing import Meter, both_ways, held_in_a_command, wait_until_held
 from tests.rig.driver import wait
 from tests.rig.mock_api import bash, plan_spent, say
 
@@ -101,3 +101,26 @@ def test_a_permission_and_a_question_are_each_shown_once(rig, plugin):
         ("needs_you", "question_in_reply", False),
         ("finished", None, False),
     ]
+
+
+def test_rotating_an_idle_agent_and_undoing_that_finishes_no_task(rig):
+    set_up(rig, plugin=True)
+    pane = in_place.start(rig)
+    session = in_place.begin(rig, pane, say("FIRST-DONE"))
+    until_idle(rig)
+    rig.pitboard("handoff", session, "--wait")
+    rig.pitboard("handoff", session, "--undo", "--wait")
+    in_place.turn(rig, pane, "Now the lexer", say("SECOND-DONE"))
+    assert [event["kind"] for event in events(rig)] == ["finished", "rotated", "undone", "finished"]
+
+
+@both_ways
+def test_esc_ends_a_hold_without_a_release(rig, plugin):
+    pane, _ = held_in_a_command(rig, plugin)
+    (held,) = wait(lambda: events(rig))
+    assert (held["kind"], held["ongoing"]) == ("held", True)
+    pane.press("Escape")
+    pane.wait_for("Interrupted")
+    until_idle(rig)
+    wait(lambda: len(events(rig)) > 1)
+    assert [(event["kind"], event["ongoing"]) for event in events(rig)] == [("held", False), ("stopped", False)]

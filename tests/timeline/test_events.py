@@ -38,7 +38,7 @@ def test_a_finished_task(log, night, timeline):
     (event,) = timeline()["events"]
     assert event["at"] == night + 1500
     assert (event["session"], event["kind"]) == (log.session, "finished")
-    assert event["text"] == "finished a task in 25 min, with 2 calls"
+    assert event["text"] == "finished in 25 min, with 2 calls"
 
 
 def test_a_task_that_still_runs_has_no_event(transcript, story):
@@ -235,8 +235,8 @@ def test_a_task_goes_on_through_a_rotation_to_a_new_session(log, transcript, nig
     fresh.call("Done.", at=night + 600)
     rotate(fresh, transcript(), night + 900, UNDO_CAUSE)
     rotated, finished, undone = timeline()["events"]
-    assert rotated["text"] == "was rotated (on request), from 301k to 21k tokens"
-    assert finished["text"] == "finished a task in 10 min, with 3 calls"
+    assert rotated["text"] == "was rotated (on request); context 301k → 21k"
+    assert finished["text"] == "finished in 10 min, with 3 calls"
     assert undone["kind"] == "undone"
     assert rotated["name"] == finished["name"] == undone["name"] == "api · Mend the SECRET parser"
 

@@ -17,11 +17,11 @@ from pitboard.tui.drawing.lines import Line, clip, fit, heading, rendered, span,
 
 _MARKS = {
     Kind.FINISHED: ("✓", "green"),
-    Kind.NEEDS_YOU: ("◆", "yellow"),
+    Kind.NEEDS_YOU: ("◆", "magenta"),
     Kind.STOPPED: ("○", "yellow"),
     Kind.DIED: ("■", "red"),
-    Kind.HELD: ("‖", "cyan"),
-    Kind.RELEASED: ("●", "cyan"),
+    Kind.HELD: ("‖", "magenta"),
+    Kind.RELEASED: ("●", "blue"),
     Kind.ROTATED: ("↻", "cyan"),
     Kind.UNDONE: ("↺", "cyan"),
     Kind.LIMIT_REACHED: ("▲", "red"),
@@ -42,11 +42,11 @@ class Row(NamedTuple):
 
 def summary(timeline: Timeline, width: int) -> list[Line]:
     lines = []
+    for host, cause in timeline.stale_hosts.items():
+        lines += wrap(f"{host} is left out: {cause}", width, "yellow")
     for label, phrases in wording.summary(timeline):
         for number, line in enumerate(rendered(Figures(phrases), max(1, width - _LABEL))):
             lines.append([span(("" if number else label).ljust(_LABEL), "dim"), *line])
-    for host, cause in timeline.stale_hosts.items():
-        lines += wrap(f"{host} is left out: {cause}", width, "yellow")
     return lines
 
 
@@ -90,7 +90,11 @@ def _lines(event: Event, width: int, name_width: int) -> list[Line]:
 def _hanging(lead: Line, words: str, width: int, style: str, indent: int = _LEAD) -> list[Line]:
     """Wrap words at an indent, which `lead` fills on the first line."""
     room = width - indent
-    first, *others = [[span(words, style)]] if cell_len(words) <= room else wrap(words, room, style)
+    if cell_len(words) <= room:
+        lines = [[span(words, style)]]
+    else:
+        lines = wrap(words.replace("; ", ";\n"), room, style)
+    first, *others = lines
     blank = span(" " * indent)
     return [[*(lead or [blank]), *first], *([blank, *line] for line in others)]
 

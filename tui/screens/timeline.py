@@ -24,7 +24,8 @@ from pitboard.tui.widgets.lines_view import LinesView
 from pitboard.tui.widgets.rows_view import RowsView
 
 _AWAY = "away"
-_PERIODS = ("24h", "7d", "30d", "8h")
+_PERIODS = ("8h", "24h", "7d", "30d")
+_USUAL_PERIOD = "24h"
 
 
 def timeline_of(monitor: BoardApp, workspace: Workspace, since: float) -> Timeline:
@@ -113,7 +114,7 @@ class TimelineScreen(MonitorScreen):
         super().__init__()
         self._away_since = away_since
         self._periods = (_AWAY, *_PERIODS) if away_since else _PERIODS
-        self._period = self._periods[0]
+        self._period = _AWAY if away_since else _USUAL_PERIOD
         self._timeline: Timeline | None = None
         self._status = ""
         self._top = LinesView(self._draw_top, "top")
@@ -123,6 +124,7 @@ class TimelineScreen(MonitorScreen):
         yield from (self._top, self._list, FittedFooter())
 
     def on_mount(self) -> None:
+        self._top.styles.max_height = "60%"  # The summary matters more than a few further rows.
         self.action_reload()
 
     def _draw_top(self, width: int) -> list[Line]:
