@@ -5,9 +5,13 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from pitboard.ledger import spool
+from pitboard.ledger import ingest_health, spool
 from pitboard.providers.hooks import AgentProcess
+from pitboard.support import background
 from pitboard.support.home import Home
+
+_MANY_NOTES = 200
+_INGEST_SECONDS = 60
 
 # These are reasons that only the timeline has.
 IN_REPLY = "question_in_reply"  # of a wait: the turn ended with a question, and no dialog is open
@@ -56,3 +60,6 @@ def leave(home: Home, happening: Happening) -> None:
     """Do as `record` does, for something that has a time of its own."""
     with suppress(OSError):  # The act matters more than the record of it.
         spool.leave(home, "", "", happenings=[happening])
+        # A paced run with no screen leaves notes for hours, and nothing else starts an ingest before its turn ends.
+        if ingest_health.notes_waiting(home) >= _MANY_NOTES:
+            background.ingest_unless_recent(home, _INGEST_SECONDS)

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from pitboard.ledger import happenings
+from pitboard.ledger import happenings, ingest_health
 from pitboard.ledger.happenings import Kind
 from pitboard.ledger.read.happenings import setting_changes
 from pitboard.ledger.workspace import Workspace
@@ -31,3 +31,13 @@ def test_recording_does_not_fail_where_nothing_can_be_written(tmp_path):
     home = Home(str(tmp_path / "file" / "state"))
     happenings.record(home, Kind.SETTING_CHANGED, text="pacing turned on")
     assert not os.path.exists(home.spool)
+
+
+def test_many_notes_start_one_ingest_before_the_spool_passes_for_stuck(monkeypatch):
+    started = []
+    monkeypatch.setattr("pitboard.support.background.spawn", lambda home, *arguments: started.append(arguments))
+    home = Home.find()
+    for _ in range(300):
+        happenings.record(home, Kind.HELD)
+    assert [arguments[1] for arguments in started] == ["ingest"]
+    assert ingest_health.stoppages(home) == []

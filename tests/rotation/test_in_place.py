@@ -442,6 +442,8 @@ def test_a_handoff_under_review_needs_you_until_it_is_approved(plugin, agent, pi
     assert agents()[0]["attention"]["reason"] == "review" and "◆ 1" in pitboard("status", "--line")
     pitboard("handoff", agent.first, "--approve")
     assert not agents()[0]["attention"]
+    (review,) = [event for event in pitboard("timeline", "--json")["events"] if event["reason"] == "review"]
+    assert review["seconds"] and not review["ongoing"]
 
 
 @pytest.mark.parametrize("failure", ["overloaded", None], ids=["the fork fails", "the bridge is killed"])

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from pitboard.control.pacing import presence
 from pitboard.ledger.workspace import Workspace
+from pitboard.support.home import Home
 from pitboard.tui.app import Monitor
 from tests.network.conftest import devbox, machine, server  # noqa: F401
 from tests.tui.conftest import User
@@ -119,6 +121,7 @@ async def test_there_is_no_offer_if_nothing_happened(transcript):
 async def test_the_offer_covers_the_time_when_the_monitor_was_closed_and_ends_after_the_return(transcript):
     async with opened(Clock()) as user:
         await user.press("down")
+        await user.until(lambda: presence.last_key_at(Home.find()))
     three_tasks(transcript(), time.time() + HOUR)
     clock = Clock(8 * HOUR)
     async with opened(clock) as user:

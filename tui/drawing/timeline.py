@@ -90,9 +90,8 @@ def _lines(event: Event, width: int, name_width: int) -> list[Line]:
 def _hanging(lead: Line, words: str, width: int, style: str, indent: int = _LEAD) -> list[Line]:
     """Wrap words at an indent, which `lead` fills on the first line."""
     room = width - indent
-    if cell_len(words) <= room:
-        lines = [[span(words, style)]]
-    else:
+    lines = [[span(words, style)]]
+    if cell_len(words) > room:
         lines = wrap(words.replace("; ", ";\n"), room, style)
     first, *others = lines
     blank = span(" " * indent)

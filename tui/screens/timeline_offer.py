@@ -1,13 +1,11 @@
 """Offering the timeline in one line, to a user who has pressed no key for an hour."""
 
 import time
-from contextlib import suppress
-from typing import NamedTuple
 
 from pitboard.board.waiting import Standing
+from pitboard.control.pacing import presence
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import background
-from pitboard.support.state_files import StateFiles
 from pitboard.tui.drawing.lines import Line, indented, joined, length, span
 from pitboard.tui.screens.base import MonitorScreen
 
@@ -16,35 +14,22 @@ _STAYS_SECONDS = 600  # after the user's return
 _SHORTEST_REST = 30  # seconds between two looks at what has happened
 _LONGEST_REST = 900
 _REST_FACTOR = 500  # A look at a large ledger earns a rest this many times as long.
-_SAVE_SECONDS = 60
-
-
-class _LastKey(NamedTuple):
-    at: float = 0
-
-
-_FILES = StateFiles("monitor", _LastKey)
-_NAME = "last-key"
 
 
 class TimelineOffer:
     """Knows since when the user has been away, also while the monitor was closed."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._home = workspace.home
         self._clock = workspace.clock
-        self._is_kept = not workspace.detached
-        saved = _FILES.load(self._home, _NAME) if self._is_kept else None
-        self._saved_at = saved.at if saved else 0
-        self._key_at = self._saved_at or self._clock()
+        self._key_at = self._clock()
+        if not workspace.detached:
+            self._key_at = presence.last_key_at(workspace.home) or self._key_at
         self._left_at: float | None = None
         self._back_at = 0.0
         self._headlines: list[str] = []
         self._looked_at = 0.0
         self._looked_for: object = None
         self._rest = 0.0
-        if not saved:
-            self._save()
 
     def note_key(self) -> None:
         now = self._clock()
@@ -53,14 +38,6 @@ class TimelineOffer:
             self._back_at = now
             self._looked_at = 0
         self._key_at = now
-        if abs(now - self._saved_at) > _SAVE_SECONDS:
-            self._save()
-
-    def _save(self) -> None:
-        self._saved_at = self._key_at
-        if self._is_kept:
-            with suppress(OSError):
-                _FILES.save(self._home, _NAME, _LastKey(self._key_at))
 
     def _away_since(self) -> float | None:
         """Return when the user left, while they are away and for a short time after."""
