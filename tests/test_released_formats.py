@@ -21,7 +21,7 @@ def test_a_ledger_of_format_1(tmp_path, pitboard, totals, rows, transcript):
     assert totals().items() >= (counts | {"cache_read": 183_000, "cache_write": 5000}).items()
     assert {key: row["model_calls"] for key, row in rows("agent").items()} == {"claude": 10, "codex": 1}
     assert rows("tag:service.name")["claude-code"]["model_calls"] == 5
-    assert "Explore" in pitboard("why", "--since", "all")
+    assert "Explore" in pitboard("why", "--since", "all", "--all")
 
     status = pitboard("status", "--all", "--json")
     (rotated,) = [agent for agent in status["sessions"] if agent["rotations"]]

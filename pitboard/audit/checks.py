@@ -17,7 +17,7 @@ from pitboard.providers.definitions.project import MAIN, AgentDefinition, charge
 from pitboard.providers.loaded import LoadedKind
 from pitboard.providers.registry import model_label
 from pitboard.reports.threads import moment
-from pitboard.reports.unused import DAYS, UnusedInProject, UnusedItem, setting_for
+from pitboard.reports.unused import DAYS, UnusedInProject, UnusedItem, setting_text
 from pitboard.support.text import CHARACTERS_PER_TOKEN, count, dollars, one_line, tokens
 from pitboard.usage.model_names import family
 
@@ -366,7 +366,7 @@ def check_unused(unused: UnusedInProject | None, directory: Path) -> Iterator[Fi
             line=1,
             message=f"{what} added ~{size} tokens to each call, and {_NEVER[kind]}."
             f" That cost {dollars(cost, True)} in the {DAYS} days to {moment(unused.until)[:10]}.",
-            cure=f"Add {setting_for(items)} to {file}.{_MIND.get(kind, '')}",
+            cure=f"Add {setting_text(items)} to {file}.{_MIND.get(kind, '')}",
             agent=MAIN,
             spent=(sum(item.tokens * item.calls for item in items), cost),
         )

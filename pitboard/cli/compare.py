@@ -5,16 +5,16 @@ from pitboard.cli.common import add_reading_options, add_scope_options, fresh_wo
 from pitboard.ledger.read import queries
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
-from pitboard.reports.compare.comparison import Selection, before_and_after, compare
+from pitboard.reports.compare.comparison import Selection, around, around_first_rotation, around_last_change, compare
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.periods import parse_moment
 from pitboard.support.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "By default it compares before and after the first rotation."
+    parser.epilog = "By default it compares before and after the last change of a setting, or else the first rotation."
     sides = parser.add_mutually_exclusive_group()
-    sides.add_argument("--split", metavar="WHEN", help="before and after this moment")
+    sides.add_argument("--split", metavar="WHEN", help="before and after this moment, or `rotation` for the first one")
     sides.add_argument("--periods", nargs=2, metavar="FROM..TO", help="two periods, such as 14d..7d 7d..now")
     sides.add_argument("--projects", nargs=2, metavar="NAME", help="two projects, as `report --by project` names them")
     add_scope_options(parser)
@@ -33,11 +33,15 @@ def run(args: argparse.Namespace) -> int:
         workspace = fresh_workspace(args)
         choices = [_project(workspace, name, scope) for name in args.projects]
         found = compare(workspace, f"{choices[0].name} and {choices[1].name}", *choices)
+    elif args.split is None:
+        found = around_last_change(fresh_workspace(args), scope)
+    elif args.split == "rotation":
+        found = around_first_rotation(fresh_workspace(args), scope)
     else:
-        split = None if args.split is None else parse_moment(args.split, now)
-        if split is not None and not (scope.since or -1) < split < (scope.until or float("inf")):
+        split = parse_moment(args.split, now)
+        if not (scope.since or -1) < split < (scope.until or float("inf")):
             raise UsageError(f"--split {args.split} is not between --since and --until.")
-        found = before_and_after(fresh_workspace(args), scope, split)
+        found = around(fresh_workspace(args), scope, split, "")
     if args.json:
         print_json(found.as_json())
     else:

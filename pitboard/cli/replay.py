@@ -1,10 +1,12 @@
 import argparse
 from dataclasses import replace
 
+from pitboard.advice.changes import Applying
+from pitboard.advice.context import rotation_action
+from pitboard.cli.changing import offer
 from pitboard.cli.common import (
     add_reading_options,
     add_scope_options,
-    confirmed,
     fresh_workspace,
     print_json,
     scope_of,
@@ -59,18 +61,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _apply(found: Replay, home: Home, agreed: bool) -> int:
-    from pitboard.control import settings
-    from pitboard.support.config_editing import plan_edit
-
-    path = home.config_file
-    edit = plan_edit(path, found.settings())
-    if not edit.changes:
-        print(plain(f"\n{path} stays as it is: no other settings do clearly better."))
+    print()
+    if not found.recommended:
+        print(plain(f"{home.config_file} stays as it is: no other settings do clearly better."))
         return 0
-    print(plain("\n".join([f"\nThe change to {path}:", *edit.diff()])))
-    if not agreed and not confirmed("Make this change?"):
-        print("Nothing was changed.")
-        return 1
-    settings.save(home, edit)
-    print("Done. The monitor and running agents follow it from now on.")
-    return 0
+    return offer(Applying(home, rotation_action(found, home.config_file, found.saves)), agreed)

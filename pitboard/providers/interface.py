@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
+    from pitboard.providers.levers import Levers
     from pitboard.providers.live import LiveAgents
     from pitboard.providers.loaded import Loaded
     from pitboard.providers.plugin import Plugin
@@ -131,6 +132,13 @@ class Provider(ABC):
     @property
     def setup(self) -> "Setup":
         """Return its set-up. This needs `Ability.SETUP`."""
+        raise NotImplementedError
+
+    def levers(self, root: str) -> "Levers":
+        """Return the settings of that home folder which change its use. This needs `Ability.SETUP`.
+
+        Raise PitboardError if they cannot be read.
+        """
         raise NotImplementedError
 
     @property

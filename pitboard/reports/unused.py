@@ -12,6 +12,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability
 from pitboard.providers.loaded import Loaded
 from pitboard.providers.registry import PROVIDERS
+from pitboard.support.checkouts import project_folder
 from pitboard.support.text import CHARACTERS_PER_TOKEN
 
 DAYS = 30
@@ -64,12 +65,16 @@ class UnusedInProject(NamedTuple):
         }
 
 
-def setting_for(items: Iterable[UnusedItem]) -> str:
-    """Return the JSON of one setting that switches all of these items off."""
+def setting_for(items: Iterable[UnusedItem]) -> dict[str, Any]:
+    """Return one setting that switches all of these items off."""
     merged: dict[str, Any] = {}
     for item in items:
         merged = _merged(merged, item.loaded.setting)
-    return json.dumps(merged, ensure_ascii=False)
+    return merged
+
+
+def setting_text(items: Iterable[UnusedItem]) -> str:
+    return json.dumps(setting_for(items), ensure_ascii=False)
 
 
 def _merged(first: Any, second: Any) -> Any:
@@ -116,7 +121,7 @@ def unused_in(workspace: Workspace, sessions: Sequence[SessionRow], period: Scop
     items = _priced(workspace, unused.values(), recent, since, period)
     if not items:
         return None
-    return UnusedInProject(rows[0].project, rows[0].cwd or "", until, items)
+    return UnusedInProject(rows[0].project, project_folder(rows[0].cwd or ""), until, items)
 
 
 def _priced(

@@ -37,13 +37,15 @@ def checkout_of(folder: str) -> Checkout:
     return Checkout(os.path.normpath(os.path.join(main, os.path.relpath(folder, top))), head)
 
 
-def project_name(cwd: str | None) -> str:
-    """Return the folder's name.
+def project_folder(cwd: str) -> str:
+    """Return the same folder in the repository's main worktree. That of one under .claude is known once it is gone."""
+    folder = cwd.replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
+    return checkout_of(folder).project_folder
 
-    A worktree goes by its repository's, and one under .claude does so even once it is gone.
-    """
-    folder = (cwd or "").replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
-    return os.path.basename(checkout_of(folder).project_folder) or cwd or "unknown project"
+
+def project_name(cwd: str | None) -> str:
+    """Return the folder's name. A worktree goes by its repository's."""
+    return os.path.basename(project_folder(cwd or "")) or cwd or "unknown project"
 
 
 def _first_line(path: str) -> str:

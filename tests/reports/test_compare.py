@@ -55,7 +55,7 @@ def test_halved_with_no_harm(old_habit, compare, prose):
     assert [side["completed_tasks"] for side in found["sides"]] == [12, 12]
     assert (before["calls_per_task"], after["calls_per_task"]) == (approx(49 / 12), 4)  # the handoff is a call
     assert found["verdict"]["cache_read_per_task_ratio"] == after["cache_read_per_task"] / before["cache_read_per_task"]
-    assert "over 12 and 12 completed tasks" in prose("compare")
+    assert "over 12 and 12 finished tasks" in prose("compare")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_one_mishap_is_not_a_rise(old_habit, compare):
 def test_too_little_to_tell(old_habit, compare, prose):
     old_habit.task(4)
     assert compare()["verdict"]["result"] == "too_little"
-    assert "There are 12 and 1 completed tasks" in prose("compare")
+    assert "There are 12 and 1 finished tasks" in prose("compare")
 
 
 @pytest.mark.parametrize("recorded", [True, False])
@@ -126,7 +126,7 @@ def test_projects_and_periods(talk, compare):
         found = compare(*choice)
         assert [side["calls_per_task"] for side in found["sides"]] == [3, 4]
         assert found["verdict"]["result"] == "not_halved"
-    assert "No rotation is recorded" in compare()["verdict"]["text"]
+    assert "no rotation is recorded" in compare()["verdict"]["text"]
 
 
 def test_plan_usage_per_hour_of_work(talk, claude, compare):

@@ -25,7 +25,9 @@ def history(talk):
 
 @pytest.mark.parametrize("width", [40, 80, 160])
 @pytest.mark.parametrize(
-    "command", [["why", "--all"], ["replay"], ["compare"], ["report"], ["report", "--by", "session"]], ids=" ".join
+    "command",
+    [["why"], ["why", "--all"], ["replay"], ["compare"], ["report"], ["report", "--by", "session"]],
+    ids=" ".join,
 )
 def test_pages_fit_and_cut_no_figure(pitboard, monkeypatch, command, width):
     monkeypatch.setenv("COLUMNS", str(width))
@@ -46,9 +48,11 @@ def test_the_monitors_screens(width):
         async with Monitor(Workspace.open().refresh()).run_test(size=(width, 60)) as pilot:
             user = User(pilot)
             await user.press("w")
-            await user.sees("[8h]", "Heaviest sessions", "■")
+            await user.sees("[week]", "The last 7 days", "What to change")
+            await user.press("e")
+            await user.sees("Heaviest sessions", "■")
             await user.press("p")
-            await user.sees("[24h]", "Heaviest sessions")
+            await user.sees("[5h]", "Since ")
             await user.press("escape", "y")
             await user.sees("Cost by day", "█", "Cost by model", "Cost by project", "[red]api")
 

@@ -25,7 +25,7 @@ def test_a_plan_that_shrank_by_a_third_is_reported_with_its_date(claude, change,
     assert (found["cause"], found["windows"]) == ("plan", 3)
     assert found["factor"] == approx(2 / 3, abs=0.05)
     assert found["since"] == approx(NOW - 3 * 18_600, abs=60)
-    assert "less work than before, and your mix does not explain it" in prose("why", "--since", "all")
+    assert "less work than before, and your mix does not explain it" in prose("why", "--since", "all", "--all")
     rows = pitboard("report", "--by", "window", "--json")["rows"]
     assert [row["weight_per_percent"] for row in rows] == approx([0.12] * 5 + [0.08] * 3, rel=0.15)
     assert "1% bought" in prose("report", "--by", "window")
@@ -48,12 +48,12 @@ def test_why_ranks_by_weight_and_speaks_in_percent_but_its_json_keeps_the_dollar
     use_windows(claude, NOW - DAY, 0.004)
     reader = talk(start=250_000, at=NOW - 3000).work(100, result=0)
     writer = talk(at=NOW - 2000).work(8, result=70_000)
-    found = why()
+    found = why("--since=8h")
     first, second = found["sessions"]
     assert (first["id"], second["id"]) == (reader.log.session, writer.log.session)
     assert first["plan_share"] < second["plan_share"]
     assert found["totals"]["cost_usd"] == approx(first["cost_usd"] + second["cost_usd"])
-    page = prose("why")
+    page = prose("why", "--since=8h", "--all")
     assert page.index(writer.log.session[:8]) < page.index(reader.log.session[:8])
     assert "of the plan's use." in page and "fitted to your readings" in page
     assert "$" not in page

@@ -75,7 +75,7 @@ def test_only_what_was_measured_is_claimed(session, unused):
 
 def test_why_ranks_it_by_money_and_the_causes_still_add_up(session, why, prose):
     session(0, calls=60)
-    found, page = why("--since=all"), prose("why", "--since=all")
+    found, page = why("--since=all"), prose("why", "--since=all", "--all")
     assert sum(cause["cost_usd"] for cause in found["causes"]) == approx(found["totals"]["cost_usd"])
     assert found["unused"]["cost_usd"] == approx(6713 * (WRITE_1H + 59 * READ), rel=0.001)
     assert page.index("fixed start, the rest") < page.index("fixed start, never used") < page.index(" output $")

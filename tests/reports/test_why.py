@@ -71,13 +71,13 @@ def test_it_tells_causes_apart(talk, why, prose, build):
     found = why()
     assert found["verdict"]["cause"] == build.__name__
     assert confirmed(found) - {"no_compaction"} == {build.__name__} & {"loop", "skill", "hooks", "large_results"}
-    assert prose("why").startswith(f"{found['verdict']['text']} → {found['verdict']['advice']}")
+    assert f"{found['verdict']['text']} → {found['verdict']['advice']}" in prose("why", "--all")
 
 
 def test_the_evidence_names_the_culprit(talk, prose):
     loop(talk())
     skill(talk(at=LONG_AGO + 86_400))
-    page = prose("why")
+    page = prose("why", "--all")
     assert "239 repeated with no progress, 239 of them one Bash call" in page
     assert "8 skill calls added ~120k tokens, all from handbook" in page
 
@@ -170,12 +170,12 @@ def test_no_rise_is_put_elsewhere_while_calls_come_quickly(transcript, claude, w
     assert (use["percent"], use["percent_elsewhere"]) == approx((40, 0))
 
 
-def test_the_default_period_is_8_hours_unless_they_were_empty(talk, why, prose):
+def test_the_default_period_is_7_days_unless_they_were_empty(talk, why, prose):
     assert prose("why").startswith("No model calls")
     old = talk().work(3)
-    assert "no calls in the last 8 hours" in prose("why")
+    assert prose("why").startswith("All history, as the last 7 days had no calls")
     talk(at=time.time() - 3600).work(2)
-    assert "last 8 hours" not in prose("why")
+    assert prose("why").startswith("The last 7 days")
     calls = [why(*each)["totals"]["model_calls"] for each in ([], ["--since", "all"], ["--session", old.log.session])]
     assert calls == [2, 5, 3]
 

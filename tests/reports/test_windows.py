@@ -120,8 +120,9 @@ def test_an_agent_that_was_rotated_into_new_sessions_is_listed_once(transcript, 
     links = [(a.session, b.session, START + n * HOUR, "key", "", "") for n, (a, b) in enumerate(pairwise(chain), 1)]
     spool.leave(Home.find(), str(claude), "claude", rotations=links)
     reading(50, 4, 5)
-    for command in (("report", "--by", "window"), ("why", "--since", "2d")):
-        first, second = (line for line in pitboard(*command).splitlines() if "· untitled" in line)
+    for command in (("report", "--by", "window"), ("why", "--since", "2d", "--all")):
+        lines = pitboard(*command).splitlines()
+        first, second = (line for line in lines if "· untitled" in line and not line.startswith("Agent"))
         assert all(words in first for words in ("api · untitled (3 sessions)", "$3.00", "60%")) and "40%" in second
     assert chain[-1].session[:8] in first
     assert len(pitboard("why", "--since", "2d", "--json")["sessions"]) == 4

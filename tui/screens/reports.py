@@ -1,8 +1,7 @@
 """Why, History, Replay and Audit, as the tabs of one screen."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from rich.segment import Segment
@@ -11,6 +10,9 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from pitboard.advice.action import Action
+from pitboard.advice.changes import Applying
+from pitboard.advice.context import rotation_action
 from pitboard.audit.page import audit_page
 from pitboard.board.model import AgentView
 from pitboard.ledger.read.queries import Scope
@@ -24,8 +26,7 @@ from pitboard.tui.drawing.lines import Line, clip, length, span, spread
 from pitboard.tui.screens.base import MonitorScreen
 from pitboard.tui.screens.page import BACK
 from pitboard.tui.screens.report_tab import ReportTab
-from pitboard.tui.screens.settings import offer_change
-from pitboard.tui.screens.why import WhyTab
+from pitboard.tui.screens.why import WhyTab, offer
 from pitboard.tui.widgets.footer import FittedFooter
 from pitboard.tui.widgets.lines_view import LinesView
 
@@ -42,9 +43,9 @@ class HistoryTab(ReportTab):
 class _Advice(Group):
     """A page that recommends something."""
 
-    def __init__(self, page: RenderableType, settings: Mapping[str, Any]) -> None:
+    def __init__(self, page: RenderableType, action: Action) -> None:
         super().__init__(page)
-        self.settings = settings
+        self.action = action
 
 
 class ReplayTab(ReportTab):
@@ -58,7 +59,9 @@ class ReplayTab(ReportTab):
     def build(self, workspace: Workspace, scope: Scope) -> RenderableType:
         found = replay(workspace, scope, [])
         page = replay_page(found, "Press a to make this change.")
-        return _Advice(page, found.settings()) if found.recommended else page
+        if not found.recommended:
+            return page
+        return _Advice(page, rotation_action(found, workspace.home.config_file, found.saves))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "apply" or isinstance(self.result, _Advice)
@@ -66,7 +69,7 @@ class ReplayTab(ReportTab):
     def action_apply(self) -> None:
         if isinstance(self.result, _Advice):
             with self.host.acting():
-                offer_change(self.host, self.result.settings)
+                offer(self.host, Applying(self.host.monitor.workspace.home, self.result.action))
 
 
 class AuditTab(ReportTab):

@@ -21,6 +21,23 @@ _WANTED = re.compile(rb'"(?:\w+_delta|skill_listing|instructions|prompt_snapshot
 _CHEAPER_LISTED = ("workflow-authoring",)  # unlisted, its whole text moves into a tool's description
 # Older versions do not say which agents are their own.
 _BUILT_IN_AGENTS = ("general-purpose", "Explore", "Plan", "statusline-setup", "claude", "claude-code-guide")
+# An agent needs these at once, or is told by Claude Code to call them, so they are never offered for deferring.
+_ALWAYS_AT_HAND = {
+    *("Agent", "AskUserQuestion", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "Task", "ToolSearch", "Write"),
+    *("EnterPlanMode", "ExitPlanMode", "PowerShell", "StructuredOutput"),
+}
+
+
+def deferrable_tools(path: str) -> dict[str, int]:
+    """Return the size of each built-in tool that is sent whole. Without tool search, none can be deferred."""
+    sizes = {}
+    for attachment in _attachments(path):
+        if attachment.get("type") == "prompt_snapshot":
+            for tool in objects(attachment.get("tools")):
+                sizes[string(tool.get("name"))] = len(orjson.dumps(tool.get("schema") or tool))
+    if "ToolSearch" not in sizes:
+        return {}
+    return {name: size for name, size in sizes.items() if name not in _ALWAYS_AT_HAND and not name.startswith("mcp__")}
 
 
 def loaded_at_start(path: str, root: str) -> list[Loaded]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from pitboard.providers.definitions.project import Project
     from pitboard.providers.hooks import Hooks
+    from pitboard.providers.levers import Levers
     from pitboard.providers.live import LiveAgents
     from pitboard.providers.loaded import Loaded
     from pitboard.providers.plugin import Plugin
@@ -67,6 +68,11 @@ class ClaudeCode(Provider):
         from pitboard.providers.claude.setup import ClaudeSetup
 
         return ClaudeSetup(self.homes())
+
+    def levers(self, root: str) -> "Levers":
+        from pitboard.providers.claude.levers import ClaudeLevers
+
+        return ClaudeLevers(root)
 
     @property
     def hooks(self) -> "Hooks":

@@ -8,6 +8,7 @@ from pitboard.providers.interface import Ability, Provider, RunningSession, resu
 
 if TYPE_CHECKING:
     from pitboard.providers.hooks import Hooks
+    from pitboard.providers.levers import Levers
     from pitboard.providers.live import LiveAgents
     from pitboard.providers.setup import Setup
 
@@ -37,6 +38,11 @@ class Codex(Provider):
         from pitboard.providers.codex.setup import CodexSetup
 
         return CodexSetup(self.homes(), has_program=bool(which("codex")))
+
+    def levers(self, root: str) -> "Levers":
+        from pitboard.providers.codex.levers import CodexLevers
+
+        return CodexLevers(root)
 
     @property
     def hooks(self) -> "Hooks":

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from math import exp, sqrt
 from typing import Any, NamedTuple
 
+from pitboard.ledger.happenings import Happening
 from pitboard.ledger.read import queries
+from pitboard.ledger.read.happenings import setting_changes
 from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.read.rotations import links_in
 from pitboard.ledger.workspace import Workspace
@@ -19,6 +21,8 @@ _FEWEST_AGENTS = 10
 _Z_INTERVAL = 1.645  # 90%, two-sided
 _Z_HARM = 2.0  # This is stricter than one test would need, because five are made.
 _HALF = 0.5
+# These tables of the config change nothing that an agent does. "" stands for a change that names no key.
+_IDLE_TABLES = ("", "accounts", "alerts", "audit", "display", "hosts", "otel", "prices", "sources")
 HARMS = {
     "rereads": "files read again",
     "failed_tests": "failed test runs",
@@ -58,15 +62,23 @@ def first_rotation(workspace: Workspace, scope: Scope) -> float | None:
     return min((link.at for link in links_in(workspace.ledger, scope)), default=None)
 
 
+def last_change(workspace: Workspace, scope: Scope) -> Happening | None:
+    """Return the period's latest change of a setting that bears on what agents use."""
+    for change in setting_changes(workspace.ledger, scope.since or 0):
+        if scope.covers(change.at) and change.reason.partition(".")[0] not in _IDLE_TABLES:
+            return change
+    return None
+
+
 def measure(workspace: Workspace, choices: tuple[Selection, Selection]) -> tuple[Side, Side]:
     with workspace.one_view():
-        agents = _agents(workspace, [choice.scope for choice in choices])
         plans = Plans(workspace)
+        agents = _agents(workspace, [choice.scope for choice in choices], plans)
         first, second = (_side(workspace, choice, agents, plans) for choice in choices)
     return first, second
 
 
-def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
+def _agents(workspace: Workspace, scopes: list[Scope], plans: Plans) -> dict[str, AgentWork]:
     """Return the work of each agent that the scopes touch, by the id of each of its sessions.
 
     Agents are read whole, because a task can begin before a period does.
@@ -79,7 +91,8 @@ def _agents(workspace: Workspace, scopes: list[Scope]) -> dict[str, AgentWork]:
         agent = agents.get(older.get(row.id, ""))
         if agent is None:
             agent = AgentWork()
-        agent.add(row, threads, rotated_at=[link.at for link in links if link.in_place and link.new == row.id])
+        rotated_at = [link.at for link in links if link.in_place and link.new == row.id]
+        agent.add(row, threads, rotated_at, plans.prices(row))
         agents[row.id] = agent
     return agents
 
@@ -128,46 +141,71 @@ def _side(workspace: Workspace, choice: Selection, agents: dict[str, AgentWork],
     )
 
 
+class Ratio(NamedTuple):
+    """Of a figure per finished task, second side to first."""
+
+    ratio: float
+    interval: tuple[float, float] | None  # None where there are too few tasks to tell
+
+
 class Conclusion(NamedTuple):
-    result: str  # halved, halved_with_harm, not_halved or too_little
+    result: str  # of cached input per task: halved, halved_with_harm, not_halved or too_little
     headline: str
     detail: str
-    ratio: float | None = None  # of cached input per task, second side to first
-    interval: tuple[float, float] | None = None
+    use: Ratio | None = None  # a plan's calls by their weight, and others by their cost
+    cached: Ratio | None = None
     rises: tuple[str, ...] = ()  # keys of HARMS
 
 
 def judge(first: Side, second: Side) -> Conclusion:
-    """Return whether cached input per task halved from the first side to the second, and whether harm rose."""
-    sizes = f"{first.completed:,} and {second.completed:,} completed tasks"
-    before, after = first.per_task("cache_read"), second.per_task("cache_read")
-    ratio = after / before if before and after is not None else None
+    """Return how the use per finished task changed from the first side to the second, and whether harm rose."""
+    sizes = f"{first.completed:,} and {second.completed:,} finished tasks"
+    use, cached = _ratio(first, second, "use"), _ratio(first, second, "cache_read")
     if min(first.completed, second.completed) < FEWEST_TASKS:
         needs = f"There are {sizes}; each side needs {count(FEWEST_TASKS, 'task')}."
-        return Conclusion("too_little", "Too little to tell.", needs, ratio)
-    if ratio is None:
-        return Conclusion("too_little", "Too little to tell.", "The first side has no cached input to compare with.")
-    spread = exp(_Z_INTERVAL * sqrt(_relative_variance(first) + _relative_variance(second)))
-    low, high = ratio / spread, ratio * spread
+        return Conclusion("too_little", "Too little to tell.", needs, use, cached)
     rises = tuple(key for key in HARMS if _rose(first, second, key))
-    detail = f"It is {ratio:.0%} of the first side's (90% interval {low:.0%} to {high:.0%}), over {sizes}."
-    if low < _HALF < high:
-        detail += " Tasks vary so much that more of them could change this answer."
-    harms = ", ".join(HARMS[key] for key in rises)
-    if ratio > _HALF and rises:
-        result = "not_halved"
-        headline = f"Cached input per task did not halve, and harm rose: {harms}."
-    elif ratio > _HALF:
-        result = "not_halved"
-        headline = "Cached input per task did not halve."
-        detail += " No sign of harm rose beyond chance."
-    elif rises:
-        result = "halved_with_harm"
-        headline = f"Cached input per task halved, but harm rose: {harms}."
+    subject, lead = "Use", use
+    if not use:  # The calls have no price.
+        subject, lead = "Cached input", cached
+    if not lead or not lead.interval:
+        return Conclusion("too_little", "Too little to tell.", "The first side has no use to compare with.")
+    low, high = lead.interval
+    headline = f"{subject} per finished task {_movement(lead.ratio)}"
+    if low <= 1 <= high:
+        headline += ", which chance could explain"
+    detail = f"That is {lead.ratio:.0%} of the first side's (90% interval {low:.0%} to {high:.0%}), over {sizes}."
+    if rises:
+        headline += f". Harm rose: {', '.join(HARMS[key] for key in rises)}"
     else:
-        result = "halved"
-        headline = "Cached input per task halved, with no rise in harm beyond chance."
-    return Conclusion(result, headline, detail, ratio, (low, high), rises)
+        detail += " No sign of harm rose beyond chance."
+    return Conclusion(_result(cached, rises), f"{headline}.", detail, use, cached, rises)
+
+
+def _movement(ratio: float) -> str:
+    percent = round((ratio - 1) * 100)
+    if not percent:
+        return "moved by under 1%"
+    return f"rose by {percent:,}%" if percent > 0 else f"fell by {-percent}%"
+
+
+def _result(cached: Ratio | None, rises: tuple[str, ...]) -> str:
+    if not cached:
+        return "too_little"
+    if cached.ratio > _HALF:
+        return "not_halved"
+    return "halved_with_harm" if rises else "halved"
+
+
+def _ratio(first: Side, second: Side, key: str) -> Ratio | None:
+    before, after = first.per_task(key), second.per_task(key)
+    if not before or after is None:
+        return None
+    ratio = after / before
+    if min(first.completed, second.completed) < FEWEST_TASKS:
+        return Ratio(ratio, None)
+    spread = exp(_Z_INTERVAL * sqrt(_relative_variance(first, key) + _relative_variance(second, key)))
+    return Ratio(ratio, (ratio / spread, ratio * spread))
 
 
 def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
@@ -187,8 +225,8 @@ def _mean_and_variance(side: Side, key: str) -> tuple[float, float]:
     return mean, squares / len(side.tasks) ** 2
 
 
-def _relative_variance(side: Side) -> float:
-    mean, variance = _mean_and_variance(side, "cache_read")
+def _relative_variance(side: Side, key: str) -> float:
+    mean, variance = _mean_and_variance(side, key)
     return variance / mean**2 if mean else 0
 
 
@@ -208,7 +246,15 @@ class Comparison(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         verdict = self.verdict
         judged = {"result": verdict.result, "text": f"{verdict.headline} {verdict.detail}"}
-        figures = {"cache_read_per_task_ratio": verdict.ratio, "interval": verdict.interval, "harm_rose": verdict.rises}
+        cached, cached_interval = verdict.cached or (None, None)
+        use, use_interval = verdict.use or (None, None)
+        figures = {
+            "use_per_task_ratio": use,
+            "use_interval": use_interval,
+            "cache_read_per_task_ratio": cached,
+            "interval": cached_interval,
+            "harm_rose": verdict.rises,
+        }
         return {"verdict": judged | figures, "sides": [_side_json(side) for side in self.sides], "notes": self.notes}
 
 
@@ -242,16 +288,24 @@ def compare(workspace: Workspace, title: str, first: Selection, second: Selectio
     return Comparison(title, sides, judge(*sides), queries.health(workspace.ledger).notes())
 
 
-def before_and_after(workspace: Workspace, scope: Scope, split: float | None = None) -> Comparison:
-    """Compare the work before and after `split`, which by default is the first rotation."""
-    title = "Before and after"
-    if split is None:
-        split = first_rotation(workspace, scope)
-        title += " the first rotation,"
-    if split is not None:
-        before = Selection("before", scope._replace(until=split))
-        after = Selection("after", scope._replace(since=split))
-        return compare(workspace, f"{title} {moment(split)}", before, after)
+def around(workspace: Workspace, scope: Scope, split: float, what: str) -> Comparison:
+    """Compare the work before and after a moment. `what` says what happened then, or is ""."""
+    before = Selection("before", scope._replace(until=split))
+    after = Selection("after", scope._replace(since=split))
+    when = f"{what}, {moment(split)}" if what else moment(split)
+    return compare(workspace, f"Before and after {when}", before, after)
+
+
+def around_last_change(workspace: Workspace, scope: Scope) -> Comparison:
+    """Compare the work before and after the last change of a setting, or else the first rotation."""
+    if change := last_change(workspace, scope):
+        return around(workspace, scope, change.at, f"the last change ({change.text})")
+    return around_first_rotation(workspace, scope, "No change of a setting and no rotation is recorded")
+
+
+def around_first_rotation(workspace: Workspace, scope: Scope, if_none: str = "No rotation is recorded") -> Comparison:
+    if (split := first_rotation(workspace, scope)) is not None:
+        return around(workspace, scope, split, "the first rotation")
     found = compare(workspace, "So far", Selection("before", scope), Selection("after", scope._replace(sessions=())))
-    advice = "No rotation is recorded in this history. Choose what to compare with --split, --periods or --projects."
+    advice = f"{if_none} in this history. Choose what to compare with --split, --periods or --projects."
     return found._replace(verdict=found.verdict._replace(detail=advice))

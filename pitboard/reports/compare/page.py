@@ -12,7 +12,8 @@ from pitboard.support.text import UNKNOWN, dollars, one_line, tokens
 
 _NOTES = (
     "A task is one prompt and its work, subagents included, and counts where it ended. Work on tasks that were "
-    "interrupted is charged to the completed ones. ▲ marks a rise beyond chance.",
+    "interrupted is charged to the finished ones. ▲ marks a rise beyond chance.",
+    "Use is a call's weight where a plan paid for it, and otherwise its cost.",
     "The two sides did different work, so a difference is a sign, not proof of its cause.",
 )
 
@@ -33,7 +34,7 @@ def _sample_rows(sides: tuple[Side, Side]) -> list[list[str]]:
     counts = {
         "sessions": [side.sessions for side in sides],
         "tasks": [len(side.tasks) for side in sides],
-        "completed tasks": [side.completed for side in sides],
+        "finished tasks": [side.completed for side in sides],
         "model calls": [side.totals["calls"] for side in sides],
         "test runs": [side.totals["test_runs"] for side in sides],
         "rotations": [side.rotations.total() for side in sides],

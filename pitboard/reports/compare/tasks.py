@@ -9,6 +9,7 @@ from pitboard.parsers.events import TimelineEvent
 from pitboard.parsers.tools import undoing
 from pitboard.reports.threads import Thread
 from pitboard.support.text import CHARACTERS_PER_TOKEN
+from pitboard.usage.prices import Prices
 
 
 class Task:
@@ -27,8 +28,11 @@ class AgentWork:
         self._read_in: dict[str, tuple[str, int]] = {}  # each file, and the conversation that read it last
         self._edits: set[tuple[str, int]] = set()
 
-    def add(self, session: SessionRow, threads: list[Thread], rotated_at: list[float]) -> None:
-        """Add the agent's next session. `rotated_at` has the times of its rotations in place, in order."""
+    def add(self, session: SessionRow, threads: list[Thread], rotated_at: list[float], as_paid: Prices) -> None:
+        """Add the agent's next session.
+
+        `rotated_at` has the times of its rotations in place, in order. `as_paid` gives its calls' weight or cost.
+        """
         main = next((thread for thread in threads if not thread.name), None)
         timeline = main.timeline if main else []
         prompts = main.prompts if main else []
@@ -39,7 +43,7 @@ class AgentWork:
         tasks += [Task(self, prompt.at) for prompt in prompts]
         starts = [prompt.at for prompt in prompts]
         for thread in threads:
-            _add_calls(tasks, starts, thread)
+            _add_calls(tasks, starts, thread, as_paid)
             self._add_tools(tasks, starts, thread, session.id, rotated_at)
         for event in timeline:
             if event.kind == "interrupt":
@@ -107,9 +111,10 @@ def _ends_with_a_reply(main: Thread | None, task: Task) -> bool:
     return main is not None and main.calls.at[-1] >= task.began and len(main) - 1 not in main.callers
 
 
-def _add_calls(tasks: list[Task], starts: list[float], thread: Thread) -> None:
+def _add_calls(tasks: list[Task], starts: list[float], thread: Thread, as_paid: Prices) -> None:
     if thread.is_side:
         return
+    paid = thread if as_paid is thread.prices else thread.with_calls(thread.calls, as_paid)
     calls = thread.calls
     edges = [0, *(bisect_left(calls.at, start) for start in starts), len(thread)]
     for task, (first, last) in zip(tasks, pairwise(edges), strict=True):
@@ -119,3 +124,4 @@ def _add_calls(tasks: list[Task], starts: list[float], thread: Thread) -> None:
             task.counts["cache_read"] += sum(calls.cache_read[first:last])
             task.counts["output"] += sum(calls.output[first:last])
             task.counts["microdollars"] += round(sum(thread.costs[first:last]) * 1e6)
+            task.counts["use"] += round(sum(paid.costs[first:last]) * 1e6)

@@ -51,6 +51,12 @@ class Replay(NamedTuple):
             return {}
         return policies.settings(self.recommended.policy, self.config.budget)
 
+    @property
+    def saves(self) -> float:
+        """Return the part of the use that the best policy would save, against the config as it is."""
+        use = self.trial.use
+        return (use(self.current) - use(self.best)) / (use(self.trial.shipped) or 1)
+
     def config_lines(self) -> list[str]:
         return policies.config_lines(self.settings())
 
@@ -104,7 +110,7 @@ class Replay(NamedTuple):
             f"A restart is fully cold. It holds those two and the first call of a fresh session{size}.",
             f"A rotation also keeps the dialogue: {DIALOGUE_SHARE:.1%} of what the conversation grew by, and "
             f"at most {tokens(LARGEST_DIALOGUE)} tokens.",
-            "Budgets rotate only where a handoff would pay, as automatic rotation does. Subagents are unchanged.",
+            "Budgets rotate only where rotating would pay, as automatic rotation does. Subagents are unchanged.",
             *rivals,
         ]
 
@@ -171,16 +177,20 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
 
     outcomes = [trial.of(policies.every(calls)) for calls in sorted({_BASELINE_CALLS, *fixed_calls})]
     own = trial.of(policies.own(config))
-    outcomes += [own, *map(trial.of, trial.best_settings())]
+    alone = trial.best_settings()
+    outcomes += [own, *map(trial.of, alone)]
+    tuned = [trial.of(policy.beside(own.policy)) for policy in alone]
+    if (best_tuned := _best(trial, [own, *tuned], config)) in tuned and best_tuned.policy.budget != config.budget:
+        outcomes.append(best_tuned)
     current = own if config.budget.action == "rotate" else trial.shipped
     if any(each.cold_returns for each in history.conversations):
-        best_budgets = _best(trial, outcomes, own).policy
+        best_budgets = _best(trial, outcomes, config).policy
         outcomes.append(trial.of(policies.COLD_RETURNS))
         if current is not own and own.policy.cold_returns:
             current = outcomes[-1]
         if not best_budgets.cold_returns:
             outcomes.append(trial.of(best_budgets.with_cold_returns()))
-    best = _best(trial, outcomes, own)
+    best = _best(trial, outcomes, config)
     is_clearly_better = trial.use(best) < trial.use(current) - WORTH_IT * trial.use(trial.shipped)
     if cures:
         outcomes += [trial.shipped, *map(trial.of, policies.LOWERED_COMPACTIONS)]
@@ -205,10 +215,22 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
     )
 
 
-def _best(trial: Trial, outcomes: list[PolicyOutcome], own: PolicyOutcome) -> PolicyOutcome:
-    """Return the best outcome that can be applied and does the plan no harm. The user's own wins a near tie."""
+def _best(trial: Trial, outcomes: list[PolicyOutcome], config: Config) -> PolicyOutcome:
+    """Return the best outcome that can be applied and does the plan no harm.
+
+    It begins with the one that changes least, and takes another only if that is clearly better.
+    """
     harmless = trial.shipped.on_plan.weight * (1 + WORTH_IT)
-    choices = [each for each in outcomes if each.policy.can_be_applied and each.on_plan.weight <= harmless]
-    best = min(choices, key=trial.use, default=trial.shipped)
-    is_near = trial.use(own) - trial.use(best) < WORTH_IT * trial.use(trial.shipped)
-    return own if own in choices and is_near else best
+    choices = [each for each in outcomes if each.policy.can_be_applied(config.budget)]
+    choices = [each for each in choices if each.on_plan.weight <= harmless]
+    if not choices:
+        return trial.shipped
+
+    def changes(outcome: PolicyOutcome) -> int:
+        return len(policies.moves(policies.settings(outcome.policy, config.budget), config))
+
+    best, *others = sorted(choices, key=changes)
+    for outcome in others:
+        if trial.use(outcome) < trial.use(best) - WORTH_IT * trial.use(trial.shipped):
+            best = outcome
+    return best

@@ -34,10 +34,17 @@ class Policy(NamedTuple):
     halves_start: bool = False
     idle_from: int | None = None  # the context from which an idle conversation is cut; None for the provider's own
 
-    @property
-    def can_be_applied(self) -> bool:
-        """Return whether a change to config.toml is enough to apply it."""
-        return self.kind is PolicyKind.BUDGETS and not self.halves_start
+    def can_be_applied(self, current: Budget) -> bool:
+        """Return whether config.toml is enough to apply it, without switching off a limit that the user has."""
+        budget = self.budget or current
+        drops_a_limit = any(getattr(current, kind) and not getattr(budget, kind) for kind in BudgetKind)
+        return self.kind is PolicyKind.BUDGETS and not self.halves_start and not drops_a_limit
+
+    def beside(self, own: "Policy") -> "Policy":
+        """Return the user's own policy, with the one limit that this policy has."""
+        assert self.budget and own.budget
+        limits = {kind.value: getattr(self.budget, kind) for kind in BudgetKind if getattr(self.budget, kind)}
+        return own._replace(name=f"{own.name} with {self.name}", budget=own.budget._replace(**limits))
 
     def with_cold_returns(self) -> "Policy":
         return self._replace(name=f"{self.name} + cold returns", cold_returns=True)
@@ -50,9 +57,13 @@ COLD_RETURNS = Policy("cold returns only", PolicyKind.BUDGETS, cold_returns=True
 HALF_THE_START = Policy("half the fixed start", PolicyKind.BUDGETS, halves_start=True)
 FORESIGHT = Policy("knowing the future", PolicyKind.FORESIGHT, cold_returns=True)
 AS_SHIPPED = Policy("auto-compaction as shipped", PolicyKind.COMPACTION)
-LOWERED_COMPACTIONS = [
-    Policy(f"auto-compaction at {tokens(size)}", PolicyKind.COMPACTION, window=size) for size in _COMPACTION_WINDOWS
-]
+
+
+def compaction_at(window: int) -> Policy:
+    return Policy(f"auto-compaction at {tokens(window)}", PolicyKind.COMPACTION, window=window)
+
+
+LOWERED_COMPACTIONS = [compaction_at(window) for window in _COMPACTION_WINDOWS]
 
 
 def every(calls: int) -> Policy:
@@ -87,18 +98,12 @@ def _only(kind: BudgetKind, limit: float, off: Budget) -> Policy:
 
 
 def settings(policy: Policy, current: Budget) -> dict[str, float | str]:
-    """Return the config values that apply the policy, by key.
-
-    They name every limit that is on in the policy, in the user's config or by default, so that none fires first.
-    """
+    """Return the config values that apply the policy, by key."""
     found: dict[str, float | str] = {}
     if budget := policy.budget:
-        default = Budget()
         for kind in BudgetKind:
-            if getattr(budget, kind) or getattr(current, kind) or getattr(default, kind):
+            if getattr(budget, kind) != getattr(current, kind):
                 found[f"budget.{kind}"] = getattr(budget, kind)
-        if budget.warn_at != default.warn_at:
-            found["budget.warn_at"] = budget.warn_at
         found["budget.action"] = "rotate"
     if policy.cold_returns:
         found["rotation.on_cold_return"] = "rotate"

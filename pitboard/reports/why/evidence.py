@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 from operator import sub
+from statistics import median_low
 from typing import NamedTuple
 
 from pitboard.ledger.read import queries
@@ -16,6 +17,7 @@ from pitboard.reports.plan import PlanUse, plan_use
 from pitboard.reports.plans import PlanFindings, Plans
 from pitboard.reports.threads import Coverage, Thread, sessions_in
 from pitboard.reports.unused import UnusedInProject, unused_by_project
+from pitboard.reports.why.habits import Habits
 from pitboard.reports.why.subagents import Subagents
 from pitboard.reports.why.suspects import Suspects
 from pitboard.support.config import Budget
@@ -149,6 +151,10 @@ class Causes:
             parts[rest] = carried
         for cause, cost in parts.items():
             self.costs[cause] += cost
+
+    @property
+    def usual_start(self) -> int:
+        return median_low(self.starts or [0])
 
     def _add_age(self, thread: Thread, start: int) -> None:
         """Note the longest stretch, and what the old calls of each paid to read its history."""
@@ -295,6 +301,8 @@ class Findings(NamedTuple):
     plans: list[PlanFindings]  # of the accounts whose plans paid for these calls
     paid_by_key: set[str]  # the priced sessions that no plan paid for, which go by dollars
     unit: Unit  # of every cost here
+    habits: Habits
+    rotates_automatically: bool
 
     @property
     def whole(self) -> str:
@@ -374,6 +382,7 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
         caching = Caching()
         subagents = Subagents(workspace.ledger)
         multipliers = Multipliers()
+        habits = Habits(workspace.config.guards.output.limit_chars)
         tool_kinds: Counter[str] = Counter()
         for session, threads in sessions_in(workspace, scope, prices_of=prices_of):
             covered.add(session, threads)
@@ -383,6 +392,7 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
                 causes.add(thread, start, rebuilds)
                 suspects.add(thread, session.name)
                 multipliers.add(thread)
+                habits.add(thread, session.id, rebuilds)
                 tool_kinds.update(thread.tools.kind[thread.first_tool :])
             subagents.add(session.id, threads)
         workspace_of_start = replace(workspace, prices=prices_of(rows[0])) if rows else workspace
@@ -399,4 +409,6 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
             plans=on_plans,
             paid_by_key=paid_by_key,
             unit=unit,
+            habits=habits,
+            rotates_automatically=workspace.config.budget.action == "rotate",
         )

@@ -1,49 +1,36 @@
-"""The verdict and its evidence, for the terminal and the monitor."""
+"""The verdict and all its evidence, for `why --all` and the monitor."""
 
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.ledger.read.queries import Scope
-from pitboard.ledger.workspace import Workspace
 from pitboard.reports.layout import Cell, Column, Figures, FittedTable, heading, labelled, note
 from pitboard.reports.threads import moment
-from pitboard.reports.unused import DAYS, setting_for
-from pitboard.reports.why.evidence import NO_EFFORT, DatedRebuild, Findings, investigate
+from pitboard.reports.unused import DAYS, setting_text
+from pitboard.reports.why.evidence import NO_EFFORT, DatedRebuild, Findings
 from pitboard.reports.why.subagents import SubagentType
-from pitboard.reports.why.verdict import ADVICE, CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
+from pitboard.reports.why.verdict import CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
 from pitboard.support import text
 from pitboard.support.text import UNKNOWN, count, one_line, percent, plain, short_id, tokens
 
-_ROWS = 5
-_PROJECTS = 2
 _SMALLEST_LISTED_SHARE = 0.005
-# A multiplier gets its advice only above these.
-_MUCH_OPUS = 0.5  # of the cost
-_MUCH_HIGH_EFFORT = 0.25  # of the cost
-_MANY_AT_ONCE = 2  # agents
 _ESTIMATED = ("history", "tool_results", "new_input", "unused")
 _Parts = Iterator[RenderableType]
 
 
-def why_page(workspace: Workspace, scope: Scope) -> RenderableType:
-    return findings_page(investigate(workspace, scope))
-
-
-def findings_page(found: Findings, everything: bool = False) -> RenderableType:
+def findings_page(found: Findings) -> RenderableType:
     judged = verdict(found)
     if not found.covered.sessions:
         return Group(*map(note, [judged.headline, *found.covered.health.notes()]))
-    rows = None if everything else _ROWS
     parts: list[RenderableType] = [Text.assemble((plain(judged.headline), "bold"), " ", plain(judged.detail))]
     if judged.advice:
         parts.append(labelled([("→", Text(judged.advice, "green"))]))
     parts += [Text(each.change_words, "yellow") for each in found.plans if each.change]
-    parts += [*_overview(found), *_sessions(found, rows)]
+    parts += [*_overview(found), *_sessions(found)]
     if found.cost:
-        parts += [*_causes(found), *_unused(found, rows), *_suspects(found), *_multipliers(found)]
-    parts += [*_cache(found, rows), *_subagents(found, rows)]
+        parts += [*_causes(found), *_unused(found), *_suspects(found), *_multipliers(found)]
+    parts += [*_cache(found), *_subagents(found)]
     return Group(*parts, note("\n" + "\n".join([_basis(found), *found.notes()])))
 
 
@@ -98,10 +85,10 @@ def _overview(found: Findings) -> _Parts:
         yield Text(f"{words}.")
 
 
-def _sessions(found: Findings, limit: int | None) -> _Parts:
+def _sessions(found: Findings) -> _Parts:
     agents = found.covered.dearest_agents()
     rows = []
-    for session, name, spend in agents[:limit]:
+    for session, name, spend in agents:
         part = share(found.share(spend.cost.total)) if spend.cost.total else UNKNOWN
         calls = f"{spend.model_calls:,}"
         rows.append([name, short_id(session), calls, tokens(spend.cache_read), found.amount_of(spend), part])
@@ -114,12 +101,6 @@ def _sessions(found: Findings, limit: int | None) -> _Parts:
     )
     yield heading("Heaviest sessions")
     yield FittedTable((*columns, Column("share", 4)), rows)
-    yield from _more(len(agents) - len(rows))
-
-
-def _more(hidden: int) -> _Parts:
-    if hidden:
-        yield note(f"and {hidden:,} more (`pitboard why --all`)")
 
 
 def _causes(found: Findings) -> _Parts:
@@ -131,15 +112,12 @@ def _causes(found: Findings) -> _Parts:
     columns = Column("cause"), Column(_amounts(found)), Column("share", 1)
     total = ["total", found.amount(found.cost), "100%"]
     yield FittedTable(columns, rows, total, shares=[each.cost for each in causes], wrap=True)
-    yield Text()
-    yield labelled([("→", Text.assemble((f"{each.label.capitalize()}. ", "bold"), each.advice)) for each in causes])
 
 
-def _unused(found: Findings, limit: int | None) -> _Parts:
-    projects = found.unused[:_PROJECTS] if limit else found.unused
+def _unused(found: Findings) -> _Parts:
     columns = Column("name"), Column("kind", 1, left=True), Column("tokens", 0), Column(f"{DAYS} days", 2)
-    for project in projects:
-        items = project.items[:limit]
+    for project in found.unused:
+        items = project.items
         rows = []
         for item in items:
             rows.append(
@@ -154,13 +132,10 @@ def _unused(found: Findings, limit: int | None) -> _Parts:
         if len(project.items) > 1:
             size = tokens(sum(item.tokens for item in project.items))
             total = [f"all {len(project.items)}", "", f"~{size}", found.amount(project.cost, estimated=True)]
-        cure = Text.assemble(f"Add to {one_line(project.settings_file, 400)}: ", (plain(setting_for(items)), "green"))
+        cure = Text.assemble(f"Add to {one_line(project.settings_file, 400)}: ", (plain(setting_text(items)), "green"))
         yield heading(f"Loaded and never used in {one_line(project.project, 60)}")
         yield FittedTable(columns, rows, total)
-        yield from _more(len(project.items) - len(items))
         yield labelled([("→", cure)])
-    if hidden := len(found.unused) - len(projects):
-        yield note(f"{count(hidden, 'more project')} in `pitboard why --all`")
 
 
 def _suspects(found: Findings) -> _Parts:
@@ -191,23 +166,18 @@ def _multipliers(found: Findings) -> _Parts:
 
     def listing(costs: dict[str, float]) -> str:
         shares = [(one_line(name, 40), found.share(cost)) for name, cost in costs.items()]
-        return ", ".join(f"{share(part)} {name}" for name, part in shares[:_ROWS] if part >= _SMALLEST_LISTED_SHARE)
+        return ", ".join(f"{share(part)} {name}" for name, part in shares if part >= _SMALLEST_LISTED_SHARE)
 
-    def row(label: str, figures: str, advice: str, applies: bool) -> tuple[Cell, Cell]:
-        cure = f" → {ADVICE[advice]}" if applies else ""
-        return "·", Text.assemble((f"{label}: ", "bold"), f"{figures}.{cure}")
-
-    opus = found.share(multipliers.opus_cost())
-    models = f"Opus is {share(opus)} of {found.whole}" if opus else "no Opus"
-    rows = [row("Models", f"{models} ({listing(multipliers.by_model())})", "model", applies=opus > _MUCH_OPUS)]
+    def row(label: str, figures: str) -> tuple[Cell, Cell]:
+        return "·", Text.assemble((f"{label}: ", "bold"), f"{figures}.")
 
     efforts = multipliers.by_effort()
-    highest = found.share(efforts.get("xhigh", 0) + efforts.get("max", 0))
-    figures = NO_EFFORT if list(efforts) == [NO_EFFORT] else listing(efforts)
-    rows.append(row("Effort", figures, "effort", applies=highest > _MUCH_HIGH_EFFORT))
-
+    rows = [
+        row("Models", listing(multipliers.by_model())),
+        row("Effort", NO_EFFORT if list(efforts) == [NO_EFFORT] else listing(efforts)),
+    ]
     if fast := found.share(multipliers.fast_cost()):
-        rows.append(row("Fast mode", f"{share(fast)} of {found.whole}", "fast", applies=True))
+        rows.append(row("Fast mode", f"{share(fast)} of {found.whole}"))
 
     sessions = multipliers.peak(with_subagents=False).agents
     agents, at = multipliers.peak(with_subagents=True)
@@ -217,12 +187,12 @@ def _multipliers(found: Findings) -> _Parts:
             most += f"; {agents} agents with subagents"
         if agents > 1:
             most += f" ({moment(at)})"
-        rows.append(row("At once", most, "at_once", applies=agents > _MANY_AT_ONCE))
+        rows.append(row("At once", most))
     yield heading("Multipliers")
     yield labelled(rows)
 
 
-def _cache(found: Findings, limit: int | None) -> _Parts:
+def _cache(found: Findings) -> _Parts:
     caching, events = found.caching, found.caching.dearest()
     yield heading("Cache")
     hits = UNKNOWN if found.hit_rate is None else f"{found.hit_rate:.1%}"
@@ -236,11 +206,10 @@ def _cache(found: Findings, limit: int | None) -> _Parts:
     amounts = Column("tokens"), Column("extra", 2)
     yield note("Extra is what a rebuild cost beyond reading the same tokens.\n")
     yield FittedTable((Column("rebuilds by cause"), Column("times", 1), *amounts), rows, wrap=True)
-    rows = [_rebuild_row(found, event) for event in events[:limit]]
+    rows = [_rebuild_row(found, event) for event in events]
     columns = Column("dearest rebuilds"), Column("when", 3), Column("session", 0, left=True), *amounts
     yield Text()
     yield FittedTable(columns, rows, wrap=True)
-    yield from _more(len(events) - len(rows))
 
 
 def _rebuild_row(found: Findings, event: DatedRebuild) -> list[str]:
@@ -261,7 +230,7 @@ def _subagent_row(found: Findings, kind: SubagentType) -> list[str]:
     return [kind.name, f"{kind.launches:,}", cold_starts, tokens(kind.first_read), calls, cost, as_teammate]
 
 
-def _subagents(found: Findings, limit: int | None) -> _Parts:
+def _subagents(found: Findings) -> _Parts:
     kinds = found.subagents.dearest()
     if not kinds:
         return
@@ -273,9 +242,8 @@ def _subagents(found: Findings, limit: int | None) -> _Parts:
         Column("calls"),
         Column(_amounts(found), 5),
     )
-    rows = [_subagent_row(found, kind) for kind in kinds[:limit]]
+    rows = [_subagent_row(found, kind) for kind in kinds]
     yield FittedTable((Column("type"), *columns, Column("as teammate", 3)), rows)
-    yield from _more(len(kinds) - len(rows))
     yield note(
         "A cold launch read nothing from the cache; first read is the median. A teammate is one long-lived agent "
         "in each session that does the same jobs in turn: it starts once, but carries every earlier job."

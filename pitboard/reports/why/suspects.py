@@ -70,7 +70,7 @@ class Added:
 
     def add(self, thread: Thread, source: str, tokens: float, index: int, in_period: bool) -> None:
         """Add a text that call `index` is the first to see."""
-        self.costs[source] += _cost_of_holding(thread, tokens, index)
+        self.costs[source] += cost_of_holding(thread, tokens, index)
         if in_period:
             self.times += 1
             self.tokens += tokens
@@ -133,7 +133,7 @@ class Suspects:
                 self.large_results.add(thread, tools.name[index], tokens, reader, tools.at[index] >= self.since)
 
 
-def _cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
+def cost_of_holding(thread: Thread, tokens: float, index: int) -> float:
     """Return the cost of text that call `index` sends, and that each later call reads until a compaction."""
     stretch = next((stretch for stretch in thread.stretches if index in stretch), None)
     if stretch is None:

@@ -1,6 +1,5 @@
 """The evidence, weighed and put into words."""
 
-from statistics import median_low
 from typing import NamedTuple
 
 from pitboard.reports.threads import NOTHING
@@ -11,9 +10,10 @@ from pitboard.support.text import count, one_line, tokens
 from pitboard.usage.cache import RebuildCause
 
 _ROTATE = "Rotate long conversations: press h on the board, or let `pitboard replay` choose budgets."
-_BEFORE_A_BREAK = "Hand off before a break (h on the board), so that you come back to a small conversation."
+_ROTATING = "Automatic rotation is on. `pitboard replay` says whether other budgets would do better."
+_BEFORE_A_BREAK = "Rotate before a break (h on the board), so that you come back to a small conversation."
 
-ADVICE = {
+_ADVICE = {
     "history": _ROTATE,
     "output": "Lower the effort for routine work, and ask for edits instead of whole files.",
     "subagents": "Launch fewer, give each a narrow job, and run searches on a smaller model.",
@@ -23,21 +23,17 @@ ADVICE = {
     "unused": "Switch off what is listed below: each comes with its setting.",
     "side_calls": "Titles, compaction, advisors and usage known only as a total. Switch off what you do not use.",
     "handoffs": "This is the cost of rotating. `pitboard show` says whether each rotation has paid for itself.",
-    "loop": "Stop that session and tell it what to try instead; replace polling with one command that waits.",
-    "skill": "Shorten the skill, move its reference text to files that are read on demand, or invoke it less.",
+    "loop": "Stop that session and say what to try instead; replace polling with one command that waits.",
+    "skill": "Shorten the skill, move its reference text to files read on demand, or invoke it less.",
     "hooks": "Make the hook print less, or only when something has changed.",
     "large_results": "Have commands print less, read parts of files, or leave bulky reading to a subagent.",
     "no_compaction": _ROTATE,
-    "model": "Use a smaller model for routine work (/model).",
-    "effort": "Keep the highest efforts for hard problems.",
-    "fast": "Switch fast mode off unless you are waiting for the answer.",
-    "at_once": "They share one allowance: pause those that can wait.",
 }
 _FOR_OTHER_REBUILDS = "Keep conversations small, and leave tools and settings alone while they run."
 _FOR_REBUILDS = {
     RebuildCause.IDLE_1H: _BEFORE_A_BREAK,
     RebuildCause.IDLE: _BEFORE_A_BREAK,
-    RebuildCause.IDLE_5M: "Hand off before a break, or ask for the 1-hour cache (Claude Code's promptCacheTtl).",
+    RebuildCause.IDLE_5M: "Rotate before a break, or ask for the 1-hour cache (Claude Code's promptCacheTtl).",
     RebuildCause.COMPACTION: "Rotate before the window fills; a compaction also has to read everything once more.",
     RebuildCause.MODEL_SWITCH: "Choose the model at the start of a conversation, or switch just after a handoff.",
     RebuildCause.UPGRADE: "After an upgrade, start from a handoff instead of resuming a long conversation.",
@@ -63,14 +59,11 @@ class Suspect(NamedTuple):
     cost: float
     share: float
     evidence: str
+    advice: str
 
     @property
     def confirmed(self) -> bool:
         return self.share >= CONFIRMED_FROM
-
-    @property
-    def advice(self) -> str:
-        return ADVICE[self.key]
 
 
 class Diagnosis(NamedTuple):
@@ -87,10 +80,16 @@ def share(fraction: float) -> str:
     return text.percent(fraction * 100)
 
 
+def _advice(found: Findings) -> dict[str, str]:
+    if found.rotates_automatically:
+        return _ADVICE | dict.fromkeys(("history", "no_compaction"), _ROTATING)
+    return _ADVICE
+
+
 def ranked_causes(found: Findings) -> list[Cause]:
     rebuilt = found.caching.by_cause()
     dearest = rebuilt[0].cause if rebuilt else RebuildCause.UNKNOWN
-    advice = ADVICE | {"cache_rebuilds": _FOR_REBUILDS.get(dearest, _FOR_OTHER_REBUILDS)}
+    advice = _advice(found) | {"cache_rebuilds": _FOR_REBUILDS.get(dearest, _FOR_OTHER_REBUILDS)}
     costs = sorted(found.causes.costs.items(), key=lambda item: -item[1])
     return [Cause(key, LABELS[key], cost, found.share(cost), advice[key]) for key, cost in costs]
 
@@ -104,7 +103,7 @@ def with_unused_apart(found: Findings) -> list[Cause]:
         rest = start.cost - unused
         causes.remove(start)
         causes.append(start._replace(label="fixed start, the rest", cost=rest, share=found.share(rest)))
-        causes.append(Cause("unused", "fixed start, never used", unused, found.share(unused), ADVICE["unused"]))
+        causes.append(Cause("unused", "fixed start, never used", unused, found.share(unused), _ADVICE["unused"]))
     return sorted(causes, key=lambda cause: -cause.cost)
 
 
@@ -112,7 +111,7 @@ def suspects(found: Findings) -> list[Suspect]:
     """Return each suspect with its cost and its evidence. "No compaction" comes last."""
 
     def suspect(key: str, label: str, cost: float, evidence: str) -> Suspect:
-        return Suspect(key, label, cost, found.share(cost), evidence)
+        return Suspect(key, label, cost, found.share(cost), evidence, _advice(found)[key])
 
     seen = found.suspects
     large = f"over {LARGE_RESULT:,} characters"
@@ -213,7 +212,7 @@ def _blame(found: Findings, top: Cause) -> Diagnosis:
         detail = f"The dearest type is {one_line(found.subagents.dearest()[0].name, 60)}."
     elif key == "fixed_start":
         subject = "The fixed start of each conversation"
-        size = tokens(median_low(found.causes.starts))
+        size = tokens(found.causes.usual_start)
         detail = f"System prompt, tools and instructions come to about {size} tokens, which every call reads."
     elif key == "output":
         subject = "Output"
