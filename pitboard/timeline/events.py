@@ -35,6 +35,7 @@ class Event(NamedTuple):
     reason: str = ""
     waits: tuple[Span, ...] = ()  # when the agent could not go on, as far as that is known
     is_open: bool = False  # It still cannot.
+    is_unmeasured: bool = False  # It waited, and nothing tells for how long.
     agent: str = ""  # the agent's latest session
     name: str = ""
     host: str = ""

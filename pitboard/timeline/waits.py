@@ -228,7 +228,9 @@ def _rows(group: list[_Wait], now: float) -> Iterator[Event]:
     resets_at = max(wait.start.resets_at for wait in group)
     if is_open and resets_at > now:
         words += f", resets {text.clock(resets_at, now)}"
-    yield Event(first.at, first.session, first.kind, words, first.reason, spans, is_open)
+    # A run that an error ended, and that was never taken up again, kept nobody waiting.
+    is_unmeasured = not spans and first.kind is not Kind.STOPPED
+    yield Event(first.at, first.session, first.kind, words, first.reason, spans, is_open, is_unmeasured)
     last = max(group, key=lambda wait: wait.last_at)
     if first.kind is Kind.HELD and last.went_on and not is_open:
         yield Event(last.last_at, last.start.session, Kind.RELEASED, "went on after its hold", first.reason)

@@ -38,7 +38,10 @@ def _work(timeline: Timeline) -> list[str]:
 def _lost(timeline: Timeline) -> list[str]:
     lost = timeline.lost
     parts = ((lost.waiting, "waiting for you"), (lost.limits, "at limits"), (lost.held, "held"))
-    return [f"{text.duration(seconds)} {cause}" for seconds, cause in parts if seconds >= 1]
+    found = [f"{text.duration(seconds)} {cause}" for seconds, cause in parts if seconds >= 1]
+    if unmeasured := sum(event.is_unmeasured for event in timeline.events):
+        found.append(f"{text.count(unmeasured, 'wait')} of unknown length")
+    return found
 
 
 def _used(timeline: Timeline) -> list[str]:

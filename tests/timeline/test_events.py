@@ -129,6 +129,12 @@ def test_a_run_that_exits_at_the_limit_waits_for_nobody_after_the_reset(log, nig
     assert [kind for _, kind, _ in story()] == ["limit_reached", "plan_reset", "finished"]
 
 
+def test_a_limit_with_no_known_end_is_not_said_to_have_cost_no_time(log, night, story, pitboard):
+    refuse(log, night + 100)
+    assert story() == [(100, "limit_reached", None)]
+    assert "Lost   1 wait of unknown length" in pitboard("timeline")
+
+
 def test_a_closing_question_is_a_wait_and_no_finish(log, night, story, hook):
     log.call("Shall I drop the table?", at=night + 20)
     hook(log, "Stop", night + 21, last_assistant_message="Shall I drop the table?")
