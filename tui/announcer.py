@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pitboard.alerts import outbox
 from pitboard.alerts.outbox import Alert, Outbox
-from pitboard.board.alerts import occurrences
+from pitboard.board.alerts import occurrences, post
 from pitboard.board.model import Board
 from pitboard.ledger.workspace import Workspace
 
@@ -24,7 +24,7 @@ class Announcer:
             self._own = self._own._replace(unsent=()).with_news(occurrences(board), board.now)
             fresh = [alert for alert in self._own.unsent if alert.due <= board.now]
             return Announcement(fresh, bool(fresh))
-        outbox.post(workspace.home, occurrences(board))
+        post(workspace.home, board)
         fresh = [alert for alert in outbox.load(workspace.home).sent if alert.due > self._shown_until]
         self._shown_until = max((alert.due for alert in fresh), default=self._shown_until)
         loud = board.config.alerts.bell and any(not alert.is_quiet for alert in fresh)

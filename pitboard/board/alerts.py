@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator
 
-from pitboard.alerts import rules
+from pitboard.alerts import outbox, rules
 from pitboard.alerts.attention import Attention
 from pitboard.alerts.outbox import Occurrence
 from pitboard.board.model import AgentView, Board
+from pitboard.ledger import forecasts
 from pitboard.providers.hooks import Reason
 from pitboard.support import text
+from pitboard.support.home import Home
 from pitboard.usage.budgets import Severity, alert_words
 from pitboard.usage.plan import PlanAccount
 
 _RECENT = 600  # seconds; what was so long before anyone looked is on the board, and no news
 _RECENT_DEATH = 12 * 3600  # a death is dated by the last sign of life, which a long command may precede
 _HOOK_LAG = 3  # a provider's registry can show a dialog before its hook has told of it
+
+
+def post(home: Home, board: Board) -> None:
+    """Send the board's alerts, and keep its forecasts for the line above each agent's prompt."""
+    outbox.post(home, occurrences(board))
+    if board.scan is None:
+        forecasts.save(home, board.meters, board.now)
 
 
 def occurrences(board: Board) -> list[Occurrence]:

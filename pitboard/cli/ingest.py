@@ -25,11 +25,11 @@ def _post_alerts(workspace: Workspace) -> None:
 
     Hooks start this command now and then, so a forecast or a limit alerts with the monitor closed.
     """
-    from pitboard.board.alerts import occurrences
+    from pitboard.board.alerts import post
     from pitboard.board.snapshot import Snapshots
 
     with background.logging_faults(workspace.home, "alerts"):
-        outbox.post(workspace.home, occurrences(Snapshots(workspace).board()))
+        post(workspace.home, Snapshots(workspace).board())
 
 
 def run(args: argparse.Namespace) -> int:

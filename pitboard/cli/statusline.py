@@ -109,7 +109,8 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
         parts.append(f"context {text.tokens(context)}{of}")
     if usage:
         limit = settings.budget.model_calls
-        parts.append(f"{usage.calls} of {limit} calls" if limit else text.count(usage.calls, "call"))
+        is_within = limit and usage.calls <= limit  # Beyond the budget, the warning below says that it is spent.
+        parts.append(f"{usage.calls} of {limit} calls" if is_within else text.count(usage.calls, "call"))
     for reading in report.readings:
         if reading.resets_at > now:
             parts.append(f"{text.window(reading.minutes)} {text.percent(reading.percent)}")

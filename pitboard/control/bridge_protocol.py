@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from pitboard.parsers.base import Json
 from pitboard.providers.plugin import KeptMessage
 
 
@@ -15,6 +16,8 @@ class RequestKind(StrEnum):
     REPLACED = "replaced"  # an order to replace the history was tried
     GUARDS = "guards"  # which are on?
     FAILED = "failed"  # a command has, with a long output
+    HOOK = "hook"  # an event for which a command of ours is installed
+    HINT = "hint"  # what should the line above the prompt say?
     END = "end"
     # The rest get no answer.
     STATE = "state"
@@ -75,6 +78,8 @@ class Request(NamedTuple):
     was_shown: bool = False  # the question, to someone who then answered or dismissed it
     box_is_empty: bool = False  # the prompt box, so that a prompt can go back into it
     refusal: str = ""  # the provider's reason for not replacing the history
+    expires_at: float = 0  # of a HOOK: from then on its command handles it
+    command: str = ""  # the name under which the plugin offers a rotation
 
 
 class Do(StrEnum):
@@ -82,6 +87,7 @@ class Do(StrEnum):
     DROP = "drop"  # the prompt, saying `text`
     REPLACE = "replace"
     DIGEST = "digest"  # give the agent `text` as the failing command's error
+    ANSWER = "answer"  # the hook has been handled, with `hook_result`
     # After one of these, the plugin asks again.
     WAIT = "wait"
     READ = "read"
@@ -103,6 +109,7 @@ class Order(NamedTuple):
     notice: str = ""  # a line in the conversation, which the model does not see
     route: dict[str, str] | None = None  # the model and the effort, for this call alone
     guards: GuardsInForce | None = None
+    hook_result: Json | None = None
     # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at
     # a prompt, so it gets the words for each. It then needs nothing more from a bridge that may die.
     revision: int = 0

@@ -33,16 +33,21 @@ def own_search() -> str:
     return bare("search", "--mine")
 
 
-def guarded(*arguments: str, if_gone: str = "", if_exists: str = "") -> str:
+def guarded(
+    *arguments: str, if_gone: str = "", if_exists: str = "", unless_equal: tuple[str, str] | None = None
+) -> str:
     """Return a command that outlives Pitboard.
 
     Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event. With
-    `if_exists`, a path as the shell reads it, it starts Python only while that file is there.
+    `if_exists`, a path as the shell reads it, it starts Python only while that file is there. With
+    `unless_equal`, two variables' names, it does not start Python while both are set to the same.
     """
     test = f"-x {shlex.quote(sys.executable)}"
     if os.path.exists(script := os.path.join(os.path.dirname(sys.executable), "pitboard")):
         test += f" -a -e {shlex.quote(script)}"  # `pip uninstall` takes this, and leaves Python
     test += f" -a -e {if_exists}" if if_exists else ""
+    if unless_equal:
+        test += f' -a "${{{unless_equal[0]}:-unset}}" != "${unless_equal[1]}"'
     otherwise = f"{{ printf %s {shlex.quote(if_gone)}; exit 0; }}" if if_gone else "exit 0"
     return f"[ {test} ] || {otherwise}; {bare(*arguments)}"
 

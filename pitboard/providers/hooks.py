@@ -144,6 +144,7 @@ class HookEvent(NamedTuple):
     subagent: str = ""  # its id, if the event is one's
     reads: str = ""  # the file that the tool is about to read
     leaves_session: bool = False  # for another, as a clear does, or because the process ends
+    has_silent_plugin: bool = False  # Its bridge may be alive, but has stopped answering.
 
     @property
     def is_notice(self) -> bool:

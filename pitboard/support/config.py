@@ -169,6 +169,7 @@ class AlertSettings(NamedTuple):
 class Display(NamedTuple):
     theme: str = _setting("dark", _one_of("dark", "light"), "The monitor's colours.")
     context_window: int = _setting(0, _COUNT, "The window of a session that reports none. 0 infers it from the model.")
+    above_prompt: bool = _setting(True, SWITCH, "Show a line above Claude Code's prompt when there is something to do.")
 
 
 @_declared

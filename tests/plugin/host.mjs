@@ -40,6 +40,7 @@ export function scenario(name, options, body) {
 class Host {
   bridge = new Bridge()
   status = undefined // the line under the prompt box
+  served = undefined // what the hook commands would find in their variable
   notices = []
   questions = [] // each with `text`, `options`, `choose(answer)` and `dismiss()`
   draft = "" // what the prompt box holds
@@ -54,6 +55,12 @@ class Host {
     this.options = options
     Object.assign(this.bridge, options.bridge)
     Date.now = () => this.#now
+  }
+
+  async setVariable(name, value) {
+    if (name === "PITBOARD_SERVED") this.served = value
+    else this.actions.push(["env.set", name])
+    return {}
   }
 
   /** Loads a copy of the plugin, so that each of its modules starts with fresh state. */
@@ -157,7 +164,7 @@ function makeApi(host) {
   }
   return {
     plugin: { root: host.root },
-    env: { get: async (name) => host.options.env?.[name], set: record("env.set") },
+    env: { get: async (name) => host.options.env?.[name], set: (name, value) => host.setVariable(name, value) },
     fs: { read: async (file) => fs.readFileSync(file, "utf8") },
     clock: { after: (milliseconds, run) => host.after(milliseconds, run) },
     process: makeProcesses(host),
@@ -165,10 +172,11 @@ function makeApi(host) {
     ui: {
       status: (text) => (host.status = text),
       log: (text) => host.notices.push(text),
+      invalidate: () => {},
       ask: (text, { options }) => ask(host, text, options),
     },
     prompt: { read: async () => ({ text: host.draft }), submit: record("prompt.submit") },
-    command: { run: record("command.run") },
+    command: { run: record("command.run"), list: async () => [], register: async () => ({}) },
     model: { fork: record("model.fork") },
     turn: { abort: record("turn.abort") },
   }

@@ -6,11 +6,14 @@ from typing import Any
 
 from pitboard.ledger import fixed_start, spool
 from pitboard.parsers.base import Json
-from pitboard.parsers.events import HANDOFF_THREAD, SIDE
+from pitboard.parsers.events import HANDOFF_THREAD, SIDE, Reading
 from pitboard.providers.plugin import Plugin
 from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices, PriceSource
+
+_STEEP_RISE = 5  # points
+_HURRIED_SECONDS = 5
 
 
 class PushedFigures:
@@ -19,6 +22,7 @@ class PushedFigures:
         self._provider = provider
         self._plugin = plugin
         self._prices = Prices()
+        self._percents: dict[int, float] = {}  # by window, when it last hurried an ingest
         self.warm_until = 0.0
 
     def measured(self, session: str, payload: Json) -> None:
@@ -28,7 +32,17 @@ class PushedFigures:
         spool.leave(self._home, self._plugin.root, self._provider, sessions=[found.session], **meters)
         if found.fixed_start:
             fixed_start.save(self._home, fixed_start.FixedStart(session, found.fixed_start, found.compacts_at))
-        background.ingest_if_overdue(self._home, background.INGEST_SECONDS)
+        background.ingest_if_overdue(self._home, self._seconds_between_ingests(found.readings))
+
+    def _seconds_between_ingests(self, readings: Sequence[Reading]) -> float:
+        """Return how old the last ingest may be. One renews the forecast, which a steep rise of a meter outdates."""
+        has_risen = False
+        for reading in readings:
+            known = self._percents.setdefault(reading.minutes, reading.percent)
+            if abs(reading.percent - known) >= _STEEP_RISE:
+                self._percents[reading.minutes] = reading.percent
+                has_risen = True
+        return _HURRIED_SECONDS if has_risen else background.INGEST_SECONDS
 
     def called(self, payload: Json, writing_handoff: bool) -> None:
         """Keep a call that no log will have, or whose price only the provider knows."""

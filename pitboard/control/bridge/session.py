@@ -8,6 +8,7 @@ from pitboard.control.bridge import guards
 from pitboard.control.bridge.dialogs import Dialogs
 from pitboard.control.bridge.figures import PushedFigures
 from pitboard.control.bridge.holds import PluginHolds
+from pitboard.control.bridge.hooks import HookStandIn
 from pitboard.control.bridge.routing import Router
 from pitboard.control.bridge_protocol import Do, Order, Request, RequestKind
 from pitboard.control.rotation import cold_return, records
@@ -33,6 +34,7 @@ class Bridge:
         self._audience = audience
         self._figures, self._router = PushedFigures(home, provider, plugin), Router(home, plugin)
         self.holds = PluginHolds(home, provider, plugin)
+        self._stand_in = HookStandIn(home, provider, plugin)
         self._routed_session = ""  # whose present conversation has had its route chosen
         self._offer: cold_return.ColdOffer | None = None
         self._offered_at_revision = 0
@@ -57,6 +59,10 @@ class Bridge:
             self.dialogs.changed(request.dialog, self._plugin.waiting_for(payload))
         elif request.kind is RequestKind.ANSWERED:
             self.holds.answered(request.session, payload)
+        elif request.kind is RequestKind.HOOK:
+            order = self._stand_in.answer(request, payload)
+        elif request.kind is RequestKind.HINT:
+            order = Order(text=self._hint(request))
         elif request.kind is RequestKind.GUARDS:
             order = guards.in_force(self._home)
         elif request.kind is RequestKind.FAILED:
@@ -87,6 +93,16 @@ class Bridge:
         if not self._has_ended and (self._is_mid_task or (entry and entry.state is RunState.WORKING)):
             self._watch_for_death()
         self.holds.close()
+
+    def _hint(self, request: Request) -> str:
+        process = processes.load(self._home, self._plugin.pid)
+        has_reader = self._audience in (Audience.PERSON, Audience.HOST)
+        if not has_reader or not process or process.session != request.session or self.holds.status:
+            return ""
+        from pitboard.control.bridge.hints import hint  # A session that nobody watches does without its memory.
+
+        is_at_work = request.running or process.background.subagents
+        return hint(self._home, process, is_at_work, request.command)
 
     def _ended(self, request: Request, payload: Json) -> None:
         if request.running and self._audience is Audience.PERSON and self._plugin.was_signalled(payload):

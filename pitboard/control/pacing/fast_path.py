@@ -100,7 +100,7 @@ def point_to_hold(home: Home, hooks: Hooks, event: HookEvent, host_config: "Conf
     if not point and event.kind not in (HookKind.SESSION_START, HookKind.PROMPT, HookKind.SESSION_END):
         return None
     watch = Watch.NOT if event.kind is HookKind.SESSION_END else watch_of(home, process, host_config)
-    if (watch or event.kind is HookKind.PROMPT) and _has_plugin(home, process.pid):
+    if (watch or event.kind is HookKind.PROMPT) and _has_plugin(home, event):
         watch = Watch.NOT
     elif event.kind is HookKind.PROMPT:
         take_prompt(home, process, event.author, event.prompt)
@@ -131,10 +131,10 @@ def _is_schedule_over_budget(home: Home, process: AgentProcess, now: float) -> b
     return is_spent and PROVIDERS[process.provider].hooks.was_scheduled(process, now)
 
 
-def _has_plugin(home: Home, pid: int) -> bool:
+def _has_plugin(home: Home, event: HookEvent) -> bool:
     from pitboard.control import bridge_presence
 
-    return bool(bridge_presence.alive(home, pid))
+    return not event.has_silent_plugin and bool(bridge_presence.alive(home, event.process.pid))
 
 
 def is_ours(prompt: str) -> bool:

@@ -61,6 +61,17 @@ def judged(task: Task, allowance: Allowance, now: float) -> Task:
     return task._replace(spent_at=task.spent_at or now, words=words, rests_until=0)
 
 
+def progress(task: Task, allowance: Allowance) -> str:
+    """Return a sentence on a task that is near its budget, or over it."""
+    used = allowance.words(allowance.amount(task.total))
+    if task.spent_at:
+        return f"This task has used {used}, which is over its budget."
+    outcome = "is held" if allowance.holds else "alerts you"
+    limit = allowance.limit + allowance.amount(task.allowed_from)
+    figure = text.percent(limit) if allowance.plan else text.dollars(limit)
+    return f"This task has used {used}. It {outcome} at {figure}."
+
+
 def _rests_until(task: Task, allowance: Allowance, now: float) -> float:
     """Return until when the task may go uncounted. Counting takes a hook twice as long as all else that it does."""
     if allowance.holds or not 0 < allowance.part_used(task) < _RESTS_BELOW:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pitboard.alerts import outbox
 from pitboard.alerts.outbox import Alert, AlertKind, Occurrence
-from pitboard.board.alerts import occurrences
+from pitboard.board.alerts import post
 from pitboard.board.model import Board
 from pitboard.support.home import Home
 from pitboard.support.masking import mask
@@ -24,7 +24,7 @@ def to_pass_on(home: Home, board: Board, connected_at: float) -> tuple[Alert, ..
 
     Those are the alerts sent since the connection began, or shortly before it for an agent that still waits.
     """
-    outbox.post(home, occurrences(board))
+    post(home, board)
     waiting = {agent.id: agent.attention.words for agent in board.current if agent.attention}
     alerts = []
     for alert in outbox.load(home).sent:

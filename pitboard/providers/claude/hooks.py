@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pitboard.parsers.base import Json, mapping, number, objects, string
 from pitboard.providers.claude import holding
+from pitboard.providers.claude.plugin import SERVED_VARIABLE, SILENT
 from pitboard.providers.hooks import (
     AgentProcess,
     BackgroundWork,
@@ -83,6 +84,7 @@ class ClaudeHooks(Hooks):
             subagent=string(get("agent_id")),
             reads=string(mapping(get("tool_input")).get("file_path")) if get("tool_name") == "Read" else "",
             leaves_session=payload["hook_event_name"] == "SessionEnd",
+            has_silent_plugin=environment.get(SERVED_VARIABLE) == f"{SILENT}{environment.get('CLAUDE_PID')}",
         )
 
     def answer(self, event: HookEvent, reply: HookReply) -> Json:

@@ -12,6 +12,7 @@ from typing import Any
 from pitboard.parsers.base import Json
 from pitboard.providers import setup
 from pitboard.providers.claude import versions
+from pitboard.providers.claude.plugin import SERVED_VARIABLE
 from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
 from pitboard.providers.hooks import HOLD_FLAG, HOLDING_TIMEOUT, NOTICE_FLAG, NOTICE_FOLDER
 from pitboard.providers.versions import is_older
@@ -29,6 +30,8 @@ WAKE_EVENTS = {"SessionStart": "clear", "FileChanged": ""}
 HOLDING_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch")  # of EVENTS, those whose hook may wait
 _NOTICE_EVENTS = {"UserPromptSubmit": "", "PreToolUse": "Agent|Workflow", "PostToolBatch": ""}
 _LIMIT_EVENTS = {"StopFailure": "rate_limit"}
+_SERVED = (SERVED_VARIABLE, "CLAUDE_PID")  # A Claude Code that an agent starts inherits the first, but has its own pid.
+_BEYOND_THE_BRIDGE = ("SessionStart", "SessionEnd")  # These can come before a bridge has started, or after it has gone.
 _HOOK = re.compile(PITBOARD + rf" hook(?: --wake| {HOLD_FLAG}| {NOTICE_FLAG})?")
 # Not compiled here, since only set-up and doctor use them.
 _STATUS_LINE = PITBOARD + r" statusline"
@@ -44,9 +47,11 @@ def _is_ours(hook: Any) -> bool:
 def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
     def plain(event: str) -> Json:
         if event in HOLDING_EVENTS:
-            return {"type": "command", "command": guarded("hook", HOLD_FLAG), "timeout": HOLDING_TIMEOUT}
+            command = guarded("hook", HOLD_FLAG, unless_equal=_SERVED)
+            return {"type": "command", "command": command, "timeout": HOLDING_TIMEOUT}
         if_gone = json.dumps({"systemMessage": _GONE}) if event == "SessionStart" else ""  # once a session
-        return {"type": "command", "command": guarded("hook", if_gone=if_gone), "timeout": 15}
+        served = None if event in _BEYOND_THE_BRIDGE else _SERVED
+        return {"type": "command", "command": guarded("hook", if_gone=if_gone, unless_equal=served), "timeout": 15}
 
     def waking(event: str) -> Json:
         wording = {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
@@ -57,7 +62,8 @@ def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
 
     def announcing(event: str) -> Json:
         wanted = f'{shlex.quote(Home.find().path(NOTICE_FOLDER))}/"$CLAUDE_CODE_SESSION_ID"'
-        return {"type": "command", "command": guarded("hook", NOTICE_FLAG, if_exists=wanted), "timeout": 15}
+        command = guarded("hook", NOTICE_FLAG, if_exists=wanted, unless_equal=_SERVED)
+        return {"type": "command", "command": command, "timeout": 15}
 
     groups: dict[str, list[Json]] = {}
     for events, hook in (

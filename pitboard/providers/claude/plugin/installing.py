@@ -57,6 +57,8 @@ def _files(version: str) -> dict[str, bytes | None]:
     home = os.environ.get("PITBOARD_HOME")
     command = {
         "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),
+        "pitboard": background.command("pitboard"),
+        "pause": ["sleep"],
         "env": {"PITBOARD_HOME": os.path.abspath(os.path.expanduser(home))} if home else {},
     }
     return files | {COMMAND_FILE: json.dumps(command, indent=2).encode() + b"\n"}

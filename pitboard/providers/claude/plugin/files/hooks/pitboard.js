@@ -2,13 +2,22 @@
 // Requests and orders are JSON lines: see control/bridge_protocol.py. With no answer, every hook passes through.
 const PATIENCE_MS = 3000
 const TURN_START_MS = 500 // from a prompt's last hook to its turn, at the most
+const LOG_LAG_MS = 500
 const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000
 const MOST_MESSAGES = 4096
 const LAUNCHERS = ["Agent", "Workflow"]
 const MOST_OUTPUT_READ = "150000" // Claude Code reads no further into a command's output, whatever it is told
 const OUR_COMPACTION = "for Pitboard's handoff"
+const HOOK_MARGIN_MS = 1000 // A bridge begins no hook this close to the end of our patience.
+const BETWEEN_HINTS_MS = 5000 // during a turn
+const SERVED_EVENTS = [
+  ...["UserPromptSubmit", "PreToolUse", "PostToolBatch", "PostToolUse", "PostToolUseFailure"],
+  ...["Stop", "StopFailure", "PermissionRequest", "Notification", "PostModelSwitch"],
+]
+const GUARDED_TOOLS = /^(Bash|Grep|mcp__.*)$/
 
+let installed // a promise of what set-up wrote: the commands to run
 let bridge // a promise of the way to it
 let starts = 0 // since one last spoke
 let silent = false // it missed an answer, so nothing waits for it until it speaks again
@@ -33,6 +42,18 @@ let status = ""
 let answeredAt = 0
 let abortedAt = 0
 let secondsToAnswer = 0 // for the question that is being asked, if it may not wait for ever
+
+let pid // of this Claude Code, once a bridge that can take its hooks has been started
+let served // what the hook commands were last told
+let servedEvents = 0 // that are on their way to those commands
+let unservedEvents = 0
+let whereabouts // the fields that every hook's payload has, and that classic.PreToolUse lacks
+const threads = new Map() // of each tool call under way
+const efforts = new Map() // of each thread's latest call
+
+let commandName = "handoff"
+let hint = ""
+let hintedAt = 0
 let guards // a promise of those that are on, asked for once a turn
 
 function start($) {
@@ -47,12 +68,14 @@ function start($) {
       silent = false
       for (const answer of answers.values()) answer()
       show($, "")
+      showHint($, "")
     })
 }
 
 async function open($) {
   if (await $.env.get("PITBOARD_HOSTED")) return // Pitboard's own SDK client does all this itself
-  const { argv, env } = JSON.parse(await $.fs.read(`${$.plugin.root}/bridge.json`))
+  installed = undefined
+  const { argv, env } = await commands($)
   const command = [...argv, interactive ? "terminal" : "headless"]
   try {
     return await overStandardInput($, command, env)
@@ -61,8 +84,20 @@ async function open($) {
   }
 }
 
+function commands($) {
+  return (installed ??= $.fs.read(`${$.plugin.root}/bridge.json`).then(JSON.parse))
+}
+
+// A timer would use up the hook's time budget. While a child runs, that clock stands still.
+async function pause($, seconds) {
+  await $.process.run([...(await commands($)).pause, String(seconds)])
+}
+
 async function overStandardInput($, argv, env) {
-  const { token } = await $.process.open({ argv, env: { ...(await $.process.hookEnv()), ...env } })
+  const ofHooks = await $.process.hookEnv()
+  const { token } = await $.process.open({ argv, env: { ...ofHooks, ...env } })
+  const { deny } = await $.env.set("PITBOARD_SERVED", (served = ""))
+  if (!deny) pid = ofHooks.CLAUDE_PID
   return { send: (text) => $.process.send({ token, text }), read: () => $.process.read({ token }) }
 }
 
@@ -120,8 +155,108 @@ async function ask($, request) {
   return order
 }
 
+// A host draws no band above the prompt, so it gets the hint as the status.
 function show($, text) {
-  if (text !== status) $.ui.status((status = text) || undefined)
+  const shown = text || (interactive ? "" : hint)
+  if (shown !== status) $.ui.status((status = shown) || undefined)
+}
+
+function showHint($, text) {
+  if (text === hint) return
+  const wasStatus = status === hint
+  hint = text
+  if (interactive) $.ui.invalidate("ui.render")
+  else if (wasStatus) show($, "")
+}
+
+async function renewHint($) {
+  hintedAt = Date.now()
+  const order = await ask($, { kind: "hint", command: commandName })
+  showHint($, order?.text ?? "")
+}
+
+function drawHint($, e, next) {
+  if (!hint || e.props?.hasSurvey) return next(e)
+  return $.ui.resolve(e).Text({ dimColor: true, children: [`Pitboard: ${hint}`] })
+}
+
+// A command or a skill of the user's own may have the name already.
+async function offerCommand($) {
+  const isTaken = (await $.command.list()).some((each) => each.name === commandName && each.plugin !== $.plugin.name)
+  if (isTaken) commandName = "pitboard-handoff"
+  const description = "Rotate onto a handoff, or undo that"
+  await $.command.register({ name: commandName, description, argumentHint: "[GOAL | undo]", immediate: true })
+}
+
+async function runHandoff($, e) {
+  const { pitboard, env } = await commands($)
+  const words = e.args.trim()
+  const argv = [...pitboard, "handoff", "--here", await $.session.id(), words === "undo" ? "--undo" : `--goal=${words}`]
+  const { stdout, stderr } = await $.process.run(argv, { env, timeoutMs: 120_000 })
+  $.ui.log((stderr || stdout).trim().replace(/^pitboard: /, ""))
+  return {} // With any text, even for display only, the command itself would be sent to the model.
+}
+
+// Gives the payload that Pitboard's command for this event would get, or nothing if it would have nothing to do.
+async function hookPayload($, name, e) {
+  if (name === "Notification") return e.notification_type === "elicitation_dialog" ? e : undefined
+  if (name.startsWith("PostToolUse")) {
+    return GUARDED_TOOLS.test(e.tool_name) && (await guardsInForce($))?.output_limit ? e : undefined
+  }
+  if (name !== "PreToolUse") return e
+  const { tool, tool_use_id, ...tool_input } = e
+  const agent_id = threads.get(tool_use_id)
+  const effort = { level: efforts.get(agent_id ?? "") }
+  return { ...whereabouts, hook_event_name: name, tool_name: tool, tool_use_id, tool_input, agent_id, effort }
+}
+
+// Has the bridge handle an event. The commands of ours that follow then exit in the shell; if it does not, they run.
+async function standIn($, e, next) {
+  const name = next.event.slice("classic.".length)
+  if (e.session_id && !e.agent_id) whereabouts = { session_id: e.session_id, transcript_path: e.transcript_path, cwd: e.cwd }
+  if (!pid || !SERVED_EVENTS.includes(name)) return next(e)
+  const payload = await hookPayload($, name, e)
+  if (!payload && !silent && bridge) return next(e)
+  // The commands all read one variable, so no event is served while another is on its way to them unserved.
+  const request = { kind: "hook", payload, expires_at: (Date.now() + PATIENCE_MS - HOOK_MARGIN_MS) / 1000 }
+  const order = payload && whereabouts && !unservedEvents ? await ask($, request) : undefined
+  return order?.do === "answer" ? passServed($, e, next, order.hook_result) : passUnserved($, e, next)
+}
+
+async function passServed($, e, next, ours) {
+  servedEvents += 1
+  try {
+    await tellCommands($, pid)
+    return merged(ours, await next(e))
+  } finally {
+    servedEvents -= 1
+  }
+}
+
+async function passUnserved($, e, next) {
+  unservedEvents += 1
+  try {
+    if (servedEvents && served === pid) await pause($, 0.2) // Their commands must have started by the time it changes.
+    await tellCommands($, silent ? `silent:${pid}` : "")
+    return await next(e)
+  } finally {
+    unservedEvents -= 1
+  }
+}
+
+async function tellCommands($, value) {
+  if (value !== served) await $.env.set("PITBOARD_SERVED", value)
+  served = value
+}
+
+// As among command hooks, a refusal wins over any other decision, and each hook's context is kept.
+function merged(ours, theirs) {
+  if (!Object.keys(ours).length || theirs.deny) return theirs
+  if (ours.deny) return { deny: ours.deny }
+  const both = { ...ours, ...theirs }
+  if (theirs.ask) delete both.allow
+  if (ours.additionalContext) both.additionalContext = [...(theirs.additionalContext ?? []), ...ours.additionalContext]
+  return both
 }
 
 // Asks again after each order that prepares a decision, and gives the decision.
@@ -131,10 +266,8 @@ async function decide($, request, signal) {
   let lastRead
   while (order && !signal?.aborted) {
     if (order.do === "wait") {
-      // A timer would use up the hook's time budget. While a child runs, that clock stands still.
-      const half = ["sleep", String(order.seconds / 2)]
-      await $.process.run(half)
-      order = (await Promise.all([ask($, again), $.process.run(half)]))[0]
+      await pause($, order.seconds / 2)
+      order = (await Promise.all([ask($, again), pause($, order.seconds / 2)]))[0]
     } else if (order.do === "read") order = await ask($, { ...again, recent: (lastRead = await recent($)) })
     else if (order.do === "fork") order = await fork($, order.text, { ...again, recent: lastRead })
     else if (order.do === "ask") order = await ask($, { ...again, ...(await choose($, order)) })
@@ -259,6 +392,7 @@ async function finish($) {
   // A prompt that waits will set the agent going by itself, unless it is taken back.
   if (text) queued ? $.clock.after(2000, resume) : resume()
   await ask($, { kind: "replaced", refusal })
+  if (used) showHint($, "")
 }
 
 // The tool's own message is kept where there is one, since only that can hold an image.
@@ -272,6 +406,7 @@ function freshHistory(messages) {
   const unanswered = messages
     .slice(messages.findLastIndex((message) => message.role === "assistant") + 1)
     .filter((message) => !message.toolResults?.length && !read.ids.has(message.handle) && !dialogue.includes(message))
+    .filter((message) => !message.text.startsWith(`<command-name>/${commandName}<`)) // Behind a host, it is recorded.
   const handoff = built("user", swap.lead_ins[swap.situation ?? "idle"] + swap.text)
   return { messages: [...dialogue, handoff, ...unanswered], unanswered }
 }
@@ -314,12 +449,19 @@ export function register(on) {
   on("session.start", ($, e, next) => {
     interactive = e.isInteractive
     start($)
+    offerCommand($).catch(() => {}) // a newer event
     return next(e)
   })
+
+  on("classic.*", ($, e, next) => standIn($, e, next)) // a newer event
+  on("command.run", ($, e, next) => (e.command === commandName ? runHandoff($, e) : next(e))) // a newer event
+  on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next)) // a newer event
 
   on("session.end", async ($, e, next) => {
     revision += 1
     stepsUntilSeen = stepsOfTurn = 0
+    showHint($, "")
+    if (served) await tellCommands($, "") // The plugin may be about to be unloaded.
     // The answer is awaited so that the last figures are on disk before the bridge is ended.
     await ask($, { kind: "end", running: running || Date.now() - abortedAt < 2000, payload: { reason: e.reason } })
     return next(e)
@@ -365,13 +507,14 @@ export function register(on) {
   })
 
   on("turn.step", async function* ($, e, next) {
+    efforts.set(e.agentId ?? "", e.effort)
     const call = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
     const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "before_call", call }, next.signal)
     if (!e.agentId && isDue(order) && !swap?.begun) {
       // Queued before the turn is ended, since it can be refused: a host may have closed its input, for one.
       swap ??= { ...order }
       $.clock.after(0, () => compact($))
-      await $.process.run(["sleep", "0.3"])
+      await pause($, 0.3)
     }
     if (!e.agentId && isDue(swap)) {
       swap.stopped = true
@@ -390,6 +533,7 @@ export function register(on) {
       mentioned = undefined
     }
     if (result.usage) void reportMeters($)
+    if (result.usage && Date.now() - hintedAt > BETWEEN_HINTS_MS) void renewHint($)
     return result
   })
 
@@ -397,15 +541,18 @@ export function register(on) {
     if (e.tool === "AskUserQuestion" && secondsToAnswer) return inTime($, next(e))
     const tool = { thread: e.agentId ?? "", id: e.tool_use_id ?? "" }
     if (LAUNCHERS.includes(e.tool)) await decide($, { kind: "launch", tool }, next.signal)
-    const result = await next(e)
+    threads.set(e.tool_use_id, e.agentId)
+    const result = await next(e).finally(() => threads.delete(e.tool_use_id))
     // A subagent that waits long before a call is aborted as stalled. While its tool is under way, it is not.
     if (e.agentId) await decide($, { kind: "tool", tool }, next.signal)
     return result
   })
 
   on("turn.complete", ($, e, next) => {
+    efforts.delete(e.agentId ?? "")
     if (e.agentId) return next(e)
     running = false
+    $.clock.after(LOG_LAG_MS, () => renewHint($))
     if (e.reason === "answer") stepsOfTurn = 0
     abortedAt = e.reason === "aborted" ? Date.now() : 0
     $.clock.after(0, () => (swap ? compact($) : whileIdle($)))
