@@ -91,6 +91,7 @@ class BoardScreen(AgentKeys):
         self._ended = ENDED_COUNTS[0]
         self._painter = Painter()
         self._keys: dict[str, str] = {}
+        self._confirmed_until = 0.0
         self._drawn_for, self._room = Size(), 0
         self._chosen = False  # by the user; until then, the selection is the first agent
         self._header, self._agents = LinesView(id="header"), LinesView(id="agents")
@@ -170,10 +171,26 @@ class BoardScreen(AgentKeys):
             top.append([])
         self._room = height - len(top) - 1 - bool(self.focused)
         self._show(top, self._draw_agents(width))
+        self._confirm_rotations()
         keys = self.keys_now()
         if keys != self._keys:
             self._keys = keys
             self.refresh_bindings()
+
+    def _confirm_rotations(self) -> None:
+        """Say that a rotation or an undo which the user asked for is done, since the pane then only changes figures."""
+        board = self.monitor.board
+        since = self._confirmed_until or board.now
+        self._confirmed_until = since
+        for agent in board.agents:
+            if not agent.links or not agent.process:
+                continue
+            link = agent.links[-1]
+            is_in_force = link.new == agent.id  # An undo without the plugin waits for the user to reopen the agent.
+            if link.at > since and is_in_force and (link.is_undo or link.cause == "key"):
+                self._confirmed_until = max(self._confirmed_until, link.at)
+                outcome = "the rotation is undone." if link.is_undo else "rotated. U undoes that."
+                self.notify(f"{text.one_line(agent.name)}: {outcome}", markup=False)
 
     def _draw_agents(self, width: int) -> Lines:
         board = self.monitor.board

@@ -25,8 +25,8 @@ _ELSEWHERE = {
     "drag": "Select text on a page; ctrl+c copies it",
 }
 _MARKS = {
-    "◆": "It waits for a permission or an answer",
-    "■": "It has stopped on an error or a limit",
+    "◆": "It waits for a permission, an answer or a review, or its task has used its budget",
+    "■": "It has stopped on an error or a limit, or has died",
     "✓": "It has finished since you last looked",
     "‖": "Pitboard holds it before its next call",
     "● ○": "Working, and idle",
@@ -38,7 +38,7 @@ _MARKS = {
     "↳": "A running subagent, with its context, calls and burn",
     "┊": "On a meter, where the reserve begins",
     "›": "What a guard did, or advises",
-    "context": "Tokens that each call re-reads, of the model's whole window",
+    "context": "Tokens that each call re-reads, of the size at which its tool compacts it",
     "calls": "Main-thread calls since the last rotation or compaction, against the budget",
     "lately": "The tools that it used last, the latest first; ✗ marks one that failed",
     "burn": "Over the last 30 minutes, with subagents: share of the plan's short window, and API prices",
