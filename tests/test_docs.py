@@ -40,6 +40,20 @@ def test_the_table_of_settings_is_as_they_are_declared():
     assert script["PAGE"].read_text() == script["page"](), "Run scripts/settings-table."
 
 
+def phrases(page, length=10):
+    """Return every run of that many words in a page's prose."""
+    words = re.findall(r"[\w']+", re.sub(r"\]\([^)]*\)|(?m:^    .*)", "", page.read_text()).lower())
+    return {" ".join(words[start : start + length]) for start in range(len(words) - length + 1)}
+
+
+@pytest.mark.parametrize("page", sorted((ROOT / "docs" / "guide").glob("*.md")), ids=lambda page: page.name)
+def test_a_page_of_the_guide_repeats_no_other_page_and_its_settings_can_be_set(page, pitboard):
+    for other in set(PAGES) - {page}:
+        assert not phrases(page) & phrases(other), other.name
+    for key, value in re.findall(r"(?m)^    pitboard config set (\S+) (\S+)", page.read_text()):
+        assert f"file    {key} = " in pitboard("config", "set", key, value)
+
+
 def test_a_third_tool_is_one_module_and_one_entry(monkeypatch, tmp_path, totals, agents, pitboard):
     module = {}
     exec(blocks("adding-a-tool.md", "python")[0], module)
