@@ -14,7 +14,7 @@ from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span
 from pitboard.usage.budgets import NEARLY_SPENT
 from pitboard.usage.plan import Outlook, PlanAccount, PlanMeter
 
-_FORECAST, _SHORT_FORECAST = 44, 19  # columns kept for one beside its meter
+_FORECAST, _SHORT_FORECAST = 44, 22  # columns kept for one beside its meter
 _WITH_RATE = 56  # columns
 _SHORTEST_MARKED = 6  # cells of a bar that has room for the reserve's mark
 
