@@ -215,6 +215,10 @@ class Hooks(ABC):
     def answer(self, event: HookEvent, reply: HookReply) -> Json:
         """Return what the hook prints, or {}."""
 
+    def answer_for_plugin(self, event: HookEvent, reply: HookReply) -> Json:
+        """Return the reply as a plugin hands it to the provider. Its notice is shown separately."""
+        raise NotImplementedError
+
     def status_report(self, payload: Json, now: float) -> StatusReport:
         raise NotImplementedError
 

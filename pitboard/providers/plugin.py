@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.base import Json
 from pitboard.parsers.events import Call, OtherReading, Reading, Session
-from pitboard.providers.hooks import Author, HoldPoint, HookEvent, HookReply, ModelChoice, Reason
+from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
 
 PROTOCOL = 2  # of control/bridge_protocol.py. An installed plugin stays as it is until set-up is run again.
 
@@ -130,10 +130,6 @@ class Plugin(ABC):
     @abstractmethod
     def commands_stand_back(self) -> bool:
         """Return whether each installed hook command does nothing for an event that the plugin has served."""
-
-    @abstractmethod
-    def hook_result(self, event: HookEvent, reply: HookReply) -> Json:
-        """Return the reply as the plugin hands it to the provider. Its notice is shown separately."""
 
     @abstractmethod
     def is_fork(self, call: Call) -> bool: ...

@@ -31,7 +31,7 @@ class HookStandIn:
         reply = HookReply()
         with background.logging_faults(self._home, "hook"):  # It may be half handled, so it must not be handled again.
             reply = HookHandler(self._home, self._hooks).respond(event)
-        return Order(Do.ANSWER, notice=reply.notice, hook_result=self._plugin.hook_result(event, reply))
+        return Order(Do.ANSWER, notice=reply.notice, hook_result=self._hooks.answer_for_plugin(event, reply))
 
     @cached_property
     def _commands_stand_back(self) -> bool:

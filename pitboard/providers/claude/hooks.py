@@ -111,6 +111,20 @@ class ClaudeHooks(Hooks):
             answer["hookSpecificOutput"] = {"hookEventName": event.payload["hook_event_name"], **specific}
         return answer
 
+    def answer_for_plugin(self, event: HookEvent, reply: HookReply) -> Json:
+        answer = self.answer(event, reply)
+        specific = mapping(answer.get("hookSpecificOutput"))
+        result: Json = {key: specific[key] for key in ("updatedInput", "updatedToolOutput") if key in specific}
+        if reply.context:
+            result["additionalContext"] = [reply.context]
+        if reply.ends_turn:
+            result |= {"preventContinuation": True, "stopReason": answer["stopReason"]}
+        if reply.refusal:
+            result["deny"] = reply.refusal
+        elif reply.allows:
+            result["allow"] = True
+        return result
+
     def status_report(self, payload: Json, now: float) -> StatusReport:
         from pitboard.parsers.claude import statusline
 

@@ -9,9 +9,8 @@ from pitboard.parsers.base import Json, amount, mapping, moment, number, objects
 from pitboard.parsers.claude.statusline import CACHE_LIFETIMES, WINDOW_MINUTES, other_reading
 from pitboard.parsers.events import Call, Reading, Session
 from pitboard.providers.claude import holding
-from pitboard.providers.claude.hooks import ClaudeHooks
 from pitboard.providers.claude.plugin import COMMAND_FILE, SERVED_VARIABLE
-from pitboard.providers.hooks import Author, HoldPoint, HookEvent, HookReply, ModelChoice, Reason
+from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
 from pitboard.providers.plugin import Audience, FailedOutput, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 from pitboard.support.processes import arguments_of
@@ -127,20 +126,6 @@ class ClaudePlugin(Plugin):
         with suppress(OSError), open(os.path.join(self.root, "settings.json"), "rb") as file:
             return SERVED_VARIABLE.encode() in file.read()
         return False
-
-    def hook_result(self, event: HookEvent, reply: HookReply) -> Json:
-        answer = ClaudeHooks().answer(event, reply)
-        specific = mapping(answer.get("hookSpecificOutput"))
-        result: Json = {key: specific[key] for key in ("updatedInput", "updatedToolOutput") if key in specific}
-        if reply.context:
-            result["additionalContext"] = [reply.context]
-        if reply.ends_turn:
-            result |= {"preventContinuation": True, "stopReason": answer["stopReason"]}
-        if reply.refusal:
-            result["deny"] = reply.refusal
-        elif reply.allows:
-            result["allow"] = True
-        return result
 
     def is_fork(self, call: Call) -> bool:
         return "fork" in call.thread or "hook" in call.thread
