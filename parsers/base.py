@@ -99,6 +99,20 @@ class MutableReader(NamedTuple):
     changed_ns: Callable[[str], int] = lambda path: 0  # the latest change to other files that the log stands for
 
 
+class Survey(NamedTuple):
+    """What a log could bear on, found without making its events."""
+
+    last_at: float  # the latest time on any of its lines
+    names: str  # its sessions and the ids of its rows. One string takes less than half the memory of many.
+
+    @classmethod
+    def of(cls, last_at: float, names: list[str]) -> "Survey":
+        return cls(last_at, "\0".join(names))
+
+    def has_any(self, names: set[str]) -> bool:
+        return not names.isdisjoint(self.names.split("\0"))
+
+
 class Format(NamedTuple):
     """One kind of log: how to find its files, count them and read their conversations."""
 
@@ -119,6 +133,8 @@ class Format(NamedTuple):
     conversation_files: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
     # This makes a record which says that the conversation now ends at the message with that id.
     ending_at: Callable[[str], Json] | None = None
+    # This is given a log's path and lines, and returns None if only reading them can tell.
+    survey: Callable[[str, Iterable[bytes]], Survey | None] | None = None
 
 
 def load(line: bytes) -> Json:

@@ -254,6 +254,7 @@ class Session(NamedTuple):
     effort: str | None = None
     cache_ttl: int | None = None
     branch: str | None = None
+    title_order: float | None = None  # where logs give titles of one rank, the greatest of these wins
 
 
 class Subagent(NamedTuple):

@@ -1,9 +1,18 @@
 """The transcript, as a format."""
 
-from pitboard.parsers.base import Format
+from collections.abc import Iterable
+
+from pitboard.parsers.base import Format, Survey
 from pitboard.parsers.claude.branches import ending_at
 from pitboard.parsers.claude.conversation import describe_tool, steps
 from pitboard.parsers.claude.transcript import open_parser, subagent_logs
+
+
+def _survey(path: str, lines: Iterable[bytes]) -> Survey | None:
+    from pitboard.parsers.claude.survey import survey  # Hooks load this module, and must not wait for msgspec.
+
+    return survey(path, lines)
+
 
 TRANSCRIPT = Format(
     name="claude",
@@ -17,4 +26,5 @@ TRANSCRIPT = Format(
     companions=subagent_logs,
     described_in=lambda path: path.removesuffix(".jsonl") + ".meta.json",
     ending_at=ending_at,
+    survey=_survey,
 )

@@ -102,7 +102,7 @@ def subagent_logs(path: str) -> list[str]:
     return sorted(found)
 
 
-def _owner_by_path(path: str) -> tuple[str, str]:
+def owner_by_path(path: str) -> tuple[str, str]:
     """Return the session and the subagent that a file's place suggests."""
     folder, name = os.path.split(path)
     stem = name.removesuffix(".jsonl").removesuffix(".meta.json")
@@ -155,7 +155,7 @@ class TranscriptParser(Parser):
 
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
-        named, self.agent = _owner_by_path(path)
+        named, self.agent = owner_by_path(path)
         self.session: str = state.get("session", named)
         self.at: float = state.get("at", 0.0)
         self.epoch: int = state.get("epoch", 0)
@@ -503,6 +503,8 @@ class TranscriptParser(Parser):
                 path=self.path,
                 title=title,
                 title_rank=title_rank,
+                # A session that lies in several logs goes by its first prompt, or by its latest title.
+                title_order=-self.first_at if title_rank == TITLE_FROM_PROMPT else self.at,
                 activity=self.activity,
                 epoch=self.epoch,
                 start_context=self.state.get("start_context"),
@@ -522,7 +524,7 @@ class SubagentMetaParser(Parser):
     def feed(self, line: bytes, position: int) -> None:
         meta = load(line)
         subagent = Subagent(
-            *_owner_by_path(self.path),
+            *owner_by_path(self.path),
             type=string(meta.get("agentType")) or None,
             description=string(meta.get("description")) or None,
             launched_by=string(meta.get("toolUseId")) or None,

@@ -12,6 +12,7 @@ from pitboard.alerts import attention, outbox
 from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
+from pitboard.ledger import partial
 from pitboard.ledger.database import LedgerReplaced, is_replaced
 from pitboard.ledger.intake.scan import ScanProcess
 from pitboard.ledger.lifecycle.opening import explained
@@ -191,9 +192,13 @@ class Feed(threading.Thread):
         if swept := self._poller.sweep_is_due and not self._scan:
             jobs = ingest.changed(ledger, self._poller.everything())
         if not workspace.detached and ingest.is_long(jobs):
+            if not self._scan and not all(job.can_wait for job in jobs):
+                partial.note_partial(workspace.home)  # The scan's own process takes a moment to start.
             self._scan = self._scan or ScanProcess(workspace.home, self._wake.set)
         elif jobs:
             ingest.run(ledger, jobs, self._show_progress)
+        if swept and not self._scan and not workspace.detached:
+            partial.note_whole(workspace.home)
         spooled = not workspace.detached and ingest.take_up_spool(ledger, workspace.home)
         if swept:
             self._snapshots.recheck()
@@ -231,7 +236,9 @@ class Feed(threading.Thread):
     def _show(self, scanned: float | None = None) -> None:
         self._asked, self._published = False, time.monotonic()
         scanned = self._scan.fraction if self._scan else scanned
-        self._board = self._snapshots.board(self._ended, self._sought)._replace(scan=scanned)
+        self._board = self._snapshots.board(self._ended, self._sought)
+        if scanned is not None:
+            self._board = self._board._replace(scan=scanned)
         self._publish(self._with_faults(self._board))
 
     def _with_faults(self, board: Board) -> Board:

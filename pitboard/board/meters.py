@@ -33,8 +33,11 @@ class _Fit(NamedTuple):
     current: dict[int, list[Reading]]
     foreign: dict[int, list[tuple[float, float, float]]]
     daily_rate: float
+    is_fitted: bool = True
 
     def still_serves(self, current: dict[int, list[Reading]], now: float) -> bool:
+        if not self.is_fitted:
+            return False
         if self.current == current:
             return 0 <= now - self.at < _REFIT_UNCHANGED_SECONDS
         is_same_period = _first_readings(self.current) == _first_readings(current)
@@ -119,11 +122,22 @@ class Meters:
         recent = self._readings(now - FIT_SECONDS)
         self._current = plan.current_periods(recent, now)
         fits = {}
+        is_partial = self.workspace.is_partial
         for account in {owner for owner, _ in recent}:
             current = {minutes: period for (owner, minutes), period in self._current.items() if owner == account}
             known = self._fits.get(account)
-            fits[account] = known if known and known.still_serves(current, now) else self._fit(account, current, now)
+            if is_partial:
+                fits[account] = self._without_fitting(account, current, now)
+            elif known and known.still_serves(current, now):
+                fits[account] = known
+            else:
+                fits[account] = self._fit(account, current, now)
         self._fits = fits
+
+    def _without_fitting(self, account: PlanAccount, current: dict[int, list[Reading]], now: float) -> _Fit:
+        """Return the last saved weights. Calls that are still unread would pass for use of the plan elsewhere."""
+        weights = plan_weights.without_fitting(self.workspace.home, self.workspace.config, account, now)
+        return _Fit(now, weights, current, {minutes: [] for minutes in current}, daily_rate=0, is_fitted=False)
 
     def _fit(self, account: PlanAccount, current: dict[int, list[Reading]], now: float) -> _Fit:
         periods = weight_fit.periods_to_fit(self._readings(now - _HISTORY_SECONDS), account)

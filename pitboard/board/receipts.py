@@ -22,6 +22,8 @@ class Receipts:
 
     def refresh(self, now: float) -> None:
         """Work out the last week's entries again, once a minute or after a rotation."""
+        if self._workspace.is_partial:
+            return
         basis = now // _REFRESH_SECONDS, rotations.count(self._workspace.ledger), self._meters.read_weights()
         if basis == self._basis:
             return

@@ -172,6 +172,7 @@ class Snapshots:
             notices=(*workspace.stoppages(), *health.notes(), *self._missing),
             saved_usd=self._receipts.usd_without_plan(),
             skipped_lines=health.skipped_lines,
+            scan=0 if workspace.is_partial else None,
             looked_in=self._looked_in,
             has_history=queries.has_history(workspace.ledger),
             needs_setup=not workspace.detached and bool(self._set_up) and not any(self._set_up.values()),

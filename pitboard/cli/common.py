@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from pitboard.ledger.intake.question import Question
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
@@ -50,8 +51,11 @@ def scope_of(args: argparse.Namespace) -> Scope:
     return Scope(since, until, args.agent)
 
 
-def fresh_workspace(args: argparse.Namespace) -> Workspace:
-    """Return a workspace with everything read. A long scan shows its progress on a terminal."""
+def fresh_workspace(args: argparse.Namespace, question: Question | None = None) -> Workspace:
+    """Return a workspace with everything read, or all that bears on the question.
+
+    A long scan shows its progress on a terminal.
+    """
     began = time.monotonic()
     shown = False
 
@@ -61,7 +65,7 @@ def fresh_workspace(args: argparse.Namespace) -> Workspace:
             shown = True
             print(f"\rReading transcripts: {read / max(total, 1):.0%}", end="", file=sys.stderr, flush=True)
 
-    workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress, may_defer=True)
+    workspace = Workspace.open(getattr(args, "paths", None)).refresh(progress, may_defer=True, question=question)
     if shown:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     if not workspace.detached:

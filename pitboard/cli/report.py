@@ -4,6 +4,8 @@ import re
 import sys
 
 from pitboard.cli.common import add_reading_options, add_scope_options, fresh_workspace, print_json, scope_of, show
+from pitboard.ledger.intake.question import Question
+from pitboard.ledger.read.queries import Scope
 from pitboard.reports.breakdown import GROUPINGS, TAG, Breakdown, breakdown
 from pitboard.support.errors import UsageError
 from pitboard.support.text import one_line
@@ -24,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     if args.by not in GROUPINGS and not (args.by.startswith(TAG) and args.by != TAG and args.by.isprintable()):
         raise UsageError(f"--by {args.by!r} is no grouping.", f"Use {_ROWS}.")
     scope = scope_of(args)
-    workspace = fresh_workspace(args)
+    workspace = fresh_workspace(args, _question(args.by, scope))
     found = breakdown(workspace, args.by, scope)
     if args.by == "host" and workspace.config.hosts and not workspace.detached:
         from pitboard.network.hosts.once import with_hosts
@@ -39,6 +41,13 @@ def run(args: argparse.Namespace) -> int:
 
         show(report_page(found, scope))
     return 0
+
+
+def _question(by: str, scope: Scope) -> Question | None:
+    """Return what a report on a period needs. One by host is checked against all that the other hosts have sent."""
+    if not scope.since or by == "host":
+        return None
+    return Question(scope.since, uses_plan=by == "window")
 
 
 def _inert(text: str) -> str:

@@ -1,13 +1,16 @@
 import argparse
+import time
 from typing import Any
 
 from pitboard.cli.common import add_reading_options, fresh_workspace, print_json, show
 from pitboard.conversation.outline import whole_text
+from pitboard.ledger.intake.question import Question
 from pitboard.ledger.read.queries import find_session
 from pitboard.session.context_parts import Item
 from pitboard.session.tasks import SessionTask
 from pitboard.session.view import SessionFollower, SessionView, agent_with
 from pitboard.support.naming import SESSION_HELP
+from pitboard.usage.plan import LONGEST_WINDOW
 
 _LONGEST_PROMPT = 2000
 
@@ -18,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = fresh_workspace(args)
+    # The page says how the agent stands, which may depend on a limit that another session has met.
+    workspace = fresh_workspace(args, Question(time.time() - LONGEST_WINDOW, args.session, uses_plan=True))
     session = find_session(workspace.ledger, args.session).id
     agent, view = agent_with(workspace, session), SessionFollower().refresh(workspace, session)
     if args.json:

@@ -26,7 +26,8 @@ def try_to_run(workspace: Workspace) -> None:
 
 def run(workspace: Workspace, may_defer: bool = False) -> None:
     """Do what is due. With `may_defer`, copying a large ledger is left to the background."""
-    if workspace.detached:
+    # In a partial ledger, a log that has moved and is still unread would pass for deleted.
+    if workspace.detached or workspace.is_partial:
         return
     home, ledger = workspace.home, workspace.ledger
     older_versions.withdraw_unknown_hooks(workspace)

@@ -38,6 +38,11 @@ def load(home: Home, config: Config, account: PlanAccount, now: float) -> PlanWe
     return saved
 
 
+def without_fitting(home: Home, config: Config, account: PlanAccount, now: float) -> PlanWeights:
+    """Return the weights of an account that has readings, while the ledger is too partial for a fit."""
+    return load(home, config, account, now) or PlanWeights.unfitted(account.provider, config.plan)._replace(read_at=now)
+
+
 def of_session(home: Home, config: Config, account: PlanAccount, session: str, now: float) -> PlanWeights | None:
     """Return the weights of the plan that pays for the session, or None if none is known to."""
     if is_paid_by_key(home, session):

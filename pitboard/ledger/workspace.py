@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from pitboard.ledger import ingest_health, sums
+from pitboard.ledger import ingest_health, partial, sums
 from pitboard.ledger.database import IN_MEMORY, Ledger, is_replaced
 from pitboard.ledger.lifecycle.opening import explained, open_ledger
 from pitboard.ledger.logs.sources import Source, named_sources, usual_sources
@@ -22,6 +22,7 @@ from pitboard.usage.prices import Prices
 
 if TYPE_CHECKING:  # the monitor draws its first frame before it reads any log
     from pitboard.ledger.intake.ingest import Job, Progress
+    from pitboard.ledger.intake.question import Question
 
 _SCAN_LOCK = "scan.lock"
 _MOST_SECONDS_WAITED = 600
@@ -79,8 +80,19 @@ class Workspace:
         """Give one view of the ledger, unless it is detached: then its one connection is shared by threads."""
         return nullcontext() if self.detached else queries.one_view(self.ledger)
 
-    def refresh(self, progress: "Progress | None" = None, may_defer: bool = False) -> Self:
-        """Read everything that is new. With `may_defer`, much reading again is left to the background."""
+    @property
+    def is_partial(self) -> bool:
+        """Tell whether a scan has yet to read some of the history."""
+        return not self.detached and partial.is_partial(self.home)
+
+    def refresh(
+        self, progress: "Progress | None" = None, may_defer: bool = False, question: "Question | None" = None
+    ) -> Self:
+        """Read everything that is new.
+
+        With `may_defer`, much reading again is left to the background. With a `question`, so are the logs of a long
+        scan that cannot bear on it.
+        """
         from pitboard.ledger.intake import ingest
         from pitboard.ledger.store import reused_ids
 
@@ -91,25 +103,33 @@ class Workspace:
             jobs = [job for job in jobs if not job.can_wait]
             if not is_locked(self.home.path(_SCAN_LOCK)):
                 background.ingest_unless_recent(self.home, 0)
-        if ingest.is_long(jobs):
-            self._scan(jobs, progress)
-        else:
+        if not ingest.is_long(jobs):
             ingest.run(self.ledger, jobs, progress)
+        elif self._scan(jobs, progress, question):
+            background.ingest_unless_recent(self.home, 0)
+            return self
         if reused_ids.known(self.ledger) != reused:  # other logs may hold those ids too
             return self.refresh(progress, may_defer)
         if not self.detached:
+            partial.note_whole(self.home)
             ingest.take_up_spool(self.ledger, self.home)
             sums.update(self.ledger, self.prices)
         return self
 
-    def _scan(self, jobs: "list[Job]", progress: "Progress | None") -> None:
+    def _scan(self, jobs: "list[Job]", progress: "Progress | None", question: "Question | None") -> bool:
+        """Do a long scan, and tell whether it has left some logs for later."""
         from pitboard.ledger.intake import ingest, scan
 
         with ExitStack() as stack:
             if not self.detached:
                 self._wait_for_other_scan(stack)
                 jobs = ingest.changed(self.ledger, (job.log for job in jobs))
+                if not all(job.can_wait for job in jobs):
+                    partial.note_partial(self.home)
+                if question:
+                    return scan.scan_for(question, self.ledger, self.home, jobs, progress)
             scan.scan(self.ledger, jobs, progress)
+        return False
 
     def _wait_for_other_scan(self, stack: ExitStack) -> None:
         """Wait for another process's scan to end.

@@ -47,7 +47,11 @@ class Plans:
     def of_account(self, account: PlanAccount) -> PlanWeights | None:
         if account not in self._weights:
             self._weights[account] = None
-            if periods := weight_fit.periods_to_fit(self._readings, account):
+            workspace, periods = self._workspace, weight_fit.periods_to_fit(self._readings, account)
+            if periods and workspace.is_partial:
+                now = workspace.clock()
+                self._weights[account] = plan_weights.without_fitting(workspace.home, workspace.config, account, now)
+            elif periods:
                 loads = self.loads(account, weight_fit.first_moment(periods))
                 self._weights[account] = weight_fit.fit(account.provider, periods, loads, self._workspace.config.plan)
         return self._weights[account]
@@ -81,7 +85,7 @@ class Plans:
         runs = plan.periods(self._readings[account, minutes])
         runs = [run for run in runs if run[-1].percent - run[0].percent >= plan_change.FEWEST_POINTS]
         runs = runs[-_COMPARED_WINDOWS:]
-        if not runs:
+        if not runs or self._workspace.is_partial:
             return None
         windows = [work for run in runs if (work := self._work(account, run, weights))]
         return plan_change.find_change(windows, self.loads(account, runs[0][0].at), weights.read)

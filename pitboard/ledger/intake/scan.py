@@ -10,15 +10,17 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryFile
 from threading import Event, Thread
+from typing import IO, NamedTuple
 
 from pitboard.ledger import sums
 from pitboard.ledger.database import Ledger, path_of, without_suspending
 from pitboard.ledger.intake import ingest
 from pitboard.ledger.intake.ingest import Job, Progress
+from pitboard.ledger.intake.question import Question, Surveys, bearing_on, may_wait, needs_everything, survey_all
 from pitboard.ledger.lifecycle.opening import open_ledger
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
@@ -27,10 +29,18 @@ from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 _CHECKPOINT_SECONDS = 0.5
+_SURVEY_SPEED = 8  # times that of reading
 
 
-def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
-    """Read many logs, in several processes.
+class _Share(NamedTuple):
+    """The work of one process."""
+
+    to_read: list[Job]
+    to_survey: list[Job]
+
+
+def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None, to_survey: Sequence[Job] = ()) -> Surveys:
+    """Read many logs in several processes, which also survey those of `to_survey`.
 
     A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends.
     """
@@ -38,11 +48,35 @@ def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
         with without_suspending():
             Thread(target=_checkpoint, args=(path, over := Event())).start()
         try:
-            _share_out(ledger, path, jobs, progress)
+            return _share_out(ledger, path, _Share(jobs, list(to_survey)), progress)
         finally:
             over.set()
-    else:
-        _work(ledger, jobs, progress)
+    return _work(ledger, _Share(jobs, list(to_survey)), progress)
+
+
+def scan_for(question: Question, ledger: Ledger, home: Home, jobs: list[Job], progress: Progress | None) -> bool:
+    """Read the logs that can bear on a question, and tell whether any others are left."""
+    ingest.take_up_spool(ledger, home)
+    left = [job for job in jobs if may_wait(job, question)]
+    if not ingest.is_long(left):
+        scan(ledger, jobs, progress)
+        return False
+    surveys = scan(ledger, _without(jobs, left), progress, to_survey=left)
+    # What is read may bring in more sessions and ids, which further logs then bear on.
+    while left:
+        needed = bearing_on(ledger, question, left, surveys)
+        if not needed and not needs_everything(ledger, question):
+            return True
+        needed = needed or left
+        left = _without(left, needed)
+        read = scan if ingest.is_long(needed) else ingest.run
+        read(ledger, needed, progress)
+    return False
+
+
+def _without(jobs: list[Job], others: list[Job]) -> list[Job]:
+    paths = {job.log.path for job in others}
+    return [job for job in jobs if job.log.path not in paths]
 
 
 def _checkpoint(path: str, over: Event) -> None:
@@ -53,62 +87,76 @@ def _checkpoint(path: str, over: Event) -> None:
         ledger.execute("PRAGMA wal_checkpoint")
 
 
-def _shares(jobs: list[Job], count: int) -> list[list[Job]]:
-    """Split the jobs into shares of about equal size, each in the order given. The largest is first."""
+def _shares(work: _Share, count: int) -> list[_Share]:
+    """Split the work into shares that take about as long, each in the order given. The largest is first."""
+    efforts = {job.log.path: job.unread for job in work.to_read}
+    efforts |= {job.log.path: job.unread // _SURVEY_SPEED for job in work.to_survey}
     sizes, owners = [0] * count, {}
-    for job in sorted(jobs, key=lambda job: -job.unread):
-        owner = owners[job.log.path] = sizes.index(min(sizes))
-        sizes[owner] += job.unread
+    for path in sorted(efforts, key=lambda path: -efforts[path]):
+        owner = owners[path] = sizes.index(min(sizes))
+        sizes[owner] += efforts[path]
     largest_first = sorted(range(count), key=lambda owner: -sizes[owner])
-    return [[job for job in jobs if owners[job.log.path] == owner] for owner in largest_first]
+    return [
+        _Share(*([job for job in jobs if owners[job.log.path] == owner] for jobs in work)) for owner in largest_first
+    ]
 
 
-def _share_out(ledger: Ledger, path: str, jobs: list[Job], progress: Progress | None) -> None:
-    own, *others = _shares(jobs, min(os.cpu_count() or 1, _MOST_PROCESSES))
+def _share_out(ledger: Ledger, path: str, work: _Share, progress: Progress | None) -> Surveys:
+    own, *others = _shares(work, min(os.cpu_count() or 1, _MOST_PROCESSES))
     with ExitStack() as stack:
         helpers = []
-        for share in filter(None, others):
+        for share in filter(any, others):
             with suppress(OSError):
-                helpers.append(stack.enter_context(_start_helper(path, share)))
-                stack.callback(helpers[-1].kill)
-        everything = sum(job.unread for job in jobs)  # the shares are alike, so ours stands for all
-        _work(ledger, own, progress and (lambda read, total: progress(everything * read // (total or 1), everything)))
-        sums.update(ledger, Prices())
-        for helper in helpers:
-            helper.wait()
+                answer = stack.enter_context(TemporaryFile())
+                helper = stack.enter_context(_start_helper(path, share, answer))
+                stack.callback(helper.kill)
+                helpers.append((helper, answer))
+        everything = sum(job.unread for job in work.to_read)  # the shares are alike, so ours stands for all
+        surveys = _work(
+            ledger, own, progress and (lambda read, total: progress(everything * read // (total or 1), everything))
+        )
+        if not work.to_survey:
+            sums.update(ledger, Prices())
+        for helper, answer in helpers:
+            if helper.wait() == 0:
+                answer.seek(0)
+                surveys |= pickle.load(answer)
     # What a helper left undone is done here, where a fault that stopped it can be reported.
-    ingest.run(ledger, ingest.changed(ledger, (job.log for share in others for job in share)))
+    ingest.run(ledger, ingest.changed(ledger, (job.log for share in others for job in share.to_read)))
+    return surveys
 
 
-def _start_helper(path: str, share: list[Job]) -> "subprocess.Popen[bytes]":
-    """Start a process that reads one share. It is not a fork, which SQLite's locks do not survive."""
+def _start_helper(path: str, share: _Share, answer: IO[bytes]) -> "subprocess.Popen[bytes]":
+    """Start a process that does one share. It is not a fork, which SQLite's locks do not survive."""
     with TemporaryFile() as orders:
-        pickle.dump((os.getpid(), path, share), orders)
+        pickle.dump((os.getpid(), path, *share), orders)
         orders.seek(0)
-        quiet = subprocess.DEVNULL
-        return subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=orders, stdout=quiet, stderr=quiet)
+        command = [sys.executable, "-P", "-m", __name__]
+        return subprocess.Popen(command, stdin=orders, stdout=answer, stderr=subprocess.DEVNULL)
 
 
-def _work(ledger: Ledger, share: list[Job], progress: Progress | None) -> None:
+def _work(ledger: Ledger, share: _Share, progress: Progress | None) -> Surveys:
     ledger.execute("PRAGMA cache_size = -96000")  # a commit to a large ledger touches all of the index of ids
     ledger.execute("PRAGMA wal_autocheckpoint = 16000")
     gc.disable()  # parsing makes millions of objects and no cycles
     try:
-        ingest.run(ledger, share, progress)
+        ingest.run(ledger, share.to_read, progress)
+        return survey_all(job.log for job in share.to_survey)
     finally:
         gc.enable()
 
 
 def _help() -> None:
-    parent, path, share = pickle.load(sys.stdin.buffer)
+    parent, path, to_read, to_survey = pickle.load(sys.stdin.buffer)
 
     def stop_if_orphaned(read: int, total: int) -> None:
         if os.getppid() != parent:
-            sys.exit()
+            sys.exit(1)
 
     with closing(open_ledger(path)) as ledger:
-        _work(ledger, share, stop_if_orphaned)
-        sums.update(ledger, Prices(), backwards=True)
+        pickle.dump(_work(ledger, _Share(to_read, to_survey), stop_if_orphaned), sys.stdout.buffer)
+        if not to_survey:
+            sums.update(ledger, Prices(), backwards=True)
 
 
 class ScanProcess:

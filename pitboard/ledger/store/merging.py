@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pitboard.parsers.events import (
     REPORTED,
+    TITLE_FROM_PROMPT,
     Call,
     OtherReading,
     Reading,
@@ -75,6 +76,10 @@ _GREATEST = [name for name in Call._fields if name not in _WITH_OWN_RULE]  # the
 _NEWER = "coalesce(excluded.last_at >= last_at, true)"
 # A session may lie in several logs. The one that it wrote last says how it stands.
 _LATEST_LOG = "excluded.path NOT NULL AND coalesce(excluded.path = path OR excluded.path_at >= path_at, true)"
+# Within one log a later title wins, even if the clock was set back.
+_BETTER_TITLE = f"""excluded.title NOT NULL AND (excluded.title_rank > title_rank OR excluded.title_rank = title_rank
+    AND (coalesce(excluded.title_order >= title_order, true)
+         OR excluded.path = path AND title_rank > {TITLE_FROM_PROMPT}))"""
 _LATEST = "last_at = max(coalesce(excluded.last_at, last_at), coalesce(last_at, excluded.last_at))"
 
 CALLS = Table(
@@ -132,7 +137,7 @@ SESSIONS = Table(
     (*Session._fields, "agent", "root", "format", "path_at"),
     "id",
     [
-        *_taken_if("excluded.title_rank >= title_rank AND excluded.title NOT NULL", "title", "title_rank"),
+        *_taken_if(_BETTER_TITLE, "title", "title_rank", "title_order"),
         *_taken_if(_LATEST_LOG, "path", "format"),
         *_taken_if(f"{_LATEST_LOG} AND excluded.path_at NOT NULL", "path_at"),
         *_taken_if(f"{_LATEST_LOG} OR root IS NULL", "agent", "root"),

@@ -78,7 +78,15 @@ def _spans(events: Events) -> list[Session]:
 
 
 def as_rows(events: Events, provider: str, root: str, format: str | None = None, horizon: float = 0) -> Rows:
-    sessions = [session._replace(title=_title(session.title)) for session in events.sessions] + _spans(events)
+    spans, sessions = {span.id: span for span in _spans(events)}, []
+    for news in events.sessions:
+        span = spans.get(news.id, news)
+        # The log that began first names the session's folder, so its news must say when it really began.
+        started = news.started and min(news.started, span.started or news.started)
+        sessions.append(news._replace(title=_title(news.title), started=started))
+        if started and span.started and (news.last_at or 0) >= (span.last_at or 0):
+            spans.pop(news.id, None)
+    sessions += spans.values()
     named = {session.id for session in sessions}
     sessions += [Session(child.session) for child in events.subagents if child.session not in named]
     return Rows(events, [session for session in sessions if session.id], provider, root, format, horizon)
