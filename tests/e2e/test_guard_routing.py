@@ -141,6 +141,7 @@ def test_a_model_named_in_a_terminal_wins(rig, how):
     pane = rig.claude(*(["--model", "haiku"] if how == "flag" else []))
     if how == "command":
         pane.submit("/model haiku")
+        pane.wait_for("Set model to")
     old = next_request(rig, pane, "OLD-PROMPT").session
     wait(lambda: rig.pitboard("status", "--json")["sessions"])
     rotate_while_busy(rig, old)

@@ -86,11 +86,11 @@ def test_a_locked_or_damaged_ledger_is_done_without(call, payload, configure):
     with closing(sqlite3.connect(Home.find().ledger)) as ledger:
         ledger.execute("BEGIN EXCLUSIVE")
         call(payload, "hook")
-        assert "4 of 3 calls" in call(payload, "statusline")
+        assert "budget spent: 4 of 3" in call(payload, "statusline")
     with open(Home.find().ledger, "wb") as file:
         file.write(b"rubbish" * 1000)
     call(payload, "hook")
-    assert "4 of 3 calls" in call(payload, "statusline")
+    assert "budget spent: 4 of 3" in call(payload, "statusline")
 
 
 def test_a_home_that_cannot_be_written(call, payload, tmp_path):

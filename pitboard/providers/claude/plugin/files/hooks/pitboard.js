@@ -454,7 +454,7 @@ export function register(on) {
   })
 
   on("classic.*", ($, e, next) => standIn($, e, next)) // a newer event
-  on("command.run", ($, e, next) => (e.command === commandName ? runHandoff($, e) : next(e))) // a newer event
+  on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => (e.command === commandName ? runHandoff($, e) : next(e))) // a newer event
   on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next)) // a newer event
 
   on("session.end", async ($, e, next) => {
