@@ -17,7 +17,7 @@ _OUTPUT_SAVED_BY_HIGH_EFFORT = 0.25  # This is assumed: no log shows the same wo
 # A habit has been given up once this much time, and this part of the period's use, have gone by without it.
 _GIVEN_UP_SECONDS = 7 * 86_400
 _GIVEN_UP_PART = 0.2
-_NEW_SESSIONS = "It holds for sessions that start from now on."
+_NEW_SESSIONS = "It holds for sessions that start from now on, unless a flag or a project's own settings say otherwise."
 
 
 def _runs_on_defaults(situation: Situation, tool: Tool) -> list[Run]:
@@ -34,8 +34,9 @@ def _is_a_habit(some: list[Run], every: list[Run]) -> bool:
     if not some:
         return False
     last_at = max(run.last_at for run in some)
-    without = sum(run.cost for run in every if run.last_at > last_at + _GIVEN_UP_SECONDS)
-    return without <= _GIVEN_UP_PART * sum(run.cost for run in every)
+    later = [run for run in every if run.last_at > last_at]
+    is_long_ago = any(run.last_at > last_at + _GIVEN_UP_SECONDS for run in later)
+    return not is_long_ago or sum(run.cost for run in later) <= _GIVEN_UP_PART * sum(run.cost for run in every)
 
 
 def _saving_on(run: Run, own: str, other: str) -> float:

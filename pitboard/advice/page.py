@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -23,6 +24,7 @@ _CAUSES = 3
 _METERS = 2
 _MODELS = 3
 _LINE = 100
+_LONGEST_OPTIONS = 36
 _VALUE = _LINE - len("Last change ")  # the room beside the longest label
 _WIDE = _LINE - len("Model ")
 _PLAN_CAUSES = {
@@ -32,14 +34,17 @@ _PLAN_CAUSES = {
 _Row = tuple[Cell, Cell]
 
 
-def answer_page(answer: Answer, in_monitor: bool = False, every_action: bool = False) -> RenderableType:
+def answer_page(
+    answer: Answer, in_monitor: bool = False, every_action: bool = False, options: str = ""
+) -> RenderableType:
+    """Return the page. `options` are those of the command line that chose its period."""
     found = answer.found
     if not found.covered.sessions:
         return Group(*map(note, [NOTHING, *found.covered.health.notes()]))
     parts: list[RenderableType] = [Text(answer.period.words, "bold"), _rows(_overview(answer))]
     if found.cost:
         parts += [heading("Where it went"), _rows(_where(found))]
-        parts += _actions(answer.actions if every_action else answer.actions[:MOST_SHOWN], found, in_monitor)
+        parts += _actions(answer.actions if every_action else answer.actions[:MOST_SHOWN], found, in_monitor, options)
     else:
         parts.append(Text("\nThese calls have no price, so their causes cannot be ranked."))
     if not every_action:
@@ -83,7 +88,7 @@ def _overview(answer: Answer) -> Iterator[_Row]:
 
 def _plan_used(answer: Answer) -> str:
     if week := answer.period.week:
-        return f"{text.percent(week.percent)} of the week, which resets {text.clock(week.resets_at, answer.now)}"
+        return f"{text.percent(week.percent)} of the week, which resets in {text.duration(week.resets_at - answer.now)}"
     longest_first = sorted(answer.found.plan, key=lambda use: -use.minutes)[:_METERS]
     return ", and ".join(map(_windows_used, longest_first))
 
@@ -171,16 +176,18 @@ def _about(cause: Cause, found: Findings) -> str:
     return details[cause.key]
 
 
-def _actions(actions: list[Action], found: Findings, in_monitor: bool) -> list[RenderableType]:
+def _actions(actions: list[Action], found: Findings, in_monitor: bool, options: str) -> list[RenderableType]:
     title = heading("What to change")
     if not actions:
         return [title, Text(f"Nothing. No setting that Pitboard knows would save {WORTH_IT:.0%} of this.")]
+    if cell_len(options) > _LONGEST_OPTIONS:
+        options = "with the same options"
     rows: list[_Row] = []
     for number, action in enumerate(actions, 1):
         words = Text(one_line(action.text, _LINE - 4) + "\n", "bold")
         gain = "Avoids the limit" if action.saves is None else f"Saves {_amount(found, action.saves)}"
         words.append(gain, "not bold green")
-        how = f"press {number}" if in_monitor else f"pitboard why --apply {action.id}"
+        how = f"press {number}" if in_monitor else f"pitboard why --apply {action.id} {options}".rstrip()
         words.append(f" → {how}\n", "not bold")
         words.append(action.trade, "not bold dim")
         rows.append((f"{number}.", words))
@@ -191,7 +198,7 @@ def _footer(answer: Answer, in_monitor: bool) -> Iterator[str]:
     if notes := answer.found.notes():
         more = f" And {count(len(notes) - 1, 'more note')}." if len(notes) > 1 else ""
         yield one_line(notes[0], _LINE - len(more)) + more
-    overlap = "The savings overlap. " if len(answer.actions) > 1 else ""
+    overlap = "The savings overlap. " if sum(bool(action.saves) for action in answer.actions) > 1 else ""
     undo = ""
     if answer.last_change and (action := answer.last_change.action):
         undo = ", and u to undo the last change" if in_monitor else f", and `--undo {action.id}` undoes the last change"

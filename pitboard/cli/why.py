@@ -1,4 +1,5 @@
 import argparse
+import shlex
 
 from pitboard.advice import changes
 from pitboard.advice.answer import Answer, answer_for, chosen_period, usual_period
@@ -11,6 +12,7 @@ from pitboard.reports.why.document import as_json
 from pitboard.reports.why.evidence import investigate
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.home import Home
+from pitboard.support.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,11 +51,22 @@ def run(args: argparse.Namespace) -> int:
     from pitboard.advice.page import answer_page
     from pitboard.reports.why.page import findings_page
 
-    show(answer_page(answer, every_action=args.all))
+    show(answer_page(answer, every_action=args.all, options=_scope_options(args)))
     if args.all and answer.found.covered.sessions:
         print()
         show(findings_page(answer.found))
     return 0
+
+
+def _scope_options(args: argparse.Namespace) -> str:
+    """Return the options that chose the period, since `--apply` needs them to find the same actions."""
+    words = []
+    for name in ("since", "until", "agent", "session"):
+        if (value := getattr(args, name)) is not None:
+            words += [f"--{name}", value]
+    for path in args.paths or ():
+        words += ["--from", path]
+    return plain(shlex.join(words))
 
 
 def _apply(home: Home, answer: Answer, action_id: str, agreed: bool) -> int:

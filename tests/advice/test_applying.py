@@ -126,3 +126,11 @@ def test_the_fullest_page_has_thirty_lines(claude, talk, pitboard, monkeypatch):
     assert len(page.splitlines()) <= 29  # A list of harms can take one more.
     assert max(map(cell_len, page.splitlines())) <= 100
     assert len(pitboard("why", "--json")["actions"]) == 3
+
+
+def test_the_command_that_the_page_prints_applies_that_action(claude, talk, pitboard):
+    talk(ago=20 * DAY).work(10, model="claude-fable-5-2")
+    talk(start=1000).work(1, model=SONNET)
+    printed = next(line for line in pitboard("why", "--since", "30d").splitlines() if "--apply" in line)
+    pitboard(*printed.partition("pitboard ")[2].split(), "--yes")
+    assert '"opus"' in (claude / "settings.json").read_text()

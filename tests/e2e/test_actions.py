@@ -101,11 +101,13 @@ def test_the_long_cache(rig):
         assert '"ttl": "1h"' in json.dumps(request(rig).body)
 
 
-def test_compaction_in_a_smaller_window(rig):
+@pytest.mark.parametrize("settings", [{}, {"modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 400_000}}}])
+def test_compaction_in_a_smaller_window(rig, settings):
     def compactions():
         request(rig, *(say(bash("echo 1"), cache_read=size) for size in (20_000, 40_000, 60_000, 190_000)))
         return len(rig.mock.served("compact"))
 
+    rig.edit_settings(**settings)
     yesterday(rig, hour=False).work(120, result=2000, wait=400)
     assert compactions() == 0
     with applied(rig, "compact"):

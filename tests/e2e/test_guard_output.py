@@ -10,7 +10,8 @@ from claude_agent_sdk import tool as mcp_tool
 
 from pitboard.support import text
 from tests.e2e.hosting import ask, client, in_a_loop, launch, log, notes
-from tests.e2e.in_place import blocks_of
+from tests.e2e.in_place import begin, blocks_of, start, turn
+from tests.e2e.rotating import set_up
 from tests.rig.mock_api import bash, say, tool
 
 ON = "[guards.output]\nenabled = true\nlimit_chars = 4000\n"
@@ -139,3 +140,18 @@ async def test_while_off_the_output_is_whole_and_the_board_says_nothing(rig):
         await ask(agent, "go")
         shown = await asyncio.to_thread(notes, rig)
     assert SUITE.strip() in results(rig)[0] and "long output" not in shown
+
+
+def test_in_a_terminal_tools_are_deferred_and_failures_stay_bounded_after_a_rotation(rig, tmux):
+    rig.configure(ON + '[guards.tools]\ndeferred = ["Workflow"]\n')
+    set_up(rig, plugin=True)
+    agent = start(rig)
+    session = begin(rig, agent, say("Ready."))
+    rig.pitboard("handoff", session, "--wait")
+    rig.mock.script(say(bash("./suite 3")), lane="sub")
+    turn(rig, agent, "Test it", say(bash("./suite 3")), say(launch("Hello")), say("Done."))
+    assert "NEW-MARKER" in rig.mock.served()[-1].text
+    for digest in results(rig)[0], results(rig, "sub")[0]:
+        assert digest.startswith("Exit code 3\n[Pitboard]") and "1 failed, 700 passed" in digest
+    assert "Workflow" not in [each["name"] for each in rig.mock.served()[0].body["tools"]]
+    assert log(rig) == ""
