@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
@@ -23,6 +22,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.network.feed import NetworkFeed
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 from pitboard.tui import theme
 from pitboard.tui.announcer import Announcement, Announcer
 from pitboard.tui.key_presses import KeyPresses
@@ -34,6 +34,7 @@ from pitboard.tui.screens.timeline_offer import TimelineOffer
 _SAVE_TITLE = "\x1b[22;2t"
 _RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"  # a terminal that saves none gets an empty one
 _SIGNAL_STATUS = 128  # a process that a signal ends exits with this plus the signal's number
+_HANG_UP = 1  # the number of SIGHUP, which Windows has no name for
 _TERMINAL_CHECK_SECONDS = 2
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 # The board already shows these on the agent's pane, which a message would only cover.
@@ -106,7 +107,7 @@ class Monitor(BoardApp):
     def on_ready(self) -> None:
         self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame
         if not self.is_headless:
-            for number in (signal.SIGTERM, signal.SIGHUP):
+            for number in SYSTEM.leaving_signals:
                 asyncio.get_running_loop().add_signal_handler(number, self._leave, number)
             self.set_interval(_TERMINAL_CHECK_SECONDS, self._check_terminal)
             self._write(_SAVE_TITLE)
@@ -115,7 +116,7 @@ class Monitor(BoardApp):
     def _check_terminal(self) -> None:
         """Leave if the terminal has closed without a signal, since Textual would read from it without pause."""
         if not os.isatty(_STDIN):
-            self._leave(signal.SIGHUP)
+            self._leave(_HANG_UP)
 
     def _leave(self, signal_number: int) -> None:
         if not os.isatty(_STDIN):  # Textual's writer dies of a failed write, and its exit would wait for it

@@ -4,6 +4,7 @@ from pitboard.alerts import channels, sender
 from pitboard.alerts.outbox import Alert, AlertKind
 from pitboard.support import config
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,5 +18,7 @@ def run(args: argparse.Namespace) -> int:
     for channel in channels.CHANNELS:
         fault = sender.deliver(home, settings, channel, [trial])
         print(f"{channel.name}: {'off' if fault is None else fault or 'delivered'}")
+        if channel is channels.DESKTOP and fault == "" and SYSTEM.notification_advice:
+            print(SYSTEM.notification_advice)
         failed |= bool(fault)
     return int(failed)

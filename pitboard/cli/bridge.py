@@ -1,7 +1,6 @@
 """`pitboard bridge`, which a plugin starts: requests on standard input, orders on standard output."""
 
 import os
-import select
 import signal
 import sys
 from contextlib import suppress
@@ -16,6 +15,8 @@ from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.home import Home
 from pitboard.support.state_files import decode, encode
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Bell
 
 _NAMED_PIPE = "PITBOARD_NAMED_PIPE"  # set by the plugin in an older Claude Code, which also reports no dialogs
 _POLL_SECONDS = 1
@@ -27,19 +28,18 @@ def bridge(arguments: list[str]) -> int:
         return 0 if arguments in (["-h"], ["--help"]) else 2
     provider, protocol, where = arguments
     home = Home.find()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the agent's
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it must outlive the agent's terminal, to tell of a death
+    SYSTEM.ignore_terminal()  # Ctrl+C is the agent's, and this must outlive its terminal to tell of a death.
     with background.logging_faults(home, "bridge"):
         plugin = PROVIDERS[provider].plugin(os.environ)
         record = bridge_presence.BridgeRecord(plugin.pid, plugin.audience(where == "terminal"), int(protocol))
         if record.protocol != PROTOCOL:
             bridge_presence.record(home, record)
             return 0
-        with bridge_presence.announced(home, record) as calls:
+        with bridge_presence.announced(home, record) as bell:
             session = Bridge(home, provider, plugin, record.audience)
             signal.signal(signal.SIGTERM, lambda *_: sys.exit())
             with suppress(BrokenPipeError, SystemExit):
-                _serve(home, session, _requests(home, plugin.pid), calls)
+                _serve(home, session, _requests(home, plugin.pid), bell)
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             session.close()
     return 0
@@ -54,23 +54,22 @@ def _requests(home: Home, pid: int) -> int:
     return descriptor
 
 
-def _serve(home: Home, session: Bridge, requests: int, calls: int) -> None:
+def _serve(home: Home, session: Bridge, requests: int, bell: Bell) -> None:
     """Answer until the plugin has gone."""
     unread = b""
     parent = os.getppid()
     is_told_nothing = requests != sys.stdin.fileno()  # Such an old Claude Code reports no dialogs.
     while os.getppid() == parent:
         timeout = _POLL_SECONDS if is_told_nothing or session.holds.status else None
-        ready = select.select([requests, calls], [], [], timeout)[0]
+        was_called, data = bell.wait(requests, timeout)
         session.holds.forget_abandoned()
         if is_told_nothing and session.dialogs.poll():
             _say({})
-        if calls in ready:
-            os.read(calls, 4096)
+        if was_called:
             _say({})
-        if requests in ready:
-            if not (data := os.read(requests, 1 << 16)):
-                return
+        if data == b"":
+            return
+        if data:
             *lines, unread = (unread + data).split(b"\n")
             for line in lines:
                 _answer(home, session, orjson.loads(line))

@@ -40,6 +40,7 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.masking import mask
+from pitboard.system import SYSTEM
 
 _TRIAL_BYTES = 8 << 20
 _MODIFIED = attrgetter("mtime_ns")
@@ -100,7 +101,7 @@ def _data_folder(home: Home) -> Verdict:
         return Verdict("data folder", FAILED, f"Nothing can be written in {nearest}: {error.strerror}.", cure)
     if nearest != home.state:
         return Verdict("data folder", OK, f"{home.state} will be made when it is needed.")
-    if os.stat(nearest).st_mode & 0o077:
+    if SYSTEM.is_open_to_others(nearest):
         return Verdict("data folder", WARNING, f"Other users can look into {nearest}.", "Set its mode to 700.")
     return Verdict("data folder", OK, home.state)
 

@@ -1,7 +1,6 @@
 """The process boundary. Any fault inside is logged, with exit status 0: 2 would block the user's prompts."""
 
 import os
-import signal
 import sys
 import time
 from contextlib import suppress
@@ -11,6 +10,7 @@ import orjson
 from pitboard.providers.hooks import HOLD_FLAG, NOTICE_FLAG, HookEvent, HookReply, Hooks, Reason
 from pitboard.support import background
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 WAKE = "--wake"
 PASS = "--pass"
@@ -33,7 +33,7 @@ def _log_fault(command: str, error: BaseException) -> None:
 
 def _end_if_hung() -> None:
     """End this process if it hangs. A hook that may hold has a timeout of days, and renews this one as it waits."""
-    signal.alarm(_HUNG_SECONDS)
+    SYSTEM.set_alarm(_HUNG_SECONDS)
 
 
 def _hold_notice(home: Home, hooks: Hooks, event: HookEvent, data: bytes) -> str:

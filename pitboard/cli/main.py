@@ -72,9 +72,6 @@ def run() -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.platform == "win32":
-        print("pitboard: Windows is supported through WSL. Install Pitboard and your agents there.", file=sys.stderr)
-        return 1
     # These two come before argparse: it is slow to import, and its exit status 2 would block the user's prompts.
     if arguments[:1] == ["hook"]:
         from pitboard.cli.hook import hook

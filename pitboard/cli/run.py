@@ -3,6 +3,7 @@ import os
 import shutil
 
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,14 +11,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not SYSTEM.is_posix:
+        cure = "Start Claude Code as usual: the plugin rotates it in place."
+        raise PitboardError(f"`pitboard run` is not available on {SYSTEM.name}.", cure)
     return launch(args.program[args.program[:1] == ["--"] :] or ["claude"], wrapped=True)
 
 
 def launch(command: list[str], wrapped: bool) -> int:
     if not shutil.which(command[0]):
         raise PitboardError(f"{command[0]} was not found.", "Install it, or put it on PATH.")
-    if not wrapped or not (os.isatty(0) and os.isatty(1)):  # in a pipe there is no prompt box to type into
-        os.execvp(command[0], command)
+    can_type = SYSTEM.is_posix and os.isatty(0) and os.isatty(1)  # In a pipe there is no prompt box to type into.
+    if not wrapped or not can_type:
+        return SYSTEM.hand_over_to(command)
     from pitboard.terminals import wrapper
 
     return wrapper.run(command)

@@ -1,8 +1,7 @@
-"""Proof that a session's plugin is alive: its bridge holds a named pipe open, through which it can also be called."""
+"""Proof that a session's plugin is alive: its bridge listens at a bell, by which it can also be called."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from pitboard.providers.plugin import PROTOCOL, Audience
@@ -10,6 +9,8 @@ from pitboard.support.files import remove
 from pitboard.support.home import Home
 from pitboard.support.processes import pid_exists
 from pitboard.support.state_files import StateFiles
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Bell
 
 
 class BridgeRecord(NamedTuple):
@@ -27,19 +28,12 @@ def _pipe(home: Home, pid: int) -> str:
     return _FILES.path(home, pid, ".pipe")
 
 
-def _write(home: Home, pid: int, data: bytes) -> bool:
-    try:
-        descriptor = os.open(_pipe(home, pid), os.O_WRONLY | os.O_NONBLOCK)  # fails unless someone reads it
-    except OSError:
-        return False
-    with suppress(OSError):
-        os.write(descriptor, data)
-    os.close(descriptor)
-    return True
+def _listens(home: Home, pid: int) -> bool:
+    return SYSTEM.reach_bell(_pipe(home, pid), ring=False)
 
 
 def alive(home: Home, pid: int) -> BridgeRecord | None:
-    return _FILES.load(home, pid) if _write(home, pid, b"") else None
+    return _FILES.load(home, pid) if _listens(home, pid) else None
 
 
 def last_seen(home: Home, pid: int) -> BridgeRecord | None:
@@ -49,12 +43,12 @@ def last_seen(home: Home, pid: int) -> BridgeRecord | None:
 
 def call(home: Home, pid: int) -> None:
     """Have an idle agent's plugin ask for orders."""
-    _write(home, pid, b".")
+    SYSTEM.reach_bell(_pipe(home, pid), ring=True)
 
 
 def record(home: Home, bridge: BridgeRecord) -> None:
     for pid in map(int, filter(str.isdecimal, _FILES.keys(home))):
-        if not pid_exists(pid) and not _write(home, pid, b""):
+        if not pid_exists(pid) and not _listens(home, pid):
             _FILES.remove(home, pid)
             remove(_pipe(home, pid))
             remove(_FILES.path(home, pid, _REQUESTS))
@@ -62,25 +56,17 @@ def record(home: Home, bridge: BridgeRecord) -> None:
 
 
 @contextmanager
-def announced(home: Home, bridge: BridgeRecord) -> Iterator[int]:
-    """Announce the bridge, and give the reading end of the pipe through which it is called."""
-    descriptor = _open_pipe(home, _pipe(home, bridge.pid))
-    try:
+def announced(home: Home, bridge: BridgeRecord) -> Iterator[Bell]:
+    """Announce the bridge, and give the bell by which it is called."""
+    home.make(FOLDER)
+    with closing(SYSTEM.hang_bell(_pipe(home, bridge.pid))) as bell:
         record(home, bridge)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+        yield bell
 
 
 def pipe_for_requests(home: Home, pid: int) -> tuple[str, int]:
     """Return the path and the reading end of a pipe, for a plugin that cannot write to standard input."""
     path = _FILES.path(home, pid, _REQUESTS)
     remove(path)  # a write to the pipe of a bridge that died may have left a plain file
-    return path, _open_pipe(home, path)
-
-
-def _open_pipe(home: Home, path: str) -> int:
     home.make(FOLDER)
-    with suppress(FileExistsError):
-        os.mkfifo(path, 0o600)
-    return os.open(path, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, so that it never ends
+    return path, SYSTEM.open_named_pipe(path)

@@ -11,7 +11,7 @@ from pitboard.providers.registry import DEFAULT, PROVIDERS, able_to
 from pitboard.support.files import remove, safe_name
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
-from pitboard.support.processes import pid_exists
+from pitboard.support.processes import ancestors, pid_exists
 from pitboard.support.state_files import StateFiles
 
 if TYPE_CHECKING:
@@ -90,9 +90,7 @@ def calling(home: Home) -> AgentProcess | None:
 
     Its ancestors say so. A variable counts only where they cannot, as in a sandbox that hides them.
     """
-    import psutil  # Every hook imports this module, and none needs psutil.
-
-    for parent in psutil.Process().parents():
+    for parent in ancestors():
         if process := load(home, parent.pid):
             return process
     named = {os.environ.get(each.live.session_variable) for each in able_to(Ability.ROTATE)}

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 
 from pitboard.ledger.schema import APPLICATION_ID, VERSION
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 
 Ledger = sqlite3.Connection
 IN_MEMORY = ":memory:"
@@ -83,24 +84,12 @@ def is_from_newer_release(path: str) -> bool:
 
 
 @contextmanager
-def without_suspending() -> Iterator[None]:
-    """Ctrl+Z takes effect after it, unless another thread takes the signal. A thread started within it never does."""
-    import signal
-
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
 def transaction(ledger: Ledger) -> Iterator[None]:
     """Ctrl+Z takes effect after it, so that a suspended command keeps no other from writing."""
     if is_replaced(ledger):
         raise LedgerReplaced
     _begin(ledger)
-    with without_suspending():
+    with SYSTEM.without_suspending():
         try:
             if ledger.execute("PRAGMA user_version").fetchone()[0] > VERSION:  # migrated since we opened it
                 format_of(ledger, path_of(ledger))
@@ -113,7 +102,7 @@ def transaction(ledger: Ledger) -> Iterator[None]:
 
 def is_being_written(ledger: Ledger) -> bool:
     """Tell whether another connection is writing."""
-    with without_suspending():
+    with SYSTEM.without_suspending():
         if _try_to_begin(ledger):
             return True
         ledger.execute("ROLLBACK")

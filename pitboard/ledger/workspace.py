@@ -18,6 +18,7 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import is_locked, locked
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 from pitboard.usage.prices import Prices
 
 if TYPE_CHECKING:  # the monitor draws its first frame before it reads any log
@@ -48,7 +49,7 @@ class Workspace:
         try:
             home.make()
             with suppress(OSError):
-                if os.stat(home.state).st_mode & 0o077 and not os.path.exists(home.ledger):
+                if SYSTEM.is_open_to_others(home.state) and not os.path.exists(home.ledger):
                     os.chmod(home.state, 0o700)
         except OSError as error:
             raise PitboardError(f"Cannot create {home.state}: {error.strerror}.", "Set PITBOARD_HOME.") from None

@@ -3,7 +3,6 @@
 `BoundedClient` and `Rotated` need the `sdk` extra, so each name is imported on first use.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -21,8 +20,6 @@ _MODULES = {"BoundedClient": "client", "Rotated": "rotation_driver", "Meter": "m
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if sys.platform == "win32":
-        raise ImportError(f"{name} needs Linux or macOS. On Windows, run Pitboard under WSL.")
     try:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:

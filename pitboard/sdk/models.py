@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
-import psutil
 from claude_agent_sdk import ClaudeSDKClient
 
 from pitboard.control.guards import opus_cap, work_kinds
 from pitboard.control.guards.opus_cap import Slot, SlotState
 from pitboard.parsers.base import Json, mapping, string
 from pitboard.sdk.hosted import HostedAgent
+from pitboard.support.processes import ancestors
 
 # This is set within a client's own tools and hooks. An agent started there must not wait for its parent's slot.
 has_parent: ContextVar[bool] = ContextVar("has_parent", default=False)
@@ -155,5 +155,5 @@ class Models:
 
 def _is_held_by_ancestor(slots: Iterable[Slot]) -> bool:
     """Say whether an agent that started this process has one of the slots. It waits for us, so we must not wait."""
-    ancestors = {process.pid for process in psutil.Process().parents()}
-    return any(slot.pid in ancestors for slot in slots)
+    above = {process.pid for process in ancestors()}
+    return any(slot.pid in above for slot in slots)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 UNATTENDED = "--unattended"  # tells a command that nobody reads what it prints
 INGEST_SECONDS = 600  # between the readings of the logs that running agents set off
@@ -40,20 +41,8 @@ def spawn(home: Home, module: str, *arguments: str) -> None:
 
     Claude Code waits on the pipes of a hook, and kills the descendants of its bridge when it exits.
     """
-    import subprocess
-
-    orphaning = ["/bin/sh", "-c", '"$@" &', "sh"]  # The shell exits at once, and leaves the module running.
-    quiet = subprocess.DEVNULL
     with open(os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as errors:
-        subprocess.run(
-            [*orphaning, *command(module, *arguments)],
-            stdin=quiet,
-            stdout=quiet,
-            stderr=errors,
-            start_new_session=True,
-            env=environment(home),
-            check=False,
-        )
+        SYSTEM.start_detached(command(module, *arguments), errors, environment(home))
 
 
 def note_ingest(home: Home, stamp: str = "ingested") -> None:

@@ -1,12 +1,12 @@
 """Small files that several processes share."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 
 
 def write_atomically(path: str, data: bytes, *, durable: bool = False, mode: int = 0o600) -> None:
@@ -19,7 +19,7 @@ def write_atomically(path: str, data: bytes, *, durable: bool = False, mode: int
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(temporary, path)
+        SYSTEM.replace(temporary, path)
     except BaseException:
         remove(temporary)
         raise
@@ -45,7 +45,7 @@ def real_path(path: str) -> str:
 
 def remove(path: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(path)
+        SYSTEM.unlink(path)
 
 
 def remove_older_than(folder: str, seconds: float, is_needed: Callable[[str], bool] = lambda name: False) -> None:
@@ -77,25 +77,16 @@ def locked(path: str, patience: float) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     deadline = time.monotonic() + patience
     try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise TimeoutError(f"{path} is held by another process") from None
-                time.sleep(0.005)
+        while not SYSTEM.try_lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"{path} is held by another process")
+            time.sleep(0.005)
         yield
     finally:
         os.close(descriptor)
 
 
 def is_locked(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        pass
+    with suppress(OSError), open(path, "rb") as file:
+        return not SYSTEM.try_lock(file.fileno(), shared=True)
     return False

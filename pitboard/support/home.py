@@ -1,7 +1,8 @@
-"""Where Pitboard keeps things. Hooks import this on every run, so it uses nothing but `os`."""
+"""Where Pitboard keeps things. Hooks import this on every run, so it imports little."""
 
 import os
-import sys
+
+from pitboard.system import SYSTEM
 
 PLAN_WEIGHTS_FOLDER = "plan-weights"  # It exists once some account is known to have a plan.
 
@@ -20,11 +21,7 @@ class Home:
         """Find Pitboard's folders. Importing platformdirs for this would add half to a hook's time."""
         if chosen := os.environ.get("PITBOARD_HOME"):
             return cls(os.path.abspath(os.path.expanduser(chosen)))
-        if sys.platform == "darwin":
-            return cls(os.path.expanduser("~/Library/Application Support/pitboard"))
-        data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-        config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-        return cls(os.path.join(data, "pitboard"), os.path.join(config, "pitboard"))
+        return cls(*SYSTEM.own_folders())
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.state, *parts)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import psutil
 
 from pitboard.support.text import one_line
+from pitboard.system import SYSTEM
 
 
 class Holder(NamedTuple):
@@ -27,7 +28,7 @@ def holders(path: str) -> list[Holder]:
     Where the system does not say, all that have the file open.
     """
     found = []
-    for pid in _listed_as_locking(path) or _with_open(path):
+    for pid in SYSTEM.locking_pids(path) or _with_open(path):
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             words = process.cmdline() or [process.name()]
@@ -46,16 +47,6 @@ def tell(news: str) -> None:
     """Print news in a command, but not in the monitor, which waits in other threads and has the screen."""
     if threading.current_thread() is threading.main_thread():
         print(f"pitboard: {news}", file=sys.stderr, flush=True)
-
-
-def _listed_as_locking(path: str) -> set[int]:
-    try:
-        inode = f":{os.stat(path).st_ino}"
-        with open("/proc/locks") as file:
-            locks = [line.split() for line in file]
-    except OSError:
-        return set()
-    return {int(lock[4]) for lock in locks if lock[3] == "WRITE" and lock[5].endswith(inode) and int(lock[4]) > 0}
 
 
 def _with_open(path: str) -> set[int]:

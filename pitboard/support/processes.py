@@ -1,13 +1,18 @@
-"""Another program's process: whether it is alive, and how it was started."""
+"""Another program's process: whether it is alive, and on which machine."""
 
 import os
-import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-_STATE, _START_TICKS = 0, 19
+from pitboard.system import SYSTEM
+
+if TYPE_CHECKING:
+    import psutil
+
+arguments_of = SYSTEM.arguments_of
+pid_exists = SYSTEM.pid_exists
+terminal_of = SYSTEM.terminal_of
 
 
 class ProcessId(NamedTuple):
@@ -15,33 +20,47 @@ class ProcessId(NamedTuple):
 
     pid: int
     started: float = 0
-    start_ticks: str = ""  # field 22 of /proc/PID/stat
-    domain: str = ""  # the machine and the pid namespace
+    start_ticks: str = ""  # what `System.start_mark` gives
+    domain: str = ""  # the system, and on most the machine and the pid namespace
     program: str = ""  # a word of its command line, which tells it apart where its start is known only by the clock
+    socket: str = ""  # which it made on its own machine, and which a crash leaves behind
 
     @classmethod
-    def of(cls, pid: int, started: float) -> "ProcessId":
+    def of(cls, pid: int, started: float, program: str = "") -> "ProcessId":
         """Name a running process in a way that a change of the clock does not disturb."""
-        fields = _stat_fields(pid)
-        return cls(pid, started, fields[_START_TICKS].decode() if fields else "")
+        return cls(pid, started, SYSTEM.start_mark(pid) or "", program=program)
 
     @property
     def is_remote(self) -> bool:
         """Tell whether it runs on another machine or in a container."""
         if not self.domain:
             return False
-        if _local_domain():
-            return self.domain != _local_domain()
-        return self.domain.startswith("linux:") and sys.platform != "linux"
+        if SYSTEM.pid_domain():
+            return self.domain.lower() != SYSTEM.pid_domain().lower()
+        if self.domain.partition(":")[0] != SYSTEM.platform:
+            return True
+        return self._has_left_no_trace()
+
+    def _has_left_no_trace(self) -> bool:
+        """Tell whether it cannot have run here. Every Mac has the same domain, so only this tells two apart."""
+        if not self.socket or os.path.exists(self.socket):
+            return False
+        import psutil
+
+        # A restart clears sockets away, so an older process may have been this machine's.
+        return self.started > psutil.boot_time() and not self._runs_here()
 
     def is_running(self) -> bool:
         """Tell whether that very process is alive here."""
-        if self.is_remote or not 0 < self.pid < 1 << 31:
+        return not self.is_remote and self._runs_here()
+
+    def _runs_here(self) -> bool:
+        if not 0 < self.pid < 1 << 31:
             return False
-        if sys.platform == "linux" and self.start_ticks.isdigit():
-            fields = _stat_fields(self.pid)
-            return bool(fields) and fields[_START_TICKS] == self.start_ticks.encode() and fields[_STATE] != b"Z"
-        import psutil  # slow to import, and Linux does without it
+        mark = SYSTEM.start_mark(self.pid) if self.start_ticks.isdigit() else None
+        if mark is not None:
+            return mark == self.start_ticks
+        import psutil  # It is slow to import, and a system with marks does without it.
 
         try:
             process = psutil.Process(self.pid)
@@ -49,51 +68,24 @@ class ProcessId(NamedTuple):
                 return False
             if not self.started or -5 < self.started - process.create_time() < 600:
                 return True
-            # Linux works out a start time from today's clock, so a step of the clock moves it.
+            # psutil works out a start time from today's clock, so a step of the clock moves it.
             return bool(self.program) and any(self.program in word for word in process.cmdline()[:2])
         except psutil.Error:
             return False
 
 
-def _stat_fields(pid: int) -> list[bytes]:
-    """Return the fields of /proc/PID/stat that follow the name, or none if there is no such file."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            return file.read().rpartition(b")")[2].split()
-    except OSError:
-        return []
+def ancestors() -> "Iterator[psutil.Process]":
+    """Yield this process's parent, and then theirs, as far as the system tells.
 
-
-def terminal_of(pid: int) -> str:
-    """Return the path of the process's terminal, or "" if it has none."""
+    psutil's own `parents` lists all processes first, which Codex's sandbox on macOS refuses.
+    """
     import psutil
 
-    # psutil lists the terminals only once, and would miss any opened since.
-    import_module("psutil._psposix").get_terminal_map.cache_clear()
-    with suppress(psutil.Error):
-        return psutil.Process(pid).terminal() or ""
-    return ""
-
-
-@cache
-def _local_domain() -> str:
-    with suppress(OSError), open("/etc/machine-id") as file:
-        return f"linux:{file.read().strip()}:{os.readlink('/proc/self/ns/pid')}"
-    return ""
-
-
-def arguments_of(pid: int) -> list[str]:
-    if sys.platform == "linux":  # psutil would add a tenth to the memory of a process that lasts all session
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return os.fsdecode(file.read()).split("\0")
-    import psutil
-
-    return psutil.Process(pid).cmdline()
-
-
-def pid_exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (OSError, OverflowError):
-        return False
-    return True
+    seen = {0, os.getpid()}  # On Windows, the pid of a parent that has gone may now be a descendant's.
+    pid = os.getppid()
+    with suppress(psutil.Error, OSError):
+        while pid not in seen:
+            seen.add(pid)
+            process = psutil.Process(pid)
+            yield process
+            pid = process.ppid()

@@ -1,15 +1,9 @@
-"""What every terminal offers, and reading its captured screen, in which dim text is marked by SGR sequences.
+"""What every terminal offers, and reading its captured screen, in which dim text is marked by SGR sequences."""
 
-psutil is imported on use, because it is slow to import and Linux does without it.
-"""
-
-import os
 import re
-import sys
-from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from pitboard.support.processes import terminal_of
+from pitboard.system import SYSTEM
 
 FOREGROUND = "you to bring the agent back to the foreground"
 FAINT = "\0"  # stands for a dim character
@@ -41,22 +35,10 @@ def foreground_obstacle(pid: int, tty: str) -> str | None:
 
     Return None if the process is not on this terminal at all.
     """
-    # psutil lists the terminals only once, and does not say who has the keyboard, so /proc is read where it exists.
-    if sys.platform == "linux":
-        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            after_name = file.read().rpartition(b")")[2]
-            status, _, group, _, device, group_in_front, *_ = after_name.split()
-            if int(device) == os.stat(tty).st_rdev:
-                is_stopped = status == b"T"
-                return FOREGROUND if is_stopped or group != group_in_front else ""
+    has_keyboard = SYSTEM.has_keyboard(pid, tty)
+    if has_keyboard is None:
         return None
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if terminal_of(pid) == tty:
-            return FOREGROUND if process.status() == psutil.STATUS_STOPPED else ""
-    return None
+    return "" if has_keyboard else FOREGROUND
 
 
 def sgr_codes(parameters: list[int]) -> list[int]:

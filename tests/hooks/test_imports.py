@@ -39,6 +39,7 @@ AT_A_TOOL = {
     *within("providers", "codex copilot gemini hooks interface opencode registry"),
     *within("providers.claude", "holding hooks plugin provider running"),
     *within("support", "background config_shortcut errors files home news priority processes state_files"),
+    *within("system", "*"),
     *within("terminals", "address"),
 }
 AROUND_A_TURN = {
@@ -100,6 +101,7 @@ VERSION = {
     *within("ledger", "database schema"),
     *within("parsers", "events"),
     *within("support", "errors naming text"),
+    *within("system", "*"),
 }
 
 

@@ -17,7 +17,7 @@ from threading import Event, Thread
 from typing import IO, NamedTuple
 
 from pitboard.ledger import sums
-from pitboard.ledger.database import Ledger, path_of, without_suspending
+from pitboard.ledger.database import Ledger, path_of
 from pitboard.ledger.intake import ingest
 from pitboard.ledger.intake.ingest import Job, Progress
 from pitboard.ledger.intake.question import Question, Surveys, bearing_on, may_wait, needs_everything, survey_all
@@ -25,6 +25,7 @@ from pitboard.ledger.lifecycle.opening import open_ledger
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
@@ -45,7 +46,7 @@ def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None, to_survey: 
     A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends.
     """
     if path := path_of(ledger):
-        with without_suspending():
+        with SYSTEM.without_suspending():
             Thread(target=_checkpoint, args=(path, over := Event())).start()
         try:
             return _share_out(ledger, path, _Share(jobs, list(to_survey)), progress)

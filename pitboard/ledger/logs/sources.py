@@ -13,6 +13,7 @@ from pitboard.providers.registry import PROVIDERS, formats, in_use
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import real_path
+from pitboard.system import SYSTEM
 
 
 class Source(NamedTuple):
@@ -83,13 +84,23 @@ def _above_homes(config: Config) -> list[Source]:
     return [Source(path, path, None, holds_homes=True) for path in folders]
 
 
+def _of_desktop_app(known: list[Source]) -> list[Source]:
+    """Return the desktop app's folders, where it has any that the config does not lead to already."""
+    folders = [real_path(folder) for folder in SYSTEM.desktop_app_folders() if os.path.isdir(folder)]
+    return [
+        Source(folder, folder, None, holds_homes=True)
+        for folder in folders
+        if not any((folder + os.sep).startswith(source.path + os.sep) for source in known)
+    ]
+
+
 def usual_sources(config: Config) -> list[Source]:
     sources = [
         s for provider in PROVIDERS.values() for home in homes(provider, config) for s in _in_home(provider, home)
     ]
-    return (
-        sources + _above_homes(config) + [Source(path, path, None) for path in map(real_path, config.sources.streams)]
-    )
+    above = _above_homes(config)
+    streams = [Source(path, path, None) for path in map(real_path, config.sources.streams)]
+    return sources + above + _of_desktop_app(sources + above) + streams
 
 
 def missing_folders(config: Config) -> list[str]:
@@ -180,7 +191,7 @@ def accepts(source: Source, path: str) -> bool:
             or provider.log.accepts_place(path)
             or (
                 provider.log.accepts(name)
-                and any(not folder or f"/{folder}/" in below for folder in provider.log_folders)
+                and any(not folder or f"{os.sep}{folder}{os.sep}" in below for folder in provider.log_folders)
             )
             for provider in PROVIDERS.values()
         )

@@ -2,9 +2,7 @@
 
 import asyncio
 import itertools
-import os
 import random
-import signal
 import time
 import traceback
 from asyncio.subprocess import PIPE, Process
@@ -40,6 +38,7 @@ from pitboard.support import background
 from pitboard.support.config import Host
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 _FIRST_PAUSE = 1.0  # seconds between attempts
 _LONGEST_PAUSE = 60
@@ -323,8 +322,7 @@ async def _end_ssh(process: Process, tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     if process.returncode is None:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+        SYSTEM.kill_with_children(process.pid)
     await asyncio.wait(tasks)
     with suppress(TimeoutError):
         await asyncio.wait_for(process.communicate(), timeout=1)

@@ -1,7 +1,6 @@
 """`pitboard remote`: the end that runs on the host, for as long as its standard input is open."""
 
 import os
-import signal
 import threading
 import time
 import traceback
@@ -47,6 +46,7 @@ from pitboard.session.view import agent_with
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 from pitboard.usage.plan import accounts_by_root
 
 _CALLS_A_LINE = 5000
@@ -95,19 +95,18 @@ class RemoteEnd:
     def serve(self, requests: BinaryIO) -> None:
         """Take messages until the input ends. Exit the process if none comes for too long."""
         decoder = msgspec.json.Decoder(ToHost)
-        signal.signal(signal.SIGALRM, self._give_up)
         try:
             # When a network fails, sshd may not notice for hours.
-            signal.alarm(messages.SILENCE_SECONDS)
+            SYSTEM.set_alarm(messages.SILENCE_SECONDS, self._give_up)
             while line := requests.readline():
                 if not line.endswith(b"\n"):
                     break  # The connection was cut in the middle of a message.
-                signal.alarm(messages.SILENCE_SECONDS)
+                SYSTEM.set_alarm(messages.SILENCE_SECONDS, self._give_up)
                 self._take(decoder.decode(line))
         except msgspec.MsgspecError as error:
             raise PitboardError(f"This command is for another Pitboard to run, over ssh. ({error})") from None
         finally:
-            signal.alarm(0)
+            SYSTEM.set_alarm(0)
             self._close_screen()
             if self._feed:
                 self._feed.stop()
@@ -169,7 +168,7 @@ class RemoteEnd:
             running.screen.take_input(ScreenInput(running.number, Gesture.LEAVE))
             running.screen.finished.wait(_CLOSING_SECONDS)
 
-    def _give_up(self, *_: object) -> None:
+    def _give_up(self) -> None:
         self._close_screen()
         os._exit(1)  # A normal exit could wait for ever on a write to the dead connection.
 

@@ -4,9 +4,7 @@ The SDK's instruments would date every sum from this process's start, and a rece
 for use since then. So its data points are filled in directly.
 """
 
-import getpass
 import logging
-import os
 import socket
 import time
 from collections.abc import Iterable
@@ -22,6 +20,7 @@ from pitboard.network.metrics.families import Family
 from pitboard.support.errors import PitboardError, UsageError
 from pitboard.support.masking import mask
 from pitboard.support.text import one_line
+from pitboard.system import SYSTEM
 
 _METRICS_PATH = "/v1/metrics"
 _LONGEST_COMPLAINT = 300
@@ -87,9 +86,5 @@ def _metric(family: Family, now: int) -> otel.Metric:
 
 def _resource() -> Resource:
     """Name this user and machine as the sender. Otherwise each machine would overwrite the others' series."""
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # A user in a container may have no name.
-        user = str(os.getuid())
-    own = Resource({"service.name": "pitboard", "service.instance.id": f"{user}@{socket.gethostname()}"})
+    own = Resource({"service.name": "pitboard", "service.instance.id": f"{SYSTEM.user_name()}@{socket.gethostname()}"})
     return own.merge(OTELResourceDetector().detect())

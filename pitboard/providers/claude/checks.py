@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -19,8 +18,9 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import names_in
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
-MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+MANAGED_FOLDER = SYSTEM.managed_claude_folder
 _TRIAL = json.dumps({"session_id": "doctor", "transcript_path": "", "cwd": "/", "hook_event_name": "PreToolUse"})
 _PLUGINS_ONLY = "strictPluginOnlyCustomization"
 

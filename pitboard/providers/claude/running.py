@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from pitboard.parsers.base import MALFORMED, Json, amount, load, string
 from pitboard.providers.interface import RunningSession, RunState
@@ -11,6 +12,7 @@ from pitboard.support.processes import ProcessId
 
 FOLDER = "sessions"
 _LARGEST_ENTRY = 1 << 16
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _STATES = {"idle": RunState.IDLE, "busy": RunState.WORKING, "waiting": RunState.WAITING, "shell": RunState.BACKGROUND}
 
 
@@ -30,19 +32,33 @@ def _read(root: str, name: str) -> RunningSession | None:
     return None
 
 
+def _date_seconds(start: str) -> float:
+    """Return the time of a date such as `Sun Sep  6 08:51:47 2026`, which is in UTC and in English, or else 0."""
+    words = start.replace(":", " ").split()
+    if len(words) != 7:
+        return 0
+    with suppress(ValueError, OverflowError):
+        day, hour, minute, second, year = map(int, words[2:])
+        return datetime(year, _MONTHS.index(words[1]) + 1, day, hour, minute, second, tzinfo=UTC).timestamp()
+    return 0
+
+
 def _session(entry: Json) -> RunningSession:
     def seconds(key: str) -> float:
         value = entry.get(key)
         return value / 1000 if isinstance(value, int | float) else 0
 
+    # This is a number on Linux and Windows, and a date on macOS.
+    start = str(entry.get("procStartFt") or entry.get("procStart") or "")
     return RunningSession(
         session=string(entry.get("sessionId")),
         process=ProcessId(
             pid=amount(entry.get("pid")),
-            started=seconds("startedAt"),
-            start_ticks=str(entry.get("procStart") or ""),
+            started=_date_seconds(start) or seconds("startedAt"),
+            start_ticks=start if start.isdigit() else "",
             domain=string(entry.get("pidDomain")),
             program="claude",
+            socket=string(entry.get("messagingSocketPath")),
         ),
         state=_STATES.get(string(entry.get("status")), RunState.UNKNOWN),
         waiting_for=string(entry.get("waitingFor")),

@@ -5,12 +5,12 @@ Most hooks need none of this, and psutil is slow to import.
 
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pitboard.support.processes import ProcessId, terminal_of
+from pitboard.support.processes import ProcessId, ancestors, terminal_of
+from pitboard.system import SYSTEM
 
 _NAME = "codex"
 _HEADLESS = {"exec", "e", "review"}
@@ -25,11 +25,9 @@ class Command(NamedTuple):
 
 def above_this_hook() -> tuple[ProcessId, bool]:
     """Return the process that runs this hook, through a shell or not, and whether a user can answer it."""
-    import psutil
-
-    above = psutil.Process().parents()
+    above = list(ancestors())
     found = next((process for process in above if process.name().startswith(_NAME)), above[0])
-    return ProcessId.of(found.pid, found.create_time()), not _HEADLESS.intersection(found.cmdline()[1:])
+    return ProcessId.of(found.pid, found.create_time(), _NAME), not _HEADLESS.intersection(found.cmdline()[1:])
 
 
 def program(pid: int) -> str:
@@ -47,15 +45,17 @@ def commands(pid: int, thread: str) -> tuple[Command, ...]:
     """Return the commands that the thread or its subagents started, and that still run."""
     import psutil
 
-    # Linux counts a process's start from a boot time that it rounds to a second.
-    is_rounded = hasattr(time, "CLOCK_BOOTTIME")
-    rounding = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time() if is_rounded else 0
+    rounding = SYSTEM.start_correction()
+    own = {process.pid for process in ancestors()}  # A hook runs in a shell that is a child of Codex too.
     found = []
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children():
             with suppress(psutil.Error):
                 variables = child.environ()
-                if "CODEX_TOOL_CALL_ID" in variables and variables.get("CODEX_SESSION_ID") == thread:
+                is_of_thread = "CODEX_TOOL_CALL_ID" in variables and variables.get("CODEX_SESSION_ID") == thread
+                # A command that may be this thread's counts as such, so that no rotation ends it unannounced.
+                may_be = SYSTEM.hides_some_environments and not variables and child.pid not in own
+                if is_of_thread or (may_be and child.status() != psutil.STATUS_ZOMBIE):
                     starter, text = variables.get("CODEX_THREAD_ID", thread), _command_text(child.cmdline())
                     found.append(Command(child.pid, text, starter, child.create_time() + rounding))
     return tuple(found)
