@@ -113,7 +113,7 @@ def test_slash_handoff_rotates_toward_a_goal_and_adds_nothing(rig, where):
     # Behind a host, Claude Code itself records each command. That row must not outlive the rotation.
     for request in rig.mock.served() if where == "terminal" else [after]:
         assert "/handoff" not in json.dumps(request.body["messages"]).replace("/handoffs/", "")
-    assert hosting.log(rig) == ""
+    assert "\ufffd" not in agent.screen() and hosting.log(rig) == ""
 
 
 def test_slash_handoff_in_the_middle_of_a_task_rotates_at_the_next_call(rig):

@@ -151,8 +151,13 @@ async function ask($, request) {
   timer.cancel()
   answers.delete(id)
   show($, order?.status ?? "")
-  if (order?.notice) $.ui.log(order.notice)
+  if (order?.notice) say($, order.notice)
   return order
+}
+
+// Claude Code shows a line break in such a row as a broken character.
+function say($, text) {
+  for (const line of text.split(/\r?\n/)) $.ui.log(line)
 }
 
 // A host draws no band above the prompt, so it gets the hint as the status.
@@ -193,7 +198,7 @@ async function runHandoff($, e) {
   const words = e.args.trim()
   const argv = [...pitboard, "handoff", "--here", await $.session.id(), words === "undo" ? "--undo" : `--goal=${words}`]
   const { stdout, stderr } = await $.process.run(argv, { env, timeoutMs: 120_000 })
-  $.ui.log((stderr || stdout).trim().replace(/^pitboard: /, ""))
+  say($, (stderr || stdout).trim().replace(/^pitboard: /, ""))
   return {} // With any text, even for display only, the command itself would be sent to the model.
 }
 
