@@ -153,5 +153,6 @@ def test_in_a_terminal_tools_are_deferred_and_failures_stay_bounded_after_a_rota
     assert "NEW-MARKER" in rig.mock.served()[-1].text
     for digest in results(rig)[0], results(rig, "sub")[0]:
         assert digest.startswith("Exit code 3\n[Pitboard]") and "1 failed, 700 passed" in digest
-    assert "Workflow" not in [each["name"] for each in rig.mock.served()[0].body["tools"]]
+    for request in rig.mock.served():
+        assert "Workflow" not in [each["name"] for each in request.body["tools"]] and "\\nWorkflow" in request.text
     assert log(rig) == ""

@@ -54,6 +54,7 @@ const efforts = new Map() // of each thread's latest call
 let commandName = "handoff"
 let hint = ""
 let hintedAt = 0
+let defersTools = false
 let guards // a promise of those that are on, asked for once a turn
 
 function start($) {
@@ -388,6 +389,7 @@ async function restore($) {
 }
 
 async function finish($) {
+  if (defersTools) await placeTools($)
   const { stopped, nudges, situation, refusal } = swap
   const used = swap.revision === replaced
   swap = undefined
@@ -427,9 +429,16 @@ function guardsInForce($) {
   return (guards ??= ask($, { kind: "guards" }).then((order) => order?.guards))
 }
 
+// Claude Code tells a fresh conversation of its tools before it asks where they go. It would then leave a deferred one
+// unnamed, or load it whole. Measuring the context makes it ask first.
+function placeTools($) {
+  return $.session.usage({ breakdown: "summary" }).catch(() => {})
+}
+
 async function describeTool($, e, next) {
   const described = await next(e)
   const isDeferred = (await guardsInForce($))?.deferred_tools.includes(e.tool)
+  defersTools ||= !!isDeferred
   return isDeferred ? { ...described, isDeferred } : described
 }
 
@@ -453,6 +462,7 @@ export function register(on) {
 
   on("session.start", ($, e, next) => {
     interactive = e.isInteractive
+    $.clock.after(0, () => placeTools($))
     start($)
     offerCommand($).catch(() => {}) // a newer event
     return next(e)
