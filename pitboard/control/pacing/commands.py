@@ -64,15 +64,18 @@ def release(home: Home, session: str) -> HoldReason | None:
     if processes.choices(home, session).held_at:
         processes.end_hold(home, session)
         return HoldReason.HAND
-    if had_spent:
-        return HoldReason.TASK
+    # A rule may hold a task that is also over a budget which only alerts.
     for hold in waiting:
-        if hold.reason is not HoldReason.HAND:
-            if hold.reason is not HoldReason.TASK:
-                with suppress(OSError):
-                    records.note_release(home, session)
+        if hold.reason not in (HoldReason.HAND, HoldReason.TASK):
+            with suppress(OSError):
+                records.note_release(home, session)
             records.end_holds(home, session)
             return hold.reason
+    if had_spent:
+        return HoldReason.TASK
+    if any(hold.reason is HoldReason.TASK for hold in waiting):
+        records.end_holds(home, session)
+        return HoldReason.TASK
     return None
 
 

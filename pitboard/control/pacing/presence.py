@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from pitboard.providers.hooks import AgentProcess
+from pitboard.providers.hooks import AgentProcess, BackgroundWork
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
@@ -39,6 +39,7 @@ def last_key_at(home: Home) -> float:
 def note_typed(home: Home, process: AgentProcess, at: float) -> None:
     """Record a prompt that passes for typed. Only its log can tell, a moment later, and nobody waits for that here."""
     _checked(home)
+    process = process._replace(background=BackgroundWork())  # This file outlives the agent, and commands hold secrets.
     with _FILES.lock(home):
         _FILES.save(home, _NAME, _load(home)._replace(unchecked=_Prompt(process, at)))
 

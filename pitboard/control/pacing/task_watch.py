@@ -123,7 +123,7 @@ def judge(home: Home, process: AgentProcess, allowance: Allowance, is_silent: bo
 
     before = tasks.update(home, process.task_owner, with_verdict)
     task = tasks.load(home, process.task_owner)
-    if task.spent_at and not before.spent_at:
+    if task.spent_at == now and not before.spent_at:  # With another time, it is another thread's finding.
         _raise_alarm(home, process._replace(session=process.task_owner), task, allowance)
     return task
 
