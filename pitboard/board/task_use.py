@@ -17,5 +17,4 @@ def task_use(workspace: Workspace, session: str, spend: Spend, plan: PlanWeights
     percent = None
     if plan and not allowance.lacks_scale and spend.cost_usd is not None:
         percent = allowance.amount(tasks.Spent(fresh=spend.fresh, cached=spend.cached))
-    limit = allowance.limit + allowance.amount(task.allowed_from) if allowance.limit else 0
-    return TaskUse(spend.cost_usd, percent, limit, is_on_plan=plan is not None)
+    return TaskUse(spend.cost_usd, percent, allowance.reached_at(task), is_on_plan=plan is not None)

@@ -47,6 +47,12 @@ class Allowance(NamedTuple):
             return 0
         return self.amount(task.total.minus(task.allowed_from)) / self.limit
 
+    def reached_at(self, task: Task) -> float:
+        """Return the task's whole use at which its present budget is spent, or 0 if it has no budget."""
+        if not self.limit:
+            return 0
+        return self.limit + self.amount(task.allowed_from)
+
     def words(self, amount: float) -> str:
         if not self.plan:
             return text.dollars(amount)
@@ -67,7 +73,7 @@ def progress(task: Task, allowance: Allowance) -> str:
     if task.spent_at:
         return f"This task has used {used}, which is over its budget."
     outcome = "is held" if allowance.holds else "alerts you"
-    limit = allowance.limit + allowance.amount(task.allowed_from)
+    limit = allowance.reached_at(task)
     figure = text.percent(limit) if allowance.plan else text.dollars(limit)
     return f"This task has used {used}. It {outcome} at {figure}."
 
