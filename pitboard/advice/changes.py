@@ -2,6 +2,7 @@
 
 import os
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,10 +12,10 @@ from pitboard.advice.edits import Edit, Receipt
 from pitboard.control import settings
 from pitboard.ledger import happenings
 from pitboard.ledger.happenings import Kind
-from pitboard.support import config
+from pitboard.support import config, user_files
 from pitboard.support.config_editing import ConfigEdit
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import remove, write_atomically
+from pitboard.support.files import remove
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
 
@@ -39,7 +40,7 @@ def applied(home: Home) -> list[AppliedAction]:
     return sorted(_FILES.every(home), key=lambda action: -action.at)
 
 
-class Change:
+class Change(ABC):
     """Edits that are ready to be shown, and then written."""
 
     def __init__(self, home: Home, title: str, notes: list[str], planned: list[Edit]) -> None:
@@ -51,9 +52,9 @@ class Change:
     def diff(self) -> list[str]:
         return [line for edit in self._edits for line in edit.diff()]
 
+    @abstractmethod
     def make(self) -> str:
         """Write the edits, and return what to tell the user. Raise PitboardError, with nothing changed, on a fault."""
-        raise NotImplementedError
 
     def _write_all(self, reason: str, words: str) -> None:
         written: list[Edit] = []
@@ -72,27 +73,16 @@ class Change:
     def _write(self, edit: Edit) -> None:
         if edits.text_in(edit.path) != edit.before:
             raise PitboardError(f"{edit.path} has just been changed by something else.", "Try again.")
-        target = os.path.realpath(edit.path)  # A link into someone's dotfiles stays a link.
         try:
             if edit.path == self._home.config_file:
                 result = config.parse(edit.after or "", f"Nothing was changed in {edit.path}")
                 settings.save(self._home, ConfigEdit(edit.path, edit.before or "", edit.after or "", result))
             elif edit.after is not None:
-                _replace(target, edit.after)
+                user_files.write(edit.path, edit.after.encode(errors="backslashreplace"))
             if edit.after is None:
-                remove(target)
+                remove(os.path.realpath(edit.path))
         except OSError as error:
             raise PitboardError(f"{edit.path} cannot be written: {error.strerror or error}.") from None
-
-
-def _replace(path: str, text: str) -> None:
-    mode = 0o600
-    if os.path.exists(path):
-        if not os.access(path, os.W_OK):
-            raise PitboardError(f"{path} is read-only, and was left as it is.")
-        mode = os.stat(path).st_mode & 0o777
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    write_atomically(path, text.encode(errors="backslashreplace"), durable=True, mode=mode)
 
 
 class Applying(Change):

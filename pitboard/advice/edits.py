@@ -9,18 +9,14 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 from pitboard.advice import json_text
 from pitboard.parsers.base import Json
-from pitboard.support.config_editing import as_toml
+from pitboard.support.config_editing import Key, leaves, with_values
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import read_text
 from pitboard.support.masking import mask
 
 _MARK = "\ufeff"
-Key = tuple[str, ...]
 
 
 class Value(NamedTuple):
@@ -78,7 +74,7 @@ def plan(path: str, setting: Json) -> tuple[Edit, Receipt]:
     before = text_in(path)
     text = before or ""
     values = []
-    for key, wanted in _leaves(setting):
+    for key, wanted in leaves(setting):
         depth, former = _look_up(path, text, key)
         new = wanted
         if isinstance(wanted, list):
@@ -134,14 +130,6 @@ def _without(path: str, text: str, value: Value) -> str:
     return text
 
 
-def _leaves(tree: Json, above: Key = ()) -> Iterator[tuple[Key, Any]]:
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*above, name))
-        else:
-            yield (*above, name), value
-
-
 def _look_up(path: str, text: str, key: Key) -> tuple[int, Any]:
     """Return how many of the key's names the text has, and the value if it has them all."""
     found = _parse(path, text)
@@ -173,25 +161,9 @@ def _parse(path: str, text: str) -> Any:
 
 def _put(path: str, text: str, key: Key, value: Any) -> str:
     """Return the text with this value at that key. None takes the key out."""
-    if not path.endswith(".toml"):
-        return json_text.put(text, key, value)
-    mark = _MARK if text.startswith(_MARK) else ""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    try:
-        document = tomlkit.parse(text.removeprefix(_MARK).replace("\r\n", "\n"))
-        table: Any = document
-        for depth, name in enumerate(key[:-1], 2):
-            if isinstance(table, tomlkit.items.InlineTable):
-                table = table.setdefault(name, tomlkit.inline_table())
-            else:
-                table = table.setdefault(name, tomlkit.table(is_super_table=depth < len(key)))
-        if value is None:
-            del table[key[-1]]
-        else:
-            table[key[-1]] = tomlkit.value(as_toml(value))
-    except TOMLKitError as error:
-        raise PitboardError(f"{path} cannot take this change: {error}.", "Edit it by hand.") from None
-    return mark + tomlkit.dumps(document).replace("\n", newline)
+    if path.endswith(".toml"):
+        return with_values(path, text, {key: value})
+    return json_text.put(text, key, value)
 
 
 def _digest(text: str) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from pitboard.ledger import happenings
 from pitboard.ledger.happenings import Kind
-from pitboard.support import config
+from pitboard.support import config, user_files
 from pitboard.support.config_editing import ConfigEdit, current_text
 from pitboard.support.config_listing import Entry, entries_of, written
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import locked, write_atomically
+from pitboard.support.files import locked
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices
 
@@ -26,18 +26,12 @@ def save(home: Home, edit: ConfigEdit) -> None:
 
 
 def _write(edit: ConfigEdit) -> None:
-    target = os.path.realpath(edit.path)  # A link into someone's dotfiles stays a link.
     try:
         os.makedirs(os.path.dirname(edit.path), 0o700, exist_ok=True)
         with locked(os.path.join(os.path.dirname(edit.path), ".config.lock"), patience=5):
             if current_text(edit.path) != edit.before:
                 raise PitboardError(f"{edit.path} has just been changed by something else.", "Try again.")
-            mode = 0o600
-            if os.path.exists(target):
-                if not os.access(target, os.W_OK):
-                    raise PitboardError(f"{edit.path} is read-only, and was left as it is.")
-                mode = os.stat(target).st_mode & 0o777
-            write_atomically(target, edit.after.encode(), durable=True, mode=mode)
+            user_files.write(edit.path, edit.after.encode())
     except OSError as error:
         raise PitboardError(f"{edit.path} cannot be written: {error.strerror or error}.") from None
 

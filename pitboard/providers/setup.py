@@ -13,9 +13,10 @@ from typing import Any, ClassVar, NamedTuple
 from pitboard.parsers.base import Json
 from pitboard.providers.verdicts import Verdict
 from pitboard.providers.versions import SeenVersion
+from pitboard.support import user_files
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
-from pitboard.support.files import read_text, remove, write_atomically
+from pitboard.support.files import read_text, remove
 from pitboard.support.home import Home
 
 
@@ -132,23 +133,19 @@ def own_files(folder: str, wanted: dict[str, bytes | None]) -> list[FileChange]:
 
 
 def _write(change: FileChange) -> str:
-    target, backup, mode = os.path.realpath(change.path), "", 0o600  # a symlinked file stays a link
+    backup = ""
     try:
-        if change.before is not None:
-            if not os.access(target, os.W_OK):
-                raise PermissionError(13, "it is read-only")
-            mode = os.stat(target).st_mode & 0o777
-            if not change.own_folder:
-                backup = f"{change.path}.pitboard-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak"
-                shutil.copy2(target, backup)
+        user_files.check_writable(change.path)
+        if change.before is not None and not change.own_folder:
+            backup = f"{change.path}.pitboard-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.bak"
+            shutil.copy2(change.path, backup)
         if change.after is None:
             remove(change.path)
             _remove_empty_folders(change)
         else:
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            write_atomically(target, change.after, durable=True, mode=mode)
+            user_files.write(change.path, change.after)
     except OSError as error:
-        raise PitboardError(f"Set-up could not write {error.filename or target}: {error.strerror}.") from None
+        raise PitboardError(f"Set-up could not write {error.filename or change.path}: {error.strerror}.") from None
     return f"{'Removed' if change.after is None else 'Wrote'} {change.path}." + (f" Backup: {backup}" if backup else "")
 
 

@@ -46,17 +46,26 @@ def plan_edit(path: str, values: Mapping[str, Any]) -> ConfigEdit:
     `values` is by dotted key. None takes a key out, so that its default holds again.
     """
     before = current_text(path)
-    mark = "\ufeff" if before.startswith("\ufeff") else ""
-    newline = "\r\n" if "\r\n" in before else "\n"
+    by_key = {split_key(key): value for key, value in values.items()}
     try:
-        document = tomlkit.parse(before.removeprefix(mark).replace("\r\n", "\n"))
-        for key, value in values.items():
-            _put(document, split_key(key), value)
-    except (TOMLKitError, RecursionError) as error:
-        config.parse(before, path)  # which says what is wrong with the file, if that is the cause
-        raise PitboardError(f"{path} cannot take this change: {error}.", "Edit it by hand.") from None
-    after = mark + tomlkit.dumps(document).replace("\n", newline)
+        after = with_values(path, before, by_key)
+    except PitboardError:
+        config.parse(before, path)  # It says what is wrong with the file, if that is the cause.
+        raise
     return ConfigEdit(path, before, after, config.parse(after, f"Nothing was changed in {path}"))
+
+
+def with_values(path: str, text: str, values: Mapping[Key, Any]) -> str:
+    """Return the text of any TOML file with these values, and all else as it was. None takes a key out."""
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    try:
+        document = tomlkit.parse(text.removeprefix(mark).replace("\r\n", "\n"))
+        for key, value in values.items():
+            _put(document, key, value)
+    except (TOMLKitError, RecursionError) as error:
+        raise PitboardError(f"{path} cannot take this change: {error}.", "Edit it by hand.") from None
+    return mark + tomlkit.dumps(document).replace("\n", newline)
 
 
 def split_key(key: str) -> Key:
