@@ -1,11 +1,11 @@
 """Each session's threads, priced call by call, and their sums by session and by agent, for all the reports."""
 
 import time
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, compress, groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from operator import attrgetter, mul
 from typing import Any, NamedTuple
 
@@ -114,8 +114,7 @@ class Thread:
 
     def long_cache(self, index: int) -> bool | None:
         """Return whether the latest write to the cache up to this call was a long one, or None if there was none."""
-        latest = bisect_right(self._writers, index)
-        return self.calls.write_1h[self._writers[latest - 1]] > 0 if latest else None
+        return self._long_caches[index + 1]
 
     def goes_cold_at(self, index: int) -> float:
         """Return when the cache would expire if no call followed this one."""
@@ -123,8 +122,14 @@ class Thread:
         return self.calls.at[index] + (lifetime or UNSTATED)
 
     @cached_property
-    def _writers(self) -> list[int]:
-        return list(compress(range(len(self)), self.calls.cache_write))
+    def _long_caches(self) -> list[bool | None]:
+        found: list[bool | None] = [None]  # for the time before the first call
+        is_long = None
+        for written, long_written in zip(self.calls.cache_write, self.calls.write_1h, strict=True):
+            if written:
+                is_long = long_written > 0
+            found.append(is_long)
+        return found
 
     def sent(self, index: int) -> int:
         """Return the tokens of this call's prompt that were not read from the cache."""

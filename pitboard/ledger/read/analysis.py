@@ -50,8 +50,11 @@ class CallColumns(NamedTuple):
 
     def call(self, index: int) -> Call:
         """Return one of them, with the fields that its price depends on."""
-        own = {name: getattr(self, name)[index] for name in self._fields if name in Call._fields}
+        own: dict[str, Any] = {name: self[column][index] for name, column in _COLUMNS_OF_CALL}
         return Call(session="", thread="", rank=0, **own)
+
+
+_COLUMNS_OF_CALL = [(name, column) for column, name in enumerate(CallColumns._fields) if name in Call._fields]
 
 
 class ToolColumns(NamedTuple):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, compress
 from statistics import median_low
 from typing import NamedTuple
@@ -15,11 +15,17 @@ from pitboard.providers.interface import Ability, AutoCompaction
 from pitboard.providers.registry import PROVIDERS
 from pitboard.reports.threads import Thread
 from pitboard.usage.payback import LARGEST_FRESH_START, restart_size
-from pitboard.usage.prices import Rates
+from pitboard.usage.prices import Prices, Rates
 from pitboard.usage.weights import PlanWeights
 
 # A first call of more than this many times the project's usual start is taken for a resume.
 _RESUMED_FROM = 2
+
+
+@lru_cache(maxsize=8)
+def _weighed(prices: Prices, read_weight: float) -> Prices:
+    """Return the same weighed prices for every conversation, so that each rate is worked out once."""
+    return prices.weighed(read_weight)
 
 
 class Restart(NamedTuple):
@@ -77,10 +83,12 @@ class Conversation:
         in_period = [stretch for stretch in thread.stretches if stretch.stop > thread.first]
         self.stretches = [range(max(stretch.start, thread.first), stretch.stop) for stretch in in_period]
         self.length = len(thread) - thread.first
+        self.largest = max(calls.context)
+        self.least_costs: dict[tuple[int, int, float | None], int] = {}  # Every policy asks for the same ones.
         listed = {thread.prices.of(model, at) for model in set(calls.model) for at in (calls.at[0], calls.at[-1])}
         self.prices = [price for price in listed if price]
         # In a tiered conversation, the rates depend on the size of the prompt.
-        self.tiered = any(price.long and max(calls.context) > price.long.above for price in self.prices)
+        self.tiered = any(price.long and self.largest > price.long.above for price in self.prices)
         # This holds True if it made long writes to the cache, and False if it made short ones.
         self.lifetimes = {bool(hour) for hour, write in zip(calls.write_1h, calls.cache_write, strict=True) if write}
         self.ends_task = [False] * (len(thread) - 1) + [True]
@@ -130,11 +138,22 @@ class Conversation:
     def window(self) -> int | None:
         """Return its model's usual window. One that it outgrew was not the window that it had."""
         usual = max((price.window or 0 for price in self.prices), default=0)
-        return usual if max(self.thread.calls.context) <= usual else None
+        return usual if self.largest <= usual else None
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Return whether it stays within the size of a restart, and below any at which its provider compacts."""
+        if self.largest > min(self.restart.size, self.restart.expected):
+            return False
+        compaction = self.compaction
+        if not compaction:
+            return True
+        window = min(compaction.default_window, self.window or compaction.default_window)
+        return self.largest < min(window - compaction.reserve, compaction.idle_from)
 
     def weighed(self) -> "Conversation":
         """Return the conversation with weights in the place of its costs."""
-        prices = self.thread.prices.weighed(self.plan.read.value)
+        prices = _weighed(self.thread.prices, self.plan.read.value)
         return Conversation(self.thread.with_calls(self.thread.calls, prices), self.restart, self.plan, self.has_plan)
 
     def with_half_the_start(self) -> "Conversation":

@@ -5,13 +5,14 @@ lines that are lowest somewhere are kept, so the search takes one pass.
 """
 
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.usage.payback import with_dialogue
 
 
-class _Plan(NamedTuple):
+@dataclass(slots=True)
+class _Plan:
     """The cheapest way to reach one rotation, as a line."""
 
     base: float
@@ -36,9 +37,11 @@ def best_points(conversation: Conversation, stretch: range, bare_restart: int, h
             token_cost += rates.read
         else:
             token_cost += thread.sending_rate(index)
+        if index == stretch.start or contexts[index] - bare_restart <= plans[-1].dropped:
+            continue
         restart = with_dialogue(bare_restart, contexts[index - 1])
         dropped = contexts[index] - restart
-        if index == stretch.start or dropped <= plans[-1].dropped:
+        if dropped <= plans[-1].dropped:
             continue
         write_rate = conversation.write_rate(rates, index)
         handoff = 0.0

@@ -170,10 +170,17 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
         if config.rotation.reread_tokens == RotationSettings().reread_tokens:
             rereading = measured_rereading(workspace)
     surprise = rereading.tokens - config.rotation.reread_tokens if rereading else 0
+    trial = Trial(history, config, surprise)
+    with trial.runner.on_two_cores():
+        return _try_policies(history, trial, config, fixed_calls, rereading, surprise)
+
+
+def _try_policies(
+    history: History, trial: Trial, config: Config, fixed_calls: list[int], rereading: Rereading | None, surprise: int
+) -> Replay:
     used = {row.provider for row, _ in history.covered.sessions}
     providers = [each for name, each in PROVIDERS.items() if name in used]
     cures = {each.label: each.auto_compaction.setting for each in providers if each.auto_compaction}
-    trial = Trial(history, config, surprise)
 
     outcomes = [trial.of(policies.every(calls)) for calls in sorted({_BASELINE_CALLS, *fixed_calls})]
     own = trial.of(policies.own(config))

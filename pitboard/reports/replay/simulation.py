@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.foresight import best_points
 from pitboard.reports.replay.policies import Policy, PolicyKind, without_limits
-from pitboard.reports.replay.thresholds import NEVER, LeastUse, least_rotation_cost
+from pitboard.reports.replay.thresholds import NEVER, LeastUse, least_paying_context, least_rotation_cost
 from pitboard.support.config import Config
 from pitboard.usage.budgets import (
     LEAST_GROWTH,
@@ -40,6 +40,9 @@ class Difference(NamedTuple):
     @property
     def cost(self) -> float:
         return self.reading + self.other
+
+
+_NO_CHANGE = Difference()
 
 
 class _Cut(Enum):
@@ -72,10 +75,15 @@ class Simulation:
         self.on_a_plan = on_a_plan
         self.near = LeastUse.to_reach(budget, budget.warn_at)
         self.spent = LeastUse.to_reach(budget, 1)
+        cuts_only_to_gain = policy.kind in (PolicyKind.BUDGETS, PolicyKind.FORESIGHT)
+        self._spares_small = cuts_only_to_gain and not policy.window and not policy.idle_from
 
     def run(self, conversation: Conversation) -> Difference:
         """Return what the policy would have changed in this conversation."""
-        run = _Run(self, conversation, conversation.restart.size + self.surprise)
+        restart = conversation.restart.size + self.surprise
+        if self._spares_small and conversation.is_small and conversation.largest <= restart:
+            return _NO_CHANGE
+        run = _Run(self, conversation, restart)
         for stretch in conversation.stretches:
             run.through(stretch, self._planned(run, stretch))
         expected = conversation.plan.of(run)
@@ -147,7 +155,7 @@ class _Run:
         """Run the calls between two real compactions, with a rotation wherever one is due."""
         largest = max(self.thread.calls.context[stretch.start : stretch.stop])
         pauses = self.conversation.long_pauses if largest >= self.full_when_idle else set()
-        if not (planned or self.policy.budget or pauses or largest >= self.full):
+        if not (planned or pauses or largest >= self.full or largest >= self._paying_from(len(stretch))):
             return
         self.dropped = 0
         self.planned = set(planned)
@@ -157,6 +165,16 @@ class _Run:
         while due := self._until_due(start, stretch.stop, is_cold=start != stretch.start):
             start = due.call + 1
             self._cut(due, goes_on=start < stretch.stop)
+
+    def _paying_from(self, most_calls: int) -> int:
+        """Return a context below which no budget rotates, in a conversation that has had at most that many calls."""
+        if not self.policy.budget:
+            return NEVER
+        if not self.least_cost:
+            return 0
+        cost = self.least_cost_at_lowest if self.plan else self.least_cost
+        calls = calls_allowed_to_pay(self.config.budget, most_calls)
+        return least_paying_context(self.expected_restart, cost, calls, bool(self.plan), self.full)
 
     def _next_look(self, start: int) -> int:
         """Return the next call after which something is planned, or the agent pauses."""
@@ -173,12 +191,12 @@ class _Run:
         last = stop - 1
         restart = self.expected_restart
         near = self.simulation.near
-        near_index = near.first_index(self.conversation, start)
+        near_index = self.near_index = near.first_index(self.conversation, start)
         near_cached, near_context = near.cache_read, near.context
         near_carried = near.carried(restart + self.least_cost)
         self.spent_index = self.simulation.spent.first_index(self.conversation, start)
         look = self._next_look(start)
-        next_look = min(near_index, look)
+        paying_from = self._paying_from(stop - start)
         dropped = self.dropped
         full_read = NEVER if is_cold else self._full_read()
         cached = carried = unread = 0
@@ -201,15 +219,16 @@ class _Run:
                 carried += read - restart
             # The provider goes by the size of the prompt that it will send next.
             is_full = index < last and contexts[index + 1] - dropped >= full
-            is_far = index < next_look and cached < near_cached and context < near_context and carried < near_carried
-            if is_far and not is_full:
+            is_far = context < paying_from or (
+                index < near_index and cached < near_cached and context < near_context and carried < near_carried
+            )
+            if is_far and index < look and not is_full:
                 continue
-            if self._budgets_rotate(start, index, context, cached, carried):
+            if context >= paying_from and self._budgets_rotate(start, index, context, cached, carried):
                 due = _Due(index, context)
             elif index == look:
                 due = self._at_look(start, index, context, is_last=index == last)
                 look = self._next_look(index + 1)
-                next_look = min(near_index, look)
             if is_full and not due:
                 due = _Due(index, context, _Cut.COMPACTION)
             if due:
@@ -235,7 +254,7 @@ class _Run:
         ends_task = self.conversation.ends_task[index]
         if ends_task:
             least = self.simulation.near
-            first_index = least.first_index(self.conversation, start)
+            first_index = self.near_index
         else:
             least = self.simulation.spent
             first_index = self.spent_index

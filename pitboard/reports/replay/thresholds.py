@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.support.config import Budget
-from pitboard.usage.budgets import BudgetKind, limits_of
+from pitboard.usage.budgets import LEAST_GROWTH, SMALL_LOSS, BudgetKind, limits_of
 from pitboard.usage.payback import payback
 
 # This is more than any prompt holds. Python compares small integers much faster than floats.
@@ -70,10 +70,34 @@ def least_rotation_cost(
     """
     if conversation.tiered:
         return 0
+    key = restart, handoff_tokens, read_weight
+    if key in conversation.least_costs:
+        return conversation.least_costs[key]
     long_cache = conversation.lifetimes == {True}
     costs = []
     for price in conversation.prices:
         rates = price.rates() if read_weight is None else price.rates().weighed(read_weight)
         if rates.read:
             costs.append(payback(rates, rates, 0, restart, long_cache, handoff_tokens).cost / rates.read)
-    return int(min([*costs, NEVER]) * _ROUNDING_MARGIN)
+    conversation.least_costs[key] = int(min([*costs, NEVER]) * _ROUNDING_MARGIN)
+    return conversation.least_costs[key]
+
+
+def least_paying_context(restart: int, rotation_cost: int, calls: int, on_a_plan: bool, full: int) -> int:
+    """Return a context below which no rotation pays within that many calls.
+
+    A rotation costs `rotation_cost` and one read of the context, and each later call saves what exceeds `restart`.
+    On a plan a small loss is borne, and only the calls count that fit before the context is `full`.
+    """
+    borne = 1 - SMALL_LOSS if on_a_plan else 1
+    if calls <= borne:
+        return 0
+    least = (rotation_cost * borne + restart * calls) / (calls - borne)
+    if on_a_plan and full > restart:
+        # The saving is then at most (context - restart) * (full - context) / LEAST_GROWTH, which is a parabola.
+        middle = (restart + full - borne * LEAST_GROWTH) / 2
+        spread = middle**2 - restart * full - borne * LEAST_GROWTH * rotation_cost
+        if spread < 0:
+            return NEVER
+        least = max(least, middle - spread**0.5)
+    return int(min(least * _ROUNDING_MARGIN, NEVER))

@@ -1,7 +1,5 @@
 """Policies, run over all the conversations of a history, and what each adds up to."""
 
-from functools import cached_property
-from operator import add
 from typing import Any, NamedTuple
 
 from pitboard.ledger.read.queries import Scope
@@ -10,6 +8,7 @@ from pitboard.reports.plans import Plans
 from pitboard.reports.replay import policies
 from pitboard.reports.replay.conversation import Conversation, Restarts
 from pitboard.reports.replay.policies import Policy, PolicyKind
+from pitboard.reports.replay.running import Runner
 from pitboard.reports.replay.simulation import Difference, Simulation
 from pitboard.reports.replay.thresholds import LeastUse
 from pitboard.reports.threads import Coverage, sessions_in
@@ -45,7 +44,7 @@ class ReplayTotal(NamedTuple):
         return self.cost - self.reading
 
     def after(self, changes: list[Difference]) -> "ReplayTotal":
-        change = Difference._make(map(sum, zip(Difference(), *changes, strict=True)))
+        change = Difference._make(map(sum, zip(Difference(), *filter(any, changes), strict=True)))
         return ReplayTotal(
             cache_read=self.cache_read + change.cache_read,
             cost=self.cost + change.cost,
@@ -123,15 +122,16 @@ class Trial:
 
     def __init__(self, history: History, config: Config, surprise: int = 0, long: int = LONG) -> None:
         self._conversations = history.conversations
+        self.runner = Runner(history.conversations)
         self._config = config
         self._surprise = surprise
-        self._long = long
+        self._long_ones = [index for index, each in enumerate(history.conversations) if each.length >= long]
         self.by_weight = history.by_weight
         self.actual = history.actual
-        long_ones = [each for each in history.conversations if each.length >= long]
+        long_ones = [history.conversations[index] for index in self._long_ones]
         self.actual_long = ReplayTotal.sum([ReplayTotal.of(each.thread.spend(), each.plan) for each in long_ones])
         simulation = Simulation(policies.AS_SHIPPED, config, surprise)
-        self._shipped = [simulation.run(each) for each in history.conversations]
+        self._shipped = self.runner.run(simulation)
         self.shipped = self._outcome(policies.AS_SHIPPED, self._shipped, self._shipped)
         # These hold the best that any rotations have done so far for each conversation, in each way of counting.
         self._best = self._best_on_plan = self._shipped
@@ -141,21 +141,16 @@ class Trial:
         return outcome.on_plan.weight if self.by_weight else outcome.total.cost
 
     def of(self, policy: Policy) -> PolicyOutcome:
-        changes = self._run(Simulation(policy, self._config, self._surprise))
+        changes = self.runner.run(Simulation(policy, self._config, self._surprise))
         on_plan = changes
         goes_by_unit = policy.budget or policy.cold_returns
         if goes_by_unit and not all(each.has_plan for each in self._conversations):
-            on_plan = self._run(Simulation(policy, self._config, self._surprise, on_a_plan=True))
+            on_plan = self.runner.run(Simulation(policy, self._config, self._surprise, on_a_plan=True))
         if policy.kind is not PolicyKind.COMPACTION and not policy.halves_start:
             self._best = list(map(_better, self._conversations, self._best, changes))
             pairs = zip(self._best_on_plan, on_plan, strict=True)
             self._best_on_plan = [min(pair, key=lambda change: change.weight) for pair in pairs]
         return self._outcome(policy, changes, on_plan)
-
-    def _run(self, simulation: Simulation) -> list[Difference]:
-        if simulation.policy.halves_start:
-            return [Difference(*map(add, alone, simulation.run(each))) for each, alone in self._halved]
-        return [simulation.run(each) for each in self._conversations]
 
     def foresight(self) -> PolicyOutcome:
         """Return the outcome of rotations that know the future.
@@ -169,43 +164,24 @@ class Trial:
         """Return the best setting of each kind of budget. Of equals, return the loosest."""
         calls = sum(each.length for each in self._conversations)
         stride = max(1, min(calls // _TUNING_CALLS, len(self._conversations) // _FEWEST_IN_SAMPLE))
-        sample = sorted(self._conversations, key=lambda each: -each.length)[stride // 2 :: stride]
+        sample = self.runner.longest_first[stride // 2 :: stride]
 
         def change(policy: Policy) -> float:
             simulation = Simulation(policy, self._config, self._surprise, on_a_plan=self.by_weight)
-            changes = map(simulation.run, sample)
+            changes = self.runner.run_some(simulation, sample).values()
             return sum(each.weight if self.by_weight else each.cost for each in changes)
 
         return [min(reversed(family), key=change) for family in policies.families(self._config.budget)]
 
     def with_heavy_rereading(self, policy: Policy) -> ReplayTotal:
-        return self.actual.after(self._run(Simulation(policy, self._config, self._surprise + HEAVY_REREADING)))
-
-    @cached_property
-    def _halved(self) -> list[tuple[Conversation, Difference]]:
-        """Return each conversation with half its fixed start, and what that alone changes."""
-        pairs = []
-        for whole in self._conversations:
-            half = whole.with_half_the_start()
-            old, new = whole.thread.spend(), half.thread.spend()
-            reading = new.cost.cache_read - old.cost.cache_read
-            alone = Difference(
-                cache_read=new.cache_read - old.cache_read,
-                reading=reading,
-                other=new.cost.total - old.cost.total - reading,
-                fresh=new.fresh - old.fresh,
-                cached=new.cached - old.cached,
-                weight=whole.plan.of(new) - whole.plan.of(old),
-            )
-            pairs.append((half, alone))
-        return pairs
+        return self.actual.after(self.runner.run(Simulation(policy, self._config, self._surprise + HEAVY_REREADING)))
 
     def _outcome(self, policy: Policy, changes: list[Difference], on_plan: list[Difference]) -> PolicyOutcome:
-        def of_long(every: list[Difference]) -> ReplayTotal:
-            pairs = zip(self._conversations, every, strict=True)
-            return self.actual_long.after([change for each, change in pairs if each.length >= self._long])
+        def of_long(of_all: list[Difference]) -> ReplayTotal:
+            return self.actual_long.after([of_all[index] for index in self._long_ones])
 
-        compared = zip(self._conversations, changes, self._shipped, strict=True)
+        every = zip(self._conversations, changes, self._shipped, strict=True)
+        compared = [(each, change, shipped) for each, change, shipped in every if change != shipped]
         return PolicyOutcome(
             policy=policy,
             total=self.actual.after(changes),

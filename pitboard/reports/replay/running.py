@@ -1,0 +1,98 @@
+"""Running a simulation over many conversations, on two cores where that pays."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import get_all_start_methods, get_context
+from multiprocessing.connection import Connection
+from operator import add
+
+from pitboard.reports.replay.conversation import Conversation
+from pitboard.reports.replay.simulation import Difference, Simulation
+
+_CALLS_WORTH_SHARING = 10_000
+
+
+class Runner:
+    """Runs simulations over conversations, which go by their index."""
+
+    def __init__(self, conversations: list[Conversation]) -> None:
+        self._conversations = conversations
+        self._halved: dict[int, tuple[Conversation, Difference]] = {}
+        self._helper: Connection | None = None
+        self.longest_first = sorted(range(len(conversations)), key=lambda index: -conversations[index].length)
+
+    def run(self, simulation: Simulation) -> list[Difference]:
+        """Return what the simulation changes in each conversation."""
+        changes = self.run_some(simulation, self.longest_first)
+        return [changes[index] for index in range(len(changes))]
+
+    def run_some(self, simulation: Simulation, indexes: list[int]) -> dict[int, Difference]:
+        """Return what the simulation changes in these conversations, in the order given."""
+        if self._helper:
+            try:
+                self._helper.send((simulation, indexes[::2]))
+                changes = dict.fromkeys(indexes, Difference()) | self._run_here(simulation, indexes[1::2])
+                changes.update(zip(indexes[::2], map(Difference._make, self._helper.recv()), strict=True))
+                return changes
+            except (EOFError, OSError):  # If a fault of ours stopped the helper, it now shows here.
+                self._helper = None
+        return self._run_here(simulation, indexes)
+
+    def _run_here(self, simulation: Simulation, indexes: list[int]) -> dict[int, Difference]:
+        if not simulation.policy.halves_start:
+            return {index: simulation.run(self._conversations[index]) for index in indexes}
+        changes = {}
+        for index in indexes:
+            if index not in self._halved:
+                self._halved[index] = _halved(self._conversations[index])
+            half, alone = self._halved[index]
+            changes[index] = Difference(*map(add, alone, simulation.run(half)))
+        return changes
+
+    @contextmanager
+    def on_two_cores(self) -> Iterator[None]:
+        """Let a fork of this process do half of each run. A process with other threads cannot safely be forked."""
+        is_long = sum(each.length for each in self._conversations) >= _CALLS_WORTH_SHARING
+        can_fork = "fork" in get_all_start_methods() and threading.active_count() == 1
+        if not is_long or not can_fork or (os.cpu_count() or 1) < 2:
+            yield
+            return
+        context = get_context("fork")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=self._help, args=(theirs, ours), daemon=True)
+        with suppress(OSError), theirs:
+            process.start()
+            self._helper = ours
+        try:
+            yield
+        finally:
+            self._helper = None
+            ours.close()
+
+    def _help(self, parent: Connection, parents_end: Connection) -> None:
+        """Answer the parent until it closes its end or dies. This never touches the ledger."""
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        parents_end.close()
+        with suppress(Exception):
+            while True:
+                changes = self._run_here(*parent.recv())
+                parent.send([tuple(change) for change in changes.values()])  # Plain tuples are quicker to pickle.
+
+
+def _halved(whole: Conversation) -> tuple[Conversation, Difference]:
+    """Return the conversation with half its fixed start, and what that alone changes."""
+    half = whole.with_half_the_start()
+    old, new = whole.thread.spend(), half.thread.spend()
+    reading = new.cost.cache_read - old.cost.cache_read
+    alone = Difference(
+        cache_read=new.cache_read - old.cache_read,
+        reading=reading,
+        other=new.cost.total - old.cost.total - reading,
+        fresh=new.fresh - old.fresh,
+        cached=new.cached - old.cached,
+        weight=whole.plan.of(new) - whole.plan.of(old),
+    )
+    return half, alone
