@@ -54,6 +54,8 @@ COMMANDS = LISTED | {
 }
 
 _WITHOUT_OPTIONS = ("hook", "statusline")
+# These make many objects that last until they end, so looking for garbage often only slows them.
+_READING = ("report", "replay", "why", "compare", "show", "timeline")
 _STATUS_BAR = ["status", "--line"]
 
 
@@ -61,6 +63,11 @@ def run() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] in ([], ["monitor"]):
         gc.disable()  # until it has made its imports: see tui/launch.py
+    if arguments[:1] and arguments[0] in _READING:
+        gc.set_threshold(1_000_000)
+        status = main(arguments)
+        gc.freeze()  # Python would search all that the command has made once more as it exits.
+        sys.exit(status)
     if arguments[:1] not in (["hook"], ["statusline"]) and arguments != _STATUS_BAR:
         sys.exit(main(arguments))
     # These run at every step of an agent. Collecting garbage and tearing down modules would be a fifth of their time.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any, NamedTuple
 
 from pitboard.ledger.read import queries
@@ -14,7 +15,7 @@ from pitboard.reports.plans import Plans
 from pitboard.reports.threads import moment
 from pitboard.support.config import THIS_HOST
 from pitboard.support.errors import PitboardError
-from pitboard.support.periods import SLICE_SECONDS, period_of
+from pitboard.support.periods import period_of
 from pitboard.usage.plan import accounts_by_root
 from pitboard.usage.spend import Spend
 
@@ -127,7 +128,7 @@ class _Grouping(NamedTuple):
 
 def _grouping(workspace: Workspace, by: str) -> _Grouping:
     if by in PERIODS:
-        return _Grouping(By.TIME_SLICE, lambda number: period_of(number * SLICE_SECONDS, by) if number else UNDATED)
+        return _Grouping(By.LOCAL_DAY, lambda day: period_of(date.fromisoformat(day), by) if day else UNDATED)
     if by == "host":
         return _Grouping(By.NOTHING, lambda _: THIS_HOST)
     if by == "model":

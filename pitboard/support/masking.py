@@ -1,4 +1,7 @@
-"""Masking of credentials in text that leaves its transcript. Patterns catch the common shapes, not every secret."""
+"""Masking of credentials in text that leaves its transcript. Patterns catch the common shapes, not every secret.
+
+The patterns are compiled on first use, which a command that finds nothing new never reaches.
+"""
 
 import re
 
@@ -10,7 +13,7 @@ _NAME = (
 _QUOTED = r"\\?\"[^\"\n]{4,}\"|'[^'\n]{4,}'"
 _WORD = r"[^\s\"'`,;]"
 _ON_LINE = r"\b[^\n|;&]{0,200}?"
-_KNOWN_KEYS = re.compile(
+_KNOWN_KEYS = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\Z)"
     r"|\b(?:sk-ant-|sk-proj-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|AIza|whsec_|ya29\.|"
     r"GOCSPX-|dop_v1_|shpat_|gsk_|hvs\.)[\w-]{12,}"
@@ -21,10 +24,10 @@ _KNOWN_KEYS = re.compile(
     r"|hooks\.slack\.com/services/[\w/]+|discord(?:app)?\.com/api/webhooks/[\w/-]+"
 )
 # In each alternative, the one group is a label that stays, and the rest is the secret.
-_ASSIGNED = re.compile(
+_ASSIGNED = (
     rf"(?i)({_NAME}\\?[\"']?[ \t]{{0,20}}[:=][ \t]{{0,20}}|--{_NAME} |\bpassword is )(?:{_QUOTED}|{_WORD}{{6,}})"
 )
-_IN_COMMAND = re.compile(
+_IN_COMMAND = (
     r"(?i:(\bBearer |Authorization: (?:Basic|Token|ApiKey) )[\w.~+/=-]{12,})"
     r"|(?i:(\bCookie: )[\w.-]+=[^\s\"'`;]+(?:; ?[\w.-]+=[^\s\"'`;]*)*)"
     r"|(://[^\s/:@]{0,200}:)[^\s/]{1,200}(?=@)"
@@ -34,38 +37,38 @@ _IN_COMMAND = re.compile(
     rf"|(\b(?:sshpass|mongo(?:sh|dump)?|(?:docker|podman|az) login){_ON_LINE} -p ?|\bredis-cli{_ON_LINE} -a )\S+"
     rf"|(?i:(\bIDENTIFIED BY |\bWITH PASSWORD )(?:{_QUOTED}))"
 )
-_CODE = re.compile(
+_CODE = (
     r"[\"']?(?:\[masked|[$<{])"  # a variable or a placeholder
     r"|[A-Za-z_][\w.]*[(\[]"  # a call or a lookup
     r"|(?:[a-z_]+\.)+[A-Za-z_]+\W*\Z"  # an attribute
     r"|(?:string|number|boolean|undefined|required|optional)\W*\Z"
 )
 _CLASS_NAME = r"(?-i:[A-Z][a-z]{2,}){2,}\b[.,:;]?(?:\s|$)"
-_SAID = re.compile(
+_SAID = (
     r"(?i)(\b(?:key|token|secret|pass|pwd?|passw(?:or)?d|passphrase|passcode|pin|cookie|credentials?|creds|login)"
     r"(?: for(?: [\w.-]+){1,3}?)?(?: is| was| are|'s| to|:| ?=| ->)?:? +)"
     rf"(?!{_CLASS_NAME})(?:{_QUOTED}|(?=\S*[\d!@#$%^&*]|\S+(?-i:[A-Z]))\S{{6,}})"
     r"|((?-i:\b[A-Z0-9_]*(?:KEY|AUTH|DSN|SALT|PASS|SECRET|TOKEN|COOKIE|PIN)[A-Z0-9_]{0,40}=)"
     r"|\b(?:(?:api|secret|access) (?:key|token)|passphrase|passcode)(?: is|:) |\bCookie: )(?!\$)\S+"
 )
-_NAMED_AFTERWARDS = re.compile(
+_NAMED_AFTERWARDS = (
     r"(?i)(?<!\S)(?=\S*\d)\S{6,}(?= (?:as|is) (?:the|my|your|our) (?:\w+ )?(?:password|passphrase|token|key|secret)\b)"
     r"|(?<=\w:)[^\s:@/]{4,100}(?=@\w)"
 )
-_RANDOM = re.compile(r"(?<![\w+/])(?=[\w+/]*\d[A-Za-z]+\d)(?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])[\w+/]{24,}={0,2}")
+_RANDOM = r"(?<![\w+/])(?=[\w+/]*\d[A-Za-z]+\d)(?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])[\w+/]{24,}={0,2}"
 
 
 def mask(text: str) -> str:
     """Mask what is nearly sure to be a credential. Code that only speaks of one stays, since an agent may need it."""
-    text = _KNOWN_KEYS.sub(MASK, text)
-    return _ASSIGNED.sub(_masked_unless_code, _IN_COMMAND.sub(_masked_after_label, text))
+    text = re.sub(_KNOWN_KEYS, MASK, text)
+    return re.sub(_ASSIGNED, _masked_unless_code, re.sub(_IN_COMMAND, _masked_after_label, text))
 
 
 def mask_eagerly(text: str) -> str:
     """Mask all that may be a credential. This is for short labels such as titles, on which no work depends."""
-    text = _SAID.sub(_masked_after_label, mask(text))
-    text = _NAMED_AFTERWARDS.sub(MASK, text)
-    return _RANDOM.sub(lambda found: found[0] if found[0].count("/") > 2 else MASK, text)
+    text = re.sub(_SAID, _masked_after_label, mask(text))
+    text = re.sub(_NAMED_AFTERWARDS, MASK, text)
+    return re.sub(_RANDOM, lambda found: found[0] if found[0].count("/") > 2 else MASK, text)
 
 
 def _masked_after_label(found: re.Match[str]) -> str:
@@ -76,4 +79,4 @@ def _masked_after_label(found: re.Match[str]) -> str:
 def _masked_unless_code(found: re.Match[str]) -> str:
     label, value = found[1], found[0][len(found[1]) :]
     is_count = "token" in label.lower() and re.fullmatch(r"[\d_]{1,9}\W*", value)
-    return found[0] if is_count or _CODE.match(value) else label + MASK
+    return found[0] if is_count or re.match(_CODE, value) else label + MASK

@@ -48,9 +48,8 @@ def _named_day(word: str, today: date) -> date | None:
     return None
 
 
-def period_of(moment: float, length: str) -> str:
-    """Return the local day, month or week (named by its Monday) that a moment falls in."""
-    day = date.fromtimestamp(moment)
+def period_of(day: date, length: str) -> str:
+    """Return the day, month or week (named by its Monday) that a day falls in."""
     if length == "week":
         day -= timedelta(days=day.weekday())
     return day.isoformat()[: 7 if length == "month" else 10]

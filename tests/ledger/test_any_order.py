@@ -104,7 +104,7 @@ def test_stored_sums_equal_the_calls_whatever_is_read_after_them(seed, transcrip
             workspace.refresh()
         else:  # as the monitor does, which makes no sums
             ingest.run(workspace.ledger, ingest.sweep(workspace.ledger, workspace.sources))
-        for by, provider in ((By.SESSION, None), (By.MODEL, "claude"), (By.TIME_SLICE, None)):
+        for by, provider in ((By.SESSION, None), (By.MODEL, "claude"), (By.LOCAL_DAY, None)):
             stored, counted = (
                 {key: spend.as_json() for key, spend in found.items()}
                 for scope in (Scope(provider=provider), Scope(since=0, provider=provider))

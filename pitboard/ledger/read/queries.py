@@ -220,7 +220,7 @@ class By(Enum):
     SESSION = "session"
     THREAD = "thread"
     MODEL = "model"
-    TIME_SLICE = f"CAST(at / {SLICE_SECONDS} AS INTEGER)"  # the slice's number; 0 for undated calls
+    LOCAL_DAY = f"iif(at < {SLICE_SECONDS}, '', date(CAST(at AS INTEGER), 'unixepoch', 'localtime'))"  # "" if undated
 
 
 def _has_sums(ledger: Ledger) -> bool:
