@@ -90,7 +90,7 @@ def _beyond_the_rules(home: Home, board: Board, agents: Iterable[AgentView]) -> 
         if why := why_not_holdable(agent):
             yield f"no rule holds {owner.label}: {why}"
             continue
-        key = accounts.key_for(home, owner, records.session_use(home, agent.id), now)
+        key = accounts.key_for(home, owner, agent.id, now)
         if key == accounts.BUDGET:
             if not config.plan.usd_per_day:
                 yield f"no rule holds {owner.label}: it has reported no plan meter, and usd_per_day is not set"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pitboard.control import tasks
-from pitboard.control.pacing import commands, presence, task_watch
+from pitboard.control.pacing import commands, fast_path, presence, task_watch
 from pitboard.control.pacing.decision import HoldReason
 from pitboard.providers.hooks import BackgroundWork
 from pitboard.support import config
@@ -49,3 +49,10 @@ def test_the_record_of_a_prompt_keeps_none_of_the_agents_commands(start):
     presence.note_typed(agent.home, process, at=1)
     stored = Path(agent.home.path("presence", "person.json")).read_text()
     assert agent.log.session in stored and "hunter2" not in stored
+
+
+def test_the_plans_reserve_does_not_hold_a_session_whose_tasks_count_in_dollars(reserved, start):
+    give_plan(reserved, points_per_dollar=1)
+    on_plan, on_key = start(), start()
+    fast_path.take_payer(on_key.home, on_key.log.session, by_key=True)
+    assert (on_plan.ask(), on_key.ask()) == (HoldReason.RESERVE, None)

@@ -45,11 +45,11 @@ class Day(NamedTuple):
         return cls(began, ends)
 
 
-def key_for(home: Home, owner: PlanAccount, use: SessionUse, now: float) -> str:
+def key_for(home: Home, owner: PlanAccount, session: str, now: float) -> str:
     """Return the account that a session is paced on. One folder can serve a plan and an API key side by side."""
     key = owner.key
-    has_plan = use.has_plan
-    if has_plan is None:
+    has_plan = records.session_use(home, session).has_plan
+    if has_plan is None and not plan_weights.is_paid_by_key(home, session):
         has_plan = any(now - window.read_at < PLAN_SECONDS for window in load(home, key).windows)
     return key if has_plan else BUDGET
 
@@ -123,7 +123,7 @@ def count_calls(home: Home, config: Config, process: AgentProcess, priority: Pri
         # Another of the agent's threads may have counted since `counted_at` was read.
         since = counted_at if is_first else max(counted_at, use.counted_at) - SLOWEST_CALL
         _take_readings(home, owner.key, found.readings)
-        key = key_for(home, owner, use, now)
+        key = key_for(home, owner, session, now)
         account = load(home, key).without_idle(now)
         if key != BUDGET:
             prices = prices.weighed(weights.read.value)
@@ -206,7 +206,7 @@ def _count_today(home: Home, config: Config, prices: Prices, own: dict[str, floa
 
     def has_plan(provider: str, root: str, session: str) -> bool:
         owner = PlanAccount.of_folder(config, provider, root)
-        return key_for(home, owner, records.session_use(home, session), now) != BUDGET
+        return key_for(home, owner, session, now) != BUDGET
 
     midnight = Day.of(now).began
     day = records.DAYS.load(home, _TODAY)

@@ -144,7 +144,8 @@ class Gate:
             self._may_rotate = True
         use = records.session_use(home, process.session)
         now = time.time()
-        key = accounts.key_for(home, PlanAccount.of_folder(settings, process.provider, process.root), use, now)
+        owner = PlanAccount.of_folder(settings, process.provider, process.root)
+        key = accounts.key_for(home, owner, process.session, now)
         account = accounts.load(home, key).with_budget_of(settings.plan)
         own = account.spenders.get(process.session, Spender())._replace(priority=priority)
         caller = Caller(
