@@ -1,7 +1,7 @@
 """What Claude Code hands its status line."""
 
 from pitboard.parsers.base import Json, epoch_seconds, mapping, moment, number, objects, string
-from pitboard.parsers.events import OtherReading, Reading, Session
+from pitboard.parsers.events import LONGEST_METER_NAME, OtherReading, Reading, Session
 
 WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10_080}
 CACHE_LIFETIMES = {"5m": 300, "1h": 3600}
@@ -24,7 +24,9 @@ def other_reading(kind: str, percent: float, resets_at: float | None, at: float)
         if kind.startswith(window):
             kind, minutes = kind.removeprefix(window), length
     name = "extra usage" if kind in ("overage", "extra_usage") else kind.strip("_").replace("_", " ")
-    return OtherReading(name[:1].upper() + name[1:60], minutes, resets_at or None, min(percent, 1000), at)
+    return OtherReading(
+        name[:1].upper() + name[1:LONGEST_METER_NAME], minutes, resets_at or None, min(percent, 1000), at
+    )
 
 
 def other_readings(payload: Json, now: float) -> list[OtherReading]:
