@@ -107,7 +107,7 @@ def _idle(terminal: Terminal) -> Iterator[Figure]:
     before = terminal.cpu_seconds
     terminal.read(_IDLE_SECONDS)
     yield Figure("Idle CPU", (terminal.cpu_seconds - before) / _IDLE_SECONDS * 100, "% of a core", 1, 0.3)
-    yield Figure("Resident memory", terminal.megabytes, "MB", 100, 70)
+    yield Figure("Resident memory", terminal.megabytes, "MB", 100, 50)
 
 
 def _day(bench: Bench, terminal: Terminal, agents: list[Transcript]) -> Figure:
