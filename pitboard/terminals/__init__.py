@@ -1,1 +1,1 @@
-"""The terminal that an agent runs in: reading its screen and typing into it."""
+"""The terminal that an agent runs in: reading its screen, typing into it and bringing it to the front."""

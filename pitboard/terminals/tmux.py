@@ -79,8 +79,8 @@ class TmuxPane:
             return active == "1" and any(each.window == window and "focused" in each.flags for each in self.clients())
         return False
 
-    def show(self) -> int:
-        """Bring the pane to the front, and return the pid of the client that shows it."""
+    def show(self) -> TmuxClient:
+        """Bring the pane to the front, and return the client that shows it."""
         self._run(["select-window", "-t", self.pane], ["select-pane", "-t", self.pane])
         clients = self.clients()
         if not clients:
@@ -89,7 +89,7 @@ class TmuxPane:
         window = self._display("#{window_id}")
         client = next((each for each in clients if each.window == window), clients[0])
         self._run(["switch-client", "-c", client.tty, "-t", self.pane])
-        return client.pid
+        return client
 
     def _display(self, template: str) -> str:
         """Return a tmux format, filled in for this pane."""

@@ -18,7 +18,7 @@ from pitboard.support.priority import Priority
 from pitboard.tui.screens.base import MonitorScreen
 
 HAND_OFF = Binding("h", "hand_off", "rotate", tooltip="Rotate the agent, or get a handoff from its transcript")
-GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent in tmux, screen or kitty")
+GO_TO = Binding("g", "go_to", "go to", tooltip="Jump to the agent's terminal or editor")
 CANCEL = Binding("x", "cancel_rotation", "cancel", tooltip="Call off the rotation under way")
 HOLD = Binding("p", "hold", "hold", tooltip="Make the agent wait before its next call, or release it")
 SEEN = Binding("m", "mark_seen", "seen", tooltip="Clear the agent's mark: you have seen it")

@@ -1,0 +1,29 @@
+"""Running a terminal's own command-line tool."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Answer(NamedTuple):
+    worked: bool
+    output: str = ""
+    errors: str = ""
+
+
+def ask(*command: str, variables: Mapping[str, str] | None = None, seconds: float = 5) -> Answer:
+    """Run a command without a shell. One that is missing or takes too long has not worked."""
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env={**os.environ, **(variables or {})},
+            timeout=seconds,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return Answer(worked=False)
+    return Answer(done.returncode == 0, done.stdout, done.stderr)
