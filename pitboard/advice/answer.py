@@ -72,6 +72,7 @@ class Answer(NamedTuple):
     saved: float | None  # by rotating, in the unit of the findings; None if nothing was rotated
     last_change: LastChange | None
     actions: list[Action]
+    faults: list[str]  # why a tool has no actions
 
 
 def usual_period(workspace: Workspace, scope: Scope) -> Period:
@@ -114,6 +115,7 @@ def answer_for(workspace: Workspace, period: Period) -> Answer:
     scope = period.scope
     found = investigate(workspace, scope)
     limits = _limits(workspace, scope)
+    situation = situation_of(workspace, scope, found)
     return Answer(
         now=workspace.clock(),
         period=period,
@@ -121,7 +123,8 @@ def answer_for(workspace: Workspace, period: Period) -> Answer:
         limits=limits,
         saved=_saved(workspace, scope, found),
         last_change=_last_change(workspace, scope),
-        actions=actions_for(situation_of(workspace, scope, found), limits.hit),
+        actions=actions_for(situation, limits.hit),
+        faults=situation.faults,
     )
 
 

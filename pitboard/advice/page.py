@@ -6,7 +6,6 @@ from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pitboard.advice.action import Action
 from pitboard.advice.answer import Answer, LastChange
 from pitboard.advice.finding import MOST_SHOWN
 from pitboard.reports.compare.comparison import FEWEST_TASKS, HARMS
@@ -44,7 +43,7 @@ def answer_page(
     parts: list[RenderableType] = [Text(answer.period.words, "bold"), _rows(_overview(answer))]
     if found.cost:
         parts += [heading("Where it went"), _rows(_where(found))]
-        parts += _actions(answer.actions if every_action else answer.actions[:MOST_SHOWN], found, in_monitor, options)
+        parts += _actions(answer, every_action, in_monitor, options)
     else:
         parts.append(Text("\nThese calls have no price, so their causes cannot be ranked."))
     if not every_action:
@@ -176,8 +175,12 @@ def _about(cause: Cause, found: Findings) -> str:
     return details[cause.key]
 
 
-def _actions(actions: list[Action], found: Findings, in_monitor: bool, options: str) -> list[RenderableType]:
+def _actions(answer: Answer, every_action: bool, in_monitor: bool, options: str) -> list[RenderableType]:
+    actions = answer.actions if every_action else answer.actions[:MOST_SHOWN]
     title = heading("What to change")
+    faults = [Text(one_line(fault), "yellow") for fault in answer.faults]
+    if faults and not actions:
+        return [title, *faults]
     if not actions:
         return [title, Text(f"Nothing. No setting that Pitboard knows would save {WORTH_IT:.0%} of this.")]
     if cell_len(options) > _LONGEST_OPTIONS:
@@ -185,13 +188,13 @@ def _actions(actions: list[Action], found: Findings, in_monitor: bool, options: 
     rows: list[_Row] = []
     for number, action in enumerate(actions, 1):
         words = Text(one_line(action.text, _LINE - 4) + "\n", "bold")
-        gain = "Avoids the limit" if action.saves is None else f"Saves {_amount(found, action.saves)}"
+        gain = "Avoids the limit" if action.saves is None else f"Saves {_amount(answer.found, action.saves)}"
         words.append(gain, "not bold green")
         how = f"press {number}" if in_monitor else f"pitboard why --apply {action.id} {options}".rstrip()
         words.append(f" → {how}\n", "not bold")
         words.append(action.trade, "not bold dim")
         rows.append((f"{number}.", words))
-    return [title, labelled(rows)]
+    return [title, labelled(rows), *faults]
 
 
 def _footer(answer: Answer, in_monitor: bool) -> Iterator[str]:

@@ -1,7 +1,5 @@
 """What the actions are worked out from: a period's findings, and the settings that its sessions ran under."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from pitboard.ledger.read.queries import Scope, SessionRow
@@ -35,13 +33,22 @@ class Situation(NamedTuple):
     scope: Scope
     found: Findings
     tools: list[Tool]  # the most used first
+    faults: list[str]  # why a tool is not among them
 
 
 def situation_of(workspace: Workspace, scope: Scope, found: Findings) -> Situation:
-    return Situation(workspace, scope, found, list(_tools(workspace, found)))
+    tools, faults = [], []
+    for (name, root), rows in _sessions_by_home(workspace, found).items():
+        provider = PROVIDERS[name]
+        latest_first = sorted(rows, key=lambda row: -(row.started or 0))
+        try:
+            tools.append(Tool(provider, root, provider.levers(root), latest_first))
+        except PitboardError as error:  # No action may touch settings that cannot be read.
+            faults.append(f"There is no advice for {provider.label}. {error}")
+    return Situation(workspace, scope, found, tools, faults)
 
 
-def _tools(workspace: Workspace, found: Findings) -> Iterator[Tool]:
+def _sessions_by_home(workspace: Workspace, found: Findings) -> dict[tuple[str, str], list[SessionRow]]:
     accounts = accounts_by_root(workspace.config)
     by_home: dict[tuple[str, str], list[SessionRow]] = {}
     for row, _ in found.covered.dearest():
@@ -51,7 +58,4 @@ def _tools(workspace: Workspace, found: Findings) -> Iterator[Tool]:
             # Any other folder is a copy of logs, and settings written beside it would reach no agent.
             root = row.root if row.root in homes or row.root in accounts else homes[0]
             by_home.setdefault((provider.name, root), []).append(row)
-    for (name, root), rows in by_home.items():
-        latest_first = sorted(rows, key=lambda row: -(row.started or 0))
-        with suppress(PitboardError):  # `doctor` reports settings that cannot be read, and no action may touch them.
-            yield Tool(PROVIDERS[name], root, PROVIDERS[name].levers(root), latest_first)
+    return by_home

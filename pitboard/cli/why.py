@@ -77,6 +77,7 @@ def _apply(home: Home, answer: Answer, action_id: str, agreed: bool) -> int:
         raise PitboardError(f"{action_id} has been applied already.", f"`pitboard why --undo {action_id}` undoes it.")
     ids = ", ".join(action.id for action in answer.actions)
     cure = f"It has: {ids}." if ids else "It has none."
+    cure = " ".join([cure, *answer.faults])
     raise PitboardError(f"`why` has no action {action_id!r:.60} for this period.", cure)
 
 

@@ -40,6 +40,13 @@ def test_it_shows_the_change_and_makes_it_only_on_a_yes(settings, pitboard, monk
     assert [each.text[:14] for each in setting_changes(workspace().ledger)] == ["Undone: Make S", "Make Sonnet th"]
 
 
+def test_settings_that_do_not_parse_are_named_as_the_reason_for_no_advice(settings, pitboard):
+    settings.write_text('{"theme": "dark",}')
+    page = " ".join(pitboard("why").split())
+    assert "There is no advice for Claude Code" in page and "does not parse" in page and "No setting" not in page
+    assert "does not parse" in pitboard("why", "--apply", "model", "--yes", status=1)
+
+
 def test_a_link_stays_a_link_with_its_mode(settings, tmp_path, pitboard):
     settings.rename(real := tmp_path / "dotfile.json")
     real.chmod(0o644)
