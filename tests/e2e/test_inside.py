@@ -109,6 +109,7 @@ def test_slash_handoff_rotates_toward_a_goal_and_adds_nothing(rig, where):
     else:
         wait(lambda: sessions(rig)[0]["id"] != session, explain=agent.screen)
     last = in_place.turn(rig, agent, "LAST")
+    assert "\ufffd" not in agent.screen()
     assert ("OLD-OUTPUT" in last.text) == (where == "terminal")
     # Behind a host, Claude Code itself records each command. That row must not outlive the rotation.
     for request in rig.mock.served() if where == "terminal" else [after]:
@@ -171,6 +172,19 @@ def test_a_line_tells_of_a_task_near_its_budget(rig):
     pane.wait_for("It alerts you at $0.10.")
     release(rig)
     wait(lambda: "FINISHED" in pane.screen() and "This task has used" not in pane.screen(), explain=pane.screen)
+
+
+def test_the_line_of_a_task_near_its_budget_goes_once_it_is_held(rig):
+    rig.configure('budget = {task_usd = 0.1, warn_at = 0.3, task_action = "hold"}')
+    set_up(rig, plugin=True)
+    first = say(bash("echo step"), cache_read=200_000)
+    second = say(bash("sleep 2"), delay=6)
+    costly = [say(bash("echo step"), cache_read=200_000, delay=0.4)] * 4
+    pane = in_place.start(rig)
+    in_place.begin(rig, pane, first, second, *costly)
+    pane.wait_for("It is held at $0.10.")
+    pane.wait_for("This agent is held at its budget")
+    wait(lambda: "It is held at $0.10." not in pane.screen(), 10, pane.screen)
 
 
 def test_a_line_tells_of_a_plan_on_course_to_run_out(rig):

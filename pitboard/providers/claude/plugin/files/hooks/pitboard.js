@@ -272,6 +272,7 @@ async function decide($, request, signal) {
   let lastRead
   while (order && !signal?.aborted) {
     if (order.do === "wait") {
+      if (order.status) showHint($, "") // No call renews it during a hold, and the status has the present figures.
       await pause($, order.seconds / 2)
       order = (await Promise.all([ask($, again), pause($, order.seconds / 2)]))[0]
     } else if (order.do === "read") order = await ask($, { ...again, recent: (lastRead = await recent($)) })
