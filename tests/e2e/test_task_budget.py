@@ -92,6 +92,7 @@ def test_a_runaway_subagent_is_held_near_the_budget_and_each_release_allows_one_
     time.sleep(7)  # This is longer than a subagent may stall.
     (alert,) = job.alerts()
     assert "in general-purpose" in alert["message"] and "is held" in alert["title"]
+    assert "reached its budget: the task has used $0." in " ".join(rig.pitboard("timeline").split())
     assert "one more budget" in rig.pitboard("release", shown["id"])
     wait(lambda: len(job.alerts()) == 2)
     assert 0.6 <= job.stands_still()[0] <= first + 0.3 + 3 * one_call

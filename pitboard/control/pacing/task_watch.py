@@ -137,7 +137,8 @@ def _types(task: Task, process: AgentProcess) -> dict[str, str]:
 
 
 def _raise_alarm(home: Home, process: AgentProcess, task: Task, allowance: Allowance) -> None:
-    happenings.record(home, happenings.Kind.NEEDS_YOU, process, reason=Reason.TASK_BUDGET, text=f"its {task.words}")
+    words = f"reached its budget: the {task.words}"
+    happenings.record(home, happenings.Kind.NEEDS_YOU, process, reason=Reason.TASK_BUDGET, text=words)
     place = rules.place_of(process.cwd)
     outbox.post(home, [rules.of_task_budget(process.session, place, task.report, task.spent_at, allowance.holds)])
 
