@@ -82,6 +82,7 @@ def test_a_runaway_subagent_is_held_near_the_budget_and_each_release_allows_one_
     pane = in_place.start(rig) if plugin else rig.claude()
     pane.submit("go")
     wait_until_held(rig, pane)
+    time.sleep(7)  # This is longer than a subagent may stall. One that was caught before a call has made it by then.
     first, one_call = job.stands_still()
     assert 0.3 <= first <= 0.3 + 3 * one_call
     if plugin:  # Claude Code shows nothing from the command hooks of a subagent in the background.
@@ -89,7 +90,6 @@ def test_a_runaway_subagent_is_held_near_the_budget_and_each_release_allows_one_
     (shown,) = sessions(rig)
     assert shown["held"] and shown["attention"]["reason"] == "task_budget"
     assert rig.pitboard("status", "--line") == "◆ 1\n"
-    time.sleep(7)  # This is longer than a subagent may stall.
     (alert,) = job.alerts()
     assert "in general-purpose" in alert["message"] and "is held" in alert["title"]
     assert "reached its budget: the task has used $0." in " ".join(rig.pitboard("timeline").split())
