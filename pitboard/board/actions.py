@@ -18,7 +18,6 @@ from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.priority import Priority
-from pitboard.terminals import focus
 
 _LONGEST_GOAL = 4000
 _NO_ROTATION = "That session has no rotation under way."
@@ -110,6 +109,8 @@ def set_automatic(home: Home, agent: AgentView, automatic: bool) -> str:
 
 def go_to(home: Home, agent: AgentView) -> None:
     """Bring the agent's terminal to the front, which counts as a look at it."""
+    from pitboard.terminals import focus  # It loads psutil, which the monitor's first frame does without.
+
     if agent.state is ENDED:
         raise PitboardError("It has ended, so there is no pane to go to.")
     if agent.host:

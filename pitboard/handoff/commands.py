@@ -1,4 +1,7 @@
-"""What the commands of a session showed: how its checks came out, what still fails, and what was published."""
+"""What the commands of a session showed: how its checks came out, what still fails, and what was published.
+
+The patterns are compiled on first use, so that the monitor does not wait for them as it starts.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -16,40 +19,37 @@ from pitboard.support.text import one_line
 _MOST_KEPT = 40
 _MOST_COMMITS = 500
 _LONGEST_SHOWN = 300
-_LAUNCHER = re.compile(LAUNCHERS)
-_PROJECT_TASK = re.compile(rf"{LAUNCHERS}(?:(?:make|just|task)(?: |$)|(?=\S+ (?:.* )?run ){TASK_RUNNERS})")
-_PROGRAM = re.compile(r"(?:python[\d.]*|node|bash|sh|\S+ run) \S+|(?!pytest)\S+ [a-z]+(?= |$)")  # with its subcommand
-_LOOKUP = re.compile(
-    r"(?:grep|rg|ls|find|cat|head|tail|sed|which|pgrep|lsof|diff|test|git (?:config|diff|grep|show))\b"
-)
-_PUBLISHES = re.compile(
+_PROJECT_TASK = rf"{LAUNCHERS}(?:(?:make|just|task)(?: |$)|(?=\S+ (?:.* )?run ){TASK_RUNNERS})"
+_PROGRAM = r"(?:python[\d.]*|node|bash|sh|\S+ run) \S+|(?!pytest)\S+ [a-z]+(?= |$)"  # with its subcommand
+_LOOKUP = r"(?:grep|rg|ls|find|cat|head|tail|sed|which|pgrep|lsof|diff|test|git (?:config|diff|grep|show))\b"
+_PUBLISHES = (
     r"git (?:-C \S+ )?(?:commit|push|tag \w)|(?:gh|glab) (?:pr|mr|issue|release|repo) "
     r"(?:create|merge|close|reopen|comment|review|edit|ready)|(?:npm|pnpm|cargo|uv) publish"
 )
-_PUBLISHING_TOOL = re.compile(r"mcp__.*(?:create|merge|comment|publish|send|post)", re.IGNORECASE)
-_COMMITS = re.compile(r"git (?:-C \S+ )?commit\b")
-_TAKES_COMMITS_BACK = re.compile(r"git (?:-C \S+ )?reset (?:--\w+ )*(?:HEAD[~^](\d*)|[0-9a-f]{7,40}|origin/\S+)$")
-_OPENS_REQUEST = re.compile(r"(?:gh pr|glab mr) create|mcp__.*create_(?:pull|merge)_request$")
-_REQUEST_ADDRESS = re.compile(r"https://[^\s\"\\]+/(?:pull|merge_requests)/\d+")
-_REFUSED = re.compile(r"(?m)^(?:fatal|error):|^nothing (?:added )?to commit|^no changes added|already exists:")
-_ALL_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:passed|passing)\b|^ok\s+\S|^OK$|^All checks passed|^Success: no issues")
+_PUBLISHING_TOOL = r"(?i)mcp__.*(?:create|merge|comment|publish|send|post)"
+_COMMITS = r"git (?:-C \S+ )?commit\b"
+_TAKES_COMMITS_BACK = r"git (?:-C \S+ )?reset (?:--\w+ )*(?:HEAD[~^](\d*)|[0-9a-f]{7,40}|origin/\S+)$"
+_OPENS_REQUEST = r"(?:gh pr|glab mr) create|mcp__.*create_(?:pull|merge)_request$"
+_REQUEST_ADDRESS = r"https://[^\s\"\\]+/(?:pull|merge_requests)/\d+"
+_REFUSED = r"(?m)^(?:fatal|error):|^nothing (?:added )?to commit|^no changes added|already exists:"
+_ALL_PASSED = r"(?m)\b[1-9]\d* (?:passed|passing)\b|^ok\s+\S|^OK$|^All checks passed|^Success: no issues"
 _PURPOSES = {  # The first that matches names a check.
-    "tests": re.compile(r"test|spec|jest|mocha|tox|nox|phpunit|e2e"),
-    "lint": re.compile(r"lint|ruff|flake8|clippy|rubocop|\bvet\b"),
-    "build": re.compile(r"build|compile"),
+    "tests": r"test|spec|jest|mocha|tox|nox|phpunit|e2e",
+    "lint": r"lint|ruff|flake8|clippy|rubocop|\bvet\b",
+    "build": r"build|compile",
 }
 # A pipe hides a check's exit status, so its own words count too.
-_FAILURE = re.compile(
+_FAILURE = (
     r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:\[\S+\] )?(?:--- )?FAIL(?:ED)?\b|^error(?:\[| TS|:)|"
     r"^\S+:\d+:\d+: (?!warning|note)|\bERROR task failed|^make: \*\*\*|\bELIFECYCLE\b|: command not found"
 )
 _RUNS_NOTHING = {"--collect-only", "--co", "--markers", "--fixtures", "--help", "--version", "--list", "--no-run"}
 _SELECTS = {"-k", "-m", "-t", "-run", "--filter", "--grep", "--testNamePattern"}  # some tests by name or mark
-_COUNTS = re.compile(r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?)\b")
+_COUNTS = r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?)\b"
 _CAUSES = (  # the most telling first
-    re.compile(r"--- FAIL|^FAILED |^\s*\S+:\d+:\d+(?::| - error)|^\w*(?:Error|Exception)\b"),
-    re.compile(r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b"),
-    re.compile(r"(?i)\b(?:cannot|not found|no such|denied)\b"),
+    r"--- FAIL|^FAILED |^\s*\S+:\d+:\d+(?::| - error)|^\w*(?:Error|Exception)\b",
+    r"(?i)\b(?:errors?|fail(?:ed|ure)?|fatal|panic|exception)\b",
+    r"(?i)\b(?:cannot|not found|no such|denied)\b",
 )
 _PRINTED = "[tool output]"  # A handoff arrives in the user's role, so a tool's words must be marked.
 _WORDS = {
@@ -81,7 +81,7 @@ class Run(NamedTuple):
     def has_passed(self) -> bool:
         """Tell whether its status shows a pass, or its own words do where the status is hidden."""
         if self.outcome is StepOutcome.ENDED:
-            return bool(_ALL_PASSED.search(self.output))
+            return bool(re.search(_ALL_PASSED, self.output))
         return self.outcome is StepOutcome.SUCCEEDED
 
     @property
@@ -90,13 +90,13 @@ class Run(NamedTuple):
         if self.outcome is not StepOutcome.FAILED:
             return False
         last = [program.text for program in shell.programs(self.command, self.folder)][-1:]
-        return set(last) <= set(self.checks) or bool(_FAILURE.search(self.output))
+        return set(last) <= set(self.checks) or bool(re.search(_FAILURE, self.output))
 
     @property
     def purpose(self) -> str:
         """Return what its checks are for. Where one of several kinds has failed, the log does not say which."""
         kinds = {
-            next((name for name, words in _PURPOSES.items() if words.search(each)), "check") for each in self.checks
+            next((name for name, words in _PURPOSES.items() if re.search(words, each)), "check") for each in self.checks
         }
         if len(kinds) == 1:
             return kinds.pop()
@@ -117,35 +117,37 @@ class Run(NamedTuple):
 
 
 def checks_among(programs: list[Program]) -> list[Program]:
-    return [each for each in programs if command_kind(each.text) is ToolKind.CHECK or _PROJECT_TASK.match(each.text)]
+    return [
+        each for each in programs if command_kind(each.text) is ToolKind.CHECK or re.match(_PROJECT_TASK, each.text)
+    ]
 
 
 def has_taken_effect(command: Step) -> bool:
     """Tell whether a command ran to its end, and neither its status nor its words show that it was refused."""
-    return command.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) and not _REFUSED.search(command.output)
+    return command.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) and not re.search(_REFUSED, command.output)
 
 
 def telling_line(output: str, failed: bool) -> str:
     text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", mask(output)[-4000:])
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
-    counts = next((line for line in reversed(lines) if _COUNTS.search(line)), "")
+    counts = next((line for line in reversed(lines) if re.search(_COUNTS, line)), "")
     if not failed:
-        return ", ".join(_COUNTS.findall(counts))
-    causes = (line for pattern in _CAUSES for line in lines if pattern.search(line) and line != counts)
+        return ", ".join(re.findall(_COUNTS, counts))
+    causes = (line for pattern in _CAUSES for line in lines if re.search(pattern, line) and line != counts)
     cause = next(causes, "" if counts or not lines else lines[-1])  # The first error brings the rest.
     return "; ".join(one_line(line.strip("= "), 160) for line in (counts, cause) if line)
 
 
 def _gist(program: str, folder: str) -> tuple[str, ...]:
     """Return the words that stay the same when an agent runs a program again."""
-    bare = _LAUNCHER.sub("", program, 1)
+    bare = re.sub(LAUNCHERS, "", program, count=1)
     bare = bare.replace(folder.rstrip("/") + "/", "") if len(folder) > 1 else bare
     return tuple(word for word in bare.split() if word not in ("-v", "-vv", "-q", "-x"))
 
 
 def _supersedes(success: tuple[str, ...], failure: tuple[str, ...]) -> bool:
     """Tell whether a success is of the same program as a failure, and ran more than a part of what failed."""
-    program = _PROGRAM.match(" ".join(failure))
+    program = re.match(_PROGRAM, " ".join(failure))
     width = len(program[0].split()) if program else 1
     return success[:width] == failure[:width] and not set(failure) < set(success)
 
@@ -194,13 +196,13 @@ class Commands:
         self.note_background(step, step.text[:2000])
         is_hidden = outcome is StepOutcome.SUCCEEDED and not all(check.shows_failure for check in found)
         if found and (is_hidden or outcome is StepOutcome.ENDED):
-            outcome = StepOutcome.FAILED if _FAILURE.search(output) else StepOutcome.ENDED
+            outcome = StepOutcome.FAILED if re.search(_FAILURE, output) else StepOutcome.ENDED
         run = Run(step.text[:20_000], outcome, output, step.folder, moment, tuple(p.text for p in found))
         if outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED):
             for program in programs if self.failing else ():
                 self._clear(_gist(program.text, step.folder))
         elif outcome is StepOutcome.FAILED:
-            for program in found or [p for p in programs[-1:] if not _LOOKUP.match(p.text)]:
+            for program in found or [p for p in programs[-1:] if not re.match(_LOOKUP, p.text)]:
                 put_last(self.failing, _gist(program.text, step.folder), run, _MOST_KEPT)
         if found:
             self.ran(run)
@@ -246,13 +248,13 @@ class Commands:
                 del self.failing[failure]
 
     def _publish(self, step: Step, programs: list[Program]) -> None:
-        acts = [p.text for p in programs if _PUBLISHES.match(p.text) and not re.search(r"--(dry-run|help)", p.text)]
+        acts = [p.text for p in programs if re.match(_PUBLISHES, p.text) and not re.search(r"--(dry-run|help)", p.text)]
         output = step.output[:20_000] if acts else ""
         commits = re.findall(r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,12})\] (.+)", output)
         for name, subject in commits:
             self.note_published(f"commit {name} {one_line(mask(subject), 80)}")
         self._follow_commits(step, programs, [Commit(name, one_line(mask(subject), 80)) for name, subject in commits])
-        if has_taken_effect(step) and any(_OPENS_REQUEST.match(act) for act in acts):
+        if has_taken_effect(step) and any(re.match(_OPENS_REQUEST, act) for act in acts):
             self._note_requests(output)
         for act in acts if step.outcome in (StepOutcome.SUCCEEDED, StepOutcome.ENDED) else ():
             is_git = act.startswith("git")
@@ -263,10 +265,10 @@ class Commands:
     def _follow_commits(self, step: Step, programs: list[Program], printed: list[Commit]) -> None:
         """Note the commits that a command made, amended or took back. `printed` has those that git announced."""
         for program in programs:
-            if (reset := _TAKES_COMMITS_BACK.match(program.text)) and (printed or has_taken_effect(step)):
+            if (reset := re.match(_TAKES_COMMITS_BACK, program.text)) and (printed or has_taken_effect(step)):
                 lost = len(self.commits) if reset[1] is None else int(reset[1] or 1)
                 del self.commits[max(0, len(self.commits) - lost) :]
-            elif _COMMITS.match(program.text) and "--dry-run" not in program.text:
+            elif re.match(_COMMITS, program.text) and "--dry-run" not in program.text:
                 is_proven = step.outcome is StepOutcome.SUCCEEDED and program.shows_failure
                 if printed or (is_proven and has_taken_effect(step)):
                     if "--amend" in program.text:
@@ -275,16 +277,16 @@ class Commands:
         del self.commits[:-_MOST_COMMITS]
 
     def _note_requests(self, output: str) -> None:
-        opened = [mask(address) for address in _REQUEST_ADDRESS.findall(output)[:1]]
+        opened = [mask(address) for address in re.findall(_REQUEST_ADDRESS, output)[:1]]
         self.pull_requests = list(dict.fromkeys(self.pull_requests + opened))[-_MOST_KEPT:]
 
     def tool_succeeded(self, name: str, argument: str, output: str) -> None:
         """Note a call of a tool that is no shell, with what it published."""
         self.tool_worked(name)
-        if _PUBLISHING_TOOL.match(name):
+        if re.match(_PUBLISHING_TOOL, name):
             address = re.search(r"https://[^\s\"\\]+", output)
             self.note_published(one_line(f"{name} {mask(argument)[:80]} {mask(address[0]) if address else ''}", 250))
-        if _OPENS_REQUEST.match(name):
+        if re.match(_OPENS_REQUEST, name):
             self._note_requests(output)
 
     def note_background(self, step: Step, what: str) -> None:

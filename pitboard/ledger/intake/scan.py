@@ -30,6 +30,7 @@ from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 _CHECKPOINT_SECONDS = 0.5
+_HEAD_START = 20 << 20  # bytes, which this process reads while a helper is still starting
 _SURVEY_SPEED = 8  # times that of reading
 
 
@@ -89,16 +90,16 @@ def _checkpoint(path: str, over: Event) -> None:
 
 
 def _shares(work: _Share, count: int) -> list[_Share]:
-    """Split the work into shares that take about as long, each in the order given. The largest is first."""
+    """Split the work into shares that take about as long, each in the order given. The first is our own."""
     efforts = {job.log.path: job.unread for job in work.to_read}
     efforts |= {job.log.path: job.unread // _SURVEY_SPEED for job in work.to_survey}
-    sizes, owners = [0] * count, {}
+    head_start = min(_HEAD_START, sum(efforts.values()) // 8)
+    sizes, owners = [0] + [head_start] * (count - 1), {}
     for path in sorted(efforts, key=lambda path: -efforts[path]):
         owner = owners[path] = sizes.index(min(sizes))
         sizes[owner] += efforts[path]
-    largest_first = sorted(range(count), key=lambda owner: -sizes[owner])
     return [
-        _Share(*([job for job in jobs if owners[job.log.path] == owner] for jobs in work)) for owner in largest_first
+        _Share(*([job for job in jobs if owners[job.log.path] == owner] for jobs in work)) for owner in range(count)
     ]
 
 
