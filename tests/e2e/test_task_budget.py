@@ -179,6 +179,30 @@ def test_the_budget_lasts_through_a_rotation_and_escape_ends_the_hold(rig, tmux,
     in_place.served(rig, pane, "NEXT-PROMPT")
 
 
+def test_a_subagent_that_is_held_through_an_undo_can_still_be_released(rig, tmux):
+    job = Job(rig, 'task_usd = 0.3\ntask_action = "hold"', steps=12)
+    set_up(rig, plugin=True)
+    job.begin(hosting.launch("one"))
+    rig.mock.respond = lambda request: say(HANDOFF) if ASK in request.news else job.respond(request)
+    pane = in_place.start(rig)
+    pane.submit("go")
+    wait_until_held(rig, pane)
+    job.stands_still()
+    made = job.made.total()
+    session = sessions(rig)[0]["id"]
+    pane.submit("/handoff")
+    wait(lambda: sessions(rig)[0]["rotations"], explain=pane.screen)
+    pane.submit("/handoff undo")
+    wait(lambda: sessions(rig)[0]["id"] != session, explain=pane.screen)
+    wait(lambda: sessions(rig)[0]["held"], 15)
+    job.stands_still()
+    assert job.made.total() == made and len(job.alerts()) == 1
+    rig.pitboard("release", sessions(rig)[0]["id"])
+    wait(lambda: job.made["one"] > job.steps or len(job.alerts()) == 2, 30, pane.screen)
+    release_until(rig, lambda: job.made["one"] > job.steps)
+    job.assert_nothing_lost("one")
+
+
 @pytest.mark.parametrize("mode", ["in-process", "tmux"])
 def test_a_teammate_counts_toward_its_leads_task(rig, tmux, mode):
     rig.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"

@@ -20,6 +20,7 @@ _FIRST_MINUTES = 120  # seconds, after which a plugin asks less often
 
 class _Waiting(NamedTuple):
     gate: "Gate"
+    session: str
     thread: str
     asked_at: float
     words: str
@@ -41,7 +42,7 @@ class PluginHolds:
     def before(self, request: Request, step: Pending, thread: str, tool: str = "") -> Order:
         key = f"{step} {thread} {tool}"
         process = self._process(request.session)
-        if not request.again:
+        if not request.again or self._has_left_its_session(key, request):
             self._end(key)
         if not self._plugin.is_installed():
             self.close()
@@ -62,8 +63,14 @@ class PluginHolds:
         from pitboard.control.pacing.wording import on_own_screen
 
         now = time.time()
-        self._waiting[key] = _Waiting(gate, thread, time.monotonic(), on_own_screen(hold, now))
+        session = known.session if known else request.session
+        self._waiting[key] = _Waiting(gate, session, thread, time.monotonic(), on_own_screen(hold, now))
         return Order(Do.WAIT, seconds=1 if now - hold.since < _FIRST_MINUTES else 4)
+
+    def _has_left_its_session(self, key: str, request: Request) -> bool:
+        """Return whether an undo has moved a waiting subagent to another session, whose release must now reach it."""
+        known = self._waiting.get(key)
+        return known is not None and known.session != request.session and not request.replacing
 
     def _process(self, session: str) -> AgentProcess | None:
         process = processes.load(self._home, self._plugin.pid)
