@@ -68,3 +68,29 @@ scenario("the commands are theirs again once the plugin ends", async (host, brid
   await host.emit("session.end", { reason: "unload" })
   assert.equal(host.served, "")
 })
+
+scenario("an event that is declined gets to its commands before a later answer stands them down", async (host, bridge) => {
+  bridge.hangs = true
+  const seen = []
+  const startCommands = (name) => () => new Promise((done) => host.after(50, () => done((seen.push([name, host.served]), {}))))
+  await host.emit("classic.PostToolBatch", BATCH, startCommands("declined"))
+  await host.emit("classic.PostToolBatch", BATCH, startCommands("answered"))
+  const [first, second] = bridge.told("hook")
+  bridge.write(bridge.lineFor(first, {}) + bridge.lineFor(second, { do: "answer", hook_result: {} }))
+  await host.pass(1)
+  assert.deepEqual(seen, [["declined", ""], ["answered", "77"]])
+})
+
+scenario("a missed answer about the guards does not turn them off for the turn", async (host, bridge) => {
+  const output = { ...BATCH, hook_event_name: "PostToolUse", tool_name: "Bash" }
+  bridge.hangs = true
+  await send(host, "PostToolUse", output)
+  await host.pass(4)
+  bridge.hangs = false
+  bridge.answer = (request) => (request.kind === "guards" ? { guards: { deferred_tools: [], output_limit: 100 } } : answering()(request))
+  bridge.call()
+  await host.pass(0)
+  await send(host, "PostToolBatch", BATCH)
+  await send(host, "PostToolUse", output)
+  assert.equal(bridge.told("hook").at(-1).payload.hook_event_name, "PostToolUse")
+})

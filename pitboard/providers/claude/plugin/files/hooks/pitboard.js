@@ -45,8 +45,9 @@ let secondsToAnswer = 0 // for the question that is being asked, if it may not w
 
 let pid // of this Claude Code, once a bridge that can take its hooks has been started
 let served // what the hook commands were last told
-let servedEvents = 0 // that are on their way to those commands
-let unservedEvents = 0
+let lastSetting = Promise.resolve() // of that variable
+let passingEvents = 0 // that are on their way to those commands
+let unservedEvents = 0 // that the commands must handle
 let whereabouts // the fields that every hook's payload has, and that classic.PreToolUse lacks
 const threads = new Map() // of each tool call under way
 const efforts = new Map() // of each thread's latest call
@@ -230,23 +231,31 @@ async function standIn($, e, next) {
 }
 
 async function passServed($, e, next, ours) {
-  servedEvents += 1
-  try {
-    await tellCommands($, pid)
-    return merged(ours, await next(e))
-  } finally {
-    servedEvents -= 1
-  }
+  return merged(ours, await passToCommands($, e, next, pid))
 }
 
 async function passUnserved($, e, next) {
   unservedEvents += 1
   try {
-    if (servedEvents && served === pid) await pause($, 0.2) // Their commands must have started by the time it changes.
-    await tellCommands($, silent ? `silent:${pid}` : "")
-    return await next(e)
+    return await passToCommands($, e, next, silent ? `silent:${pid}` : "")
   } finally {
     unservedEvents -= 1
+  }
+}
+
+// Events set the variable in turn, and it changes only once the commands of the earlier ones have had time to read it.
+async function passToCommands($, e, next, value) {
+  const setVariable = async () => {
+    if (passingEvents && value !== served) await pause($, 0.2)
+    await tellCommands($, value)
+    passingEvents += 1
+  }
+  lastSetting = lastSetting.then(setVariable, setVariable)
+  await lastSetting
+  try {
+    return await next(e)
+  } finally {
+    passingEvents -= 1
   }
 }
 
@@ -427,7 +436,11 @@ function stateChanged($, state) {
 }
 
 function guardsInForce($) {
-  return (guards ??= ask($, { kind: "guards" }).then((order) => order?.guards))
+  guards ??= ask($, { kind: "guards" }).then((order) => {
+    if (!order) guards = undefined // A bridge that comes back is asked again.
+    return order?.guards
+  })
+  return guards
 }
 
 // Claude Code tells a fresh conversation of its tools before it asks where they go. It would then leave a deferred one
@@ -457,7 +470,7 @@ async function runCommand($, e, next) {
 }
 
 export function register(on) {
-  // No pattern selects tool.run, so set-up leaves these two lines out for a Claude Code that would refuse the name.
+  // Set-up leaves out each line that is marked as newer for a Claude Code that would refuse it.
   on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
   on("tool.describe", ($, e, next) => describeTool($, e, next)) // a newer event
 
