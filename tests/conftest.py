@@ -9,6 +9,7 @@ import pytest
 
 from pitboard.cli.main import main
 from pitboard.ledger.workspace import Workspace
+from pitboard.system import SYSTEM
 from tests.logs import Transcript
 from tests.rollouts import Rollout
 
@@ -38,7 +39,15 @@ def pytest_itemcollected(item):
 def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_AMBIENT)]:
         monkeypatch.delenv(name)
-    folders = {"HOME": "", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PITBOARD_HOME": "pitboard"}
+    folders = {
+        "HOME": "",
+        "USERPROFILE": "",
+        "APPDATA": "",
+        "LOCALAPPDATA": "",
+        "CLAUDE_CONFIG_DIR": "claude",
+        "CODEX_HOME": "codex",
+        "PITBOARD_HOME": "pitboard",
+    }
     for name, folder in folders.items():
         monkeypatch.setenv(name, str(tmp_path / folder))
     monkeypatch.setenv("COLUMNS", "120")
@@ -56,7 +65,10 @@ def zone(monkeypatch):
 
     def choose(name):
         monkeypatch.setenv("TZ", name)
-        time.tzset()
+        if SYSTEM.is_posix:
+            time.tzset()
+        elif name != "UTC":
+            pytest.skip("A process cannot change its time zone here.")
 
     choose("UTC")
     return choose

@@ -86,6 +86,9 @@ class Monitor(BoardApp):
         self._terminal_title = ""
         for each in theme.THEMES:
             self.register_theme(each)
+        if self.console.color_system == "256" and os.isatty(_STDOUT):
+            self.register_theme(theme.DARK_OF_256)
+            self.set_reactive(Monitor.ansi_theme_dark, theme.ANSI_DARK_OF_256)
         # Changing the theme has every style parsed once more, so the usual one is put in place without a change.
         self.set_reactive(Monitor.theme, "dark")
         self.stylesheet.set_variables(self.get_css_variables())
@@ -99,6 +102,11 @@ class Monitor(BoardApp):
             self._key_presses.note()
             self._timeline_offer.note_key()
         await super().on_event(event)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """Ask both the terminal and the system, since Terminal.app ignores the request."""
+        super().copy_to_clipboard(text)
+        self.has_surely_copied = not self.is_headless and SYSTEM.copy(text)
 
     def on_load(self) -> None:
         self.feed.publish_known()

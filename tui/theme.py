@@ -30,6 +30,8 @@ _LIGHT = {
     "magenta": "#8d3fc4",
     "cyan": "#08758a",
 }
+# Among 256 colours, the nearest to both the background and the panels is black. These greys are among them.
+_DARK_OF_256 = _DARK | {"background": "#121212", "panel": "#262626", "selected": "#303030"}
 
 
 def _theme(name: str, colours: dict[str, str]) -> Theme:
@@ -40,7 +42,7 @@ def _theme(name: str, colours: dict[str, str]) -> Theme:
     }
     return Theme(
         name=name,
-        dark=colours is _DARK,
+        dark=name == "dark",
         primary=colours["cyan"],
         accent=colours["cyan"],
         success=colours["green"],
@@ -63,4 +65,5 @@ def _ansi(colours: dict[str, str]) -> TerminalTheme:
 
 
 THEMES = _theme("dark", _DARK), _theme("light", _LIGHT)
+DARK_OF_256, ANSI_DARK_OF_256 = _theme("dark", _DARK_OF_256), _ansi(_DARK_OF_256)
 ANSI_DARK, ANSI_LIGHT = _ansi(_DARK), _ansi(_LIGHT)

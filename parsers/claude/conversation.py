@@ -183,7 +183,7 @@ class _TranscriptReader:
         elif text.startswith("<teammate-message"):
             yield from _from_teammates(text, kind, string(record.get("uuid")))
         elif text.startswith(SKILL_TEXT):
-            skill = text.partition("\n")[0].rstrip("/ ").rpartition("/")[2]
+            skill = text.partition("\n")[0].replace("\\", "/").rstrip("/ ").rpartition("/")[2]
             yield from (Step(StepKind.INJECTED, text, f"skill {skill}"), Step(StepKind.SKILL, skill))
         elif sender == "peer":
             yield Step(StepKind.NOTIFICATION, text, "another agent")

@@ -186,7 +186,7 @@ class ToolEffects:
             yield Step(StepKind.REPORT, said, telling_argument(call.arguments))
 
     def _edit(self, path: str, name: str, arguments: Json) -> Step:
-        if path != self.plan_file and "/.claude/plans/" not in path:
+        if path != self.plan_file and "/.claude/plans/" not in path.replace("\\", "/"):
             return Step(StepKind.EDIT, path)
         for before, after in _changes(arguments):
             self._plan = after if name == "Write" else self._plan.replace(before, after, 1)

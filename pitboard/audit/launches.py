@@ -1,5 +1,6 @@
 """What the ledger knows of each agent type's launches in one project."""
 
+import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,7 +85,7 @@ def read_history(ledger: Ledger, folders: Folders, period: Scope) -> LaunchHisto
     Without a start, it covers the four weeks up to their latest call.
     """
     rows = [row for row in queries.sessions(ledger) if period.provider in (None, row.provider)]
-    starts = {row.cwd for row in rows if row.cwd and row.cwd.startswith("/")}
+    starts = {row.cwd for row in rows if row.cwd and os.path.isabs(row.cwd)}
     inside = {cwd for cwd in starts if _resolved(cwd, folders).is_relative_to(folders.directory)}
     sessions = tuple(row.id for row in rows if row.cwd in inside)
     scope = Scope(period.since, period.until, sessions=sessions)
@@ -113,5 +114,5 @@ def _add_reads(launches: dict[str, Launch], uses: list[FileUse], folders: Folder
     for use in uses:
         launch = launches.get(use.thread)
         is_early = launch and any(early.id == use.call for early in launch.calls[:START_UP_CALLS])
-        if launch and is_early and use.path.startswith("/") and (use.thread, use.path) not in edited:
+        if launch and is_early and os.path.isabs(use.path) and (use.thread, use.path) not in edited:
             launch.start_up_reads.add(_resolved(use.path, folders))

@@ -110,8 +110,8 @@ def _files(project: Project, mention: str) -> list[Path]:
         return [target]
     known = [instruction.document.path for instruction in project.instructions]
     if "*" in mention or os.path.isdir(target):
-        pattern = str(target).replace("/**/", "/") if "*" in mention else f"{target}/*"
-        return [path for path in known if "/rules/" in pattern and fnmatchcase(str(path), pattern)]
+        pattern = target.as_posix().replace("/**/", "/") if "*" in mention else f"{target.as_posix()}/*"
+        return [path for path in known if "/rules/" in pattern and fnmatchcase(path.as_posix(), pattern)]
     # People write CLAUDE.md for .claude/CLAUDE.md, and rules/style.md for .claude/rules/style.md.
     inside = project.folders.locate(mention, project.folders.directory / project.folders.project_folder)
     return [inside] if inside in known else []

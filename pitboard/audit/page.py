@@ -20,7 +20,7 @@ from pitboard.providers.definitions.project import Kind
 from pitboard.providers.registry import model_label
 from pitboard.reports.layout import Cell, Column, FittedTable, heading, note
 from pitboard.support.errors import PitboardError
-from pitboard.support.text import UNKNOWN, count, dollars, one_line, percent, plain, tokens
+from pitboard.support.text import UNKNOWN, as_prefix, count, dollars, one_line, percent, plain, tokens
 
 _MOST_ROWS = 12
 _CACHED = {"launches": "launches", "turns": "turns only", "on demand": "on demand"}
@@ -102,7 +102,7 @@ def _short(found: Review, path: str) -> str:
 
     A narrow table cuts a name's end, so the start must tell files apart.
     """
-    return path.removeprefix(f"{found.project.folders.project_folder}/")
+    return path.removeprefix(as_prefix(str(found.project.folders.project_folder)))
 
 
 def type_page(found: Review, load: Load) -> RenderableType:

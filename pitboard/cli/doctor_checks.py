@@ -72,7 +72,7 @@ def examine(home: Home) -> Iterator[Verdict]:
         if provider.can(Ability.SETUP):
             yield from _tried(provider.label, partial(provider.setup.checks, home, config))
     if any(provider.can(Ability.ROTATE) for provider in used):
-        yield _tmux()
+        yield _tmux() if SYSTEM.is_posix else _without_terminals()
         yield from _tried("sessions", lambda: [_running_sessions(home, config)])
     yield from _tried("alerts", lambda: alerts.verdicts(home, config.alerts))
     if config.hosts:
@@ -205,6 +205,11 @@ def _hosts(home: Home, config: Config) -> Iterator[Verdict]:
     from pitboard.network.hosts.once import verdicts
 
     return verdicts(home, config.hosts)
+
+
+def _without_terminals() -> Verdict:
+    message = "Agents are rotated in place by the plugin. Typing /clear, `pitboard run` and g are not available."
+    return Verdict(SYSTEM.name, OK, " ".join([message, *map(SYSTEM.why_off, SYSTEM.untried)]))
 
 
 def _tmux() -> Verdict:

@@ -61,6 +61,8 @@ _STATUS_BAR = ["status", "--line"]
 
 def run() -> None:
     arguments = sys.argv[1:]
+    if sys._xoptions and not _take_options(sys._xoptions):
+        return
     if arguments[:1] in ([], ["monitor"]):
         gc.disable()  # until it has made its imports: see tui/launch.py
     if arguments[:1] and arguments[0] in _READING:
@@ -76,6 +78,20 @@ def run() -> None:
     with suppress(OSError, AttributeError):  # the reader has gone, or there never was one
         sys.stdout.flush()
     os._exit(status)
+
+
+def _take_options(options: dict[str, str]) -> bool:
+    """Do what the shell does elsewhere for a command of providers/hook_commands.py, and tell whether to go on."""
+    if options.get("PITBOARD_HOME"):
+        os.environ["PITBOARD_HOME"] = options["PITBOARD_HOME"]
+    if "if_exists" in options:
+        folder, _, variable = options["if_exists"].rpartition("/")
+        if not os.path.exists(os.path.join(folder, os.environ.get(variable, ""))):
+            return False
+    if "unless_equal" in options:
+        first, second = (os.environ.get(name) for name in options["unless_equal"].split("/"))
+        return not first or first != second
+    return True
 
 
 def main(arguments: list[str]) -> int:

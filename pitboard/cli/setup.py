@@ -12,6 +12,8 @@ from pitboard.support import config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.text import plain
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 
 _WIDEST = 120
 
@@ -115,6 +117,8 @@ def _choices(chosen: config.Config) -> Iterator[_Choice]:
         benefit="Alerts reach your phone or a chat.",
         how="(alerts.command COMMAND)",
     )
+    if SYSTEM.why_off(Untried.GUARDS):
+        return
     yield _Choice(
         is_on=chosen.guards.output.enabled,
         benefit="Long tool output is kept out of the context.",

@@ -153,14 +153,17 @@ def wake(home: Home, pid: int, session: str = "") -> None:
         PROVIDERS[process.provider].live.prompt(session)
         return
     home.make("wake")
-    with open(wake_file(home, pid), "w") as file:
+    with open(wake_file(home, pid), "w", encoding="utf-8") as file:
         file.write(os.urandom(4).hex())
 
 
 def choices(home: Home, session: str) -> AgentChoices:
     if found := _CHOICES.load(home, session):
         return found
-    with suppress(OSError), open(home.path("automatic", safe_name(session))) as file:  # as format 1 kept it
+    with (
+        suppress(OSError),
+        open(home.path("automatic", safe_name(session)), encoding="utf-8") as file,
+    ):  # as format 1 kept it
         return AgentChoices(automatic=file.read() == "on")
     return AgentChoices()
 

@@ -11,6 +11,8 @@ from pitboard.support.config_listing import Entry, entries_of, written
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import locked
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 from pitboard.usage.prices import Prices
 
 
@@ -20,9 +22,15 @@ def save(home: Home, edit: ConfigEdit) -> None:
     Raise PitboardError if the file has changed since the edit was worked out, or cannot be written.
     """
     Prices(edit.result.prices)  # It refuses a new model with half a price.
+    if SYSTEM.why_off(Untried.GUARDS) and _turns_on_a_guard(edit):
+        raise PitboardError(SYSTEM.why_off(Untried.GUARDS), "Nothing was changed.")
     _write(edit)
     for key, words in _changes(edit):
         happenings.record(home, Kind.SETTING_CHANGED, text=words, reason=key)
+
+
+def _turns_on_a_guard(edit: ConfigEdit) -> bool:
+    return edit.result.guards != config.Guards() and any(key.startswith("guards.") for key, _ in _changes(edit))
 
 
 def _write(edit: ConfigEdit) -> None:

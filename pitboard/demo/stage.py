@@ -80,7 +80,9 @@ class Demo:
             self._check_out(role)
         self.home.make()
         # The demo's past is too short for a fit, so its config gives the weight.
-        Path(self.home.config_file).write_text(script.CONFIG.format(read_weight=READ_WEIGHT, reserve=_RESERVE))
+        Path(self.home.config_file).write_text(
+            script.CONFIG.format(read_weight=READ_WEIGHT, reserve=_RESERVE), encoding="utf-8"
+        )
         (self.folder / "api" / ".claude" / "agents" / "reviewer.md").write_text(script.CHECKLIST_AGENT)
         (self.folder / "codex").mkdir()
         for provider in (DEFAULT, PROVIDERS["codex"]):

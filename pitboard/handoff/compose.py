@@ -78,7 +78,7 @@ def compose(
 def _project_folder(start: str, now: str) -> str:
     """Return where the session started, unless the agent has since left for another project or worktree."""
     folder = now
-    while folder.startswith(start.rstrip("/") + "/") and start and folder != start:
+    while folder.startswith(start.rstrip(os.sep) + os.sep) and start and folder != start:
         if os.path.exists(os.path.join(folder, ".git")):
             return folder
         folder = os.path.dirname(folder)
@@ -114,7 +114,7 @@ def git_state(cwd: str) -> list[str]:
     overrides = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "color.status=false")
     command = ["git", "--no-optional-locks", *overrides, "status", "--short", "--branch"]
     try:
-        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=5)
+        done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", errors="replace", timeout=5)
     except (OSError, subprocess.TimeoutExpired):
         return []
     return done.stdout.splitlines()

@@ -11,6 +11,7 @@ from pitboard.parsers.titles import RESUME_WORDS
 from pitboard.support.files import names_in, write_atomically
 from pitboard.support.home import Home
 from pitboard.support.processes import pid_exists
+from pitboard.system import SYSTEM
 
 _FOLDER = "openings"
 
@@ -27,7 +28,7 @@ def write(home: Home, name: str, text: str) -> str:
 
 def named_in(prompt: str) -> str:
     """Return the name of the saved handoff that `pitboard resume` began a session with, or ""."""
-    found = re.match(rf"{re.escape(RESUME_WORDS)} .*/{_FOLDER}/\d+/([^/]+\.md)", prompt)
+    found = re.match(rf"{re.escape(RESUME_WORDS)} .*/{_FOLDER}/\d+/([^/]+\.md)", SYSTEM.with_slashes(prompt))
     return found[1] if found else ""
 
 

@@ -12,7 +12,7 @@ from pitboard.handoff.facts import Facts
 from pitboard.parsers.questions import closing_question
 from pitboard.parsers.steps import DONE, StepOutcome
 from pitboard.support.masking import mask
-from pitboard.support.text import one_line
+from pitboard.support.text import as_prefix, one_line
 
 NONE_FOUND = "None stated."
 _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
@@ -181,7 +181,7 @@ class Sections:
         known = {*facts.edits, *facts.reads}
 
         def named(path: str) -> str:
-            short = path.removeprefix(f"{self._base}/") if self._base else path
+            short = path.removeprefix(as_prefix(self._base)) if self._base else path
             is_unclear = any(other != path and other.endswith(f"/{short}") for other in known)
             return f"`{one_line(path if is_unclear else short, 400)}`"
 
@@ -191,7 +191,9 @@ class Sections:
         edited = self._with_inherited(Label.EDITED, [named(path) for path in by_time[:most]], _MOST_FILES)
         read = [named(path) for path in by_use[:_MOST_FILES]]
         read = self._with_inherited(Label.READ, read, max(_LEAST_READ, _MOST_FILES - len(edited)), edited)
-        if others := Counter(os.path.dirname(path.removeprefix(f"{self._base}/")) or "." for path in by_time[most:]):
+        if others := Counter(
+            os.path.dirname(path.removeprefix(as_prefix(self._base))) or "." for path in by_time[most:]
+        ):
             folders = ", ".join(f"`{one_line(folder)}/`" for folder, _ in others.most_common(5))
             edited.append(f"{others.total()} more, mostly in {folders}")
         return [
@@ -309,7 +311,7 @@ class Sections:
 
     def _progress(self) -> list[Passage]:
         ends = {StepOutcome.FAILED: " failed", StepOutcome.NONE: " has no result", StepOutcome.SUCCEEDED: " worked"}
-        inside = f"{self._base}/" if self._base else "\0"
+        inside = as_prefix(self._base) if self._base else "\0"
         has_moved = self._facts.folder.rstrip("/") not in ("", self._base)
 
         def brief(text: str) -> str:

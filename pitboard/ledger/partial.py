@@ -17,7 +17,7 @@ def is_partial(home: Home) -> bool:
 
 
 def note_partial(home: Home) -> None:
-    with open(home.path(_MARK), "w"):
+    with open(home.path(_MARK), "w", encoding="utf-8"):
         pass
 
 

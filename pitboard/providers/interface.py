@@ -119,6 +119,10 @@ class Provider(ABC):
         """Return the folders and files to read."""
         return [os.path.join(home, name) for name in (*self.log_folders, *self.home_files)]
 
+    def sessions_held_open(self, home: str) -> list[str]:
+        """Return the ids of the sessions whose logs it keeps open. Each id is part of its log's name."""
+        return []
+
     def unread_sessions(self, home: str) -> PitboardError | None:
         """Return the fault, if a home has sessions in a form that Pitboard does not read."""
         return None

@@ -24,7 +24,9 @@ class Verdict(NamedTuple):
 def output_of(*command: str, given: str = "") -> str | None:
     """Return a program's output, or None if it is missing, fails or hangs."""
     try:
-        done = subprocess.run(command, input=given, capture_output=True, errors="replace", timeout=20, check=True)
+        done = subprocess.run(
+            command, input=given, capture_output=True, encoding="utf-8", errors="replace", timeout=20, check=True
+        )
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return done.stdout.strip()

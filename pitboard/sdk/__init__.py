@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 
 if TYPE_CHECKING:
     from pitboard.sdk.client import BoundedClient
@@ -20,6 +22,8 @@ _MODULES = {"BoundedClient": "client", "Rotated": "rotation_driver", "Meter": "m
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "BoundedClient" and SYSTEM.why_off(Untried.BOUNDED_CLIENT):
+        raise ImportError(f"{SYSTEM.why_off(Untried.BOUNDED_CLIENT)} It runs under WSL.")
     try:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:

@@ -12,7 +12,8 @@ from pitboard.system import SYSTEM
 UNATTENDED = "--unattended"  # tells a command that nobody reads what it prints
 INGEST_SECONDS = 600  # between the readings of the logs that running agents set off
 _LARGEST_LOG = 1 << 20
-SCRIPT = os.path.join(os.path.dirname(sys.executable), "pitboard")  # `pip uninstall` takes this, and leaves Python
+# `pip uninstall` takes this, and leaves Python.
+SCRIPT = os.path.join(os.path.dirname(sys.executable), "pitboard" + SYSTEM.program_suffix)
 _OWN_FILES = [path for path in (sys.executable, SCRIPT, __file__) if os.path.exists(path)]
 
 
@@ -46,7 +47,7 @@ def spawn(home: Home, module: str, *arguments: str) -> None:
 
 
 def note_ingest(home: Home, stamp: str = "ingested") -> None:
-    with open(home.path(stamp), "w"):
+    with open(home.path(stamp), "w", encoding="utf-8"):
         pass
 
 
@@ -84,7 +85,9 @@ def log(home: Home, message: str) -> None:
         home.make()
         if os.path.exists(home.log) and os.path.getsize(home.log) > _LARGEST_LOG:
             os.replace(home.log, home.log + ".old")
-        with open(os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a", errors="replace") as file:
+        with open(
+            os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a", encoding="utf-8", errors="replace"
+        ) as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}\n")
     except OSError:
         pass

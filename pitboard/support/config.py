@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import read_text
 from pitboard.support.priority import Priority
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 
 SMALLEST_OUTPUT_LIMIT = 2000
 THIS_HOST = "local"
@@ -298,7 +300,8 @@ class _Wrong(Exception):
 
 
 def load(path: str) -> Config:
-    return parse(read(path), path) if os.path.lexists(path) else Config()
+    config = parse(read(path), path) if os.path.lexists(path) else Config()
+    return config._replace(guards=Guards()) if SYSTEM.why_off(Untried.GUARDS) else config
 
 
 def read(path: str) -> str:
@@ -388,7 +391,7 @@ def _priorities(rule: Rule, table: Any) -> dict[str, Priority]:
     if not isinstance(table, dict):
         raise _Wrong('plan.priority must be a table. Write [plan.priority], and below it "~/work/api" = "high".')
     for folder, value in table.items():
-        if not folder.startswith(("/", "~")) or "\0" in folder:
+        if not (os.path.isabs(folder) or folder.startswith(("/", "~"))) or "\0" in folder:
             raise _Wrong(f'plan.priority names {folder!r:.60}. Give a whole path in quotes, such as "~/work/api".')
         _check(rule, value, f'plan.priority."{folder:.60}"')
     return {folder: Priority(value) for folder, value in table.items()}

@@ -25,7 +25,15 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def short_paths(text: str, cwd: str | None) -> str:
-    return text.replace(cwd.rstrip("/") + "/", "") if cwd and len(cwd) > 1 else text
+    if not cwd or len(cwd) <= 1:
+        return text
+    return text.replace(as_prefix(cwd), "")
+
+
+def as_prefix(folder: str) -> str:
+    """Return what the paths inside a folder start with. The log that names it may be from any system."""
+    separator = "\\" if "\\" in folder and not folder.startswith("/") else "/"
+    return folder.rstrip(separator) + separator
 
 
 def short_id(session: str) -> str:

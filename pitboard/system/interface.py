@@ -7,9 +7,18 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from enum import Enum
 from typing import BinaryIO
 
 NOTIFIER_SECONDS = 3
+
+
+class Untried(Enum):
+    """Something that acts on agents, and so stays off on a system where it has not been seen to work."""
+
+    GUARDS = "The guards are"
+    CODEX_HOOKS = "Rotating and holding Codex are"
+    BOUNDED_CLIENT = "BoundedClient is"
 
 
 class Bell(ABC):
@@ -28,9 +37,17 @@ class System(ABC):
     platform: str  # as Node.js writes it, and so Claude Code
     is_posix: bool  # It has /bin/sh, signals, named pipes, and terminals that can be read and typed into.
     managed_claude_folder: str  # where an administrator puts Claude Code's settings
+    untried: tuple[Untried, ...] = ()
+    program_suffix = ""
     leaving_signals: tuple[int, ...] = ()  # those that ask a program to end, and that asyncio can handle
     notification_advice = ""  # what to check if a notification was accepted, and did not show
     hides_some_environments = False  # A process's variables may read as empty although it has some.
+
+    def why_off(self, feature: Untried) -> str:
+        """Return the sentence that says that a feature is off here, or "" if it is not."""
+        if feature not in self.untried:
+            return ""
+        return f"{feature.value} off on {self.name}, until seen to work there."
 
     def user_name(self) -> str:
         return os.environ.get("USERNAME", "")
@@ -56,6 +73,10 @@ class System(ABC):
     def locking_pids(self, path: str) -> set[int]:
         """Return the processes that have a file locked for writing, where the system says."""
         return set()
+
+    def with_slashes(self, path: str) -> str:
+        """Return a path of this system with / between its parts, which is as good a path."""
+        return path.replace(os.sep, "/")
 
     def replace(self, source: str, target: str) -> None:
         """Put one file in the place of another, which others may be reading."""
@@ -124,6 +145,10 @@ class System(ABC):
     @abstractmethod
     def ignore_terminal(self) -> None:
         """Let this process outlive Ctrl+C, and the closing of its terminal."""
+
+    def agents_have_sh(self) -> bool:
+        """Tell whether Claude Code gives commands to a POSIX shell. Otherwise it gives them to PowerShell."""
+        return True
 
     @abstractmethod
     def pause_command(self) -> list[str]:

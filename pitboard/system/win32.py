@@ -26,8 +26,8 @@ _BOOL, _DWORD, _HANDLE, _POINTER, _TEXT = (
 )
 close_handle = _declare("CloseHandle", _BOOL, _HANDLE)
 create_event = _declare("CreateEventW", _HANDLE, _POINTER, _BOOL, _BOOL, _TEXT)
+get_computer_name = _declare("GetComputerNameExW", _BOOL, _DWORD, wintypes.LPWSTR, _POINTER)
 get_process_times = _declare("GetProcessTimes", _BOOL, _HANDLE, _POINTER, _POINTER, _POINTER, _POINTER)
-get_short_path_name = _declare("GetShortPathNameW", _DWORD, _TEXT, wintypes.LPWSTR, _DWORD)
 lock_file = _declare("LockFileEx", _BOOL, _HANDLE, _DWORD, _DWORD, _DWORD, _DWORD, _POINTER)
 open_event = _declare("OpenEventW", _HANDLE, _DWORD, _BOOL, _TEXT)
 open_process = _declare("OpenProcess", _HANDLE, _DWORD, _BOOL, _DWORD)
@@ -42,6 +42,13 @@ LOCK_FAIL_IMMEDIATELY = 0x1
 PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 SYNCHRONIZE = 0x100000
 WAIT_TIMEOUT = 0x102
+
+
+def host_name() -> str:
+    """Return what `socket.gethostname` does, without the time that its import takes."""
+    physical_dns_name, name = 5, ctypes.create_unicode_buffer(256)
+    get_computer_name(physical_dns_name, name, ctypes.byref(_DWORD(len(name))))
+    return name.value
 
 
 class Overlapped(ctypes.Structure):

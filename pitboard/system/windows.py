@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from pitboard.system import win32
-from pitboard.system.interface import Bell, System
+from pitboard.system.interface import Bell, System, Untried
 
 if TYPE_CHECKING:
     from threading import Timer
@@ -146,6 +146,8 @@ class Windows(System):
     name = "Windows"
     platform = "win32"
     is_posix = False
+    untried = tuple(Untried)
+    program_suffix = ".exe"
     managed_claude_folder = r"C:\Program Files\ClaudeCode"
     notification_advice = "If nothing showed, turn off Do not disturb, and allow Windows PowerShell to notify."
     _alarm: "Timer | None" = None
@@ -197,6 +199,9 @@ class Windows(System):
         finally:
             win32.close_handle(process)
 
+    def pid_domain(self) -> str:
+        return f"win32:{win32.host_name()}"
+
     def start_detached(self, command: list[str], errors: BinaryIO, environment: Mapping[str, str]) -> None:
         import subprocess
 
@@ -242,6 +247,13 @@ class Windows(System):
     def ignore_terminal(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGBREAK, signal.SIG_IGN)
+
+    def agents_have_sh(self) -> bool:
+        import shutil
+
+        git = shutil.which("git") or r"C:\Program Files\Git\cmd\git.exe"
+        beside_git = os.path.join(git, "..", "..", "bin", "bash.exe")
+        return os.path.exists(os.environ.get("CLAUDE_CODE_GIT_BASH_PATH") or beside_git)
 
     def pause_command(self) -> list[str]:
         return [sys.executable, "-I", "-S", "-c", "import sys, time; time.sleep(float(sys.argv[1]))"]

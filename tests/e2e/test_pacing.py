@@ -13,25 +13,10 @@ from tests.e2e import hosting, in_place
 from tests.e2e.in_place import Host, assert_quiet
 from tests.e2e.rotating import ASK, gated, release, sessions, set_up
 from tests.rig.driver import CLI, wait
+from tests.rig.meter import Meter
 from tests.rig.mock_api import bash, plan_spent, say
 
 both_ways = pytest.mark.parametrize("plugin", [True, False], ids=["plugin", "hooks"])
-
-
-class Meter:
-    """The 5-hour window that the mock's headers report. At the reset, a fresh one begins."""
-
-    def __init__(self, rig, percent, resets_in=3600):
-        self.percent, self.resets_at = percent, int(time.time()) + resets_in
-        rig.subscribe()
-        rig.mock.plan_headers = self.headers
-
-    def headers(self, _):
-        if time.time() >= self.resets_at:
-            self.percent, self.resets_at = 1, self.resets_at + 5 * 3600
-        values = {"status": "allowed", "representative-claim": "five_hour", "reset": self.resets_at}
-        values |= {"5h-status": "allowed", "5h-utilization": self.percent / 100, "5h-reset": self.resets_at}
-        return {f"anthropic-ratelimit-unified-{key}": str(value) for key, value in values.items()}
 
 
 def steps(count, last="FINISHED"):

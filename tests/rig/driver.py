@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -13,9 +14,12 @@ from pathlib import Path
 
 import psutil
 
+from pitboard.system import SYSTEM
 from tests.rig.mock_api import Mock
 
-CLI = str(Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude")
+CLI = str(
+    Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / f"claude{SYSTEM.program_suffix}"
+)
 PITBOARD = [sys.executable, "-m", "pitboard"]
 MADE_UP_KEY = "sk-ant-made-up-for-the-mock-0000000000"
 
@@ -52,6 +56,11 @@ class Rig:
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
             "DISABLE_AUTOUPDATER": "1",
         } | dict.fromkeys(("TMPDIR", "TMUX_TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"), str(self.root / "tmp"))
+        if not SYSTEM.is_posix:
+            kept = [name for name in os.environ if name.startswith(("SYSTEM", "WINE", "COMSPEC", "PATHEXT"))]
+            self.env |= {name: os.environ[name] for name in kept}
+            self.env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(self.root))
+            self.env["PATH"] = os.pathsep.join([str(Path(CLI).parent), os.environ["SYSTEMROOT"] + r"\system32"])
         self.edit_state(
             hasCompletedOnboarding=True,
             hasSeenAutoDefaultNudge=True,

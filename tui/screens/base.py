@@ -28,6 +28,7 @@ class BoardApp(App[None]):
     feed: Feed
     board: Board
     wants_demo = False
+    has_surely_copied = False  # A terminal does not say whether it has.
     is_for_another_machine = False
 
     @property

@@ -203,9 +203,13 @@ class SessionScreen(AgentKeys):
             self.say("There is no tool result to show.")
 
     def action_copy(self) -> None:
-        if words := self._tasks.text_here():
-            self.app.copy_to_clipboard(words)
-        self.say(f"Copied {len(words):,} characters." if words else "There is no text here to copy.")
+        words = self._tasks.text_here()
+        if not words:
+            self.say("There is no text here to copy.")
+            return
+        self.app.copy_to_clipboard(words)
+        doubt = "" if self.monitor.has_surely_copied else ", if your terminal allows it"
+        self.say(f"Copied {len(words):,} characters{doubt}.")
 
     def action_search(self) -> None:
         def chosen(wanted: Query, matches: list[Match], number: int) -> None:

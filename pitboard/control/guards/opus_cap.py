@@ -97,9 +97,9 @@ def workspace_of(cwd: str) -> str:
     git = os.path.join(folder, ".git")
     # In a worktree, .git is a file that points to a folder, which in turn names the shared one.
     with suppress(OSError, ValueError):
-        with open(git) as pointer:
+        with open(git, encoding="utf-8") as pointer:
             git = os.path.join(folder, pointer.readline(_LONGEST_PATH).removeprefix("gitdir:").strip())
-        with open(os.path.join(git, "commondir")) as pointer:
+        with open(os.path.join(git, "commondir"), encoding="utf-8") as pointer:
             git = os.path.join(git, pointer.readline(_LONGEST_PATH).strip())
     return os.path.realpath(git).removesuffix("/.git")
 

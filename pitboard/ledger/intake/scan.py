@@ -172,7 +172,7 @@ class ScanProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=background.environment(home),
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
         threading.Thread(target=self._follow, args=(wake,), daemon=True).start()

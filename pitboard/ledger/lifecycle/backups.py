@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 
 from pitboard.ledger.database import check_pages
 from pitboard.support.files import locked, remove
+from pitboard.system import SYSTEM
 
 FOLDER = "backups"
 _LATEST, _BEFORE_MIGRATION = "ledger-latest.sqlite", "ledger-before-migration.sqlite"
@@ -62,9 +63,9 @@ def copy(source_path: str, target_path: str) -> None:
             source.execute("VACUUM INTO ?", (unfinished,))
         with closing(sqlite3.connect(unfinished)) as made:
             check_pages(made)
-        with open(unfinished, "rb") as file:
+        with open(unfinished, "r+b") as file:  # Windows flushes only a file that is open for writing.
             os.fsync(file.fileno())
-        os.replace(unfinished, target_path)
+        SYSTEM.replace(unfinished, target_path)
     finally:
         with suppress(OSError):
             os.unlink(unfinished)

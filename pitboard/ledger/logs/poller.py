@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from pitboard.ledger.logs.sources import LogFile, Source, accepts, look_at, walk
 from pitboard.parsers.mutable_logs import WAL
+from pitboard.providers.registry import PROVIDERS
 
 _MOST_HOT = 100  # files, and again folders, so that a round costs the same however long the history
 _SHORTEST_REST = 30
@@ -27,6 +28,7 @@ class Poller:
         self.sources = sources
         self._files: dict[str, LogFile] = {}
         self._folders: dict[str, tuple[Source, int]] = {}  # with the time of their last change, -1 if not settled
+        self._held_open: dict[Source, tuple[list[str], list[LogFile]]] = {}  # sessions, and their logs as last seen
         self._next_sweep = 0.0
         self._clock_offset = time.time() - time.monotonic()
 
@@ -80,7 +82,24 @@ class Poller:
                 del self._folders[folder]
                 self._track_folder(folder, source, began)
                 found += walk(source, folder)
+        seen = {log.path for log in found}
+        found += [log for log in self._changed_while_open() if log.path not in seen]
         return self._noted(found, began)
+
+    def _changed_while_open(self) -> Iterator[LogFile]:
+        """Yield the changed logs that an agent keeps open, however old. On macOS, writing to one raises no event."""
+        for source in self.sources:
+            if source.format not in PROVIDERS:
+                continue
+            sessions = PROVIDERS[source.format].sessions_held_open(source.root)[:_MOST_HOT]
+            known_sessions, known = self._held_open.get(source, ([], []))
+            if set(sessions) <= set(known_sessions):
+                logs = list(filter(None, (look_at(log.path, source) for log in known)))
+            else:
+                logs = list(walk(source))
+            logs = [log for log in logs if any(session in os.path.basename(log.path) for session in sessions)]
+            self._held_open[source] = sessions, logs
+            yield from (log for log in logs if log not in known and log != self._files.get(log.path))
 
     def at(self, paths: Iterable[str]) -> list[LogFile]:
         """Return the logs that events point to."""

@@ -16,10 +16,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import pyte
-from ptyprocess import PtyProcess
 
 from pitboard.providers.claude import settings
 from pitboard.providers.claude.plugin import PLUGIN_FOLDER
+from pitboard.system import SYSTEM
 
 _PATIENCE_SECONDS = 30
 _ROWS, _COLUMNS = 150, 600  # wide enough that no reason is wrapped
@@ -43,7 +43,7 @@ def _trial() -> Iterator[_Trial]:
 
 def settings_refusal(root: str) -> str:
     """Return what `claude doctor` finds invalid in this home folder's settings, or "" if it finds nothing."""
-    if not shutil.which("claude") or not os.path.exists(settings.file_in(root)):
+    if not SYSTEM.is_posix or not shutil.which("claude") or not os.path.exists(settings.file_in(root)):
         return ""
     with _trial() as trial:
         shutil.copyfile(settings.file_in(root), settings.file_in(trial.folder))
@@ -57,6 +57,8 @@ def settings_refusal(root: str) -> str:
 
 def _screen_of_doctor(trial: _Trial) -> list[str]:
     """Run `claude doctor` in a terminal, which older versions insist on, and return what it shows."""
+    from ptyprocess import PtyProcess  # Windows has none.
+
     screen = pyte.Screen(_COLUMNS, _ROWS)
     stream, deadline = pyte.ByteStream(screen), time.monotonic() + _PATIENCE_SECONDS
     doctor = PtyProcess.spawn(["claude", "doctor"], trial.folder, trial.environment, dimensions=(_ROWS, _COLUMNS))
@@ -78,6 +80,7 @@ def plugin_refusal(root: str) -> str:
                 command,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
+                encoding="utf-8",
                 errors="replace",
                 cwd=trial.folder,
                 env=trial.environment,

@@ -166,6 +166,9 @@ def _plugin(home: Home, root: str, layers: dict[str, Json]) -> Verdict:
 def _status_line(home: Home, path: str, layers: dict[str, Json]) -> Verdict:
     loss = "so plan usage and the context window are not recorded"
     if not settings.has_status_line(layers[path]):
+        if mapping(layers[path].get("statusLine")).get("command") and not SYSTEM.agents_have_sh():
+            message = "Your own stays alone, since the two need Git Bash to share. The plugin reports plan usage."
+            return Verdict("status line", OK, message)
         return Verdict("status line", FAILED, f"Pitboard's is not in {path}, {loss}.", SET_UP)
     own, chained, _ = layers[path]["statusLine"]["command"].removeprefix("{ ").partition(" || cat; }")
     if fault := fault_of("status line", home, own) or trial("status line", own, _TRIAL):

@@ -13,6 +13,7 @@ from pitboard.parsers.base import Json, mapping, string, text_of
 from pitboard.parsers.tools import HANDOFF_MARKER
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove
+from pitboard.system import SYSTEM
 
 _OF_THE_OLD_END = ("last-prompt", "queue-operation")  # These would name the wrong last message, or queue a prompt.
 _NAMES = ("custom-title", "agent-name", "ai-title")
@@ -27,7 +28,7 @@ def copy_conversation(transcript: str, before_handoff: str, words: str, root: st
     path = os.path.join(os.path.dirname(transcript), f"{session}.jsonl")
     unfinished = f"{path}.unfinished"
     try:
-        with open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as copy:
+        with open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as copy:
             last: Json = {}
             named: Json = {}  # It differs from the last after a rewind, and is not logged if a turn was stopped.
             for record in islice(_records(transcript), length):
@@ -40,7 +41,7 @@ def copy_conversation(transcript: str, before_handoff: str, words: str, root: st
             print(_line(_message(words, session, named or last)), file=copy)
             for record in _present_names(os.path.join(os.path.dirname(transcript), f"{present}.jsonl")):
                 print(_line(_as_copy(record, original, session)), file=copy)
-        os.replace(unfinished, path)
+        SYSTEM.replace(unfinished, path)
     finally:
         remove(unfinished)
     for folder, owner in (("tasks", present), ("file-history", original)):

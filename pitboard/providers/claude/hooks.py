@@ -21,6 +21,7 @@ from pitboard.providers.hooks import (
     ToolOutput,
 )
 from pitboard.support.files import real_path
+from pitboard.system import SYSTEM
 from pitboard.terminals.address import TerminalAddress
 
 HOSTED_VARIABLE = "PITBOARD_HOSTED"  # set by the bounded client, whose in-process hooks replace the installed ones
@@ -42,7 +43,7 @@ _CUT_SLACK = 0.9  # Claude Code cuts at a byte count and trims, so a cut output 
 
 def locate(transcript: str) -> tuple[str, str]:
     """Return Claude Code's config folder, and the transcript's path as the ledger spells it."""
-    above, found, below = transcript.rpartition("/projects/")
+    above, found, below = SYSTEM.with_slashes(transcript).rpartition("/projects/")
     if not found:
         return real_path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"), transcript
     root = os.path.realpath(above)

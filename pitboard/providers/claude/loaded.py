@@ -14,6 +14,7 @@ from pitboard.parsers.lines import lines, open_log
 from pitboard.providers.claude import settings
 from pitboard.providers.loaded import Loaded, LoadedKind, Uses
 from pitboard.support.errors import PitboardError
+from pitboard.support.text import as_prefix
 
 _FILE = ".claude/settings.local.json"
 _MOST_BYTES, _LINES_AFTER_FIRST_CALL = 2 << 20, 12  # the tools' schemas are logged after the first response
@@ -169,5 +170,5 @@ def _memory(instructions: list[Json]) -> Iterator[Loaded]:
             name,
             len(string(index.get("content"))),
             {"autoMemoryEnabled": False},
-            lambda uses: any(path.startswith(folder + "/") for path in uses.files),
+            lambda uses: any(path.startswith(as_prefix(folder)) for path in uses.files),
         )

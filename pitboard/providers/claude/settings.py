@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import re
-import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -13,12 +12,13 @@ from pitboard.parsers.base import Json
 from pitboard.providers import setup
 from pitboard.providers.claude import versions
 from pitboard.providers.claude.plugin import SERVED_VARIABLE
-from pitboard.providers.hook_commands import PITBOARD, bare, guarded, own_search
+from pitboard.providers.hook_commands import PITBOARD, as_fields, bare, command_in, guarded, own_search
 from pitboard.providers.hooks import HOLD_FLAG, HOLDING_TIMEOUT, NOTICE_FLAG, NOTICE_FOLDER
 from pitboard.providers.versions import is_older
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 # Event: matcher.
 EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionEnd"), "")
@@ -41,29 +41,29 @@ _GONE = "Pitboard has gone. Install it again and run pitboard setup, or delete i
 
 
 def _is_ours(hook: Any) -> bool:
-    return isinstance(hook, dict) and bool(_HOOK.fullmatch(str(hook.get("command"))))
+    return isinstance(hook, dict) and bool(_HOOK.fullmatch(command_in(hook)))
 
 
 def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
     def plain(event: str) -> Json:
         if event in HOLDING_EVENTS:
             command = guarded("hook", HOLD_FLAG, unless_equal=_SERVED)
-            return {"type": "command", "command": command, "timeout": HOLDING_TIMEOUT}
+            return as_fields(command) | {"timeout": HOLDING_TIMEOUT}
         if_gone = json.dumps({"systemMessage": _GONE}) if event == "SessionStart" else ""  # once a session
         served = None if event in _BEYOND_THE_BRIDGE else _SERVED
-        return {"type": "command", "command": guarded("hook", if_gone=if_gone, unless_equal=served), "timeout": 15}
+        return as_fields(guarded("hook", if_gone=if_gone, unless_equal=served)) | {"timeout": 15}
 
     def waking(event: str) -> Json:
         wording = {"rewakeMessage": "Message from the session monitor:", "rewakeSummary": "Pitboard"}
-        return {"type": "command", "command": guarded("hook", "--wake"), "asyncRewake": True} | wording
+        return as_fields(guarded("hook", "--wake")) | {"asyncRewake": True} | wording
 
     def resuming(event: str) -> Json:
         return waking(event) | {"timeout": HOLDING_TIMEOUT}
 
     def announcing(event: str) -> Json:
-        wanted = f'{shlex.quote(Home.find().path(NOTICE_FOLDER))}/"$CLAUDE_CODE_SESSION_ID"'
+        wanted = Home.find().path(NOTICE_FOLDER), "CLAUDE_CODE_SESSION_ID"
         command = guarded("hook", NOTICE_FLAG, if_exists=wanted, unless_equal=_SERVED)
-        return {"type": "command", "command": command, "timeout": 15}
+        return as_fields(command) | {"timeout": 15}
 
     groups: dict[str, list[Json]] = {}
     for events, hook in (
@@ -84,7 +84,7 @@ def _groups(version: str, bound_output: bool) -> dict[str, list[Json]]:
 def installed_hooks(settings: Json) -> dict[str, list[str]]:
     """Our commands, by event."""
     found = {
-        event: [hook["command"] for group in groups for hook in group.get("hooks", ()) if _is_ours(hook)]
+        event: [command_in(hook) for group in groups for hook in group.get("hooks", ()) if _is_ours(hook)]
         for event, groups in settings.get("hooks", {}).items()
     }
     return {event: commands for event, commands in found.items() if commands}
@@ -176,11 +176,12 @@ def with_ours(settings: Json, env: dict[str, str], version: str, bound_output: b
     for event, groups in _groups(version, bound_output).items():
         settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
     line = settings.setdefault("statusLine", {})
-    if theirs := line.get("command"):
+    theirs = line.get("command")
+    if not theirs:
+        line.update(type="command", command=guarded("statusline", if_gone=_GONE))
+    elif SYSTEM.agents_have_sh():  # Under PowerShell, theirs stays alone.
         # Theirs gets the same input from the same shell, and keeps working if Pitboard is uninstalled.
         line["command"] = f"{{ {bare('statusline', '--pass')} || cat; }} | (\n{theirs}\n)"
-    else:
-        line.update(type="command", command=guarded("statusline", if_gone=_GONE))
     if env:
         settings["env"] = settings.get("env", {}) | env
     return settings

@@ -119,7 +119,7 @@ def _added(home: Home) -> dict[str, dict[str, str]]:
     Version 0.1 kept them all in setup.json, which holds until a file is set up again.
     """
     earlier = {}
-    with suppress(OSError, *MALFORMED), open(home.path("setup.json")) as file:
+    with suppress(OSError, *MALFORMED), open(home.path("setup.json"), encoding="utf-8") as file:
         earlier = {path: dict(variables) for path, variables in json.load(file).items()}
     return earlier | {record.settings_file: record.variables for record in _ADDED.every(home)}
 

@@ -56,6 +56,11 @@ class Codex(Provider):
 
         return LiveCodex()
 
+    def sessions_held_open(self, home: str) -> list[str]:
+        from pitboard.providers.codex import threads
+
+        return threads.locked_in(home)
+
     def prune_state(self) -> None:
         from pitboard.providers.codex import threads
 

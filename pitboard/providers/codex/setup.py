@@ -10,11 +10,13 @@ from typing import ClassVar, NamedTuple
 from pitboard.providers import setup
 from pitboard.providers.codex import checks, entries, settings, versions
 from pitboard.providers.setup import FileChange, Setup, SetupPlan, SetupRequest, edit
-from pitboard.providers.verdicts import Verdict
+from pitboard.providers.verdicts import OK, Verdict
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 
 
 class ChangedTitle(NamedTuple):
@@ -34,6 +36,9 @@ class CodexSetup(Setup):
 
     def __init__(self, homes: list[str], has_program: bool) -> None:
         self._roots = list(filter(os.path.isdir, homes)) or homes[:has_program]
+        self._why_off = SYSTEM.why_off(Untried.CODEX_HOOKS) if self._roots else ""
+        if self._why_off:
+            self._roots = []
 
     def plan(self, home: Home, config: Config, request: SetupRequest) -> list[SetupPlan]:
         return [_removal(home, root) if request.remove else _installation(root) for root in self._roots]
@@ -61,11 +66,16 @@ class CodexSetup(Setup):
         return False
 
     def checks(self, home: Home, config: Config) -> Iterator[Verdict]:
+        if self._why_off:
+            yield Verdict("Codex", OK, f"Its logs are read. {self._why_off}")
+            return
         yield checks.program()
         for root in self._roots:
             yield from checks.of_home(home, root)
 
     def summary(self, home: Home, config: Config) -> list[str]:
+        if self._why_off:
+            return [f"Codex's logs are read. {self._why_off}"]
         if not self._roots:
             return []
         abilities = "rotated and held" if any(map(self.can_hold, self._roots)) else "rotated"

@@ -9,7 +9,7 @@ from pitboard.parsers.codex.turns import last_turn
 from pitboard.providers.codex.host import Command, commands
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import RunningSession, RunState
-from pitboard.support.files import safe_name
+from pitboard.support.files import names_in, safe_name
 from pitboard.support.home import Home
 from pitboard.support.processes import ProcessId, pid_exists
 from pitboard.support.state_files import StateFiles
@@ -92,6 +92,11 @@ def prune() -> None:
     for thread in _FILES.every(home):
         if safe_name(thread.id) not in loaded:
             update(thread, lambda latest: latest._replace(dialogs=(), question="", commands=()))
+
+
+def locked_in(root: str) -> list[str]:
+    """Return the ids of the threads that have a lock, which Codex takes when it loads one."""
+    return [name.removesuffix(".lock") for name in names_in(os.path.join(root, LOCKS), ".lock")]
 
 
 def is_loaded(thread: ThreadRecord) -> bool:

@@ -309,7 +309,7 @@ def _declared(rule: Instruction) -> list[str]:
 def _topic(rule: Instruction) -> list[str]:
     """Return the patterns of the language or framework in a rule's name or title."""
     title = next((block.text for block in rule.blocks[:1] if block.kind == "heading"), "")
-    named = set(words(f"{str(rule.document.path).rpartition('/rules/')[2]} {title}".replace("_", " ")))
+    named = set(words(f"{rule.document.path.as_posix().rpartition('/rules/')[2]} {title}".replace("_", " ")))
     endings = next((endings for topics, endings in _TOPICS.items() if named & set(topics.split())), "")
     return [f"**/*.{ending}" for ending in endings.split()]
 

@@ -50,7 +50,7 @@ class ClaudeFolders(Folders):
     def is_excluded(self, path: Path) -> bool:
         lists = [values.get("claudeMdExcludes") for values in self._settings]
         globs = [str(glob) for globs in lists if isinstance(globs, list) for glob in globs]
-        return any(fnmatchcase(str(path), form) for glob in globs for form in (glob, glob.replace("/**/", "/")))
+        return any(fnmatchcase(path.as_posix(), form) for glob in globs for form in (glob, glob.replace("/**/", "/")))
 
     @property
     def has_memory(self) -> bool:

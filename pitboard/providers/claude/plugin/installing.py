@@ -12,6 +12,7 @@ from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.setup import FileChange, content_of, own_files
 from pitboard.providers.versions import is_older
 from pitboard.support import background
+from pitboard.system import SYSTEM
 
 NAME = "pitboard@skills-dir"  # as `enabledPlugins` spells it
 _SHIPPED = os.path.join(os.path.dirname(__file__), "files")
@@ -58,7 +59,7 @@ def _files(version: str) -> dict[str, bytes | None]:
     command = {
         "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),
         "pitboard": background.command("pitboard"),
-        "pause": ["sleep"],
+        "pause": SYSTEM.pause_command(),
         "env": {"PITBOARD_HOME": os.path.abspath(os.path.expanduser(home))} if home else {},
     }
     return files | {COMMAND_FILE: json.dumps(command, indent=2).encode() + b"\n"}

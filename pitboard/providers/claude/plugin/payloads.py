@@ -14,6 +14,7 @@ from pitboard.providers.hooks import Author, HoldPoint, ModelChoice, Reason
 from pitboard.providers.plugin import Audience, FailedOutput, FixedPart, Measurement, PartKind, Plugin
 from pitboard.support.files import real_path
 from pitboard.support.processes import arguments_of
+from pitboard.system import SYSTEM
 
 _QUEUE_TAIL = 4 << 20
 _AUTHORS = {
@@ -43,7 +44,7 @@ class ClaudePlugin(Plugin):
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self.pid = int(environment.get("CLAUDE_PID") or os.getppid())
-        self.root = real_path(environment["CLAUDE_PLUGIN_ROOT"].rpartition("/skills/")[0])
+        self.root = real_path(SYSTEM.with_slashes(environment["CLAUDE_PLUGIN_ROOT"]).rpartition("/skills/")[0])
 
     def is_installed(self) -> bool:
         return os.path.exists(os.path.join(self._environment["CLAUDE_PLUGIN_ROOT"], COMMAND_FILE))
