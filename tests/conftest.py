@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sysconfig
 import time
 
 import pytest
@@ -51,6 +52,9 @@ def isolated(tmp_path, monkeypatch):
     for name, folder in folders.items():
         monkeypatch.setenv(name, str(tmp_path / folder))
     monkeypatch.setenv("COLUMNS", "120")
+    # Commands are shown by their plain name only while it runs Pitboard, and a developer may have the namesake.
+    folders = [folder for folder in os.get_exec_path() if not shutil.which("pitboard", path=folder)]
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, sysconfig.get_path("scripts")]))
 
 
 @pytest.fixture(autouse=True)

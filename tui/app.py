@@ -20,8 +20,9 @@ from pitboard.board.arrangement import waiting
 from pitboard.board.model import Board
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.feed import NetworkFeed
-from pitboard.support import background
+from pitboard.support import background, own_command
 from pitboard.support.errors import PitboardError
+from pitboard.support.text import plain
 from pitboard.system import SYSTEM
 from pitboard.tui import theme
 from pitboard.tui.announcer import Announcement, Announcer
@@ -114,6 +115,8 @@ class Monitor(BoardApp):
 
     def on_ready(self) -> None:
         self.call_after_refresh(self.feed.start)  # so that its first sweep does not hold up the first frame
+        if warning := own_command.warning():
+            self.notify(plain(warning), severity="warning", timeout=15, markup=False)
         if not self.is_headless:
             for number in SYSTEM.leaving_signals:
                 asyncio.get_running_loop().add_signal_handler(number, self._leave, number)

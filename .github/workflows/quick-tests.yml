@@ -26,10 +26,8 @@ jobs:
       run:
         shell: bash
     steps:
-      - name: Keep links and line endings as they are committed
-        run: |
-          git config --global core.symlinks true
-          git config --global core.autocrlf false
+      - name: Keep line endings as they are committed
+        run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
@@ -37,6 +35,15 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
-      - run: python -m pip install --editable '.[dev]'
       # Under CI a test fails for want of a program, and these machines lack tmux and the like.
-      - run: env -u CI python -m pytest -m "not slow" --numprocesses auto --dist worksteal
+      - name: Test on macOS
+        if: runner.os == 'macOS'
+        run: |
+          python -m pip install --editable '.[dev]'
+          env -u CI python -m pytest -m "not slow" --numprocesses auto
+      # A checkout on Windows has no links, so the tests run on the installed package.
+      - name: Test on Windows
+        if: runner.os == 'Windows'
+        run: |
+          python -m pip install . pytest pytest-timeout pytest-xdist
+          env -u CI PYTHONUTF8=1 python -P -m pytest -c tests/windows.ini --numprocesses auto

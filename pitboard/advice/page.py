@@ -15,7 +15,7 @@ from pitboard.reports.replay.outcomes import WORTH_IT
 from pitboard.reports.threads import NOTHING
 from pitboard.reports.why.evidence import Findings
 from pitboard.reports.why.verdict import Cause, ranked_causes, share, suspects
-from pitboard.support import text
+from pitboard.support import own_command, text
 from pitboard.support.text import count, dollars, one_line, tokens
 from pitboard.usage.plan_change import Cause as Shift
 
@@ -190,7 +190,7 @@ def _actions(answer: Answer, every_action: bool, in_monitor: bool, options: str)
         words = Text(one_line(action.text, _LINE - 4) + "\n", "bold")
         gain = "Avoids the limit" if action.saves is None else f"Saves {_amount(answer.found, action.saves)}"
         words.append(gain, "not bold green")
-        how = f"press {number}" if in_monitor else f"pitboard why --apply {action.id} {options}".rstrip()
+        how = f"press {number}" if in_monitor else f"{own_command.line('why', '--apply', action.id)} {options}".rstrip()
         words.append(f" → {how}\n", "not bold")
         words.append(action.trade, "not bold dim")
         rows.append((f"{number}.", words))

@@ -1,7 +1,6 @@
 """Carrying an agent's work on in another provider, as when its plan is spent."""
 
 import os
-import shlex
 from collections.abc import Iterable
 from shutil import which
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from pitboard.board.model import AgentView, Limit
 from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
-from pitboard.support import background
+from pitboard.support import background, own_command
 from pitboard.terminals.address import TerminalAddress
 from pitboard.usage.plan import PlanMeter
 
@@ -42,4 +41,4 @@ def move(workspace: Workspace, agent: AgentView, provider: str) -> Move:
     arguments = "resume", "--agent", provider, path
     if socket := TerminalAddress.of(os.environ).tmux_socket:
         open_window(socket, agent.project, background.command("pitboard", *arguments))
-    return Move(shlex.join(("pitboard", *arguments)), has_started=bool(socket))
+    return Move(own_command.line(*arguments), has_started=bool(socket))

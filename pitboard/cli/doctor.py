@@ -8,6 +8,7 @@ from rich.text import Text
 from pitboard.cli.common import print_json
 from pitboard.cli.doctor_checks import examine
 from pitboard.providers.verdicts import FAILED, OK, WARNING, Verdict
+from pitboard.support import own_command
 from pitboard.support.home import Home
 from pitboard.support.text import count, plain
 
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    verdicts = [v._replace(message=plain(v.message), cure=plain(v.cure)) for v in examine(Home.find())]
+    verdicts = [v._replace(message=_shown(v.message), cure=_shown(v.cure)) for v in examine(Home.find())]
     failed = any(verdict.status == FAILED for verdict in verdicts)
     if args.json:
         print_json({"ok": not failed, "checks": [v._asdict() | {"cure": v.cure or None} for v in verdicts]})
@@ -27,6 +28,10 @@ def run(args: argparse.Namespace) -> int:
         console = Console(soft_wrap=True)
         console.print(*_page(verdicts, console.width), sep="\n")
     return int(failed)
+
+
+def _shown(words: str) -> str:
+    return plain(own_command.respelled(words))
 
 
 def _page(verdicts: list[Verdict], width: int) -> Iterator[Text]:

@@ -16,6 +16,7 @@ from operator import attrgetter
 import humanize
 
 from pitboard.alerts import checks as alerts
+from pitboard.cli import doctor_namesake
 from pitboard.control import processes
 from pitboard.control.rotation import records
 from pitboard.control.rotation.methods import method_for
@@ -60,6 +61,7 @@ def examine(home: Home) -> Iterator[Verdict]:
     except PitboardError as error:
         yield Verdict("config", FAILED, str(error), "Correct the file, or move it aside to use the defaults.")
     used = in_use()
+    yield from _tried("command", lambda: doctor_namesake.verdicts(home))
     yield from _tried("data folder", lambda: [_data_folder(home)])
     yield from _tried("transcripts", lambda: _transcripts(config))
     for trouble in ingest_health.stoppages(home):

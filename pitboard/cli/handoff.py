@@ -16,6 +16,7 @@ from pitboard.handoff.fit import fit
 from pitboard.ledger.read.queries import find_session
 from pitboard.ledger.workspace import Workspace
 from pitboard.session.view import agent_with
+from pitboard.support import own_command
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.naming import SESSION_HELP
@@ -106,7 +107,8 @@ def _report(home: Home, session: str, args: argparse.Namespace) -> int:
         paths = {"handoff": rotation.handoff or None, "new_id": rotation.new_session or None}
         print_json({"id": session, "stage": rotation.stage, "message": rotation.words} | paths)
     elif rotation.stage is Stage.REVIEW:
-        print(f"Edit {rotation.handoff}, then run: pitboard handoff {short_id(session)} --approve")
+        print(f"Edit {rotation.handoff}, then run: {own_command.line('handoff', short_id(session), '--approve')}")
     elif rotation.offers_extracted:
-        print(f"To rotate with the extracted handoff: pitboard handoff {short_id(session)} --use extracted")
+        command = own_command.line("handoff", short_id(session), "--use", "extracted")
+        print(f"To rotate with the extracted handoff: {command}")
     return int(not rotation.active and rotation.stage is not Stage.DONE and not args.cancel)

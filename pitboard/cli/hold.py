@@ -5,6 +5,7 @@ from pitboard.board.model import AgentView
 from pitboard.cli.release import listing
 from pitboard.cli.running import apply_to_chosen
 from pitboard.control.pacing import commands
+from pitboard.support import own_command
 from pitboard.support.home import Home
 from pitboard.support.naming import SESSION_HELP
 
@@ -24,4 +25,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _hold(home: Home, agent: AgentView) -> str:
-    return f"{actions.hold(home, agent)} To go on: pitboard release {agent.short_id}"
+    return f"{actions.hold(home, agent)} To go on: {own_command.line('release', agent.short_id)}"

@@ -186,6 +186,10 @@ def _command(arguments: list[str]) -> int:
         cure = f"Did you mean {close[0]}?" if close else "`pitboard --help` lists them."
         parser.error(f"unknown command {arguments[0]!r}. {cure}")
     args = parser.parse_args(arguments)
+    from pitboard.support import own_command  # --version has left by now, and does without it
+
+    if sys.stderr.isatty() and (warning := own_command.warning()):
+        print(plain(warning), file=sys.stderr)
     try:
         try:
             status = _run(args, arguments)
@@ -197,7 +201,7 @@ def _command(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 0
     except (PitboardError, OSError) as error:
-        print(f"pitboard: {plain(str(error))}", file=sys.stderr)
+        print(f"pitboard: {plain(own_command.respelled(str(error)))}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

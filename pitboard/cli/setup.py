@@ -8,7 +8,7 @@ from pitboard.control.installation import Installation
 from pitboard.providers.interface import Provider
 from pitboard.providers.registry import in_use
 from pitboard.providers.setup import SetupRequest
-from pitboard.support import config
+from pitboard.support import config, own_command
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
 from pitboard.support.text import plain
@@ -92,7 +92,7 @@ def _sum_up(home: Home, chosen: config.Config, providers: list[Provider]) -> Non
             print(plain(f"\n{heading}:"))
         for sentence in sentences:
             _print_wrapped(sentence, "  - ")
-    print("\nRun `pitboard` beside your agents. `pitboard doctor` checks all of this.")
+    print(own_command.respelled("\nRun `pitboard` beside your agents. `pitboard doctor` checks all of this."))
 
 
 def _choices(chosen: config.Config) -> Iterator[_Choice]:

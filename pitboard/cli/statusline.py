@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pitboard.ledger import ingest_health, spool
 from pitboard.providers.hooks import StatusReport
 from pitboard.providers.interface import Provider
-from pitboard.support import background, config, text
+from pitboard.support import background, config, own_command, text
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -98,7 +98,7 @@ def line(home: Home, provider: Provider, report: StatusReport) -> str:
     if behind > LONGEST_TAIL / 4:
         background.ingest_unless_recent(home, 5)
     trouble = bad_config or _trouble(home)
-    parts = [trouble and f"▲ {trouble}, see `pitboard doctor`", text.one_line(report.model, 30)]
+    parts = [trouble and f"▲ {trouble}, see `{own_command.line('doctor')}`", text.one_line(report.model, 30)]
     if context := (usage and usage.context) or report.context:  # some versions report a running total
         window, is_guess = context_window(report.session.window, usage.context if usage else None)
         if usage:

@@ -79,9 +79,9 @@ class HookHandler:
             from pitboard.ledger import ingest_health
 
             if process.interactive and (words := news.take(self._home, news.Topic.HOOKS)):
-                return f"Pitboard: {words}"
+                return _notice(words)
             if found := ingest_health.untold_to(self._home, process.session):
-                return f"Pitboard: {found.brief}. {found.detail} See `pitboard doctor`."
+                return _notice(f"{found.brief}. {found.detail} See `pitboard doctor`.")
         return ""
 
     def _rotate(self, event: HookEvent) -> HookReply:
@@ -192,3 +192,9 @@ class HookHandler:
 
     def _config_for(self, feature: Feature) -> "Config | None":
         return self._given_config or config_for(self._home, feature)
+
+
+def _notice(words: str) -> str:
+    from pitboard.support import own_command  # Few hooks have anything to say.
+
+    return f"Pitboard: {own_command.respelled(words)}"

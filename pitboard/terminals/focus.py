@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pitboard.support import text
 from pitboard.support.errors import PitboardError
+from pitboard.system import SYSTEM
 from pitboard.terminals.address import TerminalAddress
 from pitboard.terminals.focusing import gnu_screen, kitty, scriptable, vscode, wezterm, zellij
 from pitboard.terminals.seat import Seat, seat_of
@@ -18,6 +19,10 @@ def go_to(pid: int, address: TerminalAddress, folder: str) -> None:
 
     Without hooks the address is empty, and the process's own environment serves instead.
     """
+    if not SYSTEM.is_posix:
+        raise PitboardError(
+            f"It runs in {text.one_line(folder)}.", f"Going to an agent is not available on {SYSTEM.name}."
+        )
     seat = seat_of(pid)
     if not seat:
         raise PitboardError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from pitboard.support.processes import terminal_of
+from pitboard.system import SYSTEM
 
 _RUN_JOB = "pitboard.terminals.job"  # This is the first process on the tty that `pitboard run` makes.
 
@@ -61,11 +61,11 @@ def seat_of(pid: int) -> Seat | None:
         ancestors = process.parents()
     except psutil.Error:
         return None
-    tty = terminal_of(pid)
+    tty = SYSTEM.terminal_of(pid)
     seated = [process]
     host = Host()
     for ancestor in ancestors:
-        its_tty = terminal_of(ancestor.pid)
+        its_tty = SYSTEM.terminal_of(ancestor.pid)
         if its_tty != tty:
             if _RUN_JOB not in Host.of(seated[-1]).arguments:
                 host = Host.of(ancestor)

@@ -61,7 +61,7 @@ MEASURING = {
     *within("support", "config"),
     *within("usage", "*"),
 }
-STATUS_LINE = {*AROUND_A_TURN, *MEASURING, *within("cli", "statusline")}
+STATUS_LINE = {*AROUND_A_TURN, *MEASURING, *within("cli", "statusline"), *within("support", "own_command")}
 WITH_ROTATION_AND_PACING = {
     "tomllib",
     *AROUND_A_TURN,
@@ -70,6 +70,7 @@ WITH_ROTATION_AND_PACING = {
     *within("control.rotation", "automatic methods records restored state wording"),
     *within("handoff", "blocks fit note"),
     *within("providers", "live"),
+    *within("support", "own_command"),
 }
 # A bridge stays for as long as its session, so here it is memory that counts.
 BRIDGE = {

@@ -43,7 +43,7 @@ class Rig:
         self.mock = mock or Mock()
         tmux_folder = Path(shutil.which("tmux") or "/usr/bin/tmux").parent
         self.env = {
-            "PATH": f"{Path(CLI).parent}:/usr/bin:/bin:{tmux_folder}",
+            "PATH": f"{Path(CLI).parent}:/usr/bin:/bin:{tmux_folder}:{Path(sys.executable).parent}",
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "SHELL": "/bin/bash",

@@ -12,6 +12,7 @@ from pitboard.board.feed import Feed
 from pitboard.board.model import AgentView, Board
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.feed import NetworkFeed
+from pitboard.support import own_command
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import plain
 from pitboard.tui.keys import AGENT_GROUPS, ANYWHERE, REPORTS, THIS_SCREEN
@@ -72,11 +73,11 @@ class MonitorScreen(Screen[None]):
     def say(self, words: str, seconds: float = 4) -> None:
         """Show a message. An answer to a key replaces the last one, so that they never pile up over the board."""
         self.app.clear_notifications()
-        self.app.notify(plain(words), timeout=seconds, markup=False)
+        self.app.notify(plain(own_command.respelled(words)), timeout=seconds, markup=False)
 
     def complain(self, error: Exception) -> None:
         self.app.clear_notifications()
-        self.app.notify(plain(str(error)), severity="error", timeout=10, markup=False)
+        self.app.notify(plain(own_command.respelled(str(error))), severity="error", timeout=10, markup=False)
 
     @contextmanager
     def acting(self) -> Iterator[None]:

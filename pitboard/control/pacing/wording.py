@@ -4,7 +4,7 @@ from pitboard.control.pacing.decision import HoldReason
 from pitboard.control.pacing.model import DAY_MINUTES
 from pitboard.control.pacing.records import Hold
 from pitboard.control.rotation.wording import TAG
-from pitboard.support import text
+from pitboard.support import own_command, text
 
 RESUME = f"{TAG} The plan's limit has reset. Carry on with the task that it stopped, and do not repeat finished work."
 RELEASE_KEY = "p releases it"
@@ -58,7 +58,7 @@ def over_task_budget(report: str) -> str:
 
 
 def _to_go_on(session: str) -> str:
-    return f"To go on: pitboard release {text.short_id(session)}"
+    return f"To go on: {own_command.line('release', text.short_id(session))}"
 
 
 def released(name: str, held_by: HoldReason | None) -> str:

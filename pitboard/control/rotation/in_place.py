@@ -10,7 +10,7 @@ from pitboard.control.bridge_protocol import Do, Fork, Order, Recent, Request, R
 from pitboard.control.rotation import common, safety, wording
 from pitboard.control.rotation.common import CLEARING_SECONDS, SILENCE_SECONDS, Doing, Observation
 from pitboard.control.rotation.state import HAS_HANDOFF, Method, Obstacle, Rotation, Stage
-from pitboard.support import text
+from pitboard.support import own_command, text
 
 _SOON, _LATER = Order(Do.WAIT, seconds=0.1), Order(Do.WAIT, seconds=0.5)
 _NOTHING_TO_FORK, _ABORTED = "nothing-to-fork", "aborted"
@@ -174,7 +174,9 @@ def _until_ready(rotation: Rotation, request: Request, now: float) -> Decision:
 def status(rotation: Rotation) -> str:
     """Return the line for the agent's own screen while it is under way."""
     if rotation.stage is Stage.REVIEW:
-        return f"{rotation.words}. To go on: pitboard handoff {text.short_id(rotation.session)} --approve"
+        return (
+            f"{rotation.words}. To go on: {own_command.line('handoff', text.short_id(rotation.session), '--approve')}"
+        )
     return rotation.words if rotation.active else ""
 
 
@@ -183,6 +185,6 @@ def notice(rotation: Rotation) -> str:
     if rotation.stage is Stage.DONE and rotation.undo:
         return ""  # The plugin has said so in the restored session.
     if rotation.stage is Stage.DONE:
-        undo = f"pitboard handoff {text.short_id(rotation.session)} --undo"
+        undo = own_command.line("handoff", text.short_id(rotation.session), "--undo")
         return f"Rotated ({text.cause(rotation.cause)}). `{undo}` takes that back. Handoff: {rotation.handoff}"
     return f"{rotation.words[:1].upper()}{rotation.words[1:]}."

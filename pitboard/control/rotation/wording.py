@@ -1,7 +1,5 @@
 """What Pitboard says to the agent."""
 
-import shlex
-
 from pitboard.control.rotation.state import Rotation
 from pitboard.handoff import note
 from pitboard.handoff.fit import CAP, fit, length
@@ -130,7 +128,10 @@ def rotated_notice(rotation: Rotation, handoff: note.Note) -> str:
 
 def opening(title: str, session: str) -> str:
     """Return the first words for a session that `resume` starts, which is in no chain with the old one."""
-    search = f"pitboard search --session {shlex.quote(session)}" if session else "pitboard search"
+    from pitboard.providers.hook_commands import bare  # slow to import, and few hooks get here
+
+    # The agent's shell may have another PATH than ours.
+    search = bare("search", "--session", session) if session else bare("search")
     return f"Continue {title or 'the work'} from this handoff.\n{TAG} {_care(search)}\n\n"
 
 

@@ -15,7 +15,7 @@ from pitboard.board import actions
 from pitboard.board.model import AgentView
 from pitboard.ledger.workspace import Workspace
 from pitboard.network.hosts.messages import Answer, HostRequest, bounded
-from pitboard.support import background
+from pitboard.support import background, own_command
 from pitboard.support.config import Config
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
@@ -43,7 +43,9 @@ def run_command(home: Home, command: str, arguments: list[str], columns: int) ->
         errors="replace",
         env=background.environment(home) | {"COLUMNS": str(columns)},
     )
-    return CommandOutcome(done.returncode, done.stdout, done.stderr)
+    return CommandOutcome(
+        done.returncode, own_command.for_elsewhere(done.stdout), own_command.for_elsewhere(done.stderr)
+    )
 
 
 # This lists all that a host does on request, by the name that crosses the connection.

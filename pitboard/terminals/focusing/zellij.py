@@ -6,7 +6,7 @@ from pathlib import PurePath
 import psutil
 
 from pitboard.support.errors import PitboardError
-from pitboard.support.processes import terminal_of
+from pitboard.system import SYSTEM
 from pitboard.terminals.focusing.commands import Answer, ask
 from pitboard.terminals.seat import Host, Seat
 
@@ -66,7 +66,7 @@ class _Session:
 def _client(session: str) -> int:
     """Return the pid of the only client that names the session, or else of the only client, or else 0."""
     clients = [Host.of(process) for process in psutil.process_iter(["name"]) if process.info["name"] == "zellij"]
-    clients = [client for client in clients if not is_server(client) and terminal_of(client.pid)]
+    clients = [client for client in clients if not is_server(client) and SYSTEM.terminal_of(client.pid)]
     candidates = [client for client in clients if session in client.arguments] or clients
     if len(candidates) == 1:
         return candidates[0].pid
