@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
 
-from rich.traceback import Traceback
 from textual import events
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
@@ -224,5 +223,7 @@ class Monitor(BoardApp):
 
     def _fatal_error(self) -> None:
         """Print the traceback without the local variables that Textual would add, since they hold transcript text."""
+        from rich.traceback import Traceback  # It would add a twentieth to the time that the monitor takes to start.
+
         self._exit_renderables.append(Traceback(show_locals=False))
         self._close_messages_no_wait()
