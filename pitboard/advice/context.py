@@ -48,7 +48,7 @@ def shorter_history(situation: Situation) -> Iterator[Action]:
     part = sum(spend.cost.total for row, spend in situation.found.covered.sessions if row.id in sessions)
     if not part:
         return
-    found = replay(situation.workspace, situation.scope._replace(sessions=tuple(sessions)), [])
+    found = replay(situation.workspace, situation.scope._replace(sessions=tuple(sessions)), [], only_choices=True)
     trial = found.trial
     compacting = next((tool for tool in tools if tool.provider.auto_compaction), None)
     present = trial.use(found.current)

@@ -160,8 +160,11 @@ class Replay(NamedTuple):
         }
 
 
-def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay:
-    """Try every policy on the scope's history. Each of `fixed_calls` adds a rotation every so many calls."""
+def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int], only_choices: bool = False) -> Replay:
+    """Try every policy on the scope's history. Each of `fixed_calls` adds a rotation every so many calls.
+
+    With `only_choices` it leaves out the yardsticks that nobody could choose, which take a third of the time.
+    """
     config = workspace.config
     rereading = None
     with workspace.one_view():
@@ -172,20 +175,25 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int]) -> Replay
     surprise = rereading.tokens - config.rotation.reread_tokens if rereading else 0
     trial = Trial(history, config, surprise)
     with trial.runner.on_two_cores():
-        return _try_policies(history, trial, config, fixed_calls, rereading, surprise)
+        found = _try_choices(history, trial, config, rereading, surprise)
+        if only_choices:
+            return found
+        intervals = [trial.of(policies.every(calls)) for calls in sorted({_BASELINE_CALLS, *fixed_calls})]
+        yardsticks = [trial.of(policies.HALF_THE_START)]
+        if found.recommended:
+            yardsticks.append(trial.of(found.best.policy.with_half_the_start()))
+        yardsticks.append(trial.foresight())
+    return found._replace(outcomes=[*intervals, *found.outcomes, *yardsticks])
 
 
-def _try_policies(
-    history: History, trial: Trial, config: Config, fixed_calls: list[int], rereading: Rereading | None, surprise: int
-) -> Replay:
+def _try_choices(history: History, trial: Trial, config: Config, rereading: Rereading | None, surprise: int) -> Replay:
     used = {row.provider for row, _ in history.covered.sessions}
     providers = [each for name, each in PROVIDERS.items() if name in used]
     cures = {each.label: each.auto_compaction.setting for each in providers if each.auto_compaction}
 
-    outcomes = [trial.of(policies.every(calls)) for calls in sorted({_BASELINE_CALLS, *fixed_calls})]
     own = trial.of(policies.own(config))
     alone = trial.best_settings()
-    outcomes += [own, *map(trial.of, alone)]
+    outcomes = [own, *map(trial.of, alone)]
     tuned = [trial.of(policy.beside(own.policy)) for policy in alone]
     if (best_tuned := _best(trial, [own, *tuned], config)) in tuned and best_tuned.policy.budget != config.budget:
         outcomes.append(best_tuned)
@@ -201,10 +209,6 @@ def _try_policies(
     is_clearly_better = trial.use(best) < trial.use(current) - WORTH_IT * trial.use(trial.shipped)
     if cures:
         outcomes += [trial.shipped, *map(trial.of, policies.LOWERED_COMPACTIONS)]
-    outcomes.append(trial.of(policies.HALF_THE_START))
-    if is_clearly_better:
-        outcomes.append(trial.of(best.policy.with_half_the_start()))
-    outcomes.append(trial.foresight())
 
     restarts = [each.restart.size + surprise for each in history.conversations]
     return Replay(
