@@ -100,17 +100,23 @@ class MutableReader(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """What a log could bear on, found without making its events."""
+    """What a log could bear on, found without making its events.
+
+    Ids are joined into one string, which takes less than half the memory of many.
+    """
 
     last_at: float  # the latest time on any of its lines
-    names: str  # its sessions and the ids of its rows. One string takes less than half the memory of many.
+    ids: str = ""  # of its sessions, calls and tool calls
+    timeline_ids: str = ""
 
     @classmethod
-    def of(cls, last_at: float, names: list[str]) -> "Survey":
-        return cls(last_at, "\0".join(names))
+    def of(cls, last_at: float, ids: list[str], timeline_ids: list[str]) -> "Survey":
+        return cls(last_at, "\0".join(ids), "\0".join(timeline_ids))
 
-    def has_any(self, names: set[str]) -> bool:
-        return not names.isdisjoint(self.names.split("\0"))
+    def has_any(self, ids: set[str], timeline_ids: set[str]) -> bool:
+        if not ids.isdisjoint(self.ids.split("\0")):
+            return True
+        return bool(timeline_ids) and not timeline_ids.isdisjoint(self.timeline_ids.split("\0"))
 
 
 class Format(NamedTuple):

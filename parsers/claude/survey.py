@@ -1,6 +1,6 @@
 """A quick pass over a transcript, which learns what it could bear on and makes no events.
 
-It takes a tenth of the time of reading the log into the ledger.
+It takes about a quarter of the time of reading the log into the ledger.
 """
 
 from collections.abc import Iterable
@@ -62,7 +62,8 @@ def survey(path: str, lines: Iterable[bytes]) -> Survey | None:
     except (ValueError, RecursionError):
         return None
     records += [record.data.message for record in records if record.data and record.data.message]
-    ids = [record.uuid for record in records]
+    sessions = {record.sessionId for record in records} | {record.requestSessionId or "" for record in records}
+    ids = [owner_by_path(path)[0], *sessions]
     for record in records:
         message = record.message
         if record.type == "assistant":
@@ -74,6 +75,5 @@ def survey(path: str, lines: Iterable[bytes]) -> Survey | None:
                     ids.append(block.id)
         elif message is None and record.type == "user":
             return None
-    sessions = {record.sessionId for record in records} | {record.requestSessionId or "" for record in records}
     last = max([record.timestamp for record in records], default=_EPOCH)
-    return Survey.of((last - _EPOCH).total_seconds(), [owner_by_path(path)[0], *sessions, *ids])
+    return Survey.of((last - _EPOCH).total_seconds(), ids, [record.uuid for record in records])

@@ -23,7 +23,7 @@ from pitboard.parsers.lines import LONGEST_LINE, open_log
 from pitboard.providers.registry import formats
 
 Surveys = dict[str, Survey]  # by the log's path
-_TAIL = 1 << 15
+_TAIL = 1 << 13
 _LARGEST_SURVEYED = 1 << 28  # bytes; a survey holds a little of every line in memory
 _OF_SESSIONS = "session IN (SELECT value FROM json_each(?))"
 
@@ -66,12 +66,13 @@ def survey_all(logs: Iterable[LogFile]) -> Surveys:
 def bearing_on(ledger: Ledger, question: Question, jobs: list[Job], surveys: Surveys) -> list[Job]:
     """Return the jobs that could change the answer that the ledger now gives."""
     sessions = _sessions_asked_about(ledger, question)
-    names = {*sessions, *_ids_in(ledger, sessions, with_marks=question.session is not None)} - {""}
-    unknown = Survey.of(math.inf, [])
+    ids = {*sessions, *_ids_in(ledger, sessions)} - {""}
+    timeline_ids = set() if question.session is None else set(_ids_of(ledger, "marks", sessions))
+    unknown = Survey(math.inf)
     found = []
     for job in jobs:
         survey = surveys.get(job.log.path, unknown)
-        if survey.last_at >= question.since or survey.has_any(names):
+        if survey.last_at >= question.since or survey.has_any(ids, timeline_ids):
             found.append(job)
     return found
 
@@ -95,13 +96,14 @@ def _sessions_asked_about(ledger: Ledger, question: Question) -> list[str]:
     return [session for (session,) in ledger.execute(query, (question.since, question.session))]
 
 
-def _ids_in(ledger: Ledger, sessions: list[str], with_marks: bool) -> list[str]:
-    """Return the ids of the sessions' rows. A tool call that is packed goes wherever its call does."""
-    among = (listed(sessions),)
-    ids = []
-    for table in ("calls", "tools", "marks") if with_marks else ("calls", "tools"):
-        ids += [key for (key,) in ledger.execute(f"SELECT id FROM {table} WHERE {_OF_SESSIONS}", among)]
-    for (calls,) in ledger.execute(f"SELECT calls FROM totals WHERE {_OF_SESSIONS}", among):
+def _ids_of(ledger: Ledger, table: str, sessions: list[str]) -> list[str]:
+    return [key for (key,) in ledger.execute(f"SELECT id FROM {table} WHERE {_OF_SESSIONS}", (listed(sessions),))]
+
+
+def _ids_in(ledger: Ledger, sessions: list[str]) -> list[str]:
+    """Return the ids of the sessions' calls and tool calls. One that is packed goes wherever its call does."""
+    ids = _ids_of(ledger, "calls", sessions) + _ids_of(ledger, "tools", sessions)
+    for (calls,) in ledger.execute(f"SELECT calls FROM totals WHERE {_OF_SESSIONS}", (listed(sessions),)):
         ids += calls.split()
     # An advisor's call and a search's fee have the id of a message or a tool call as a part of their own.
     return ids + [part for key in ids if ":" in key for part in key.split(":")]

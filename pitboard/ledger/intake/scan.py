@@ -31,7 +31,7 @@ from pitboard.usage.prices import Prices
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
 _CHECKPOINT_SECONDS = 0.5
 _HEAD_START = 20 << 20  # bytes, which this process reads while a helper is still starting
-_SURVEY_SPEED = 8  # times that of reading
+_SURVEY_SPEED = 4  # times that of reading
 
 
 class _Share(NamedTuple):
@@ -137,13 +137,18 @@ def _start_helper(path: str, share: _Share, answer: IO[bytes]) -> "subprocess.Po
         return subprocess.Popen(command, stdin=orders, stdout=answer, stderr=subprocess.DEVNULL)
 
 
-def _work(ledger: Ledger, share: _Share, progress: Progress | None) -> Surveys:
+def _work(ledger: Ledger, share: _Share, progress: Progress | None, surveys_first: bool = False) -> Surveys:
+    """Do a share. Processes that survey at different times wait less for each other to write."""
     ledger.execute("PRAGMA cache_size = -96000")  # a commit to a large ledger touches all of the index of ids
     ledger.execute("PRAGMA wal_autocheckpoint = 16000")
     gc.disable()  # parsing makes millions of objects and no cycles
     try:
-        ingest.run(ledger, share.to_read, progress)
-        return survey_all(job.log for job in share.to_survey)
+        if not surveys_first:
+            ingest.run(ledger, share.to_read, progress)
+        surveys = survey_all(job.log for job in share.to_survey)
+        if surveys_first:
+            ingest.run(ledger, share.to_read, progress)
+        return surveys
     finally:
         gc.enable()
 
@@ -156,7 +161,8 @@ def _help() -> None:
             sys.exit(1)
 
     with closing(open_ledger(path)) as ledger:
-        pickle.dump(_work(ledger, _Share(to_read, to_survey), stop_if_orphaned), sys.stdout.buffer)
+        surveys = _work(ledger, _Share(to_read, to_survey), stop_if_orphaned, surveys_first=True)
+        pickle.dump(surveys, sys.stdout.buffer)
         if not to_survey:
             sums.update(ledger, Prices(), backwards=True)
 
@@ -198,3 +204,4 @@ class ScanProcess:
 
 if __name__ == "__main__":
     _help()
+    gc.freeze()  # The scan waits for this process to end, so Python must not search its objects as it exits.
