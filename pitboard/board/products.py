@@ -18,8 +18,11 @@ from pitboard.providers.registry import formats
 
 def has_finished(agent: AgentView, row: SessionRow, facts: SessionFacts) -> bool:
     """Tell whether the agent and its subagents have come to the end of a task, and were not stopped short of it."""
-    has_replied = row.activity in (Activity.IDLE, Activity.ASKED_IN_REPLY) and not facts.ending
-    return agent.state is IDLE and has_replied and not agent.subagents
+    # The log of an agent that was rotated at rest ends with the handoff, which reads as an unanswered prompt.
+    was_rotated_in_place = bool(facts.links) and facts.links[-1].old == row.id
+    was_just_rotated = was_rotated_in_place and row.activity == Activity.WORKING and not facts.usage.calls
+    has_replied = was_just_rotated or row.activity in (Activity.IDLE, Activity.ASKED_IN_REPLY)
+    return agent.state is IDLE and has_replied and not facts.ending and not agent.subagents
 
 
 class KnownProducts:

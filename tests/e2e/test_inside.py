@@ -11,7 +11,7 @@ from tests.e2e import hosting, in_place
 from tests.e2e.rotating import gated, release, sessions, set_up, until_idle
 from tests.e2e.test_pacing import Meter, holders, steps, wait_until_held
 from tests.rig.driver import CLI, wait
-from tests.rig.mock_api import bash, say
+from tests.rig.mock_api import bash, say, tool
 
 pytestmark = pytest.mark.usefixtures("tmux")
 everywhere = pytest.mark.parametrize("where", ["terminal", "host"])
@@ -115,6 +115,18 @@ def test_slash_handoff_rotates_toward_a_goal_and_adds_nothing(rig, where):
     for request in rig.mock.served() if where == "terminal" else [after]:
         assert "/handoff" not in json.dumps(request.body["messages"]).replace("/handoffs/", "")
     assert "\ufffd" not in agent.screen() and hosting.log(rig) == ""
+
+
+def test_what_a_finished_agent_produced_stays_through_a_rotation(rig):
+    set_up(rig, plugin=True)
+    rig.edit_settings(permissions={"defaultMode": "default", "allow": ["Write"]})
+    pane = in_place.start(rig)
+    in_place.begin(rig, pane, say(tool("Write", file_path=str(rig.project / "a.py"), content="a\nb\n")), say("Done."))
+    produced = wait(lambda: sessions(rig)[0]["produced"])
+    pane.submit("/handoff")
+    pane.wait_for("Rotated (on request)")
+    time.sleep(1)  # The log lags.
+    wait(lambda: sessions(rig)[0]["produced"] == produced, 10)
 
 
 def test_slash_handoff_in_the_middle_of_a_task_rotates_at_the_next_call(rig):
