@@ -149,7 +149,7 @@ def test_slash_handoff_says_why_it_cannot_and_leaves_the_users_own_alone(rig):
     pane.submit("/handoff")
     in_place.served(rig, pane, "THEIR-OWN-COMMAND")
     until_idle(rig)
-    pane.submit("/pitboard-handoff undo")
+    pane.submit("/pitboard-handoff --Undo")
     pane.wait_for("has no rotation to undo")
 
 

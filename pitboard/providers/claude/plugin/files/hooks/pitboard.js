@@ -198,7 +198,8 @@ async function offerCommand($) {
 async function runHandoff($, e) {
   const { pitboard, env } = await commands($)
   const words = e.args.trim()
-  const argv = [...pitboard, "handoff", "--here", await $.session.id(), words === "undo" ? "--undo" : `--goal=${words}`]
+  const isUndo = /^(--)?undo$/i.test(words) // Taken for a goal, it would rotate once more.
+  const argv = [...pitboard, "handoff", "--here", await $.session.id(), isUndo ? "--undo" : `--goal=${words}`]
   const { stdout, stderr } = await $.process.run(argv, { env, timeoutMs: 120_000 })
   say($, (stderr || stdout).trim().replace(/^pitboard: /, ""))
   return {} // With any text, even for display only, the command itself would be sent to the model.
