@@ -2,6 +2,7 @@
 
 import json
 import os
+import queue
 import random
 import shutil
 import sqlite3
@@ -11,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from pitboard.board.alerts import occurrences
+from pitboard.board.feed import Feed
 from pitboard.board.snapshot import Snapshots
 from pitboard.ledger import plan_weights
 from pitboard.ledger.intake import ingest
@@ -227,3 +229,19 @@ def test_a_moved_log_that_is_still_unread_keeps_its_title(old_and_new, claude, p
     assert str(moved) not in logs_read()
     with closing(sqlite3.connect(Home.find().ledger)) as ledger:
         assert ledger.execute("SELECT count(title) FROM sessions").fetchone() == (2,)
+
+
+def test_the_monitor_finishes_what_a_killed_scan_left(old_and_new, totals, spawned, monkeypatch):
+    totals("--since", "7d")
+    monkeypatch.setattr(ingest, "LONG_SCAN", 1 << 30)
+    boards = queue.Queue()
+    feed = Feed(Workspace.open(), boards.put)
+    feed.start()
+    try:
+        assert boards.get(timeout=60).scan is not None
+        while boards.get(timeout=60).scan is not None:
+            pass
+    finally:
+        feed.stop()
+        feed.workspace.ledger.close()
+    assert logs_read() == {str(log.path) for log in old_and_new}
