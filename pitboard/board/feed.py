@@ -7,6 +7,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from pitboard.alerts import attention, outbox
 from pitboard.board.model import Board
@@ -14,7 +15,6 @@ from pitboard.board.snapshot import Snapshots
 from pitboard.control.rotation import records
 from pitboard.ledger import partial
 from pitboard.ledger.database import LedgerReplaced, is_replaced
-from pitboard.ledger.intake.scan import ScanProcess
 from pitboard.ledger.lifecycle.opening import explained
 from pitboard.ledger.logs.poller import Poller
 from pitboard.ledger.logs.sources import flat_folders
@@ -23,6 +23,9 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background, news
 from pitboard.support.errors import PitboardError
+
+if TYPE_CHECKING:
+    from pitboard.ledger.intake.scan import ScanProcess
 
 TICK = 2.0
 _QUIET_REFRESH = 10  # countdowns and dead processes make no events
@@ -176,7 +179,7 @@ class Feed(threading.Thread):
         self._asked |= self._faults[what] != before
 
     def _take_in(self, paths: set[str]) -> None:
-        from pitboard.ledger.intake import ingest  # not needed for the first frame
+        from pitboard.ledger.intake import ingest, scan  # not needed for the first frame
 
         workspace, ledger = self.workspace, self.workspace.ledger
         if self._scan and self._scan.finished:
@@ -194,7 +197,7 @@ class Feed(threading.Thread):
         if not workspace.detached and ingest.is_long(jobs):
             if not self._scan and not all(job.can_wait for job in jobs):
                 partial.note_partial(workspace.home)  # The scan's own process takes a moment to start.
-            self._scan = self._scan or ScanProcess(workspace.home, self._wake.set)
+            self._scan = self._scan or scan.ScanProcess(workspace.home, self._wake.set)
         elif jobs:
             ingest.run(ledger, jobs, self._show_progress)
         if swept and not self._scan and not workspace.detached:
