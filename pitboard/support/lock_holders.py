@@ -29,7 +29,7 @@ def holders(path: str) -> list[Holder]:
     """
     found = []
     for pid in SYSTEM.locking_pids(path) or _with_open(path):
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             words = process.cmdline() or [process.name()]
             ours = [index for index, word in enumerate(words) if os.path.basename(word).startswith("pitboard")]
@@ -52,7 +52,7 @@ def tell(news: str) -> None:
 def _with_open(path: str) -> set[int]:
     found, path = set(), os.path.realpath(path)
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             if process.pid != os.getpid() and any(file.path == path for file in process.open_files()):
                 found.add(process.pid)
     return found

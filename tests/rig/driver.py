@@ -86,7 +86,7 @@ class Rig:
         """Processes that this rig started, detached ones too: only they have its HOME."""
         started = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):  # Under wine, a process that is ending raises the second.
                 if process.pid != psutil.Process().pid and process.environ().get("HOME") == str(self.root):
                     started.append(process)
         return started

@@ -106,7 +106,10 @@ def test_the_plugin_leaves_a_typed_rotation_alone(plugin, agent):
 
 def test_a_request_calls_an_idle_agents_plugin(plugin, agent):
     agent.request(method=Method.IN_PLACE)
-    assert os.read(plugin.calls, 9)
+    with ExitStack() as pipe:
+        silent, writer = os.pipe()
+        pipe.callback(os.close, writer)
+        assert plugin.calls.wait(silent, 10) == (True, None)
 
 
 @pytest.mark.parametrize("step", [{"first": True}, {"prompted": True}, {"dialog": True}, {"thread": "a1"}])

@@ -63,7 +63,7 @@ def test_a_held_agent_makes_no_call_until_it_is_released(rig, plugin):
     until_idle(rig)
     rig.pitboard("hold", session)
     agent.submit("HELD-PROMPT go on")
-    wait(lambda: sessions(rig)[0]["state"] == "held", explain=lambda: sessions(rig))
+    wait(lambda: list(rig.home.glob("holds/*.json")), explain=agent.screen)
     time.sleep(3)
     assert len(calls(rig)) == 1
     rig.pitboard("release", session)

@@ -1,7 +1,9 @@
 """What every system must do, tried on the one that runs the tests."""
 
+import asyncio
 import json
 import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -19,6 +21,7 @@ from pitboard.support.home import Home
 from pitboard.support.processes import ProcessId, pid_exists
 from pitboard.system import SYSTEM
 from pitboard.system.interface import Untried
+from pitboard.tui.app import Monitor
 from tests.logs import Transcript
 
 
@@ -196,3 +199,31 @@ def test_what_is_untried_stays_off_and_says_so(monkeypatch, pitboard, configure,
     assert "The guards are off" in pitboard("config", "set", "guards.routing.enabled", "true", status=1)
     with pytest.raises(ImportError, match="BoundedClient is off"):
         from pitboard.sdk import BoundedClient  # noqa: F401
+
+
+def test_the_installed_status_line_prints(awkward):
+    log = Transcript(awkward)
+    log.call()
+    line = json.loads((awkward / "settings.json").read_bytes())["statusLine"]["command"]
+    command = ["/bin/sh", "-c", line] if SYSTEM.is_posix else shlex.split(line.removeprefix("& "))
+    payload = json.dumps({"session_id": log.session, "transcript_path": str(log.path)}).encode()
+    done = subprocess.run(command, input=payload, capture_output=True, env=agents_environment(), check=True)
+    assert done.stdout.decode().strip() and b"doctor" not in done.stdout
+
+
+def test_the_monitor_follows_a_log(transcript, workspace):
+    log = transcript()
+    log.call()
+    log.register()
+
+    async def watch():
+        monitor = Monitor(workspace())
+        async with monitor.run_test() as pilot, asyncio.timeout(60):
+            while not monitor.board.agents:
+                await pilot.pause(0.1)
+            before = monitor.board.agents[0].cost
+            log.call()
+            while monitor.board.agents[0].cost == before:
+                await pilot.pause(0.1)
+
+    asyncio.run(watch())
