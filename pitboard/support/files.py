@@ -74,7 +74,7 @@ def safe_name(identifier: str) -> str:
 @contextmanager
 def locked(path: str, patience: float) -> Iterator[None]:
     """Hold a lock that the system frees if this process dies. Raises TimeoutError."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = SYSTEM.open_for_locking(path)
     deadline = time.monotonic() + patience
     try:
         while not SYSTEM.try_lock(descriptor):

@@ -66,6 +66,10 @@ class System(ABC):
     def is_open_to_others(self, path: str) -> bool:
         """Tell whether a file's mode lets other users in."""
 
+    def open_for_locking(self, path: str) -> int:
+        """Open a file, or create it, in such a way that anyone can still remove it."""
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
     @abstractmethod
     def try_lock(self, descriptor: int, *, shared: bool = False) -> bool:
         """Lock an open file until it is closed. Return False if another holds it."""
@@ -125,6 +129,9 @@ class System(ABC):
     @abstractmethod
     def start_detached(self, command: list[str], errors: BinaryIO, environment: Mapping[str, str]) -> None:
         """Start a program that shares no pipe or terminal with this process, and is not its descendant."""
+
+    def has_lost_parent(self, parent: int) -> bool:
+        return os.getppid() != parent
 
     @abstractmethod
     def kill_with_children(self, pid: int) -> None:

@@ -26,6 +26,7 @@ _BOOL, _DWORD, _HANDLE, _POINTER, _TEXT = (
 )
 close_handle = _declare("CloseHandle", _BOOL, _HANDLE)
 create_event = _declare("CreateEventW", _HANDLE, _POINTER, _BOOL, _BOOL, _TEXT)
+create_file = _declare("CreateFileW", _HANDLE, _TEXT, _DWORD, _DWORD, _POINTER, _DWORD, _DWORD, _HANDLE)
 get_computer_name = _declare("GetComputerNameExW", _BOOL, _DWORD, wintypes.LPWSTR, _POINTER)
 get_process_times = _declare("GetProcessTimes", _BOOL, _HANDLE, _POINTER, _POINTER, _POINTER, _POINTER)
 lock_file = _declare("LockFileEx", _BOOL, _HANDLE, _DWORD, _DWORD, _DWORD, _DWORD, _POINTER)
@@ -37,9 +38,13 @@ wait_for = _declare("WaitForSingleObject", _DWORD, _HANDLE, _DWORD)
 ERROR_LOCK_VIOLATION = 33
 EVENT_MODIFY_STATE = 0x2
 INFINITE = 0xFFFFFFFF
+INVALID_HANDLE = _HANDLE(-1).value
 LOCK_EXCLUSIVE = 0x2
 LOCK_FAIL_IMMEDIATELY = 0x1
+OPEN_ALWAYS = 4
 PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+READ_AND_WRITE = 0xC0000000
+SHARE_EVERYTHING = 0x7  # reading, writing and removing
 SYNCHRONIZE = 0x100000
 WAIT_TIMEOUT = 0x102
 

@@ -1,6 +1,7 @@
 """Windows, outside WSL."""
 
 import ctypes
+import errno
 import msvcrt
 import os
 import signal
@@ -164,6 +165,12 @@ class Windows(System):
         """A mode says nothing here. A folder inherits who may enter it, and a user's profile is private."""
         return False
 
+    def open_for_locking(self, path: str) -> int:
+        file = win32.create_file(path, win32.READ_AND_WRITE, win32.SHARE_EVERYTHING, None, win32.OPEN_ALWAYS, 0, None)
+        if file == win32.INVALID_HANDLE:
+            raise OSError(None, ctypes.FormatError(ctypes.get_last_error()), path, ctypes.get_last_error())
+        return msvcrt.open_osfhandle(file, os.O_NOINHERIT)
+
     def try_lock(self, descriptor: int, *, shared: bool = False) -> bool:
         flags = win32.LOCK_FAIL_IMMEDIATELY | (0 if shared else win32.LOCK_EXCLUSIVE)
         # Nobody can read bytes that are locked, so the lock lies far beyond the file's end.
@@ -178,7 +185,12 @@ class Windows(System):
         _once_free(lambda: os.replace(source, target))
 
     def unlink(self, path: str) -> None:
-        _once_free(lambda: os.unlink(path))
+        """Rename the file first, since one that is open may keep its name until it is closed."""
+        if os.path.isdir(path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+        leaving = os.path.join(os.path.dirname(path), f".{os.urandom(4).hex()}.tmp")
+        _once_free(lambda: os.rename(path, leaving))
+        _once_free(lambda: os.unlink(leaving))
 
     def pid_exists(self, pid: int) -> bool:
         """Ask for the process's start, because `os.kill(pid, 0)` would send it Ctrl+C."""
@@ -213,6 +225,10 @@ class Windows(System):
             env=environment,
             creationflags=subprocess.CREATE_NO_WINDOW,
         )
+
+    def has_lost_parent(self, parent: int) -> bool:
+        """A parent's pid never changes here, and in a virtual environment it is that of a launcher."""
+        return not self.pid_exists(parent)
 
     def kill_with_children(self, pid: int) -> None:
         import psutil

@@ -79,11 +79,12 @@ def test_doctor_finds_a_fresh_set_up_sound(rig):
 def test_an_agent_that_met_the_limit_is_resumed_at_the_reset(rig):
     rig.configure("plan.resume = true")
     set_up(rig, plugin=True)
-    meter = Meter(rig, 50)
+    meter, resets = Meter(rig, 50), []
 
     def respond(request):
         if len(rig.mock.served()) == 1:
             meter.percent, meter.resets_at = 100, int(time.time()) + 5
+            resets.append(meter.resets_at)
             return plan_spent()
         return None
 
@@ -92,4 +93,4 @@ def test_an_agent_that_met_the_limit_is_resumed_at_the_reset(rig):
     agent = start(rig, "host")
     agent.submit("go")
     wait(lambda: "FINISHED" in agent.screen(), explain=agent.screen)
-    assert time.time() >= meter.resets_at
+    assert time.time() >= resets[0]

@@ -16,7 +16,7 @@ import pytest
 from pitboard.control import bridge_presence
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER, SERVED_VARIABLE
 from pitboard.support import background
-from pitboard.support.files import is_locked, locked, write_atomically
+from pitboard.support.files import is_locked, locked, remove, write_atomically
 from pitboard.support.home import Home
 from pitboard.support.processes import ProcessId, pid_exists
 from pitboard.system import SYSTEM
@@ -63,6 +63,13 @@ def test_a_lock_keeps_others_out_and_dies_with_its_process(tmp_path):
         SYSTEM.kill_with_children(child.pid)
         child.kill()
     wait(lambda: not is_locked(path))
+
+
+def test_a_lock_can_be_removed_while_it_is_held(tmp_path):
+    with locked(str(tmp_path / "lease"), 1):
+        remove(str(tmp_path / "lease"))
+        assert not (tmp_path / "lease").exists()
+    assert os.listdir(tmp_path) == []
 
 
 def test_a_file_is_replaced_although_someone_reads_it(tmp_path):

@@ -157,7 +157,7 @@ def _help() -> None:
     parent, path, to_read, to_survey = pickle.load(sys.stdin.buffer)
 
     def stop_if_orphaned(read: int, total: int) -> None:
-        if os.getppid() != parent:
+        if SYSTEM.has_lost_parent(parent):
             sys.exit(1)
 
     with closing(open_ledger(path)) as ledger:
