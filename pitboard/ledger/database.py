@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from weakref import WeakSet
 
 from pitboard.ledger.schema import APPLICATION_ID, VERSION
 from pitboard.support.errors import PitboardError
@@ -29,11 +30,22 @@ class _OpenFile(sqlite3.Connection):
     inode = 0
 
 
+_OPEN_FILES: "WeakSet[_OpenFile]" = WeakSet()
+
+
 def connect(path: str) -> Ledger:
     ledger = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False, factory=_OpenFile)
     if path != IN_MEMORY:
         ledger.path, ledger.inode = path, os.stat(path).st_ino
+        _OPEN_FILES.add(ledger)
     return ledger
+
+
+def close_connections_to(path: str) -> None:
+    """Close every connection that this process has to a file."""
+    for ledger in list(_OPEN_FILES):
+        if ledger.path == path:
+            ledger.close()
 
 
 def is_missing_or_empty(path: str) -> bool:

@@ -214,6 +214,14 @@ class Windows(System):
     def pid_domain(self) -> str:
         return f"win32:{win32.host_name()}"
 
+    def arguments_of(self, pid: int) -> list[str]:
+        """They are read from the process's memory, which can fail. No hold may fail with that, so there are none."""
+        import psutil
+
+        with suppress(psutil.Error, OSError):
+            return super().arguments_of(pid)
+        return []
+
     def start_detached(self, command: list[str], errors: BinaryIO, environment: Mapping[str, str]) -> None:
         import subprocess
 

@@ -5,13 +5,22 @@ import sqlite3
 import time
 from contextlib import closing
 
-from pitboard.ledger.database import DAMAGE, check_pages, connect, is_missing_or_empty, transaction
+from pitboard.ledger.database import (
+    DAMAGE,
+    check_pages,
+    close_connections_to,
+    connect,
+    is_missing_or_empty,
+    transaction,
+)
 from pitboard.ledger.lifecycle import backups, stored_text
 from pitboard.ledger.lifecycle.migration import migrate
 from pitboard.ledger.lifecycle.salvage import salvage
 from pitboard.support import news, text
+from pitboard.support.errors import PitboardError
 from pitboard.support.files import locked, names_in, remove, remove_older_than
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 
 _PATIENCE = 600
 _SIDE_FILES = ("-wal", "-shm")
@@ -76,13 +85,26 @@ def _set_aside(home: Home, path: str) -> str:
         for earlier in set_aside_files(home):
             remove(earlier)
         kept = os.path.join(home.make(stored_text.SET_ASIDE), f"ledger-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
-        os.replace(path, kept)
+        _move_open_ledger(path, kept)
         os.utime(kept)
         if os.path.getsize(kept) and os.path.exists(path + "-wal"):
             os.replace(path + "-wal", kept + "-wal")
     for suffix in _SIDE_FILES:
         remove(path + suffix)
     return kept
+
+
+def _move_open_ledger(path: str, target: str) -> None:
+    """Move the ledger, which Windows allows only once nobody has it open."""
+    try:
+        os.replace(path, target)
+    except PermissionError:
+        close_connections_to(path)
+        try:
+            SYSTEM.replace(path, target)
+        except PermissionError as error:
+            message = f"The ledger is damaged, and cannot be set aside: {error.strerror}."
+            raise PitboardError(message, "Quit any other Pitboard, and try again.") from None
 
 
 def set_aside_files(home: Home) -> list[str]:
