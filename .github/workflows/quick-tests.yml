@@ -26,8 +26,10 @@ jobs:
       run:
         shell: bash
     steps:
-      - name: Keep line endings as they are committed
-        run: git config --global core.autocrlf false
+      - name: Keep links and line endings as they are committed
+        run: |
+          git config --global core.symlinks true
+          git config --global core.autocrlf false
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
@@ -41,9 +43,8 @@ jobs:
         run: |
           python -m pip install --editable '.[dev]'
           env -u CI python -m pytest -m "not slow" --numprocesses auto
-      # A checkout on Windows has no links, so the tests run on the installed package.
       - name: Test on Windows
         if: runner.os == 'Windows'
         run: |
-          python -m pip install . pytest pytest-timeout pytest-xdist
+          python -m pip install '.[dev]'
           env -u CI PYTHONUTF8=1 python -P -m pytest -c tests/windows.ini --numprocesses auto
