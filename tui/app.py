@@ -88,7 +88,6 @@ class Monitor(BoardApp):
             self.register_theme(each)
         if self.console.color_system == "256" and os.isatty(_STDOUT):
             self.register_theme(theme.DARK_OF_256)
-            self.set_reactive(Monitor.ansi_theme_dark, theme.ANSI_DARK_OF_256)
         # Changing the theme has every style parsed once more, so the usual one is put in place without a change.
         self.set_reactive(Monitor.theme, "dark")
         self.stylesheet.set_variables(self.get_css_variables())

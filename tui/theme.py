@@ -31,7 +31,7 @@ _LIGHT = {
     "cyan": "#08758a",
 }
 # Among 256 colours, the nearest to both the background and the panels is black. These greys are among them.
-_DARK_OF_256 = _DARK | {"background": "#121212", "panel": "#262626", "selected": "#303030"}
+_DARK_OF_256 = _DARK | {"background": "#121212", "panel": "#262626"}
 
 
 def _theme(name: str, colours: dict[str, str]) -> Theme:
@@ -65,5 +65,5 @@ def _ansi(colours: dict[str, str]) -> TerminalTheme:
 
 
 THEMES = _theme("dark", _DARK), _theme("light", _LIGHT)
-DARK_OF_256, ANSI_DARK_OF_256 = _theme("dark", _DARK_OF_256), _ansi(_DARK_OF_256)
+DARK_OF_256 = _theme("dark", _DARK_OF_256)
 ANSI_DARK, ANSI_LIGHT = _ansi(_DARK), _ansi(_LIGHT)

@@ -104,6 +104,8 @@ def _why_it_cannot_rotate(
         return "it has made no call yet."
     if not process or not way:
         return "it began before set-up. Send it one prompt, or restart it with `claude --continue`."
+    if way.why_off:
+        return f"{way.why}. {way.why_off}"
     if not process.interactive and not _rotates_without_a_terminal(view):
         return f"it is headless, and {way.why}. Use pitboard.sdk's bounded client."
     return ""

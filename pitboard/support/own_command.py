@@ -5,6 +5,7 @@ import re
 import shlex
 
 from pitboard.support import background
+from pitboard.system import SYSTEM
 
 _NAME = "pitboard"
 _ENTRY_POINT = b"pitboard.cli.main"
@@ -14,7 +15,10 @@ _QUOTED = re.compile(rf"(?<=`){_NAME}(?=[ `])(?![^`]*` there)")  # A command to 
 
 def line(*arguments: str) -> str:
     """Return a command for a person to type."""
-    return shlex.join([*_program(), *arguments])
+    words = shlex.join([*_program(), *arguments])
+    if words.startswith("'") and not SYSTEM.agents_have_sh():
+        return f"& {words}"  # PowerShell would take a quoted path for text.
+    return words
 
 
 def respelled(words: str) -> str:

@@ -17,6 +17,7 @@ class Untried(Enum):
     """Something that acts on agents, and so stays off on a system where it has not been seen to work."""
 
     GUARDS = "The guards are"
+    NEW_SESSION = "Rotation in a new session is"
     CODEX_HOOKS = "Rotating and holding Codex are"
     BOUNDED_CLIENT = "BoundedClient is"
 

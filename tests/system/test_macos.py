@@ -176,7 +176,7 @@ def test_an_old_thread_that_is_resumed_shows_without_an_event(rollout, tmp_path)
 
 
 def test_panels_stand_out_in_256_colours():
-    colours = theme.DARK_OF_256.background, theme.DARK_OF_256.panel, theme.ANSI_DARK_OF_256.ansi_colors[0].hex
+    colours = theme.DARK_OF_256.background, theme.DARK_OF_256.panel, theme.ANSI_DARK.ansi_colors[0].hex
     assert len({Color.parse(colour).downgrade(ColorSystem.EIGHT_BIT).number for colour in colours}) == 3
 
 

@@ -234,3 +234,12 @@ def test_the_monitor_follows_a_log(transcript, workspace):
                 await pilot.pause(0.1)
 
     asyncio.run(watch())
+
+
+def test_without_the_plugin_no_rotation_begins_where_a_new_session_is_untried(awkward, monkeypatch, pitboard):
+    monkeypatch.setattr(SYSTEM, "untried", (Untried.NEW_SESSION,))
+    log = Transcript(awkward)
+    log.call()
+    log.register()
+    run_hook(awkward, "UserPromptSubmit", log)
+    assert "Rotation in a new session is off" in pitboard("handoff", log.session, status=1)

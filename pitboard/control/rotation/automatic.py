@@ -15,6 +15,7 @@ from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.config import Config
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
 from pitboard.usage.budgets import ContextUsage, assess, automatic_cause
 from pitboard.usage.payback import restart_size
 from pitboard.usage.plan import PlanAccount
@@ -69,6 +70,8 @@ def due(home: Home, config: Config, process: AgentProcess, task_ended: bool, ear
 
 def why_not_stopped(process: AgentProcess, way: MethodChoice, task_ended: bool) -> str:
     """Return why this agent may not be stopped for a rotation that nobody asked for, or "" if it may."""
+    if way.why_off:
+        return f"{way.why}, and no other method is available on {SYSTEM.name}"
     if way.method is Method.IN_PLACE:
         return "a program drives it, so it rotates only when you ask" if way.audience is Audience.PROGRAM else ""
     # Stopping mid-task is only safe where we can also clear; a headless run would simply exit.

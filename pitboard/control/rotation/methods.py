@@ -9,6 +9,8 @@ from pitboard.providers.interface import Ability
 from pitboard.providers.plugin import PROTOCOL, Audience
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Untried
 
 
 class MethodChoice(NamedTuple):
@@ -19,6 +21,11 @@ class MethodChoice(NamedTuple):
     @property
     def words(self) -> str:
         return f"{'in place' if self.method is Method.IN_PLACE else 'in a new session'}, because {self.why}"
+
+    @property
+    def why_off(self) -> str:
+        """Return the sentence that says that this method is off on this system, or "" if it is not."""
+        return SYSTEM.why_off(Untried.NEW_SESSION) if self.method is Method.NEW_SESSION else ""
 
 
 def method_for(home: Home, configured: str, process: AgentProcess) -> MethodChoice:
