@@ -266,7 +266,7 @@ def test_a_held_thread_makes_no_call_until_it_is_released(rig):
 
 
 def test_a_thread_is_paced_on_the_meter_that_codex_reports(rig):
-    rig.configure("[plan]\nreserve = 0.2")
+    rig.configure('[plan]\nreserve = 0.2\npriority."/" = "low"')  # or the task typed last would go on
     rig.mock.meter(90)
     _, thread = first_turn(rig, *[say(shell("echo step"))] * 12)  # the first ten after a prompt go free
     wait(lambda: agents(rig).get(thread, {}).get("held"), explain=lambda: str(agents(rig)))

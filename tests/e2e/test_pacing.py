@@ -17,6 +17,7 @@ from tests.rig.meter import Meter
 from tests.rig.mock_api import bash, plan_spent, say
 
 both_ways = pytest.mark.parametrize("plugin", [True, False], ids=["plugin", "hooks"])
+RESERVE = 'plan.reserve = 0.2\nplan.priority."/" = "low"\n'  # At any other priority, the task typed last goes on.
 
 
 def steps(count, last="FINISHED"):
@@ -113,7 +114,7 @@ def test_a_held_subagent_outlives_the_stall_timeout(rig, plugin):
 def test_the_reserve_stops_an_agent_until_the_reset_while_high_priority_runs(rig, tmux, plugin):
     meter = Meter(rig, 85)
     (urgent := rig.project / "urgent").mkdir()
-    rig.configure(f'[plan]\nreserve = 0.2\n[plan.priority]\n"{urgent}" = "high"\n')
+    rig.configure(f'[plan]\nreserve = 0.2\n[plan.priority]\n"/" = "low"\n"{urgent}" = "high"\n')
     set_up(rig, plugin=plugin)
     pane = in_place.start(rig) if plugin else rig.claude()
     session = in_place.begin(rig, pane, *steps(10)[:10])
@@ -135,7 +136,7 @@ def test_the_reserve_stops_an_agent_until_the_reset_while_high_priority_runs(rig
 @both_ways
 def test_a_typed_prompt_ends_a_hold_by_rule(rig, tmux, plugin):
     Meter(rig, 85)
-    rig.configure("plan.reserve = 0.2")
+    rig.configure(RESERVE)
     set_up(rig, plugin=plugin)
     pane = in_place.start(rig) if plugin else rig.claude()
     in_place.begin(rig, pane, *steps(10))
@@ -144,9 +145,19 @@ def test_a_typed_prompt_ends_a_hold_by_rule(rig, tmux, plugin):
     in_place.served(rig, pane, "TYPED-MEANWHILE")
 
 
+@both_ways
+def test_a_person_at_the_keyboard_does_not_wait_at_the_reserve(rig, tmux, plugin):
+    Meter(rig, 85)
+    rig.configure("plan.reserve = 0.2")
+    set_up(rig, plugin=plugin)
+    pane = in_place.start(rig) if plugin else rig.claude()
+    in_place.begin(rig, pane, *steps(14))
+    pane.wait_for("FINISHED")
+
+
 def test_a_rotation_comes_before_a_long_hold(rig, tmux):
     meter = Meter(rig, 10)
-    rig.configure('plan.reserve = 0.2\nbudget = { action = "rotate", context_tokens = 0 }')
+    rig.configure(RESERVE + 'budget = { action = "rotate", context_tokens = 0 }')
     set_up(rig, plugin=True)
     hosting.long_task(rig, 30)
     pane = in_place.start(rig)
@@ -167,7 +178,7 @@ def test_dollars_a_day_stop_a_headless_run(rig):
     agent = Host(rig, "--allowedTools", "Bash")
     agent.submit("go")
     wait_until_held(rig, agent)
-    assert 0.15 < rig.pitboard("report", "--json")["totals"]["cost_usd"] < 0.37
+    assert 0.15 < rig.pitboard("report", "--json")["totals"]["cost_usd"] < 0.45  # The log lags by a call.
     rig.configure("plan.usd_per_day = 100")
     wait(lambda: "FINAL-ANSWER" in str(agent.heard), explain=agent.screen)
 

@@ -44,7 +44,7 @@ scenario("a subagent's tool gets the payload that its command would", async (hos
   const tool = { tool: "Read", tool_use_id: "t1", file_path: "/a" }
   await host.emit("tool.call", { ...tool, agentId: "a1" }, () => host.send("classic.PreToolUse", tool).result)
   const own = { tool_name: "Read", tool_use_id: "t1", tool_input: { file_path: "/a" }, agent_id: "a1" }
-  const expected = { ...BATCH, ...own, hook_event_name: "PreToolUse", effort: { level: "low" } }
+  const expected = { ...BATCH, ...own, hook_event_name: "PreToolUse", model: "opus", effort: { level: "low" } }
   assert.deepEqual(bridge.told("hook").at(-1).payload, expected)
 })
 

@@ -17,7 +17,8 @@ from pitboard.system import SYSTEM
 NAME = "pitboard@skills-dir"  # as `enabledPlugins` spells it
 _SHIPPED = os.path.join(os.path.dirname(__file__), "files")
 _SCRIPT = "hooks/pitboard.js"
-_NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", _SCRIPT)
+_MODULES = [f"hooks/{name}.js" for name in ("bridge", "commands", "guards", "handoff", "screen")]
+_NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", *_MODULES, _SCRIPT)
 _TOOL_EVENT = b"// a newer event\n"  # It ends each line of the script that an older Claude Code would refuse.
 
 

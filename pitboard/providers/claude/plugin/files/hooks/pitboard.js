@@ -1,28 +1,17 @@
 // Tells `pitboard bridge` what the session does, and carries out its orders. It knows only when an order has gone stale.
-// Requests and orders are JSON lines: see control/bridge_protocol.py. With no answer, every hook passes through.
-const PATIENCE_MS = 3000
+// With no answer, every hook passes through.
+import { ask, link, notify, pause, start } from "./bridge.js"
+import { engines, handBack, standIn, threads } from "./commands.js"
+import { defersTools, describeTool, forgetGuards, placeTools, runCommand } from "./guards.js"
+import { commandName, offerCommand, renewHint, renewHintIfOld, runHandoff } from "./handoff.js"
+import { drawHint, showHint, useBand } from "./screen.js"
+
 const TURN_START_MS = 500 // from a prompt's last hook to its turn, at the most
 const LOG_LAG_MS = 500
-const MOST_STARTS = 4
 const SHORTEST_CACHE_MS = 300_000
 const MOST_MESSAGES = 4096
 const LAUNCHERS = ["Agent", "Workflow"]
-const MOST_OUTPUT_READ = "150000" // Claude Code reads no further into a command's output, whatever it is told
 const OUR_COMPACTION = "for Pitboard's handoff"
-const HOOK_MARGIN_MS = 1000 // A bridge begins no hook this close to the end of our patience.
-const BETWEEN_HINTS_MS = 5000 // during a turn
-const SERVED_EVENTS = [
-  ...["UserPromptSubmit", "PreToolUse", "PostToolBatch", "PostToolUse", "PostToolUseFailure"],
-  ...["Stop", "StopFailure", "PermissionRequest", "Notification", "PostModelSwitch"],
-]
-const GUARDED_TOOLS = /^(Bash|Grep|mcp__.*)$/
-
-let installed // a promise of what set-up wrote: the commands to run
-let bridge // a promise of the way to it
-let starts = 0 // since one last spoke
-let silent = false // it missed an answer, so nothing waits for it until it speaks again
-let asked = 0
-const answers = new Map()
 
 let interactive = false
 let revision = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
@@ -38,241 +27,13 @@ let swap // the order to replace the history, while it is carried out
 let read = { ids: new Set() } // the messages that the conversation had when it was read for a handoff
 let mentioned // from a replacement to the next call: what new prompts say, and the paths that they mention
 let replaced = 0 // the revision that was last replaced
-let status = ""
 let answeredAt = 0
 let abortedAt = 0
 let secondsToAnswer = 0 // for the question that is being asked, if it may not wait for ever
 
-let pid // of this Claude Code, once a bridge that can take its hooks has been started
-let served // what the hook commands were last told
-let lastSetting = Promise.resolve() // of that variable
-let passingEvents = 0 // that are on their way to those commands
-let unservedEvents = 0 // that the commands must handle
-let whereabouts // the fields that every hook's payload has, and that classic.PreToolUse lacks
-const threads = new Map() // of each tool call under way
-const efforts = new Map() // of each thread's latest call
-
-let commandName = "handoff"
-let hint = ""
-let hintedAt = 0
-let defersTools = false
-let guards // a promise of those that are on, asked for once a turn
-
-function start($) {
-  if (bridge || starts >= MOST_STARTS) return
-  starts += 1
-  bridge = open($).catch(() => undefined)
-  bridge
-    .then((channel) => channel && listen($, channel))
-    .catch(() => {})
-    .finally(() => {
-      bridge = undefined
-      silent = false
-      for (const answer of answers.values()) answer()
-      show($, "")
-      showHint($, "")
-    })
-}
-
-async function open($) {
-  if (await $.env.get("PITBOARD_HOSTED")) return // Pitboard's own SDK client does all this itself
-  installed = undefined
-  const { argv, env } = await commands($)
-  const command = [...argv, interactive ? "terminal" : "headless"]
-  try {
-    return await overStandardInput($, command, env)
-  } catch {
-    return overNamedPipe($, command, env)
-  }
-}
-
-function commands($) {
-  return (installed ??= $.fs.read(`${$.plugin.root}/bridge.json`).then(JSON.parse))
-}
-
-// A timer would use up the hook's time budget. While a child runs, that clock stands still.
-async function pause($, seconds) {
-  await $.process.run([...(await commands($)).pause, String(seconds)])
-}
-
-async function overStandardInput($, argv, env) {
-  const ofHooks = await $.process.hookEnv()
-  const { token } = await $.process.open({ argv, env: { ...ofHooks, ...env } })
-  const { deny } = await $.env.set("PITBOARD_SERVED", (served = ""))
-  if (!deny) pid = ofHooks.CLAUDE_PID
-  return { send: (text) => $.process.send({ token, text }), read: () => $.process.read({ token }) }
-}
-
-// An older Claude Code cannot write to a child that runs. The bridge then names a pipe, and reads from that.
-async function overNamedPipe($, argv, env) {
-  const own = { PITBOARD_NAMED_PIPE: "1", CLAUDE_PLUGIN_ROOT: $.plugin.root, CLAUDE_PID: "" }
-  const pieces = $.process.spawn({ argv, env: { ...env, ...own } })[Symbol.asyncIterator]()
-  const read = async () => (await pieces.next()).value ?? {}
-  const { pipe } = JSON.parse((await read()).text)
-  let sent = Promise.resolve()
-  const write = (text) => $.process.run(["tee", pipe], { stdin: text, timeoutMs: PATIENCE_MS })
-  return { send: (text) => (sent = sent.catch(() => {}).then(() => write(text))), read }
-}
-
-async function listen($, channel) {
-  let unread = ""
-  for (let piece; (piece = await channel.read()).text !== undefined; ) {
-    if (piece.stream === "stderr") continue
-    const lines = (unread + piece.text).split("\n")
-    unread = lines.pop()
-    silent = false
-    starts = 0
-    for (const order of lines.map((line) => JSON.parse(line))) {
-      if (order.id) answers.get(order.id)?.(order)
-      else void whileIdle($)
-    }
-  }
-}
-
-async function tell($, request) {
-  const channel = await bridge
-  if (!channel) throw new Error("no bridge")
-  const state = { session: await $.session.id(), revision, replaced, running, dialog, forking, replacing: !!swap }
-  const text = JSON.stringify({ ...state, submitting: submitting > 0, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
-  await channel.send(text + "\n")
-}
-
-function notify($, request) {
-  if (!silent) tell($, request).catch(() => {})
-}
-
-async function ask($, request) {
-  if (!bridge || silent) return
-  const id = ++asked
-  let timer
-  const order = await new Promise((answer) => {
-    answers.set(id, answer)
-    timer = $.clock.after(PATIENCE_MS, () => ((silent = true), answer()))
-    tell($, { id, ...request }).catch(() => answer())
-  })
-  timer.cancel()
-  answers.delete(id)
-  show($, order?.status ?? "")
-  if (order?.notice) say($, order.notice)
-  return order
-}
-
-// Claude Code shows a line break in such a row as a broken character.
-function say($, text) {
-  for (const line of text.split(/\r?\n/)) $.ui.log(line)
-}
-
-// A host draws no band above the prompt, so it gets the hint as the status.
-function show($, text) {
-  const shown = text || (interactive ? "" : hint)
-  if (shown !== status) $.ui.status((status = shown) || undefined)
-}
-
-function showHint($, text) {
-  if (text === hint) return
-  const wasStatus = status === hint
-  hint = text
-  if (interactive) $.ui.invalidate("ui.render")
-  else if (wasStatus) show($, "")
-}
-
-async function renewHint($) {
-  hintedAt = Date.now()
-  const order = await ask($, { kind: "hint", command: commandName })
-  showHint($, order?.text ?? "")
-}
-
-function drawHint($, e, next) {
-  if (!hint || e.props?.hasSurvey) return next(e)
-  return $.ui.resolve(e).Text({ dimColor: true, children: [`Pitboard: ${hint}`] })
-}
-
-// A command or a skill of the user's own may have the name already.
-async function offerCommand($) {
-  const isTaken = (await $.command.list()).some((each) => each.name === commandName && each.plugin !== $.plugin.name)
-  if (isTaken) commandName = "pitboard-handoff"
-  const description = "Rotate onto a handoff, or undo that"
-  await $.command.register({ name: commandName, description, argumentHint: "[GOAL | undo]", immediate: true })
-}
-
-async function runHandoff($, e) {
-  const { pitboard, env } = await commands($)
-  const words = e.args.trim()
-  const isUndo = /^(--)?undo$/i.test(words) // Taken for a goal, it would rotate once more.
-  const argv = [...pitboard, "handoff", "--here", await $.session.id(), isUndo ? "--undo" : `--goal=${words}`]
-  const { stdout, stderr } = await $.process.run(argv, { env, timeoutMs: 120_000 })
-  say($, (stderr || stdout).trim().replace(/^pitboard: /, ""))
-  return {} // With any text, even for display only, the command itself would be sent to the model.
-}
-
-// Gives the payload that Pitboard's command for this event would get, or nothing if it would have nothing to do.
-async function hookPayload($, name, e) {
-  if (name === "Notification") return e.notification_type === "elicitation_dialog" ? e : undefined
-  if (name.startsWith("PostToolUse")) {
-    return GUARDED_TOOLS.test(e.tool_name) && (await guardsInForce($))?.output_limit ? e : undefined
-  }
-  if (name !== "PreToolUse") return e
-  const { tool, tool_use_id, ...tool_input } = e
-  const agent_id = threads.get(tool_use_id)
-  const effort = { level: efforts.get(agent_id ?? "") }
-  return { ...whereabouts, hook_event_name: name, tool_name: tool, tool_use_id, tool_input, agent_id, effort }
-}
-
-// Has the bridge handle an event. The commands of ours that follow then exit in the shell; if it does not, they run.
-async function standIn($, e, next) {
-  const name = next.event.slice("classic.".length)
-  if (e.session_id && !e.agent_id) whereabouts = { session_id: e.session_id, transcript_path: e.transcript_path, cwd: e.cwd }
-  if (!pid || !SERVED_EVENTS.includes(name)) return next(e)
-  const payload = await hookPayload($, name, e)
-  if (!payload && !silent && bridge) return next(e)
-  // The commands all read one variable, so no event is served while another is on its way to them unserved.
-  const request = { kind: "hook", payload, expires_at: (Date.now() + PATIENCE_MS - HOOK_MARGIN_MS) / 1000 }
-  const order = payload && whereabouts && !unservedEvents ? await ask($, request) : undefined
-  return order?.do === "answer" ? passServed($, e, next, order.hook_result) : passUnserved($, e, next)
-}
-
-async function passServed($, e, next, ours) {
-  return merged(ours, await passToCommands($, e, next, pid))
-}
-
-async function passUnserved($, e, next) {
-  unservedEvents += 1
-  try {
-    return await passToCommands($, e, next, silent ? `silent:${pid}` : "")
-  } finally {
-    unservedEvents -= 1
-  }
-}
-
-// Events set the variable in turn, and it changes only once the commands of the earlier ones have had time to read it.
-async function passToCommands($, e, next, value) {
-  const setVariable = async () => {
-    if (passingEvents && value !== served) await pause($, 0.2)
-    await tellCommands($, value)
-    passingEvents += 1
-  }
-  lastSetting = lastSetting.then(setVariable, setVariable)
-  await lastSetting
-  try {
-    return await next(e)
-  } finally {
-    passingEvents -= 1
-  }
-}
-
-async function tellCommands($, value) {
-  if (value !== served) await $.env.set("PITBOARD_SERVED", value)
-  served = value
-}
-
-// As among command hooks, a refusal wins over any other decision, and each hook's context is kept.
-function merged(ours, theirs) {
-  if (!Object.keys(ours).length || theirs.deny) return theirs
-  if (ours.deny) return { deny: ours.deny }
-  const both = { ...ours, ...theirs }
-  if (theirs.ask) delete both.allow
-  if (ours.additionalContext) both.additionalContext = [...(theirs.additionalContext ?? []), ...ours.additionalContext]
-  return both
+function startBridge($) {
+  const state = () => ({ revision, replaced, running, dialog, forking, replacing: !!swap, submitting: submitting > 0 })
+  start($, { isInteractive: interactive, state, whenCalled: () => whileIdle($) })
 }
 
 // Asks again after each order that prepares a decision, and gives the decision.
@@ -436,40 +197,6 @@ function stateChanged($, state) {
   if (closed) $.clock.after(0, () => whileIdle($))
 }
 
-function guardsInForce($) {
-  guards ??= ask($, { kind: "guards" }).then((order) => {
-    if (!order) guards = undefined // A bridge that comes back is asked again.
-    return order?.guards
-  })
-  return guards
-}
-
-// Claude Code tells a fresh conversation of its tools before it asks where they go. It would then leave a deferred one
-// unnamed, or load it whole. Measuring the context makes it ask first.
-function placeTools($) {
-  return $.session.usage({ breakdown: "summary" }).catch(() => {})
-}
-
-async function describeTool($, e, next) {
-  const described = await next(e)
-  const isDeferred = (await guardsInForce($))?.deferred_tools.includes(e.tool)
-  defersTools ||= !!isDeferred
-  return isDeferred ? { ...described, isDeferred } : described
-}
-
-async function runCommand($, e, next) {
-  const limit = (await guardsInForce($))?.output_limit
-  if (!limit) return next(e)
-  // A failing command's summary is at its end, which is lost unless Claude Code reads that far. The agent gets no more for it.
-  const readLimit = await $.env.get("BASH_MAX_OUTPUT_LENGTH")
-  if (!readLimit) await $.env.set("BASH_MAX_OUTPUT_LENGTH", MOST_OUTPUT_READ)
-  const result = await next(e)
-  if (!result.isError || !(result.text?.length > limit) || next.signal?.aborted) return result
-  const payload = { call: e.tool_use_id, command: e.command, text: result.text, read_limit: readLimit || MOST_OUTPUT_READ }
-  const order = await ask($, { kind: "failed", payload })
-  return order?.do === "digest" ? { deny: order.text } : result // From this event, a denial is the tool's own error.
-}
-
 export function register(on) {
   // Set-up leaves out each line that is marked as newer for a Claude Code that would refuse it.
   on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
@@ -477,21 +204,22 @@ export function register(on) {
 
   on("session.start", ($, e, next) => {
     interactive = e.isInteractive
+    useBand(interactive)
     $.clock.after(0, () => placeTools($))
-    start($)
+    startBridge($)
     offerCommand($).catch(() => {}) // a newer event
     return next(e)
   })
 
   on("classic.*", ($, e, next) => standIn($, e, next)) // a newer event
-  on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => (e.command === commandName ? runHandoff($, e) : next(e))) // a newer event
+  on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => runHandoff($, e, next)) // a newer event
   on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next)) // a newer event
 
   on("session.end", async ($, e, next) => {
     revision += 1
     stepsUntilSeen = stepsOfTurn = 0
     showHint($, "")
-    if (served) await tellCommands($, "") // The plugin may be about to be unloaded.
+    await handBack($) // The plugin may be about to be unloaded.
     // The answer is awaited so that the last figures are on disk before the bridge is ended.
     await ask($, { kind: "end", running: running || Date.now() - abortedAt < 2000, payload: { reason: e.reason } })
     return next(e)
@@ -505,7 +233,7 @@ export function register(on) {
   })
 
   on("session.measure", async ($, e, next) => {
-    const usage = bridge && e.changed.includes("context") ? await $.session.usage({ breakdown: "summary" }) : e
+    const usage = link().isStarted && e.changed.includes("context") ? await $.session.usage({ breakdown: "summary" }) : e
     if (usage.context.breakdown) usage.context = { ...usage.context, breakdown: { ...usage.context.breakdown, gridRows: [] } }
     notify($, { kind: "measure", payload: usage })
     return next(e)
@@ -517,7 +245,7 @@ export function register(on) {
   })
 
   on("prompt.submit", async ($, e, next) => {
-    start($)
+    startBridge($)
     const order = await decide($, { kind: "prompt", payload: { origin: e.origin.kind, text: e.text.slice(0, 300) } }, next.signal)
     if (order?.do === "drop") return { drop: order.text }
     queued = true
@@ -529,7 +257,7 @@ export function register(on) {
   on("turn.start", ($, e, next) => {
     if (!e.agentId) {
       running = true
-      guards = undefined
+      forgetGuards()
       queued = false
       stepsOfTurn = 0
     }
@@ -537,7 +265,6 @@ export function register(on) {
   })
 
   on("turn.step", async function* ($, e, next) {
-    efforts.set(e.agentId ?? "", e.effort)
     const call = { thread: e.agentId ?? "", begins_turn: e.index === 0, model: e.model, prompted: stepsUntilSeen > 0 }
     const order = isDue(swap) && !e.agentId ? swap : await decide($, { kind: "before_call", call }, next.signal)
     if (!e.agentId && isDue(order) && !swap?.begun) {
@@ -557,13 +284,14 @@ export function register(on) {
       stepsOfTurn += 1
       if (call.prompted && --stepsUntilSeen === 0) queued = false
     }
+    engines.set(e.agentId ?? "", { model: e.model, effort: e.effort, ...order?.route })
     const result = yield* next({ ...e, ...order?.route })
     if (result.usage && !e.agentId) {
       answeredAt = Date.now()
       mentioned = undefined
     }
     if (result.usage) void reportMeters($)
-    if (result.usage && Date.now() - hintedAt > BETWEEN_HINTS_MS) void renewHint($)
+    if (result.usage) renewHintIfOld($)
     return result
   })
 
@@ -579,7 +307,7 @@ export function register(on) {
   })
 
   on("turn.complete", ($, e, next) => {
-    efforts.delete(e.agentId ?? "")
+    engines.delete(e.agentId ?? "")
     if (e.agentId) return next(e)
     running = false
     $.clock.after(LOG_LAG_MS, () => renewHint($))
