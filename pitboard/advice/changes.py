@@ -12,7 +12,7 @@ from pitboard.advice.edits import Edit, Receipt
 from pitboard.control import settings
 from pitboard.ledger import happenings
 from pitboard.ledger.happenings import Kind
-from pitboard.support import config, user_files
+from pitboard.support import config, own_command, user_files
 from pitboard.support.config_editing import ConfigEdit
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove
@@ -46,7 +46,7 @@ class Change(ABC):
     def __init__(self, home: Home, title: str, notes: list[str], planned: list[Edit]) -> None:
         self._home = home
         self.title = title
-        self.notes = notes
+        self.notes = [own_command.respelled(note) for note in notes]
         self._edits = [edit for edit in planned if edit.before != edit.after]
 
     def diff(self) -> list[str]:
@@ -106,7 +106,7 @@ class Applying(Change):
         except PitboardError:
             _FILES.remove(self._home, record.key)
             raise
-        return f"Done. `pitboard why --undo {action.id}` takes it back."
+        return own_command.respelled(f"Done. `pitboard why --undo {action.id}` takes it back.")
 
 
 class Undoing(Change):

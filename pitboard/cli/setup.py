@@ -64,7 +64,7 @@ def _print_wrapped(sentence: str, lead: str = "") -> None:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    print(wrapper.fill(plain(sentence)))
+    print(wrapper.fill(plain(own_command.respelled(sentence))))
 
 
 def _agrees(installation: Installation) -> bool:
@@ -89,7 +89,7 @@ def _sum_up(home: Home, chosen: config.Config, providers: list[Provider]) -> Non
         ("To turn on next, with b in the monitor or `pitboard config set`", off),
     ):
         if sentences:
-            print(plain(f"\n{heading}:"))
+            print(plain(own_command.respelled(f"\n{heading}:")))
         for sentence in sentences:
             _print_wrapped(sentence, "  - ")
     print(own_command.respelled("\nRun `pitboard` beside your agents. `pitboard doctor` checks all of this."))

@@ -8,6 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from pitboard.support import own_command
 from pitboard.support.text import one_line, plain
 
 Cell = str | Text
@@ -31,7 +32,7 @@ def heading(title: str) -> Text:
 
 
 def note(text: str) -> Text:
-    return Text(plain(text), "dim")
+    return Text(plain(own_command.respelled(text)), "dim")
 
 
 def block(eighths: int) -> str:

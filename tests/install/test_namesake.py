@@ -93,3 +93,11 @@ def test_doctor_warns_of_a_shared_folder(path, monkeypatch, tmp_path):
     assert warnings().keys() == {"shared folder"}
     monkeypatch.delenv("PITBOARD_HOME")
     assert warnings() == {}
+
+
+def test_the_hints_of_reports_name_ours(path, pitboard, monkeypatch):
+    path("theirs", "ours")
+    monkeypatch.setenv("COLUMNS", "400")
+    for command in ("report", "why", "replay", "config"):
+        said = pitboard(command)
+        assert f"`{background.SCRIPT} " in said and "`pitboard" not in said

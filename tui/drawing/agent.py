@@ -11,7 +11,7 @@ from pitboard.parsers.tools import plainly
 from pitboard.providers.hooks import Reason
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import DEFAULT, PROVIDERS
-from pitboard.support import text
+from pitboard.support import own_command, text
 from pitboard.support.priority import Priority
 from pitboard.tui.drawing.lines import Line, clip, length, shortened, span
 from pitboard.usage.budgets import BudgetKind, Severity, saving_words
@@ -190,4 +190,4 @@ def notes(agent: AgentView) -> list[Segment]:
     known = PROVIDERS.get(agent.provider)
     is_only_read = known and not known.can(Ability.ROTATE) and agent.state is not ENDED and not agent.host
     said = [agent.uncounted_words, *agent.notes, "it cannot be rotated; h gives a handoff" if is_only_read else ""]
-    return [span(f"› {text.one_line(note, 300)}", "dim") for note in said if note]
+    return [span(f"› {text.one_line(own_command.respelled(note), 300)}", "dim") for note in said if note]

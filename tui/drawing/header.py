@@ -8,7 +8,7 @@ from pitboard.board.model import AgentView, Board, Limit, OtherMeter
 from pitboard.board.waiting import Standing
 from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
-from pitboard.support import text
+from pitboard.support import own_command, text
 from pitboard.tui.drawing.agent import BLOCKED, BUSY, DONE, HELD
 from pitboard.tui.drawing.lines import Line, bar, indented, joined, length, span, spread, wrap
 from pitboard.usage.budgets import NEARLY_SPENT
@@ -39,7 +39,7 @@ def header(board: Board, width: int, title: str = "Pitboard", setup_hint: str = 
         whose = f"{PlanAccount(limit.provider, limit.account).label}: " if named else ""
         lines += wrap(whose + limit.words(board.now), width, "bold red", "■ ")
     if board.needs_setup:
-        lines += wrap(f"For the plan meter, alerts and rotation, {setup_hint}.", width, "dim")
+        lines += wrap(own_command.respelled(f"For the plan meter, alerts and rotation, {setup_hint}."), width, "dim")
     elif board.has_history and not board.meters and _may_have_a_meter(board):
         lines += wrap("No plan reading: it comes with a subscription's next call.", width, "dim")
     if board.scan is not None:

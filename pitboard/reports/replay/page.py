@@ -11,6 +11,7 @@ from pitboard.reports.replay.outcomes import WORTH_IT, Replay
 from pitboard.reports.replay.policies import PolicyKind
 from pitboard.reports.replay.trial import HEAVY_REREADING, LONG, PolicyOutcome, ReplayTotal
 from pitboard.reports.threads import NOTHING
+from pitboard.support import own_command
 from pitboard.support.text import count, dollars, tokens
 from pitboard.usage.weights import PlanWeights
 
@@ -159,7 +160,7 @@ def _rivals(found: Replay) -> Iterator[RenderableType]:
     if found.recommended:
         (foresight,) = found.of_kind(PolicyKind.FORESIGHT)
         lines.append(f"Rotations that knew the future would reach {_change(found, foresight)}.")
-    yield labelled([("·", line) for line in lines])
+    yield labelled([("·", own_command.respelled(line)) for line in lines])
 
 
 def _recommendation(found: Replay, how_to_apply: str) -> Iterator[RenderableType]:

@@ -11,7 +11,7 @@ from pitboard.reports.unused import DAYS, setting_text
 from pitboard.reports.why.evidence import NO_EFFORT, DatedRebuild, Findings
 from pitboard.reports.why.subagents import SubagentType
 from pitboard.reports.why.verdict import CONFIRMED_FROM, share, suspects, verdict, with_unused_apart
-from pitboard.support import text
+from pitboard.support import own_command, text
 from pitboard.support.text import UNKNOWN, count, one_line, percent, plain, short_id, tokens
 
 _SMALLEST_LISTED_SHARE = 0.005
@@ -25,7 +25,7 @@ def findings_page(found: Findings) -> RenderableType:
         return Group(*map(note, [judged.headline, *found.covered.health.notes()]))
     parts: list[RenderableType] = [Text.assemble((plain(judged.headline), "bold"), " ", plain(judged.detail))]
     if judged.advice:
-        parts.append(labelled([("→", Text(judged.advice, "green"))]))
+        parts.append(labelled([("→", Text(own_command.respelled(judged.advice), "green"))]))
     parts += [Text(each.change_words, "yellow") for each in found.plans if each.change]
     parts += [*_overview(found), *_sessions(found)]
     if found.cost:
