@@ -1,5 +1,6 @@
 """Every test gets a throw-away HOME, so that none can see or change the user's own folders."""
 
+import gc
 import json
 import os
 import shutil
@@ -55,6 +56,13 @@ def isolated(tmp_path, monkeypatch):
     # Commands are shown by their plain name only while it runs Pitboard, and a developer may have the namesake.
     folders = [folder for folder in os.get_exec_path() if not shutil.which("pitboard", path=folder)]
     monkeypatch.setenv("PATH", os.pathsep.join([*folders, sysconfig.get_path("scripts")]))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def closed_ledgers():
+    """A command leaves its ledger for the process's exit to close, and here thousands of them share one process."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)

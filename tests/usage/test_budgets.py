@@ -43,7 +43,8 @@ def test_warnings_name_their_budget(used, budget, words):
 
 
 def test_every_limit_in_the_config_is_a_kind_of_budget():
-    assert set(Budget._fields) - {"warn_at", "action", "worth_usd", "worth_percent"} == set(BudgetKind)
+    limits = {key for key in Budget._fields if not key.startswith(("task_", "worth_"))} - {"warn_at", "action"}
+    assert limits == set(BudgetKind)
 
 
 def test_payback_by_hand():

@@ -155,12 +155,12 @@ def _rivals(found: Replay) -> Iterator[RenderableType]:
     as_well = " as well" if halved.rotations else ""
     lines.append(
         f"With half the fixed start{as_well}, {measure} changes by {_change(found, halved)}. "
-        "`pitboard audit` shows what is loaded and never used."
+        f"`{own_command.line('audit')}` shows what is loaded and never used."
     )
     if found.recommended:
         (foresight,) = found.of_kind(PolicyKind.FORESIGHT)
         lines.append(f"Rotations that knew the future would reach {_change(found, foresight)}.")
-    yield labelled([("·", own_command.respelled(line)) for line in lines])
+    yield labelled([("·", line) for line in lines])
 
 
 def _recommendation(found: Replay, how_to_apply: str) -> Iterator[RenderableType]:
