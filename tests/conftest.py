@@ -142,7 +142,8 @@ def pitboard(capsys):
             return json.loads(printed.out)
         return printed.out + printed.err if status else printed.out
 
-    return run
+    yield run
+    gc.collect(1)  # This closes most of the ledgers that the commands left open, and takes no time.
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def test_h_rotates_it_after_a_review_and_g_goes_to_it(rig):
     monitor.wait_for("NEW-MARKER")
     monitor.press("Enter")
     monitor.wait_for("↻ 1")
-    assert monitor.screen().count("Mock title") == 1
+    wait(lambda: monitor.screen().count("Mock title") == 1, explain=monitor.screen)  # once the messages have gone
     assert_fresh(next_request(rig, agent), old)
     monitor.press("g")
     wait(lambda: rig.tmux("display", "-p", "-t", agent.id, "#{window_active}").strip() == "1")

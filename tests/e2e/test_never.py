@@ -333,7 +333,8 @@ def test_block_the_agent_through_a_fault_of_ours(rig):
     rig.configure('[budget\naction = "rotate"')
     (rig.home / "ledger.sqlite").write_bytes(b"not a database" * 100)
     hooks = json.loads((rig.config / "settings.json").read_text())["hooks"]
-    hooks["UserPromptSubmit"][0]["hooks"][0]["command"] += " --from-the-future"
+    hook = hooks["UserPromptSubmit"][0]["hooks"][0]
+    hook["command"] = hook["command"].replace("PITBOARD_SERVED", "NEVER_SET") + " --from-the-future"
     rig.edit_settings(hooks=hooks)
     rig.mock.script(say(bash("echo STILL-WORKS")), say("THE-END"))
     pane = rig.claude()

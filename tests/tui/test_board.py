@@ -77,7 +77,7 @@ async def test_the_mouse_selects_opens_and_presses_keys(monitor, live):
         await user.click("Second", times=2)
         await user.click("esc back")
         await user.click("? help")
-        await user.sees("Snooze the agent's warnings", "Jump to the agent in tmux", "esc back")
+        await user.sees("Snooze the agent's warnings", "Jump to the agent's terminal", "esc back")
 
 
 async def test_many_agents_become_rows_and_each_can_be_reached_at_40_columns(monitor, live):

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from pitboard.handoff import store
+from pitboard.support import background
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ async def test_a_spent_plan_offers_the_other_tools_and_gives_the_command(monitor
         await user.press("v", "down", "enter")
         await user.sees("Run this in a terminal")
         *command, path = shlex.split(user.app.clipboard)
-        assert command == ["pitboard", "resume", "--agent", "copilot"]
+        assert command == [background.SCRIPT, "resume", "--agent", "copilot"]  # Pitboard is not on this PATH.
         assert store.read(path).about["session"] == log.session
 
 

@@ -5,7 +5,7 @@ It is given copies in a folder that is thrown away, so it changes nothing of the
 
 import os
 import re
-import select
+import selectors
 import shutil
 import subprocess
 import tempfile
@@ -62,9 +62,10 @@ def _screen_of_doctor(trial: _Trial) -> list[str]:
     screen = pyte.Screen(_COLUMNS, _ROWS)
     stream, deadline = pyte.ByteStream(screen), time.monotonic() + _PATIENCE_SECONDS
     doctor = PtyProcess.spawn(["claude", "doctor"], trial.folder, trial.environment, dimensions=(_ROWS, _COLUMNS))
-    with closing(doctor), suppress(EOFError):
+    with closing(doctor), selectors.DefaultSelector() as output, suppress(EOFError):
+        output.register(doctor.fd, selectors.EVENT_READ)
         while time.monotonic() < deadline:
-            if select.select([doctor.fd], [], [], 0.3)[0]:
+            if output.select(0.3):
                 stream.feed(doctor.read(1 << 16))
             elif _AWAITS_A_KEY.search("".join(screen.display)):
                 break
