@@ -107,17 +107,13 @@ def _recorded(facts: Facts, origin: Origin, base: str, background: tuple[str, ..
 
 def git_state(cwd: str) -> list[str]:
     """Return the branch line and the changed paths, or nothing outside a repository."""
-    import subprocess
+    from pitboard.support.programs import ask
 
     if not os.path.isdir(cwd):
         return []
     overrides = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "color.status=false")
     command = ["git", "--no-optional-locks", *overrides, "status", "--short", "--branch"]
-    try:
-        done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", errors="replace", timeout=5)
-    except (OSError, subprocess.TimeoutExpired):
-        return []
-    return done.stdout.splitlines()
+    return ask(*command, folder=cwd).output.splitlines()
 
 
 def extract(ledger: Ledger, session: str, goal: str = "") -> Note:

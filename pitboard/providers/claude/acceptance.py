@@ -7,7 +7,6 @@ import os
 import re
 import selectors
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ import pyte
 
 from pitboard.providers.claude import settings
 from pitboard.providers.claude.plugin import PLUGIN_FOLDER
+from pitboard.support.programs import ask
 from pitboard.system import SYSTEM
 
 _PATIENCE_SECONDS = 30
@@ -76,22 +76,10 @@ def plugin_refusal(root: str) -> str:
     """Return why `claude plugin validate` refuses the plugin in this home folder, or "" if it does not."""
     command = ["claude", "plugin", "validate", os.path.join(root, PLUGIN_FOLDER)]
     with _trial() as trial:
-        try:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                cwd=trial.folder,
-                env=trial.environment,
-                timeout=_PATIENCE_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return ""
-    if not done.returncode:
+        answer = ask(*command, folder=trial.folder, environment=trial.environment, seconds=_PATIENCE_SECONDS)
+    if answer.worked:
         return ""
     # What follows this heading is about submitting a plugin to a catalogue.
-    report = (done.stdout + done.stderr).partition("Plugin directory checks")[0]
+    report = (answer.output + answer.errors).partition("Plugin directory checks")[0]
     errors = re.findall(r"❯ (.+)", report.partition("✘")[2])
     return "\n".join(errors) or report.strip()

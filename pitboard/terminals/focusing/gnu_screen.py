@@ -1,7 +1,7 @@
 """Selecting a window of GNU screen."""
 
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.focusing.commands import ask
+from pitboard.support.programs import ask
 
 
 def focus(session: str, window: str) -> None:

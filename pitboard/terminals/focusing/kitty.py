@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import orjson
 
-from pitboard.terminals.focusing.commands import ask
+from pitboard.support.programs import ask
 from pitboard.terminals.seat import Seat
 
 

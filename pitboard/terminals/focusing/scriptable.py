@@ -7,7 +7,7 @@ Ghostty that lacks `tty` can be told from one that does not answer.
 from typing import NamedTuple
 
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.focusing.commands import ask
+from pitboard.support.programs import ask
 from pitboard.terminals.seat import Seat
 
 _CONSENT_SECONDS = 60  # The first time, macOS asks the user, and the script waits for the answer.

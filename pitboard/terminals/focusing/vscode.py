@@ -12,7 +12,7 @@ from typing import NamedTuple
 import orjson
 import psutil
 
-from pitboard.terminals.focusing.commands import ask
+from pitboard.support.programs import ask
 from pitboard.terminals.seat import Host, Seat
 
 _COMMANDS = {"Visual Studio Code": "code", "Visual Studio Code - Insiders": "code-insiders", "Cursor": "cursor"}

@@ -6,7 +6,7 @@ import shutil
 import orjson
 
 from pitboard.support.errors import PitboardError
-from pitboard.terminals.focusing.commands import ask
+from pitboard.support.programs import ask
 from pitboard.terminals.seat import Seat
 
 _SOCKET = "WEZTERM_UNIX_SOCKET"
@@ -22,16 +22,16 @@ def focus(seat: Seat, own_tty: str) -> bool:
     # On macOS the tool is beside the terminal's executable, and often not on PATH.
     tool = shutil.which("wezterm", path=os.path.dirname(seat.host.executable)) or "wezterm"
     cli = (tool, "cli", "--no-auto-start")
-    variables = {name: value for name, value in seat.environment.items() if name == _SOCKET}
+    environment = os.environ | {name: value for name, value in seat.environment.items() if name == _SOCKET}
     try:
-        listing = orjson.loads(ask(*cli, "list", "--format", "json", variables=variables).output)
+        listing = orjson.loads(ask(*cli, "list", "--format", "json", environment=environment).output)
         panes = {pane["tty_name"]: pane for pane in listing}
         pane = panes[seat.tty]
         windows = {each["window_id"] for each in listing}
         pane_id = str(pane["pane_id"])
     except (ValueError, LookupError, TypeError):
         return False
-    if not ask(*cli, "activate-pane", "--pane-id", pane_id, variables=variables).worked:
+    if not ask(*cli, "activate-pane", "--pane-id", pane_id, environment=environment).worked:
         return False
     if own_tty in panes and panes[own_tty]["window_id"] == pane["window_id"]:
         return True

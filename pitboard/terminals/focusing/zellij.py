@@ -1,13 +1,14 @@
 """Focusing a pane of zellij by its id."""
 
+import os
 import shlex
 from pathlib import PurePath
 
 import psutil
 
 from pitboard.support.errors import PitboardError
+from pitboard.support.programs import Answer, ask
 from pitboard.system import SYSTEM
-from pitboard.terminals.focusing.commands import Answer, ask
 from pitboard.terminals.seat import Host, Seat
 
 _SERVER_FLAG = "--server"
@@ -36,11 +37,11 @@ class _Session:
     def __init__(self, server: Host) -> None:
         socket = PurePath(server.arguments[server.arguments.index(_SERVER_FLAG) + 1])  # It is FOLDER/VERSION/NAME.
         self.name = socket.name
-        self._variables = {"ZELLIJ_SOCKET_DIR": str(socket.parent.parent)}
+        self._environment = os.environ | {"ZELLIJ_SOCKET_DIR": str(socket.parent.parent)}
         self._program = server.executable or "zellij"  # Another version would not find the session.
 
     def act(self, *action: str) -> Answer:
-        return ask(self._program, f"--session={self.name}", "action", *action, variables=self._variables)
+        return ask(self._program, f"--session={self.name}", "action", *action, environment=self._environment)
 
     def focused(self) -> tuple[str, ...]:
         """Return the pane that each client has in focus."""

@@ -1,6 +1,5 @@
-"""Running a terminal's own command-line tool."""
+"""Running another program for what it prints."""
 
-import os
 import subprocess
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,7 +11,9 @@ class Answer(NamedTuple):
     errors: str = ""
 
 
-def ask(*command: str, variables: Mapping[str, str] | None = None, seconds: float = 5) -> Answer:
+def ask(
+    *command: str, folder: str | None = None, environment: Mapping[str, str] | None = None, seconds: float = 5
+) -> Answer:
     """Run a command without a shell. One that is missing or takes too long has not worked."""
     try:
         done = subprocess.run(
@@ -21,7 +22,8 @@ def ask(*command: str, variables: Mapping[str, str] | None = None, seconds: floa
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            env={**os.environ, **(variables or {})},
+            cwd=folder,
+            env=environment,
             timeout=seconds,
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
