@@ -402,6 +402,10 @@ class Board(NamedTuple):
     def live(self) -> list[AgentView]:
         return [agent for agent in self.agents if agent.state is not ENDED]
 
+    def live_on(self, meter: PlanMeter) -> list[AgentView]:
+        """Return the live agents whose calls count towards this meter."""
+        return [agent for agent in self.live if (agent.provider, agent.account) == (meter.provider, meter.account)]
+
     @property
     def current(self) -> list[AgentView]:
         return [agent for agent in self.agents if agent.is_current]

@@ -36,15 +36,11 @@ def with_outlook(home: Home, board: Board) -> Board:
     return board._replace(meters=tuple(meters))
 
 
-def _agents_on(meter: PlanMeter, board: Board) -> list[AgentView]:
-    return [agent for agent in board.live if (agent.provider, agent.account) == (meter.provider, meter.account)]
-
-
 def _judged(meter: PlanMeter, window: PacedWindow | None, board: Board) -> PlanMeter:
     plan, now = board.config.plan, board.now
     if meter.percent >= 100:
         return meter
-    working = [agent for agent in _agents_on(meter, board) if agent.state is WORKING]
+    working = [agent for agent in board.live_on(meter) if agent.state is WORKING]
     is_left_to_hosts = bool(working) and all(agent.host for agent in working)  # whose rules go by their own readings
     if not is_left_to_hosts and not (window and window.is_current(now, now)):
         return meter._replace(outlook=Outlook.STALE)
@@ -66,7 +62,7 @@ def _unpaced_per_hour(meter: PlanMeter, board: Board) -> float:
     """Return the part of a meter's rate that no rule can slow: use elsewhere, and agents that are never held."""
     local = meter.local_per_hour or 0
     elsewhere = max(0, (meter.per_hour or 0) - local)
-    spending = [agent for agent in _agents_on(meter, board) if not agent.held or agent.held.is_paced]
+    spending = [agent for agent in board.live_on(meter) if not agent.held or agent.held.is_paced]
     whole = sum(agent.weight_per_hour or 0 for agent in spending)
     unpaced = sum(agent.weight_per_hour or 0 for agent in spending if agent.state is WORKING and not agent.is_paced)
     return elsewhere + (local * unpaced / whole if whole else 0)

@@ -71,7 +71,7 @@ def _is_stopped(agent: AgentView) -> bool:
 
 
 def _meter_with_holds(meter: PlanMeter, board: Board) -> PlanMeter:
-    own = [agent for agent in board.live if (agent.provider, agent.account) == (meter.provider, meter.account)]
+    own = board.live_on(meter)
     if stopped := list(filter(_is_stopped, own)):
         whole = sum(agent.use_per_hour for agent in own)
         held_part = sum(agent.use_per_hour for agent in stopped) / whole if whole else 1

@@ -69,7 +69,6 @@ class Task(NamedTuple):
 
 
 _FILES = StateFiles("tasks", Task)
-FOLDER = _FILES.folder
 
 
 def load(home: Home, session: str) -> Task:

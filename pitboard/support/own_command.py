@@ -60,7 +60,7 @@ def _program() -> list[str]:
     if _is_ours(background.SCRIPT):
         program = [background.SCRIPT]
     # Every shell on Windows takes forward slashes, and Git Bash would swallow backslashes.
-    return [word.replace(os.sep, "/") for word in program]
+    return [SYSTEM.with_slashes(word) for word in program]
 
 
 def _is_ours(path: str) -> bool:

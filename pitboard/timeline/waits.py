@@ -17,7 +17,6 @@ from pitboard.timeline.events import Event, Span, merged, seconds_in
 from pitboard.timeline.history import LOG_LAG, History
 
 _SAME_WAIT = 60  # seconds within which a hook, the log and the board tell of one wait
-_TASK_BUDGET = "task_budget"
 _RESUMING_SECONDS = 300  # A tool that goes on by itself after a reset takes a minute or two over it.
 _SHORT_BREAK = 120  # seconds of work, after which another permission or hold still belongs to the same row
 _KINDS: dict[str, Kind] = {Reason.LIMIT: Kind.LIMIT_REACHED, Reason.ERROR: Kind.STOPPED}
@@ -55,12 +54,12 @@ class _Wait(NamedTuple):
 def waits(history: History, died_at: Sequence[float]) -> Iterator[Event]:
     """Yield a row for each wait, and one for the end of each hold."""
     for each in history.recorded_as(Kind.NEEDS_YOU):
-        if each.reason == _TASK_BUDGET:  # It stops nothing by itself. If the task must wait, a hold follows.
+        if each.reason == Reason.TASK_BUDGET:  # It stops nothing by itself. If the task must wait, a hold follows.
             yield Event(each.at, each.session, Kind.NEEDS_YOU, each.text, each.reason)
     starts = list(_in_log(history))
     refused_at = [start.at for start in starts if start.reason in _KINDS]
     for start in _told(history):
-        if start.kind is Kind.NEEDS_YOU and start.reason == _TASK_BUDGET:
+        if start.kind is Kind.NEEDS_YOU and start.reason == Reason.TASK_BUDGET:
             continue
         # The log says which limit it was, and tells a limit from a server that is only busy.
         if start.reason not in _KINDS or all(abs(start.at - at) > _SAME_WAIT for at in refused_at):
