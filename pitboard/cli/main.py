@@ -65,7 +65,7 @@ def run() -> None:
         return
     if arguments[:1] in ([], ["monitor"]):
         gc.disable()  # until it has made its imports: see tui/launch.py
-    if arguments[:1] and arguments[0] in _READING:
+    if arguments and arguments[0] in _READING:
         gc.set_threshold(1_000_000)
         status = main(arguments)
         gc.freeze()  # Python would search all that the command has made once more as it exits.

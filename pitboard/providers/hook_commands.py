@@ -82,8 +82,7 @@ def guarded(
 
     Once Pitboard has gone, this prints `if_gone` and succeeds, where a bare command would fail at every event. With
     `if_exists`, a folder and a variable that names a file in it, it starts Python only while that is there.
-    With
-    `unless_equal`, two variables' names, it does not start Python while both are set to the same.
+    With `unless_equal`, two variables' names, it does not start Python while both are set to the same.
     """
     if not SYSTEM.is_posix:
         conditions = [f"if_exists={SYSTEM.with_slashes(if_exists[0])}/{if_exists[1]}"] if if_exists else []

@@ -53,7 +53,7 @@ class Linux(Posix):
         return fields[_START_TICKS].decode()
 
     def start_correction(self) -> float:
-        """Linux counts a process's start from a boot time that it rounds to a second."""
+        """Return the part of a second that Linux rounds off the boot time, from which it counts a process's start."""
         import psutil
 
         return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()

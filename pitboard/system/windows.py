@@ -57,9 +57,7 @@ def _powershell(script: str, *texts: str) -> int | None:
     import subprocess
 
     # The full path keeps a program of that name in the working folder from being run.
-    program = os.path.join(
-        os.environ.get("SYSTEMROOT", r"C:\Windows"), r"System32\WindowsPowerShell\v1.0\powershell.exe"
-    )
+    program = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), _POWERSHELL)
     whole = f"$ErrorActionPreference = 'Stop'\n{_READ}\n{script}\nWrite-Output done"
     try:
         done = subprocess.run(
@@ -162,7 +160,7 @@ class Windows(System):
         return [os.path.join(roaming, "Claude", "local-agent-mode-sessions")]
 
     def is_open_to_others(self, path: str) -> bool:
-        """A mode says nothing here. A folder inherits who may enter it, and a user's profile is private."""
+        """Return False, because a folder here inherits who may enter it, and a user's profile is private."""
         return False
 
     def open_for_locking(self, path: str) -> int:
@@ -215,7 +213,7 @@ class Windows(System):
         return f"win32:{win32.host_name()}"
 
     def arguments_of(self, pid: int) -> list[str]:
-        """They are read from the process's memory, which can fail. No hold may fail with that, so there are none."""
+        """Return a process's arguments, or none if its memory cannot be read. No hold may fail over that."""
         import psutil
 
         with suppress(psutil.Error, OSError):
@@ -235,7 +233,7 @@ class Windows(System):
         )
 
     def has_lost_parent(self, parent: int) -> bool:
-        """A parent's pid never changes here, and in a virtual environment it is that of a launcher."""
+        """Say whether the parent has ended. Its pid never changes here, and may be that of Python's launcher."""
         return not self.pid_exists(parent)
 
     def kill_with_children(self, pid: int) -> None:

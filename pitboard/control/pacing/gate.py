@@ -164,7 +164,8 @@ class Gate:
             return None
         if self._is_awaited(priority):
             wait = decision.decide(account, caller, decision.for_awaited_task(settings.plan), now)
-        wait = wait and self._never_extended(wait, now)
+        if wait:
+            wait = self._never_extended(wait, now)
         if not wait:
             return None
         if decision.rotates_first(wait, caller) and self._rotate_instead(settings, caller, now):
