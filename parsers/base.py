@@ -106,17 +106,14 @@ class Survey(NamedTuple):
     """
 
     last_at: float  # the latest time on any of its lines
-    ids: str = ""  # of its sessions, calls and tool calls
-    timeline_ids: str = ""
+    ids: str = ""  # of its sessions, calls and tool calls, and perhaps of its lines
 
     @classmethod
-    def of(cls, last_at: float, ids: list[str], timeline_ids: list[str]) -> "Survey":
-        return cls(last_at, "\0".join(ids), "\0".join(timeline_ids))
+    def of(cls, last_at: float, ids: list[str]) -> "Survey":
+        return cls(last_at, "\0".join(ids))
 
-    def has_any(self, ids: set[str], timeline_ids: set[str]) -> bool:
-        if not ids.isdisjoint(self.ids.split("\0")):
-            return True
-        return bool(timeline_ids) and not timeline_ids.isdisjoint(self.timeline_ids.split("\0"))
+    def has_any(self, ids: set[str]) -> bool:
+        return not ids.isdisjoint(self.ids.split("\0"))
 
 
 class Format(NamedTuple):
@@ -139,8 +136,8 @@ class Format(NamedTuple):
     conversation_files: Callable[[str], list[tuple[str, int | None]]] = lambda path: [(path, None)]
     # This makes a record which says that the conversation now ends at the message with that id.
     ending_at: Callable[[str], Json] | None = None
-    # This is given a log's path and lines, and returns None if only reading them can tell.
-    survey: Callable[[str, Iterable[bytes]], Survey | None] | None = None
+    # This is given a log's path, its lines and whether their own ids are wanted. It returns None if only reading tells.
+    survey: Callable[[str, Iterable[bytes], bool], Survey | None] | None = None
 
 
 def load(line: bytes) -> Json:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import orjson
+
 SIDE = "side:"
 UNDO_CAUSE = "undo"  # of a link between sessions that takes a rotation back
 HANDOFF_THREAD = SIDE + "handoff"  # of the calls that write one in a fork: the cost of rotating
@@ -188,12 +190,19 @@ class Tool(NamedTuple):
 
 
 PackedTool = list[Any]  # a tool call without what its call says: its id, then a `Tool`'s fields from `name` on
+PackedTools = tuple[int, str]  # how many a call has, and their list as JSON
+NO_TOOLS: PackedTools = (0, "")
 
 
-def unpacked(call: Call, tools: Iterable[PackedTool]) -> list[Tool]:
+def packed_ids(tools: str) -> list[str]:
+    """Return the ids in a call's packed tools."""
+    return [tool[0] for tool in orjson.loads(tools or "[]")]
+
+
+def unpacked(call: Call, tools: str) -> list[Tool]:
     """Return a call's packed tools as rows of their own."""
     from_call = (call.session, call.thread, call.at, call.rank, call.model, call.id)
-    return [Tool(key, *from_call, *rest) for key, *rest in tools]
+    return [Tool(key, *from_call, *rest) for key, *rest in orjson.loads(tools or "[]")]
 
 
 class Result(NamedTuple):
@@ -304,7 +313,7 @@ class Events:
         self.calls: dict[str, Call] = {}
         self.tools: dict[str, Tool] = {}
         # A parser may put a call's tools here, for speed, if this read found them all with their results.
-        self.packed_tools: dict[str, list[PackedTool]] = {}
+        self.packed_tools: dict[str, PackedTools] = {}
         self.results: list[Result] = []
         self.callers: list[tuple[str, str]] = []  # a call, and a tool call of it that an earlier read found
         self.timeline: list[TimelineEvent] = []
@@ -335,10 +344,16 @@ class Events:
         else:
             self.tools[tool_id] = tool._replace(result_size=size, failed=failed)
 
+    def pack(self, tools: dict[str, list[PackedTool]]) -> None:
+        """Add the tools of some calls, by the call's id."""
+        for key, each in tools.items():
+            self.packed_tools[key] = (len(each), orjson.dumps(each).decode())
+
     def unpack(self, calls: Iterable[str]) -> None:
         """Move the tools of these calls from `packed_tools` to `tools`."""
         for key in calls:
-            for tool in unpacked(self.calls[key], self.packed_tools.pop(key, ())):
+            _, packed = self.packed_tools.pop(key, NO_TOOLS)
+            for tool in unpacked(self.calls[key], packed):
                 self.tools[tool.id] = tool
 
     def add_caller(self, tool_id: str, call_id: str) -> None:

@@ -12,7 +12,7 @@ from pitboard.parsers.base import Json, Malformed, Parser, load
 LONGEST_LINE = 32 << 20
 COMPRESSED = ".zst"
 _BLOCK = 1 << 20
-_BUFFER = 1 << 17
+_BUFFER = 1 << 18  # A line that runs past the buffer is searched for its end several times more slowly.
 _NEWLINE = ord("\n")
 
 
@@ -35,13 +35,16 @@ class Fed(NamedTuple):
 
 def open_log(path: str) -> BinaryIO:
     """Open a log, plain or compressed, even if it was compressed after `path` was noted. Faults are OSErrors."""
-    if not os.path.exists(path) and os.path.exists(path + COMPRESSED):
-        path += COMPRESSED
-    if path.endswith(COMPRESSED):
-        from pitboard.parsers.compressed import decompressed
+    if not path.endswith(COMPRESSED):
+        try:
+            return open(path, "rb", buffering=_BUFFER)
+        except FileNotFoundError:
+            path += COMPRESSED
+            if not os.path.exists(path):
+                raise
+    from pitboard.parsers.compressed import decompressed
 
-        return decompressed(path)
-    return open(path, "rb", buffering=_BUFFER)
+    return decompressed(path)
 
 
 def _long_line(file: BinaryIO, start: int) -> tuple[bytes | None, bool]:

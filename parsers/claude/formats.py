@@ -8,10 +8,10 @@ from pitboard.parsers.claude.conversation import describe_tool, steps
 from pitboard.parsers.claude.transcript import open_parser, subagent_logs
 
 
-def _survey(path: str, lines: Iterable[bytes]) -> Survey | None:
+def _survey(path: str, lines: Iterable[bytes], with_line_ids: bool) -> Survey | None:
     from pitboard.parsers.claude.survey import survey  # Hooks load this module, and must not wait for msgspec.
 
-    return survey(path, lines)
+    return survey(path, lines, with_line_ids)
 
 
 TRANSCRIPT = Format(

@@ -29,6 +29,22 @@ class ServerTools(msgspec.Struct, gc=False):
     web_search_requests: Any = None
 
 
+class PassWrites(msgspec.Struct, gc=False):
+    ephemeral_1h_input_tokens: Any = None
+
+
+class Pass(msgspec.Struct, gc=False):
+    """One of a response's iterations. Its counts are checked only where they are used."""
+
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+    cache_creation: PassWrites | None = None
+    type: str = ""
+    model: str = ""
+
+
 class MessageUsage(msgspec.Struct, gc=False, frozen=True):
     """A response's tokens. Some relays send no counts."""
 
@@ -40,7 +56,14 @@ class MessageUsage(msgspec.Struct, gc=False, frozen=True):
     server_tool_use: ServerTools | None = None
     speed: str | None = None
     inference_geo: str | None = None
-    iterations: Any = None
+    iterations: list[Pass] | None = None
+
+    def unusual_passes(self) -> list[Json]:
+        """Return its iterations, unless it has just the usual one, which only repeats its figures."""
+        if not self.iterations or (len(self.iterations) == 1 and self.iterations[0].type == "message"):
+            return []
+        passes: list[Json] = msgspec.to_builtins(self.iterations)
+        return passes
 
     def sent(self) -> int:
         """Return the input tokens of every kind."""
@@ -124,15 +147,11 @@ class TranscriptRecord(msgspec.Struct, gc=False):
     gitBranch: str | None = None
 
 
-_DECODER = msgspec.json.Decoder(TranscriptRecord)
+decode_sound = msgspec.json.Decoder(TranscriptRecord).decode  # It raises ValueError or RecursionError for an odd line.
 
 
-def decode(line: bytes) -> TranscriptRecord:
+def decode_odd(line: bytes) -> TranscriptRecord:
     """Decode a line without its odd fields, or raise Malformed."""
-    try:
-        return _DECODER.decode(line)
-    except (ValueError, RecursionError):
-        pass
     try:
         return _without_odd_fields(load(line), TranscriptRecord)
     except RecursionError:

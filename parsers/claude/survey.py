@@ -1,6 +1,6 @@
 """A quick pass over a transcript, which learns what it could bear on and makes no events.
 
-It takes about a quarter of the time of reading the log into the ledger.
+It takes about a quarter of the time of reading the log into the ledger, and most of that goes to checking the JSON.
 """
 
 from collections.abc import Iterable
@@ -50,30 +50,41 @@ class _Record(msgspec.Struct, gc=False):
     sessionId: str = ""
 
 
-_DECODER = msgspec.json.Decoder(_Record)
+_decode = msgspec.json.Decoder(_Record).decode
 
 
-def survey(path: str, lines: Iterable[bytes]) -> Survey | None:
+def survey(path: str, lines: Iterable[bytes], with_line_ids: bool) -> Survey | None:
     """Return what the lines could bear on, or None if one of them is odd in any way."""
     if not path.endswith(".jsonl"):
         return None
-    try:
-        records = list(map(_DECODER.decode, lines))
-    except (ValueError, RecursionError):
-        return None
-    records += [record.data.message for record in records if record.data and record.data.message]
-    sessions = {record.sessionId for record in records} | {record.requestSessionId or "" for record in records}
-    ids = [owner_by_path(path)[0], *sessions]
-    for record in records:
-        message = record.message
-        if record.type == "assistant":
-            if message is None or not message.id:
-                return None
-            ids.append(message.id)
-            if type(message.content) is list:
-                for block in message.content:
-                    ids.append(block.id)
-        elif message is None and record.type == "user":
+    session, _ = owner_by_path(path)
+    ids = [session]
+    last = _EPOCH
+    for line in lines:
+        try:
+            record: _Record | None = _decode(line)
+        except (ValueError, RecursionError):
             return None
-    last = max([record.timestamp for record in records], default=_EPOCH)
-    return Survey.of((last - _EPOCH).total_seconds(), ids, [record.uuid for record in records])
+        while record is not None:
+            if record.timestamp > last:
+                last = record.timestamp
+            if record.sessionId != session:
+                session = record.sessionId
+                ids.append(session)
+            if record.requestSessionId:
+                ids.append(record.requestSessionId)
+            if with_line_ids:
+                ids.append(record.uuid)
+            message = record.message
+            if record.type == "assistant":
+                if message is None or not message.id:
+                    return None
+                ids.append(message.id)
+                if type(message.content) is list:
+                    for block in message.content:
+                        if block.id:
+                            ids.append(block.id)
+            elif message is None and record.type == "user":
+                return None
+            record = record.data.message if record.data else None  # It may echo a subagent's record.
+    return Survey.of((last - _EPOCH).total_seconds(), ids)

@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
 from operator import itemgetter
+from sys import intern
 from typing import TYPE_CHECKING
 
 from pitboard.parsers.base import (
@@ -21,7 +21,6 @@ from pitboard.parsers.base import (
     load,
     mapping,
     moment,
-    objects,
     string,
     text_of,
     whole_number,
@@ -79,8 +78,9 @@ _MOST_SEARCHES_RUNNING = 50
 _PACKED = frozenset(("Read", "Bash", "PowerShell", "Edit", "MultiEdit", "Write", "Grep", "Glob", "LS"))
 _RESULT_SIZE = -2  # as an index into a packed tool
 _FAILED = -1
-# These are the defaults of a call's fields that no transcript gives.
-_LATER_FIELDS = tuple(Call._field_defaults[name] for name in Call._fields[Call._fields.index("searches") + 1 :])
+# These are the defaults of a call's fields that no transcript gives. sqlite3 binds a bool several times slower.
+_LATER_DEFAULTS = [Call._field_defaults[name] for name in Call._fields[Call._fields.index("searches") + 1 :]]
+_LATER_FIELDS = tuple(int(default) if type(default) is bool else default for default in _LATER_DEFAULTS)
 _NO_COUNTS = usage_counts({})
 # A scan needs these for most lines, and looking up an enum's member is slow.
 _WORKING = Activity.WORKING
@@ -112,6 +112,18 @@ def owner_by_path(path: str) -> tuple[str, str]:
     if stem.startswith("agent-"):
         return stem, stem.removeprefix("agent-")
     return stem, ""
+
+
+def _import_decoder() -> Callable[[bytes], TranscriptRecord]:
+    from pitboard.parsers.claude.records import decode_sound
+
+    return decode_sound
+
+
+def _decode_odd(line: bytes) -> TranscriptRecord:
+    from pitboard.parsers.claude.records import decode_odd
+
+    return decode_odd(line)
 
 
 def _rank(thread: str, is_copy: bool) -> int:
@@ -169,18 +181,21 @@ class TranscriptParser(Parser):
         self._searching: dict[str, str] = state.setdefault("searching", {})  # the model, by the tool call's id
         self._response: _Response | None = None  # It becomes a call once its last line has been read.
         self._tools: dict[str, PackedTool] = {}
+        self._tools_by_call: dict[str, list[PackedTool]] = {}
         self._running: dict[str, str] = {}  # the call of each tool that has no result yet
         self._with_rows: set[str] = set()  # calls whose tools must be rows of their own
-
-    @cached_property
-    def _decode(self) -> Callable[[bytes], TranscriptRecord]:
-        from pitboard.parsers.claude.records import decode
-
-        return decode
+        # This is no cached property, since one of those makes every attribute of the parser slower to reach.
+        self._decode: Callable[[bytes], TranscriptRecord] | None = None
 
     def feed(self, line: bytes, position: int) -> None:
-        record = self._decode(line)
-        if record.sessionId:
+        decode = self._decode
+        if decode is None:
+            decode = self._decode = _import_decoder()
+        try:
+            record = decode(line)
+        except (ValueError, RecursionError):
+            record = _decode_odd(line)
+        if record.sessionId != self.session and record.sessionId:
             self.session = record.sessionId
         if not self.cwd:
             self.cwd = record.cwd
@@ -208,7 +223,11 @@ class TranscriptParser(Parser):
 
     def _note_time(self, timestamp: datetime | None) -> float:
         """Return a record's time, or else the last one known, and extend the session's span to it."""
-        at = (timestamp - _EPOCH).total_seconds() if timestamp else 0.0
+        at = 0.0
+        if timestamp is not None:
+            span = timestamp - _EPOCH
+            # This is exactly `total_seconds`, which takes twice as long.
+            at = (span.days * 86_400e6 + span.seconds * 1e6 + span.microseconds) / 1e6
         if 0.0 < at < LAST_MOMENT:
             self.at = at
         else:
@@ -260,8 +279,8 @@ class TranscriptParser(Parser):
         if response and response.key != key:
             self._end_response()
             response = None
-        if usage.iterations:
-            self._advisors(usage.iterations, message.id, session, at, rank)
+        if usage.iterations and (passes := usage.unusual_passes()):
+            self._advisors(passes, message.id, session, at, rank)
         if response is None:
             self._response = _Response(key, at, record, message, position)
             return
@@ -286,10 +305,10 @@ class TranscriptParser(Parser):
             self._add_event(record, thread, TimelineKind.ERROR)
         self._note_activity(thread, Activity.FAILED if has_failed else Activity.IDLE)
 
-    def _advisors(self, iterations: object, message_id: str, session: str, at: float, rank: int) -> None:
+    def _advisors(self, iterations: list[Json], message_id: str, session: str, at: float, rank: int) -> None:
         """Add the calls of an advisor model, whose tokens are in no top-level figure."""
         context_of(iterations, 0)  # A bad count there must spoil this line, and not a later one.
-        for index, item in enumerate(objects(iterations)):
+        for index, item in enumerate(iterations):
             if item.get("type") == "advisor_message":
                 key = f"{message_id}:{at}" if message_id in self._ids.reused else message_id
                 owner = Owner(session, SIDE + "advisor", at, rank)
@@ -305,14 +324,15 @@ class TranscriptParser(Parser):
         self._response = None
         call = self._call_of(response)
         self.events.add_call(call)
-        message_id, _, thread, _ = response.key
+        _, _, thread, _ = response.key
+        call_id = call.id
         last_message, last_position = response.lines[-1]
         activity = _IDLE if last_message.stop_reason in ("end_turn", "stop_sequence") else _WORKING
         for message, position in response.lines:
             if type(message.content) is list:
                 for block in message.content:
                     if block.type == "tool_use" and block.id:
-                        activity = self._add_tool(block, position, call, call.id != message_id)
+                        activity = self._add_tool(block, position, call_id, response)
         if last_position != NO_POSITION and (self.agent or not thread):
             self.activity = activity
         if not thread:
@@ -321,13 +341,16 @@ class TranscriptParser(Parser):
                 self.state["start_context"] = call.context or None
 
     def _call_of(self, response: _Response) -> Call:
-        """Return a response as a call. Its fields are given in order, since keywords take four times as long."""
+        """Return a response as a call. Its fields are given in order, since keywords take four times as long.
+
+        The texts that most calls share are interned, so that calls take less memory while they wait to be stored.
+        """
         message_id, session, thread, rank = response.key
         record = response.record
         message = response.message
         usage = message.usage
         request = record.requestId or ""
-        stop = message.stop_reason or ""
+        stop = intern(message.stop_reason or "")
         written = usage.cache_creation_input_tokens
         hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
         sent = usage.input_tokens + usage.cache_read_input_tokens + written
@@ -338,28 +361,28 @@ class TranscriptParser(Parser):
             thread,
             response.began,
             rank,
-            message.model,
+            intern(message.model),
             usage.input_tokens,
             usage.output_tokens,
             usage.cache_read_input_tokens,
             written,
             hour if hour < written else written,
-            context_of(usage.iterations, sent) if usage.iterations else sent,
+            context_of(usage.unusual_passes(), sent) if usage.iterations else sent,
             self.epoch,
             stop,
             record.perTurnEffort or record.effort or "",
-            1 if usage.speed == "fast" else 0,  # sqlite3 binds a bool several times slower.
+            1 if usage.speed == "fast" else 0,
             1 if usage.inference_geo == "us" else 0,
             request,
             _miss_reason(message.diagnostics) if message.diagnostics else "",
-            record.version,
+            intern(record.version),
             1,  # It counts as a call.
-            record.gitBranch or "",
+            intern(record.gitBranch or ""),
             whole_number(searches) if searches else 0,
         )
-        return Call._make(fields + _LATER_FIELDS)
+        return tuple.__new__(Call, fields + _LATER_FIELDS)
 
-    def _add_tool(self, block: ContentBlock, position: int, call: Call, has_reused_id: bool) -> Activity:
+    def _add_tool(self, block: ContentBlock, position: int, call: str, response: _Response) -> Activity:
         """Add a tool call, and return what it leaves the agent doing."""
         key = block.id
         name = block.name
@@ -367,12 +390,13 @@ class TranscriptParser(Parser):
         if key not in self._tools:
             tool: PackedTool = [key, name, kind._value_, target, digest, position, None, 0]
             self._tools[key] = tool
-            self._running[key] = call.id
-            self.events.packed_tools.setdefault(call.id, []).append(tool)
+            self._running[key] = call
+            self._tools_by_call.setdefault(call, []).append(tool)
+        has_reused_id = call != response.message.id
         if name not in _PACKED or has_reused_id:
-            self._with_rows.add(call.id)
+            self._with_rows.add(call)
             if name == "WebSearch" and position != NO_POSITION:
-                self._searching[key] = call.model
+                self._searching[key] = response.message.model
         return Activity.ASKING if kind is _ASK else _WORKING
 
     def _user(self, record: TranscriptRecord, thread: str, line: bytes) -> None:
@@ -484,6 +508,7 @@ class TranscriptParser(Parser):
 
     def finish(self) -> Events:
         self._end_response()
+        self.events.pack(self._tools_by_call)
         self.events.unpack([*self._with_rows, *self._running.values()])
         self._ids.save()
         self.state["searching"] = dict(list(self._searching.items())[-_MOST_SEARCHES_RUNNING:])

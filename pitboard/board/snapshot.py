@@ -43,7 +43,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import Activity
 from pitboard.providers.interface import Ability, RunningSession
 from pitboard.providers.registry import PROVIDERS, model_label
-from pitboard.support.masking import mask_eagerly
+from pitboard.support.masking import masked_line
 from pitboard.support.text import one_line
 from pitboard.usage.budgets import assess
 from pitboard.usage.plan import PlanAccount, PlanMeter
@@ -325,7 +325,7 @@ class Snapshots:
         workspace, facts = self.workspace, self._facts.of(row)
         registered_name = ""
         if here and (here.name_is_chosen or not facts.title):
-            registered_name = one_line(mask_eagerly(here.name[:2000]), 100)
+            registered_name = masked_line(here.name)
         is_over = condition.state is ENDED
         is_busy = condition.state not in (IDLE, ENDED)
         may_be_busy = is_busy or (condition.state is IDLE and condition.is_guess)

@@ -167,7 +167,6 @@ def parser_for(wanted: "Collection[str]") -> "argparse.ArgumentParser":
 
 
 def _command(arguments: list[str]) -> int:
-    from pitboard.ledger.database import LedgerReplaced
     from pitboard.support.errors import PitboardError, UsageError
     from pitboard.support.text import plain
 
@@ -186,7 +185,9 @@ def _command(arguments: list[str]) -> int:
         cure = f"Did you mean {close[0]}?" if close else "`pitboard --help` lists them."
         parser.error(f"unknown command {arguments[0]!r}. {cure}")
     args = parser.parse_args(arguments)
-    from pitboard.support import own_command  # --version has left by now, and does without it
+    # --version has left by now, and does without these.
+    from pitboard.ledger.database import LedgerReplaced
+    from pitboard.support import own_command
 
     if sys.stderr.isatty() and (warning := own_command.warning()):
         print(plain(warning), file=sys.stderr)

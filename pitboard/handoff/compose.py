@@ -14,7 +14,7 @@ from pitboard.ledger.read import queries
 from pitboard.providers.registry import formats
 from pitboard.support.errors import PitboardError
 from pitboard.support.home import Home
-from pitboard.support.masking import mask, mask_eagerly
+from pitboard.support.masking import mask, masked_line
 from pitboard.support.text import one_line, plain
 
 LONGEST = 300_000  # on disk, however long the chain
@@ -70,9 +70,7 @@ def compose(
     about = {"session": origin.session, "agent": formats()[origin.format].provider, "cwd": base}
     parts = {name: plain(text) for name, text in parts.items() if text}
     title = origin.title or next((said.text for said in facts.dialogue if said.number), "")
-    return shortened(
-        Note(parts, one_line(mask_eagerly(title[:2000]), 80), about, "" if written else _EXTRACTED), LONGEST
-    )
+    return shortened(Note(parts, masked_line(title, 80), about, "" if written else _EXTRACTED), LONGEST)
 
 
 def _project_folder(start: str, now: str) -> str:

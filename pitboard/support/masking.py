@@ -5,6 +5,8 @@ The patterns are compiled on first use, which a command that finds nothing new n
 
 import re
 
+from pitboard.support.text import one_line
+
 MASK = "[masked]"
 _NAME = (
     r"(?:secret(?:_key_base)?|token|pass(?:w(?:or)?d|phrase)|(?<![a-z])(?:pass|pwd?)|pwd|credentials?"
@@ -56,19 +58,41 @@ _NAMED_AFTERWARDS = (
     r"|(?<=\w:)[^\s:@/]{4,100}(?=@\w)"
 )
 _RANDOM = r"(?<![\w+/])(?=[\w+/]*\d[A-Za-z]+\d)(?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])[\w+/]{24,}={0,2}"
+# `_ASSIGNED` and `_SAID` are slow, and can match only where the text has one of these words.
+_LABEL_WORDS = "secret|token|pass|pw|cred|key|pin|cookie|login|auth|dsn|salt"
+_LONGEST_LABEL = 2000  # characters
 
 
 def mask(text: str) -> str:
     """Mask what is nearly sure to be a credential. Code that only speaks of one stays, since an agent may need it."""
     text = re.sub(_KNOWN_KEYS, MASK, text)
-    return re.sub(_ASSIGNED, _masked_unless_code, re.sub(_IN_COMMAND, _masked_after_label, text))
+    text = re.sub(_IN_COMMAND, _masked_after_label, text)
+    return re.sub(_ASSIGNED, _masked_unless_code, text) if _has_label(text) else text
 
 
 def mask_eagerly(text: str) -> str:
     """Mask all that may be a credential. This is for short labels such as titles, on which no work depends."""
-    text = re.sub(_SAID, _masked_after_label, mask(text))
+    text = mask(text)
+    if _has_label(text):
+        text = re.sub(_SAID, _masked_after_label, text)
     text = re.sub(_NAMED_AFTERWARDS, MASK, text)
     return re.sub(_RANDOM, lambda found: found[0] if found[0].count("/") > 2 else MASK, text)
+
+
+def masked_line(text: str, limit: int = 100) -> str:
+    """Return a label as one short line, masked eagerly."""
+    text = text[:_LONGEST_LABEL]
+    # Only a private key goes on past the end of a line, so the later lines matter only if the first fall short.
+    first_lines = text[:limit] + text[limit:].partition("\n")[0]
+    if len(first_lines) < len(text):
+        line = one_line(mask_eagerly(first_lines), limit)
+        if line.endswith("…") and len(line) == limit and MASK not in line:
+            return line
+    return one_line(mask_eagerly(text), limit)
+
+
+def _has_label(text: str) -> bool:
+    return bool(re.search(_LABEL_WORDS, text.casefold()))
 
 
 def _masked_after_label(found: re.Match[str]) -> str:

@@ -52,6 +52,11 @@ class Job(NamedTuple):
         return not self.cursor or bool(self.unread and self.cursor.error != reader.OUR_FAULT)
 
 
+class Batch(NamedTuple):
+    start: int  # the bytes of the scan that come before it
+    jobs: list[Job]
+
+
 class Done(NamedTuple):
     job: Job
     moved: Cursor | None
@@ -102,8 +107,12 @@ def sweep(ledger: Ledger, sources: Iterable[Source]) -> list[Job]:
     return changed(ledger, (log for source in sources for log in walk(source)))
 
 
+def unread_in(jobs: list[Job]) -> int:
+    return sum(job.unread for job in jobs)
+
+
 def is_long(jobs: list[Job]) -> bool:
-    return sum(job.unread for job in jobs) >= LONG_SCAN
+    return unread_in(jobs) >= LONG_SCAN
 
 
 def _read(ledger: Ledger, job: Job, reused: frozenset[str], is_first_scan: bool) -> Done:
@@ -205,31 +214,44 @@ class _CommitTimer:
 
 
 def run(ledger: Ledger, jobs: list[Job], progress: Progress | None = None) -> None:
-    queue, total, read = deque(jobs), sum(job.unread for job in jobs), 0
+    run_in_batches(ledger, [Batch(0, jobs)], unread_in(jobs), progress)
+
+
+def run_in_batches(ledger: Ledger, batches: Iterable[Batch], total: int, progress: Progress | None) -> None:
+    """Read and store some batches of a scan of `total` bytes. Other processes may be doing the rest."""
+    taken: list[Job] = []
     waiting: list[Done] = []
     again: list[LogFile] = []
     is_first_scan = not ledger.execute("SELECT 1 FROM logs").fetchone()
     reused = reused_at_first = reused_ids.known(ledger)
     timer, report_at = _CommitTimer(ledger, total), time.monotonic() + _PROGRESS_SECONDS
-    while queue:
-        waiting.append(done := _read(ledger, queue.popleft(), reused, is_first_scan))
-        log, after = done.job.log, done.chunk.after
-        rest = Job(log, after) if after.size < 0 else None
-        read += done.job.unread - (rest.unread if rest else 0)
-        # The rest of a new log needs the id that the log gets when it is stored.
-        if (after.id is None if rest else not queue) or timer.is_due(total - read):
-            again += _commit(ledger, waiting)
-            waiting.clear()
-            reused, report_at = reused_ids.known(ledger), 0
-            stored = _cursor(ledger, log.path) if rest and log not in again else None
-            rest = Job(log, stored) if stored and stored.size < 0 else None
-            timer.restart(total - read)
-        if rest:
-            queue.appendleft(rest)
-        if progress and time.monotonic() >= report_at:
-            progress(read, total)
-            report_at = time.monotonic() + _PROGRESS_SECONDS
+    for read, jobs in batches:
+        taken += jobs
+        queue = deque(jobs)
+        while queue:
+            waiting.append(done := _read(ledger, queue.popleft(), reused, is_first_scan))
+            log, after = done.job.log, done.chunk.after
+            rest = Job(log, after) if after.size < 0 else None
+            read += done.job.unread - (rest.unread if rest else 0)
+            # The rest of a new log needs the id that the log gets when it is stored.
+            if (rest and after.id is None) or timer.is_due(total - read):
+                again += _commit(ledger, waiting)
+                waiting.clear()
+                reused, report_at = reused_ids.known(ledger), 0
+                stored = _cursor(ledger, log.path) if rest and log not in again else None
+                rest = Job(log, stored) if stored and stored.size < 0 else None
+                timer.restart(total - read)
+            if rest:
+                queue.appendleft(rest)
+            if progress and time.monotonic() >= report_at:
+                progress(read, total)
+                report_at = time.monotonic() + _PROGRESS_SECONDS
+    if waiting:
+        again += _commit(ledger, waiting)
+        if progress:
+            progress(total, total)
+    if reused_ids.known(ledger) != reused_at_first:
+        again = [job.log for job in taken]
     # Another process may have seen less of a file than we did.
-    again = [job.log for job in jobs] if reused != reused_at_first else again
     if behind := [job for job in changed(ledger, again) if job.is_behind]:
         run(ledger, behind)

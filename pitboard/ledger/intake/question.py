@@ -35,6 +35,10 @@ class Question(NamedTuple):
     session: str | None = None  # as the user named it
     uses_plan: bool = False  # a plan's weights are fitted to all history
 
+    @property
+    def uses_timeline(self) -> bool:
+        return self.session is not None
+
 
 def may_wait(job: Job, question: Question) -> bool:
     """Guess whether a log is from before the period. Only a log that was never read and can be surveyed may wait."""
@@ -47,18 +51,19 @@ def may_wait(job: Job, question: Question) -> bool:
     with suppress(OSError), open(log.path, "rb") as file:  # Copying a folder gives its old logs new times.
         if file.seek(max(0, log.size - _TAIL), os.SEEK_SET):
             file.readline()
-        found = kind.survey(log.path, file)
+        found = kind.survey(log.path, file, False)
         return found is not None and 0 < found.last_at < question.since
     return False
 
 
-def survey_all(logs: Iterable[LogFile]) -> Surveys:
+def survey_all(logs: Iterable[LogFile], question: Question) -> Surveys:
     """Survey the logs. One that is left out of the result has to be read."""
     surveys = {}
     for log in logs:
         survey = formats()[log.source.format or ""].survey
         with suppress(OSError), open_log(log.path) as file:
-            if survey and (found := survey(log.path, iter(partial(file.readline, LONGEST_LINE), b""))):
+            lines = file if log.size <= LONGEST_LINE else iter(partial(file.readline, LONGEST_LINE), b"")
+            if survey and (found := survey(log.path, lines, question.uses_timeline)):
                 surveys[log.path] = found
     return surveys
 
@@ -67,12 +72,13 @@ def bearing_on(ledger: Ledger, question: Question, jobs: list[Job], surveys: Sur
     """Return the jobs that could change the answer that the ledger now gives."""
     sessions = _sessions_asked_about(ledger, question)
     ids = {*sessions, *_ids_in(ledger, sessions)} - {""}
-    timeline_ids = set() if question.session is None else set(_ids_of(ledger, "marks", sessions))
+    if question.uses_timeline:
+        ids.update(_ids_of(ledger, "marks", sessions))
     unknown = Survey(math.inf)
     found = []
     for job in jobs:
         survey = surveys.get(job.log.path, unknown)
-        if survey.last_at >= question.since or survey.has_any(ids, timeline_ids):
+        if survey.last_at >= question.since or survey.has_any(ids):
             found.append(job)
     return found
 

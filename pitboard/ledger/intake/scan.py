@@ -10,17 +10,18 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryFile
 from threading import Event, Thread
-from typing import IO, NamedTuple
+from typing import IO
 
 from pitboard.ledger import sums
 from pitboard.ledger.database import Ledger, path_of
 from pitboard.ledger.intake import ingest
 from pitboard.ledger.intake.ingest import Job, Progress
 from pitboard.ledger.intake.question import Question, Surveys, bearing_on, may_wait, needs_everything, survey_all
+from pitboard.ledger.intake.shares import Batches, Share
 from pitboard.ledger.lifecycle.opening import open_ledger
 from pitboard.support import background
 from pitboard.support.errors import PitboardError
@@ -29,20 +30,16 @@ from pitboard.system import SYSTEM
 from pitboard.usage.prices import Prices
 
 _MOST_PROCESSES = 3  # writing is a third of the work, and SQLite has one writer
-_CHECKPOINT_SECONDS = 0.5
-_HEAD_START = 20 << 20  # bytes, which this process reads while a helper is still starting
-_SURVEY_SPEED = 4  # times that of reading
+_CHECKPOINT_SECONDS = 1.5
 
 
-class _Share(NamedTuple):
-    """The work of one process."""
-
-    to_read: list[Job]
-    to_survey: list[Job]
+def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None) -> None:
+    """Read many logs in several processes."""
+    _scan(ledger, Batches.of(jobs), progress)
 
 
-def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None, to_survey: Sequence[Job] = ()) -> Surveys:
-    """Read many logs in several processes, which also survey those of `to_survey`.
+def _scan(ledger: Ledger, batches: Batches, progress: Progress | None) -> Surveys:
+    """Do all the batches.
 
     A ledger in memory is filled by this process alone, so that nothing is left on disk however it ends.
     """
@@ -50,10 +47,11 @@ def scan(ledger: Ledger, jobs: list[Job], progress: Progress | None, to_survey: 
         with SYSTEM.without_suspending():
             Thread(target=_checkpoint, args=(path, over := Event())).start()
         try:
-            return _share_out(ledger, path, _Share(jobs, list(to_survey)), progress)
+            return _share_out(ledger, path, batches, progress)
         finally:
             over.set()
-    return _work(ledger, _Share(jobs, list(to_survey)), progress)
+    with batches.queued() as queue:
+        return _work(ledger, batches, queue, progress)
 
 
 def scan_for(question: Question, ledger: Ledger, home: Home, jobs: list[Job], progress: Progress | None) -> bool:
@@ -63,7 +61,7 @@ def scan_for(question: Question, ledger: Ledger, home: Home, jobs: list[Job], pr
     if not ingest.is_long(left):
         scan(ledger, jobs, progress)
         return False
-    surveys = scan(ledger, _without(jobs, left), progress, to_survey=left)
+    surveys = _scan(ledger, Batches.of(_without(jobs, left), left, question), progress)
     # What is read may bring in more sessions and ids, which further logs then bear on.
     while left:
         needed = bearing_on(ledger, question, left, surveys)
@@ -89,82 +87,67 @@ def _checkpoint(path: str, over: Event) -> None:
         ledger.execute("PRAGMA wal_checkpoint")
 
 
-def _shares(work: _Share, count: int) -> list[_Share]:
-    """Split the work into shares that take about as long, each in the order given. The first is our own."""
-    efforts = {job.log.path: job.unread for job in work.to_read}
-    efforts |= {job.log.path: job.unread // _SURVEY_SPEED for job in work.to_survey}
-    head_start = min(_HEAD_START, sum(efforts.values()) // 8)
-    sizes, owners = [0] + [head_start] * (count - 1), {}
-    for path in sorted(efforts, key=lambda path: -efforts[path]):
-        owner = owners[path] = sizes.index(min(sizes))
-        sizes[owner] += efforts[path]
-    return [
-        _Share(*([job for job in jobs if owners[job.log.path] == owner] for jobs in work)) for owner in range(count)
-    ]
-
-
-def _share_out(ledger: Ledger, path: str, work: _Share, progress: Progress | None) -> Surveys:
-    own, *others = _shares(work, min(os.cpu_count() or 1, _MOST_PROCESSES))
+def _share_out(ledger: Ledger, path: str, batches: Batches, progress: Progress | None) -> Surveys:
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, len(batches.to_read) + len(batches.to_survey))
     with ExitStack() as stack:
+        queue = stack.enter_context(batches.queued())
         helpers = []
-        for share in filter(any, others):
+        for _ in range(processes - 1):
             with suppress(OSError):
-                answer = stack.enter_context(TemporaryFile())
-                helper = stack.enter_context(_start_helper(path, share, answer))
+                exchange = stack.enter_context(TemporaryFile())
+                helper = stack.enter_context(_start_helper(path, batches, queue, exchange))
                 stack.callback(helper.kill)
-                helpers.append((helper, answer))
-        everything = sum(job.unread for job in work.to_read)  # the shares are alike, so ours stands for all
-        surveys = _work(
-            ledger, own, progress and (lambda read, total: progress(everything * read // (total or 1), everything))
-        )
-        if not work.to_survey:
+                helpers.append((helper, exchange))
+        surveys = _work(ledger, batches, queue, progress)
+        if not batches.to_survey:
             sums.update(ledger, Prices())
-        for helper, answer in helpers:
+        for helper, exchange in helpers:
             if helper.wait() == 0:
-                answer.seek(0)
-                surveys |= pickle.load(answer)
-    # What a helper left undone is done here, where a fault that stopped it can be reported.
-    ingest.run(ledger, ingest.changed(ledger, (job.log for share in others for job in share.to_read)))
+                exchange.seek(0)
+                surveys |= pickle.load(exchange)
+    if any(helper.returncode for helper, _ in helpers):
+        # What a helper left undone is done here, where a fault that stopped it can be reported.
+        ingest.run(ledger, ingest.changed(ledger, (job.log for batch in batches.to_read for job in batch.jobs)))
     return surveys
 
 
-def _start_helper(path: str, share: _Share, answer: IO[bytes]) -> "subprocess.Popen[bytes]":
-    """Start a process that does one share. It is not a fork, which SQLite's locks do not survive."""
-    with TemporaryFile() as orders:
-        pickle.dump((os.getpid(), path, *share), orders)
-        orders.seek(0)
-        command = [sys.executable, "-P", "-m", __name__]
-        return subprocess.Popen(command, stdin=orders, stdout=answer, stderr=subprocess.DEVNULL)
+def _start_helper(path: str, batches: Batches, queue: int, exchange: IO[bytes]) -> "subprocess.Popen[bytes]":
+    """Start a process that takes batches from the queue. It is not a fork, which SQLite's locks do not survive.
+
+    It finds its orders in the file `exchange`, and leaves its surveys there.
+    """
+    pickle.dump((os.getpid(), path, batches), exchange)
+    exchange.seek(0)
+    return subprocess.Popen(background.command(__name__), stdin=queue, stdout=exchange, stderr=subprocess.DEVNULL)
 
 
-def _work(ledger: Ledger, share: _Share, progress: Progress | None, surveys_first: bool = False) -> Surveys:
-    """Do a share. Processes that survey at different times wait less for each other to write."""
+def _work(ledger: Ledger, batches: Batches, queue: int, progress: Progress | None) -> Surveys:
+    """Take batches from the queue until it is empty."""
     ledger.execute("PRAGMA cache_size = -96000")  # a commit to a large ledger touches all of the index of ids
     ledger.execute("PRAGMA wal_autocheckpoint = 16000")
     gc.disable()  # parsing makes millions of objects and no cycles
     try:
-        if not surveys_first:
-            ingest.run(ledger, share.to_read, progress)
-        surveys = survey_all(job.log for job in share.to_survey)
-        if surveys_first:
-            ingest.run(ledger, share.to_read, progress)
-        return surveys
+        share = Share(batches, queue)
+        total = sum(ingest.unread_in(batch.jobs) for batch in batches.to_read)
+        ingest.run_in_batches(ledger, share.to_read(), total, progress)
+        return survey_all((job.log for job in share.to_survey()), batches.question) if batches.question else {}
     finally:
         gc.enable()
 
 
 def _help() -> None:
-    parent, path, to_read, to_survey = pickle.load(sys.stdin.buffer)
-
     def stop_if_orphaned(read: int, total: int) -> None:
         if SYSTEM.has_lost_parent(parent):
             sys.exit(1)
 
-    with closing(open_ledger(path)) as ledger:
-        surveys = _work(ledger, _Share(to_read, to_survey), stop_if_orphaned, surveys_first=True)
-        pickle.dump(surveys, sys.stdout.buffer)
-        if not to_survey:
-            sums.update(ledger, Prices(), backwards=True)
+    with open(sys.stdout.fileno(), "r+b", closefd=False) as exchange:
+        parent, path, batches = pickle.load(exchange)
+        with closing(open_ledger(path)) as ledger:
+            surveys = _work(ledger, batches, sys.stdin.fileno(), stop_if_orphaned)
+            exchange.seek(0)
+            pickle.dump(surveys, exchange)
+            if not batches.to_survey:
+                sums.update(ledger, Prices(), backwards=True)
 
 
 class ScanProcess:

@@ -15,13 +15,12 @@ import orjson
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.store.merging import CALLS, TOOLS, Table
-from pitboard.parsers.events import Call, Events, unpacked
+from pitboard.parsers.events import NO_TOOLS, Call, Events, packed_ids, unpacked
 
 Row = Sequence[Any]
 UNKNOWN_LOG, NO_LOG = 0, -1  # format 1 did not note the log; telemetry and hooks have none
 _AMONG = "IN (SELECT value FROM json_each(:ids))"
 _FIRST = CALLS.columns.index("tool_count")
-NONE = (0, "")  # as tool_count and tools
 
 
 def listed(ids: Iterable[str]) -> str:
@@ -104,11 +103,8 @@ def take_back(ledger: Ledger, table: Table, where: str, parameters: dict[str, An
 
 
 def call_rows(events: Events, horizon: float, log: int) -> list[Row]:
-    packed, dumps, bare = events.packed_tools.get, orjson.dumps, (*NONE, horizon, log)
-    return [
-        call + ((len(tools), dumps(tools).decode(), horizon, log) if (tools := packed(key)) else bare)
-        for key, call in events.calls.items()
-    ]
+    packed, origin = events.packed_tools, (horizon, log)
+    return [call + (packed.get(key, NO_TOOLS) + origin) for key, call in events.calls.items()]
 
 
 def reconcile_packed_tools(ledger: Ledger, rows: Sequence[Row], events: Events) -> list[Row]:
@@ -123,24 +119,20 @@ def reconcile_packed_tools(ledger: Ledger, rows: Sequence[Row], events: Events) 
     fitted = []
     for row in rows:
         key, ours, theirs = row[0], row[_FIRST + 1], stored[row[0]]
-        if key in with_rows or (ours and ours != theirs and _ids(ours) != _ids(theirs)):
+        if key in with_rows or (ours and ours != theirs and packed_ids(ours) != packed_ids(theirs)):
             if theirs:
                 _unpack_stored(ledger, key)
             events.unpack([key])
-            row = (*row[:_FIRST], *NONE, *row[_FIRST + 2 :])
+            row = (*row[:_FIRST], *NO_TOOLS, *row[_FIRST + 2 :])
         fitted.append(row)
     return fitted
 
 
 def unpack_known_tools(ledger: Ledger, events: Events) -> None:
     """Another parser may have given a tool's row to another call, so it must meet that row by its own id."""
-    calls = {tool[0]: key for key, tools in events.packed_tools.items() for tool in tools}
+    calls = {tool: key for key, (_, tools) in events.packed_tools.items() for tool in packed_ids(tools)}
     query = "SELECT id FROM tools WHERE id IN (SELECT value FROM json_each(?))"
     events.unpack([calls[tool] for (tool,) in ledger.execute(query, (listed(calls),))])
-
-
-def _ids(packed: str) -> list[str]:
-    return [tool[0] for tool in orjson.loads(packed or "[]")]
 
 
 def _unpack_stored(ledger: Ledger, call: str) -> None:
@@ -148,7 +140,7 @@ def _unpack_stored(ledger: Ledger, call: str) -> None:
     query = f"SELECT {', '.join(CALLS.columns)} FROM {{}} WHERE id = ?"
     sightings: Iterable[Any] = ledger.execute(query.format("calls_copies"), (call,)).fetchall()
     for row in sightings or ledger.execute(query.format("calls"), (call,)).fetchall():
-        tools = unpacked(Call(*row[:_FIRST]), orjson.loads(row[_FIRST + 1] or "[]"))
+        tools = unpacked(Call(*row[:_FIRST]), row[_FIRST + 1])
         add(ledger, TOOLS, [tool + row[-2:] for tool in tools])
     for table in ("calls", "calls_copies"):
         ledger.execute(f"UPDATE {table} SET tool_count = 0, tools = '' WHERE id = ?", (call,))

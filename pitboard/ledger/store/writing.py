@@ -29,9 +29,9 @@ from pitboard.parsers.events import (
     TimelineKind,
     Tool,
     Total,
+    packed_ids,
 )
-from pitboard.support.masking import mask, mask_eagerly
-from pitboard.support.text import one_line
+from pitboard.support.masking import mask, masked_line
 
 _SESSION, _AT = attrgetter("session"), attrgetter("at")
 _STILL_HELD = "id IN (SELECT value FROM json_each(:own))"
@@ -49,7 +49,7 @@ class Rows(NamedTuple):
 
 
 def _title(text: str | None) -> str | None:
-    return text and one_line(mask_eagerly(text[:2000]), 100)
+    return text and masked_line(text)
 
 
 def _latest(tags: list[Tag]) -> Iterable[Tag]:
@@ -206,7 +206,7 @@ def correct(ledger: Ledger, rows: Rows, log: int) -> Collection[str]:
 
 
 def _ids(events: Events) -> str:
-    tools = [*events.tools, *(tool[0] for packed in events.packed_tools.values() for tool in packed)]
+    tools = [*events.tools, *(tool for _, packed in events.packed_tools.values() for tool in packed_ids(packed))]
     return copies.listed([*events.calls, *events.reused_ids, *tools, *(mark.id for mark in events.timeline)])
 
 
