@@ -224,7 +224,7 @@ class Feed(threading.Thread):
         """Act on the calls that have just been read, since the next sweep may be minutes away."""
         from pitboard.control import older_versions
 
-        older_versions.withdraw_unknown_hooks(self.workspace, within_seconds=_JUST_NOW)
+        older_versions.withdraw_unknown_hooks(self.workspace, since=self.workspace.clock() - _JUST_NOW)
         self._take_news()
 
     def _take_news(self) -> None:

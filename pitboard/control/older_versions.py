@@ -7,6 +7,7 @@ None of our hooks runs in it then, so only its log tells of it.
 import os
 from collections import defaultdict
 from contextlib import suppress
+from typing import NamedTuple
 
 from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
@@ -15,14 +16,32 @@ from pitboard.providers.interface import Ability
 from pitboard.providers.registry import able_to
 from pitboard.support import news
 from pitboard.support.files import locked
+from pitboard.support.state_files import StateFiles
 
 _LOCK_SECONDS = 2
 
 
-def withdraw_unknown_hooks(workspace: Workspace, within_seconds: float = versions.RECENT_SECONDS) -> None:
+class _Heeded(NamedTuple):
+    call: str  # the id of the last one whose version was looked at
+
+
+_HEEDED = StateFiles("versions-heeded", _Heeded)
+
+
+def heed_new_calls(workspace: Workspace) -> None:
+    """Withdraw unknown hooks, looking back only as far as the calls that were read since the last time."""
+    heeded = _HEEDED.load(workspace.home, "last") or _Heeded("")
+    newest = queries.newest_call(workspace.ledger)
+    since = queries.earliest_stored_after(workspace.ledger, heeded.call)
+    if newest and since is not None:
+        withdraw_unknown_hooks(workspace, since)
+        _HEEDED.save(workspace.home, "last", _Heeded(newest))
+
+
+def withdraw_unknown_hooks(workspace: Workspace, since: float = 0) -> None:
     """Take out those of our hooks that a version which has lately made a call does not know, and leave word of it."""
     home = workspace.home
-    logged = _logged_versions(workspace, workspace.clock() - within_seconds)
+    logged = _logged_versions(workspace, max(since, workspace.clock() - versions.RECENT_SECONDS))
     if not logged:
         return
     # Another process that holds the lock is doing the same.

@@ -30,7 +30,10 @@ def run(workspace: Workspace, may_defer: bool = False) -> None:
     if workspace.detached or workspace.is_partial:
         return
     home, ledger = workspace.home, workspace.ledger
-    older_versions.withdraw_unknown_hooks(workspace)
+    if may_defer:
+        older_versions.heed_new_calls(workspace)
+    else:
+        older_versions.withdraw_unknown_hooks(workspace)
     note_folders(ledger, workspace.sources)
     deleted = DeletedLogs(ledger)
     stored_text.expire(ledger, home, deleted)

@@ -141,6 +141,21 @@ def versions_since(ledger: Ledger, since: float) -> list[tuple[str, str, str, st
     return ledger.execute(query, (since,)).fetchall()
 
 
+def newest_call(ledger: Ledger) -> str:
+    """Return the id of the call that was stored last, or "" if there is none."""
+    row = ledger.execute("SELECT id FROM calls ORDER BY rowid DESC LIMIT 1").fetchone()
+    return str(row[0]) if row else ""
+
+
+def earliest_stored_after(ledger: Ledger, call: str) -> float | None:
+    """Return the earliest time of the calls that were stored after that one: None if none was, and 0 if it is gone."""
+    row = ledger.execute("SELECT rowid FROM calls WHERE id = ?", (call,)).fetchone()
+    if not row:
+        return 0
+    earliest: float | None = ledger.execute("SELECT min(at) FROM calls WHERE rowid > ?", row).fetchone()[0]
+    return earliest
+
+
 def has_read_logs(ledger: Ledger) -> bool:
     return bool(ledger.execute("SELECT 1 FROM logs").fetchone())
 
