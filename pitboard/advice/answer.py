@@ -1,13 +1,15 @@
 """All that the short page of `why` says about a period."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from pitboard.advice import changes
 from pitboard.advice.action import Action
 from pitboard.advice.changes import AppliedAction
 from pitboard.advice.finding import actions_for
+from pitboard.advice.history import shortenings
 from pitboard.advice.situation import situation_of
-from pitboard.ledger.happenings import Kind
+from pitboard.ledger.meanwhile import meanwhile
 from pitboard.ledger.read import plan_history, queries
 from pitboard.ledger.read.queries import Scope
 from pitboard.ledger.workspace import Workspace
@@ -17,7 +19,8 @@ from pitboard.reports.plans import Plans
 from pitboard.reports.threads import moment
 from pitboard.reports.why.evidence import Findings, investigate
 from pitboard.support import text
-from pitboard.timeline.summary import of_this_machine
+from pitboard.timeline.findings import limit_stops
+from pitboard.timeline.summary import LostTime
 from pitboard.usage.plan import SAME_RESET, PlanAccount, accounts_by_root, periods
 
 _WEEK = 7 * 86_400
@@ -113,8 +116,10 @@ def _current_week(workspace: Workspace, provider: str | None) -> Week | None:
 
 def answer_for(workspace: Workspace, period: Period) -> Answer:
     scope = period.scope
-    found = investigate(workspace, scope)
-    limits = _limits(workspace, scope)
+    with meanwhile(workspace, partial(shortenings, scope=scope)) as replayed:
+        found = investigate(workspace, scope)
+        limits = _limits(workspace, scope)
+        ways = replayed()
     situation = situation_of(workspace, scope, found)
     return Answer(
         now=workspace.clock(),
@@ -123,7 +128,7 @@ def answer_for(workspace: Workspace, period: Period) -> Answer:
         limits=limits,
         saved=_saved(workspace, scope, found),
         last_change=_last_change(workspace, scope),
-        actions=actions_for(situation, limits.hit),
+        actions=actions_for(situation, ways, limits.hit),
         faults=situation.faults,
     )
 
@@ -156,12 +161,12 @@ def _limits(workspace: Workspace, scope: Scope) -> Limits:
 
 def _seconds_lost(workspace: Workspace, scope: Scope) -> float:
     """Return the timeline's figure for the limits that stopped the scope's agents."""
-    timeline = of_this_machine(workspace, scope.since or 0)
+    since = scope.since or 0
     sessions = {row.id for row in queries.sessions(workspace.ledger) if scope.provider in (None, row.provider)}
     if scope.sessions is not None:
         sessions &= set(scope.sessions)
-    stops = [each for each in timeline.events if each.kind is Kind.LIMIT_REACHED and each.session in sessions]
-    return timeline._replace(events=[each for each in stops if scope.covers(each.at)]).lost.limits
+    stops = [each for each in limit_stops(workspace, since) if each.session in sessions and scope.covers(each.at)]
+    return LostTime.of(stops, since).limits
 
 
 def _saved(workspace: Workspace, scope: Scope, found: Findings) -> float | None:

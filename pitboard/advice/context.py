@@ -1,10 +1,10 @@
-"""Actions on what each call carries: the history, the fixed start and long outputs."""
+"""Actions on what each call carries besides its history: the fixed start and long outputs."""
 
 import os
 from collections.abc import Iterator
 
 from pitboard.advice import edits
-from pitboard.advice.action import Action, nested
+from pitboard.advice.action import Action
 from pitboard.advice.situation import Situation, Tool
 from pitboard.control.guards.output import digest_room
 from pitboard.ledger.read.analysis import start_token_costs, uses_in
@@ -12,70 +12,12 @@ from pitboard.ledger.read.queries import Scope
 from pitboard.providers.interface import Ability
 from pitboard.providers.loaded import LoadedKind
 from pitboard.reports import unused
-from pitboard.reports.replay.outcomes import WORTH_IT, Replay, replay
-from pitboard.reports.replay.policies import compaction_at
+from pitboard.reports.replay.outcomes import WORTH_IT
 from pitboard.support.errors import PitboardError
 from pitboard.support.text import CHARACTERS_PER_TOKEN, count, tokens
 
 _SMALLEST_PROJECT_SHARE = 0.002  # A project that would save less is not worth a file of settings.
-_AS_GOOD = 0.95  # of what rotation saves
 _LOGS_FOR_TOOLS = 20
-
-
-def rotation_action(found: Replay, config_file: str, saves: float, notes: tuple[str, ...] = ()) -> Action:
-    """Return the action that applies the policy which replay recommends."""
-    moves = found.moves()
-    if "budget.action" in moves:
-        text = "Rotate long conversations automatically"
-    elif list(moves) == ["rotation.on_cold_return"]:
-        text = "Rotate before a prompt to a cold cache, without asking"
-    else:
-        text = "Move the budgets at which conversations are rotated"
-    return Action(
-        id="rotate",
-        text=text,
-        trade="Tool results are dropped, so files get read again. A rotation can be undone.",
-        saves=saves,
-        settings={config_file: nested({key: new for key, (_, new) in moves.items()})},
-        notes=("The monitor and running agents follow it at once.", *notes),
-    )
-
-
-def shorter_history(situation: Situation) -> Iterator[Action]:
-    """Yield the provider's own compaction where that does as well as rotation, and otherwise rotation."""
-    tools = [tool for tool in situation.tools if tool.provider.can(Ability.ROTATE)]
-    sessions = {row.id for tool in tools for row in tool.sessions}
-    part = sum(spend.cost.total for row, spend in situation.found.covered.sessions if row.id in sessions)
-    if not part:
-        return
-    found = replay(situation.workspace, situation.scope._replace(sessions=tuple(sessions)), [], only_choices=True)
-    trial = found.trial
-    compacting = next((tool for tool in tools if tool.provider.auto_compaction), None)
-    present = trial.use(found.current)
-    if compacting and (window := compacting.levers.compaction_window()):
-        present = min(present, trial.use(trial.of(compaction_at(window))))
-
-    def saves(use: float) -> float:
-        return situation.found.share(part) * (present - use) / trial.use(trial.shipped)
-
-    by_rotation = saves(trial.use(found.best)) if found.recommended else 0
-    rival = found.rival
-    # Dollars are only a guess at what someone with no plan readings pays with, so a plan must not suffer either.
-    if compacting and rival and rival.policy.window and rival.on_plan.weight <= trial.shipped.on_plan.weight:
-        setting = compacting.levers.compaction(rival.policy.window)
-        if setting and saves(trial.use(rival)) >= max(WORTH_IT, _AS_GOOD * by_rotation):
-            yield Action(
-                id="compact",
-                text=f"Have {compacting.provider.label} compact in a window of {tokens(rival.policy.window)} tokens",
-                trade="A summary replaces the conversation sooner, your own words included.",
-                saves=saves(trial.use(rival)),
-                settings={compacting.levers.file: setting},
-                notes=("On this history it saves as much as rotation. `pitboard replay` has both.",),
-            )
-            return
-    if found.recommended:
-        config_file = situation.workspace.home.config_file
-        yield rotation_action(found, config_file, by_rotation, tools[0].set_up_notes)
 
 
 def long_cache(situation: Situation, tool: Tool) -> Iterator[Action]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pitboard.advice import context, models
 from pitboard.advice.action import Action
+from pitboard.advice.history import Shortenings, shorter_history
 from pitboard.advice.situation import Situation
 from pitboard.providers.interface import Ability
 from pitboard.reports.replay.outcomes import WORTH_IT
@@ -20,11 +21,11 @@ _FOR_EACH_TOOL = (
 )
 
 
-def actions_for(situation: Situation, limits_hit: int) -> list[Action]:
+def actions_for(situation: Situation, ways: Shortenings, limits_hit: int) -> list[Action]:
     """Return the actions that save enough, with the best one of each id. Each saving stands alone, and they overlap."""
     if not situation.found.cost:
         return []
-    worthwhile = [action for action in _candidates(situation) if (action.saves or 0) >= WORTH_IT]
+    worthwhile = [action for action in _candidates(situation, ways) if (action.saves or 0) >= WORTH_IT]
     best: dict[str, Action] = {}
     for action in sorted(worthwhile, key=lambda action: -(action.saves or 0)):
         best.setdefault(action.id, action)
@@ -35,8 +36,8 @@ def actions_for(situation: Situation, limits_hit: int) -> list[Action]:
     return ranked
 
 
-def _candidates(situation: Situation) -> Iterator[Action]:
-    yield from context.shorter_history(situation)
+def _candidates(situation: Situation, ways: Shortenings) -> Iterator[Action]:
+    yield from shorter_history(situation, ways)
     yield from context.without_unused(situation)
     for tool in situation.tools:
         for find in _FOR_EACH_TOOL:

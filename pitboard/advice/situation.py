@@ -7,6 +7,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.providers.interface import Ability, Provider
 from pitboard.providers.levers import Levers
 from pitboard.providers.registry import PROVIDERS
+from pitboard.reports.threads import Coverage
 from pitboard.reports.why.evidence import Findings
 from pitboard.support.errors import PitboardError
 from pitboard.usage.plan import accounts_by_root
@@ -37,21 +38,26 @@ class Situation(NamedTuple):
 
 
 def situation_of(workspace: Workspace, scope: Scope, found: Findings) -> Situation:
+    return Situation(workspace, scope, found, *tools_in(workspace, found.covered))
+
+
+def tools_in(workspace: Workspace, covered: Coverage) -> tuple[list[Tool], list[str]]:
+    """Return the tools of these sessions, the most used first, and why any other is not among them."""
     tools, faults = [], []
-    for (name, root), rows in _sessions_by_home(workspace, found).items():
+    for (name, root), rows in _sessions_by_home(workspace, covered).items():
         provider = PROVIDERS[name]
         latest_first = sorted(rows, key=lambda row: -(row.started or 0))
         try:
             tools.append(Tool(provider, root, provider.levers(root), latest_first))
         except PitboardError as error:  # No action may touch settings that cannot be read.
             faults.append(f"There is no advice for {provider.label}. {error}")
-    return Situation(workspace, scope, found, tools, faults)
+    return tools, faults
 
 
-def _sessions_by_home(workspace: Workspace, found: Findings) -> dict[tuple[str, str], list[SessionRow]]:
+def _sessions_by_home(workspace: Workspace, covered: Coverage) -> dict[tuple[str, str], list[SessionRow]]:
     accounts = accounts_by_root(workspace.config)
     by_home: dict[tuple[str, str], list[SessionRow]] = {}
-    for row, _ in found.covered.dearest():
+    for row, _ in covered.dearest():
         provider = PROVIDERS.get(row.provider)
         if provider and provider.can(Ability.SETUP):
             homes = provider.homes()

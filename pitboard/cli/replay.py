@@ -1,9 +1,6 @@
 import argparse
 from dataclasses import replace
 
-from pitboard.advice.changes import Applying
-from pitboard.advice.context import rotation_action
-from pitboard.cli.changing import offer
 from pitboard.cli.common import (
     add_reading_options,
     add_scope_options,
@@ -61,6 +58,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _apply(found: Replay, home: Home, agreed: bool) -> int:
+    # These are slow to import, and most replays do without them.
+    from pitboard.advice.changes import Applying
+    from pitboard.advice.history import rotation_action
+    from pitboard.cli.changing import offer
+
     print()
     if not found.recommended:
         print(plain(f"{home.config_file} stays as it is: no other settings do clearly better."))

@@ -55,9 +55,14 @@ class Workspace:
             raise PitboardError(f"Cannot create {home.state}: {error.strerror}.", "Set PITBOARD_HOME.") from None
         return cls(home, config, prices, usual_sources(config), open_ledger(home.ledger))
 
+    def reopen(self) -> None:
+        """Take a new connection to the ledger, unless it is in memory."""
+        if not self.detached:
+            self.ledger = open_ledger(self.home.ledger)
+
     def reopen_if_replaced(self) -> None:
         if is_replaced(self.ledger):
-            self.ledger = open_ledger(self.home.ledger)
+            self.reopen()
 
     def reconfigured(self) -> Self:
         config = settings.load(self.home.config_file)

@@ -4,7 +4,7 @@ import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate, groupby, pairwise
 from operator import attrgetter, mul
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.read import activity, analysis, queries, rotations
 from pitboard.ledger.read.analysis import CallColumns, ToolColumns
-from pitboard.ledger.read.queries import Scope, SessionRow
+from pitboard.ledger.read.queries import By, Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import SIDE, TOTALS_THREAD, Call, TimelineEvent
 from pitboard.support.text import count
@@ -185,27 +185,43 @@ def _rates_of_each(calls: CallColumns, prices: Prices) -> list[Rates]:
     is_steady = all(prices.is_steady(model, calls.at[0], calls.at[-1], largest) for model in set(calls.model))
     if not is_steady or any(calls.stated_usd):
         return [prices.rates_of(calls.call(index)) for index in range(len(calls.at))]
-    kinds = list(zip(calls.model, calls.fast, calls.us_only, calls.is_local, strict=True))
+    columns = (calls.model, calls.fast, calls.us_only, calls.is_local)
+    if all(column.count(column[0]) == len(column) for column in columns):
+        return [prices.rates_of(calls.call(0))] * len(calls.at)
+    kinds = list(zip(*columns, strict=True))
     examples = dict(zip(kinds, range(len(kinds)), strict=True))
     rates = {kind: prices.rates_of(calls.call(index)) for kind, index in examples.items()}
     return [rates[kind] for kind in kinds]
 
 
+def _oldest_first(ledger: Ledger, scope: Scope) -> list[SessionRow]:
+    """Return the sessions that may have made a call in the scope."""
+    rows = [row for row in queries.named_sessions(ledger, scope.since) if scope.provider in (None, row.provider)]
+    if scope.sessions is not None:
+        chosen = set(scope.sessions)
+        rows = [row for row in rows if row.id in chosen]
+    return sorted(rows, key=lambda row: row.started or 0)
+
+
 def sessions_in(
-    workspace: Workspace, scope: Scope, tools: bool = True, prices_of: Callable[[SessionRow], Prices] | None = None
+    workspace: Workspace,
+    scope: Scope,
+    tools: bool = True,
+    prices_of: Callable[[SessionRow], Prices] | None = None,
+    only_main: bool = False,
 ) -> Iterator[tuple[SessionRow, list[Thread]]]:
-    """Yield each session that made a call in the period, with the threads that did, the oldest first."""
+    """Yield each session that made a call in the period, with the threads that did, the oldest first.
+
+    With `only_main` a session whose subagents alone made calls is left out.
+    """
     ledger = workspace.ledger
     since = scope.since or 0
     until = float("inf") if scope.until is None else scope.until
-    chosen = None if scope.sessions is None else set(scope.sessions)
-    for session in sorted(queries.named_sessions(ledger, since), key=lambda row: row.started or 0):
-        if scope.provider not in (None, session.provider) or (chosen is not None and session.id not in chosen):
-            continue
+    for session in _oldest_first(ledger, scope):
         prices = prices_of(session) if prices_of else workspace.prices
         threads = {
             name: Thread(ledger, session.provider, name, calls, since, prices)
-            for name, calls in analysis.calls_by_thread(ledger, session.id, until).items()
+            for name, calls in analysis.calls_by_thread(ledger, session.id, until, only_main).items()
             if calls.at[-1] >= since
         }
         if not threads:
@@ -246,24 +262,22 @@ def by_agent(sessions: Iterable[AgentSpend], first_sessions: Mapping[str, str]) 
 
 
 class Coverage:
-    """The sessions that a report has read, with their spend and the time that they span."""
+    """The sessions that used something in a scope, with their spend and the time that they span."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.sessions: list[tuple[SessionRow, Spend]] = []
-        self.totals = Spend()
-        self.first: float | None = None
-        self.last: float | None = None
-        self.health = queries.health(workspace.ledger)
-        self._first_sessions = rotations.first_sessions(workspace.ledger)
-
-    def add(self, session: SessionRow, threads: list[Thread]) -> None:
-        spend = Spend.sum(thread.spend() for thread in threads)
-        self.sessions.append((session, spend))
-        self.totals.add(spend)
-        ends = [thread.calls.at[index] for thread in threads for index in (thread.first, -1)]
-        if dated := [at for at in (self.first, self.last, *ends) if at]:
-            self.first = min(dated)
-            self.last = max(dated)
+    def __init__(
+        self, workspace: Workspace, scope: Scope, prices_of: Callable[[SessionRow], Prices] | None = None
+    ) -> None:
+        ledger = workspace.ledger
+        spend_at = cache(partial(queries.spend_by, ledger, by=By.SESSION, scope=scope, tools=True))
+        self.sessions: list[tuple[SessionRow, Spend]] = []  # the oldest first
+        for session in _oldest_first(ledger, scope):
+            spend = spend_at(prices_of(session) if prices_of else workspace.prices).get(session.id)
+            if spend and (spend.model_calls or spend.tokens or spend.cost.total):
+                self.sessions.append((session, spend))
+        self.totals = Spend.sum(spend for _, spend in self.sessions)
+        self.first, self.last = queries.first_and_last(ledger, scope)
+        self.health = queries.health(ledger)
+        self._first_sessions = rotations.first_sessions(ledger)
 
     def dearest(self) -> list[tuple[SessionRow, Spend]]:
         return sorted(self.sessions, key=lambda pair: (-pair[1].cost.total, -pair[1].tokens))

@@ -28,10 +28,7 @@ class Findings(NamedTuple):
 
 def findings(workspace: Workspace, since: float) -> Findings:
     """Return what has happened here since a time, with the waits that began earlier and lasted until then."""
-    snapshots = Snapshots(workspace)
-    if not workspace.detached:
-        deaths.record_new(workspace, snapshots.homes)
-        take_up_spool(workspace.ledger, workspace.home)
+    snapshots = _up_to_date(workspace)
     ledger = workspace.ledger
     with workspace.one_view():
         board = snapshots.board()
@@ -49,6 +46,30 @@ def findings(workspace: Workspace, since: float) -> Findings:
         own = own_roots()
         copies = frozenset(row.id for row in rows if row.root not in own)
         return Findings(tuple(events), plan_facts(workspace, since), copies)
+
+
+def limit_stops(workspace: Workspace, since: float) -> list[Event]:
+    """Return the events of `findings` in which a limit stopped an agent, without their agents' names."""
+    snapshots = _up_to_date(workspace)
+    ledger = workspace.ledger
+    with workspace.one_view():
+        board = snapshots.board()
+        views = {view.id: view for view in board.agents}
+        stops = []
+        for sessions in _agents(ledger, happenings.sessions_at_limits(ledger) | views.keys()):
+            for event in _of_agent(ledger, History(ledger, sessions, views.get(sessions[-1]), board.now)):
+                if event.kind is Kind.LIMIT_REACHED and event.ended_at >= since:
+                    stops.append(event._replace(agent=sessions[-1]))
+        return stops
+
+
+def _up_to_date(workspace: Workspace) -> Snapshots:
+    """Return the source of boards, once the ledger has the latest deaths and all that hooks have noted."""
+    snapshots = Snapshots(workspace)
+    if not workspace.detached:
+        deaths.record_new(workspace, snapshots.homes)
+        take_up_spool(workspace.ledger, workspace.home)
+    return snapshots
 
 
 def _agents(ledger: Ledger, wanted: set[str]) -> list[list[str]]:

@@ -19,6 +19,19 @@ class LostTime(NamedTuple):
     waiting: float = 0  # for the user
     held: float = 0
 
+    @classmethod
+    def of(cls, events: Sequence[Event], since: float) -> "LostTime":
+        by_agent: dict[str, dict[Kind, list[Span]]] = defaultdict(lambda: defaultdict(list))
+        for event in events:
+            by_agent[event.agent][event.kind] += event.waits
+        limits = blocked = whole = 0.0
+        for spans in by_agent.values():
+            not_held = [*spans[Kind.LIMIT_REACHED], *spans[Kind.NEEDS_YOU], *spans[Kind.STOPPED]]
+            limits += seconds_in(spans[Kind.LIMIT_REACHED], since)
+            blocked += seconds_in(not_held, since)
+            whole += seconds_in([*not_held, *spans[Kind.HELD]], since)
+        return cls(limits, blocked - limits, whole - blocked)
+
 
 class Timeline(NamedTuple):
     since: float
@@ -35,16 +48,7 @@ class Timeline(NamedTuple):
 
     @property
     def lost(self) -> LostTime:
-        by_agent: dict[str, dict[Kind, list[Span]]] = defaultdict(lambda: defaultdict(list))
-        for event in self.events:
-            by_agent[event.agent][event.kind] += event.waits
-        limits = blocked = whole = 0.0
-        for spans in by_agent.values():
-            not_held = [*spans[Kind.LIMIT_REACHED], *spans[Kind.NEEDS_YOU], *spans[Kind.STOPPED]]
-            limits += seconds_in(spans[Kind.LIMIT_REACHED], self.since)
-            blocked += seconds_in(not_held, self.since)
-            whole += seconds_in([*not_held, *spans[Kind.HELD]], self.since)
-        return LostTime(limits, blocked - limits, whole - blocked)
+        return LostTime.of(self.events, self.since)
 
     def as_json(self) -> dict[str, Any]:
         lost = self.lost

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import lru_cache
-from itertools import pairwise
+from operator import sub
 from typing import NamedTuple
 
 from pitboard.parsers.events import Call
@@ -95,7 +95,7 @@ class ContextUsage(NamedTuple):
         """Return how many more calls fit at its recent growth, or None if its tool is not known to compact."""
         if not self.compacts_at or not self.context:
             return None
-        growths = sorted(after - before for before, after in pairwise(self.recent_contexts))
+        growths = sorted(map(sub, self.recent_contexts[1:], self.recent_contexts))
         median = growths[len(growths) // 2] if len(growths) >= _FEWEST_GROWTHS else 0
         return max(0, self.compacts_at - self.context) // max(median, LEAST_GROWTH)
 
@@ -229,7 +229,7 @@ def assess(usage: ContextUsage, config: Config, prices: Prices, plan: PlanWeight
     if plan:
         outlook = by_weight(plan.read.value)
         read_rate = old.input * plan.read.value
-        pays = _is_safe_gain(outlook, by_weight(plan.read.low), _calls_to_gain(usage, calls, long_cache))
+        pays = _is_safe_gain(outlook, by_weight(plan.read.low), _calls_to_gain(usage, calls, left, long_cache))
     else:
         outlook = in_dollars
         read_rate = old.read
@@ -240,9 +240,8 @@ def assess(usage: ContextUsage, config: Config, prices: Prices, plan: PlanWeight
     return BudgetStatus(warnings, outlook, pays, horizon, unit, saves_usd=in_dollars.gain(horizon))
 
 
-def _calls_to_gain(usage: ContextUsage, allowed: int, long_cache: bool) -> int:
-    """Return the calls over which a rotation can gain before the tool would have compacted anyway."""
-    left = usage.calls_before_compaction
+def _calls_to_gain(usage: ContextUsage, allowed: int, left: int | None, long_cache: bool) -> int:
+    """Return the calls over which a rotation can gain before the tool would have compacted anyway, after `left`."""
     calls = allowed if left is None else min(allowed, left)
     provider = PROVIDERS.get(usage.provider)
     compaction = provider and provider.auto_compaction

@@ -46,7 +46,10 @@ def restart_size(start_context: int | None, assume: RotationSettings) -> int:
 
 def with_dialogue(restart: int, context: int) -> int:
     """Return a restart's size with the prompts and replies of that context, which stay or are read from the handoff."""
-    return restart + min(LARGEST_DIALOGUE, round(max(0, context - restart) * DIALOGUE_SHARE))
+    if context <= restart:
+        return restart
+    dialogue = round((context - restart) * DIALOGUE_SHARE)
+    return restart + (dialogue if dialogue < LARGEST_DIALOGUE else LARGEST_DIALOGUE)
 
 
 def payback(old: Rates, fresh: Rates, context: int, restart: int, long_cache: bool, handoff_tokens: int) -> Payback:

@@ -1,5 +1,6 @@
 """However the same logs are split, ordered or repeated as they are written, the totals are the same."""
 
+import math
 import random
 import shutil
 
@@ -107,7 +108,7 @@ def test_stored_sums_equal_the_calls_whatever_is_read_after_them(seed, transcrip
         for by, provider in ((By.SESSION, None), (By.MODEL, "claude"), (By.LOCAL_DAY, None)):
             stored, counted = (
                 {key: spend.as_json() for key, spend in found.items()}
-                for scope in (Scope(provider=provider), Scope(since=0, provider=provider))
+                for scope in (Scope(provider=provider), Scope(until=math.inf, provider=provider))
                 for found in [spend_by(workspace.ledger, workspace.prices, by, scope, tools=True)]
             )
             assert stored == {key: pytest.approx(spend) for key, spend in counted.items()}

@@ -6,6 +6,8 @@ import threading
 
 import pytest
 
+from pitboard.ledger import meanwhile
+from pitboard.ledger.workspace import Workspace
 from pitboard.reports.replay import running, simulation
 from pitboard.reports.replay.conversation import Conversation
 from tests.reports.histories import LONG_AGO
@@ -31,6 +33,7 @@ def forks(monkeypatch):
     """Have any history shared out, and list the forks."""
     made, fork = [], os.fork
     monkeypatch.setattr(running, "_CALLS_WORTH_SHARING", 1)
+    monkeypatch.setattr(meanwhile, "_CALLS_WORTH_A_FORK", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(threading, "active_count", lambda: 1)  # The test runner may have a thread of its own.
     monkeypatch.setattr(os, "fork", lambda: made.append(1) or fork())
@@ -55,3 +58,17 @@ def test_two_cores_give_the_same_answer(history, pitboard, request, monkeypatch,
         monkeypatch.setattr(running.Runner, "_help", lambda *_: os._exit(1))
     assert pitboard("replay", "--json") == alone
     assert forks == [1]
+
+
+@pytest.mark.parametrize("helper_dies", [False, True])
+@pytest.mark.parametrize("detached", [False, True])
+def test_why_replays_beside_its_evidence(history, pitboard, claude, request, monkeypatch, helper_dies, detached):
+    command = ("why", "--since", "all", "--all", "--json", *(("--from", claude) if detached else ()))
+    alone = pitboard(*command)
+    assert {"rotate", "compact"} & {action["id"] for action in alone["actions"]}
+    forks = request.getfixturevalue("forks")
+    if helper_dies:
+        parent, reopen = os.getpid(), Workspace.reopen
+        monkeypatch.setattr(Workspace, "reopen", lambda self: reopen(self) if os.getpid() == parent else os._exit(1))
+    assert pitboard(*command) == alone
+    assert len(forks) == (2 if helper_dies else 1)  # The replay that takes the helper's place may fork too.

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 
 from pitboard.advice.action import Action
 from pitboard.advice.changes import Applying
-from pitboard.advice.context import rotation_action
+from pitboard.advice.history import rotation_action
 from pitboard.audit.page import audit_page
 from pitboard.board.model import AgentView
 from pitboard.ledger.read.queries import Scope

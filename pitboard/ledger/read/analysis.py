@@ -22,6 +22,7 @@ _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
 _CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = '',
     searches, stated_usd, is_local, {UNCOUNTED} FROM calls {_OF_SESSION}"""
+_MAIN_CALLS = _CALLS.replace("WHERE", "WHERE thread = '' AND counts AND context AND")
 _TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
 _PACKED_TOOLS = f"SELECT thread, id, at, tools FROM calls {_OF_SESSION}"
 _TIMELINE = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"
@@ -68,8 +69,9 @@ class ToolColumns(NamedTuple):
     failed: Sequence[bool] = ()
 
 
-def calls_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, CallColumns]:
-    return {name: CallColumns(*columns) for name, columns in _by_thread(ledger.execute(_CALLS, (session, until)))}
+def calls_by_thread(ledger: Ledger, session: str, until: float, only_main: bool) -> dict[str, CallColumns]:
+    rows = ledger.execute(_MAIN_CALLS if only_main else _CALLS, (session, until))
+    return {name: CallColumns(*columns) for name, columns in _by_thread(rows)}
 
 
 def tools_by_thread(ledger: Ledger, session: str, until: float) -> dict[str, ToolColumns]:
@@ -154,9 +156,12 @@ def uses_in(ledger: Ledger, scope: Scope) -> Uses:
     where, parameters = scope.where()
     uses = Uses(set(), set(), set(), set())
     targets = {ToolKind.SKILL: uses.skills, ToolKind.AGENT: uses.agents}
-    for name, kind, target in ledger.execute(
-        f"SELECT DISTINCT name, kind, target FROM all_tools WHERE {where}", parameters
-    ):
+    found = set(ledger.execute(f"SELECT name, kind, target FROM tools WHERE {where}", parameters))
+    # Given a list of sessions, `all_tools` would unpack the tools of all the others too.
+    for (packed,) in ledger.execute(f"SELECT tools FROM calls WHERE {where} AND tool_count", parameters):
+        for _, name, kind, target, *_ in orjson.loads(packed):
+            found.add((name, kind, target))
+    for name, kind, target in found:
         uses.tools.add(name)
         targets.get(kind, uses.files).add(target.removeprefix("/") if kind == ToolKind.SKILL else target)
     query = f"SELECT detail FROM marks WHERE {where} AND kind = ?"

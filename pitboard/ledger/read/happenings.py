@@ -2,6 +2,7 @@
 
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.happenings import Happening, Kind
+from pitboard.providers.hooks import Reason
 
 _SELECT = f"SELECT {', '.join(Happening._fields)} FROM happenings"
 
@@ -22,3 +23,10 @@ def sessions_since(ledger: Ledger, since: float) -> set[str]:
                UNION SELECT session FROM marks WHERE kind = 'limit' AND size >= :since
                UNION SELECT new FROM rotations WHERE at >= :since"""
     return {session for (session,) in ledger.execute(query, {"since": since})}
+
+
+def sessions_at_limits(ledger: Ledger) -> set[str]:
+    """Return the sessions that a limit has ever stopped."""
+    query = """SELECT session FROM marks WHERE kind = 'limit'
+               UNION SELECT session FROM happenings WHERE session != '' AND reason = ?"""
+    return {session for (session,) in ledger.execute(query, (Reason.LIMIT,))}

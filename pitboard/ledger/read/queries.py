@@ -141,6 +141,11 @@ def versions_since(ledger: Ledger, since: float) -> list[tuple[str, str, str, st
     return ledger.execute(query, (since,)).fetchall()
 
 
+def calls_stored(ledger: Ledger) -> int:
+    """Return about how many calls the ledger has, without counting them."""
+    return int(ledger.execute("SELECT ifnull(max(rowid), 0) FROM calls").fetchone()[0])
+
+
 def newest_call(ledger: Ledger) -> str:
     """Return the id of the call that was stored last, or "" if there is none."""
     row = ledger.execute("SELECT id FROM calls ORDER BY rowid DESC LIMIT 1").fetchone()
@@ -244,13 +249,16 @@ def _has_sums(ledger: Ledger) -> bool:
 
 def spend_by(ledger: Ledger, prices: Prices, by: By, scope: Scope, tools: bool = False) -> dict[Any, Spend]:
     key, alike, rows = by.value, sums.priced_alike(prices), []
-    if scope == Scope(provider=scope.provider) and by is not By.THREAD and _has_sums(ledger):
+    is_for_all_time = not scope.since and scope.until is None
+    if is_for_all_time and by is not By.THREAD and _has_sums(ledger):
+        where, parameters = Scope(provider=scope.provider, sessions=scope.sessions).where()
+        chosen = f"SELECT id AS session FROM sessions WHERE {where}"
+        summed = f"{chosen} AND {sums.is_summed(prices)}"
         with one_view(ledger):
-            summed = f"SELECT id FROM sessions WHERE coalesce(agent = ?, ? IS NULL) AND {sums.is_summed(prices)}"
-            query = f"SELECT {key}, {sums.OF_SUMS} FROM sums WHERE +session IN ({summed}) GROUP BY 1, {alike}"
-            rows = ledger.execute(query, (scope.provider,) * 2).fetchall()
-            others = ledger.execute(f"SELECT id FROM sessions WHERE NOT {sums.is_summed(prices)}").fetchall()
-        scope = scope._replace(sessions=tuple(session for (session,) in others))
+            query = f"SELECT {key}, {sums.OF_SUMS} FROM sums WHERE session IN ({summed}) GROUP BY 1, {alike}"
+            rows = ledger.execute(query, parameters).fetchall()
+            others = ledger.execute(f"{chosen} AND NOT {sums.is_summed(prices)}", parameters).fetchall()
+        scope = Scope(sessions=tuple(session for (session,) in others))
     where, parameters = scope.where()
     rows += ledger.execute(f"SELECT {key}, {sums.OF_CALLS} FROM calls WHERE {where} GROUP BY 1, {alike}", parameters)
     totals: dict[Any, Spend] = defaultdict(Spend)

@@ -1,5 +1,6 @@
 """What replay needs to know about a conversation, worked out once for all policies."""
 
+from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property, lru_cache
@@ -83,7 +84,11 @@ class Conversation:
         in_period = [stretch for stretch in thread.stretches if stretch.stop > thread.first]
         self.stretches = [range(max(stretch.start, thread.first), stretch.stop) for stretch in in_period]
         self.length = len(thread) - thread.first
+        # Every policy goes through these two. As arrays they lie together in memory, and a fork need not copy them.
+        self.contexts = array("q", calls.context)
+        self.reads = array("q", calls.cache_read)
         self.largest = max(calls.context)
+        self.largest_in = {stretch: max(calls.context[stretch.start : stretch.stop]) for stretch in self.stretches}
         self.least_costs: dict[tuple[int, int, float | None], int] = {}  # Every policy asks for the same ones.
         listed = {thread.prices.of(model, at) for model in set(calls.model) for at in (calls.at[0], calls.at[-1])}
         self.prices = [price for price in listed if price]

@@ -4,6 +4,7 @@ After a rotation, the change in cost is a straight line in the dollars paid so f
 lines that are lowest somewhere are kept, so the search takes one pass.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ class _Plan:
     dropped: int  # tokens
     call: int = 0  # the last before the rotation
     earlier: "_Plan | None" = None  # None for the plan that never rotates
+    lowest_from: float = -math.inf  # the cost of one token from which it beats the line before it
 
     def cost_at(self, token_cost: float) -> float:
         return self.base - self.dropped * token_cost
@@ -27,13 +29,13 @@ class _Plan:
 def best_points(conversation: Conversation, stretch: range, bare_restart: int, handoff_tokens: int) -> list[int]:
     """Return the calls after which to rotate, in order."""
     thread = conversation.thread
-    contexts = thread.calls.context
+    contexts, reads, cold_returns = conversation.contexts, conversation.reads, conversation.cold_returns
     plans = deque([_Plan(base=0, dropped=0)])
     token_cost = 0.0  # what one token of the history has cost through the calls so far
     for index in stretch:
         rates = thread.rates[index]
         before = token_cost
-        if thread.calls.cache_read[index] * 2 >= contexts[index]:
+        if reads[index] * 2 >= contexts[index]:
             token_cost += rates.read
         else:
             token_cost += thread.sending_rate(index)
@@ -45,16 +47,18 @@ def best_points(conversation: Conversation, stretch: range, bare_restart: int, h
             continue
         write_rate = conversation.write_rate(rates, index)
         handoff = 0.0
-        if index - 1 not in conversation.cold_returns:
+        if index - 1 not in cold_returns:
             before += rates.read
             new_tokens = max(0, contexts[index] - contexts[index - 1])
             handoff = contexts[index - 1] * rates.read + handoff_tokens * rates.output + new_tokens * write_rate
-        while len(plans) > 1 and plans[1].cost_at(before) <= plans[0].cost_at(before):
+        while len(plans) > 1 and plans[1].lowest_from <= before:
             plans.popleft()
         cost = plans[0].cost_at(before) + handoff + restart * write_rate - thread.reading[index] - thread.sending[index]
         new = _Plan(cost + dropped * token_cost, dropped, index - 1, plans[0])
-        while len(plans) > 1 and _crossing(plans[-2], new) <= _crossing(plans[-2], plans[-1]):
+        new.lowest_from = _crossing(plans[-1], new)
+        while len(plans) > 1 and new.lowest_from <= plans[-1].lowest_from:
             plans.pop()
+            new.lowest_from = _crossing(plans[-1], new)
         plans.append(new)
     return _points_of(min(plans, key=lambda plan: plan.cost_at(token_cost)))
 

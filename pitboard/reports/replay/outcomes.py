@@ -163,7 +163,7 @@ class Replay(NamedTuple):
 def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int], only_choices: bool = False) -> Replay:
     """Try every policy on the scope's history. Each of `fixed_calls` adds a rotation every so many calls.
 
-    With `only_choices` it leaves out the yardsticks that nobody could choose, which take a third of the time.
+    With `only_choices` it leaves out the policies that nobody could choose, which take most of the time.
     """
     config = workspace.config
     rereading = None
@@ -175,7 +175,7 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int], only_choi
     surprise = rereading.tokens - config.rotation.reread_tokens if rereading else 0
     trial = Trial(history, config, surprise)
     with trial.runner.on_two_cores():
-        found = _try_choices(history, trial, config, rereading, surprise)
+        found = _try_choices(history, trial, config, rereading, surprise, only_choices)
         if only_choices:
             return found
         intervals = [trial.of(policies.every(calls)) for calls in sorted({_BASELINE_CALLS, *fixed_calls})]
@@ -186,14 +186,17 @@ def replay(workspace: Workspace, scope: Scope, fixed_calls: list[int], only_choi
     return found._replace(outcomes=[*intervals, *found.outcomes, *yardsticks])
 
 
-def _try_choices(history: History, trial: Trial, config: Config, rereading: Rereading | None, surprise: int) -> Replay:
+def _try_choices(
+    history: History, trial: Trial, config: Config, rereading: Rereading | None, surprise: int, only_choices: bool
+) -> Replay:
     used = {row.provider for row, _ in history.covered.sessions}
     providers = [each for name, each in PROVIDERS.items() if name in used]
     cures = {each.label: each.auto_compaction.setting for each in providers if each.auto_compaction}
 
     own = trial.of(policies.own(config))
     alone = trial.best_settings()
-    outcomes = [own, *map(trial.of, alone)]
+    shown = [policy for policy in alone if policy.can_be_applied(config.budget) or not only_choices]
+    outcomes = [own, *map(trial.of, shown)]
     tuned = [trial.of(policy.beside(own.policy)) for policy in alone]
     if (best_tuned := _best(trial, [own, *tuned], config)) in tuned and best_tuned.policy.budget != config.budget:
         outcomes.append(best_tuned)
@@ -232,16 +235,14 @@ def _best(trial: Trial, outcomes: list[PolicyOutcome], config: Config) -> Policy
     It begins with the one that changes least, and takes another only if that is clearly better.
     """
     harmless = trial.shipped.on_plan.weight * (1 + WORTH_IT)
-    choices = [each for each in outcomes if each.policy.can_be_applied(config.budget)]
-    choices = [each for each in choices if each.on_plan.weight <= harmless]
-    if not choices:
-        return trial.shipped
+    margin = WORTH_IT * trial.use(trial.shipped)
 
     def changes(outcome: PolicyOutcome) -> int:
         return len(policies.moves(policies.settings(outcome.policy, config.budget), config))
 
-    best, *others = sorted(choices, key=changes)
-    for outcome in others:
-        if trial.use(outcome) < trial.use(best) - WORTH_IT * trial.use(trial.shipped):
+    best = None
+    for outcome in sorted((each for each in outcomes if each.policy.can_be_applied(config.budget)), key=changes):
+        is_better = best is None or trial.use(outcome) < trial.use(best) - margin
+        if is_better and outcome.on_plan.weight <= harmless:
             best = outcome
-    return best
+    return best or trial.shipped

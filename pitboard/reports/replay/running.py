@@ -1,16 +1,13 @@
 """Running a simulation over many conversations, on two cores where that pays."""
 
-import os
-import signal
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing import get_all_start_methods, get_context
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from operator import add
 
 from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.simulation import Difference, Simulation
+from pitboard.support import forks
 
 _CALLS_WORTH_SHARING = 10_000
 
@@ -54,32 +51,21 @@ class Runner:
 
     @contextmanager
     def on_two_cores(self) -> Iterator[None]:
-        """Let a fork of this process do half of each run. A process with other threads cannot safely be forked."""
-        is_long = sum(each.length for each in self._conversations) >= _CALLS_WORTH_SHARING
-        can_fork = "fork" in get_all_start_methods() and threading.active_count() == 1
-        if not is_long or not can_fork or (os.cpu_count() or 1) < 2:
+        """Let a fork of this process do half of each run."""
+        if sum(each.length for each in self._conversations) < _CALLS_WORTH_SHARING or not forks.can_fork():
             yield
             return
-        context = get_context("fork")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=self._help, args=(theirs, ours), daemon=True)
-        with suppress(OSError), theirs:
-            process.start()
-            self._helper = ours
         try:
-            yield
+            with forks.forked(self._help) as self._helper:
+                yield
         finally:
             self._helper = None
-            ours.close()
 
-    def _help(self, parent: Connection, parents_end: Connection) -> None:
+    def _help(self, parent: Connection) -> None:
         """Answer the parent until it closes its end or dies. This never touches the ledger."""
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        parents_end.close()
-        with suppress(Exception):
-            while True:
-                changes = self._run_here(*parent.recv())
-                parent.send([tuple(change) for change in changes.values()])  # Plain tuples are quicker to pickle.
+        while True:
+            changes = self._run_here(*parent.recv())
+            parent.send([tuple(change) for change in changes.values()])  # Plain tuples are quicker to pickle.
 
 
 def _halved(whole: Conversation) -> tuple[Conversation, Difference]:

@@ -153,7 +153,7 @@ class _Run:
 
     def through(self, stretch: range, planned: Sequence[int]) -> None:
         """Run the calls between two real compactions, with a rotation wherever one is due."""
-        largest = max(self.thread.calls.context[stretch.start : stretch.stop])
+        largest = self.conversation.largest_in[stretch]
         pauses = self.conversation.long_pauses if largest >= self.full_when_idle else set()
         if not (planned or pauses or largest >= self.full or largest >= self._paying_from(len(stretch))):
             return
@@ -185,7 +185,7 @@ class _Run:
 
         This loop is most of replay's time, so it keeps its figures in local names.
         """
-        contexts, reads = self.thread.calls.context, self.thread.calls.cache_read
+        contexts, reads = self.conversation.contexts, self.conversation.reads
         read_rates, input_rates = self.thread.read_rates, self.thread.input_rates
         full = self.full
         last = stop - 1
@@ -297,7 +297,7 @@ class _Run:
         conversation = self.conversation
         calls = self.thread.calls
         end = index + 1
-        recent = calls.context[max(start, end - RECENT_CALLS) : end]
+        recent = conversation.contexts[max(start, end - RECENT_CALLS) : end]
         return ContextUsage(
             restart=self.expected_restart,
             calls=end - start,
@@ -314,7 +314,7 @@ class _Run:
             fast=calls.fast[index],
             us_only=calls.us_only[index],
             first_call_at=calls.at[start],
-            recent_contexts=tuple([size - self.dropped for size in recent]),
+            recent_contexts=tuple(recent),  # Only their growth counts, which the dropped tokens do not change.
             compacts_at=self.full if self.full < NEVER else None,
             is_local=calls.is_local[index],
         )
@@ -322,7 +322,7 @@ class _Run:
     def _cut(self, due: _Due, goes_on: bool) -> None:
         """Replace the history, and charge the call that writes the handoff or the summary."""
         conversation = self.conversation
-        contexts = self.thread.calls.context
+        contexts = conversation.contexts
         index = due.call
         is_compaction = due.cut in (_Cut.COMPACTION, _Cut.IDLE_COMPACTION)
         # A compaction policy counts its compactions, and any other policy counts only its rotations.
@@ -363,8 +363,8 @@ class _Run:
         This is needed after a restart, on a cache miss, and where the price depends on the size of the prompt.
         """
         thread = self.thread
-        real_context = thread.calls.context[index]
-        real_read = thread.calls.cache_read[index]
+        real_context = self.conversation.contexts[index]
+        real_read = self.conversation.reads[index]
         # Where the real conversation shrank, some of what was dropped has gone from it too.
         dropped = min(self.dropped, max(0, real_context - self.restart))
         self.dropped = dropped

@@ -1,8 +1,10 @@
 """Policies, run over all the conversations of a history, and what each adds up to."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
-from pitboard.ledger.read.queries import Scope
+from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.plans import Plans
 from pitboard.reports.replay import policies
@@ -79,11 +81,19 @@ class PolicyOutcome(NamedTuple):
     policy: Policy
     total: ReplayTotal
     long: ReplayTotal  # the main threads of long sessions
-    # Where no plan is known, budgets go by dollars. These two say what they would have done had there been one.
-    on_plan: ReplayTotal
-    long_on_plan: ReplayTotal
     rotations: int
     dearer_sessions: int  # than with the provider as it ships
+    # Where no plan is known, budgets go by dollars. This gives `total` and `long` as they would be had there been one.
+    # That takes another run, which is made only if it is asked for.
+    with_a_plan: Callable[[], tuple[ReplayTotal, ReplayTotal]]
+
+    @property
+    def on_plan(self) -> ReplayTotal:
+        return self.with_a_plan()[0]
+
+    @property
+    def long_on_plan(self) -> ReplayTotal:
+        return self.with_a_plan()[1]
 
 
 class History(NamedTuple):
@@ -95,26 +105,35 @@ class History(NamedTuple):
 
 
 def history_in(workspace: Workspace, scope: Scope) -> History:
-    covered = Coverage(workspace)
+    covered = Coverage(workspace, scope)
     restarts = Restarts(workspace)
     plans = Plans(workspace)
+    plan_of = {row.id: own for row, _ in covered.sessions if (own := plans.of(row))}  # of those that a plan paid for
+
+    @cache
+    def assumed(provider: str) -> PlanWeights:
+        return PlanWeights.unfitted(provider, workspace.config.plan)
+
+    def weights(session: SessionRow) -> PlanWeights:
+        return plan_of.get(session.id) or assumed(session.provider)
+
     needs_tools = LeastUse.to_reach(workspace.config.budget, 1).needs_tools
-    conversations = []
-    totals = []
-    plan_of: dict[str, PlanWeights] = {}  # by session, for those that a plan paid for
-    for session, threads in sessions_in(workspace, scope, tools=needs_tools):
-        covered.add(session, threads)
-        own = plans.of(session)
-        if own:
-            plan_of[session.id] = own
-        plan = own or PlanWeights.unfitted(session.provider, workspace.config.plan)
-        _, spend = covered.sessions[-1]
-        totals.append(ReplayTotal.of(spend, plan))
-        main = (thread for thread in threads if not thread.name)
-        conversations += [Conversation(thread, restarts.of(session), plan, has_plan=bool(own)) for thread in main]
+    conversations = [
+        Conversation(main, restarts.of(session), weights(session), has_plan=session.id in plan_of)
+        for session, (main,) in sessions_in(workspace, scope, tools=needs_tools, only_main=True)
+    ]
+    totals = [ReplayTotal.of(spend, weights(row)) for row, spend in covered.sessions]
     known = {plans.account(row): plan_of[row.id] for row, _ in covered.dearest() if row.id in plan_of}
     on_plans = sum(spend.cost.total for row, spend in covered.sessions if row.id in plan_of)
     return History(covered, conversations, ReplayTotal.sum(totals), known, on_plans > covered.totals.cost.total / 2)
+
+
+class _Tried(NamedTuple):
+    """What a policy changes in each conversation."""
+
+    policy: Policy
+    changes: list[Difference]
+    on_plan: Callable[[], list[Difference]]
 
 
 class Trial:
@@ -132,9 +151,8 @@ class Trial:
         self.actual_long = ReplayTotal.sum([ReplayTotal.of(each.thread.spend(), each.plan) for each in long_ones])
         simulation = Simulation(policies.AS_SHIPPED, config, surprise)
         self._shipped = self.runner.run(simulation)
-        self.shipped = self._outcome(policies.AS_SHIPPED, self._shipped, self._shipped)
-        # These hold the best that any rotations have done so far for each conversation, in each way of counting.
-        self._best = self._best_on_plan = self._shipped
+        self.shipped = self._outcome(policies.AS_SHIPPED, self._shipped, lambda: self._shipped)
+        self._tried: list[_Tried] = []
 
     def use(self, outcome: PolicyOutcome) -> float:
         """Return the outcome in what this history's user pays with."""
@@ -142,14 +160,15 @@ class Trial:
 
     def of(self, policy: Policy) -> PolicyOutcome:
         changes = self.runner.run(Simulation(policy, self._config, self._surprise))
-        on_plan = changes
         goes_by_unit = policy.budget or policy.cold_returns
-        if goes_by_unit and not all(each.has_plan for each in self._conversations):
-            on_plan = self.runner.run(Simulation(policy, self._config, self._surprise, on_a_plan=True))
-        if policy.kind is not PolicyKind.COMPACTION and not policy.halves_start:
-            self._best = list(map(_better, self._conversations, self._best, changes))
-            pairs = zip(self._best_on_plan, on_plan, strict=True)
-            self._best_on_plan = [min(pair, key=lambda change: change.weight) for pair in pairs]
+
+        @cache
+        def on_plan() -> list[Difference]:
+            if goes_by_unit and not all(each.has_plan for each in self._conversations):
+                return self.runner.run(Simulation(policy, self._config, self._surprise, on_a_plan=True))
+            return changes
+
+        self._tried.append(_Tried(policy, changes, on_plan))
         return self._outcome(policy, changes, on_plan)
 
     def foresight(self) -> PolicyOutcome:
@@ -158,7 +177,13 @@ class Trial:
         Their plan is made with simpler prices than it is charged, so they may take that of any policy tried so far.
         """
         self.of(policies.FORESIGHT)
-        return self._outcome(policies.FORESIGHT, self._best, self._best_on_plan)
+        best = best_on_plan = self._shipped
+        for policy, changes, run_on_plan in self._tried:
+            on_plan = run_on_plan()
+            if policy.kind is not PolicyKind.COMPACTION and not policy.halves_start:
+                best = list(map(_better, self._conversations, best, changes))
+                best_on_plan = list(map(_lighter, best_on_plan, on_plan))
+        return self._outcome(policies.FORESIGHT, best, lambda: best_on_plan)
 
     def best_settings(self) -> list[Policy]:
         """Return the best setting of each kind of budget. Of equals, return the loosest."""
@@ -176,25 +201,32 @@ class Trial:
     def with_heavy_rereading(self, policy: Policy) -> ReplayTotal:
         return self.actual.after(self.runner.run(Simulation(policy, self._config, self._surprise + HEAVY_REREADING)))
 
-    def _outcome(self, policy: Policy, changes: list[Difference], on_plan: list[Difference]) -> PolicyOutcome:
-        def of_long(of_all: list[Difference]) -> ReplayTotal:
-            return self.actual_long.after([of_all[index] for index in self._long_ones])
+    def _totals(self, changes: list[Difference]) -> tuple[ReplayTotal, ReplayTotal]:
+        """Return the totals after these changes: that of all sessions, and that of the long ones."""
+        return self.actual.after(changes), self.actual_long.after([changes[index] for index in self._long_ones])
 
+    def _outcome(
+        self, policy: Policy, changes: list[Difference], on_plan: Callable[[], list[Difference]]
+    ) -> PolicyOutcome:
+        total, long = self._totals(changes)
         every = zip(self._conversations, changes, self._shipped, strict=True)
         compared = [(each, change, shipped) for each, change, shipped in every if change != shipped]
         return PolicyOutcome(
             policy=policy,
-            total=self.actual.after(changes),
-            long=of_long(changes),
-            on_plan=self.actual.after(on_plan),
-            long_on_plan=of_long(on_plan),
+            total=total,
+            long=long,
             rotations=sum(change.rotations for change in changes),
             dearer_sessions=sum(_paid(each, change) > _paid(each, shipped) for each, change, shipped in compared),
+            with_a_plan=cache(lambda: self._totals(on_plan())),
         )
 
 
 def _paid(conversation: Conversation, change: Difference) -> float:
     return change.weight if conversation.has_plan else change.cost
+
+
+def _lighter(first: Difference, second: Difference) -> Difference:
+    return second if second.weight < first.weight else first
 
 
 def _better(conversation: Conversation, first: Difference, second: Difference) -> Difference:

@@ -8,8 +8,7 @@ from operator import sub
 from statistics import median_low
 from typing import NamedTuple
 
-from pitboard.ledger.read import queries
-from pitboard.ledger.read.queries import By, Scope, SessionRow
+from pitboard.ledger.read.queries import Scope, SessionRow
 from pitboard.ledger.workspace import Workspace
 from pitboard.parsers.events import HANDOFF_THREAD
 from pitboard.providers.registry import model_label
@@ -344,13 +343,6 @@ class Findings(NamedTuple):
         return totals.cache_read / prompt_tokens if prompt_tokens else None
 
 
-def _priced_sessions(workspace: Workspace, scope: Scope) -> list[SessionRow]:
-    """Return the sessions that cost something in the period, the dearest first."""
-    spent = queries.spend_by(workspace.ledger, workspace.prices, By.SESSION, scope)
-    rows = [row for row in queries.sessions(workspace.ledger) if row.id in spent and spent[row.id].cost.total]
-    return sorted(rows, key=lambda row: -spent[row.id].cost.total)
-
-
 def _unit(on_plans: list[PlanFindings], paid_by_key: set[str]) -> Unit:
     """Return percents if every call has a plan with a scale, and their shortest windows are equally long."""
     if not on_plans:
@@ -365,7 +357,8 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
     """Gather the evidence. A plan's calls go by their weight, unless dollars are asked for."""
     with workspace.one_view():
         plans = Plans(workspace)
-        rows = _priced_sessions(workspace, scope)
+        covered = Coverage(workspace, scope)
+        rows = [row for row, spend in covered.dearest() if spend.cost.total]
         paid_by_key = {row.id for row in rows if not plans.of(row)}
         accounts = dict.fromkeys(plans.account(row) for row in rows if row.id not in paid_by_key)
         on_plans = [found for account in accounts if (found := plans.findings(account))]
@@ -376,7 +369,8 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
                 return workspace.prices
             return plans.prices(session, in_percent=bool(unit.scale))
 
-        covered = Coverage(workspace)
+        if unit.is_weight:
+            covered = Coverage(workspace, scope, prices_of)
         causes = Causes(young=workspace.config.budget.model_calls or Budget().model_calls, by_weight=unit.is_weight)
         suspects = Suspects(scope.since or 0)
         caching = Caching()
@@ -385,7 +379,6 @@ def investigate(workspace: Workspace, scope: Scope, in_dollars: bool = False) ->
         habits = Habits(workspace.config.guards.output.limit_chars)
         tool_kinds: Counter[str] = Counter()
         for session, threads in sessions_in(workspace, scope, prices_of=prices_of):
-            covered.add(session, threads)
             start = fresh_start(session.start_context)
             for thread in threads:
                 rebuilds = caching.add(thread, session)
