@@ -31,6 +31,8 @@ def bridge(arguments: list[str]) -> int:
     SYSTEM.ignore_terminal()  # Ctrl+C is the agent's, and this must outlive its terminal to tell of a death.
     with background.logging_faults(home, "bridge"):
         plugin = PROVIDERS[provider].plugin(os.environ)
+        if where == "-":  # It was started before its plugin knew.
+            where = _first_line()
         record = bridge_presence.BridgeRecord(plugin.pid, plugin.audience(where == "terminal"), int(protocol))
         if record.protocol != PROTOCOL:
             bridge_presence.record(home, record)
@@ -43,6 +45,14 @@ def bridge(arguments: list[str]) -> int:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             session.close()
     return 0
+
+
+def _first_line() -> str:
+    """Read a line from standard input, and nothing past it."""
+    line = b""
+    while (byte := os.read(sys.stdin.fileno(), 1)) not in (b"", b"\n"):
+        line += byte
+    return line.decode()
 
 
 def _requests(home: Home, pid: int) -> int:

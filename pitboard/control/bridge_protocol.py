@@ -108,6 +108,7 @@ class Order(NamedTuple):
     status: str = ""  # a line that stays under the prompt box
     notice: str = ""  # a line in the conversation, which the model does not see
     route: dict[str, str] | None = None  # the model and the effort, for this call alone
+    wants_meters: bool = False  # the plan's, as soon as this call has returned
     guards: GuardsInForce | None = None
     hook_result: Json | None = None
     # For REPLACE. The plugin alone knows at the last moment whether the agent is idle, or was stopped in a task or at

@@ -69,6 +69,8 @@ def encode(value: object) -> bytes:
 
 def decode(kind: Any, value: Any) -> Any:
     """Return the value of that type which `encode` wrote. Importing msgspec for this would slow every hook."""
+    if type(value) is kind:  # Most values are plain, and the bridge reads several records at each step of its agent.
+        return value
     origin, parts = get_origin(kind), get_args(kind)
     if origin is UnionType:
         return None if value is None else decode(parts[0], value)

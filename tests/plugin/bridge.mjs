@@ -5,6 +5,8 @@ export class Bridge {
   /** Gives the fields of the order that answers a request, or nothing for "go". A test replaces it. */
   answer = (request) => ({})
   requests = []
+  where = undefined // "terminal" or "headless", once it has been told
+  writes = 0
   starts = [] // the command of each
   faults = [] // breaches of the protocol, which fail the test
   isOutOfDate = false // It then exits at once and says nothing, as the real one does.
@@ -20,6 +22,7 @@ export class Bridge {
 
   start(command) {
     this.starts.push(command)
+    this.where = command.argv.at(-1)
     this.#output = []
     this.isAlive = !this.isOutOfDate
   }
@@ -45,8 +48,14 @@ export class Bridge {
     return this.#output.shift() ?? {}
   }
 
-  receive(line) {
+  receive(text) {
     if (!this.isAlive) throw new Error("broken pipe")
+    this.writes += 1
+    for (const line of text.trimEnd().split("\n")) this.#take(line)
+  }
+
+  #take(line) {
+    if (this.where === "-") return void (this.where = line)
     const request = JSON.parse(line)
     this.#expect([request.kind], protocol.requestKinds)
     this.#expect(Object.keys(request), protocol.requestFields)

@@ -12,13 +12,13 @@ async function assertAllPasses(host) {
 
 scenario("the bridge gets the installed command and the hooks' variables", async (host, bridge) => {
   const [{ argv, env }] = bridge.starts
-  assert.deepEqual([argv.at(-4), argv.at(-3), argv.at(-1)], ["bridge", "claude", "terminal"])
+  assert.deepEqual([argv.at(-4), argv.at(-3), bridge.where], ["bridge", "claude", "terminal"])
   assert.equal(env.CLAUDE_PID, "77")
   assert.equal(env.PITBOARD_HOME, process.env.PITBOARD_HOME)
 })
 
 scenario("the bridge is told of a session with no terminal", { isInteractive: false }, async (host, bridge) => {
-  assert.equal(bridge.starts[0].argv.at(-1), "headless")
+  assert.equal(bridge.where, "headless")
 })
 
 scenario("Pitboard's own SDK client gets no bridge", { env: { PITBOARD_HOSTED: "1" } }, async (host, bridge) => {

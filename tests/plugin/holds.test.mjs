@@ -90,8 +90,10 @@ scenario("a subagent waits after its tool has run, and keeps the result", async 
   assert.deepEqual(await tool.result, { text: "42 passed" })
 })
 
-scenario("the meters are reported after each call", async (host, bridge) => {
+scenario("the meters are reported after each call for which the bridge wants them", async (host, bridge) => {
   host.usage.rateLimits = [{ kind: "five_hour", percentUsed: 40 }]
+  await host.modelCall()
+  bridge.answer = () => ({ wants_meters: true })
   await host.modelCall()
   assert.deepEqual(bridge.told("answered").map((request) => request.payload.rateLimits), [host.usage.rateLimits])
 })

@@ -30,6 +30,8 @@ export function scenario(name, options, body) {
   test(name, async () => {
     const host = new Host(options)
     await host.load()
+    if (!options.isOld) await host.emit("classic.SessionStart", { hook_event_name: "SessionStart" })
+    host.startedEarly = host.bridge.isAlive
     await host.send("session.start", { isInteractive: options.isInteractive ?? true }).result
     await host.pass(0)
     await body(host, host.bridge)
@@ -75,23 +77,25 @@ class Host {
     const { modules } = JSON.parse(fs.readFileSync(path.join(this.root, "hooks", "hooks.json")))
     for (const name of modules) {
       const module = await import(pathToFileURL(path.join(this.root, "hooks", name)))
-      module.register((pattern, ...rest) => this.#register(pattern, rest.at(-1)))
+      module.register((pattern, ...rest) => this.#register(pattern, rest.at(-1), rest.at(-2)))
     }
   }
 
-  #register(pattern, handler) {
+  #register(pattern, handler, matcher = {}) {
     const isLacking = this.options.isOld && !pattern.endsWith("*") && !OLDEST_EVENTS.includes(pattern)
     assert.ok(!isLacking, `An old Claude Code refuses the whole plugin, because it names ${pattern}.`)
-    this.#handlers.push({ pattern, handler })
+    assert.ok(this.#handlers.every((each) => each.pattern !== pattern), `Claude Code refuses a second ${pattern}.`)
+    this.#handlers.push({ pattern, handler, matcher })
   }
 
   /**
    * Sends an event through the plugin. `proceed` is what Claude Code does if the event reaches it.
    * In what is returned, `passed` is the event as it got there, `result` is a promise, and `interrupt()` presses Esc.
+   * `wasHeard` says whether the plugin was given the event at all.
    */
   send(event, fields = {}, proceed = () => ({})) {
     const controller = new AbortController()
-    const sent = { passed: undefined, isDone: false, interrupt: () => controller.abort() }
+    const sent = { passed: undefined, wasHeard: false, isDone: false, interrupt: () => controller.abort() }
     const finish = async (e) => {
       sent.passed = e
       return proceed(e)
@@ -99,8 +103,9 @@ class Host {
     const streams = event === "turn.step"
     let next = finish
     if (streams) next = async function* (e) { return finish(e) }
-    for (const { pattern, handler } of [...this.#handlers].reverse()) {
-      if (!matches(pattern, event)) continue
+    for (const { pattern, handler, matcher } of [...this.#handlers].reverse()) {
+      if (!matches(pattern, event) || !Object.keys(matcher).every((key) => fits(matcher[key], fields[key]))) continue
+      sent.wasHeard = true
       const inner = Object.assign(next, { event, signal: controller.signal })
       next = (e) => handler(this.$, e, inner)
     }
@@ -148,6 +153,11 @@ class Host {
 
 function matches(pattern, event) {
   return pattern.endsWith("*") ? event.startsWith(pattern.slice(0, -1)) : pattern === event
+}
+
+function fits(wanted, value) {
+  if (Array.isArray(wanted)) return wanted.some((each) => fits(each, value))
+  return wanted instanceof RegExp ? typeof value === "string" && wanted.test(value) : wanted === value
 }
 
 async function drain(generator) {

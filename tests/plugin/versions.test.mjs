@@ -7,7 +7,7 @@ scenario("an old version loads the plugin, and talks through a pipe", { isOld: t
   await host.prompt()
   await host.modelCall()
   assert.equal(bridge.starts[0].env.PITBOARD_NAMED_PIPE, "1")
-  assert.deepEqual(bridge.requests.map((request) => request.kind), ["prompt", "before_call", "hint", "answered"])
+  assert.deepEqual(bridge.requests.map((request) => request.kind), ["prompt", "before_call", "hint"])
 })
 
 scenario("an event from the future passes untouched", async (host, bridge) => {

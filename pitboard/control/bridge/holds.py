@@ -32,6 +32,7 @@ class PluginHolds:
         self._provider = provider
         self._plugin = plugin
         self._waiting: dict[str, _Waiting] = {}
+        self._knows_payer = False  # of the present turn
 
     @property
     def status(self) -> str:
@@ -82,6 +83,7 @@ class PluginHolds:
                 self._end(key)
 
     def turn_ended(self) -> None:
+        self._knows_payer = False
         for key in [key for key, waiting in self._waiting.items() if not waiting.thread]:
             self._end(key)
 
@@ -106,11 +108,16 @@ class PluginHolds:
 
         return bool((stop := STOPS.load(self._home, session)) and stop.woken)
 
+    def wants_meters(self) -> bool:
+        """Return whether `answered` must hear of the coming call. Pacing needs each, and who pays one a turn."""
+        return fast_path.is_on(self._home) or (fast_path.knows_a_plan(self._home) and not self._knows_payer)
+
     def answered(self, session: str, payload: Json) -> None:
         """Pass on the meters of a call that has just returned, which are fresh even if they have not moved."""
         now = time.time()
         readings = self._plugin.measurement(session, payload, now).readings
         fast_path.take_payer(self._home, session, by_key=not readings)
+        self._knows_payer = True
         if fast_path.is_on(self._home):
             from pitboard.control.pacing.accounts import note_report
 

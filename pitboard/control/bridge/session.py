@@ -80,7 +80,7 @@ class Bridge:
                 sender = Author.PERSON if self._is_person(author) else author
                 self.holds.prompted(request.session, sender, string(payload.get("text")))
         elif request.kind is RequestKind.BEFORE_CALL:
-            order = self._before_call(request)
+            order = self._before_call(request)._replace(wants_meters=self.holds.wants_meters())
         elif request.kind in (RequestKind.IDLE, RequestKind.REPLACED):
             if not request.running:
                 self.holds.turn_ended()

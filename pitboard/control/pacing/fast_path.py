@@ -45,6 +45,11 @@ def is_on(home: Home) -> bool:
     return config is not None and config.plan.is_active
 
 
+def knows_a_plan(home: Home) -> bool:
+    """Return whether some account is known to have a plan."""
+    return os.path.isdir(home.path(PLAN_WEIGHTS_FOLDER))
+
+
 def _config_for(home: Home, feature: Feature) -> "Config | None":
     try:
         return config_for(home, feature)
@@ -59,7 +64,7 @@ def watch_of(home: Home, process: AgentProcess, host_config: "Config | None" = N
     config = host_config or _config_for(home, Feature.TASK_BUDGET)
     if not config and not own.chosen:
         # The default budget is a part of a plan, so it needs no watching until some account is known to have one.
-        return Watch.COUNT if os.path.isdir(home.path(PLAN_WEIGHTS_FOLDER)) else Watch.NOT
+        return Watch.COUNT if knows_a_plan(home) else Watch.NOT
     from pitboard.support.config import Budget
 
     budget = own.over(config.budget if config else Budget())
@@ -84,7 +89,7 @@ def take_status(home: Home, provider: str, report: StatusReport) -> None:
 
 def take_payer(home: Home, session: str, by_key: bool) -> None:
     """Record whether an API key pays for a session, which matters only where some account has a plan."""
-    if os.path.isdir(home.path(PLAN_WEIGHTS_FOLDER)):
+    if knows_a_plan(home):
         from pitboard.ledger import plan_weights
 
         plan_weights.note_payer(home, session, by_key)

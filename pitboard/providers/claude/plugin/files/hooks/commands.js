@@ -3,11 +3,12 @@ import { PATIENCE_MS, ask, link, pause } from "./bridge.js"
 import { guardsInForce } from "./guards.js"
 
 const HOOK_MARGIN_MS = 1000 // A bridge begins no hook this close to the end of our patience.
-const SERVED_EVENTS = [
-  ...["UserPromptSubmit", "PreToolUse", "PostToolBatch", "PostToolUse", "PostToolUseFailure"],
+// These are heard besides PreToolUse and PostToolUse.
+export const OTHER_EVENTS = [
+  ...["UserPromptSubmit", "PostToolBatch", "PostToolUseFailure"],
   ...["Stop", "StopFailure", "PermissionRequest", "Notification", "PostModelSwitch"],
 ]
-const GUARDED_TOOLS = /^(Bash|Grep|mcp__.*)$/
+export const GUARDED_TOOLS = /^(Bash|Grep|mcp__.*)$/
 
 let served // what the hook commands were last told
 let lastSetting = Promise.resolve() // of that variable
@@ -16,6 +17,10 @@ let unservedEvents = 0 // that the commands must handle
 let whereabouts // the fields that every hook's payload has, and that classic.PreToolUse lacks
 export const threads = new Map() // of each tool call under way
 export const engines = new Map() // the model and the effort of each thread's latest call
+
+export function noteWhereabouts(e) {
+  if (e.session_id && !e.agent_id) whereabouts = { session_id: e.session_id, transcript_path: e.transcript_path, cwd: e.cwd }
+}
 
 // Gives the payload that Pitboard's command for this event would get, or nothing if it would have nothing to do.
 async function hookPayload($, name, e) {
@@ -34,8 +39,8 @@ async function hookPayload($, name, e) {
 // Has the bridge handle an event. The commands of ours that follow then exit in the shell; if it does not, they run.
 export async function standIn($, e, next) {
   const name = next.event.slice("classic.".length)
-  if (e.session_id && !e.agent_id) whereabouts = { session_id: e.session_id, transcript_path: e.transcript_path, cwd: e.cwd }
-  if (!link().pid || !SERVED_EVENTS.includes(name)) return next(e)
+  noteWhereabouts(e)
+  if (!link().pid) return next(e)
   const payload = await hookPayload($, name, e)
   if (!payload && link().isStarted && !link().isSilent) return next(e)
   // The commands all read one variable, so no event is served while another is on its way to them unserved.

@@ -1,7 +1,7 @@
 // Tells `pitboard bridge` what the session does, and carries out its orders. It knows only when an order has gone stale.
 // With no answer, every hook passes through.
-import { ask, link, notify, pause, start } from "./bridge.js"
-import { engines, handBack, standIn, threads } from "./commands.js"
+import { ask, keepSessionId, link, notify, pause, start } from "./bridge.js"
+import { GUARDED_TOOLS, OTHER_EVENTS, engines, handBack, noteWhereabouts, standIn, threads } from "./commands.js"
 import { defersTools, describeTool, forgetGuards, placeTools, runCommand } from "./guards.js"
 import { commandName, offerCommand, renewHint, renewHintIfOld, runHandoff } from "./handoff.js"
 import { drawHint, showHint, useBand } from "./screen.js"
@@ -13,7 +13,8 @@ const MOST_MESSAGES = 4096
 const LAUNCHERS = ["Agent", "Workflow"]
 const OUR_COMPACTION = "for Pitboard's handoff"
 
-let interactive = false
+let tellWhere
+const where = new Promise((resolve) => (tellWhere = resolve)) // "terminal" or "headless", once the session has started
 let revision = Date.now() // changes whenever the conversation does, so that a handoff can be known to be stale
 let running = false
 let dialog = false
@@ -33,7 +34,14 @@ let secondsToAnswer = 0 // for the question that is being asked, if it may not w
 
 function startBridge($) {
   const state = () => ({ revision, replaced, running, dialog, forking, replacing: !!swap, submitting: submitting > 0 })
-  start($, { isInteractive: interactive, state, whenCalled: () => whileIdle($) })
+  start($, { where, state, whenCalled: () => whileIdle($) })
+}
+
+// The session's own start waits for the hooks of this event, and the bridge can load meanwhile.
+function startEarly($, e, next) {
+  noteWhereabouts(e)
+  startBridge($)
+  return next(e)
 }
 
 // Asks again after each order that prepares a decision, and gives the decision.
@@ -197,38 +205,63 @@ function stateChanged($, state) {
   if (closed) $.clock.after(0, () => whileIdle($))
 }
 
+function followSession($, e, next) {
+  if (next.event === "session.state") stateChanged($, e)
+  if (next.event === "session.stop" && swap) swap.nudges = {} // the person's Stop stands
+  return next(e)
+}
+
+// A prompt that is kept for its image would bring back the whole text of each file that it mentioned.
+function dropOldMentions($, e, next) {
+  if (next.event === "prompt.mention") mentioned?.push(e.path)
+  if (next.event !== "prompt.attachment" || e.type !== "file" || !mentioned) return next(e)
+  const path = JSON.parse(e.text.match(/"file_path": ?("(?:[^"\\]|\\.)*")/)?.[1] ?? '""')
+  const isNew = mentioned.some((words) => words.includes(path.split(/[\\/]/).at(-1)))
+  return isNew ? next(e) : { text: null }
+}
+
+// Each event that reaches the plugin costs the agent about half a millisecond, so it names only those that it needs.
 export function register(on) {
   // Set-up leaves out each line that is marked as newer for a Claude Code that would refuse it.
+  let isOld = true
+  isOld = false // a newer event
+  on("session.state", ($, e, next) => followSession($, e, next)) // a newer event
+  on("session.stop", ($, e, next) => followSession($, e, next)) // a newer event
+  on("prompt.mention", ($, e, next) => dropOldMentions($, e, next)) // a newer event
+  on("prompt.attachment", { type: "file" }, ($, e, next) => dropOldMentions($, e, next)) // a newer event
+  if (isOld) {
+    // Wildcards hear those events in whichever versions have them.
+    on("session.*", ($, e, next) => followSession($, e, next))
+    on("prompt.*", ($, e, next) => dropOldMentions($, e, next))
+  }
+
   on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
   on("tool.describe", ($, e, next) => describeTool($, e, next)) // a newer event
 
   on("session.start", ($, e, next) => {
-    interactive = e.isInteractive
-    useBand(interactive)
+    tellWhere(e.isInteractive ? "terminal" : "headless")
+    useBand(e.isInteractive)
     $.clock.after(0, () => placeTools($))
     startBridge($)
     offerCommand($).catch(() => {}) // a newer event
     return next(e)
   })
 
-  on("classic.*", ($, e, next) => standIn($, e, next)) // a newer event
+  on("classic.SessionStart", ($, e, next) => startEarly($, e, next)) // a newer event
+  on("classic.PreToolUse", ($, e, next) => standIn($, e, next)) // a newer event
+  on("classic.PostToolUse", { tool_name: GUARDED_TOOLS }, ($, e, next) => standIn($, e, next)) // a newer event
+  on("classic.*", { hook_event_name: OTHER_EVENTS }, ($, e, next) => standIn($, e, next)) // a newer event
   on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => runHandoff($, e, next)) // a newer event
   on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next)) // a newer event
 
   on("session.end", async ($, e, next) => {
     revision += 1
+    keepSessionId(false)
     stepsUntilSeen = stepsOfTurn = 0
     showHint($, "")
     await handBack($) // The plugin may be about to be unloaded.
     // The answer is awaited so that the last figures are on disk before the bridge is ended.
     await ask($, { kind: "end", running: running || Date.now() - abortedAt < 2000, payload: { reason: e.reason } })
-    return next(e)
-  })
-
-  // Claude Code refuses a whole plugin that names an event which it lacks, and these two are newer than the rest.
-  on("session.*", ($, e, next) => {
-    if (next.event === "session.state") stateChanged($, e)
-    if (next.event === "session.stop" && swap) swap.nudges = {} // the person's Stop stands
     return next(e)
   })
 
@@ -239,8 +272,8 @@ export function register(on) {
     return next(e)
   })
 
-  on("telemetry.log", { to: "collector" }, ($, e, next) => {
-    if (e.event === "api_request") notify($, { kind: "telemetry", payload: e.attributes })
+  on("telemetry.log", { to: "collector", event: "api_request" }, ($, e, next) => {
+    notify($, { kind: "telemetry", payload: e.attributes }, { canWait: running })
     return next(e)
   })
 
@@ -257,6 +290,7 @@ export function register(on) {
   on("turn.start", ($, e, next) => {
     if (!e.agentId) {
       running = true
+      keepSessionId(true)
       forgetGuards()
       queued = false
       stepsOfTurn = 0
@@ -290,7 +324,7 @@ export function register(on) {
       answeredAt = Date.now()
       mentioned = undefined
     }
-    if (result.usage) void reportMeters($)
+    if (result.usage && order?.wants_meters) void reportMeters($)
     if (result.usage) renewHintIfOld($)
     return result
   })
@@ -310,6 +344,7 @@ export function register(on) {
     engines.delete(e.agentId ?? "")
     if (e.agentId) return next(e)
     running = false
+    keepSessionId(false)
     $.clock.after(LOG_LAG_MS, () => renewHint($))
     if (e.reason === "answer") stepsOfTurn = 0
     abortedAt = e.reason === "aborted" ? Date.now() : 0
@@ -333,14 +368,5 @@ export function register(on) {
     $.ui.invalidate("prompt.attachment") // Claude Code then asks again about what kept prompts bring along.
     replaced = revision++
     return { messages }
-  })
-
-  // A prompt that is kept for its image would bring back the whole text of each file that it mentioned.
-  on("prompt.*", ($, e, next) => {
-    if (next.event === "prompt.mention") mentioned?.push(e.path)
-    if (next.event !== "prompt.attachment" || e.type !== "file" || !mentioned) return next(e)
-    const path = JSON.parse(e.text.match(/"file_path": ?("(?:[^"\\]|\\.)*")/)?.[1] ?? '""')
-    const isNew = mentioned.some((words) => words.includes(path.split(/[\\/]/).at(-1)))
-    return isNew ? next(e) : { text: null }
   })
 }
