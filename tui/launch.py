@@ -7,6 +7,9 @@ from typing import NamedTuple
 from pitboard.ledger.workspace import Workspace
 from pitboard.support.errors import PitboardError
 
+# With Python's own 700, each refresh of a long session would have all of that session searched for garbage again.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 class Exit(NamedTuple):
     status: int
@@ -24,6 +27,7 @@ def watch(workspace: Workspace, title: str = "Pitboard") -> Exit:
 
     monitor = Monitor(workspace, title)
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     monitor.run()
     return Exit(monitor.return_code or 0, monitor.wants_demo)

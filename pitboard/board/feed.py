@@ -33,7 +33,7 @@ _BREATH = 0.02  # lets a burst of events collapse into one round
 _BUSY_CHANGES, _BUSY_SECONDS = 24, 3  # with logs changing this often, boards come only as fast as they can be read
 _BUSY_BREATH = 0.5
 _RETRY = 5
-_JUST_NOW = 600  # seconds
+_JUST_NOW = 60  # seconds
 _WORTH_PROGRESS = 1 << 20  # bytes; on a busy machine even a few new lines can take several commits
 _STATE_FOLDERS = (records.FOLDER, attention.FOLDER, outbox.FOLDER)
 

@@ -95,10 +95,10 @@ def context_parts(
 
     `marks` stand in for the entries of a log that has gone. `fixed` is the provider's own split of its start.
     """
-    calls = [call for call in detail.calls if call.context]
+    calls = _bearing_on_context(detail.calls)
     if not calls or calls[-1].epoch < detail.epoch:
         return None  # a compaction has replaced the last context that was measured
-    first = max((n for n in range(1, len(calls)) if calls[n].epoch != calls[n - 1].epoch), default=0)
+    first = next((n for n in reversed(range(1, len(calls))) if calls[n].epoch != calls[n - 1].epoch), 0)
     arrivals = _arrivals(detail, calls, first, entries, marks)
     items = _start(calls, first, arrivals, sum(fixed.values()))
     dropped = 0.0
@@ -118,6 +118,20 @@ def context_parts(
     return ContextParts(size, _parts(items, size, fixed), [item for item in heaviest if item.tokens >= 1], tokens_of)
 
 
+def _bearing_on_context(calls: Sequence[Call]) -> list[Call]:
+    """Return the measured calls that matter: the very first, the last before a compaction, and all since."""
+    latest: list[Call] = []
+    for call in reversed(calls):
+        if call.context:
+            latest.append(call)
+            if call.epoch != latest[0].epoch:
+                break
+    first = next((call for call in calls if call.context), None)
+    if first and first is not latest[-1]:
+        latest.append(first)
+    return latest[::-1]
+
+
 def _estimate(characters: int) -> float:
     return characters / CHARACTERS_PER_TOKEN
 
@@ -127,7 +141,7 @@ def _arrivals(
 ) -> dict[int, list[Item]]:
     """Group the conversation's items by the call that was first sent them, each with an estimate from its length."""
     arrivals: dict[int, list[Item]] = defaultdict(list)
-    times = list(accumulate((call.at for call in calls), max))
+    times = [call.at for call in calls]
     # Of the time before the last compaction only the very start matters, which shows the size of the fixed start.
     since = max(0, first - 1)
     opening, replaced = (bisect_right(entries, at, key=attrgetter("at")) for at in (times[0], times[since]))

@@ -94,6 +94,18 @@ class SessionTask(NamedTuple):
         return sorted(((words, usd) for words, usd in found.items() if usd > 1e-9), key=lambda cause: -cause[1])
 
 
+def _first_entries(starts: list[TaskStart], entries: list[Entry]) -> list[int]:
+    """Return the index of each task's first entry."""
+    indexes, last_prompt = [], 0
+    for start in starts:
+        if start.prompt:
+            last_prompt = entries.index(start.prompt, last_prompt)
+            indexes.append(last_prompt)
+        else:
+            indexes.append(bisect_left(entries, start.at, key=_AT))
+    return indexes
+
+
 class TaskBuilder:
     """Keeps the sums of the tasks whose calls have not changed."""
 
@@ -120,9 +132,8 @@ class TaskBuilder:
             beside[number := bisect_right(times, call.at)].append(spend := Spend.of(call, self.prices))
             if call.thread == HANDOFF_THREAD:
                 writing[number] += spend.cost.total
-        numbers = {entry: n for n, entry in enumerate(entries)}
         call_cuts = [0, *(bisect_left(calls, at, key=_AT) for at in times), len(calls)]
-        entry_cuts = [numbers[s.prompt] if s.prompt else bisect_left(entries, s.at, key=_AT) for s in starts]
+        entry_cuts = _first_entries(starts, entries)
         known, self._known, tasks = self._known, {}, list[SessionTask]()
         spans = zip(pairwise(call_cuts), pairwise([0, *entry_cuts, len(entries)]), strict=True)
         for number, ((first, end), (top, bottom)) in enumerate(spans):
@@ -130,15 +141,18 @@ class TaskBuilder:
             if not main or (main.last and main.last is not calls[end - 1]):
                 main = self._main_work(calls, first, end, rebuilds)
             self._known[first, end] = main
-            spend = Spend.sum([main.spend, *(run.spend for run in runs[number]), *beside[number]])
+            others = [*(run.spend for run in runs[number]), *beside[number]]
+            spend = Spend.sum([main.spend, *others]) if others else main.spend
             before_any_prompt = TaskStart(calls[0].at if calls else 0, None)
             at, prompt, follows = starts[number - 1] if number else before_any_prompt
             if number == 1 and not tasks:
                 top = 0  # what was injected before the first prompt is no task of its own
             if number or first < end or runs[0] or (not starts and (entries or beside[0])):
                 seconds = max(0, main.last.at - at) if main.last else 0
-                task = SessionTask(number, at, seconds, prompt, follows, main, spend, entries[top:bottom], runs[number])
-                tasks.append(task._replace(handoffs_usd=writing[number]))
+                own = entries[top:bottom]
+                tasks.append(
+                    SessionTask(number, at, seconds, prompt, follows, main, spend, own, runs[number], writing[number])
+                )
             else:
                 beside[1] += beside[0]
         return tasks

@@ -145,9 +145,12 @@ class _OneSession:
         return self._read(thread, self.threads[thread].path)
 
     def starts(self) -> list[TaskStart]:
-        said = [entry for entry in self.own_entries if entry.kind in _SAID]
-        pairs = zip([None, *said], said, strict=False)
-        prompts = [TaskStart(entry.at, entry, before) for before, entry in pairs if entry.kind is _PROMPT]
+        prompts, said_before = [], None
+        for entry in self.own_entries:
+            if entry.kind is _PROMPT:
+                prompts.append(TaskStart(entry.at, entry, said_before))
+            if entry.kind in _SAID:
+                said_before = entry
         return prompts or [TaskStart(mark.at, None) for mark in self._marks]
 
     def runs(self) -> list[LaunchedSubagent]:

@@ -128,7 +128,7 @@ def _subagents(agent: AgentView, width: int, room: int) -> list[Line]:
     heavy = work.outweighing(agent)
     if heavy and heavy not in shown:
         shown[-1:] = [heavy]
-    return [work.subagent(child, agent, width) for child in shown]
+    return work.subagents(shown, agent, width)
 
 
 def _hanging(words: Segment, width: int) -> list[Line]:

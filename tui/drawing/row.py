@@ -123,7 +123,7 @@ def _words(agent: AgentView, board: Board, width: int, most: int) -> list[Line]:
     if not heavy or most < pressing_lines(agent, board):
         return draw(agent, board, width, most)
     lines = draw(agent, board, width, most - 1) if most > 1 else []
-    return [*lines, work.subagent(heavy, agent, width - _INDENT - 1)]
+    return [*lines, *work.subagents([heavy], agent, width - _INDENT - 1)]
 
 
 def _about(agent: AgentView, width: int) -> Segment:

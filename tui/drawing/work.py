@@ -30,15 +30,21 @@ def outweighing(agent: AgentView) -> SubagentView | None:
     return next((child for child in agent.running_subagents if child.outweighs_parent), None)
 
 
-def subagent(child: SubagentView, agent: AgentView, width: int) -> Line:
-    """Draw a subagent's name, and its figures in columns that line up with those of the others."""
+def subagents(children: list[SubagentView], agent: AgentView, width: int) -> list[Line]:
+    """Draw each subagent's name, and its figures in columns that line up with those of the others."""
+    if not children:
+        return []
+    room_for_rate = max((len(_subagent_burn(each, agent)) for each in agent.running_subagents), default=0)
+    return [_subagent(child, agent, width, room_for_rate) for child in children]
+
+
+def _subagent(child: SubagentView, agent: AgentView, width: int, room_for_rate: int) -> Line:
     style = "" if child.outweighs_parent else "dim"
     figures = [
         span(f" {text.tokens(child.context):>4}", style),
         span(f" {child.calls:>3,} {'call ' if child.calls == 1 else 'calls'}", style),
     ]
     rate = _subagent_burn(child, agent)
-    room_for_rate = max((len(_subagent_burn(each, agent)) for each in agent.running_subagents), default=0)
     if room_for_rate and width - length(figures) - room_for_rate - 2 >= _SHORTEST_NAME:
         figures.append(span(f" {rate:>{room_for_rate}}", style))
     if width >= _WITH_MODEL:

@@ -95,12 +95,16 @@ class SessionScreen(AgentKeys):
         return keys | {"cancel_rotation": "cancel", "hand_off": "rotate", "back": "back", "help": "help"}
 
     def board_changed(self) -> None:
-        self._agent = agent = self.find(self._agent.key) or self._agent
+        self._agent = self.find(self._agent.key) or self._agent
         self._top.redraw()
         self._overview.redraw()
         if (keys := tuple(self.active_bindings)) != self._keys:  # the footer is slow to build
             self._keys = keys
             self.refresh_bindings()
+        self._load_if_changed()
+
+    def _load_if_changed(self) -> None:
+        agent = self._agent
         # The figures come first, since a long log takes a moment to read.
         with_text, subagents = self._view is not None, self._wanted_subagents()
         asked = agent.id, agent.revision, agent.last_at, with_text, subagents
@@ -138,7 +142,7 @@ class SessionScreen(AgentKeys):
     def _rested(self) -> None:
         self._loading = False
         if self.is_active:
-            self.board_changed()
+            self._load_if_changed()
 
     def _failed(self, error: Exception) -> None:
         self._loading = False
