@@ -11,7 +11,7 @@ from pitboard.support.state_files import StateFiles
 from pitboard.terminals.address import TerminalAddress
 
 _KEPT_SECONDS = 7 * 86_400
-_LOG_LAG = 2  # seconds by which a line of the log can follow the hook that tells of it
+LOG_LAG = 2  # seconds by which a line of the log can follow the hook that tells of it
 _WORDS = {
     Reason.PERMISSION: "asks for a permission",
     Reason.QUESTION: "waits for your answer",
@@ -71,7 +71,7 @@ class AttentionRecord(NamedTuple):
 
     def has_exited(self, last_at: float) -> bool:
         """Return whether its last run is known to have ended. `last_at` is the time of its log's last line."""
-        return not self.is_open and bool(self.closed_at) and last_at <= self.closed_at + _LOG_LAG
+        return not self.is_open and bool(self.closed_at) and last_at <= self.closed_at + LOG_LAG
 
     def still_wants(self, here: RunningSession | None, last_at: float = 0) -> Attention | None:
         """Return what the agent still wants, if anything.
@@ -81,13 +81,13 @@ class AttentionRecord(NamedTuple):
         if not (wants := self.wants):
             return None
         if wants.reason is Reason.DIED:
-            return None if here or last_at > wants.since + _LOG_LAG else wants
+            return None if here or last_at > wants.since + LOG_LAG else wants
         if here and here.state and wants.is_dialog:
             return wants if here.state is RunState.WAITING or here.updated <= wants.since else None
         if here and here.state:
-            went_on = here.state is RunState.WORKING and max(here.updated, last_at) > wants.since + _LOG_LAG
+            went_on = here.state is RunState.WORKING and max(here.updated, last_at) > wants.since + LOG_LAG
             return None if went_on else wants
-        return None if last_at > wants.since + _LOG_LAG and not self.thread else wants
+        return None if last_at > wants.since + LOG_LAG and not self.thread else wants
 
 
 _FILES = StateFiles("attention", AttentionRecord)

@@ -1,8 +1,5 @@
 """The board's receipt: what rotating has saved in each open window, and in dollars where no plan pays."""
 
-from collections import defaultdict
-from functools import cache
-
 from pitboard.board.meters import Meters
 from pitboard.ledger.read import rotations
 from pitboard.ledger.workspace import Workspace
@@ -27,13 +24,8 @@ class Receipts:
         basis = now // _REFRESH_SECONDS, rotations.count(self._workspace.ledger), self._meters.read_weights()
         if basis == self._basis:
             return
-        weights_of = cache(self._meters.weights_of)  # It looks for a file, and one session has many entries.
-        found = defaultdict(list)
-        since = now - LONGEST_WINDOW
-        for row, entry in receipt.entries(self._workspace, since, weights_of):
-            account = self._meters.account(row) if weights_of(row) else None
-            found[account].append(entry)
-        self._entries = found
+        meters = self._meters
+        self._entries = receipt.by_payer(self._workspace, now - LONGEST_WINDOW, meters.weights_of, meters.account)
         self._basis = basis
 
     def on_meter(self, meter: PlanMeter) -> PlanMeter:

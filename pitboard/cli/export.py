@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pitboard.cli.common import fresh_workspace
 from pitboard.network.metrics.families import MetricSource
 from pitboard.network.metrics.prometheus import ListenAddress, MetricsServer, as_text
-from pitboard.support.errors import PitboardError, UsageError
+from pitboard.support.errors import PitboardError, UsageError, extra_cure
 from pitboard.support.text import plain
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _pusher(url: str) -> "Pusher":
     try:
         from pitboard.network.metrics.push import Pusher
     except ImportError:
-        raise PitboardError("--otlp needs the otel extra.", "Install Pitboard again, as 'pitboard[otel]'.") from None
+        raise PitboardError("--otlp needs the otel extra.", extra_cure("otel")) from None
     return Pusher(url)
 
 

@@ -23,7 +23,7 @@ _GROUPS = {
     "Rotate and pace agents": {
         "handoff": "rotate a running agent, undo that, or print a handoff",
         "resume": "start a fresh session from a saved handoff",
-        "run": "run Claude Code so that it can be rotated outside tmux",
+        "run": "run an agent so that it can be rotated outside tmux",
         "hold": "make agents wait before their next model call",
         "release": "let held agents go on",
         "priority": "say who waits first when the plan is short",

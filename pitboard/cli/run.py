@@ -7,7 +7,12 @@ from pitboard.system import SYSTEM
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- claude …", help="default: claude")
+    parser.add_argument(
+        "program",
+        nargs=argparse.REMAINDER,
+        metavar="-- claude …",
+        help="claude or codex, with its own options (default claude)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -30,10 +30,11 @@ def bare(*arguments: str) -> str:
 
     `python -m` exits 1 once Pitboard is uninstalled; a missing script would exit 2 and block every prompt.
     """
-    return _command(_chosen_home(), arguments)
+    return _command(chosen_home(), arguments)
 
 
-def _chosen_home() -> str:
+def chosen_home() -> str:
+    """Return the data folder that the environment names, as a whole path, or ""."""
     home = os.environ.get("PITBOARD_HOME")
     return os.path.abspath(os.path.expanduser(home)) if home else ""
 
@@ -88,7 +89,7 @@ def guarded(
         conditions = [f"if_exists={SYSTEM.with_slashes(if_exists[0])}/{if_exists[1]}"] if if_exists else []
         if unless_equal:
             conditions.append(f"unless_equal={unless_equal[0]}/{unless_equal[1]}")
-        return _command(_chosen_home(), arguments, conditions)
+        return _command(chosen_home(), arguments, conditions)
     test = f"-x {shlex.quote(sys.executable)}"
     if os.path.exists(script := os.path.join(os.path.dirname(sys.executable), "pitboard")):
         test += f" -a -e {shlex.quote(script)}"  # `pip uninstall` takes this, and leaves Python

@@ -1,8 +1,9 @@
 """What `pitboard doctor` says of one link between an agent and the board."""
 
-import subprocess
 from enum import StrEnum
 from typing import NamedTuple
+
+from pitboard.support import programs
 
 
 class Soundness(StrEnum):
@@ -23,10 +24,5 @@ class Verdict(NamedTuple):
 
 def output_of(*command: str, given: str = "") -> str | None:
     """Return a program's output, or None if it is missing, fails or hangs."""
-    try:
-        done = subprocess.run(
-            command, input=given, capture_output=True, encoding="utf-8", errors="replace", timeout=20, check=True
-        )
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-    return done.stdout.strip()
+    answer = programs.ask(*command, given=given, seconds=20)
+    return answer.output.strip() if answer.worked else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -13,6 +14,7 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.reports.rotation_savings import Dropped, Entry, RotationSaving, handoff_cost, saving_of
 from pitboard.support.home import Home
 from pitboard.support.state_files import StateFiles
+from pitboard.usage.plan import PlanAccount
 from pitboard.usage.weights import PlanWeights
 
 _KEPT_SECONDS = 30 * 86_400
@@ -26,6 +28,20 @@ class _Known(NamedTuple):
 
 
 _FILES = StateFiles("rotation-savings", _Known)
+
+
+def by_payer(
+    workspace: Workspace,
+    since: float,
+    weights_of: Callable[[SessionRow], PlanWeights | None],
+    account_of: Callable[[SessionRow], PlanAccount],
+) -> dict[PlanAccount | None, list[Entry]]:
+    """Return the entries since then by the account whose plan pays. None is for all that no plan pays for."""
+    weights_of = cache(weights_of)  # It looks for a file, and one session has many entries.
+    found: dict[PlanAccount | None, list[Entry]] = {}
+    for row, entry in entries(workspace, since, weights_of):
+        found.setdefault(account_of(row) if weights_of(row) else None, []).append(entry)
+    return found
 
 
 def entries(

@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pitboard.support.errors import PitboardError
+from pitboard.support.errors import PitboardError, extra_cure
 from pitboard.system import SYSTEM
 from pitboard.system.interface import Untried
 
@@ -29,4 +29,4 @@ def __getattr__(name: str) -> object:
     except ModuleNotFoundError as error:
         if error.name != "claude_agent_sdk":
             raise
-        raise ImportError(f"{name} needs the Claude Agent SDK. Install pitboard[sdk].") from None
+        raise ImportError(f"{name} needs the Claude Agent SDK. {extra_cure('sdk')}") from None

@@ -15,3 +15,8 @@ class PitboardError(Exception):
 
 class UsageError(PitboardError):
     """The command line itself is wrong."""
+
+
+def extra_cure(extra: str) -> str:
+    """Say how to add one of the package's extras. The bare name on PyPI is another program, so it gives no command."""
+    return f"Install pitboard[{extra}] from the URL or the clone that Pitboard came from, and not by name from PyPI."

@@ -12,13 +12,17 @@ class Answer(NamedTuple):
 
 
 def ask(
-    *command: str, folder: str | None = None, environment: Mapping[str, str] | None = None, seconds: float = 5
+    *command: str,
+    given: str = "",
+    folder: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    seconds: float = 5,
 ) -> Answer:
-    """Run a command without a shell. One that is missing or takes too long has not worked."""
+    """Run a command without a shell, on the `given` input. One that is missing or takes too long has not worked."""
     try:
         done = subprocess.run(
             command,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             encoding="utf-8",
             errors="replace",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from pitboard.alerts import attention
+from pitboard.alerts.attention import LOG_LAG
 from pitboard.board import registry
 from pitboard.board.waiting import death_of, may_have_died
 from pitboard.ledger import happenings
@@ -13,7 +14,7 @@ from pitboard.ledger.read.happenings import of_session
 from pitboard.ledger.read.moments import Moved
 from pitboard.ledger.workspace import Workspace
 from pitboard.timeline.events import Event
-from pitboard.timeline.history import LOG_LAG, History
+from pitboard.timeline.history import History
 
 _LEFT_BEHIND = "left_behind"
 _MID_TASK = (Moved.PROMPT, Moved.WORK, Moved.QUESTION)

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
+from typing import TypeVar
 
 from pitboard.board.model import AgentView
 from pitboard.ledger.database import Ledger
@@ -11,9 +12,9 @@ from pitboard.ledger.happenings import Happening, Kind
 from pitboard.ledger.read import happenings, moments, rotations
 from pitboard.ledger.read.moments import Moment, Moved
 
-LOG_LAG = 2  # seconds by which a line of the log can follow the hook that tells of it
 _AT = attrgetter("at")
 _ORDER = list(Moved)
+_Dated = TypeVar("_Dated", Moment, Happening)
 
 
 class History:
@@ -37,8 +38,7 @@ class History:
         return next(filter(fits, _later(self._threads[thread], after)), None)
 
     def recorded_after(self, after: float) -> Iterator[Happening]:
-        first = bisect_right(self.recorded, after, key=_AT)
-        return (self.recorded[index] for index in range(first, len(self.recorded)))
+        return _later(self.recorded, after)
 
     def between(self, after: float, until: float) -> list[Moment]:
         """Return the moments of every thread after one time, and up to another."""
@@ -49,5 +49,5 @@ class History:
         return self.main[count - 1] if count else None
 
 
-def _later(in_order: list[Moment], after: float) -> Iterator[Moment]:
+def _later(in_order: list[_Dated], after: float) -> Iterator[_Dated]:
     return (in_order[index] for index in range(bisect_right(in_order, after, key=_AT), len(in_order)))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -57,11 +56,8 @@ def plan_facts(workspace: Workspace, since: float) -> PlanFacts:
     ledger = workspace.ledger
     accounts = accounts_by_root(workspace.config)
     plans = Plans(workspace)
-    weights_of = cache(plans.of)
-    saved: dict[PlanAccount | None, float] = {}  # None is for all that no plan pays for
-    for row, entry in receipt.entries(workspace, since, weights_of):
-        payer = plans.account(row) if weights_of(row) else None
-        saved[payer] = saved.get(payer, 0) + entry.amount
+    entries = receipt.by_payer(workspace, since, plans.of, plans.account)
+    saved = {payer: sum(entry.amount for entry in own) for payer, own in entries.items()}
     used = {
         (PlanAccount(use.provider, use.account), use.minutes): use.points + use.elsewhere
         for use in plan_use(workspace, Scope(since), plans)
@@ -75,7 +71,7 @@ def plan_facts(workspace: Workspace, since: float) -> PlanFacts:
     refusals = plan_history.refusals(ledger, accounts, since - LONGEST_WINDOW)
     resets = {LimitReset(each.resets_at, each.account, each.window) for each in refusals if each.resets_at}
     spent = queries.spend_by(ledger, workspace.prices, By.SESSION, Scope(since))
-    rows = (row for row in queries.sessions(ledger, since) if row.id in spent and not weights_of(row))
+    rows = (row for row in queries.sessions(ledger, since) if row.id in spent and not plans.of(row))
     usd = {row.id: spent[row.id].cost.total for row in rows}
     return PlanFacts(tuple(meters), tuple(sorted(resets)), usd, saved.get(None))
 

@@ -8,13 +8,14 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pitboard.alerts.attention import LOG_LAG
 from pitboard.ledger.happenings import EXITED, IN_REPLY, Kind
 from pitboard.ledger.read.moments import Moment, Moved
 from pitboard.parsers.events import LimitScope
 from pitboard.providers.hooks import Reason
 from pitboard.support import text
 from pitboard.timeline.events import Event, Span, merged, seconds_in
-from pitboard.timeline.history import LOG_LAG, History
+from pitboard.timeline.history import History
 
 _SAME_WAIT = 60  # seconds within which a hook, the log and the board tell of one wait
 _RESUMING_SECONDS = 300  # A tool that goes on by itself after a reset takes a minute or two over it.

@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
-from pitboard.support.masking import mask, mask_eagerly
+from pitboard.support import masking
+from pitboard.support.masking import mask, mask_eagerly, masked_line
+from pitboard.support.text import one_line
 from tests.files import files_with
 
 VALUE = "Zq8" * 8  # joined to its prefix here, so that no scanner takes this file for a leak
@@ -96,3 +100,38 @@ def test_a_title_is_masked_more_eagerly(transcript, agents, prompt, tmp_path):
 )
 def test_an_ordinary_title_is_left(title):
     assert mask_eagerly(title) == title
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_short_cuts_for_titles_hide_no_secret(seed, monkeypatch):
+    dice = random.Random(seed)
+    labels = [
+        "secret",
+        "token",
+        "Password",
+        "PWD",
+        "pw",
+        "credentials",
+        "api_key",
+        "KEY",
+        "pin",
+        "cookie",
+        "login",
+        "AUTH",
+        "DSN",
+        "SALT",
+        "passcode",
+        "creds",
+    ]
+    others = ["fix", "the", "parser", "\n", "\n", "…", " " * 30, "is", "-----BEGIN PRIVATE KEY-----", '"a b', 'c d"']
+
+    def word():
+        if dice.random() < 0.04:
+            return f"{dice.choice(labels)}{dice.choice(['=', ': ', ' is '])}hunter{dice.randrange(99)}"
+        return dice.choices(others, [9, 9, 9, 2, 2, 1, 1, 1, 0.1, 0.5, 0.5])[0]
+
+    texts = [" ".join(word() for _ in range(dice.randrange(80))) for _ in range(500)]
+    quick = [masked_line(text) for text in texts]
+    monkeypatch.setattr(masking, "_has_label", lambda text: True)
+    assert quick == [one_line(mask_eagerly(text), 100) for text in texts]
+    assert any("[masked]" in line for line in quick)

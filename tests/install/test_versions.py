@@ -88,6 +88,13 @@ def test_an_older_version_that_turns_up_later_gets_the_settings_that_set_up_woul
     assert "settings.json" not in pitboard("setup", "--yes")
 
 
+def test_an_older_log_that_arrives_after_newer_ones_is_heeded_too(set_up, transcript, capsys):
+    transcript().call(version="2.1.358")
+    assert told_by(capsys, "report") == ""
+    transcript(at=time.time() - 3 * 86_400).call(version="2.1.92")
+    assert "Claude Code 2.1.92 is in use" in told_by(capsys, "report")
+
+
 @pytest.mark.parametrize(("version", "days_ago"), [("2.1.327", 0), ("2.1.92", 15), ("dev", 0)])
 def test_other_versions_in_a_log_leave_the_settings_alone(set_up, transcript, capsys, version, days_ago):
     before = set_up()

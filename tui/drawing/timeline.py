@@ -52,7 +52,7 @@ def summary(timeline: Timeline, width: int) -> list[Line]:
 
 def period(timeline: Timeline) -> str:
     if not timeline.since:
-        return "all that is known"
+        return "of all history"
     return f"since {text.clock(timeline.since, timeline.now)}"
 
 

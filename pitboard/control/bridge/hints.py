@@ -7,12 +7,12 @@ from pitboard.control import processes, tasks
 from pitboard.control.pacing import task_budget, task_watch
 from pitboard.control.rotation import automatic, records
 from pitboard.ledger import forecasts
-from pitboard.ledger.fixed_start import compaction_point
+from pitboard.ledger.compaction import expected_point
 from pitboard.providers.hooks import AgentProcess
 from pitboard.support import text
 from pitboard.support.config import Config, load_or_defaults
 from pitboard.support.home import Home
-from pitboard.usage.budgets import Severity, assess, context_window, saving_words, severity
+from pitboard.usage.budgets import Severity, assess, saving_words, severity
 from pitboard.usage.plan import PlanAccount
 from pitboard.usage.prices import Prices
 from pitboard.usage.weights import PlanWeights
@@ -52,9 +52,9 @@ def _of_rotation(home: Home, config: Config, process: AgentProcess, plan: PlanWe
     usage = automatic.usage_of(home, config, process)
     if not usage or not usage.context:
         return ""
-    window = context_window(usage.window, usage.context).tokens
-    point = compaction_point(home, process.provider, process.root, process.session, window, usage.context)
-    status = assess(usage._replace(compacts_at=point), config, Prices(config.prices), plan)
+    prices = Prices(config.prices)
+    point = expected_point(home, process.root, process.session, usage, prices)
+    status = assess(usage._replace(compacts_at=point), config, prices, plan)
     if severity(status, config.budget) is not Severity.CRITICAL:
         return ""
     return f"The context is {text.tokens(usage.context)}, and {saving_words(status)}. Type /{command}."

@@ -119,10 +119,10 @@ class Gate:
         """Return a wait for the user, if the task has reached a budget that holds."""
         home = self._home
         process = self._process
-        if not self._is_task_counted:
-            task_watch.count(home, settings, process)
-            self._is_task_counted = True
         allowance = task_watch.allowance_of(home, settings, process)
+        if not self._is_task_counted:
+            task_watch.count(home, settings, process, allowance)
+            self._is_task_counted = True
         task = task_watch.judge(home, process, allowance, self._point.is_silent)
         if not task.spent_at or not allowance.holds:
             return None

@@ -30,11 +30,10 @@ def allowance_of(home: Home, config: Config, process: AgentProcess) -> Allowance
     return Allowance(budget, plan_weights.of_session(home, config, account, process.session, time.time()))
 
 
-def count(home: Home, config: Config, process: AgentProcess) -> None:
+def count(home: Home, config: Config, process: AgentProcess, allowance: Allowance) -> None:
     """Add the calls that the session and its subagents have made since this last ran."""
     owner = process.task_owner
     task = tasks.load(home, owner)
-    allowance = allowance_of(home, config, process)
     if not (allowance.budget.task_percent or allowance.budget.task_usd):
         return
     if not task.counts_from:  # Its prompt came before set-up, so it counts from now.

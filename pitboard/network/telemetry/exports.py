@@ -11,12 +11,13 @@ from http import HTTPStatus
 import orjson
 
 from pitboard.parsers.base import MALFORMED, Json, load
+from pitboard.support.errors import extra_cure
 
 LOOPBACK = "127.0.0.1"
 LARGEST_BODY = 8 << 20  # before and after decompression; one event is about 2 kB
 JSON = "application/json"
 PROTOBUF = "application/x-protobuf"
-NEEDS_EXTRA = "needs an extra: pip install 'pitboard[otel]'"
+NEEDS_EXTRA = f"needs an extra. {extra_cure('otel')}"
 _MESSAGE_FIELD = b"\x12"  # protobuf's tag for a text in field 2
 _LONGEST_REFUSAL = 2000  # characters, so that its length fits in two bytes
 
@@ -58,7 +59,7 @@ def from_protobuf(body: bytes) -> Json:
         from google.protobuf.message import DecodeError
         from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
     except ImportError:
-        raise RefusedExport(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Protobuf {NEEDS_EXTRA}. Or send http/json.") from None
+        raise RefusedExport(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Protobuf {NEEDS_EXTRA} Or send http/json.") from None
     try:
         return MessageToDict(ExportLogsServiceRequest.FromString(body))
     except DecodeError:

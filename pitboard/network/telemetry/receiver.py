@@ -104,5 +104,5 @@ def _grpc_listener() -> Callable[..., _Listener]:
 
         from pitboard.network.telemetry.over_grpc import GrpcListener
     except ImportError:
-        raise PitboardError(f"Telemetry is off: [otel] grpc_port {NEEDS_EXTRA}.", "Or set it to 0.") from None
+        raise PitboardError(f"Telemetry is off: [otel] grpc_port {NEEDS_EXTRA}", "Or set it to 0.") from None
     return GrpcListener

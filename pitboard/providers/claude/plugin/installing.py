@@ -8,6 +8,7 @@ from contextlib import suppress
 from pitboard.parsers.base import MALFORMED
 from pitboard.providers.claude import versions
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
+from pitboard.providers.hook_commands import chosen_home
 from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.setup import FileChange, content_of, own_files
 from pitboard.providers.versions import is_older
@@ -56,11 +57,11 @@ def _files(version: str) -> dict[str, bytes | None]:
         if is_older(version, versions.FIRST_WITH_TOOL_EVENTS):
             lines = [line for line in lines if not line.endswith(_TOOL_EVENT)]
         files[name] = b"".join(lines)
-    home = os.environ.get("PITBOARD_HOME")
+    home = chosen_home()
     command = {
         "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),
         "pitboard": background.command("pitboard"),
         "pause": SYSTEM.pause_command(),
-        "env": {"PITBOARD_HOME": os.path.abspath(os.path.expanduser(home))} if home else {},
+        "env": {"PITBOARD_HOME": home} if home else {},
     }
     return files | {COMMAND_FILE: json.dumps(command, indent=2).encode() + b"\n"}
