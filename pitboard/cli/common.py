@@ -69,9 +69,10 @@ def fresh_workspace(args: argparse.Namespace, question: Question | None = None) 
     if shown:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     if not workspace.detached:
-        from pitboard.control import upkeep
+        if not workspace.is_partial:  # Upkeep would do nothing, and is slow to import.
+            from pitboard.control import upkeep
 
-        upkeep.try_to_run(workspace)
+            upkeep.try_to_run(workspace)
         tell_news(workspace.home)
     return workspace
 

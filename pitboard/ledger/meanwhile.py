@@ -9,6 +9,7 @@ from typing import TypeVar
 from pitboard.ledger.read import queries
 from pitboard.ledger.workspace import Workspace
 from pitboard.support import forks
+from pitboard.system import SYSTEM
 
 _CALLS_WORTH_A_FORK = 10_000
 Result = TypeVar("Result")
@@ -17,7 +18,8 @@ Result = TypeVar("Result")
 @contextmanager
 def meanwhile(workspace: Workspace, work: Callable[[Workspace], Result]) -> Iterator[Callable[[], Result]]:
     """Begin the work, and give a function that waits for its result, or does the work if no fork pays."""
-    if not forks.can_fork() or queries.calls_stored(workspace.ledger) < _CALLS_WORTH_A_FORK:
+    can_fork = SYSTEM.has_sqlite_in_forks and forks.can_fork()
+    if not can_fork or queries.calls_stored(workspace.ledger) < _CALLS_WORTH_A_FORK:
         yield partial(work, workspace)
         return
 

@@ -43,6 +43,7 @@ class System(ABC):
     leaving_signals: tuple[int, ...] = ()  # those that ask a program to end, and that asyncio can handle
     notification_advice = ""  # what to check if a notification was accepted, and did not show
     hides_some_environments = False  # A process's variables may read as empty although it has some.
+    has_sqlite_in_forks = False  # Apple's SQLite is reported to crash in a fork, so only Linux counts on it.
 
     def why_off(self, feature: Untried) -> str:
         """Return the sentence that says that a feature is off here, or "" if it is not."""

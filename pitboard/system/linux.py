@@ -29,6 +29,7 @@ def _pid_domain() -> str:
 
 class Linux(Posix):
     name = "Linux"
+    has_sqlite_in_forks = True
     platform = "linux"
     managed_claude_folder = "/etc/claude-code"
 

@@ -10,6 +10,7 @@ from pitboard.ledger import meanwhile
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.replay import running, simulation
 from pitboard.reports.replay.conversation import Conversation
+from pitboard.system import SYSTEM
 from tests.reports.histories import LONG_AGO
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -71,4 +72,5 @@ def test_why_replays_beside_its_evidence(history, pitboard, claude, request, mon
         parent, reopen = os.getpid(), Workspace.reopen
         monkeypatch.setattr(Workspace, "reopen", lambda self: reopen(self) if os.getpid() == parent else os._exit(1))
     assert pitboard(*command) == alone
-    assert len(forks) == (2 if helper_dies else 1)  # The replay that takes the helper's place may fork too.
+    # A replay that takes the helper's place forks too.
+    assert len(forks) == (2 if helper_dies and SYSTEM.has_sqlite_in_forks else 1)

@@ -17,11 +17,12 @@ from pitboard.control.rotation import cold_return, records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Method, Obstacle, Rotation, Stage
 from pitboard.handoff import note
-from pitboard.ledger import fixed_start
+from pitboard.ledger import fixed_start, plan_weights
 from pitboard.providers.claude.plugin.payloads import ClaudePlugin
 from pitboard.providers.plugin import Audience
 from pitboard.support.config import Config, RotationSettings
 from pitboard.support.errors import PitboardError
+from pitboard.support.home import PLAN_WEIGHTS_FOLDER
 from pitboard.usage.budgets import ContextUsage
 from tests.files import files_with
 from tests.logs import iso
@@ -509,3 +510,21 @@ def test_the_tools_refusal_reaches_the_pane_with_its_cause(plugin, agent, pitboa
     plugin.step()
     plugin.ask(RequestKind.REPLACED, refusal="Not enough messages to compact.")
     assert "not replaced: Not enough messages to compact" in " ".join(pitboard("status").split())
+
+
+def test_the_meters_are_wanted_once_a_turn_on_a_plan_and_at_each_paced_call(agent, plugin, configure):
+    def wanted_in_a_turn():
+        wanted = []
+        for _ in range(3):
+            wanted.append(plugin.step().wants_meters)
+            if wanted[-1]:
+                plugin.ask(RequestKind.ANSWERED, {"rateLimits": []})
+        plugin.idle()
+        return wanted
+
+    assert wanted_in_a_turn() == [False, False, False]
+    agent.home.make(PLAN_WEIGHTS_FOLDER)
+    assert wanted_in_a_turn() == wanted_in_a_turn() == [True, False, False]
+    assert plan_weights.is_paid_by_key(agent.home, agent.log.session)
+    configure("[plan]\npace = true")
+    assert wanted_in_a_turn() == [True, True, True]
