@@ -16,11 +16,14 @@ from pitboard.support.text import tokens
 _AS_GOOD = 0.95  # of what rotation saves
 
 
-class Shortenings(NamedTuple):
-    """The two ways to a shorter history. Each saving is a part of the use of the tools that can be rotated."""
+class Shortening(NamedTuple):
+    action: Action | None = None  # with no saving yet
+    part: float = 0  # that it saves, of the use of the tools that can be rotated
 
-    rotation: Action | None = None
-    compaction: Action | None = None
+
+class Shortenings(NamedTuple):
+    rotation: Shortening = Shortening()
+    compaction: Shortening = Shortening()
 
 
 def rotation_action(found: Replay, config_file: str, saves: float, notes: tuple[str, ...] = ()) -> Action:
@@ -63,18 +66,18 @@ def shortenings(workspace: Workspace, scope: Scope) -> Shortenings:
     def saves(use: float) -> float:
         return (present - use) / (trial.use(trial.shipped) or 1)
 
-    rotation = compaction = None
+    rotation = compaction = Shortening()
     if found.recommended:
-        config_file = workspace.home.config_file
-        rotation = rotation_action(found, config_file, saves(trial.use(found.best)), tools[0].set_up_notes)
+        action = rotation_action(found, workspace.home.config_file, 0, tools[0].set_up_notes)
+        rotation = Shortening(action, saves(trial.use(found.best)))
     rival = found.rival
     # Dollars are only a guess at what someone with no plan readings pays with, so a plan must not suffer either.
     if compacting and rival and rival.policy.window and rival.on_plan.weight <= trial.shipped.on_plan.weight:
-        compaction = _compaction_action(compacting, rival.policy.window, saves(trial.use(rival)))
+        compaction = Shortening(_compaction_action(compacting, rival.policy.window), saves(trial.use(rival)))
     return Shortenings(rotation, compaction)
 
 
-def _compaction_action(tool: Tool, window: int, saves: float) -> Action | None:
+def _compaction_action(tool: Tool, window: int) -> Action | None:
     setting = tool.levers.compaction(window)
     if not setting:
         return None
@@ -82,7 +85,7 @@ def _compaction_action(tool: Tool, window: int, saves: float) -> Action | None:
         id="compact",
         text=f"Have {tool.provider.label} compact in a window of {tokens(window)} tokens",
         trade="A summary replaces the conversation sooner, your own words included.",
-        saves=saves,
+        saves=0,
         settings={tool.levers.file: setting},
         notes=("On this history it saves as much as rotation. `pitboard replay` has both.",),
     )
@@ -93,10 +96,8 @@ def shorter_history(situation: Situation, ways: Shortenings) -> Iterator[Action]
     found = situation.found
     sessions = {row.id for tool in _rotating(situation.tools) for row in tool.sessions}
     share = found.share(sum(spend.cost.total for row, spend in found.covered.sessions if row.id in sessions))
-
-    def saves(action: Action | None) -> float:
-        return share * action.saves if action and action.saves else 0
-
-    is_as_good = saves(ways.compaction) >= max(WORTH_IT, _AS_GOOD * saves(ways.rotation))
-    if best := ways.compaction if is_as_good else ways.rotation:
-        yield best._replace(saves=saves(best))
+    best = ways.rotation
+    if ways.compaction.action and share * ways.compaction.part >= max(WORTH_IT, _AS_GOOD * share * best.part):
+        best = ways.compaction
+    if best.action:
+        yield best.action._replace(saves=share * best.part)

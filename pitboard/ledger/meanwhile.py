@@ -17,7 +17,10 @@ Result = TypeVar("Result")
 
 @contextmanager
 def meanwhile(workspace: Workspace, work: Callable[[Workspace], Result]) -> Iterator[Callable[[], Result]]:
-    """Begin the work, and give a function that waits for its result, or does the work if no fork pays."""
+    """Begin the work, and give a function that waits for its result, or does the work if no fork pays.
+
+    A fork gives the workspace a new connection, so nothing may hold the old one.
+    """
     can_fork = SYSTEM.has_sqlite_in_forks and forks.can_fork()
     if not can_fork or queries.calls_stored(workspace.ledger) < _CALLS_WORTH_A_FORK:
         yield partial(work, workspace)

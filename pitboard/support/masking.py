@@ -92,7 +92,7 @@ def masked_line(text: str, limit: int = 100) -> str:
 
 
 def _has_label(text: str) -> bool:
-    return bool(re.search(_LABEL_WORDS, text.casefold()))
+    return bool(re.search(_LABEL_WORDS, text, re.IGNORECASE))
 
 
 def _masked_after_label(found: re.Match[str]) -> str:

@@ -115,6 +115,7 @@ def test_the_short_cuts_for_titles_hide_no_secret(seed, monkeypatch):
         "api_key",
         "KEY",
         "pin",
+        "PİN",
         "cookie",
         "login",
         "AUTH",

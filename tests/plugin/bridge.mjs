@@ -6,7 +6,6 @@ export class Bridge {
   answer = (request) => ({})
   requests = []
   where = undefined // "terminal" or "headless", once it has been told
-  writes = 0
   starts = [] // the command of each
   faults = [] // breaches of the protocol, which fail the test
   isOutOfDate = false // It then exits at once and says nothing, as the real one does.
@@ -48,14 +47,9 @@ export class Bridge {
     return this.#output.shift() ?? {}
   }
 
-  receive(text) {
+  receive(line) {
     if (!this.isAlive) throw new Error("broken pipe")
-    this.writes += 1
-    for (const line of text.trimEnd().split("\n")) this.#take(line)
-  }
-
-  #take(line) {
-    if (this.where === "-") return void (this.where = line)
+    if (this.where === "-") return void (this.where = line.trim())
     const request = JSON.parse(line)
     this.#expect([request.kind], protocol.requestKinds)
     this.#expect(Object.keys(request), protocol.requestFields)

@@ -1,4 +1,4 @@
-// Each event that reaches the plugin, and each write to the bridge, costs the agent time.
+// Each event that reaches the plugin costs the agent time.
 import assert from "node:assert/strict"
 
 import { scenario } from "./host.mjs"
@@ -17,14 +17,9 @@ for (const [event, fields] of [
   })
 }
 
-scenario("a call's figures go out with the next request of a turn, and at once between turns", async (host, bridge) => {
-  await host.emit("turn.start")
+scenario("a call's figures reach the bridge", async (host, bridge) => {
   await host.emit("telemetry.log", CALL)
-  const writes = bridge.writes
-  await host.emit("turn.complete", { reason: "answer" })
-  assert.deepEqual([bridge.told("telemetry").length, bridge.told("idle").length, bridge.writes - writes], [1, 1, 1])
-  await host.emit("telemetry.log", CALL)
-  assert.equal(bridge.told("telemetry").length, 2)
+  assert.deepEqual(bridge.told("telemetry").map((request) => request.payload), [CALL.attributes])
 })
 
 scenario("a request names the session as it is after a clear", async (host, bridge) => {
@@ -36,15 +31,13 @@ scenario("a request names the session as it is after a clear", async (host, brid
   assert.deepEqual(bridge.told("before_call").map((request) => request.session), ["s1", "s2"])
 })
 
-scenario("a request that comes late in the life of the one timer still gets its whole time", async (host, bridge) => {
+scenario("one failure to learn the session's id costs one request", async (host, bridge) => {
+  await host.emit("turn.start")
+  host.$.session.id = () => Promise.reject(new Error("busy"))
   await host.modelCall()
-  await host.pass(2)
-  bridge.hangs = true
-  const call = await host.modelCall()
-  await host.pass(2.9)
-  assert.equal(call.isDone, false)
-  await host.pass(0.2)
-  assert.equal(call.isDone, true)
+  host.$.session.id = async () => "s1"
+  await host.modelCall()
+  assert.equal(bridge.told("before_call").length, 1)
 })
 
 scenario("the bridge loads while the hooks of the session's start run", (host, bridge) => {

@@ -19,10 +19,11 @@ from pitboard.usage.prices import Prices
 from pitboard.usage.spend import Spend
 
 _OF_SESSION = "WHERE session = ? AND at < ? ORDER BY at"
-_CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
+_SELECT_CALLS = f"""SELECT CASE WHEN NOT counts THEN '{TOTALS_THREAD}' WHEN context THEN thread ELSE '{SIDE}empty' END,
     id, at, model, effort, fast, us_only, input, output, cache_read, cache_write, write_1h, context, epoch, stop = '',
-    searches, stated_usd, is_local, {UNCOUNTED} FROM calls {_OF_SESSION}"""
-_MAIN_CALLS = _CALLS.replace("WHERE", "WHERE thread = '' AND counts AND context AND")
+    searches, stated_usd, is_local, {UNCOUNTED} FROM calls"""
+_CALLS = f"{_SELECT_CALLS} {_OF_SESSION}"
+_MAIN_CALLS = f"{_SELECT_CALLS} WHERE session = ? AND at < ? AND thread = '' AND counts AND context ORDER BY at"
 _TOOLS = f"SELECT thread, call, at, name, kind, target, digest, ifnull(result_size, 0), failed FROM tools {_OF_SESSION}"
 _PACKED_TOOLS = f"SELECT thread, id, at, tools FROM calls {_OF_SESSION}"
 _TIMELINE = f"SELECT {', '.join(TimelineEvent._fields)} FROM marks {_OF_SESSION}"

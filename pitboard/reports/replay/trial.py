@@ -179,7 +179,7 @@ class Trial:
         self.of(policies.FORESIGHT)
         best = best_on_plan = self._shipped
         for policy, changes, run_on_plan in self._tried:
-            on_plan = run_on_plan()
+            on_plan = run_on_plan()  # Every outcome is then complete, while the runner still has its helper.
             if policy.kind is not PolicyKind.COMPACTION and not policy.halves_start:
                 best = list(map(_better, self._conversations, best, changes))
                 best_on_plan = list(map(_lighter, best_on_plan, on_plan))

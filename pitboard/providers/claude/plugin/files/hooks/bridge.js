@@ -9,11 +9,8 @@ let bridge // a promise of the way to it
 let starts = 0 // since one last spoke
 let silent = false // it missed an answer, so nothing waits for it until it speaks again
 let asked = 0
-const answers = new Map() // by the request's id, the oldest first: `answer`, and the time by which it is `due`
-let unsent = ""
-let isWatching = false // whether a timer looks out for a missed answer
-let keepsSessionId = false
-let sessionId // a promise of it, while it is kept
+const answers = new Map()
+let ofTurn // It keeps the session's `id` while a turn runs.
 let pid // of this Claude Code, once a bridge with the environment of its hooks has been started
 let session // It has a promise of `where` it runs, the `state()` that each request carries, and `whenCalled()`.
 
@@ -23,8 +20,7 @@ export function link() {
 
 // A session's id cannot change during a turn of its main thread, so it need not be asked for at each request.
 export function keepSessionId(isInTurn) {
-  keepsSessionId = isInTurn
-  sessionId = undefined
+  ofTurn = isInTurn ? {} : undefined
 }
 
 export function start($, ofSession) {
@@ -38,7 +34,7 @@ export function start($, ofSession) {
     .finally(() => {
       bridge = undefined
       silent = false
-      for (const { answer } of answers.values()) answer()
+      for (const answer of answers.values()) answer()
       show($, "")
       showHint($, "")
     })
@@ -96,52 +92,39 @@ async function listen($, channel) {
     silent = false
     starts = 0
     for (const order of lines.map((line) => JSON.parse(line))) {
-      if (order.id) answers.get(order.id)?.answer(order)
+      if (order.id) answers.get(order.id)?.(order)
       else void session.whenCalled()
     }
   }
 }
 
-async function tell($, request, canWait = false) {
+async function tell($, request) {
   const channel = await bridge
   if (!channel) throw new Error("no bridge")
-  const id = keepsSessionId ? (sessionId ??= $.session.id()) : $.session.id()
-  const state = { session: await id, ...session.state() }
+  const state = { session: await sessionId($), ...session.state() }
   const text = JSON.stringify({ ...state, ...request }, (_, value) => value?.toWellFormed?.() ?? value)
-  unsent += text + "\n"
-  if (canWait) return
-  const lines = unsent
-  unsent = ""
-  await channel.send(lines)
+  await channel.send(text + "\n")
 }
 
-// News that can wait goes out with the next request, which saves the agent a write.
-export function notify($, request, { canWait } = {}) {
-  if (!silent) tell($, request, canWait).catch(() => {})
+async function sessionId($) {
+  const kept = ofTurn
+  return kept ? (kept.id ??= await $.session.id()) : $.session.id()
 }
 
-// Gives up on each answer that is overdue. One timer serves all requests, since setting one costs the agent time.
-function watch($) {
-  isWatching = false
-  for (const { answer, due } of answers.values()) {
-    const left = Math.min(due - Date.now(), PATIENCE_MS)
-    if (left > 0) {
-      isWatching = true
-      return void $.clock.after(left, () => watch($))
-    }
-    silent = true
-    answer()
-  }
+export function notify($, request) {
+  if (!silent) tell($, request).catch(() => {})
 }
 
 export async function ask($, request) {
   if (!bridge || silent) return
   const id = ++asked
+  let timer
   const order = await new Promise((answer) => {
-    answers.set(id, { answer, due: Date.now() + PATIENCE_MS })
-    if (!isWatching) watch($)
+    answers.set(id, answer)
+    timer = $.clock.after(PATIENCE_MS, () => ((silent = true), answer()))
     tell($, { id, ...request }).catch(() => answer())
   })
+  timer.cancel()
   answers.delete(id)
   show($, order?.status ?? "")
   if (order?.notice) say($, order.notice)

@@ -223,17 +223,17 @@ function dropOldMentions($, e, next) {
 // Each event that reaches the plugin costs the agent about half a millisecond, so it names only those that it needs.
 export function register(on) {
   // Set-up leaves out each line that is marked as newer for a Claude Code that would refuse it.
-  let isOld = true
-  isOld = false // a newer event
-  on("session.state", ($, e, next) => followSession($, e, next)) // a newer event
-  on("session.stop", ($, e, next) => followSession($, e, next)) // a newer event
-  on("prompt.mention", ($, e, next) => dropOldMentions($, e, next)) // a newer event
-  on("prompt.attachment", { type: "file" }, ($, e, next) => dropOldMentions($, e, next)) // a newer event
-  if (isOld) {
-    // Wildcards hear those events in whichever versions have them.
-    on("session.*", ($, e, next) => followSession($, e, next))
-    on("prompt.*", ($, e, next) => dropOldMentions($, e, next))
+  // A wildcard takes an event that some versions lack. With its matcher left out, it takes the next line's event too.
+  const ofState = {
+    status: /./, // a newer event
   }
+  on("session.*", ofState, ($, e, next) => followSession($, e, next))
+  on("session.stop", ($, e, next) => followSession($, e, next)) // a newer event
+  const ofFile = {
+    type: "file", // a newer event
+  }
+  on("prompt.*", ofFile, ($, e, next) => dropOldMentions($, e, next))
+  on("prompt.mention", ($, e, next) => dropOldMentions($, e, next)) // a newer event
 
   on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
   on("tool.describe", ($, e, next) => describeTool($, e, next)) // a newer event
@@ -273,7 +273,7 @@ export function register(on) {
   })
 
   on("telemetry.log", { to: "collector", event: "api_request" }, ($, e, next) => {
-    notify($, { kind: "telemetry", payload: e.attributes }, { canWait: running })
+    notify($, { kind: "telemetry", payload: e.attributes })
     return next(e)
   })
 
