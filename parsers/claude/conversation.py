@@ -7,6 +7,7 @@ from functools import partial
 
 from pitboard.parsers.base import Json, mapping, moment, objects, string, text_of
 from pitboard.parsers.claude.branches import ENDING, Branches
+from pitboard.parsers.claude.kept_rows import KeptRows
 from pitboard.parsers.claude.messages import CAVEAT, INTERRUPTED, SKILL_TEXT, SYNTHETIC, prompt_text
 from pitboard.parsers.claude.tool_calls import EDITORS, ToolEffects, tagged, telling_argument, whole_input
 from pitboard.parsers.steps import PLAN_REMINDER, Step, StepKind, StepOutcome
@@ -53,6 +54,7 @@ class _TranscriptReader:
     def __init__(self) -> None:
         self.effects = ToolEffects()
         self._branches = Branches()
+        self._kept_rows = KeptRows()
         self._folder = ""
         self._branch = ""
         self._records_senders = False
@@ -64,6 +66,8 @@ class _TranscriptReader:
         by_subagent = record.get("isSidechain") is True
         if not by_subagent and self._branches.has_seen(record.get("uuid")):
             return []  # Resuming can write the history again.
+        if not by_subagent:
+            record = self._kept_rows.marked(record)
         found = list(self._content(record))
         if not by_subagent:
             found = [*self._surroundings(record), *self._placed(record, found)]

@@ -80,7 +80,21 @@ def test_doctor_prints_why_claude_code_refuses_the_plugin(rig):
     assert plugin["status"] == "failed" and "turn.invented" in plugin["message"]
 
 
-def test_the_plugin_rotates_and_holds_in_a_version_that_lacks_some_of_its_events(rig, use_version):
+def test_a_version_that_is_too_old_for_the_plugin_rotates_in_a_new_session(rig, use_version):
+    use_version("2.1.301")
+    set_up(rig, plugin=True)
+    pane = rig.open("claude")
+    pane.wait_for("❯")
+    session = begin(rig, pane, say("OLD-ANSWER"))
+    until_idle(rig)
+    assert not bridges(rig)
+    rig.pitboard("handoff", session, "--use", "extracted", "--wait")
+    pane.submit("NEXT-PROMPT")
+    request = served(rig, pane, "NEXT-PROMPT")
+    assert request.session != session and "OLD-PROMPT fix the parser" in request.text
+
+
+def test_the_plugin_rotates_holds_and_undoes_in_a_version_that_lacks_some_of_its_events(rig, use_version):
     use_version("2.1.327")
     set_up(rig, plugin=True)
     pane = rig.open(*NO_TMUX, "claude")
@@ -96,3 +110,15 @@ def test_the_plugin_rotates_and_holds_in_a_version_that_lacks_some_of_its_events
     rig.pitboard("release", session)
     request = served(rig, pane, "NEXT-PROMPT")
     assert request.session == session and request.text.count("NEW-MARKER") == 1
+
+    until_idle(rig)
+    rig.tmux("send-keys", "-t", pane.id, "DRAFT")
+    pane.wait_for("DRAFT")
+    assert "would lose your draft" in rig.run(*PITBOARD, "handoff", session, "--undo", "--wait").stdout
+    assert "DRAFT" in pane.screen()
+    rig.tmux("send-keys", "-t", pane.id, "C-u")
+    wait(lambda: "❯ DRAFT" not in pane.screen().replace("\xa0", " "))
+    rig.pitboard("handoff", session, "--undo", "--wait")
+    pane.submit("LAST-PROMPT")
+    request = served(rig, pane, "LAST-PROMPT")
+    assert "OLD-ANSWER" in request.text and "NEW-MARKER" not in request.text

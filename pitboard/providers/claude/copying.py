@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from pitboard.parsers.base import Json, mapping, string, text_of
+from pitboard.parsers.claude.kept_rows import KeptRows
 from pitboard.parsers.tools import HANDOFF_MARKER
 from pitboard.support.errors import PitboardError
 from pitboard.support.files import remove
@@ -72,8 +73,8 @@ def _line(record: Json) -> str:
 
 def _end_before(transcript: str, handoff: str) -> tuple[int, str]:
     """Return the number of records before the rotation to that handoff, and the id of the last message then."""
-    end = None
-    for number, record in enumerate(_records(transcript)):
+    end, kept_rows = None, KeptRows()
+    for number, record in enumerate(map(kept_rows.marked, _records(transcript))):
         if record.get("subtype") == "compact_boundary":
             end = number, string(record.get("logicalParentUuid"))
         elif end and record.get("rowSource") == "hook":

@@ -42,6 +42,7 @@ export function start($, ofSession) {
 
 async function open($) {
   if (await $.env.get("PITBOARD_HOSTED")) return // Pitboard's own SDK client does all this itself
+  if (await isTooOld($)) return
   installed = undefined
   const { argv, env } = await commands($)
   let channel
@@ -52,6 +53,16 @@ async function open($) {
   }
   await channel.send(`${await session.where}\n`)
   return channel
+}
+
+// Such a version does not say which messages still stand, so a rotation would bring rewound ones back. Hooks serve it.
+async function isTooOld($) {
+  try {
+    await $.session.messages({ last: 1 })
+    return false
+  } catch (error) {
+    return String(error).includes("(not last)")
+  }
 }
 
 export function commands($) {

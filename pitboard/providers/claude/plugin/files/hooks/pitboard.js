@@ -152,13 +152,24 @@ function compact($) {
     .finally(() => finish($))
 }
 
+async function load($, id) {
+  try {
+    return await $.session.load({ id })
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error
+  }
+  // An older Claude Code lacks that call, and its /resume empties the prompt box.
+  if ((await $.prompt.read()).text) throw new Error("this Claude Code would lose your draft, so send or clear that first")
+  return $.command.run({ command: "resume", args: id })
+}
+
 // The session's id changes, so the bridge is told which one the order was for.
 async function restore($) {
   swap.begun = true
   const session = await $.session.id()
   mentioned = undefined // The old conversation gets back the text of the files that it mentioned.
   $.ui.invalidate("prompt.attachment")
-  const refusal = await $.session.load({ id: swap.load }).then(
+  const refusal = await load($, swap.load).then(
     () => void $.ui.log(swap.text),
     (error) => error.message ?? String(error),
   )

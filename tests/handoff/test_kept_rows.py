@@ -1,0 +1,43 @@
+"""A Claude Code that does not mark the rows of a rotation gives the same conversation as one that does."""
+
+from pitboard.parsers.claude.conversation import steps
+from pitboard.parsers.steps import StepKind
+from pitboard.parsers.tools import HANDOFF_MARKER
+from tests.logs import iso
+
+HUMAN = {"origin": {"kind": "human"}}
+
+
+def row(key, parent, at, text, **fields):
+    record = {"type": "user", "uuid": key, "parentUuid": parent, "timestamp": iso(1_800_000_000 + at)}
+    return record | {"message": {"role": "user", "content": text}} | fields
+
+
+def compaction(at, trigger="manual"):
+    return row("cut", None, at, "", type="system", subtype="compact_boundary", compactMetadata={"trigger": trigger})
+
+
+def rotated(is_marked):
+    return [
+        row("a", None, 1, "first", **HUMAN),
+        row("b", "a", 2, "second", **HUMAN),
+        compaction(10),
+        row("a2", "cut", 1, "first", **HUMAN, **({"copyOf": "a"} if is_marked else {})),
+        row("b2", "a2", 2, "second", **HUMAN, **({"copyOf": "b"} if is_marked else {})),
+        row("note", "b2", 9, f"{HANDOFF_MARKER}x -->", **({"rowSource": "hook"} if is_marked else {})),
+        row("command", "note", 8, "<command-name>/compact</command-name>"),
+        row("c", "a2", 20, "instead of the second", **HUMAN),
+    ]
+
+
+def test_copies_are_no_new_prompts_and_a_rewind_to_one_undoes_its_original():
+    found = list(steps(rotated(is_marked=False)))
+    assert found == list(steps(rotated(is_marked=True)))
+    assert [step.id for step in found if step.kind is StepKind.PROMPT] == ["a", "b", "c"]
+    assert [step.id for step in found if step.kind is StepKind.UNDO] == ["b"]
+
+
+def test_a_prompt_that_waited_for_a_compaction_is_still_the_users():
+    for sender in (HUMAN, {}):
+        records = [row("a", None, 1, "first", **sender), compaction(10), row("b", "cut", 9, "waited", **sender)]
+        assert [step.text for step in steps(records) if step.kind is StepKind.PROMPT] == ["first", "waited"]
