@@ -7,10 +7,12 @@ that earlier record can be one of the kept dialogue, which stands for the turn t
 from typing import NamedTuple
 
 from pitboard.parsers.base import Json, string
+from pitboard.parsers.steps import put_last
 from pitboard.parsers.tools import HANDOFF_MARKER
 
 ENDING = "pitboard-ending"
 _REMEMBERED_RECORDS = 20_000
+_REMEMBERED_ORPHANS = 100
 _COMPARED = 80  # characters at the start of a prompt, which shortening leaves as they are
 
 
@@ -29,6 +31,8 @@ class Branches:
         self._prompts: list[str] = []  # the ids of those that stand
         self._openings: list[str] = []  # how each of them begins
         self._places: dict[str, _Place] = {}  # by the record's id
+        # An attachment can be written before its prompt. This has the ancestor that each such record still lacks.
+        self._orphans: dict[str, str] = {}
         self._began_at_root = False
         self._boundary = ""  # the id of a compaction's record, until the first message after it
 
@@ -42,6 +46,9 @@ class Branches:
         self._prompts.append(string(record.get("uuid")))
         self._openings.append(text[:_COMPARED])
         self._place(record, len(self._prompts))
+        for key in [key for key, lacked in self._orphans.items() if lacked == self._prompts[-1]]:
+            del self._orphans[key]
+            self._place({"uuid": key}, len(self._prompts))
         return undone
 
     def note_continuation(self, record: Json) -> str:
@@ -71,6 +78,9 @@ class Branches:
         self._place(record, turn)
 
     def note_other(self, record: Json) -> None:
+        parent = string(record.get("parentUuid"))
+        if parent and (parent in self._orphans or not self.has_seen(parent)):
+            put_last(self._orphans, string(record.get("uuid")), self._orphans.get(parent, parent), _REMEMBERED_ORPHANS)
         self._place(record, self._parents_turn(record))
         if record.get("subtype") == "compact_boundary":
             self._boundary = string(record.get("uuid"))

@@ -1,4 +1,4 @@
-"""A Claude Code that does not mark the rows of a rotation gives the same conversation as one that does."""
+"""An older Claude Code's unmarked or disordered rows give the same conversation as a newer one's."""
 
 from pitboard.parsers.claude.conversation import steps
 from pitboard.parsers.steps import StepKind
@@ -41,3 +41,16 @@ def test_a_prompt_that_waited_for_a_compaction_is_still_the_users():
     for sender in (HUMAN, {}):
         records = [row("a", None, 1, "first", **sender), compaction(10), row("b", "cut", 9, "waited", **sender)]
         assert [step.text for step in steps(records) if step.kind is StepKind.PROMPT] == ["first", "waited"]
+
+
+def test_a_prompt_stands_although_its_attachments_were_written_before_it():
+    reply = {"type": "assistant", "message": {"content": [{"type": "text", "text": "done"}]}}
+    records = [
+        row("start", None, 1, "", type="attachment"),
+        row("early", "prompt", 2, "", type="attachment"),
+        row("also-early", "early", 2, "", type="attachment"),
+        row("prompt", "start", 3, "fix it", **HUMAN),
+        row("late", "also-early", 3, "", type="attachment"),
+        row("reply", "late", 4, "") | reply,
+    ]
+    assert [step.kind for step in steps(records)] == [StepKind.PROMPT, StepKind.REPLY]
