@@ -12,7 +12,7 @@ from pitboard.parsers.tools import HANDOFF_MARKER
 
 ENDING = "pitboard-ending"
 _REMEMBERED_RECORDS = 20_000
-_REMEMBERED_ORPHANS = 100
+_REMEMBERED_EARLY = 100
 _COMPARED = 80  # characters at the start of a prompt, which shortening leaves as they are
 
 
@@ -31,8 +31,9 @@ class Branches:
         self._prompts: list[str] = []  # the ids of those that stand
         self._openings: list[str] = []  # how each of them begins
         self._places: dict[str, _Place] = {}  # by the record's id
-        # An attachment can be written before its prompt. This has the ancestor that each such record still lacks.
-        self._orphans: dict[str, str] = {}
+        # An attachment can be written before its ancestors. This has such records' ids, by that of their parent.
+        self._early_children: dict[str, list[str]] = {}
+        self._early: dict[str, None] = {}
         self._began_at_root = False
         self._boundary = ""  # the id of a compaction's record, until the first message after it
 
@@ -46,9 +47,6 @@ class Branches:
         self._prompts.append(string(record.get("uuid")))
         self._openings.append(text[:_COMPARED])
         self._place(record, len(self._prompts))
-        for key in [key for key, lacked in self._orphans.items() if lacked == self._prompts[-1]]:
-            del self._orphans[key]
-            self._place({"uuid": key}, len(self._prompts))
         return undone
 
     def note_continuation(self, record: Json) -> str:
@@ -78,9 +76,10 @@ class Branches:
         self._place(record, turn)
 
     def note_other(self, record: Json) -> None:
-        parent = string(record.get("parentUuid"))
-        if parent and (parent in self._orphans or not self.has_seen(parent)):
-            put_last(self._orphans, string(record.get("uuid")), self._orphans.get(parent, parent), _REMEMBERED_ORPHANS)
+        key, parent = string(record.get("uuid")), string(record.get("parentUuid"))
+        if parent and (parent in self._early or not self.has_seen(parent)):
+            put_last(self._early, key, None, _REMEMBERED_EARLY)
+            put_last(self._early_children, parent, [*self._early_children.get(parent, ()), key], _REMEMBERED_EARLY)
         self._place(record, self._parents_turn(record))
         if record.get("subtype") == "compact_boundary":
             self._boundary = string(record.get("uuid"))
@@ -99,6 +98,10 @@ class Branches:
     def _place(self, record: Json, turn: int) -> None:
         if key := string(record.get("uuid")):
             self._places[key] = _Place(turn, self._prompts[turn - 1] if turn else "")
+            if key not in self._early:
+                for child in self._early_children.pop(key, ()):
+                    self._early.pop(child, None)
+                    self._place({"uuid": child}, turn)
         if len(self._places) > 2 * _REMEMBERED_RECORDS:
             recent = list(self._places.items())[_REMEMBERED_RECORDS:]
             self._places = {key: _Place(n + 1, key) for n, key in enumerate(self._prompts)} | dict(recent)

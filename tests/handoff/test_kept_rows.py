@@ -1,5 +1,7 @@
 """An older Claude Code's unmarked or disordered rows give the same conversation as a newer one's."""
 
+from itertools import permutations
+
 from pitboard.parsers.claude.conversation import steps
 from pitboard.parsers.steps import StepKind
 from pitboard.parsers.tools import HANDOFF_MARKER
@@ -45,12 +47,27 @@ def test_a_prompt_that_waited_for_a_compaction_is_still_the_users():
 
 def test_a_prompt_stands_although_its_attachments_were_written_before_it():
     reply = {"type": "assistant", "message": {"content": [{"type": "text", "text": "done"}]}}
-    records = [
+    rows = [
         row("start", None, 1, "", type="attachment"),
         row("early", "prompt", 2, "", type="attachment"),
         row("also-early", "early", 2, "", type="attachment"),
         row("prompt", "start", 3, "fix it", **HUMAN),
         row("late", "also-early", 3, "", type="attachment"),
-        row("reply", "late", 4, "") | reply,
     ]
-    assert [step.kind for step in steps(records)] == [StepKind.PROMPT, StepKind.REPLY]
+    for order in permutations(rows):
+        found = steps([*order, row("reply", "late", 4, "") | reply])
+        assert [step.kind for step in found] == [StepKind.PROMPT, StepKind.REPLY]
+
+
+def test_rows_of_one_moment_are_no_copies_of_each_other():
+    built = {"origin": {"kind": "plugin"}, "rowSource": "hook"}
+    records = [
+        row("a", None, 1, "first", **HUMAN),
+        row("b", "a", 2, "second", **HUMAN),
+        compaction(10),
+        row("a2", "cut", 9, "first", **built),
+        row("b2", "a2", 2, "second", copyOf="b", **HUMAN),
+        row("note", "b2", 9, f"{HANDOFF_MARKER}x -->", **built),
+        row("c", "note", 20, "third", **HUMAN),
+    ]
+    assert StepKind.UNDO not in [step.kind for step in steps(records)]
