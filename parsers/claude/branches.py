@@ -42,7 +42,7 @@ class Branches:
 
     def note_prompt(self, record: Json, text: str) -> str:
         """Note a prompt, and return the id of the first prompt that it undoes, or ""."""
-        undone = self.note_continuation(record)
+        undone = self._go_back_to_parent(record)
         self._began_at_root |= not self._prompts and record.get("parentUuid", "") is None
         self._prompts.append(string(record.get("uuid")))
         self._openings.append(text[:_COMPARED])
@@ -51,10 +51,15 @@ class Branches:
 
     def note_continuation(self, record: Json) -> str:
         """Note a record that proves where the conversation goes on. Return the first prompt that it undoes, or ""."""
+        undone = self._go_back_to_parent(record)
+        self._place(record, len(self._prompts))
+        return undone
+
+    def _go_back_to_parent(self, record: Json) -> str:
+        """Drop the prompts that came after a record's parent, and return the first of them, or ""."""
         turn = self._parents_turn(record)
         undone = self._prompts[turn] if turn < len(self._prompts) else ""
         del self._prompts[turn:], self._openings[turn:]
-        self._place(record, turn)
         self._boundary = ""
         return undone
 
