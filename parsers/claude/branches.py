@@ -33,7 +33,7 @@ class Branches:
         self._places: dict[str, _Place] = {}  # by the record's id
         # An attachment can be written before its ancestors. This has such records' ids, by that of their parent.
         self._early_children: dict[str, list[str]] = {}
-        self._early: dict[str, None] = {}
+        self._early: dict[str, None] = {}  # the same ids, in order, so that the oldest can be dropped
         self._began_at_root = False
         self._boundary = ""  # the id of a compaction's record, until the first message after it
 

@@ -64,12 +64,13 @@ class _TranscriptReader:
 
     def read(self, record: Json) -> list[Step]:
         by_subagent = record.get("isSidechain") is True
-        if not by_subagent and self._branches.has_seen(record.get("uuid")):
+        if by_subagent:
+            found = list(self._content(record))
+        elif self._branches.has_seen(record.get("uuid")):
             return []  # Resuming can write the history again.
-        if not by_subagent:
+        else:
             record = self._kept_rows.marked(record)
-        found = list(self._content(record))
-        if not by_subagent:
+            found = list(self._content(record))
             found = [*self._surroundings(record), *self._placed(record, found)]
         at = moment(record.get("timestamp"), 0.0) if found else 0.0
         return [step._replace(at=at, by_subagent=by_subagent) for step in found]

@@ -26,13 +26,15 @@ class KeptRows:
         return record
 
     def _marks(self, record: Json) -> Json:
+        """Return the keys that a user's row lacks, and remember the row if it names its sender."""
         time = string(record.get("timestamp"))
         is_kept = moment(time, self._compacted_at) < self._compacted_at
         if not is_kept:
             self._compacted_at = 0
         text = text_of(mapping(record.get("message")).get("content"))
         if "origin" in record or "promptSource" in record:
-            original = self._prompts.get(key := (time, text[:_COMPARED]))
+            key = (time, text[:_COMPARED])
+            original = self._prompts.get(key)
             put_last(self._prompts, key, string(record.get("uuid")), _REMEMBERED_PROMPTS)
             return {"copyOf": original} if is_kept and original else {}
         # In a log that names no senders, such a row could be the user's own.

@@ -380,6 +380,7 @@ class TranscriptParser(Parser):
             intern(record.gitBranch or ""),
             whole_number(searches) if searches else 0,
         )
+        # This skips the named tuple's own constructor, which would run in Python for every call of a scan.
         return tuple.__new__(Call, fields + _LATER_FIELDS)
 
     def _add_tool(self, block: ContentBlock, position: int, call: str, response: _Response) -> Activity:
