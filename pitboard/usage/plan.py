@@ -24,6 +24,8 @@ SAME_RESET = 300  # Reset times wobble by seconds between responses.
 READING_LAG = 2  # A call's line can be dated just after the reading that it caused.
 LEAST_PRICED = 1e-5  # A smaller weight is that of unpriced calls, which tell nothing of a scale.
 _SPAN_POINTS = 2  # Readings are rounded, so a smaller rise says little.
+# Calls within the lag of a span's ends may be on the wrong side, or not made yet, so a span must be far longer.
+_SHORTEST_SPAN = 5 * READING_LAG
 _FEWEST_SPANS = 3
 _LATEST_SPANS = 40
 _SHORT_LOOKBACK = 1800  # seconds
@@ -198,10 +200,10 @@ def _is_fall(high: float, low: float, seconds_later: float) -> bool:
 
 
 def spans(period: Sequence[Reading], points: float = _SPAN_POINTS) -> Iterable[tuple[Reading, Reading]]:
-    """Yield the first and last reading of each stretch in which the meter rose enough to be measured."""
+    """Yield the first and last reading of each stretch that rose enough, and lasted long enough, to be measured."""
     start = period[0]
     for reading in period[1:]:
-        if reading.percent - start.percent >= points:
+        if reading.percent - start.percent >= points and reading.at - start.at >= _SHORTEST_SPAN:
             yield start, reading
             start = reading
 

@@ -125,12 +125,12 @@ def test_a_fan_out_of_five_is_held_whole_and_a_new_prompt_lets_it_go_on(rig, tmu
 
 
 def test_by_default_a_quarter_of_the_window_alerts_once_even_on_a_plans_first_day(rig, tmux):
-    job = Job(rig, "", steps=45)
+    job = Job(rig, "", steps=105)
     meter = Meter(rig, 0)
     headers = rig.mock.plan_headers
 
     def rising(number):
-        meter.percent = job.made.total()
+        meter.percent = job.made.total() // 3
         return headers(number)
 
     rig.mock.plan_headers = rising
@@ -138,9 +138,9 @@ def test_by_default_a_quarter_of_the_window_alerts_once_even_on_a_plans_first_da
     job.begin(hosting.launch("one"))
     pane = in_place.start(rig)
     pane.submit("go")
-    (alert,) = wait(job.alerts, 90, pane.screen)
+    (alert,) = wait(job.alerts, 180, pane.screen)
     assert "of the 5h window" in alert["message"]
-    assert 20 <= job.made.total() < 45
+    assert 20 <= meter.percent < 33
     assert sessions(rig)[0]["attention"]["reason"] == "task_budget"
     pane.wait_for("Over budget: this task has used ~2")
     in_place.served(rig, pane, "one-REPORT")

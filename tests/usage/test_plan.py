@@ -1,5 +1,7 @@
 """The arithmetic of plan meters."""
 
+import random
+
 import pytest
 from pytest import approx
 
@@ -68,6 +70,21 @@ def test_the_scale_is_the_median_of_spans_of_two_points():
     cost = weight_between([(NOW - 898, 1), (NOW - 798, 1), (NOW - 750, 2), (NOW - 598, 1)])
     assert plan.fit_scale([period], cost) == 2  # of 1, 2 and 20; the last span had no call
     assert plan.fit_scale([period[:4]], cost) is None
+
+
+@pytest.mark.parametrize("gap", [0.5, 1, 2, 3])
+def test_a_scale_is_near_the_truth_from_its_first_fit_however_fast_the_meter_rises(gap):
+    seeded = random.Random(1)
+    for _ in range(20):
+        calls, period = [], []
+        at = 0
+        for percent in range(90):
+            at += gap * seeded.uniform(0.8, 1.2)
+            calls.append((at, 1))
+            period.append(Reading(300, RESET, percent, at + 0.02))
+            scale = plan.fit_scale([period], weight_between(calls))
+            assert scale is None or scale == approx(1, rel=0.26)
+        assert scale
 
 
 @pytest.mark.parametrize(
