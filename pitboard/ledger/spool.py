@@ -44,11 +44,12 @@ def tokens_in(characters: float) -> int:
     return round(characters / CHARACTERS_PER_TOKEN)
 
 
-def leave_guard_event(home: Home, process: AgentProcess, words: str, kept_out: int = 0) -> None:
-    """Leave a note that a guard acted.
+def leave_guard_event(home: Home, process: AgentProcess, words: str, kept_out: int = 0, call: str = "") -> None:
+    """Leave a note that a guard acted. For a tool's `call`, it counts once however often the event is handled.
 
     `kept_out` is in characters. A row is a `TimelineEvent`, whose module a hook can do without.
     """
-    mark = (f"guard-{os.urandom(8).hex()}", process.session, "", time.time(), 0, "guard", words, tokens_in(kept_out))
+    key = f"{process.session}-{call}-{kept_out}" if call else os.urandom(8).hex()
+    mark = (f"guard-{key}", process.session, "", time.time(), 0, "guard", words, tokens_in(kept_out))
     with suppress(OSError):  # the act matters more than the record of it
         leave(home, process.root, process.provider, marks=[mark])

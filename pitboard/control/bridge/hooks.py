@@ -12,6 +12,10 @@ from pitboard.providers.plugin import Plugin
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.home import Home
+from pitboard.system import SYSTEM
+from pitboard.system.interface import Overdue
+
+_MARGIN_SECONDS = 1  # The plugin waits this long past a request's expiry; see commands.js.
 
 
 class HookStandIn:
@@ -22,15 +26,19 @@ class HookStandIn:
 
     def answer(self, request: Request, payload: Json) -> Order:
         """Handle an event as its command would. Any order but ANSWER leaves it to that command."""
-        is_too_late = time.time() > request.expires_at  # The plugin has stopped waiting, and the command has had it.
-        if is_too_late or not self._commands_stand_back or not self._plugin.is_installed():
+        seconds_left = request.expires_at - time.time()
+        if seconds_left < 0 or not self._commands_stand_back or not self._plugin.is_installed():
             return Order()
         event = self._hooks.event(payload, os.environ)
         if not event:
             return Order()
         reply = HookReply()
-        with background.logging_faults(self._home, "hook"):  # It may be half handled, so it must not be handled again.
-            reply = HookHandler(self._home, self._hooks).respond(event)
+        try:
+            # A fault is answered too, since the command would only meet it again.
+            with SYSTEM.time_limit(seconds_left + _MARGIN_SECONDS), background.logging_faults(self._home, "hook"):
+                reply = HookHandler(self._home, self._hooks).respond(event)
+        except Overdue:  # The command has the event by now, and going on could undo what later events have done.
+            return Order()
         return Order(Do.ANSWER, notice=reply.notice, hook_result=self._hooks.answer_for_plugin(event, reply))
 
     @cached_property

@@ -27,7 +27,7 @@ def respond(home: Home, guards: Guards, process: AgentProcess, launch: SubagentL
         plan = LaunchPlan(plan.changes._replace(model=opus_cap.FALLBACK), words)
     if plan.changes == ModelChoice():
         return None
-    spool.leave_guard_event(home, process, plan.words)
+    spool.leave_guard_event(home, process, plan.words, call=launch.call)
     return plan.changes
 
 

@@ -44,7 +44,8 @@ def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> Hoo
         limit = hooks.failure_cut_at(event)
         if not limit:
             return HookReply()
-        spool.leave_guard_event(home, process, "a failing command's output was cut at the limit")
+        words = "a failing command's output was cut at the limit"
+        spool.leave_guard_event(home, process, words, call=event.tool_calls[0])
         return HookReply(context=_explain_cut(limit))
     output = hooks.tool_output(event)
     if not output:
@@ -60,7 +61,7 @@ def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> Hoo
     path = _save(home, settings, hooks, process, output.call, output.text)
     short = _shortened(output, settings.limit_chars, path)
     kept_out = max(0, len(output.text) - len(short)) if fits_without_guard else 0
-    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out)
+    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out, output.call)
     return HookReply(output=short)
 
 

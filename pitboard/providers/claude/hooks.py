@@ -77,7 +77,7 @@ class ClaudeHooks(Hooks):
             author=holding.author(payload, environment, hosted),
             reply=string(get("last_assistant_message")),
             background=_at_stop(payload) if kind is HookKind.TURN_END else _started_by_tools(payload),
-            tool_calls=tuple(string(call.get("tool_use_id")) for call in objects(get("tool_calls"))),
+            tool_calls=_finished_calls(payload, kind),
             model=string(get("to_model") or get("model")),
             model_named=get("requested_model") not in (None, "default") if picked else None,
             waits=waits,
@@ -223,6 +223,11 @@ def _at_stop(payload: Json) -> BackgroundWork:
         commands=tuple(string(task.get("command") or task.get("description")) for task in shells),
         subagents=any(task.get("type") in ("subagent", "workflow") for task in tasks),
     )
+
+
+def _finished_calls(payload: Json, kind: HookKind) -> tuple[str, ...]:
+    calls = [payload] if kind is HookKind.TOOL_FAILED else objects(payload.get("tool_calls"))
+    return tuple(string(call.get("tool_use_id")) for call in calls)
 
 
 def _started_by_tools(payload: Json) -> BackgroundWork:
