@@ -11,7 +11,6 @@ from pitboard.ledger.workspace import Workspace
 from pitboard.support import forks
 from pitboard.system import SYSTEM
 
-_CALLS_WORTH_A_FORK = 10_000
 Result = TypeVar("Result")
 
 
@@ -21,8 +20,7 @@ def meanwhile(workspace: Workspace, work: Callable[[Workspace], Result]) -> Iter
 
     A fork gives the workspace a new connection, so nothing may hold the old one.
     """
-    can_fork = SYSTEM.has_sqlite_in_forks and forks.can_fork()
-    if not can_fork or queries.calls_stored(workspace.ledger) < _CALLS_WORTH_A_FORK:
+    if not SYSTEM.has_sqlite_in_forks or not forks.would_help(queries.calls_stored(workspace.ledger)):
         yield partial(work, workspace)
         return
 

@@ -8,11 +8,14 @@ from contextlib import contextmanager, suppress
 from multiprocessing import current_process, get_all_start_methods, get_context
 from multiprocessing.connection import Connection
 
+_CALLS_WORTH_A_FORK = 10_000
 
-def can_fork() -> bool:
-    """Tell whether a fork would help. A process with other threads cannot safely be forked."""
+
+def would_help(calls: int) -> bool:
+    """Tell whether a fork would help with work on so many calls. A process with other threads cannot safely fork."""
     is_safe = "fork" in get_all_start_methods() and threading.active_count() == 1
-    return is_safe and not current_process().daemon and (os.cpu_count() or 1) >= 2
+    has_a_core = not current_process().daemon and (os.cpu_count() or 1) >= 2
+    return calls >= _CALLS_WORTH_A_FORK and is_safe and has_a_core
 
 
 @contextmanager

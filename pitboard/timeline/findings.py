@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pitboard.board.model import Board
 from pitboard.board.snapshot import Snapshots
 from pitboard.ledger.database import Ledger
 from pitboard.ledger.happenings import IN_REPLY, Kind
@@ -31,16 +32,12 @@ def findings(workspace: Workspace, since: float) -> Findings:
     snapshots = _up_to_date(workspace)
     ledger = workspace.ledger
     with workspace.one_view():
-        board = snapshots.board()
-        views = {view.id: view for view in board.agents}
         rows = queries.sessions(ledger, since)
-        wanted = {row.id for row in rows} | happenings.sessions_since(ledger, since) | views.keys()
+        wanted = {row.id for row in rows} | happenings.sessions_since(ledger, since)
         events = []
-        for sessions in _agents(ledger, wanted):
-            latest = sessions[-1]
-            found = _of_agent(ledger, History(ledger, sessions, views.get(latest), board.now))
+        for sessions, found in _events_by_agent(ledger, snapshots.board(), wanted, since):
             name = _name(ledger, sessions)
-            events += [event._replace(agent=latest, name=name) for event in found if event.ended_at >= since]
+            events += [event._replace(name=name) for event in found]
         for change in happenings.setting_changes(ledger, since):
             events.append(Event(change.at, "", Kind.SETTING_CHANGED, text.one_line(change.text), change.reason))
         own = own_roots()
@@ -53,14 +50,19 @@ def limit_stops(workspace: Workspace, since: float) -> list[Event]:
     snapshots = _up_to_date(workspace)
     ledger = workspace.ledger
     with workspace.one_view():
-        board = snapshots.board()
-        views = {view.id: view for view in board.agents}
-        stops = []
-        for sessions in _agents(ledger, happenings.sessions_at_limits(ledger) | views.keys()):
-            for event in _of_agent(ledger, History(ledger, sessions, views.get(sessions[-1]), board.now)):
-                if event.kind is Kind.LIMIT_REACHED and event.ended_at >= since:
-                    stops.append(event._replace(agent=sessions[-1]))
-        return stops
+        agents = _events_by_agent(ledger, snapshots.board(), happenings.sessions_at_limits(ledger), since)
+        return [event for _, found in agents for event in found if event.kind is Kind.LIMIT_REACHED]
+
+
+def _events_by_agent(
+    ledger: Ledger, board: Board, wanted: set[str], since: float
+) -> Iterator[tuple[list[str], list[Event]]]:
+    """Yield the sessions and the events of each agent that is on the board or has a wanted session."""
+    views = {view.id: view for view in board.agents}
+    for sessions in _agents(ledger, wanted | views.keys()):
+        latest = sessions[-1]
+        found = _of_agent(ledger, History(ledger, sessions, views.get(latest), board.now))
+        yield sessions, [event._replace(agent=latest) for event in found if event.ended_at >= since]
 
 
 def _up_to_date(workspace: Workspace) -> Snapshots:

@@ -6,7 +6,6 @@ import threading
 
 import pytest
 
-from pitboard.ledger import meanwhile
 from pitboard.ledger.workspace import Workspace
 from pitboard.reports.replay import running, simulation
 from pitboard.reports.replay.conversation import Conversation
@@ -33,8 +32,7 @@ def history(request, transcript):
 def forks(monkeypatch):
     """Have any history shared out, and list the forks."""
     made, fork = [], os.fork
-    monkeypatch.setattr(running, "_CALLS_WORTH_SHARING", 1)
-    monkeypatch.setattr(meanwhile, "_CALLS_WORTH_A_FORK", 1)
+    monkeypatch.setattr("pitboard.support.forks._CALLS_WORTH_A_FORK", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(threading, "active_count", lambda: 1)  # The test runner may have a thread of its own.
     monkeypatch.setattr(os, "fork", lambda: made.append(1) or fork())

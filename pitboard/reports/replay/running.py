@@ -9,8 +9,6 @@ from pitboard.reports.replay.conversation import Conversation
 from pitboard.reports.replay.simulation import Difference, Simulation
 from pitboard.support import forks
 
-_CALLS_WORTH_SHARING = 10_000
-
 
 class Runner:
     """Runs simulations over conversations, which go by their index."""
@@ -52,7 +50,7 @@ class Runner:
     @contextmanager
     def on_two_cores(self) -> Iterator[None]:
         """Let a fork of this process do half of each run."""
-        if sum(each.length for each in self._conversations) < _CALLS_WORTH_SHARING or not forks.can_fork():
+        if not forks.would_help(sum(each.length for each in self._conversations)):
             yield
             return
         try:
