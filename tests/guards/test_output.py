@@ -150,11 +150,14 @@ def test_set_up_follows_the_guard_on_and_off(session, configure, pitboard, agent
     assert set_up() == (None, False)
 
 
-def test_an_older_claude_code_gets_the_variable_and_no_event_that_it_would_refuse(
+def test_an_older_claude_code_gets_the_variable_and_costs_a_newer_one_nothing_of_its_plugin(
     transcript, configure, pitboard, claude
 ):
     configure(ON)
+    pitboard("setup", "--yes")
+    script = claude / "skills/pitboard/hooks/pitboard.js"
+    whole = script.read_text()
     transcript(at=time.time()).add("user", version="2.1.300", message={"role": "user", "content": "Hello"})
     pitboard("setup", "--yes")
     assert json.loads((claude / "settings.json").read_text())["env"] == {"BASH_MAX_OUTPUT_LENGTH": "2000"}
-    assert 'on("tool.run"' not in (claude / "skills/pitboard/hooks/pitboard.js").read_text()
+    assert script.read_text() == whole

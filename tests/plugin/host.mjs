@@ -9,19 +9,6 @@ import { pathToFileURL } from "node:url"
 
 import { Bridge } from "./bridge.mjs"
 
-// The oldest Claude Code that loads plugins has these. Add one only if tests/e2e/test_old_versions.py passes with it.
-const OLDEST_EVENTS = [
-  "prompt.submit",
-  "session.compact",
-  "session.end",
-  "session.measure",
-  "session.start",
-  "telemetry.log",
-  "tool.call",
-  "turn.complete",
-  "turn.start",
-  "turn.step",
-]
 const PIPE = "/requests"
 
 /** Declares a test that gets a started session. The options are `isOld`, `isInteractive`, `env` and `bridge`. */
@@ -69,9 +56,6 @@ class Host {
   async load() {
     this.root = fs.mkdtempSync(path.join(os.tmpdir(), "plugin-"))
     fs.cpSync(process.env.PLUGIN, this.root, { recursive: true })
-    const script = path.join(this.root, "hooks", "pitboard.js")
-    // Set-up leaves these lines out for an old version.
-    if (this.options.isOld) fs.writeFileSync(script, fs.readFileSync(script, "utf8").replace(/.*\/\/ a newer event\n/g, ""))
     fs.writeFileSync(path.join(this.root, "package.json"), '{"type": "module"}')
     this.$ = makeApi(this)
     const { modules } = JSON.parse(fs.readFileSync(path.join(this.root, "hooks", "hooks.json")))
@@ -82,8 +66,6 @@ class Host {
   }
 
   #register(pattern, handler, matcher = {}) {
-    const isLacking = this.options.isOld && !pattern.endsWith("*") && !OLDEST_EVENTS.includes(pattern)
-    assert.ok(!isLacking, `An old Claude Code refuses the whole plugin, because it names ${pattern}.`)
     assert.ok(this.#handlers.every((each) => each.pattern !== pattern), `Claude Code refuses a second ${pattern}.`)
     this.#handlers.push({ pattern, handler, matcher })
   }

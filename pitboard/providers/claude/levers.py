@@ -76,4 +76,4 @@ class ClaudeLevers(Levers):
         return loaded.deferrable_tools(log)
 
     def can_defer_tools(self) -> bool:
-        return installing.hears_tools(self._root)
+        return installing.can_defer_tools(self._root)

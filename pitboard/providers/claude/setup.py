@@ -38,7 +38,7 @@ class ClaudeSetup(Setup):
         "hooks": ("hooks", "They tell Pitboard which agent needs you, and let it hold one."),
         "statusLine": ("status line", "It reports the plan's meters. A line of your own shows as before."),
         "permissions": ("permission", "A rotated agent can look up what it knew."),
-        "env": ("variables", "They turn on the telemetry or the bounded output that you asked for."),
+        "env": ("variables", "Telemetry needs them, as does bounded output in an older Claude Code."),
         "own files": ("plugin", "It rotates an agent in place, and undoes that."),
     }
 
@@ -171,7 +171,7 @@ def _same_but_for_order(before: Json, after: Json) -> bool:
 def _environment(config: Config, theirs: Json, version: str, with_telemetry: bool) -> tuple[dict[str, str], list[str]]:
     env: dict[str, str] = {}
     notes = []
-    if is_older(version, versions.FIRST_WITH_TOOL_EVENTS):
+    if is_older(version, versions.FIRST_WITH_PLUGINS):
         env |= settings.output_environment(config)
     if with_telemetry:
         ours = settings.telemetry_environment(config)

@@ -12,8 +12,7 @@ from pitboard.providers.versions import SeenVersion, is_older
 
 TESTED_VERSION = "2.1.358"
 FIRST_WITH_WAKING_HOOKS = "2.1.69"  # older ones would wait for such a hook, which can last for days
-FIRST_WITH_PLUGINS = "2.1.327"  # the oldest seen to run ours: 2.1.287 refuses it, and in 2.1.301 it stands back
-FIRST_WITH_TOOL_EVENTS = "2.1.327"  # the oldest seen to take a plugin that names tool.run
+FIRST_WITH_PLUGINS = "2.1.327"  # the oldest seen to run ours; 2.1.301 refuses it
 _FIRST_WITH_EVENT = {
     "PreToolUse": "1.0.38",
     "PostToolUse": "1.0.38",
@@ -73,8 +72,8 @@ def what_is_missing(version: SeenVersion) -> str:
     if not lacking:
         return ""
     return (
-        f"The oldest Claude Code in use is {version.number}, {version.where}. It would refuse a hook that it does not "
-        f"know, so none is installed. It lacks {'; '.join(lacking)}."
+        f"The oldest Claude Code in use is {version.number}, {version.where}. It would refuse hooks that it does not "
+        f"know, so those are left out. It lacks {'; '.join(lacking)}."
     )
 
 

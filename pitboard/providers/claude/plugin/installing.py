@@ -6,12 +6,10 @@ import shlex
 from contextlib import suppress
 
 from pitboard.parsers.base import MALFORMED
-from pitboard.providers.claude import versions
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
 from pitboard.providers.hook_commands import chosen_home
 from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.setup import FileChange, content_of, own_files
-from pitboard.providers.versions import is_older
 from pitboard.support import background
 from pitboard.system import SYSTEM
 
@@ -20,11 +18,10 @@ _SHIPPED = os.path.join(os.path.dirname(__file__), "files")
 _SCRIPT = "hooks/pitboard.js"
 _MODULES = [f"hooks/{name}.js" for name in ("bridge", "commands", "guards", "handoff", "screen")]
 _NAMES = (".claude-plugin/plugin.json", "hooks/hooks.json", *_MODULES, _SCRIPT)
-_TOOL_EVENT = b"// a newer event\n"  # It ends each line of the script that an older Claude Code would refuse.
 
 
 def changes(root: str, remove: bool = False) -> list[FileChange]:
-    wanted = _files(versions.TESTED_VERSION if remove else versions.to_fit(root).number)
+    wanted = _files()
     return own_files(os.path.join(root, PLUGIN_FOLDER), dict.fromkeys(wanted) if remove else wanted)
 
 
@@ -33,10 +30,10 @@ def is_outdated(root: str) -> bool:
     return any(os.path.basename(change.path) != COMMAND_FILE for change in changes(root))
 
 
-def hears_tools(root: str) -> bool:
-    """Return whether the installed plugin can defer tools, and give digests of failing commands."""
+def can_defer_tools(root: str) -> bool:
+    """Return whether a plugin is installed, and is new enough to defer tools."""
     with suppress(OSError):
-        return _TOOL_EVENT in (content_of(os.path.join(root, PLUGIN_FOLDER, _SCRIPT)) or b"")
+        return b'"tool.describe"' in (content_of(os.path.join(root, PLUGIN_FOLDER, _SCRIPT)) or b"")
     return False
 
 
@@ -49,14 +46,11 @@ def installed_command(root: str) -> str:
     return ""
 
 
-def _files(version: str) -> dict[str, bytes | None]:
+def _files() -> dict[str, bytes | None]:
     files: dict[str, bytes | None] = {}
     for name in _NAMES:
         with open(os.path.join(_SHIPPED, name), "rb") as file:
-            lines = file.readlines()
-        if is_older(version, versions.FIRST_WITH_TOOL_EVENTS):
-            lines = [line for line in lines if not line.endswith(_TOOL_EVENT)]
-        files[name] = b"".join(lines)
+            files[name] = file.read()
     home = chosen_home()
     command = {
         "argv": background.command("pitboard", "bridge", "claude", str(PROTOCOL)),

@@ -233,37 +233,30 @@ function dropOldMentions($, e, next) {
 
 // Each event that reaches the plugin costs the agent about half a millisecond, so it names only those that it needs.
 export function register(on) {
-  // Set-up leaves out each line that is marked as newer for a Claude Code that would refuse it.
-  // A wildcard takes an event that some versions lack. With its matcher left out, it takes the next line's event too.
-  const ofState = {
-    status: /./, // a newer event
-  }
-  on("session.*", ofState, ($, e, next) => followSession($, e, next))
-  on("session.stop", ($, e, next) => followSession($, e, next)) // a newer event
-  const ofFile = {
-    type: "file", // a newer event
-  }
-  on("prompt.*", ofFile, ($, e, next) => dropOldMentions($, e, next))
-  on("prompt.mention", ($, e, next) => dropOldMentions($, e, next)) // a newer event
+  // A wildcard takes an event that some versions lack. They would refuse the whole plugin if it named that event.
+  on("session.*", { status: /./ }, ($, e, next) => followSession($, e, next))
+  on("session.stop", ($, e, next) => followSession($, e, next))
+  on("prompt.*", { type: "file" }, ($, e, next) => dropOldMentions($, e, next))
+  on("prompt.mention", ($, e, next) => dropOldMentions($, e, next))
 
-  on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next)) // a newer event
-  on("tool.describe", ($, e, next) => describeTool($, e, next)) // a newer event
+  on("tool.run", { tool: "Bash" }, ($, e, next) => runCommand($, e, next))
+  on("tool.describe", ($, e, next) => describeTool($, e, next))
 
   on("session.start", ($, e, next) => {
     tellWhere(e.isInteractive ? "terminal" : "headless")
     useBand(e.isInteractive)
     $.clock.after(0, () => placeTools($))
     startBridge($)
-    offerCommand($).catch(() => {}) // a newer event
+    offerCommand($).catch(() => {})
     return next(e)
   })
 
-  on("classic.SessionStart", ($, e, next) => startEarly($, e, next)) // a newer event
-  on("classic.PreToolUse", ($, e, next) => standIn($, e, next)) // a newer event
-  on("classic.PostToolUse", { tool_name: GUARDED_TOOLS }, ($, e, next) => standIn($, e, next)) // a newer event
-  on("classic.*", { hook_event_name: OTHER_EVENTS }, ($, e, next) => standIn($, e, next)) // a newer event
-  on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => runHandoff($, e, next)) // a newer event
-  on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next)) // a newer event
+  on("classic.SessionStart", ($, e, next) => startEarly($, e, next))
+  on("classic.PreToolUse", ($, e, next) => standIn($, e, next))
+  on("classic.PostToolUse", { tool_name: GUARDED_TOOLS }, ($, e, next) => standIn($, e, next))
+  on("classic.*", { hook_event_name: OTHER_EVENTS }, ($, e, next) => standIn($, e, next))
+  on("command.run", { command: ["handoff", "pitboard-handoff"] }, ($, e, next) => runHandoff($, e, next))
+  on("ui.render", { component: "AbovePrompt" }, ($, e, next) => drawHint($, e, next))
 
   on("session.end", async ($, e, next) => {
     revision += 1
