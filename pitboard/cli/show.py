@@ -24,15 +24,17 @@ def run(args: argparse.Namespace) -> int:
     # The page says how the agent stands, which may depend on a limit that another session has met.
     workspace = fresh_workspace(args, Question(time.time() - LONGEST_WINDOW, args.session, uses_plan=True))
     session = find_session(workspace.ledger, args.session).id
-    agent, view = agent_with(workspace, session), SessionFollower().refresh(workspace, session)
+    agent = agent_with(workspace, session)
     if args.json:
+        view = SessionFollower().refresh(workspace, session)
         print_json(
             {"id": session, "agent": agent.provider, "project": agent.project, "title": agent.title} | _figures(view)
         )
     else:
         from pitboard.tui.drawing.session import SessionPage
 
-        show(SessionPage(agent, view, workspace.clock()))
+        # The page is about the agent as it stands, whichever of its sessions was named.
+        show(SessionPage(agent, SessionFollower().refresh(workspace, agent.id), workspace.clock()))
     return 0
 
 

@@ -202,7 +202,8 @@ def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matc
                 key = log.session, moment, text[max(0, found.start - _BEFORE) : found.end + _AFTER]
                 if key in best and (fit, -step.at) >= _order(best[key]):
                     continue
-                if excerpt := _excerpt(query, text, found):
+                excerpt = _excerpt(query, text, found)
+                if excerpt and not _is_copy(log.session, step.at, excerpt, best.values()):
                     name = one_line(mask(step.name), 40)
                     best[key] = Match(log.session, step.at, step.kind, name, text=excerpt, fit=fit, place=place)
                     best = dict(sorted(best.items(), key=lambda item: _order(item[1]))[: most + 1])
@@ -210,6 +211,11 @@ def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matc
             unreadable.append(log.path)
     ranked = [match for match in best.values() if match.fit < Fit.SAID_APART] or list(best.values())
     return Matches(sorted(ranked[:most], key=lambda match: (match.at, match.place)), len(ranked) > most, unreadable)
+
+
+def _is_copy(session: str, at: float, excerpt: str, matches: Iterable[Match]) -> bool:
+    """Return whether another session has the same words at the same moment, as after an undo or a fork."""
+    return bool(at) and any((match.at, match.text) == (at, excerpt) and match.session != session for match in matches)
 
 
 def _fit_of(step: Step, found: Found) -> Fit:

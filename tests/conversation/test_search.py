@@ -89,6 +89,15 @@ def test_a_session_means_its_agents_whole_chain_and_no_other(transcript, workspa
         assert found("topic", "--session", log.session) == ["topic 0", "topic 1"]
 
 
+def test_what_an_undo_copied_into_a_new_session_shows_once(transcript, found):
+    first, restored = transcript(), transcript()
+    said = first.prompt("topic")
+    restored.write(said | {"sessionId": restored.session})
+    assert found("topic") == ["topic"]
+    transcript(at=first.at + 60).prompt("topic")
+    assert found("topic") == ["topic", "topic"]
+
+
 def test_mine_is_the_calling_agent_and_cannot_be_widened(transcript, pitboard, found, claude):
     mine, other = transcript(), transcript()
     mine.prompt("topic mine")

@@ -72,7 +72,7 @@ def test_the_figures_outlive_the_log(log, show):
     assert parts(after)["tool_results", "Read"] == 9000 and sum(parts(after).values()) == 30_350
 
 
-def test_a_task_runs_on_across_a_rotation(transcript, workspace, show):
+def test_a_task_runs_on_across_a_rotation(transcript, workspace, show, pitboard):
     (old := transcript()).prompt("the one request")
     old.call(use("Bash", command="ls"))
     new = transcript(at=old.at + 5)
@@ -84,6 +84,8 @@ def test_a_task_runs_on_across_a_rotation(transcript, workspace, show):
             (old.session, new.session, old.at),
         )
     assert [(task["prompt"], task["model_calls"]) for task in show(new)["tasks"]] == [("the one request", 2)]
+    assert show(old)["model_calls"] == 1
+    assert pitboard("show", old.session) == pitboard("show", new.session)
 
 
 @pytest.mark.parametrize("seed", range(4))
