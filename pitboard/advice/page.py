@@ -101,7 +101,8 @@ def _windows_used(use: PlanUse) -> str:
 def _amount(found: Findings, part: float) -> str:
     """Return a part of the period's use in what the user pays with."""
     if found.unit.is_weight:
-        return f"~{share(part)} of your use"
+        figure = share(part)
+        return f"{figure} of your use" if figure.startswith("<") else f"~{figure} of your use"
     return f"{dollars(part * found.cost, estimated=True)} ({share(part)})"
 
 

@@ -261,7 +261,8 @@ def _log(home: Home) -> Verdict:
     except OSError:
         tail = ""
     earliest = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since))
-    # A crashed worker's traceback has no time, and its last line names the fault.
+    # The last line of a traceback names the fault. A crashed worker's has no time.
+    tail = re.sub(r"(?m)(?<=\S )Traceback \(most recent call last\):\n(?: .*\n)*", "", tail)
     lines = re.findall(r"(?m)^(?:(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) |(?=[\w.]+(?:Error|Exception)\b))(.+)", tail)
     last_old = max((n for n, (at, _) in enumerate(lines) if at and at < earliest), default=-1)
     faults = lines[last_old + 1 :]

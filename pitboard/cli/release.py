@@ -67,7 +67,8 @@ def _release_by_the_board(args: argparse.Namespace, held: Sequence[HeldAgent]) -
 def listing(held: Sequence[HeldAgent]) -> str:
     lines = []
     for agent in held:
-        name, waited = "".join(agent.names[:1]), text.duration(time.time() - agent.since)
+        name = " ".join([text.short_id(agent.session), *agent.names[:1]])
+        waited = text.duration(time.time() - agent.since)
         ended = "" if agent.is_running else "; it is not running"
-        lines.append(text.one_line(f"{text.short_id(agent.session)} {name}: held {waited}, {agent.words}{ended}", 300))
+        lines.append(text.one_line(f"{name}: held {waited}, {agent.words}{ended}", 300))
     return "\n".join(lines) or "No agent is held."

@@ -206,6 +206,7 @@ def test_only_recent_faults_are_shown(healthy, findings):
     background.log(home, "hook: ValueError: [red]\x1b[2J")
     with open(home.log, "a") as log:
         log.write('Traceback (most recent call last):\n  File "worker.py"\nKeyError: 1\n')
+    background.log(home, 'monitor: Traceback (most recent call last):\n  File "feed.py"\nOSError: 2\n')
     shown = findings(0)["log"]
-    assert "2 faults" in shown and "KeyError: 1" in shown and "[red]" in shown
+    assert "3 faults" in shown and "monitor: OSError: 2" in shown and "KeyError: 1" in shown and "[red]" in shown
     assert "OLD" not in shown and "\x1b" not in shown

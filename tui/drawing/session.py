@@ -94,7 +94,7 @@ def _spaced(*sections: list[Line]) -> list[Line]:
 
 def _context(detail: Detail, width: int) -> list[Line]:
     if not detail.calls:
-        return [[span("No model call yet.", "dim")]]
+        return [[span("No call on the main thread yet.", "dim")]]
     misses = {rebuild.index for rebuild in detail.rebuilds} - detail.compactions
     contexts = [call.context for call in detail.calls]
     in_place = sum(leg.link.in_place for leg in detail.legs)

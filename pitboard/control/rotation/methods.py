@@ -44,5 +44,6 @@ def method_for(home: Home, configured: str, process: AgentProcess) -> MethodChoi
     if not (bridge := bridge_presence.last_seen(home, process.pid)):
         return MethodChoice(Method.NEW_SESSION, provider.why_no_plugin(process.root))
     if bridge.protocol != PROTOCOL:
-        return MethodChoice(Method.NEW_SESSION, "its plugin is of another version: run `pitboard setup`")
+        cure = "after `pitboard setup`, type /reload-plugins in it"
+        return MethodChoice(Method.NEW_SESSION, f"its plugin is of another version: {cure}")
     return MethodChoice(Method.NEW_SESSION, "its plugin has stopped")
