@@ -60,8 +60,10 @@ class Job:
 
     def assert_nothing_lost(self, *names):
         assert self.made == dict.fromkeys(names, self.steps + 1)
+        # Every 30 seconds a side call sums up a subagent's latest steps.
+        calls = [request for request in self.rig.mock.requests if request.lane != "side"]
         for name in names:
-            last = [request for request in self.rig.mock.requests if f"{name}-step-" in request.text][-1]
+            last = [request for request in calls if f"{name}-step-" in request.text][-1]
             assert all(f'"{name}-step-{step}."' in last.text for step in range(1, self.steps + 1))
 
 
