@@ -25,13 +25,18 @@ _INJECTING_SECONDS = 15
 _OF_A_TURN = (HookKind.PROMPT, HookKind.BEFORE_CALL, HookKind.BEFORE_TOOL, HookKind.AFTER_TOOLS, HookKind.TURN_END)
 
 
-class HookHandler:
-    """The answer to one hook call. An SDK host gives its own config."""
+class Overdue(Exception):
+    """A reply might no longer reach the agent, so whatever it would use up is left for the event's next handler."""
 
-    def __init__(self, home: Home, hooks: Hooks, config: "Config | None" = None) -> None:
+
+class HookHandler:
+    """The answer to one hook call. An SDK host gives its own config, and a bridge the time when its request expires."""
+
+    def __init__(self, home: Home, hooks: Hooks, config: "Config | None" = None, expires_at: float = 0) -> None:
         self._home = home
         self._hooks = hooks
         self._given_config = config
+        self._expires_at = expires_at
 
     def respond(self, event: HookEvent) -> HookReply:
         reply = HookReply()
@@ -49,6 +54,8 @@ class HookHandler:
                 processes.forget(self._home, event.process.key)
             elif event.process.pid and event.kind is not HookKind.OTHER:
                 reply = self._rotate(event)
+            if reply == HookReply():
+                self._stop_if_overdue()
             if event.kind is HookKind.PROMPT and not reply.notice:
                 reply = reply._replace(notice=self._notice(event.process))
             elif event.kind is HookKind.AFTER_TOOLS and not reply.notice:
@@ -72,6 +79,11 @@ class HookHandler:
         from pitboard.control.rotation import hooks
 
         return hooks.respond(self._home, event, due=None).context
+
+    def _stop_if_overdue(self) -> None:
+        """Call this before anything that is given only once: a notice, or a rotation's next step."""
+        if 0 < self._expires_at < time.time():
+            raise Overdue
 
     def _notice(self, process: AgentProcess) -> str:
         """Return what a user who keeps no monitor open must hear: that hooks were taken out, or history has stopped."""
@@ -98,6 +110,7 @@ class HookHandler:
         if due or (bears_on_it and self._has_rotation((replaced or process).session)):
             from pitboard.control.rotation import hooks
 
+            self._stop_if_overdue()
             reply = hooks.respond(self._home, event._replace(process=process), due, replaced)
         if replaced:
             self._save(known, process)  # last, so that the next prompt tries again if this hook dies

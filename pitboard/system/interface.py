@@ -6,7 +6,7 @@ Every hook imports this package, so its modules import psutil, subprocess and th
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from enum import Enum
 from typing import BinaryIO
 
@@ -20,10 +20,6 @@ class Untried(Enum):
     NEW_SESSION = "Rotation in a new session is"
     CODEX_HOOKS = "Rotating and holding Codex are"
     BOUNDED_CLIENT = "BoundedClient is"
-
-
-class Overdue(BaseException):
-    """A block has outlasted its time. This is no fault, so it passes the handlers that log faults and go on."""
 
 
 class Bell(ABC):
@@ -150,10 +146,6 @@ class System(ABC):
     @abstractmethod
     def set_alarm(self, seconds: int, action: Callable[[], None] | None = None) -> None:
         """End this process after so long, or call `action`. Each call replaces the last, and 0 only cancels."""
-
-    def time_limit(self, seconds: float) -> AbstractContextManager[None]:
-        """Raise `Overdue` inside the block after so long. Without signals for that, the block runs to its end."""
-        return nullcontext()
 
     @abstractmethod
     def without_suspending(self) -> AbstractContextManager[None]:

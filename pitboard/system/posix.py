@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import BinaryIO
 
-from pitboard.system.interface import Bell, Overdue, System
+from pitboard.system.interface import Bell, System
 
 
 class _PipeBell(Bell):
@@ -86,19 +86,6 @@ class Posix(System):
         if action:
             signal.signal(signal.SIGALRM, lambda *_: action())
         signal.alarm(seconds)
-
-    @contextmanager
-    def time_limit(self, seconds: float) -> Iterator[None]:
-        def interrupt(*_: object) -> None:
-            raise Overdue
-
-        before = signal.signal(signal.SIGALRM, interrupt)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, before)
 
     @contextmanager
     def without_suspending(self) -> Iterator[None]:

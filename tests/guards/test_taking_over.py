@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from pitboard.alerts import attention, outbox, recording
+from pitboard.alerts import outbox, recording
+from pitboard.control import tasks
 from pitboard.control.bridge.hooks import HookStandIn
 from pitboard.control.bridge_protocol import Do, Request, RequestKind
 from pitboard.ledger.workspace import Workspace
@@ -52,8 +53,8 @@ def test_an_event_that_is_handled_again_has_the_same_answer_and_counts_once(sess
     assert not faults()
 
 
-@pytest.mark.parametrize(("stall", "is_answered"), [(0, True), (30, False)])
-def test_a_bridge_that_stalls_leaves_the_rest_of_the_event_to_its_command(session, monkeypatch, stall, is_answered):
+@pytest.mark.parametrize("stalls", [False, True])
+def test_a_notice_reaches_the_agent_once_even_if_the_bridge_stalls(session, monkeypatch, stalls):
     agent = session()
     plugin_folder = agent.log.config / "skills" / "pitboard"
     plugin_folder.mkdir(parents=True)
@@ -61,15 +62,16 @@ def test_a_bridge_that_stalls_leaves_the_rest_of_the_event_to_its_command(sessio
     (agent.log.config / "settings.json").write_text(f'"{SERVED_VARIABLE}"')
     monkeypatch.setenv("CLAUDE_PID", agent.environment["CLAUDE_PID"])
     monkeypatch.setenv("CLAUDE_PLUGIN_ROOT", str(plugin_folder))
-    observe = recording.observe
+    tasks.update(Home.find(), agent.log.session, lambda task: task._replace(notice="NOTICE"))
+    payload = agent.payload("PostToolBatch", tool_calls=[])
+    request = Request(RequestKind.HOOK, agent.log.session, expires_at=time.time() + 60)
 
-    def stalling(*given):
-        time.sleep(stall)
-        observe(*given)
+    def stall(*_):
+        monkeypatch.setattr(time, "time", lambda: request.expires_at + 1)
 
-    monkeypatch.setattr(recording, "observe", stalling)
-    request = Request(RequestKind.HOOK, agent.log.session, expires_at=time.time() + (30 if is_answered else 0.5))
-    stand_in = HookStandIn(Home.find(), "claude", ClaudePlugin(os.environ))
-    order = stand_in.answer(request, agent.payload("PermissionRequest", **MAKE))
-    assert (order.do is Do.ANSWER) is is_answered
-    assert bool(attention.load(Home.find(), agent.log.session).wants) is is_answered
+    if stalls:
+        monkeypatch.setattr(recording, "observe", stall)
+    order = HookStandIn(Home.find(), "claude", ClaudePlugin(os.environ)).answer(request, payload)
+    assert (order.do is Do.ANSWER) is not stalls
+    by_command = hooking.answer(payload, agent.environment).get("systemMessage", "")
+    assert (order.notice, by_command) == (("", "NOTICE") if stalls else ("NOTICE", ""))

@@ -5,17 +5,13 @@ import time
 from functools import cached_property
 
 from pitboard.control.bridge_protocol import Do, Order, Request
-from pitboard.control.hooks import HookHandler
+from pitboard.control.hooks import HookHandler, Overdue
 from pitboard.parsers.base import Json
 from pitboard.providers.hooks import HookReply
 from pitboard.providers.plugin import Plugin
 from pitboard.providers.registry import PROVIDERS
 from pitboard.support import background
 from pitboard.support.home import Home
-from pitboard.system import SYSTEM
-from pitboard.system.interface import Overdue
-
-_MARGIN_SECONDS = 1  # The plugin waits this long past a request's expiry; see commands.js.
 
 
 class HookStandIn:
@@ -26,19 +22,18 @@ class HookStandIn:
 
     def answer(self, request: Request, payload: Json) -> Order:
         """Handle an event as its command would. Any order but ANSWER leaves it to that command."""
-        seconds_left = request.expires_at - time.time()
-        if seconds_left < 0 or not self._commands_stand_back or not self._plugin.is_installed():
+        is_too_late = time.time() > request.expires_at  # The plugin has stopped waiting, and the command has had it.
+        if is_too_late or not self._commands_stand_back or not self._plugin.is_installed():
             return Order()
         event = self._hooks.event(payload, os.environ)
         if not event:
             return Order()
         reply = HookReply()
-        try:
-            # A fault is answered too, since the command would only meet it again.
-            with SYSTEM.time_limit(seconds_left + _MARGIN_SECONDS), background.logging_faults(self._home, "hook"):
-                reply = HookHandler(self._home, self._hooks).respond(event)
-        except Overdue:  # The command has the event by now, and going on could undo what later events have done.
-            return Order()
+        with background.logging_faults(self._home, "hook"):  # The command would only meet the same fault.
+            try:
+                reply = HookHandler(self._home, self._hooks, expires_at=request.expires_at).respond(event)
+            except Overdue:
+                return Order()
         return Order(Do.ANSWER, notice=reply.notice, hook_result=self._hooks.answer_for_plugin(event, reply))
 
     @cached_property
