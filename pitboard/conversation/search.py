@@ -106,6 +106,7 @@ class SearchedLog(NamedTuple):
     session: str = ""  # if it is known without reading the log
     end: int | None = None  # of the part that belongs to the session
     modified: float = float("inf")
+    agent: str = ""  # in a search of one agent, whose sessions may hold copies of each other after an undo
 
 
 class Match(NamedTuple):
@@ -175,7 +176,7 @@ def logs_of_agent(ledger: Ledger, session: str) -> Iterator[SearchedLog]:
         if row and row.path and row.format and row.format in formats():
             log = formats()[row.format]
             parts = [*reversed(log.conversation_files(row.path)), *((path, None) for path in log.companions(row.path))]
-            yield from (SearchedLog(path, log, each, end) for path, end in parts)
+            yield from (SearchedLog(path, log, each, end, agent=session) for path, end in parts)
 
 
 def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matches:
@@ -199,11 +200,10 @@ def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matc
                 log = log if log.session else log._replace(session=_session_of(log))
                 # A file that was read ten times shows once, as does a prompt that was logged as it waited and again.
                 moment = step.at if step.kind in (StepKind.REPLY, StepKind.TOOL_CALL) else 0
-                key = log.session, moment, text[max(0, found.start - _BEFORE) : found.end + _AFTER]
+                key = log.agent or log.session, moment, text[max(0, found.start - _BEFORE) : found.end + _AFTER]
                 if key in best and (fit, -step.at) >= _order(best[key]):
                     continue
-                excerpt = _excerpt(query, text, found)
-                if excerpt and not _is_copy(log.session, step.at, excerpt, best.values()):
+                if excerpt := _excerpt(query, text, found):
                     name = one_line(mask(step.name), 40)
                     best[key] = Match(log.session, step.at, step.kind, name, text=excerpt, fit=fit, place=place)
                     best = dict(sorted(best.items(), key=lambda item: _order(item[1]))[: most + 1])
@@ -211,11 +211,6 @@ def search(query: Query, logs: Iterable[SearchedLog], most: int = USUAL) -> Matc
             unreadable.append(log.path)
     ranked = [match for match in best.values() if match.fit < Fit.SAID_APART] or list(best.values())
     return Matches(sorted(ranked[:most], key=lambda match: (match.at, match.place)), len(ranked) > most, unreadable)
-
-
-def _is_copy(session: str, at: float, excerpt: str, matches: Iterable[Match]) -> bool:
-    """Return whether another session has the same words at the same moment, as after an undo or a fork."""
-    return bool(at) and any((match.at, match.text) == (at, excerpt) and match.session != session for match in matches)
 
 
 def _fit_of(step: Step, found: Found) -> Fit:

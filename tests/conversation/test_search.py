@@ -89,13 +89,13 @@ def test_a_session_means_its_agents_whole_chain_and_no_other(transcript, workspa
         assert found("topic", "--session", log.session) == ["topic 0", "topic 1"]
 
 
-def test_what_an_undo_copied_into_a_new_session_shows_once(transcript, found):
+def test_what_an_undo_copied_shows_once_in_a_search_of_that_agent(transcript, workspace, found):
     first, restored = transcript(), transcript()
-    said = first.prompt("topic")
-    restored.write(said | {"sessionId": restored.session})
-    assert found("topic") == ["topic"]
-    transcript(at=first.at + 60).prompt("topic")
-    assert found("topic") == ["topic", "topic"]
+    restored.write(first.prompt("topic") | {"sessionId": restored.session})
+    for log in (first, restored):
+        log.call()
+    rotate(workspace, first, restored)
+    assert found("topic", "--session", restored.session) == ["topic"]
 
 
 def test_mine_is_the_calling_agent_and_cannot_be_widened(transcript, pitboard, found, claude):

@@ -85,7 +85,8 @@ def test_a_task_runs_on_across_a_rotation(transcript, workspace, show, pitboard)
         )
     assert [(task["prompt"], task["model_calls"]) for task in show(new)["tasks"]] == [("the one request", 2)]
     assert show(old)["model_calls"] == 1
-    assert pitboard("show", old.session) == pitboard("show", new.session)
+    by_old_id, by_new_id = (pitboard("show", log.session).splitlines() for log in (old, new))
+    assert by_old_id[1:] == by_new_id[1:]  # The first line says how long ago, which moves with the clock.
 
 
 @pytest.mark.parametrize("seed", range(4))
