@@ -91,7 +91,7 @@ def deferred_tools(situation: Situation, tool: Tool) -> Iterator[Action]:
     size = sum(sizes[name] for name in idle) / CHARACTERS_PER_TOKEN
     notes = ["It holds for sessions that start from now on."]
     if not tool.levers.can_defer_tools():
-        notes.append("It takes effect once `pitboard setup` has installed the present plugin.")
+        notes.append("It takes effect only with the present plugin. `pitboard doctor` says what is missing.")
     yield Action(
         id="defer",
         text=f"Defer {count(len(idle), 'built-in tool')} that you never call, ~{tokens(size)} tokens of every call",

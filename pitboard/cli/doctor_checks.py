@@ -49,6 +49,8 @@ _OLDEST_TMUX = "3.0"  # for send-keys -H
 _RECENT_SECONDS = 86_400
 _MOST_LISTED = 5
 _TRIAL_LOGS = 100  # the newest, which stand in for a ledger that is yet to be made
+_FRAMES = r"Traceback \(most recent call last\):\n(?: .*\n)*"
+_CHAINED = r"(?:During handling of|The above exception).*"
 _LOG_TAIL = 1 << 16
 
 
@@ -261,8 +263,8 @@ def _log(home: Home) -> Verdict:
     except OSError:
         tail = ""
     earliest = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since))
-    # The last line of a traceback names the fault. A crashed worker's has no time.
-    tail = re.sub(r"(?m)(?<=\S )Traceback \(most recent call last\):\n(?: .*\n)*", "", tail)
+    # Of a traceback only the last line is kept, which names the fault. A crashed worker's has no time.
+    tail = re.sub(rf"{_FRAMES}(?:.*\n\n{_CHAINED}\n\n{_FRAMES})*", "", tail.replace("\r\n", "\n"))
     lines = re.findall(r"(?m)^(?:(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) |(?=[\w.]+(?:Error|Exception)\b))(.+)", tail)
     last_old = max((n for n, (at, _) in enumerate(lines) if at and at < earliest), default=-1)
     faults = lines[last_old + 1 :]

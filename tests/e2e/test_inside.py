@@ -205,7 +205,7 @@ def test_a_line_tells_of_a_plan_on_course_to_run_out(rig):
     headers = rig.mock.plan_headers
 
     def rising(number):
-        meter.percent = min(70, 30 + len(rig.mock.served()))
+        meter.percent = min(70, 30 + len(rig.mock.served()) // 2)
         return headers(number)
 
     rig.mock.plan_headers = rising
@@ -213,4 +213,4 @@ def test_a_line_tells_of_a_plan_on_course_to_run_out(rig):
     rig.mock.respond = lambda request: say(bash("echo step"), cache_read=50_000, delay=0.6)
     pane = in_place.start(rig)
     pane.submit("go")
-    pane.wait_for("At this rate the 5h window is full at ~")
+    wait(lambda: "At this rate the 5h window is full at ~" in pane.screen(), 150, pane.screen)

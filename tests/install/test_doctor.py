@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import sys
 import time
+import traceback
 from contextlib import closing
 
 import pytest
@@ -206,7 +207,13 @@ def test_only_recent_faults_are_shown(healthy, findings):
     background.log(home, "hook: ValueError: [red]\x1b[2J")
     with open(home.log, "a") as log:
         log.write('Traceback (most recent call last):\n  File "worker.py"\nKeyError: 1\n')
-    background.log(home, 'monitor: Traceback (most recent call last):\n  File "feed.py"\nOSError: 2\n')
+    try:
+        try:
+            raise KeyError(3)
+        except KeyError as cause:
+            raise OSError(2) from cause
+    except OSError:
+        background.log(home, f"monitor: {traceback.format_exc()}")
     shown = findings(0)["log"]
     assert "3 faults" in shown and "monitor: OSError: 2" in shown and "KeyError: 1" in shown and "[red]" in shown
     assert "OLD" not in shown and "\x1b" not in shown

@@ -1,9 +1,9 @@
-// An older Claude Code lacks some events and some of `$`, and a newer one has events that the plugin does not know.
+// An older Claude Code lacks some of `$`, and a newer one has events that the plugin does not know.
 import assert from "node:assert/strict"
 
 import { scenario } from "./host.mjs"
 
-scenario("an old version loads the plugin, and talks through a pipe", { isOld: true }, async (host, bridge) => {
+scenario("an old version talks through a pipe", { isOld: true }, async (host, bridge) => {
   await host.prompt()
   await host.modelCall()
   assert.equal(bridge.starts[0].env.PITBOARD_NAMED_PIPE, "1")

@@ -132,7 +132,7 @@ def _log_fault(ledger: Ledger, job: Job, fault: Exception) -> None:
     if not job.cursor or job.cursor.error != reader.OUR_FAULT:
         home = Home(os.path.dirname(kept)) if (kept := path_of(ledger)) else Home.find()
         trace = "".join(traceback.format_exception(fault)).rstrip()
-        background.log(home, f"a fault in Pitboard while reading {job.log.path}: {fault!r:.200}\n{trace}")
+        background.log(home, f"a fault in Pitboard while reading {job.log.path}: {trace}")
 
 
 def _commit(ledger: Ledger, waiting: list[Done]) -> list[LogFile]:

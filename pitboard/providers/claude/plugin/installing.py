@@ -7,9 +7,11 @@ from contextlib import suppress
 
 from pitboard.parsers.base import MALFORMED
 from pitboard.providers.claude.plugin import COMMAND_FILE, PLUGIN_FOLDER
+from pitboard.providers.claude.versions import FIRST_WITH_PLUGINS
 from pitboard.providers.hook_commands import chosen_home
 from pitboard.providers.plugin import PROTOCOL
 from pitboard.providers.setup import FileChange, content_of, own_files
+from pitboard.providers.versions import is_older, version_of
 from pitboard.support import background
 from pitboard.system import SYSTEM
 
@@ -31,7 +33,10 @@ def is_outdated(root: str) -> bool:
 
 
 def can_defer_tools(root: str) -> bool:
-    """Return whether a plugin is installed, and is new enough to defer tools."""
+    """Return whether the installed plugin defers tools, in a Claude Code that loads it."""
+    on_path = version_of("claude")
+    if on_path and is_older(on_path, FIRST_WITH_PLUGINS):
+        return False
     with suppress(OSError):
         return b'"tool.describe"' in (content_of(os.path.join(root, PLUGIN_FOLDER, _SCRIPT)) or b"")
     return False
