@@ -46,6 +46,7 @@ class Task(NamedTuple):
     rotated_from: str = ""  # a session whose last calls have yet to be counted
     allowed_from: Spent = Spent()  # its total when the user last allowed one more budget
     spent_at: float = 0  # when it reached its budget, or 0 while it is within that
+    spent_limit: float = 0  # the size of that budget
     words: str = ""  # what it has used, once it has reached its budget
     spender: str = ""  # what had spent most of it by then
     notice: str = ""  # of that, which the agent's own screen has yet to show
@@ -65,7 +66,7 @@ class Task(NamedTuple):
         return f"{self.words}, {self.spender}"
 
     def within_budget(self) -> "Task":
-        return self._replace(spent_at=0, words="", spender="", notice="", let_through=())
+        return self._replace(spent_at=0, spent_limit=0, words="", spender="", notice="", let_through=())
 
 
 _FILES = StateFiles("tasks", Task)

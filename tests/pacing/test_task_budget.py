@@ -75,6 +75,22 @@ def test_a_release_allows_one_more_budget_from_then(capped, pitboard, agents):
     assert "$7.10, 100% of it in the main thread" in alerts(capped)[-1].message
 
 
+def test_a_lower_scale_takes_no_verdict_back_but_a_higher_budget_does(start, configure):
+    configure('[budget]\ntask_percent = 20\ntask_action = "hold"\n')
+    agent = start()
+    give_plan(agent, 10)
+    prompt(agent)
+    spend(agent.log, 2.1)
+    assert agent.ask() is TASK
+    (alert,) = alerts(agent)
+    give_plan(agent, 9)
+    assert agent.ask() is TASK
+    give_plan(agent, 10)
+    assert agent.ask() is TASK and alerts(agent) == [alert]
+    configure('[budget]\ntask_percent = 22\ntask_action = "hold"\n')
+    assert agent.ask() is None
+
+
 def test_a_new_prompt_begins_a_new_task(capped):
     spend(capped.log, 4)
     assert capped.ask() is TASK

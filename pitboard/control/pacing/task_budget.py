@@ -62,9 +62,11 @@ class Allowance(NamedTuple):
 def judged(task: Task, allowance: Allowance, now: float) -> Task:
     """Return the task with its verdict. A budget that is raised or turned off takes an earlier verdict back."""
     if allowance.part_used(task) < 1:
+        if 0 < task.spent_limit == allowance.limit:
+            return task  # A new fit has lowered the plan's scale, which must not end a hold or repeat an alert.
         return task.within_budget()._replace(rests_until=_rests_until(task, allowance, now))
     words = f"task has used {allowance.words(allowance.amount(task.total))}"
-    return task._replace(spent_at=task.spent_at or now, words=words, rests_until=0)
+    return task._replace(spent_at=task.spent_at or now, spent_limit=allowance.limit, words=words, rests_until=0)
 
 
 def progress(task: Task, allowance: Allowance) -> str:
