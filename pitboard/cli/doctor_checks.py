@@ -49,9 +49,10 @@ _OLDEST_TMUX = "3.0"  # for send-keys -H
 _RECENT_SECONDS = 86_400
 _MOST_LISTED = 5
 _TRIAL_LOGS = 100  # the newest, which stand in for a ledger that is yet to be made
-_FRAMES = r"Traceback \(most recent call last\):\n(?: .*\n)*"
-_CHAINED = r"(?:During handling of|The above exception).*"
 _LOG_TAIL = 1 << 16
+_FRAMES = r"Traceback \(most recent call last\):\n(?: .*\n)*"
+_EARLIER_ERROR = r".*\n\n(?:During handling of|The above exception).*\n\n"
+_TRACEBACK_BUT_LAST_LINE = f"{_FRAMES}(?:{_EARLIER_ERROR}{_FRAMES})*"
 
 
 def examine(home: Home) -> Iterator[Verdict]:
@@ -264,7 +265,7 @@ def _log(home: Home) -> Verdict:
         tail = ""
     earliest = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since))
     # Of a traceback only the last line is kept, which names the fault. A crashed worker's has no time.
-    tail = re.sub(rf"{_FRAMES}(?:.*\n\n{_CHAINED}\n\n{_FRAMES})*", "", tail.replace("\r\n", "\n"))
+    tail = re.sub(_TRACEBACK_BUT_LAST_LINE, "", tail.replace("\r\n", "\n"))
     lines = re.findall(r"(?m)^(?:(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) |(?=[\w.]+(?:Error|Exception)\b))(.+)", tail)
     last_old = max((n for n, (at, _) in enumerate(lines) if at and at < earliest), default=-1)
     faults = lines[last_old + 1 :]

@@ -54,7 +54,7 @@ class HookHandler:
                 processes.forget(self._home, event.process.key)
             elif event.process.pid and event.kind is not HookKind.OTHER:
                 reply = self._rotate(event)
-            if reply == HookReply():
+            if reply == HookReply():  # A rotation that has already moved on must get its reply out.
                 self._stop_if_overdue()
             if event.kind is HookKind.PROMPT and not reply.notice:
                 reply = reply._replace(notice=self._notice(event.process))
@@ -81,8 +81,8 @@ class HookHandler:
         return hooks.respond(self._home, event, due=None).context
 
     def _stop_if_overdue(self) -> None:
-        """Call this before anything that is given only once: a notice, or a rotation's next step."""
-        if 0 < self._expires_at < time.time():
+        """Raise `Overdue` if the request has expired. It guards notices and rotation steps, which are given once."""
+        if self._expires_at and time.time() > self._expires_at:
             raise Overdue
 
     def _notice(self, process: AgentProcess) -> str:

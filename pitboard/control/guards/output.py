@@ -61,7 +61,7 @@ def respond(home: Home, settings: Output, hooks: Hooks, event: HookEvent) -> Hoo
     path = _save(home, settings, hooks, process, output.call, output.text)
     short = _shortened(output, settings.limit_chars, path)
     kept_out = max(0, len(output.text) - len(short)) if fits_without_guard else 0
-    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out, output.call)
+    spool.leave_guard_event(home, process, "gave a digest of a very long output", kept_out, call=output.call)
     return HookReply(output=short)
 
 

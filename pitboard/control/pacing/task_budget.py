@@ -62,7 +62,7 @@ class Allowance(NamedTuple):
 def judged(task: Task, allowance: Allowance, now: float) -> Task:
     """Return the task with its verdict. A budget that is raised or turned off takes an earlier verdict back."""
     if allowance.part_used(task) < 1:
-        if 0 < task.spent_limit == allowance.limit:
+        if task.spent_limit and task.spent_limit == allowance.limit:
             return task  # A new fit has lowered the plan's scale, which must not end a hold or repeat an alert.
         return task.within_budget()._replace(rests_until=_rests_until(task, allowance, now))
     words = f"task has used {allowance.words(allowance.amount(task.total))}"
