@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from textual.app import App
@@ -95,7 +96,7 @@ class MonitorScreen(Screen[None]):
         otherwise: Callable[[Exception], object] | None = None,
         group: str = "default",
     ) -> None:
-        """Do work in a thread. A later load supersedes an earlier one of its group."""
+        """Do work in a thread. Its outcome is dropped if the screen closes, or a later load of its group begins."""
         source = self.monitor.workspace
 
         def in_thread() -> _Result:
@@ -106,9 +107,12 @@ class MonitorScreen(Screen[None]):
             try:
                 result = await asyncio.to_thread(in_thread)
             except (PitboardError, OSError) as error:
-                (otherwise or self.complain)(error)
+                finish = partial(otherwise or self.complain, error)
             else:
-                then(result)
+                finish = partial(then, result)
+            # Textual cancels a closing screen's workers only after it has taken the screen's widgets away.
+            if self.is_running:
+                finish()
 
         self.run_worker(follow, group=group, exclusive=True)  # type: ignore[arg-type]
 
