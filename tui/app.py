@@ -29,6 +29,7 @@ from pitboard.tui.key_presses import KeyPresses
 from pitboard.tui.keys import described_keys
 from pitboard.tui.screens.base import BoardApp, MonitorScreen
 from pitboard.tui.screens.board import ENDED_COUNTS, BoardScreen
+from pitboard.tui.screens.palette import Palette
 from pitboard.tui.screens.timeline_offer import TimelineOffer
 
 _SAVE_TITLE = "\x1b[22;2t"
@@ -201,6 +202,10 @@ class Monitor(BoardApp):
             for title, command in screen.commands().items():
                 # The palette reads markup, and no escape covers every bracket.
                 yield SystemCommand(title.replace("[", "(").replace("]", ")"), "", command)
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette(id="--command-palette"))
 
     def action_help(self) -> None:
         from pitboard.tui.screens.help import HelpScreen  # Its list would delay the first frame.

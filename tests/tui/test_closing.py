@@ -6,6 +6,7 @@ import time
 
 import pytest
 from textual.widget import Widget
+from textual.widgets import Input, OptionList
 
 from pitboard.tui.screens.reports import HistoryTab
 from tests.reports.histories import Talk
@@ -51,3 +52,32 @@ async def test_a_page_that_is_ready_as_its_screen_closes_is_dropped(monitor, tra
         await user.press("w")
         await user.sees("[Why]")
         assert "disk is full" not in user.screen
+
+
+async def test_a_letter_that_reaches_the_palette_after_esc_starts_no_search(monitor, live, monkeypatch):
+    live("Fix the login")
+    async with monitor() as user:
+        await user.press("ctrl+p")
+        await user.sees("key: ")
+        palette, searches = user.app.screen, []
+        monkeypatch.setattr(palette, "_gather_commands", searches.append)
+        await user.press("a")
+        await user.until(lambda: searches)
+        palette.post_message(Input.Changed(palette.query_one(Input), "ab"))
+        palette.dismiss()
+        await user.until(lambda: not palette.is_running)
+        assert searches == ["a"]
+
+
+async def test_a_choice_that_reaches_the_palette_after_esc_is_dropped(monitor, live):
+    live("Fix the login")
+    async with monitor() as user:
+        board = user.app.screen
+        await user.press("ctrl+p")
+        await user.sees("key: ")
+        palette = user.app.screen
+        choices = palette.query_one(OptionList)
+        palette.post_message(OptionList.OptionSelected(choices, choices.get_option_at_index(0), 0))
+        palette.dismiss()
+        await user.until(lambda: not palette.is_running)
+        assert user.app.screen_stack == [board]
