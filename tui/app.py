@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -101,7 +100,15 @@ class Monitor(BoardApp):
         if isinstance(event, events.Key):
             self._key_presses.note()
             self._timeline_offer.note_key()
+        elif isinstance(event, events.MouseEvent) and self._is_on_gone_widget(event):
+            return
         await super().on_event(event)
+
+    def _is_on_gone_widget(self, event: events.MouseEvent) -> bool:
+        """Return whether the mouse is on a widget that was removed. Textual keeps its place until the next frame."""
+        if event.is_forwarded:
+            return False
+        return not all(widget.is_attached for widget, _ in self.screen.get_widgets_at(event.x, event.y))
 
     def copy_to_clipboard(self, text: str) -> None:
         """Ask both the terminal and the system, since Terminal.app ignores the request."""
@@ -196,8 +203,7 @@ class Monitor(BoardApp):
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for key in described_keys(screen):
             if key.is_usable:
-                run = partial(self.run_action, key.binding.action, key.owner)
-                yield SystemCommand(key.binding.tooltip, f"key: {self.get_key_display(key.binding)}", run)
+                yield SystemCommand(key.binding.tooltip, f"key: {self.get_key_display(key.binding)}", key.run)
         if isinstance(screen, MonitorScreen):
             for title, command in screen.commands().items():
                 # The palette reads markup, and no escape covers every bracket.

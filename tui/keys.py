@@ -34,6 +34,11 @@ class DescribedKey(NamedTuple):
         _, name, parameters = actions.parse(self.binding.action)
         return bool(self.owner.check_action(name, parameters))
 
+    async def run(self) -> None:
+        """Do what the key does, unless its screen has closed since the key was chosen."""
+        if self.owner.is_attached:
+            await self.owner.app.run_action(self.binding.action, self.owner)
+
     @property
     def group(self) -> str:
         _, name, _ = actions.parse(self.binding.action)

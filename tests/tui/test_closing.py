@@ -3,13 +3,19 @@
 import asyncio
 import threading
 import time
+from functools import partial
 
 import pytest
+from textual import events
 from textual.widget import Widget
-from textual.widgets import Input, OptionList
+from textual.widgets import Input, OptionList, TextArea
 
 from pitboard.tui.screens.reports import HistoryTab
 from tests.reports.histories import Talk
+
+
+def mouse(kind, x, y):
+    return kind(None, x, y, delta_x=0, delta_y=0, button=1, shift=False, meta=False, ctrl=False)
 
 
 class LastToLeave(Widget):
@@ -81,3 +87,53 @@ async def test_a_choice_that_reaches_the_palette_after_esc_is_dropped(monitor, l
         palette.dismiss()
         await user.until(lambda: not palette.is_running)
         assert user.app.screen_stack == [board]
+
+
+async def test_a_double_click_beside_the_palette_closes_only_the_palette(monitor, live):
+    live("Fix the login")
+    async with monitor() as user:
+        board = user.app.screen
+        await user.press("ctrl+p")
+        await user.sees("key: ")
+        palette = user.app.screen
+        for kind in [events.MouseDown, events.MouseUp] * 2:
+            await user.app.on_event(mouse(kind, 0, 0))
+        await user.until(lambda: not palette.is_running)
+        assert user.app.screen_stack == [board]
+
+
+async def test_a_click_on_an_editor_that_has_just_gone_does_nothing(monitor, live):
+    live("Fix the login")
+    async with monitor() as user:
+        await user.app.screen.mount(editor := TextArea("Next steps"), before=0)
+        await user.sees("Next steps")
+        place = editor.content_region.offset
+        with user.app.batch_update():  # The next frame waits.
+            await editor.remove()
+            await user.app.on_event(mouse(events.MouseDown, *place))
+        await user.press("w")
+        await user.sees("[Why]")
+
+
+@pytest.mark.parametrize("opener", ["question_mark", "ctrl+p"])
+async def test_a_key_chosen_from_a_list_is_not_run_once_its_screen_has_gone(monitor, transcript, monkeypatch, opener):
+    Talk(transcript(at=time.time() - 3600)).work(10)
+    async with monitor() as user:
+        await user.until(lambda: user.app.board.has_history)
+        await user.press("w")
+        await user.sees("[Why]")
+        reports, put_off = user.app.screen, []
+        await user.press(opener)
+        await user.sees("Look at another stretch of time")
+        with monkeypatch.context() as patch:
+            patch.setattr(user.app, "call_later", lambda *call: put_off.append(partial(*call)))
+            await user.click("Look at another stretch of time")
+            await user.until(lambda: put_off)
+        period = reports.tab.period
+        await user.press("escape")
+        await user.until(lambda: not reports.is_attached)
+        for call in put_off:
+            user.app.call_later(call)
+        await user.press("w")
+        await user.sees("[Why]")
+        assert reports.tab.period == period

@@ -98,6 +98,8 @@ class HelpScreen(MonitorScreen):
     async def _run(self, key: DescribedKey) -> None:
         """Run a key on the screen below, unless it would now act on another agent than the one that was named."""
         below = self._below
+        if not below.is_active:
+            return
         below.board_changed()
         named, selected = self._agent, _agent_of(below)
         if key.group in AGENT_GROUPS and named and not (selected and selected.key == named.key):
@@ -105,7 +107,7 @@ class HelpScreen(MonitorScreen):
         elif not key.is_usable:
             below.say("That key does nothing just now.")
         else:
-            await below.app.run_action(key.binding.action, key.owner)
+            await key.run()
 
 
 def _agent_of(screen: MonitorScreen) -> AgentView | None:
