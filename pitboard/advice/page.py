@@ -95,14 +95,13 @@ def _plan_used(answer: Answer) -> str:
 def _windows_used(use: PlanUse) -> str:
     if use.points > 100:
         return f"~{use.points / 100:.1f} {use.name} windows"
-    return f"~{text.percent(use.points)} of a {use.name} window"
+    return f"{text.percent(use.points, estimated=True)} of a {use.name} window"
 
 
 def _amount(found: Findings, part: float) -> str:
     """Return a part of the period's use in what the user pays with."""
     if found.unit.is_weight:
-        figure = share(part)
-        return f"{figure} of your use" if figure.startswith("<") else f"~{figure} of your use"
+        return f"{text.percent(part * 100, estimated=True)} of your use"
     return f"{dollars(part * found.cost, estimated=True)} ({share(part)})"
 
 

@@ -67,8 +67,12 @@ def dollars(amount: float | None, estimated: bool = False) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"{tilde(estimated)}${amount:,.2f}"
 
 
-def percent(value: float) -> str:
-    return f"{value:.1f}%" if 0 < value < 0.95 else f"{value:.0f}%"
+def percent(value: float, estimated: bool = False) -> str:
+    """Return a number of percent. A tiny one is not rounded down to nothing."""
+    if 0 < value < 0.05:
+        return "<0.1%"
+    places = 1 if 0 < value < 0.95 else 0
+    return f"{tilde(estimated)}{value:.{places}f}%"
 
 
 def count(number: int, noun: str) -> str:

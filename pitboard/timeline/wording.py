@@ -56,11 +56,11 @@ def _used(timeline: Timeline) -> list[str]:
 
 
 def _saved(timeline: Timeline) -> list[str]:
-    amounts = [
-        (meter.saved, f"~{text.percent(abs(meter.saved))} of {meter.account.label} {text.window(meter.minutes)}")
-        for meter in timeline.meters
-        if meter.saved
-    ]
+    amounts = []
+    for meter in timeline.meters:
+        if meter.saved:
+            figure = text.percent(abs(meter.saved), estimated=True)
+            amounts.append((meter.saved, f"{figure} of {meter.account.label} {text.window(meter.minutes)}"))
     if timeline.saved_usd:
         amounts.append((timeline.saved_usd, text.dollars(abs(timeline.saved_usd), estimated=True)))
     gains = [words for amount, words in amounts if amount > 0]

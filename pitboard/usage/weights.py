@@ -109,8 +109,7 @@ class Unit(NamedTuple):
     def figure(self, amount: float) -> str:
         """Return the amount as an estimate, without saying what a percent is of."""
         if self.scale:
-            points = amount * self.scale.points
-            return "<0.1%" if 0 < points < 0.05 else f"~{text.percent(points)}"
+            return text.percent(amount * self.scale.points, estimated=True)
         if self.token:
             return f"~{text.tokens(round(amount / self.token))} fresh tokens"
         return text.dollars(amount, estimated=True)

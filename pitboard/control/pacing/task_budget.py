@@ -56,7 +56,7 @@ class Allowance(NamedTuple):
     def words(self, amount: float) -> str:
         if not self.plan:
             return text.dollars(amount)
-        return f"~{text.percent(amount)} of the {text.window(WINDOW_MINUTES)} window"
+        return f"{text.percent(amount, estimated=True)} of the {text.window(WINDOW_MINUTES)} window"
 
 
 def judged(task: Task, allowance: Allowance, now: float) -> Task:

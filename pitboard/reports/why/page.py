@@ -79,7 +79,7 @@ def _overview(found: Findings) -> _Parts:
     for each in found.plans:
         yield Text(each.counting)
     for use in found.plan:
-        words = f"{use.name} meter: it rose by ~{percent(use.points)} with these calls"
+        words = f"{use.name} meter: it rose by {percent(use.points, estimated=True)} with these calls"
         if use.elsewhere:
             words += f", and {percent(use.elsewhere)} more went while nothing ran here"
         yield Text(f"{words}.")

@@ -74,9 +74,7 @@ class Diagnosis(NamedTuple):
 
 
 def share(fraction: float) -> str:
-    """Return a fraction as a percentage. A tiny one is not rounded down to nothing."""
-    if 0 < fraction < 0.0005:
-        return "<0.1%"
+    """Return a fraction as a percentage."""
     return text.percent(fraction * 100)
 
 
