@@ -26,6 +26,7 @@ let forking = false
 let idling = 0
 let swap // the order to replace the history, while it is carried out
 let read = { ids: new Set() } // the messages that the conversation had when it was read for a handoff
+let waitedFor // the last message that was given time to start a turn
 let mentioned // from a replacement to the next call: what new prompts say, and the paths that they mention
 let replaced = 0 // the revision that was last replaced
 let answeredAt = 0
@@ -67,11 +68,19 @@ async function reportMeters($) {
   if (usage) notify($, { kind: "answered", payload: { rateLimits: usage.rateLimits } })
 }
 
+// Gives the end of the conversation, or nothing if the bridge must ask for it again.
 async function recent($) {
-  // A fork lacks the newest tool round, and all of a turn that was cut short.
   const all = await $.session.messages({ last: MOST_MESSAGES })
+  const last = all.at(-1)
+  // A queued prompt enters just before its turn starts. Read then, it would land before the handoff and go unanswered.
+  if (!running && last?.role === "user" && last.uuid !== waitedFor) {
+    await pause($, TURN_START_MS / 1000)
+    waitedFor = last.uuid
+    return
+  }
+  // A fork lacks the newest tool round, and all of a turn that was cut short.
   const rows = all.slice(running ? -8 : -Math.min(8 + 3 * stepsOfTurn, 200))
-  read = { ids: new Set(all.map((row) => row.uuid)), last: all.at(-1)?.uuid }
+  read = { ids: new Set(all.map((row) => row.uuid)), last: last?.uuid }
   const clip = (text) => (text.length > 6000 ? `${text.slice(0, 3000)}\n[…]\n${text.slice(-3000)}` : text)
   const messages = rows.map((row) => ({
     from_agent: row.role === "assistant",
