@@ -144,7 +144,8 @@ class Soak:
 
     def explain(self, number, session):
         log = (self.rig.home / "pitboard.log").read_text()
-        return f"round {number}: {rotation(self.rig, session)}\n{log}\n{self.pane.screen()}"
+        sent = [(role, block.get("text", "")[:60]) for call in calls(self.rig)[-1:] for role, block in blocks_of(call)]
+        return f"round {number}: {rotation(self.rig, session)}\n{log}\n{sent[-12:]}\n{self.pane.screen()}"
 
 
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", len(DISTURBANCES)))

@@ -52,3 +52,37 @@ scenario("a prompt that was stopped with Esc delays the rotation by less than a 
   await host.pass(0.9)
   assert.deepEqual(accepted, ["m2"])
 })
+
+/** Reads the conversation, stops the next turn at its first call, and returns what the plugin then gives /compact. */
+async function replaceAtNextTurn(host, bridge, messages) {
+  await rotateWhenIdle(host, bridge)
+  await host.pass(1)
+  const texts = { text: "The handoff", lead_ins: { prompt: "" }, nudges: { prompt: "Act on it.", failed: "Go on." } }
+  bridge.answer = ({ kind, revision }) => (kind === "before_call" ? { do: "replace", revision, ...texts } : {})
+  let compacted
+  host.$.command.run = () => new Promise((resolve) => (compacted = resolve))
+  host.messages = messages
+  await host.emit("turn.start")
+  await host.modelCall({ index: 0 })
+  await host.pass(1)
+  await host.emit("turn.complete", { reason: "aborted" })
+  const given = messages.map((message) => ({ ...message, handle: message.uuid }))
+  const { result } = await host.emit("session.compact", { instructions: "for Pitboard's handoff", messages: given })
+  compacted()
+  await host.pass(3)
+  return result
+}
+
+scenario("a prompt that came after the reading follows the handoff", async (host, bridge) => {
+  host.messages = [REPLY]
+  const { messages } = await replaceAtNextTurn(host, bridge, [REPLY, PROMPT])
+  assert.deepEqual(messages.map(({ text }) => text), ["The handoff", PROMPT.text])
+  assert.deepEqual(host.actions.at(-1), ["prompt.submit", { text: "Act on it." }])
+})
+
+scenario("the history stays if a prompt was read before its turn, however late that starts", async (host, bridge) => {
+  host.messages = [REPLY, PROMPT]
+  const { messages } = await replaceAtNextTurn(host, bridge, [REPLY, PROMPT])
+  assert.equal(messages, undefined)
+  assert.deepEqual(host.actions.at(-1), ["prompt.submit", { text: "Go on." }])
+})

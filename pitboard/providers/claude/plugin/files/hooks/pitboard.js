@@ -377,6 +377,11 @@ export function register(on) {
       return { skip: "The conversation changed after the handoff was written." }
     }
     const { messages, unanswered } = freshHistory(e.messages)
+    // The turn that was stopped must find its prompt after the handoff, or nothing would answer it.
+    if (swap.situation === "prompt" && !unanswered.length) {
+      swap.refusal = "a prompt came just as the conversation was read"
+      return { skip: "A prompt came just as the conversation was read." }
+    }
     mentioned = unanswered.map((message) => message.text)
     $.ui.invalidate("prompt.attachment") // Claude Code then asks again about what kept prompts bring along.
     replaced = revision++
