@@ -18,6 +18,12 @@ def mouse(kind, x, y):
     return kind(None, x, y, delta_x=0, delta_y=0, button=1, shift=False, meta=False, ctrl=False)
 
 
+async def open_palette(user):
+    await user.press("ctrl+p")
+    await user.sees("key: ")
+    return user.app.screen
+
+
 class LastToLeave(Widget):
     """Lets the screen's work end once its tab has gone, but before the screen has."""
 
@@ -63,9 +69,8 @@ async def test_a_page_that_is_ready_as_its_screen_closes_is_dropped(monitor, tra
 async def test_a_letter_that_reaches_the_palette_after_esc_starts_no_search(monitor, live, monkeypatch):
     live("Fix the login")
     async with monitor() as user:
-        await user.press("ctrl+p")
-        await user.sees("key: ")
-        palette, searches = user.app.screen, []
+        palette = await open_palette(user)
+        searches = []
         monkeypatch.setattr(palette, "_gather_commands", searches.append)
         await user.press("a")
         await user.until(lambda: searches)
@@ -79,9 +84,7 @@ async def test_a_choice_that_reaches_the_palette_after_esc_is_dropped(monitor, l
     live("Fix the login")
     async with monitor() as user:
         board = user.app.screen
-        await user.press("ctrl+p")
-        await user.sees("key: ")
-        palette = user.app.screen
+        palette = await open_palette(user)
         choices = palette.query_one(OptionList)
         palette.post_message(OptionList.OptionSelected(choices, choices.get_option_at_index(0), 0))
         palette.dismiss()
@@ -93,9 +96,7 @@ async def test_a_double_click_beside_the_palette_closes_only_the_palette(monitor
     live("Fix the login")
     async with monitor() as user:
         board = user.app.screen
-        await user.press("ctrl+p")
-        await user.sees("key: ")
-        palette = user.app.screen
+        palette = await open_palette(user)
         for kind in [events.MouseDown, events.MouseUp] * 2:
             await user.app.on_event(mouse(kind, 0, 0))
         await user.until(lambda: not palette.is_running)
