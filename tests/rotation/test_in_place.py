@@ -372,6 +372,13 @@ def test_carrying_on_rotates_nothing_and_rotating_first_lets_the_prompt_in(plugi
     assert plugin.step(first=True).do is Do.REPLACE and agent.rotation.cause == "cold_return"
 
 
+def test_a_turn_that_began_behind_the_question_is_not_read_in_the_middle_of_a_call(plugin, agent, monkeypatch):
+    monkeypatch.setattr(cold_return, "offer_for", lambda *_: COLD)
+    rotate, _ = plugin.ask(RequestKind.PROMPT, TYPED).options
+    assert plugin.ask(RequestKind.PROMPT, TYPED, again=True, choice=rotate, running=True).do is Do.GO
+    assert plugin.idle().do is Do.READ
+
+
 def test_the_fresh_conversation_is_routed_until_the_user_picks_a_model(plugin, agent, configure):
     configure("[guards.routing]\nenabled = true")
     assert plugin.step().route is None

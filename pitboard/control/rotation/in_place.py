@@ -97,6 +97,9 @@ def _refused(rotation: Rotation, refusal: str, now: float) -> Rotation:
 def _at_safe_point(rotation: Rotation, request: Request, now: float) -> Decision:
     if request.dialog and request.kind is not RequestKind.PROMPT:  # our own question may not yet be seen to have closed
         return Decision(rotation.waiting(Obstacle.DIALOG))
+    if request.running and not request.call:
+        # A turn began while a prompt waited for its question. The handoff would lack the reply that is on its way.
+        return Decision(rotation)
     if request.call and (request.call.prompted or request.call.begins_turn):
         # The user's words come first, and a fork would not have them.
         return Decision(rotation.waiting("the agent to respond to its newest prompt"))
