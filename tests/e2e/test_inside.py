@@ -177,10 +177,9 @@ def test_a_line_offers_a_rotation_that_is_worth_it_until_it_is_done_or_turned_of
 def test_a_line_tells_of_a_task_near_its_budget(rig):
     rig.configure("budget.task_usd = 0.1\nbudget.warn_at = 0.3")
     set_up(rig, plugin=True)
-    first = say(bash("echo step"), cache_read=200_000)
-    last = say(gated(rig), delay=6)
+    costly = say(gated(rig), cache_read=200_000)  # It comes soon after another call, and a long tool follows.
     pane = in_place.start(rig)
-    in_place.begin(rig, pane, first, last, say("FINISHED"))
+    in_place.begin(rig, pane, say(bash("echo step")), costly, say("FINISHED"))
     pane.wait_for("It alerts you at $0.10.")
     release(rig)
     wait(lambda: "FINISHED" in pane.screen() and "This task has used" not in pane.screen(), explain=pane.screen)

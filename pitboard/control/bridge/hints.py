@@ -6,6 +6,7 @@ from pitboard.alerts import attention
 from pitboard.control import processes, tasks
 from pitboard.control.pacing import task_budget, task_watch
 from pitboard.control.rotation import automatic, records
+from pitboard.control.rotation.state import Stage
 from pitboard.ledger import forecasts
 from pitboard.ledger.compaction import expected_point
 from pitboard.providers.hooks import AgentProcess
@@ -24,9 +25,12 @@ def hint(home: Home, process: AgentProcess, is_at_work: bool, command: str) -> s
     if not config.display.above_prompt:
         return ""
     allowance = task_watch.allowance_of(home, config, process)
-    task = tasks.load(home, process.task_owner)
-    if is_at_work and allowance.part_used(task) >= config.budget.warn_at:
-        return task_budget.progress(task, allowance)
+    if is_at_work and allowance.limit:
+        # The count before a call lacks that call, and often the one before it, because the log lags.
+        task_watch.count(home, config, process, allowance)
+        task = tasks.load(home, process.task_owner)
+        if allowance.part_used(task) >= config.budget.warn_at:
+            return task_budget.progress(task, allowance)
     if allowance.plan and (words := _of_plan(home, config, process)):
         return words
     return _of_rotation(home, config, process, allowance.plan, command)
@@ -52,6 +56,8 @@ def _of_rotation(home: Home, config: Config, process: AgentProcess, plan: PlanWe
     usage = automatic.usage_of(home, config, process)
     if not usage or not usage.context:
         return ""
+    if rotation and rotation.stage is Stage.DONE and (usage.last_call_at or 0) < rotation.changed_at:
+        return ""  # The log has yet to show the fresh history.
     prices = Prices(config.prices)
     point = expected_point(home, process.root, process.session, usage, prices)
     status = assess(usage._replace(compacts_at=point), config, prices, plan)

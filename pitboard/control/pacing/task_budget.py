@@ -72,7 +72,7 @@ def judged(task: Task, allowance: Allowance, now: float) -> Task:
 def progress(task: Task, allowance: Allowance) -> str:
     """Return a sentence on a task that is near its budget, or over it."""
     used = allowance.words(allowance.amount(task.total))
-    if task.spent_at:
+    if task.spent_at or allowance.part_used(task) >= 1:
         return f"This task has used {used}, which is over its budget."
     outcome = "is held" if allowance.holds else "alerts you"
     limit = allowance.reached_at(task)

@@ -5,14 +5,23 @@ import { say, showHint } from "./screen.js"
 const BETWEEN_HINTS_MS = 5000 // during a turn
 
 export let commandName = "handoff"
-let hintedAt = 0
+let isRenewing = false
+let hasNewCall = false
 
-export function renewHintIfOld($) {
-  if (Date.now() - hintedAt > BETWEEN_HINTS_MS) void renewHint($)
+export function followCallWithHint($) {
+  hasNewCall = true
+  if (!isRenewing) keepRenewing($)
+}
+
+// The log lags and a long tool may follow, so the hint is renewed once more a while after the last call.
+function keepRenewing($) {
+  isRenewing = hasNewCall
+  hasNewCall = false
+  if (isRenewing) $.clock.after(BETWEEN_HINTS_MS, () => keepRenewing($))
+  void renewHint($)
 }
 
 export async function renewHint($) {
-  hintedAt = Date.now()
   const order = await ask($, { kind: "hint", command: commandName })
   showHint($, order?.text ?? "")
 }

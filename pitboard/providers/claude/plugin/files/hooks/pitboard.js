@@ -3,7 +3,7 @@
 import { ask, keepSessionId, link, notify, pause, start } from "./bridge.js"
 import { GUARDED_TOOLS, OTHER_EVENTS, engines, handBack, noteWhereabouts, standIn, threads } from "./commands.js"
 import { defersTools, describeTool, forgetGuards, placeTools, runCommand } from "./guards.js"
-import { commandName, offerCommand, renewHint, renewHintIfOld, runHandoff } from "./handoff.js"
+import { commandName, followCallWithHint, offerCommand, renewHint, runHandoff } from "./handoff.js"
 import { drawHint, showHint, useBand } from "./screen.js"
 
 const TURN_START_MS = 500 // from a prompt's last hook to its turn, at the most
@@ -52,7 +52,7 @@ async function decide($, request, signal) {
   let lastRead
   while (order && !signal?.aborted) {
     if (order.do === "wait") {
-      if (order.status) showHint($, "") // No call renews it during a hold, and the status has the present figures.
+      if (order.status) showHint($, "") // The status has the present figures.
       await pause($, order.seconds / 2)
       order = (await Promise.all([ask($, again), pause($, order.seconds / 2)]))[0]
     } else if (order.do === "read") order = await ask($, { ...again, recent: (lastRead = await recent($)) })
@@ -338,7 +338,7 @@ export function register(on) {
       mentioned = undefined
     }
     if (result.usage && order?.wants_meters) void reportMeters($)
-    if (result.usage) renewHintIfOld($)
+    if (result.usage) followCallWithHint($)
     return result
   })
 
