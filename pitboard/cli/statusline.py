@@ -72,13 +72,11 @@ def _plan(
     """Return the weights of the plan that pays for this session, and tell the hooks what its report shows of that."""
     from pitboard.ledger import plan_weights
     from pitboard.usage.plan import PlanAccount
-    from pitboard.usage.weights import PlanWeights
 
     account = PlanAccount.of_folder(settings, provider.name, report.root)
     plan = plan_weights.load(home, settings, account, now)
-    if report.readings and not plan:  # Hooks must go by the plan from its first reading, long before any fit.
-        plan = PlanWeights.unfitted(provider.name, settings.plan)._replace(read_at=now)
-        plan_weights.save(home, account, plan)
+    if report.readings and not plan:
+        plan = plan_weights.note_plan(home, settings, account, now)
     # A resumed session has no readings until its first call, whoever pays.
     if plan and (report.readings or now - called_at < _JUST_CALLED_SECONDS):
         with suppress(OSError):

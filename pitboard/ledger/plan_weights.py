@@ -43,6 +43,15 @@ def without_fitting(home: Home, config: Config, account: PlanAccount, now: float
     return load(home, config, account, now) or PlanWeights.unfitted(account.provider, config.plan)._replace(read_at=now)
 
 
+def note_plan(home: Home, config: Config, account: PlanAccount, now: float) -> PlanWeights:
+    """Record that the account has a plan, and return its weights. Hooks go by them from the first reading on."""
+    if known := load(home, config, account, now):
+        return known
+    weights = without_fitting(home, config, account, now)
+    save(home, account, weights)
+    return weights
+
+
 def of_session(home: Home, config: Config, account: PlanAccount, session: str, now: float) -> PlanWeights | None:
     """Return the weights of the plan that pays for the session, or None if none is known to."""
     if is_paid_by_key(home, session):

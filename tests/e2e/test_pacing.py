@@ -157,13 +157,14 @@ def test_a_person_at_the_keyboard_does_not_wait_at_the_reserve(rig, tmux, plugin
 
 def test_a_rotation_comes_before_a_long_hold(rig, tmux):
     meter = Meter(rig, 10)
-    rig.configure(RESERVE + 'budget = { action = "rotate", context_tokens = 0 }')
+    rig.configure(RESERVE + 'plan.cache_read_weight = 0.1\nbudget = { action = "rotate", context_tokens = 0 }')
     set_up(rig, plugin=True)
     hosting.long_task(rig, 30)
     pane = in_place.start(rig)
     meter.percent = 85
-    session = in_place.begin(rig, pane)
+    pane.submit("OLD-PROMPT fix the parser")
     wait_until_held(rig, pane)
+    session = rig.mock.served()[0].session
     assert [link["cause"] for link in view(rig, session)["rotations"]] == ["pacing"]
     assert (len(in_place.calls(rig)), len(in_place.forks(rig))) == (10, 1)
     rig.pitboard("release", session)

@@ -13,7 +13,7 @@ from pitboard.control import bridge_presence, processes
 from pitboard.control.bridge.session import Bridge
 from pitboard.control.bridge_protocol import ComingCall, Do, Fork, Recent, RecentMessage, Request, RequestKind
 from pitboard.control.pacing import commands
-from pitboard.control.rotation import cold_return, records
+from pitboard.control.rotation import automatic, cold_return, records
 from pitboard.control.rotation.methods import method_for
 from pitboard.control.rotation.state import Method, Obstacle, Rotation, Stage
 from pitboard.handoff import note
@@ -254,6 +254,20 @@ def test_only_a_person_is_asked_and_only_once(plugin, monkeypatch, origin, asked
         assert "$0.40" in order.options[0] and "$4.00" in order.options[1]
         assert plugin.ask(RequestKind.PROMPT, {"origin": origin}, again=True, choice="", **DISMISSED).do is Do.DROP
         assert plugin.ask(RequestKind.PROMPT, {"origin": origin}).do is Do.GO
+
+
+def test_rotation_goes_by_the_plan_from_the_plugins_first_reading(plugin, agent, monkeypatch):
+    def is_due():
+        return bool(automatic.due(agent.home, Config(), processes.load(agent.home, agent.pid), task_ended=False))
+
+    monkeypatch.setattr("pitboard.support.background.spawn", lambda *_: None)
+    for _ in range(5):
+        agent.log.call(read=300_000)
+    plugin.ask(RequestKind.MEASURE, {"rateLimits": []})
+    assert is_due()  # It pays in dollars, but not if the meter ignores cache reads.
+    limit = {"kind": "five_hour", "percentUsed": 41, "resetsAt": iso(time.time() + 3600)}
+    plugin.ask(RequestKind.MEASURE, {"rateLimits": [limit]})
+    assert not is_due()
 
 
 def test_figures_reach_the_ledger_and_each_call_counts_once(plugin, agent, pitboard):

@@ -9,6 +9,7 @@ from pitboard.parsers.base import Json
 from pitboard.parsers.events import HANDOFF_THREAD, SIDE, Reading
 from pitboard.providers.plugin import Plugin
 from pitboard.support import background
+from pitboard.support.config import load_or_defaults
 from pitboard.support.home import Home
 from pitboard.usage.prices import Prices, PriceSource
 
@@ -23,6 +24,7 @@ class PushedFigures:
         self._plugin = plugin
         self._prices = Prices()
         self._percents: dict[int, float] = {}  # by window, when it last hurried an ingest
+        self._has_noted_plan = False
         self.warm_until = 0.0
 
     def measured(self, session: str, payload: Json) -> None:
@@ -30,9 +32,21 @@ class PushedFigures:
         self.warm_until = found.warm_until
         meters: dict[str, Sequence[Any]] = {"readings": found.readings, "other_readings": found.other_readings}
         spool.leave(self._home, self._plugin.root, self._provider, sessions=[found.session], **meters)
+        if found.readings and not self._has_noted_plan:
+            self._note_plan()
         if found.fixed_start:
             fixed_start.save(self._home, fixed_start.FixedStart(session, found.fixed_start, found.compacts_at))
         background.ingest_if_overdue(self._home, self._seconds_between_ingests(found.readings))
+
+    def _note_plan(self) -> None:
+        """Tell the hooks that a plan pays. An IDE runs no status line, which would do so."""
+        from pitboard.ledger import plan_weights  # A session that a key pays for does without their memory.
+        from pitboard.usage.plan import PlanAccount
+
+        config = load_or_defaults(self._home.config_file)
+        account = PlanAccount.of_folder(config, self._provider, self._plugin.root)
+        plan_weights.note_plan(self._home, config, account, time.time())
+        self._has_noted_plan = True
 
     def _seconds_between_ingests(self, readings: Sequence[Reading]) -> float:
         """Return how old the last ingest may be. One renews the forecast, which a steep rise of a meter outdates."""
