@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 
 import pytest
@@ -193,10 +194,12 @@ def test_plan_mode_holds_from_the_first_fresh_call_and_not_after_it_has_ended(ri
     (rig.project / "a.txt").write_text("a")
     set_up(rig, plugin=True)
     pane = start(rig, "terminal", "--permission-mode", "plan")
-    reading = say(tool("Read", file_path=str(rig.project / "a.txt")), delay=5)
+    requested = threading.Event()
+    reading = say(tool("Read", file_path=str(rig.project / "a.txt")), after=requested)
     rig.mock.script(say(tool("Read", file_path=str(rig.project / "a.txt"))))
     session = begin(rig, pane, reading, say("R1"))
-    rig.pitboard("handoff", session, "--wait")
+    rig.pitboard("handoff", session)
+    requested.set()
     assert "Plan mode is active" in served(rig, pane, RESUME).text
     until_idle(rig)
     pane.wait_for("plan mode on")

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import threading
 import time
 
 import pytest
@@ -29,8 +30,11 @@ pytestmark = pytest.mark.usefixtures("tmux")
 BOTH = pytest.mark.parametrize("where", ["terminal", "host"])
 
 
-def slow_handoff(rig, seconds=3):
-    rig.mock.respond = lambda request: say(HANDOFF, delay=seconds) if ASK in request.news else None
+def slow_handoff(rig):
+    """Keep the agent writing its handoff until the returned event is set."""
+    written = threading.Event()
+    rig.mock.respond = lambda request: say(HANDOFF, after=written) if ASK in request.news else None
+    return written
 
 
 def bridge_of(rig):
@@ -83,13 +87,15 @@ def test_an_idle_agent_keeps_its_draft_whatever_the_keys(rig):
 def test_a_prompt_sent_meanwhile_reaches_the_fresh_history_once(rig, where):
     gate = gated(rig)
     set_up(rig, plugin=True)
-    slow_handoff(rig)
+    written = slow_handoff(rig)
     (rig.project / "notes").write_text("MENTIONED")
     agent = start(rig, where)
     session = begin(rig, agent, say(gate))
     rotate_while_busy(rig, session)
     wait(lambda: forks(rig))
     agent.submit("read @notes MEANWHILE")
+    time.sleep(2)  # The CLI gives no sign that it has taken the prompt.
+    written.set()
     fresh = served(rig, agent, "MEANWHILE")
     assert_rotated(fresh, session)
     assert fresh.text.count("MEANWHILE") == 1 and "MENTIONED" in fresh.text
@@ -201,7 +207,8 @@ def test_a_review_holds_the_agent_and_a_cancel_lets_it_go_on_untouched(rig):
     gate = gated(rig)
     set_up(rig, plugin=True)
     pane = start(rig)
-    session = begin(rig, pane, say(gate), say(bash("sleep 4")))
+    requested = threading.Event()
+    session = begin(rig, pane, say(gate), say(bash("echo step"), after=requested))
     rotate_while_busy(rig, session, "--review")
     until(rig, session, "review")
     pane.wait_for("your review")
@@ -210,6 +217,7 @@ def test_a_review_holds_the_agent_and_a_cancel_lets_it_go_on_untouched(rig):
     assert "Pitboard" not in served(rig, pane, "OLD-OUTPUT").text
 
     rig.pitboard("handoff", session, "--review")
+    requested.set()
     path = until(rig, session, "review")["handoff"]
     with open(path) as file:
         edited = file.read().replace("Run the tests.", "EDITED-STEP")
@@ -221,7 +229,7 @@ def test_a_review_holds_the_agent_and_a_cancel_lets_it_go_on_untouched(rig):
 
 def test_a_dialog_is_never_answered_and_esc_stands(rig):
     set_up(rig, plugin=True)
-    slow_handoff(rig, 8)
+    slow_handoff(rig)
     pane = start(rig)
     session = begin(rig, pane, say(bash("touch forbidden")))
     wait(lambda: status(rig) == "waiting")
@@ -253,13 +261,14 @@ def test_a_failed_fork_leaves_the_agent_working(rig):
 def test_the_agent_goes_on_when_the_bridge_dies_or_hangs(rig, sent):
     gate = gated(rig)
     set_up(rig, plugin=True)
-    slow_handoff(rig)
+    written = slow_handoff(rig)
     host = start(rig, "host")
     session = begin(rig, host, say(gate))
     bridge = bridge_of(rig)
     rotate_while_busy(rig, session)
     wait(lambda: forks(rig))
     os.kill(bridge.pid, sent)
+    written.set()
     assert "OLD-PROMPT" in served(rig, host, "OLD-OUTPUT").text
     host.submit("NEXT")
     assert "OLD-PROMPT" in served(rig, host, "NEXT").text

@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import threading
 import time
 
 import pytest
@@ -189,11 +190,13 @@ def test_the_line_of_a_task_near_its_budget_goes_once_it_is_held(rig):
     rig.configure('budget = {task_usd = 0.1, warn_at = 0.3, task_action = "hold"}')
     set_up(rig, plugin=True)
     first = say(bash("echo step"), cache_read=200_000)
-    second = say(bash("sleep 2"), delay=6)
+    seen = threading.Event()
+    second = say(bash("echo step"), after=seen)
     costly = [say(bash("echo step"), cache_read=200_000, delay=0.4)] * 4
     pane = in_place.start(rig)
     in_place.begin(rig, pane, first, second, *costly)
     pane.wait_for("It is held at $0.10.")
+    seen.set()
     pane.wait_for("This agent is held at its budget")
     wait(lambda: "It is held at $0.10." not in pane.screen(), 10, pane.screen)
 

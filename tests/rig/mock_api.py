@@ -22,6 +22,7 @@ def bash(command, **arguments):
 class Reply:
     blocks: list
     delay: float = 0.0
+    after: threading.Event | None = None  # The reply waits until the test sets this.
     cache_read: int | None = None  # pretends that the context is this large
     refusal: dict | None = None  # plan headers, sent with status 429 in place of the blocks
 
@@ -176,6 +177,8 @@ class Handler(BaseHTTPRequestHandler):
         request.usage = {} if reply.refusal else mock.bill(request, reply)
         mock.requests.append(request)
         time.sleep(reply.delay)
+        if reply.after:
+            reply.after.wait()
         tag = uuid.uuid4().hex[:16]
         headers = {"request-id": f"req_{tag}", **mock.plan_headers(request.number)}
         if reply.refusal:
