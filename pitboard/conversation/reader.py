@@ -35,6 +35,11 @@ class StepReader:
     def __iter__(self) -> Iterator[Step]:
         return self._log.steps(self._records())
 
+    def again(self) -> "StepReader":
+        """Return a reader of just what this one has read, without what has been appended since."""
+        parts = [*self._parts[:-1], (self._path, self.end)]
+        return StepReader(self._log, parts, self._start, self._ends_at)
+
     def _records(self) -> Iterator[Json]:
         for path, stop in self._parts:
             self._path = path

@@ -432,9 +432,10 @@ def _own_handoff_in(text: str) -> Note | None:
 def gather(path: str, log: Format, session: str = "", folder: str = "", ends_at: str = "") -> Facts:
     """Read a session's logs. `ends_at` is the id of the live conversation's last message, if that is known."""
     files = log.conversation_files(path)
-    facts, undone = _read(StepReader(log, files, ends_at=ends_at), Facts(session, folder), [])
+    steps = StepReader(log, files, ends_at=ends_at)
+    facts, undone = _read(steps, Facts(session, folder), [])
     if undone:  # That shows only after the turns in question have been taken in.
-        facts, _ = _read(StepReader(log, files, ends_at=ends_at), Facts(session, folder), undone)
+        facts, _ = _read(steps.again(), Facts(session, folder), undone)
     facts.dialogue = bounded(facts.dialogue, IN_A_FILE)
     for companion in log.companions(path):
         with suppress(OSError):
