@@ -74,9 +74,11 @@ def _plan(
     from pitboard.usage.plan import PlanAccount
 
     account = PlanAccount.of_folder(settings, provider.name, report.root)
-    plan = plan_weights.load(home, settings, account, now)
-    if report.readings and not plan:
+    plan: PlanWeights | None
+    if report.readings:
         plan = plan_weights.note_plan(home, settings, account, now)
+    else:
+        plan = plan_weights.load(home, settings, account, now)
     # A resumed session has no readings until its first call, whoever pays.
     if plan and (report.readings or now - called_at < _JUST_CALLED_SECONDS):
         with suppress(OSError):

@@ -15,9 +15,13 @@ export function followCallWithHint($) {
 
 // The log lags and a long tool may follow, so the hint is renewed once more a while after the last call.
 function keepRenewing($) {
-  isRenewing = hasNewCall
-  hasNewCall = false
-  if (isRenewing) $.clock.after(BETWEEN_HINTS_MS, () => keepRenewing($))
+  if (hasNewCall) {
+    hasNewCall = false
+    isRenewing = true
+    $.clock.after(BETWEEN_HINTS_MS, () => keepRenewing($))
+  } else {
+    isRenewing = false
+  }
   void renewHint($)
 }
 
